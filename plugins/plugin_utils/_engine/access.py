@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 
 from .._api import names
 from .._api.objects import Object, dig
+from .._api.resources import SECRET
+from .._kube.client import Client
 from .._kube.credentials import Connection, Endpoint
 from .._kube.errors import CredentialsError
 
@@ -48,6 +50,11 @@ class MemberAccess:
         if data.get("token"):
             return _karmada_connection(cluster, data)
         raise CredentialsError(f"{name}: its Secret has neither the key {KUBECONFIG_KEY} nor token. {_REJOIN}")
+
+    async def look_up(self, hub: Client, cluster: Object) -> Connection:
+        """The same, for a caller that has no cache of the hub's Secrets."""
+        name = secret_name(cluster)
+        return self.connection(cluster, await hub.get(SECRET, names.CREDENTIALS_NAMESPACE, name) if name else None)
 
 
 def token_connection(endpoint: Endpoint, token: str) -> Connection:

@@ -128,7 +128,8 @@ class Monitor:
         except Exception as error:  # The next probe tries again.
             self.problem = describe(error)
             return
-        self.problem, self._recorded = "" if result.ok else result.message, True
+        self.problem = "" if result.ok else result.message
+        self._recorded = True
         self._flip_at = None if state.changing_since is None else state.changing_since + settings.failure_threshold
         self._owed_probes = max(self._owed_probes - 1, int(self._requested.is_set()), 0)
 

@@ -12,9 +12,8 @@ from .._api import names
 from .._api.errors import FlotillaError, InvalidInput
 from .._api.karmada import WORK_ID_LABEL
 from .._api.objects import Object, ObjectKey
-from .._api.resources import CLUSTER, LEASE, SECRET, WORK
+from .._api.resources import CLUSTER, LEASE, WORK
 from .._api.works import Work
-from .._engine.access import secret_name
 from .._engine.agents import is_pulled
 from .._engine.leases import live_holder
 from .._engine.link import Link
@@ -79,9 +78,7 @@ class Auditor:
     async def link_to(self, name: str, contents: HubContents) -> AsyncIterator[tuple[Link, Catalog]]:
         """Raises unless the member is ready, and is the very cluster that was joined."""
         cluster = _cluster_named(name, contents)
-        stored_as = secret_name(cluster)
-        secret = await self.hub.get(SECRET, names.CREDENTIALS_NAMESPACE, stored_as) if stored_as else None
-        connection = self.settings.access.connection(cluster, secret)
+        connection = await self.settings.access.look_up(self.hub, cluster)
         link = Link(name, connection, contents.identity.id, lambda old, new: None, lambda cache: None)
         try:
             yield link, await require_ready(link.client, link.discovery, cluster, _PROBE_TIMEOUT)

@@ -8,13 +8,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._api import names
 from .._api.clusters import Cluster
 from .._api.manifests import Manifest
 from .._api.objects import GroupKind, Object
-from .._api.resources import CLUSTER, CRD, NAMESPACE, SECRET, WRAPPER, Resource
+from .._api.resources import CLUSTER, CRD, NAMESPACE, WRAPPER, Resource
 from .._api.wrappers import wrap
-from .._engine.access import MemberAccess, secret_name
+from .._engine.access import MemberAccess
 from .._kube.client import Client
 from .._kube.credentials import Connection
 from .._kube.discovery import Catalog, Discovery
@@ -61,17 +60,12 @@ class Examiners:
             cluster = Cluster.parse(stored)
             if cluster.ready and any(cluster.serves(*typed) for typed in unfound):
                 with contextlib.suppress(KubeError, TimeoutError):
-                    connection = await self._connection(stored)
+                    connection = await self._access.look_up(self._hub, stored)
                     async with Client(connection, name=cluster.name) as member:
                         catalog = await asyncio.wait_for(Discovery(member).refresh(), _CONTACT_SECONDS)
                     for resource in filter(None, [catalog.find(*typed) for typed in unfound]):
                         self._members[resource] = cluster.name, connection
                         unfound.remove((resource.api_version, resource.kind))
-
-    async def _connection(self, cluster: Object) -> Connection:
-        name = secret_name(cluster)
-        secret = await self._hub.get(SECRET, names.CREDENTIALS_NAMESPACE, name) if name else None
-        return self._access.connection(cluster, secret)
 
     async def faults(self, entries: Sequence[Entry]) -> list[str]:
         """`entries` are new or changed, so a CRD among them outranks what any server has."""

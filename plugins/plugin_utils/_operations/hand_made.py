@@ -14,10 +14,10 @@ from .._api.manifests import Manifest
 from .._api.objects import Object, ObjectKey, annotations_of, dig, is_terminating, reference_to
 from .._api.ownership import with_metadata
 from .._api.patches import without_nulls
-from .._api.resources import CLUSTER, NAMESPACE, SECRET, WORK, Resource
+from .._api.resources import CLUSTER, NAMESPACE, WORK, Resource
 from .._api.validation import validate
 from .._api.works import Health, Work
-from .._engine.access import MemberAccess, secret_name
+from .._engine.access import MemberAccess
 from .._engine.engine import Engine, running
 from .._engine.identity import read_identity
 from .._engine.pending import Pending, hub_pending, member_pending
@@ -89,9 +89,7 @@ class HandMadeWork:
         return bodies
 
     async def _member_faults(self, manifests: Sequence[Manifest], access: MemberAccess) -> list[str]:
-        name = secret_name(self.cluster)
-        secret = await self.hub.get(SECRET, names.CREDENTIALS_NAMESPACE, name) if name else None
-        async with Client(access.connection(self.cluster, secret), name=self.member) as client:
+        async with Client(await access.look_up(self.hub, self.cluster), name=self.member) as client:
             catalog = await asyncio.wait_for(Discovery(client).refresh(), _CONTACT_SECONDS)
             kinds = Kinds(self.member, catalog, manifests)
             entries, faults = admit(manifests, "", lambda obj: _in_scope(obj, kinds.exact(obj)))

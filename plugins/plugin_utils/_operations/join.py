@@ -15,8 +15,8 @@ from .._api.conditions import find_condition
 from .._api.errors import InvalidInput
 from .._api.hubs import CLUSTER_FINALIZER
 from .._api.objects import Object, dig, is_terminating
-from .._api.resources import CLUSTER, CLUSTER_TAINT_POLICY, SECRET
-from .._engine.access import MemberAccess, secret_name
+from .._api.resources import CLUSTER, CLUSTER_TAINT_POLICY
+from .._engine.access import MemberAccess
 from .._engine.agents import is_pulled
 from .._engine.capacity import measure
 from .._engine.identity import read_identity
@@ -147,9 +147,7 @@ async def _pulling_id(membership: Membership, stored: Object | None) -> str:
 
 async def member_client(hub: Client, cluster: Object, access: MemberAccess) -> Client:
     """A client with the credentials that the engine would use."""
-    name = secret_name(cluster)
-    secret = await hub.get(SECRET, names.CREDENTIALS_NAMESPACE, name) if name else None
-    return Client(access.connection(cluster, secret), name=cluster["metadata"]["name"])
+    return Client(await access.look_up(hub, cluster), name=cluster["metadata"]["name"])
 
 
 async def _stored(hub: Client, name: str) -> Object | None:

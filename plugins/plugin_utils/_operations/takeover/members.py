@@ -10,12 +10,10 @@ import contextlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from ..._api import names
 from ..._api.errors import FlotillaError
 from ..._api.hubs import UnusableHub
 from ..._api.karmada import WORK_ID_LABEL
 from ..._api.objects import GroupKind, Object, ObjectKey, group_of
-from ..._api.resources import SECRET
 from ..._api.works import Work
 from ..._engine.access import MemberAccess, secret_name
 from ..._engine.agents import is_pulled
@@ -86,16 +84,15 @@ async def convert_all(
 
 
 async def _connection(hub: Client, cluster: Object, access: MemberAccess) -> Connection:
-    name, stored_as = cluster["metadata"]["name"], secret_name(cluster)
+    name = cluster["metadata"]["name"]
     if is_pulled(cluster) and access.local_kubeconfig is not None:
         return Connection(access.local_kubeconfig, name, environment=access.environment)
-    if is_pulled(cluster) and not stored_as:
+    if is_pulled(cluster) and not secret_name(cluster):
         raise UnusableHub(
             f"{name}: it is a pull member whose agent left no credentials on the hub. "
             f"Give member_kubeconfig with a context named {name}."
         )
-    secret = await hub.get(SECRET, names.CREDENTIALS_NAMESPACE, stored_as) if stored_as else None
-    return access.connection(with_value(cluster, ("spec", "syncMode"), "Push"), secret)
+    return await access.look_up(hub, with_value(cluster, ("spec", "syncMode"), "Push"))
 
 
 async def _read(cluster: Object, client: Client, in_use: Collection[tuple[str, str]]) -> Member:
