@@ -19,8 +19,8 @@ options:
     type: str
     default: present
     choices:
-      present: They are applied. An object of the same name that this collection did not make is refused.
-      absent: They are deleted, except for the namespace.
+      present: They are applied. An object of the same name is refused if it is a stranger's or another reconciler's.
+      absent: They are deleted, except for the namespace. Another reconciler's objects stay.
       rendered: They are returned, without the Secret. No server is contacted.
   image:
     description:

@@ -18,7 +18,7 @@ import yaml
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.journal import Journal
-from ansible_collections.flotilla.kube.plugins.plugin_utils._service.deploying import Site, deploy
+from ansible_collections.flotilla.kube.plugins.plugin_utils._service.deploying import Site, deploy, undeploy
 from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import Blueprint
 from support.api import Api, ref
 from support.clients import client_for
@@ -106,6 +106,37 @@ async def test_a_deployment_does_not_take_over_a_role_of_its_name(hub):
         with pytest.raises(InvalidInput, match=r"ClusterRole view .* was not made by flotilla\.kube"):
             await deploy(Site(client, Connection(hub.server.kubeconfig), target), blueprint, journal)
     assert journal.changes == []
+
+
+@pytest.mark.parametrize(("member", "home"), [("member1", "elsewhere"), ("member2", "default")])
+async def test_a_reconciler_leaves_alone_the_rights_of_another_of_its_name(hub, namespace, member, home):
+    first, second = (Blueprint(namespace, each, "flotilla:1", on_hub=False) for each in ("default", home))
+    connection, journal = Connection(hub.server.kubeconfig), Journal(check_mode=False)
+    async with (
+        client_for(hub.server.kubeconfig) as client,
+        client_for(hub["member1"].kubeconfig) as target,
+        client_for(hub[member].kubeconfig) as other_target,
+    ):
+        await deploy(Site(client, connection, target), first, Journal(check_mode=False))
+        with pytest.raises(InvalidInput, match=r"another reconciler .* flotilla\.kube/pods"):
+            await deploy(Site(client, connection, other_target), second, journal)
+        await undeploy(Site(client, connection, other_target), second, journal)
+        assert journal.changes == []
+        await undeploy(Site(client, connection, target), first, journal)
+    assert len(journal.changes) == len(first.hub_objects()) + 2
+
+
+async def test_a_reconciler_leaves_alone_the_pods_of_another_hubs(hub, namespace):
+    blueprint, journal = Blueprint(namespace, "default", "flotilla:1", on_hub=False), Journal(check_mode=False)
+    theirs = {"metadata": {"annotations": {"flotilla.kube/served-hub": "another"}}}
+    async with client_for(hub.server.kubeconfig) as client, client_for(hub["member1"].kubeconfig) as target:
+        site = Site(client, Connection(hub.server.kubeconfig), target)
+        await deploy(site, blueprint, journal)
+        taken = [hub["member1"].merge(obj, theirs) for obj in (blueprint.secret, *blueprint.pod_objects())]
+        with pytest.raises(InvalidInput, match=r"another reconciler .* flotilla\.kube/served-hub"):
+            await deploy(site, blueprint, journal)
+        await undeploy(site, blueprint, journal)
+    assert all(hub["member1"].get(obj) for obj in taken)
 
 
 def test_a_unit_names_the_variable_whose_file_is_missing_and_not_its_value(tmp_path):

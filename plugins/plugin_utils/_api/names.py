@@ -39,6 +39,10 @@ WORK_FINALIZER = "karmada.io/execution-controller"
 CONFIRMED_ANNOTATION = "flotilla.kube/deletion-confirmed"
 INVENTORY_ANNOTATION = "flotilla.kube/inventory"
 
+# On what runs a reconciler: the ID of the hub that it serves, and where its pods are.
+SERVED_HUB_ANNOTATION = "flotilla.kube/served-hub"
+PODS_ANNOTATION = "flotilla.kube/pods"
+
 # On Clusters.
 NOT_READY_TAINT = "cluster.karmada.io/not-ready"
 UNREACHABLE_TAINT = "cluster.karmada.io/unreachable"

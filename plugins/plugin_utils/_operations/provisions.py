@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from .._api import names, resources
 from .._api.errors import InvalidInput
-from .._api.objects import Object, ObjectKey, labels_of
+from .._api.objects import Object, ObjectKey, annotations_of, labels_of
 from .._api.resources import Resource
 from .._kube.client import Client
 from .journal import Change, Journal
@@ -29,6 +29,7 @@ _RESOURCES = {
 }
 _MANAGED_BY = "app.kubernetes.io/managed-by"
 _LABELS = {_MANAGED_BY: names.FIELD_MANAGER}
+_MARKS = (names.SERVED_HUB_ANNOTATION, names.PODS_ANNOTATION)
 
 
 def blank(resource: Resource, name: str, namespace: str = "") -> Object:
@@ -75,6 +76,11 @@ async def refuse_strangers(client: Client, objects: Iterable[Object]) -> None:
                 f"{ObjectKey.of(stored)} on {client.name} was not made by flotilla.kube, and is not overwritten. "
                 f"Choose another name, or hand it over with the label {_MANAGED_BY}={names.FIELD_MANAGER}."
             )
+        if stored and (mark := _contradicted_mark(stored, wanted)):
+            raise InvalidInput(
+                f"{ObjectKey.of(stored)} on {client.name} belongs to another reconciler of that name, and is not "
+                f"overwritten. Choose another name or, if that reconciler is gone, remove the annotation {mark}."
+            )
 
 
 async def provide(client: Client, objects: Iterable[Object], journal: Journal) -> None:
@@ -91,10 +97,10 @@ async def provide(client: Client, objects: Iterable[Object], journal: Journal) -
 
 
 async def withdraw(client: Client, objects: Collection[Object], journal: Journal) -> None:
-    """Last first. An object of the same name that is not labelled as ours stays."""
+    """Last first. An object of the same name stays if it is not labelled as ours, or is another reconciler's."""
     for obj in reversed([*objects]):
         stored = await read(client, obj)
-        if stored and _is_ours(stored):
+        if stored and _is_ours(stored) and not _contradicted_mark(stored, obj):
             await journal.delete(client, _RESOURCES[obj["kind"]], stored)
 
 
@@ -102,6 +108,15 @@ def _is_ours(obj: Object) -> bool:
     return _LABELS.items() <= labels_of(obj).items()
 
 
+def _marks(obj: Object) -> dict[str, str]:
+    return {name: value for name, value in annotations_of(obj).items() if name in _MARKS}
+
+
+def _contradicted_mark(stored: Object, wanted: Object) -> str:
+    known = _marks(wanted)
+    return next((name for name, value in _marks(stored).items() if known.get(name, value) != value), "")
+
+
 def _content(obj: Object) -> Object:
     """Without what a controller may change between two requests."""
-    return {**obj, "metadata": obj["metadata"].get("labels"), "status": None}
+    return {**obj, "metadata": [labels_of(obj), _marks(obj)], "status": None}

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import base64
-from dataclasses import dataclass
+import contextlib
+from dataclasses import dataclass, replace
 
+from .._api import names
 from .._api.errors import InvalidInput
 from .._api.hubs import NATIVE
 from .._api.objects import Object, canonical, dig
+from .._api.patches import sparse
 from .._api.resources import CLUSTER
 from .._engine.access import KUBECONFIG_KEY
 from .._engine.agents import is_pulled
-from .._engine.identity import read_identity
+from .._engine.identity import find_identity, read_identity
 from .._engine.probing import cluster_id
 from .._kube.client import Client
 from .._kube.credentials import Connection, endpoint_of, portable_kubeconfig
+from .._kube.errors import KubeError
 from .._kube.kubeconfig import parse
 from .._operations.agent_accounts import is_agent_token
 from .._operations.housekeeping import ensure_namespace
@@ -38,6 +42,7 @@ async def deploy(site: Site, blueprint: Blueprint, journal: Journal) -> Token | 
     if blueprint.on_hub and identity.templates == NATIVE:
         raise InvalidInput("This hub runs no pods. Name a cluster that does in target_kubeconfig or target_context.")
     token = await _agents_token(site, blueprint.agent_for) if blueprint.agent_for else None
+    blueprint = await _marked(site, blueprint, identity.id)
     await refuse_strangers(site.hub, blueprint.hub_objects())
     await refuse_strangers(site.target, [*blueprint.pod_objects(), *([] if blueprint.on_hub else [blueprint.secret])])
 
@@ -52,8 +57,19 @@ async def deploy(site: Site, blueprint: Blueprint, journal: Journal) -> Token | 
 
 
 async def undeploy(site: Site, blueprint: Blueprint, journal: Journal) -> None:
+    identity = None
+    with contextlib.suppress(KubeError):  # The hub may have been removed first, or an agent's credential revoked.
+        identity = await find_identity(site.hub)
+    blueprint = await _marked(site, blueprint, identity.id if identity else "")
     await withdraw(site.target, [blueprint.secret, *blueprint.pod_objects()], journal)
     await withdraw(site.hub, blueprint.hub_objects(), journal)
+
+
+async def _marked(site: Site, blueprint: Blueprint, hub_id: str) -> Blueprint:
+    """Two reconcilers of one name would otherwise take each other's rights on a hub, or pods on a target."""
+    cluster = "hub" if blueprint.on_hub else await cluster_id(site.target)
+    marks = {names.SERVED_HUB_ANNOTATION: hub_id, names.PODS_ANNOTATION: f"{cluster}/{blueprint.namespace}"}
+    return replace(blueprint, marks=sparse(marks))
 
 
 async def _agents_token(site: Site, member: str) -> Token:

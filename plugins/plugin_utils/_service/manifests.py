@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .._api import names, resources
 from .._api.errors import InvalidInput
 from .._api.objects import Object
+from .._api.ownership import with_metadata
 from .._api.resources import Resource
 from .._engine.access import KUBECONFIG_KEY
 from .._operations.provisions import CLUSTER_ROLE, DEPLOYMENT, READ, blank, grant, role_binding, rule
@@ -42,6 +43,8 @@ class Blueprint:
     resources: Object | None = None
     on_hub: bool = True
     """Whether the pods run on the hub itself. Elsewhere they have its kubeconfig in a Secret."""
+    marks: Object = field(default_factory=dict)
+    """Annotations that tell its objects from those of another reconciler of the same name."""
 
     def __post_init__(self) -> None:
         check(self._arguments)
@@ -57,7 +60,7 @@ class Blueprint:
     @property
     def secret(self) -> Object:
         """Without its data."""
-        return blank(resources.SECRET, f"{self.name}-hub", self.namespace)
+        return with_metadata(blank(resources.SECRET, f"{self.name}-hub", self.namespace), annotations=self.marks)
 
     def hub_objects(self) -> list[Object]:
         """An agent got its rights when its member was joined."""
@@ -72,14 +75,18 @@ class Blueprint:
             ],
             names.CREDENTIALS_NAMESPACE: [rule(resources.SECRET, READ)],
         }
-        return [self.hub_account, *grant(self.hub_account, self.name, rules)]
+        return self._marked(self.hub_account, *grant(self.hub_account, self.name, rules))
 
     def pod_objects(self) -> list[Object]:
         if not self.agent_for:
-            return [self._deployment()]
+            return self._marked(self._deployment())
         # A hub may ask for any kind, and for any right to be granted, so no narrower role would do.
         account = blank(resources.SERVICE_ACCOUNT, self.name, self.namespace)
-        return [account, role_binding(account, self.name, blank(CLUSTER_ROLE, "cluster-admin")), self._deployment()]
+        rights = role_binding(account, self.name, blank(CLUSTER_ROLE, "cluster-admin"))
+        return self._marked(account, rights, self._deployment())
+
+    def _marked(self, *objects: Object) -> list[Object]:
+        return [with_metadata(obj, annotations=self.marks) for obj in objects]
 
     @property
     def _arguments(self) -> list[str]:
