@@ -113,7 +113,8 @@ async def staged(members: int = 3) -> AsyncIterator[Stage]:
         sandbox = Sandbox(Path(folder, "sandbox"))
         async with contextlib.AsyncExitStack() as cleanup:
             cleanup.callback(sandbox.remove)
-            clusters = sandbox.ensure([Request(name, role=Role.BARE, audit_log=True) for name in names]).clusters
+            requests = [Request(name, role=Role.BARE, audit_log=True) for name in names]
+            clusters = (await asyncio.to_thread(sandbox.ensure, requests)).clusters
             hub, *others = servers = [Server(name, clusters[name]) for name in names]
             for server in servers:
                 await cleanup.enter_async_context(server.client)
