@@ -20,6 +20,8 @@ class ActionModule(Action):
             result = preview.to_json()
         elif manifests:
             preview, result = await asyncio.to_thread(plan_offline, manifests, namespace), {}
+            for policy in preview.idle_policies:
+                task.warn(f"{policy} governs none of the given templates. Check its namespace and resourceSelectors.")
         else:
             raise InvalidInput("An offline plan needs objects: give definition, src or template.")
         for warning in preview.warnings:

@@ -34,6 +34,8 @@ class ActionModule(Action):
 
 
 def _result(task: Task, steering: Steering) -> Result:
+    if task.options["operation"] == "approve" and has_failed(steering.rollout.plan.bound.staging.condition):
+        task.warn("The rollout has stopped, so no approval counts. Use operation: retry first, and approve it then.")
     return {
         "changed": steering.changed,
         "diff": steering.preview.diff() if task.diff else [],

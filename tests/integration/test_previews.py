@@ -83,7 +83,7 @@ def test_plan_and_check_mode_write_nothing_and_show_no_secret(hub, namespace, tm
     of_a_default = override(
         other, {"plaintext": [{"operator": operator, "path": "/spec/revisionHistoryLimit", "value": 1}]}
     )
-    moved = policy(web, on("member2"), by_name=False)
+    moved, idle = policy(web, on("member2"), by_name=False), policy(secret, {}, "idle")
     recordings = [server.record() for server in (hub.server, *hub.members.values())]
 
     run = run_tasks(
@@ -91,7 +91,7 @@ def test_plan_and_check_mode_write_nothing_and_show_no_secret(hub, namespace, tm
             {"flotilla.kube.plan": {"definition": [moved, other, of_a_default]}},
             {"flotilla.kube.reconcile": {}, "check_mode": True, "diff": True},
             {"flotilla.kube.plan": {"definition": policy(web, {"clusterAfinity": {}})}},
-            {"flotilla.kube.plan": {"definition": [hub.cluster("member1"), web, policy(web, {})], "offline": True}},
+            {"flotilla.kube.plan": {"definition": [hub.cluster("member1"), web, policy(web, {}), idle], "offline": True}},
         ],
         tmp_path,
         hub=hub.kubeconfig,
@@ -113,3 +113,4 @@ def test_plan_and_check_mode_write_nothing_and_show_no_secret(hub, namespace, tm
     assert "aHVudGVyMg" not in run.output + json.dumps(run.results)
     assert "spec.placement.clusterAfinity" in refused["msg"]
     assert offline["workloads"][0]["clusters"] == {"member1": 2}
+    assert run.output.count("governs none") == 1 and f"{namespace}/idle governs none" in run.output

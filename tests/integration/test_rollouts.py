@@ -102,13 +102,14 @@ def test_playbooks_approve_follow_and_roll_back(hub, namespace, tmp_path):
             rollout(check_mode=True, operation="approve", stage="second"),
             rollout(operation="approve", stage="second", wait=True),
             release("bad", deadline=2, pod_annotations=NEVER_READY),
+            rollout(operation="approve", stage="second"),
             rollout(operation="rollback", revision=1, wait=True),
             rollout(operation="rollback", revision=1),
         ],
         tmp_path,
         hub=hub.kubeconfig,
     )
-    _first, _second, waiting, misspelt, foreseen, approved, bad, back, again = run
+    _first, _second, waiting, misspelt, foreseen, approved, bad, too_late, back, again = run
 
     assert (waiting["phase"], waiting["changed"]) == ("AwaitingApproval", False)
     assert {name: copy["revision"] for name, copy in waiting["clusters"].items()} == dict(
@@ -118,6 +119,7 @@ def test_playbooks_approve_follow_and_roll_back(hub, namespace, tmp_path):
     assert foreseen["changed"] and [change["cluster"] for change in foreseen["changes"]] == ["member2", "member3"]
     assert (approved["changed"], approved["phase"]) == (True, "Complete")
     assert bad["failed"] and "stage canary was not healthy within 2 s" in bad["msg"]
+    assert not too_late["changed"] and "so no approval counts" in run.output
     assert "rollout: Progressing. stage canary waits for member1" in run.output
     assert [entry["outcome"] for entry in back["history"]] == ["Complete", "Complete", "RolledBack"]
     assert (back["changed"], back["failed"], again["changed"], images(hub, web)) == (True, False, False, ["1"] * 3)

@@ -13,6 +13,7 @@ import yaml
 from .._api.bindings import BindingName
 from .._api.errors import InvalidInput
 from .._api.objects import Object, ObjectKey
+from .._api.policies import PolicyRef
 from .._api.redaction import redact_change
 from .._api.resources import NAMESPACE
 from .._api.times import format_time
@@ -68,6 +69,11 @@ class Preview:
         }
         ignored = (outcome.last.summary.condition(FIELDS_IGNORED) for outcome in self.outcomes.values())
         return sorted(unknown | {condition.message for condition in ignored if condition})
+
+    @property
+    def idle_policies(self) -> list[PolicyRef]:
+        """The propagation policies that govern none of these workloads."""
+        return sorted(self.world.policies.refs - {outcome.last.binding.claim for outcome in self.outcomes.values()})
 
     def about(self, keys: Iterable[ObjectKey]) -> Preview:
         """The part that concerns these workloads and their dependencies."""

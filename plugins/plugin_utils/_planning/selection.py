@@ -80,6 +80,10 @@ class Policies:
         self._by_ref = {policy.ref: policy for policy in policies if not policy.terminating}
         self._index = SelectorIndex(self._by_ref.values())
 
+    @property
+    def refs(self) -> frozenset[PolicyRef]:
+        return frozenset(self._by_ref)
+
     def get(self, ref: PolicyRef) -> PropagationPolicy | None:
         return self._by_ref.get(ref)
 
