@@ -6,7 +6,6 @@ import asyncio
 import builtins
 import contextlib
 import copy
-import dataclasses
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, NamedTuple, Self
@@ -82,7 +81,7 @@ class Client:
 
     async def get(self, resource: Resource, namespace: str, name: str, *, subresource: str = "") -> Object | None:
         try:
-            return await self._on_object(resource, namespace, name, subresource, Request("GET", ""))
+            return await self._on_object(resource, namespace, name, subresource, "GET")
         except NotFound:
             return None
 
@@ -136,9 +135,10 @@ class Client:
             obj["apiVersion"], obj["kind"] = resource.api_version, resource.kind
         return Page(objects, listed["metadata"].get("resourceVersion", ""), listed["metadata"].get("continue", ""))
 
-    async def create(self, resource: Resource, obj: Object, *, dry_run: bool = False) -> Object:
+    async def create(self, resource: Resource, obj: Object, *, dry_run: bool = False, vetted: bool = False) -> Object:
+        """`vetted` spares the server a search for unknown fields, here and in a patch."""
         path = self.path(resource, dig(obj, "metadata", "namespace", default=""))
-        return await self._object(Request("POST", path, _write_params(dry_run), obj))
+        return await self._object(Request("POST", path, _write_params(dry_run, vetted), obj))
 
     async def apply(
         self,
@@ -155,7 +155,7 @@ class Client:
         # An apply fails on an unknown field anyway. Any other setting has the server parse it twice.
         params["fieldValidation"] = "Strict" if strict else "Ignore"
         namespace, name = dig(obj, "metadata", "namespace", default=""), dig(obj, "metadata", "name", default="")
-        return await self._on_object(resource, namespace, name, subresource, Request("PATCH", "", params, obj, APPLY))
+        return await self._on_object(resource, namespace, name, subresource, "PATCH", params, obj, APPLY)
 
     async def merge_patch(
         self,
@@ -166,9 +166,10 @@ class Client:
         *,
         subresource: str = "",
         dry_run: bool = False,
+        vetted: bool = False,
     ) -> Object:
-        request = Request("PATCH", "", _write_params(dry_run), patch, MERGE_PATCH)
-        return await self._on_object(resource, namespace, name, subresource, request)
+        params = _write_params(dry_run, vetted)
+        return await self._on_object(resource, namespace, name, subresource, "PATCH", params, patch, MERGE_PATCH)
 
     async def json_patch(
         self,
@@ -180,8 +181,8 @@ class Client:
         subresource: str = "",
         dry_run: bool = False,
     ) -> Object:
-        request = Request("PATCH", "", _write_params(dry_run), [*patch], JSON_PATCH)
-        return await self._on_object(resource, namespace, name, subresource, request)
+        params = _write_params(dry_run)
+        return await self._on_object(resource, namespace, name, subresource, "PATCH", params, [*patch], JSON_PATCH)
 
     async def delete(
         self,
@@ -199,7 +200,7 @@ class Client:
         preconditions = {"uid": uid, "resourceVersion": resource_version} if resource_version else {"uid": uid}
         options = {"preconditions": preconditions, "propagationPolicy": "Foreground" if foreground else "Background"}
         try:
-            left = await self._on_object(resource, namespace, name, "", Request("DELETE", "", body=options))
+            left = await self._on_object(resource, namespace, name, "", "DELETE", body=options)
         except NotFound:
             return None
         # What is gone at once comes back as a Status or, for some kinds, as it last was.
@@ -229,7 +230,7 @@ class Client:
 
     async def _write(self, request: Request) -> Reply:
         """Everything that can change the server passes through here. A dry run does not."""
-        return await self.transport.send(dataclasses.replace(request, fence=self._check_fences))
+        return await self.transport.send(request, self._check_fences)
 
     def _check_fences(self) -> None:
         for check in self._checks:
@@ -242,12 +243,20 @@ class Client:
         return content
 
     async def _on_object(
-        self, resource: Resource, namespace: str, name: str, subresource: str, request: Request
+        self,
+        resource: Resource,
+        namespace: str,
+        name: str,
+        subresource: str,
+        method: str,
+        params: Mapping[str, str] | None = None,
+        body: object = None,
+        content_type: str = JSON,
     ) -> Object:
         if resource.namespaced and not namespace:
             raise self._invalid(f"{resource.kind} {name} needs a namespace")
         path = f"{self.path(resource, namespace)}/{self._segment(name)}"
-        request = dataclasses.replace(request, path=f"{path}/{subresource}" if subresource else path)
+        request = Request(method, f"{path}/{subresource}" if subresource else path, params or {}, body, content_type)
         try:
             return await self._object(request)
         except NotFound:
@@ -267,5 +276,9 @@ class Client:
         return Invalid(f"{self.name}: {detail}.", status=400, reason="BadRequest", detail=detail)
 
 
-def _write_params(dry_run: bool) -> dict[str, str]:
-    return {"fieldManager": FIELD_MANAGER, "dryRun": "All" if dry_run else ""}
+def _write_params(dry_run: bool, vetted: bool = False) -> dict[str, str]:
+    return {
+        "fieldManager": FIELD_MANAGER,
+        "dryRun": "All" if dry_run else "",
+        "fieldValidation": "Ignore" if vetted else "",
+    }

@@ -6,8 +6,8 @@ import contextlib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
-from urllib.parse import unquote
+from typing import Any, TypeAlias
+from urllib.parse import unquote, urlencode
 
 from .._api.objects import Object, dig
 from . import errors
@@ -20,6 +20,8 @@ JSON = "application/json"
 APPLY = "application/apply-patch+yaml"
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
+
+Fence: TypeAlias = Callable[[], None]
 
 _DETAIL_LIMIT = 2000
 _BY_STATUS: dict[int, type[errors.ApiError]] = {
@@ -51,11 +53,14 @@ class Request:
     content_type: str = JSON
     headers: Mapping[str, str] = field(default_factory=dict)
     timeout: float | None = None
-    # Called as the request goes on the wire, and may raise to stop it.
-    fence: Callable[[], None] | None = None
 
     def __str__(self) -> str:
         return f"{self.method} {unquote(self.path)}"
+
+    @property
+    def target(self) -> str:
+        query = urlencode({name: value for name, value in self.params.items() if value not in (None, "")}, doseq=True)
+        return f"{self.path}?{query}" if query else self.path
 
     @property
     def is_write(self) -> bool:

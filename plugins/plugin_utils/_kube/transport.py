@@ -9,18 +9,18 @@ import random
 import re
 import ssl
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator
-from types import SimpleNamespace
-from urllib.parse import urlencode
+from collections.abc import AsyncIterator, Iterator
 
 from .access import Access, Authenticator
 from .credentials import Connection
 from .errors import Invalid, Unreachable
-from .messages import JSON, Reply, Request, decode, refusal
+from .messages import JSON, Fence, Reply, Request, decode, refusal
 
 with contextlib.suppress(ImportError):
     import aiohttp
     import yarl
+
+    from .fences import FencedBody
 
 _USER_AGENT = "flotilla"
 _THROTTLED_TRIES = 10
@@ -43,26 +43,24 @@ class Transport:
         self._users: Counter[aiohttp.ClientSession] = Counter()
         self._closed = False
 
-    async def send(self, request: Request) -> Reply:
-        async with self.open(request) as response:
-            async with asyncio.timeout(request.timeout or self._timeout):
-                content = decode(await response.read())
-            return Reply(response.status, response.headers.get("ETag", ""), content)
+    async def send(self, request: Request, fence: Fence | None = None) -> Reply:
+        """`fence` is called as the request goes on the wire, and may raise to stop it."""
+        async with self.open(request, fence) as response:
+            return Reply(response.status, response.headers.get("ETag", ""), await self._read(request, response))
 
     @contextlib.asynccontextmanager
-    async def open(self, request: Request) -> AsyncIterator[aiohttp.ClientResponse]:
+    async def open(self, request: Request, fence: Fence | None = None) -> AsyncIterator[aiohttp.ClientResponse]:
         """A successful response whose body is still to be read. A failure to read it becomes Unreachable."""
         retries = _Retries(request, patience=request.timeout or self._timeout)
         access = await self._authenticator.current()
         while True:
             try:
-                async with self._exchange(request, access) as response:
+                async with self._exchange(request, access, fence) as response:
                     if response.status < 300 or response.status == 304:
                         retries.delivered = True
                         yield response
                         return
-                    async with asyncio.timeout(request.timeout or self._timeout):
-                        error = refusal(self._name, request, response.status, decode(await response.read()))
+                    error = refusal(self._name, request, response.status, await self._read(request, response))
             except _Cut:
                 if retries.after_cut():
                     continue
@@ -91,8 +89,16 @@ class Transport:
         while self._users:
             await self._users.popitem()[0].close()
 
+    async def _read(self, request: Request, response: aiohttp.ClientResponse) -> object:
+        if response.content.is_eof():  # Most replies come in one piece, and need no timer.
+            return decode(await response.read())
+        async with asyncio.timeout(request.timeout or self._timeout):
+            return decode(await response.read())
+
     @contextlib.asynccontextmanager
-    async def _exchange(self, request: Request, access: Access) -> AsyncIterator[aiohttp.ClientResponse]:
+    async def _exchange(
+        self, request: Request, access: Access, fence: Fence | None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         if self._closed:
             raise Unreachable(f"{self._name}: {request} was not sent, because the client is closed.")
         session = self._session = self._session or _new_session()
@@ -100,7 +106,7 @@ class Transport:
         try:
             with self._explaining_failures(request, access):
                 async with asyncio.timeout(request.timeout or self._timeout):
-                    response = await self._start(session, request, access)
+                    response = await self._start(session, request, access, fence)
                 try:
                     self._note_warnings(request, response)
                     yield response
@@ -116,32 +122,33 @@ class Transport:
                 self._users[session] -= 1
                 await self._close_if_unused(session)
 
-    async def _start(self, session: aiohttp.ClientSession, request: Request, access: Access) -> aiohttp.ClientResponse:
+    async def _start(
+        self, session: aiohttp.ClientSession, request: Request, access: Access, fence: Fence | None
+    ) -> aiohttp.ClientResponse:
         try:
             body = request.encoded_body()
         except TypeError as error:
             detail = f"the object cannot be written as JSON: {error}"
             raise Invalid(f"{self._name}: {request}: {detail}.", status=400, detail=detail) from None
         headers = {"Accept": JSON, "Content-Type": request.content_type, **request.headers}
-        query = urlencode({name: value for name, value in request.params.items() if value not in (None, "")}, True)
-        gate = _Gate(request.fence, has_body=bool(body))
+        # A request that is complete without a body could not be stopped.
+        fenced = FencedBody(body or b"{}", request.content_type, fence) if fence else None
         try:
             return await session.request(
                 request.method,
-                yarl.URL(f"{access.server}{request.path}{'?' if query else ''}{query}", encoded=True),
-                data=body,
+                yarl.URL(access.server + request.target, encoded=True),
+                data=fenced or body,
                 headers=[*access.headers, *headers.items()],
                 ssl=access.tls,
                 server_hostname=access.tls_server_name,
                 proxy=access.proxy,
                 proxy_headers=access.proxy_headers,
                 allow_redirects=False,
-                trace_request_ctx={"gate": gate},
             )
         except aiohttp.ClientError:
             # aiohttp reports whatever stops the body as a broken connection.
-            if gate.refusal:
-                raise gate.refusal from None
+            if fenced and fenced.refusal:
+                raise fenced.refusal from None
             raise
 
     @contextlib.contextmanager
@@ -166,27 +173,6 @@ class Transport:
             for quoted in _WARNING.findall(header):
                 if len(self.warnings) < _WARNING_LIMIT:
                     self.warnings.add(request.scrub(re.sub(r"\\(.)", r"\1", quoted)))
-
-
-class _Gate:
-    """Checks a request's fence with no await between that and the bytes that complete the request.
-
-    A body is written a turn of the event loop after its headers. A process that is frozen there would, on waking,
-    send every write that it had begun.
-    """
-
-    def __init__(self, fence: Callable[[], None] | None, *, has_body: bool) -> None:
-        self.has_body = has_body
-        self.refusal: Exception | None = None
-        self._fence = fence
-
-    def check(self) -> None:
-        try:
-            if self._fence:
-                self._fence()
-        except Exception as error:
-            self.refusal = error
-            raise
 
 
 class _Retries:
@@ -218,15 +204,11 @@ class _Retries:
 
 
 def _new_session() -> aiohttp.ClientSession:
-    tracing = aiohttp.TraceConfig()
-    tracing.on_request_headers_sent.append(_before_headers)
-    tracing.on_request_chunk_sent.append(_before_body)
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
         timeout=aiohttp.ClientTimeout(),
         cookie_jar=aiohttp.DummyCookieJar(),
         headers={"User-Agent": _USER_AGENT},
-        trace_configs=[tracing],
         max_field_size=256 * 1024,  # A Warning header can be long.
     )
 
@@ -236,16 +218,6 @@ def _let_go(response: aiohttp.ClientResponse) -> None:
     if response.connection and response.connection.transport:
         response.connection.transport.abort()
     response.release()
-
-
-async def _before_headers(_session: aiohttp.ClientSession, context: SimpleNamespace, _sent: object) -> None:
-    if not context.trace_request_ctx["gate"].has_body:
-        context.trace_request_ctx["gate"].check()
-
-
-async def _before_body(_session: aiohttp.ClientSession, context: SimpleNamespace, _sent: object) -> None:
-    if context.trace_request_ctx["gate"].has_body:
-        context.trace_request_ctx["gate"].check()
 
 
 def _cause(error: Exception) -> str:
