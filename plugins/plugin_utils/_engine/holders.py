@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import secrets
 import socket
@@ -30,6 +31,7 @@ def has_died(identity: str) -> bool:
     return False
 
 
+@functools.cache
 def _process_table() -> str:
     try:
         return digest([Path("/proc/sys/kernel/random/boot_id").read_text(), str(Path("/proc/self/ns/pid").readlink())])

@@ -45,15 +45,17 @@ class _Reservation(NamedTuple):
 class _Reservations:
     """The capacity on one cluster that decisions have taken since it was last measured.
 
-    The total is kept only once somebody asks for it, since most placements never look at capacity.
+    It is worked out only once somebody asks for it, since most placements never look at capacity.
     """
 
     def __init__(self) -> None:
+        self.outdated: set[ObjectKey] = set()
         self._entries: dict[ObjectKey, _Reservation] = {}
         self._total: dict[str, Fraction] = defaultdict(Fraction)
         self._measured = math.inf
 
     def put(self, key: ObjectKey, reservation: _Reservation | None) -> None:
+        self.outdated.discard(key)
         if old := self._entries.pop(key, None):
             self._count(old, -1)
         if reservation:
@@ -98,7 +100,7 @@ class Ledger:
             for topic in _topics_of(binding):
                 self._topics[topic].add(key)
             for cluster in binding.reserved:
-                self._reserve(binding, cluster)
+                self._reservations[cluster].outdated.add(key)
 
     def record_work(self, key: ObjectKey, cluster: str, work: Work | None) -> None:
         # Replaced, not changed: a snapshot may be reading the old mapping in another thread.
@@ -108,7 +110,7 @@ class Ledger:
         if works:
             self.works[key] = works
         if (binding := self.bindings.get(key)) and cluster in binding.reserved:
-            self._reserve(binding, cluster)
+            self._reservations[cluster].outdated.add(key)
 
     def record_revision(self, revision: Revision, *, present: bool = True) -> None:
         kept = {
@@ -119,11 +121,13 @@ class Ledger:
         if kept:
             self.revisions[revision.key] = kept
 
-    def _reserve(self, binding: Binding, cluster: str) -> None:
-        reservation = _Reservation(
-            self.reserved_until(binding, cluster), binding.reserved[cluster], binding.requirements
-        )
-        self._reservations[cluster].put(binding.key, reservation)
+    def _taken_on(self, cluster: str, since: float) -> Amounts:
+        reservations = self._reservations[cluster]
+        for key in list(reservations.outdated):
+            binding = self.bindings[key]
+            until = self.reserved_until(binding, cluster)
+            reservations.put(key, _Reservation(until, binding.reserved[cluster], binding.requirements))
+        return reservations.since(since)
 
     def reserved_until(self, binding: Binding, cluster: str) -> float:
         """A count of the cluster's pods that began after this time includes those that the binding last added."""
@@ -143,7 +147,7 @@ class Ledger:
         """None for a Cluster that was never probed, as in an offline plan. One that is not measured yet has no room."""
         if cluster.free is None:
             return None if cluster.observations.probed is None else {}
-        taken = self._reservations[cluster.name].since(cluster.observations.measured or 0)
+        taken = self._taken_on(cluster.name, cluster.observations.measured or 0)
         return {name: amount - taken.get(name, 0) for name, amount in cluster.free.items()}
 
     def presence(self, binding: Binding) -> frozenset[str]:
