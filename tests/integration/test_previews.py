@@ -91,7 +91,12 @@ def test_plan_and_check_mode_write_nothing_and_show_no_secret(hub, namespace, tm
             {"flotilla.kube.plan": {"definition": [moved, other, of_a_default]}},
             {"flotilla.kube.reconcile": {}, "check_mode": True, "diff": True},
             {"flotilla.kube.plan": {"definition": policy(web, {"clusterAfinity": {}})}},
-            {"flotilla.kube.plan": {"definition": [hub.cluster("member1"), web, policy(web, {}), idle], "offline": True}},
+            {
+                "flotilla.kube.plan": {
+                    "definition": [hub.cluster("member1"), web, policy(web, {}), idle],
+                    "offline": True,
+                }
+            },
         ],
         tmp_path,
         hub=hub.kubeconfig,
