@@ -73,6 +73,23 @@ def test_probes_and_a_change_of_capacity_plan_nothing_again(hub, namespace):
         assert reconciler.ask(plans)[0] is before
 
 
+def test_our_own_status_costs_no_further_pass_and_anothers_is_put_right(hub, namespace):
+    def planned_from(engine):
+        (plan,) = engine.hub_half.plans.values()
+        return plan.workload.binding.stored
+
+    settings, false = config_map(namespace), {"status": {"conditions": [{"type": "Forged", "status": "True"}]}}
+    hub.apply(policy(settings, on("member1")), settings)
+    hub.converge()
+    with hub.reconciler() as reconciler:
+        for read in (lambda: hub.works(settings)["member1"], lambda: hub.binding(settings)):
+            reconciler.settle()
+            forged = hub.server.merge(read(), false, "status")
+            until(lambda read=read: "Forged" not in str(read()["status"]), "the status is put right")
+        reconciler.settle()
+        assert reconciler.ask(planned_from)["metadata"]["resourceVersion"] == forged["metadata"]["resourceVersion"]
+
+
 def test_only_this_hubs_objects_are_watched_on_a_member(hub, namespace):
     settings = config_map(namespace)
     hub.apply(policy(settings, on("member1")), settings)

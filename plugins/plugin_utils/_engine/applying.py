@@ -79,6 +79,8 @@ class Applier:
             failure = refused.failure
         except (ApiError, InterpreterError) as error:
             failure = self._failure("AppliedFailed", _cause(error))
+        if self._wrote and previous is None and failure is None and self._work.template:
+            return Outcome(report, wrote=True)  # A second pass writes the status, and can look at the new copy then.
         # Status is collected whether or not the apply went through.
         live = self._ours(cache)
         if live is None:

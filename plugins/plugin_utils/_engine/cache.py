@@ -15,11 +15,13 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from .._api.objects import Object
+from .._api.patches import same
 from .._api.resources import Resource
 from .._kube.client import Client, is_gone
 from .._kube.errors import KubeError
 from .._kube.scope import Scope
 from .._kube.watch import ListWatch, WatchTiming
+from .echoes import Echoes
 
 _Key: TypeAlias = tuple[str, str]
 
@@ -104,6 +106,7 @@ class Cache:
         self.resource = resource
         self.synced = False
         self.error: KubeError | None = None
+        self.echoes = Echoes()
         self._on_change = on_change
         self._on_state = on_state
         self._trim = trim
@@ -149,7 +152,8 @@ class Cache:
 
     def remember(self, obj: Object) -> Object:
         """Takes the reply to a write or a GET. Returns the stored object, or the reply trimmed if there is none."""
-        key, trimmed = _key(obj), self._trim(obj)
+        key = _key(obj)
+        trimmed = _sharing(self._trim(obj), self._contents.objects.get(key))
         if is_gone(obj):
             self.forget(obj)
         elif (obj["apiVersion"], obj["kind"]) == (self.resource.api_version, self.resource.kind):
@@ -197,7 +201,7 @@ class Cache:
         objects = self._contents.objects
         old = objects.get(key)
         if not deleted:
-            new = objects[key] = self._trim(obj)
+            new = objects[key] = _sharing(self._trim(obj), old)
             self._on_change(old, new)
         elif old is not None:
             del objects[key]
@@ -242,6 +246,13 @@ class Cache:
         self.synced, self.error = synced, error
         if differs:
             self._on_state()
+
+
+def _sharing(new: Object, old: Object | None) -> Object:
+    """Most changes are of the status alone, and a plan that holds `old` would keep a second spec in memory."""
+    if old is None or "spec" not in new or not same(old.get("spec"), new["spec"]):
+        return new
+    return {**new, "spec": old["spec"]}
 
 
 def _key(obj: Object) -> _Key:

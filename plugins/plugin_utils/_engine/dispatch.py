@@ -9,7 +9,6 @@ from .._api import names
 from .._api.errors import FlotillaError, InvalidInput
 from .._api.objects import Object, ObjectKey, is_terminating
 from .._api.ownership import Mark
-from .._api.patches import merge_diff
 from .._api.resources import NAMESPACE, WORK
 from .._api.works import Report, Withdrawal, Work
 from .._kube.errors import ApiError
@@ -126,6 +125,5 @@ class Dispatcher:
 
     async def _write_status(self, work: Work, reports: Sequence[Report], failures: Sequence[Failure]) -> None:
         status = work_status(work, reports, failures, self._context.settings.clock())
-        if patch := merge_diff(work.stored.get("status") or {}, status):
-            await self._store.patch(self._works, work.stored, {"status": patch}, subresource="status")
+        if await self._store.report(self._works, work.stored, status):
             self._context.journal.count(Change.STATUS)

@@ -202,15 +202,11 @@ class HubHalf:
                 refused = Condition("TemplateUpdated", False, "StatusRefused", str(error))
                 summary = replace(summary, conditions=(*summary.conditions, refused))
         wanted = binding_status(plan.workload, replace(plan.binding, stored=stored), summary, world)
-        patch = merge_diff(stored.get("status") or {}, wanted)
-        if patch and not self._lease.held:
+        if not self._lease.held and merge_diff(stored.get("status") or {}, wanted):
             self.unwritten.add(key)
             return
         self.unwritten.discard(key)
-        if patch:
-            await self._store.patch(
-                self._context.mirror[plan.binding.api], stored, {"status": patch}, subresource="status"
-            )
+        if await self._store.report(self._context.mirror[plan.binding.api], stored, wanted):
             self._context.journal.count(Change.STATUS)
         if refusal:
             raise refusal

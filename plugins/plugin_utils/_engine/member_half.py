@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 
 from .._api import names
+from .._api.conditions import find_condition
+from .._api.drift import PAUSED
 from .._api.objects import GroupKind, Object, annotations_of, dig
 from .._api.ownership import Mark, applied_fields
 from .._api.resources import WORK
@@ -59,6 +61,8 @@ class MemberHalf:
     def work_changed(self, old: Object | None, new: Object | None) -> None:
         name = (new or old or {})["metadata"]["name"]
         (self._works.add if new else self._works.discard)(name)
+        if self._context.mirror[WORK].echoes.explain(old, new):
+            return
         edited = dig(old, "metadata", "generation") != dig(new, "metadata", "generation")
         self.queue.mark(name, Priority.URGENT if edited else Priority.SPARE)
 
@@ -139,11 +143,9 @@ class MemberHalf:
         if not (self.connected and self.lease.held and mirror.synced and self._dispatcher):
             return  # All Works are due again when that changes.
         stored = mirror[WORK].get(self.namespace, name)
-        work, now = Work.parse(stored) if stored else None, self._context.settings.clock()
-        if work and (pause := work.pause_at(now)) and pause.until:
-            self.queue.mark_after(name, pause.until - now)
+        began = self._context.settings.clock()
         try:
-            if work and not await self._dispatcher.sync(work):
+            if stored and not await self._dispatcher.sync(Work.parse(stored)):
                 self.queue.follow_up(name)
                 return
         except Unreachable:
@@ -152,7 +154,15 @@ class MemberHalf:
         except Exception:
             self._count_as_swept(name)
             raise
+        finally:
+            self._wake_after_pause(name, began)
         self._count_as_swept(name)
+
+    def _wake_after_pause(self, name: str, began: float) -> None:
+        """Also for one that has run out since the pass `began`, which may still have obeyed it."""
+        stored = self._context.mirror[WORK].get(self.namespace, name)
+        if stored and find_condition(stored, PAUSED) and (pause := Work.parse(stored).pause_at(began)) and pause.until:
+            self.queue.mark_after(name, pause.until - self._context.settings.clock())
 
     def _count_as_swept(self, name: str) -> None:
         self._unswept.discard(name)

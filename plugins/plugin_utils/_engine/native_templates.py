@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from .._api.conditions import Condition
 from .._api.objects import GroupKind, Object, ObjectKey
-from .._api.patches import merge_diff
 from .._api.resources import Resource
 from .._kube.client import Client
 from .._kube.discovery import Catalog, Discovery
@@ -120,11 +119,7 @@ class NativeTemplates:
         cache = self.cache(GroupKind.of(template))
         if cache is None or status is None or "status" not in cache.resource.subresources:
             return False
-        patch = merge_diff(template.get("status") or {}, status)
-        if not patch:
-            return False
-        reply = await store.patch(cache, template, {"status": patch}, subresource="status")
-        return bool(reply["metadata"]["resourceVersion"] != template["metadata"]["resourceVersion"])
+        return await store.report(cache, template, status)
 
     async def report_idle(self, store: Store, key: ObjectKey) -> bool:
         """Most objects on a native hub are no workloads, and they have no place to say so."""
@@ -173,12 +168,16 @@ class NativeTemplates:
                 self._set_problem(kind, entry, f"the hub {why} the kind {kind}")
 
     def _new_cache(self, kind: GroupKind, resource: Resource) -> Cache:
+        def on_change(old: Object | None, new: Object | None) -> None:
+            if not cache.echoes.explain(old, new):
+                self._on_change(old, new)
+
         def on_state() -> None:
             if isinstance(cache.error, NotServed):
                 self.rediscover()
             self._on_state(kind)
 
-        cache = Cache(self._hub, resource, on_change=self._on_change, on_state=on_state, trim=trim_template)
+        cache = Cache(self._hub, resource, on_change=on_change, on_state=on_state, trim=trim_template)
         return cache
 
     def _set_problem(self, kind: GroupKind, entry: _Kind, problem: str) -> None:

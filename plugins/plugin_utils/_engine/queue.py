@@ -21,6 +21,8 @@ Key = TypeVar("Key", bound=Hashable)
 _GATHERING = 0.05
 # However much is urgent, what has waited this long gets a share of its lane.
 _LONGEST_YIELD = 10.0
+# For spare passes, it outlasts most bursts, at whose end their writes are no longer in vain.
+_LONGEST_SPARE_YIELD = 30.0
 # A lane that has begun nothing but spare passes for this long is calm.
 _CALM = 0.5
 # More urgent passes a second than this, for a whole lane's width of them, are a flood.
@@ -63,10 +65,12 @@ class _Lane(Generic[Key]):
         return sum(map(len, self.waiting))
 
     def add(self, key: Key, priority: Priority, now: float) -> None:
-        if not any(key in keys for keys in self.waiting[priority:]):
-            for keys in self.waiting[:priority]:
-                keys.pop(key, None)
-            self.waiting[priority][key] = now
+        for keys in self.waiting[priority:]:
+            if key in keys:
+                return
+        for keys in self.waiting[:priority]:
+            keys.pop(key, None)
+        self.waiting[priority][key] = now
 
     def take(self, now: float) -> Key | None:
         """The key whose turn it is, which then counts as running."""
@@ -96,13 +100,13 @@ class _Lane(Generic[Key]):
         return max(self.level - _FLOOD_RATE * (now - self.urgent_at), 0)
 
     def _next_priority(self, now: float) -> Priority | None:
-        spare, routine, urgent = (self.longest_wait(priority, now) for priority in Priority)
+        spare, routine = self.longest_wait(Priority.SPARE, now), self.longest_wait(Priority.ROUTINE, now)
         # Overdue passes take only a part of the lane, so that they never stand before an edit.
-        if spare >= _LONGEST_YIELD and Priority.SPARE not in self.running.values():
+        if spare >= _LONGEST_SPARE_YIELD and Priority.SPARE not in self.running.values():
             return Priority.SPARE
         if routine >= _LONGEST_YIELD and countOf(self.running.values(), Priority.ROUTINE) < self.width // 2:
             return Priority.ROUTINE
-        if urgent >= 0:
+        if self.waiting[Priority.URGENT]:
             return Priority.URGENT
         if routine >= _GATHERING:
             return Priority.ROUTINE

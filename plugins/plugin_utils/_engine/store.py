@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from .._api.objects import Object, is_terminating
+from .._api.patches import merge_diff
+from .._api.resources import OWN_RESOURCES
 from .._kube.client import Client
 from .._kube.errors import NotFound
 from .cache import Cache
@@ -13,7 +15,7 @@ class Store:
         self._client = client
 
     async def create(self, cache: Cache, obj: Object) -> Object:
-        return cache.remember(await self._client.create(cache.resource, obj))
+        return cache.remember(await self._client.create(cache.resource, obj, vetted=cache.resource in OWN_RESOURCES))
 
     async def patch(self, cache: Cache, obj: Object, patch: Object, *, subresource: str = "") -> Object:
         """A merge patch to this very object, never to a later one of its name. It cannot conflict with others."""
@@ -22,12 +24,26 @@ class Store:
         namespace = metadata.get("namespace", "")
         try:
             reply = await self._client.merge_patch(
-                cache.resource, namespace, metadata["name"], guarded, subresource=subresource
+                cache.resource,
+                namespace,
+                metadata["name"],
+                guarded,
+                subresource=subresource,
+                vetted=cache.resource in OWN_RESOURCES,
             )
         except NotFound:
             cache.forget(obj)
             raise
         return cache.remember(reply)
+
+    async def report(self, cache: Cache, obj: Object, status: Object) -> bool:
+        """Stores a status, unless it is there already. Says whether that has changed the object."""
+        patch = merge_diff(obj.get("status") or {}, status)
+        if not patch:
+            return False
+        with cache.echoes.awaiting(obj, status):
+            reply = await self.patch(cache, obj, {"status": patch}, subresource="status")
+        return bool(reply["metadata"]["resourceVersion"] != obj["metadata"]["resourceVersion"])
 
     async def remove(self, cache: Cache, obj: Object, finalizer: str = "") -> None:
         """Lets go of an object and deletes it, unless it has changed since it was read."""

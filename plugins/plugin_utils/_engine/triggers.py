@@ -171,7 +171,9 @@ class Triggers:
         after = Binding.parse(new) if new else None
         self._ledger.record_binding(key, after)
         edited = dig(old, "metadata", "generation") != dig(new, "metadata", "generation")
-        self._queue.mark(key, _priority_of_binding(before, after, edited=edited))
+        priority = _priority_of_binding(before, after, edited=edited)
+        if priority is not Priority.SPARE or not (after and self._context.mirror[after.api].echoes.explain(old, new)):
+            self._queue.mark(key, priority)
         if edited:
             self._wake(key)
             for binding in filter(None, (Binding.parse(old) if old else None, after)):

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from .._api.conditions import Condition, stored_conditions
 from .._api.objects import GroupKind, Object, ObjectKey, dig
-from .._api.patches import merge_diff
 from .._api.resources import CRD, WRAPPER
 from .._api.wrappers import wrapper_key
 from .._planning.rules import defined_kind
@@ -119,11 +118,7 @@ class WrappedTemplates:
 
     async def _write_status(self, store: Store, wrapper: Object, ready: Condition, merged: Object | None) -> bool:
         conditions = stored_conditions([ready], wrapper, self._context.settings.clock())
-        patch = merge_diff(wrapper.get("status") or {}, {"conditions": conditions, "template": merged})
-        if not patch:
-            return False
-        reply = await store.patch(self._wrappers, wrapper, {"status": patch}, subresource="status")
-        return bool(reply["metadata"]["resourceVersion"] != wrapper["metadata"]["resourceVersion"])
+        return await store.report(self._wrappers, wrapper, {"conditions": conditions, "template": merged})
 
     def _find(self, key: ObjectKey) -> Unwrapped | None:
         return self._kinds.get(key.group_kind, {}).get(key)
@@ -136,6 +131,8 @@ class WrappedTemplates:
     def _wrapper_changed(self, old: Object | None, new: Object | None) -> None:
         before = self._take_out(old) if old else None
         after = self._put_in(new) if new else None
+        if self._wrappers.echoes.explain(old, new):
+            return
         if before and after and ObjectKey.of(before) == ObjectKey.of(after):
             self._tell(before, after)
             return

@@ -143,10 +143,10 @@ def test_overdue_spare_keys_take_turns_in_one_place_of_a_lane_that_is_never_calm
     spare = [f"a{number}" for number in range(9)]
     bench.seconds = dict.fromkeys(spare, 1)
     bench.after(0, bench.marking(*spare, priority=SPARE))
-    for _ in range(125):
+    for _ in range(325):
         bench.after(0.1, bench.marking("a"))
-    assert [time for key, time in bench.passes if key in spare] == pytest.approx([10, 11, 12], abs=0.1)
-    assert len([key for key, _time in bench.passes if key == "a"]) == 125
+    assert [time for key, time in bench.passes if key in spare] == pytest.approx([30, 31, 32], abs=0.1)
+    assert len([key for key, _time in bench.passes if key == "a"]) == 325
 
 
 def test_a_failure_is_retried_without_limit_and_with_capped_back_off(bench):
