@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from .._kube.client import Client
@@ -28,6 +28,8 @@ class Context:
     request_probe: Callable[[str], None]
     is_measuring: Callable[[], bool]
     """Whether some member's capacity is still that of an earlier run, and is about to be counted."""
+    has_backlog: Callable[[Hashable], bool]
+    """Whether edits of this `GroupKind` wait for their turn in the hub half."""
 
     def world(self) -> World:
         return self.rules.world(self.settings.clock())

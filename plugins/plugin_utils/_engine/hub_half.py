@@ -47,7 +47,9 @@ class HubHalf:
         self.unwritten: set[ObjectKey] = set()
         """Workloads that wait for the reconciler that holds the Lease."""
         self.ledger = Ledger()
-        self.queue: WorkQueue[ObjectKey] = WorkQueue(self._pass, width=_WIDTH, lane_of=lambda key: key[:2])
+        self.queue: WorkQueue[ObjectKey] = WorkQueue(
+            self._pass, width=_WIDTH, lane_of=lambda key: key.group_kind, expects_edits=context.has_backlog
+        )
         self.templates = templates
         self._context = context
         self._lease = lease

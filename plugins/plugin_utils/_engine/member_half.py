@@ -30,7 +30,9 @@ class MemberHalf:
     def __init__(self, name: str, context: Context) -> None:
         self.name = name
         self.namespace = names.execution_namespace(name)
-        self.queue: WorkQueue[str] = WorkQueue(self._pass, width=_WIDTH, lane_of=self._lane_of)
+        self.queue: WorkQueue[str] = WorkQueue(
+            self._pass, width=_WIDTH, lane_of=self._lane_of, expects_edits=context.has_backlog
+        )
         self.lease = Lease(context.hub, names.member_lease(name), context.holder, self._lease_acquired, self.resume)
         self.monitor = Monitor(name, context, self.lease, self)
         self.recovery = RecoveryScan(name, context, self.lease, lambda: self._link if self.connected else None)
@@ -117,9 +119,9 @@ class MemberHalf:
         self.connected = False
         self.monitor.request()
 
-    def _lane_of(self, name: str) -> str:
-        work = self._context.mirror[WORK].get(self.namespace, name)
-        return str(dig(work, "spec", "flotilla", "template", "kind", default=""))
+    def _lane_of(self, name: str) -> GroupKind | None:
+        template = dig(self._context.mirror[WORK].get(self.namespace, name), "spec", "flotilla", "template")
+        return GroupKind.of(template) if template else None
 
     def _copy_changed(self, old: Object | None, new: Object | None) -> None:
         priority = _priority_of_copy(old, new)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import math
 import traceback
 from collections import OrderedDict
@@ -50,6 +51,7 @@ class Setback(NamedTuple):
 @dataclass(slots=True)
 class _Lane(Generic[Key]):
     width: int
+    expects_edits: Callable[[], bool]
     # For each priority, the keys and when they were marked, oldest first.
     waiting: list[OrderedDict[Key, float]] = field(default_factory=lambda: [OrderedDict() for _each in Priority])
     running: dict[Key, Priority] = field(default_factory=dict)
@@ -90,7 +92,7 @@ class _Lane(Generic[Key]):
         return len(self.running) < self.width
 
     def is_flooded(self, now: float) -> bool:
-        return self._level_at(now) > self.width
+        return self._level_at(now) > self.width or self.expects_edits()
 
     def longest_wait(self, priority: Priority, now: float) -> float:
         """Negative if nothing waits."""
@@ -114,11 +116,15 @@ class _Lane(Generic[Key]):
 
     def _is_in_burst(self, now: float) -> bool:
         """A burst is over sooner if spare passes wait for its end. Beside a few changes they cost little."""
-        return now - self.busy_at < _CALM and (self.is_flooded(now) or len(self.waiting[Priority.SPARE]) > self.width)
+        is_crowded = self._level_at(now) > self.width or len(self.waiting[Priority.SPARE]) > self.width
+        return self.expects_edits() or (is_crowded and now - self.busy_at < _CALM)
 
 
 class WorkQueue(Generic[Key]):
-    """Each lane runs up to `width` passes of its own, so that a slow kind holds up no other."""
+    """Each lane runs up to `width` passes of its own, so that a slow kind holds up no other.
+
+    `expects_edits` says that a lane is in a flood, however slowly that reaches it.
+    """
 
     def __init__(
         self,
@@ -126,11 +132,13 @@ class WorkQueue(Generic[Key]):
         *,
         width: int,
         lane_of: Callable[[Key], Hashable] = lambda key: None,
+        expects_edits: Callable[[Hashable], bool] = lambda lane: False,
     ) -> None:
         self.setbacks: dict[Key, Setback] = {}
         self._handle = handle
         self._width = width
         self._lane_of = lane_of
+        self._expects_edits = expects_edits
         self._lanes: dict[Hashable, _Lane[Key]] = {}
         self._running: dict[Key, asyncio.Task[None]] = {}
         # Marked during their pass.
@@ -175,6 +183,9 @@ class WorkQueue(Generic[Key]):
     def has_urgent(self) -> bool:
         return any(lane.waiting[Priority.URGENT] for lane in self._lanes.values())
 
+    def has_urgent_in(self, lane: Hashable) -> bool:
+        return lane in self._lanes and bool(self._lanes[lane].waiting[Priority.URGENT])
+
     @property
     def lag(self) -> float:
         """For how long the oldest change or piece of news has been waiting."""
@@ -206,7 +217,7 @@ class WorkQueue(Generic[Key]):
     def _lane(self, key: Key) -> _Lane[Key]:
         name = self._lane_of(key)
         if name not in self._lanes:
-            self._lanes[name] = _Lane(self._width)
+            self._lanes[name] = _Lane(self._width, functools.partial(self._expects_edits, name))
         return self._lanes[name]
 
     def _start(self, key: Key, lane: _Lane[Key]) -> None:

@@ -37,7 +37,8 @@ class Bench:
 
     def __init__(self, loop, **settings):
         self.passes, self.seconds, self.errors = [], {}, {}
-        self.queue = WorkQueue(self._handle, **settings)
+        self.expecting = set()
+        self.queue = WorkQueue(self._handle, expects_edits=self.expecting.__contains__, **settings)
         self.task = loop.create_task(self.queue.run())
         self._loop = loop
 
@@ -127,6 +128,13 @@ def test_a_follow_up_passes_a_resync_and_waits_only_for_a_flood_of_edits(bench, 
         bench.after(gap, lambda number=number: bench.queue.follow_up(f"a-status{number}"))
     assert len([key for key in bench.after(0) if "status" in key]) == prompt
     assert len(bench.after(1)) == 90
+
+
+def test_a_follow_up_waits_while_its_lane_expects_edits_however_slowly_they_come(bench):
+    bench.expecting.add("a")
+    bench.after(20, lambda: [bench.queue.follow_up(key) for key in ("a1", "b1")], bench.marking("a2", priority=ROUTINE))
+    assert sorted(bench.after(0)) == ["a2", "b1"]
+    assert bench.after(0.1, bench.expecting.clear)[2:] == ["a1"]
 
 
 def test_the_lag_is_the_wait_of_the_oldest_key_that_is_not_spare(bench):
