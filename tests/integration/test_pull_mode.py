@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import base64
+import contextlib
 import json
 import stat
+from functools import partial
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import CLUSTER, WORK
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.access import MemberAccess
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection, endpoint_of
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.agent_accounts import AgentFile
@@ -16,7 +19,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.join imp
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.journal import Journal
 from support.api import Api, ApiError, ref
 from support.clients import client_for
-from support.examples import condition, config_map, deployment, policy
+from support.examples import condition, config_map, deployment, on, policy
 from support.hubs import Reconciler
 from support.playbooks import run_tasks
 from support.services import Service, holder_of, lease
@@ -57,6 +60,25 @@ def agent_file(hub, tmp_path):
 
 
 @pytest.mark.slow
+def damaged_versions(value):
+    """`value`, with one part at a time made into something that it is not."""
+    yield from (7, "0000-01-31t12:00:00z", "1e999", {"odd": []})
+    if isinstance(value, dict):
+        yield from ({**value, key: damaged} for key in value for damaged in (None, *damaged_versions(value[key])))
+    elif isinstance(value, list) and value:
+        yield from ([damaged, *value[1:]] for damaged in damaged_versions(value[0]))
+
+
+def counts_room_as_of(obj, version, engine):
+    """Asks what every placement by capacity asks, once the engine has seen this version of `obj`."""
+    cache = engine.context.mirror[WORK if obj["kind"] == "Work" else CLUSTER]
+    seen = cache.get(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+    if not (seen and engine.context.mirror.synced) or int(seen["metadata"]["resourceVersion"]) < version:
+        return False
+    engine.hub_half.ledger.free(engine.context.rules.clusters["member1"])
+    return True
+
+
 def test_a_pull_member_is_joined_served_audited_drained_and_removed(hub, namespace, agent_file, tmp_path):
     def cluster(**options):
         return {"flotilla.kube.cluster": {"name": EDGE, "timeout": 120, **options}}
@@ -124,6 +146,41 @@ def test_an_agent_reaches_nothing_but_its_own(hub, agent_file):
 
     assert allowed("PATCH", f"{hub.server.path(own)}/status", promotion)
     assert (hub.cluster(EDGE)["metadata"].get("labels"), hub.cluster(EDGE)["spec"]) == (None, own["spec"])
+
+
+@pytest.mark.slow
+def test_what_an_agent_writes_is_refused_by_the_hub_or_stops_no_other_workload(hub, namespace):
+    def attempt(obj, patch, subresource):
+        with contextlib.suppress(ApiError):
+            return hub.server.merge(obj, patch, subresource)
+
+    spoilt, sound = deployment(namespace, "spoilt", replicas=1), deployment(namespace, "sound", replicas=1)
+    hub.apply(policy(spoilt, on("member1"), by_name=False), spoilt)
+    hub.converge()
+    work, cluster = hub.works(spoilt)["member1"], hub.cluster("member1")
+    work["spec"]["flotilla"]["drift"] = {"ignorePaths": ["/spec"]}
+    work["status"]["manifestStatuses"][0]["flotilla"]["pause"] = {"until": "2026-01-31T12:00:00Z"}
+    cluster["status"]["apiEnablements"] = [
+        {"groupVersion": "apps/v1", "resources": [{"name": "", "kind": "Deployment"}]}
+    ]
+    del work["spec"]["workload"]
+
+    outcomes = set()
+    # It leaves member1 to its agent, and so repairs nothing there.
+    with hub.reconciler(clusters=frozenset({"member2"})) as reconciler:
+        for obj, part, subresource in ((work, "spec", None), (work, "status", "status"), (cluster, "status", "status")):
+            for damaged in damaged_versions(obj[part]):
+                stored = attempt(obj, {part: damaged}, subresource)
+                outcomes.add(stored is None)
+                if stored:
+                    version = int(stored["metadata"]["resourceVersion"])
+                    until(partial(reconciler.ask, partial(counts_room_as_of, obj, version)), "the engine has seen it")
+            hub.server.merge(obj, {part: obj[part]}, subresource)
+        hub.apply(sound)
+        until(lambda: hub.works(sound), "another workload is placed")
+    assert outcomes == {True, False}
+    hub.server.merge(cluster, {"status": None}, "status")
+    hub.converge()
 
 
 def test_an_agent_is_deployed_only_on_its_member_and_only_with_its_own_credential(hub, agent_file, tmp_path):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
@@ -11,7 +10,7 @@ from typing import Any
 
 from .crds import schema_of
 from .crds.fragments import LABEL_KEY, LABEL_VALUE, SUBDOMAIN
-from .crds.schema import INT_OR_STRING, RULES, Form, Schema
+from .crds.schema import FREE_FORM, INT_OR_STRING, RULES, Form, Schema
 from .envelope import envelope_faults, title_of
 from .expressions import faults_in
 from .faults import Fault, FieldPath, did_you_mean, refusal, unknown_field, wrong_type
@@ -31,7 +30,6 @@ _RESERVED_GROUPS = {group_of(resource.api_version) for resource in OWN_RESOURCES
     "flotilla.kube",
 }
 _LONGEST_NAME = 253
-_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
 _TYPES = {
     "object": "a mapping",
     "array": "a list",
@@ -191,7 +189,7 @@ def _known_fields(validator: Any, fields: Schema, value: Any, schema: Schema) ->
     for name, entry in value.items():
         if name in fields:
             yield from validator.descend(entry, fields[name], path=name)
-        elif "type" in schema:  # A schema with no type only adds a constraint, as the branches of a oneOf do.
+        elif "type" in schema and FREE_FORM not in schema:  # One with no type only adds a constraint, as in a oneOf.
             yield jsonschema.ValidationError(unknown_field((name,), fields).problem, path=[name])
 
 
@@ -206,8 +204,9 @@ def _pattern(validator: Any, form: Form, value: Any, schema: Schema) -> Iterator
 
 
 def _format(validator: Any, name: str, value: Any, schema: Schema) -> Iterator[jsonschema.ValidationError]:
-    if name == "date-time" and isinstance(value, str) and not _is_time(value):
-        yield jsonschema.ValidationError("must be a time, such as 2026-01-31T12:00:00Z")
+    # The pattern speaks of what does not even look like a time.
+    if name == "date-time" and isinstance(value, str) and schema["pattern"].fits(value) and not _is_time(value):
+        yield jsonschema.ValidationError(f"must be {schema['pattern'].name}")
 
 
 def _int_or_string(validator: Any, enabled: bool, value: Any, schema: Schema) -> Iterator[jsonschema.ValidationError]:
@@ -217,6 +216,6 @@ def _int_or_string(validator: Any, enabled: bool, value: Any, schema: Schema) ->
 
 def _is_time(text: str) -> bool:
     try:
-        return bool(datetime.fromisoformat(text) and _TIME.fullmatch(text))
+        return bool(datetime.fromisoformat(text))
     except ValueError:
         return False

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .fragments import CONDITIONS, DNS_LABEL, ENGINE_STATE, QUANTITY, cluster_affinity, label_value, name, taints
+from .fragments import CONDITIONS, DNS_LABEL, QUANTITY, agents_state, cluster_affinity, label_value, name, taints
 from .schema import (
     Form,
     Rule,
@@ -91,7 +91,13 @@ _STATUS = record(
         allocatableModelings=list_of(record(grade=required(int64()), count=required(int64()))),
     ),
     remedyActions=strings(),
-    flotilla=ENGINE_STATE,
+    flotilla=agents_state(
+        lastProbeTime=timestamp(),
+        lastSeenTime=timestamp(),
+        lastSyncTime=timestamp(),
+        lastCapacityTime=timestamp(),
+        changingSince=timestamp(),
+    ),
 )
 
 CLUSTER = record("A member of the fleet.", metadata=record(name=_NAME), spec=_SPEC, status=_STATUS)

@@ -28,12 +28,18 @@ SUBDOMAIN = Form(f"{DNS_LABEL}([.]{DNS_LABEL})*", "lower-case letters, digits, '
 LABEL_KEY = Form(f"({SUBDOMAIN.expression}/)?{_WORD}", "a label key, such as tier or example.com/tier")
 LABEL_VALUE = Form(f"({_WORD})?", "a label value: up to 63 letters, digits, '-', '_' and '.'")
 _QUANTITY = Form(
-    "[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?", "a quantity, such as 500m or 1Gi"
+    "[+-]?([0-9]{1,40}([.][0-9]{0,40})?|[.][0-9]{1,40})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?",
+    "a quantity, such as 500m or 1Gi",
 )
 
 QUANTITY: Schema = {INT_OR_STRING: True, "pattern": _QUANTITY}
 HEALTH = choice(["Healthy", "Unhealthy", "Unknown"])
 ENGINE_STATE = free_form("Kept by the engine. Do not edit.")
+
+
+def agents_state(**fields: Schema) -> Schema:
+    """Engine state that a pull member's agent can write. `fields` are those that other workloads' plans read too."""
+    return ENGINE_STATE | record(must=(), **fields)
 
 
 def label_key(about: str = "") -> Schema:

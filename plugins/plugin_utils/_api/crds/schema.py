@@ -55,6 +55,13 @@ class Form:
         return f"^({self.expression})$"
 
 
+# A server's own check of the format lets through much that is no time.
+_TIME = Form(
+    "[12][0-9]{3}(-[0-9]{2}){2}T[0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])",
+    "a time, such as 2026-01-31T12:00:00Z",
+)
+
+
 def published(schema: Schema) -> Object:
     plain: Object = orjson.loads(orjson.dumps(schema, default=_as_json, option=orjson.OPT_PASSTHROUGH_DATACLASS))
     return plain
@@ -80,7 +87,7 @@ def choice(values: Iterable[str], about: str = "", **keywords: Any) -> Schema:
 
 
 def timestamp(about: str = "") -> Schema:
-    return string(about, format="date-time")
+    return string(about, format="date-time", pattern=_TIME)
 
 
 def boolean(about: str = "") -> Schema:
