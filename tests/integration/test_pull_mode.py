@@ -210,6 +210,13 @@ def test_a_file_that_is_not_the_agents_is_not_overwritten(hub, agent_file):
     assert (agent_file.read_text(), hub.cluster(EDGE)["spec"]["syncMode"]) == (theirs, "Push")
 
 
+def test_an_agent_that_is_started_as_a_reconciler_is_told_what_it_lacks(hub, agent_file):
+    pull(hub, agent_file)
+    misstarted = Reconciler(str(agent_file), hub.settings())
+    with pytest.raises(InvalidInput, match=f"agent of {EDGE}, so it needs agent_for"), misstarted:
+        pass
+
+
 def test_an_agent_beside_the_wrong_cluster_applies_nothing(hub, namespace, agent_file):
     pull(hub, agent_file)
     settings = config_map(namespace)

@@ -17,7 +17,10 @@ HUB_IDENTITY = "flotilla-hub"
 HUB_LEASE = "flotilla-hub"
 MEMBER_LEASE = "flotilla-member"
 
-# Also there, while a takeover from Karmada is under way: its ConfigMap. The saved Clusters have the label.
+# In a pull member's execution namespace: its agent's ServiceAccount.
+AGENT_ACCOUNT = "flotilla-agent"
+
+# In the system namespace, while a takeover from Karmada is under way: its ConfigMap. The saved Clusters have the label.
 TAKEOVER = "flotilla-takeover"
 SAVED_CLUSTER_LABEL = "flotilla.kube/saved-cluster"
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from .._api import names, resources
@@ -9,15 +12,29 @@ from .._api.errors import InvalidInput
 from .._api.objects import Object, dig
 from .._kube.client import Client
 from .._kube.credentials import Connection
+from .._kube.errors import Forbidden
 from .._kube.scope import Scope
 from .access import MemberAccess
 from .settings import Settings
 
 PULL = "Pull"
 
+_AGENT_USER = re.compile(f'"system:serviceaccount:{names.EXECUTION_PREFIX}([^:]+):{names.AGENT_ACCOUNT}"')
+
 
 def is_pulled(cluster: Object | None) -> bool:
     return bool(dig(cluster, "spec", "syncMode") == PULL)
+
+
+@contextlib.contextmanager
+def expecting_no_agent() -> Iterator[None]:
+    """Says what is amiss when the hub refuses an agent's credential what only a reconciler may do."""
+    try:
+        yield
+    except Forbidden as error:
+        if agent := _AGENT_USER.search(error.detail):
+            raise InvalidInput(f"This is the credential of the agent of {agent[1]}, so it needs agent_for.") from error
+        raise
 
 
 def agent_scopes(member: str) -> list[Scope]:

@@ -14,7 +14,7 @@ from .._interpreters.lua import LuaPool
 from .._kube.client import Client
 from .._kube.errors import KubeError
 from .._planning.rules import Rules
-from .agents import agent_scopes, agent_settings, is_pulled
+from .agents import agent_scopes, agent_settings, expecting_no_agent, is_pulled
 from .context import Context
 from .events import Events
 from .holders import new_identity
@@ -179,7 +179,8 @@ async def running(hub: Client, settings: Settings, say: Callable[[str], None]) -
     if settings.agent_for:
         settings = await agent_settings(hub, settings.agent_for, settings)
     else:
-        await refuse_beside_karmada(hub)
+        with expecting_no_agent():
+            await refuse_beside_karmada(hub)
     identity = await read_identity(hub)
     with LuaPool() as lua:
         engine = Engine(hub, identity, settings, lua, Journal(say))

@@ -20,7 +20,6 @@ from .hub_tokens import Token, is_good, request_token
 from .journal import Journal
 from .provisions import READ, blank, grant, provide, refuse_strangers, rule, withdraw
 
-_NAME = "flotilla-agent"
 _PRIVATE = 0o600
 
 
@@ -42,7 +41,7 @@ def agent_objects(member: str) -> list[Object]:
         namespace: [rule(WORK, [*READ, "patch", "delete"]), rule(WORK, ["patch"], subresource="status")],
     }
     account = _account(member)
-    return [account, *grant(account, f"{_NAME}-{member}", rules)]
+    return [account, *grant(account, f"{names.AGENT_ACCOUNT}-{member}", rules)]
 
 
 def is_agent_token(token: Token, member: str) -> bool:
@@ -115,4 +114,4 @@ class AgentFile:
 
 
 def _account(member: str) -> Object:
-    return blank(SERVICE_ACCOUNT, _NAME, names.execution_namespace(member))
+    return blank(SERVICE_ACCOUNT, names.AGENT_ACCOUNT, names.execution_namespace(member))
