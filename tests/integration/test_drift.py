@@ -106,6 +106,9 @@ def test_a_pause_ends_under_a_running_engine_and_a_bad_one_is_reported(hub, name
         until(lambda: data(hub, settings) == {"a": "1"}, "the pause ends")
         assert hub.clock() >= end
 
+        pause(hub, settings, "9999-12-31T23:59:59Z")
+        until(lambda: reason(hub.binding(settings), "Paused") == "PausedOnMember", "the longest pause is reported")
+
         pause(hub, settings, "tomorrow", data={"a": "hotfix"})
         until(lambda: reason(hub.binding(settings), "Paused") == "InvalidPause", "the bad value is reported")
         assert data(hub, settings) == {"a": "1"}
