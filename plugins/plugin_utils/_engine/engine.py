@@ -52,7 +52,7 @@ class Engine:
             journal=journal,
             request_probe=self._request_probe,
             is_measuring=lambda: self.members.is_measuring(),
-            has_backlog=lambda kind: self.hub_half.queue.has_urgent_in(kind),
+            has_backlog=lambda kind: self.hub_half.queue.has_backlog(kind),
         )
         self.lease = Lease(hub, names.HUB_LEASE, self.context.holder, self._lease_acquired, self._lease_resumed)
         self.hub_half: HubHalf = HubHalf(self.context, self.lease, _templates(self.context, identity))

@@ -183,8 +183,12 @@ class WorkQueue(Generic[Key]):
     def has_urgent(self) -> bool:
         return any(lane.waiting[Priority.URGENT] for lane in self._lanes.values())
 
-    def has_urgent_in(self, lane: Hashable) -> bool:
-        return lane in self._lanes and bool(self._lanes[lane].waiting[Priority.URGENT])
+    def has_backlog(self, lane: Hashable) -> bool:
+        """Whether edits wait there. Retries alone could keep a slow lane full for ever, and so do not count."""
+        if lane not in self._lanes:
+            return False
+        newest = next(reversed(self._lanes[lane].waiting[Priority.URGENT]), None)
+        return newest is not None and newest not in self.setbacks
 
     @property
     def lag(self) -> float:

@@ -137,6 +137,15 @@ def test_a_follow_up_waits_while_its_lane_expects_edits_however_slowly_they_come
     assert bench.after(0.1, bench.expecting.clear)[2:] == ["a1"]
 
 
+def test_edits_that_wait_are_a_backlog_and_retries_are_none(bench):
+    keys, seen = ["a1", "a2", "a3", "a4"], []
+    bench.seconds, bench.errors = dict.fromkeys(keys, 100), dict.fromkeys(keys, FlotillaError("refused"))
+    bench.after(1, bench.marking(*keys))
+    for _ in range(2):
+        bench.after(449, lambda: seen.append((bench.queue.has_urgent, bench.queue.has_backlog("a"))))
+    assert seen == [(True, True), (True, False)]
+
+
 def test_the_lag_is_the_wait_of_the_oldest_key_that_is_not_spare(bench):
     lags = []
     bench.seconds = {"a1": 5, "a2": 5}
