@@ -33,7 +33,8 @@ _TRIALS: dict[str, Trial] = {
 
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="make bench ARGS=",
+        prog="make bench",
+        usage="make bench ARGS='[TRIAL ...] [options]'",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog="trials:\n" + "\n".join(f"  {name:8}{trial.__doc__}" for name, trial in _TRIALS.items()),
     )
