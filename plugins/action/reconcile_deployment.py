@@ -40,7 +40,8 @@ async def _applied(task: Task, journal: Journal) -> Result:
             raise InvalidInput("Name the cluster that is to run the pods in target_kubeconfig or target_context.")
         site = Site(task.hub, hub_connection(options, task.environment), target)
         if options["state"] == "absent":
-            await undeploy(site, blueprint, journal)
+            for warning in await undeploy(site, blueprint, journal):
+                task.warn(warning)
             return {}
         return token_result(task, await deploy(site, blueprint, journal))
 

@@ -16,8 +16,12 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
-from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import SERVICE_ACCOUNT
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection, endpoint_of
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.hub_tokens import request_token
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.journal import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.provisions import blank, grant
 from ansible_collections.flotilla.kube.plugins.plugin_utils._service.deploying import Site, deploy, undeploy
 from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import Blueprint
 from support.api import Api, ref
@@ -120,8 +124,8 @@ async def test_a_reconciler_leaves_alone_the_rights_of_another_of_its_name(hub, 
         await deploy(Site(client, connection, target), first, Journal(check_mode=False))
         with pytest.raises(InvalidInput, match=r"another reconciler .* flotilla\.kube/pods"):
             await deploy(Site(client, connection, other_target), second, journal)
-        await undeploy(Site(client, connection, other_target), second, journal)
-        assert journal.changes == []
+        (warning,) = await undeploy(Site(client, connection, other_target), second, journal)
+        assert journal.changes == [] and f"ClusterRoleBinding {namespace}" in warning
         await undeploy(Site(client, connection, target), first, journal)
     assert len(journal.changes) == len(first.hub_objects()) + 2
 
@@ -137,6 +141,40 @@ async def test_a_reconciler_leaves_alone_the_pods_of_another_hubs(hub, namespace
             await deploy(site, blueprint, journal)
         await undeploy(site, blueprint, journal)
     assert all(hub["member1"].get(obj) for obj in taken)
+
+
+async def test_a_hub_that_cannot_be_identified_is_known_by_its_address(hub, namespace):
+    blueprint, journal = Blueprint(namespace, "default", "flotilla:1", on_hub=False), Journal(check_mode=False)
+    (pods,), no_hub = blueprint.pod_objects(), hub["member2"].kubeconfig
+    async with (
+        client_for(hub.server.kubeconfig) as client,
+        client_for(no_hub) as uninstalled,
+        client_for(hub["member1"].kubeconfig) as target,
+    ):
+        await deploy(Site(client, Connection(hub.server.kubeconfig), target), blueprint, journal)
+        (warning,) = await undeploy(Site(uninstalled, Connection(no_hub), target), blueprint, journal)
+        assert hub["member1"].get(pods) and "flotilla.kube/served-hub" in warning
+        assert await undeploy(Site(uninstalled, Connection(hub.server.kubeconfig), target), blueprint, journal) == []
+    assert hub["member1"].get(pods) is None
+
+
+async def test_a_target_needs_rights_only_in_the_namespace_of_the_pods(hub, namespace):
+    member, blueprint = hub["member1"], Blueprint(namespace, namespace, "flotilla:1", on_hub=False)
+    account = blank(SERVICE_ACCOUNT, "deployer", namespace)
+    member.create_namespace(namespace)
+    for obj in (
+        account,
+        *grant(account, "deployer", {namespace: [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]}),
+    ):
+        member.apply(obj)
+    async with client_for(member.kubeconfig) as admin:
+        narrow = (await request_token(admin, account)).kubeconfig(endpoint_of(Connection(member.kubeconfig)))
+    async with client_for(hub.server.kubeconfig) as client, Client(Connection(narrow), name="target") as target:
+        site, journal = Site(client, Connection(hub.server.kubeconfig), target), Journal(check_mode=False)
+        await deploy(site, blueprint, journal)
+        assert member.get(blueprint.secret)
+        assert await undeploy(site, blueprint, journal) == []
+    assert member.get(blueprint.secret) is None
 
 
 def test_a_unit_names_the_variable_whose_file_is_missing_and_not_its_value(tmp_path):

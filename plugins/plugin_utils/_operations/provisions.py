@@ -67,7 +67,7 @@ async def read(client: Client, obj: Object) -> Object | None:
     return await client.get(_RESOURCES[key.kind], key.namespace, key.name)
 
 
-async def refuse_strangers(client: Client, objects: Iterable[Object]) -> None:
+async def refuse_strangers(client: Client, objects: Sequence[Object]) -> None:
     """`provide` would overwrite an object of the same name and label it as ours, and `withdraw` then delete it."""
     for wanted in objects:
         stored = await read(client, wanted)
@@ -76,11 +76,22 @@ async def refuse_strangers(client: Client, objects: Iterable[Object]) -> None:
                 f"{ObjectKey.of(stored)} on {client.name} was not made by flotilla.kube, and is not overwritten. "
                 f"Choose another name, or hand it over with the label {_MANAGED_BY}={names.FIELD_MANAGER}."
             )
-        if stored and (mark := _contradicted_mark(stored, wanted)):
-            raise InvalidInput(
-                f"{ObjectKey.of(stored)} on {client.name} belongs to another reconciler of that name, and is not "
-                f"overwritten. Choose another name or, if that reconciler is gone, remove the annotation {mark}."
-            )
+    if taken := await held_by_another(client, objects):
+        raise InvalidInput(f"Nothing was written; choose another name. {taken}")
+
+
+async def held_by_another(client: Client, objects: Iterable[Object]) -> str:
+    """Tells of those that another reconciler of the same name has; "" if there are none."""
+    marks = {}
+    for wanted in objects:
+        if (stored := await read(client, wanted)) and (mark := _contradicted_mark(stored, wanted)):
+            marks[str(ObjectKey.of(stored))] = mark
+    if not marks:
+        return ""
+    return (
+        f"On {client.name}, another reconciler of this name has {', '.join(marks)}. "
+        f"If that one is gone, remove their annotation {' and '.join(sorted(set(marks.values())))}."
+    )
 
 
 async def provide(client: Client, objects: Iterable[Object], journal: Journal) -> None:

@@ -9,23 +9,26 @@ from dataclasses import dataclass, replace
 from .._api import names
 from .._api.errors import InvalidInput
 from .._api.hubs import NATIVE
-from .._api.objects import Object, canonical, dig
+from .._api.objects import Object, annotations_of, canonical, dig
 from .._api.patches import sparse
-from .._api.resources import CLUSTER
+from .._api.resources import CLUSTER, NAMESPACE
 from .._engine.access import KUBECONFIG_KEY
 from .._engine.agents import is_pulled
 from .._engine.identity import find_identity, read_identity
 from .._engine.probing import cluster_id
 from .._kube.client import Client
 from .._kube.credentials import Connection, endpoint_of, portable_kubeconfig
-from .._kube.errors import KubeError
+from .._kube.errors import Forbidden, Unauthorized
 from .._kube.kubeconfig import parse
 from .._operations.agent_accounts import is_agent_token
 from .._operations.housekeeping import ensure_namespace
 from .._operations.hub_tokens import Token, is_good, request_token
 from .._operations.journal import Journal
-from .._operations.provisions import provide, read, refuse_strangers, withdraw
+from .._operations.provisions import held_by_another, provide, read, refuse_strangers, withdraw
 from .manifests import Blueprint
+
+# As a mark, it matches none that is stored.
+_UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,20 +59,46 @@ async def deploy(site: Site, blueprint: Blueprint, journal: Journal) -> Token | 
     return token
 
 
-async def undeploy(site: Site, blueprint: Blueprint, journal: Journal) -> None:
-    identity = None
-    with contextlib.suppress(KubeError):  # The hub may have been removed first, or an agent's credential revoked.
-        identity = await find_identity(site.hub)
-    blueprint = await _marked(site, blueprint, identity.id if identity else "")
-    await withdraw(site.target, [blueprint.secret, *blueprint.pod_objects()], journal)
-    await withdraw(site.hub, blueprint.hub_objects(), journal)
+async def undeploy(site: Site, blueprint: Blueprint, journal: Journal) -> list[str]:
+    """Returns warnings of what has stayed."""
+    blueprint = await _marked(site, blueprint, await _hub_to_leave(site, blueprint))
+    warnings = []
+    for client, objects in (
+        (site.target, [blueprint.secret, *blueprint.pod_objects()]),
+        (site.hub, blueprint.hub_objects()),
+    ):
+        await withdraw(client, objects, journal)
+        if taken := await held_by_another(client, objects):
+            warnings.append(f"Not everything was deleted. {taken}")
+    return warnings
+
+
+async def _hub_to_leave(site: Site, blueprint: Blueprint) -> str:
+    """The hub's ID. One that was removed first, or has revoked its agent, is known by its address in the Secret."""
+    with contextlib.suppress(*([Unauthorized, Forbidden] if blueprint.agent_for else [])):
+        if identity := await find_identity(site.hub):
+            return identity.id
+    if blueprint.on_hub:
+        return ""
+    secret = await read(site.target, blueprint.secret)
+    servers = [dig(entry, "cluster", "server") for entry in _kubeconfig_in(secret).get("clusters") or ()]
+    if secret and servers == [endpoint_of(site.hub_connection).server]:
+        return annotations_of(secret).get(names.SERVED_HUB_ANNOTATION, "")
+    return _UNKNOWN
 
 
 async def _marked(site: Site, blueprint: Blueprint, hub_id: str) -> Blueprint:
     """Two reconcilers of one name would otherwise take each other's rights on a hub, or pods on a target."""
-    cluster = "hub" if blueprint.on_hub else await cluster_id(site.target)
+    cluster = "hub" if blueprint.on_hub else await _target_id(site.target, blueprint.namespace)
     marks = {names.SERVED_HUB_ANNOTATION: hub_id, names.PODS_ANNOTATION: f"{cluster}/{blueprint.namespace}"}
     return replace(blueprint, marks=sparse(marks))
+
+
+async def _target_id(target: Client, namespace: str) -> str:
+    try:
+        return await cluster_id(target)
+    except Forbidden:  # A credential for that one namespace.
+        return str(dig(await target.get(NAMESPACE, "", namespace), "metadata", "uid", default=_UNKNOWN))
 
 
 async def _agents_token(site: Site, member: str) -> Token:
@@ -85,8 +114,7 @@ async def _agents_token(site: Site, member: str) -> Token:
 
 async def _store_token(site: Site, blueprint: Blueprint, journal: Journal) -> Token | None:
     endpoint = endpoint_of(site.hub_connection)
-    stored = dig(await read(site.target, blueprint.secret), "data", KUBECONFIG_KEY, default="")
-    token = Token.within(parse(base64.b64decode(stored), "the kubeconfig in the reconciler's Secret"))
+    token = Token.within(_kubeconfig_in(await read(site.target, blueprint.secret)))
     if not (token and token.is_of(blueprint.hub_account) and await is_good(token, endpoint)):
         if journal.check_mode:
             journal.note(f"store a new token for the hub on {site.target.name}")
@@ -94,6 +122,11 @@ async def _store_token(site: Site, blueprint: Blueprint, journal: Journal) -> To
         token = await request_token(site.hub, blueprint.hub_account)
     await provide(site.target, [_secret(blueprint, token.kubeconfig(endpoint))], journal)
     return token
+
+
+def _kubeconfig_in(secret: Object | None) -> Object:
+    stored = dig(secret, "data", KUBECONFIG_KEY, default="")
+    return parse(base64.b64decode(stored), "the kubeconfig in the reconciler's Secret")
 
 
 def _secret(blueprint: Blueprint, kubeconfig: Object) -> Object:
