@@ -75,6 +75,7 @@ async def _measure(flags: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     # Unwinds as Ctrl-C does; the servers would outlive the benchmark otherwise.
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
     signal.signal(signal.SIGTERM, lambda *_signal: signal.raise_signal(signal.SIGINT))
     expect_many_objects()
     try:
