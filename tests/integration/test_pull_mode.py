@@ -59,7 +59,6 @@ def agent_file(hub, tmp_path):
     hub.server.delete(lease(f"flotilla-member-{EDGE}"))
 
 
-@pytest.mark.slow
 def damaged_versions(value):
     """`value`, with one part at a time made into something that it is not."""
     yield from (7, "0000-01-31t12:00:00z", "1e999", {"odd": []})
@@ -79,6 +78,7 @@ def counts_room_as_of(obj, version, engine):
     return True
 
 
+@pytest.mark.slow
 def test_a_pull_member_is_joined_served_audited_drained_and_removed(hub, namespace, agent_file, tmp_path):
     def cluster(**options):
         return {"flotilla.kube.cluster": {"name": EDGE, "timeout": 120, **options}}
