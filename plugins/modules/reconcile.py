@@ -151,8 +151,9 @@ pending:
       type: str
     reason:
       description:
-        - One word, such as V(ClusterNotReady), V(NoClusterFit), V(NotApplied), V(NotRemoved), V(Unclaimed), or
-          V(NoBinding) for a Work whose binding is lost.
+        - One word, such as V(ClusterNotReady), V(NoClusterFit), V(NotApplied), V(NotRemoved), V(Unclaimed),
+          V(StatusNotStored) when what a member reports could not be written to the hub, or V(NoBinding) for a Work
+          whose binding is lost.
       type: str
     message:
       description: The cause.

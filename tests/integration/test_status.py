@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import subprocess
 from collections import Counter
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import WRAPPER, Resource
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import WORK, WRAPPER, Resource
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.errors import Unreachable
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.watch import ListWatch
+from support.api import ApiError, ref
 from support.clients import client_for
 from support.examples import NEVER_READY, condition, deployment, on, policy, weighted
+from support.playbooks import run_tasks
 from support.waiting import until
 from support.widgets import served_widgets, status_on_hub
 
@@ -229,3 +232,80 @@ def test_health_is_computed_afresh_when_a_status_write_is_retried(hub, widgets, 
         until(lambda: hub.is_healthy(widget), "the present health arrives")
         reconciler.settle()
         assert refused and not reconciler.ask(lambda engine: engine.members.halves["member1"].queue.setbacks)
+
+
+@contextlib.contextmanager
+def refused_statuses(hub, *works):
+    """An admission policy of the hub's administrators stands in the way."""
+    api, name = "admissionregistration.k8s.io/v1", hub.namespace
+    rule = {
+        "apiGroups": [WORK.group_kind.group],
+        "apiVersions": ["*"],
+        "resources": ["works/status"],
+        "resourceNames": [work["metadata"]["name"] for work in works],
+        "operations": ["UPDATE"],
+    }
+    denial = {
+        "matchConstraints": {"resourceRules": [rule]},
+        "validations": [{"expression": "false", "message": "frozen"}],
+    }
+    objects = [
+        ref(api, "ValidatingAdmissionPolicy", name) | {"spec": denial},
+        ref(api, "ValidatingAdmissionPolicyBinding", name)
+        | {"spec": {"policyName": name, "validationActions": ["Deny"]}},
+    ]
+
+    def is_refused():
+        try:
+            hub.real.merge(works[0], {}, "status")
+        except ApiError:
+            return True
+        return False
+
+    try:
+        for obj in objects:
+            hub.real.create(obj)
+        until(is_refused, "the hub refuses")
+        yield
+    finally:
+        for obj in objects:
+            hub.real.delete(obj)
+    until(lambda: not is_refused(), "the hub accepts again")
+
+
+def test_a_status_that_the_hub_refuses_is_pending_and_the_old_one_does_not_pass_for_fresh(hub, widgets, tmp_path):
+    def last(time):
+        return hub.cluster("member1")["status"]["flotilla"][time]
+
+    placed, by_hand = widgets.new(), widgets.new("by-hand")
+    work = ref(WORK.api_version, WORK.kind, hub.namespace, "karmada-es-member1")
+    work["spec"] = {"workload": {"manifests": [by_hand]}}
+    hub.apply(widgets.scripts(**PHASE_SCRIPTS), policy(placed, on("member1")), placed, work)
+    hub.converge()
+
+    def report(phase):
+        for widget in (placed, by_hand):
+            widgets.report("member1", widget, phase=phase)
+
+    report("Ready")
+    hub.converge()
+    synced = last("lastSyncTime")
+    with refused_statuses(hub, hub.works(placed)["member1"], work):
+        report("Failing")
+        pending = hub.converge().pending
+        assert [(entry.reason, entry.subject["kind"]) for entry in pending] == [
+            ("StatusNotStored", "Work"),
+            ("StatusNotStored", "Widget"),
+        ]
+        assert all("frozen" in entry.message for entry in pending)
+        assert last("lastSyncTime") == synced < last("lastSeenTime")
+
+        wait = {"wait": True, "wait_timeout": 4}
+        tasks = [
+            {"flotilla.kube.workload": {"definition": placed, **wait}},
+            {"flotilla.kube.work": {"cluster": "member1", "name": hub.namespace, "manifests": [by_hand], **wait}},
+        ]
+        assert [result["failed"] for result in run_tasks(tasks, tmp_path, hub=hub.kubeconfig)] == [True, True]
+
+    assert hub.converge().pending == []
+    assert last("lastSyncTime") > synced and not hub.is_healthy(placed)

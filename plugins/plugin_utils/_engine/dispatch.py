@@ -23,6 +23,10 @@ from .removal import StillThere, remove_copy
 from .store import Store, finalizers_with
 
 
+class ReportedFailure(FlotillaError):
+    """The Work's status on the hub tells of it."""
+
+
 class Dispatcher:
     def __init__(self, context: Context, lease: Lease, link: Link, on_new_kind: Callable[[], None]) -> None:
         self._context = context
@@ -61,7 +65,7 @@ class Dispatcher:
         troubles = [failure.message for failure in failures if failure.retry]
         troubles += (outcome.script_error for outcome in outcomes if outcome.script_error)
         if troubles:
-            raise FlotillaError("; ".join(troubles))
+            raise ReportedFailure("; ".join(troubles))
         return True
 
     async def _apply(self, work: Work, known: Sequence[Report]) -> list[Outcome]:

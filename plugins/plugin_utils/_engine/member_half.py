@@ -15,12 +15,12 @@ from .._kube.credentials import Connection
 from .._kube.errors import ApiError, Unreachable
 from .cache import Cache
 from .context import Context
-from .dispatch import Dispatcher
+from .dispatch import Dispatcher, ReportedFailure
 from .leases import Lease
 from .link import Link
 from .monitoring import Monitor
 from .pauses import pause_for
-from .queue import Priority, WorkQueue
+from .queue import Priority, WorkQueue, describe
 from .recovery import RecoveryScan
 
 _WIDTH = 16
@@ -38,11 +38,13 @@ class MemberHalf:
         self.recovery = RecoveryScan(name, context, self.lease, lambda: self._link if self.connected else None)
         self.connected = False
         """Whether the last probe succeeded. While it has not, no Work is touched."""
+        self.unreported: dict[str, str] = {}
+        """The Works whose last pass failed without storing a status, and why."""
         self._context = context
         self._link: Link | None = None
         self._dispatcher: Dispatcher | None = None
         self._works: set[str] = set()
-        # The Works whose status has not been compared with the member since contact was made.
+        # The Works whose status has not been brought up to date since contact was made, or since a pass failed to.
         self._unswept: set[str] = set()
         self._swept = asyncio.Event()
 
@@ -150,11 +152,15 @@ class MemberHalf:
             if stored and not await self._dispatcher.sync(Work.parse(stored)):
                 self.queue.follow_up(name)
                 return
-        except Unreachable:
-            self.monitor.request()
-            raise
-        except Exception:
+        except ReportedFailure:
             self._count_as_swept(name)
+            raise
+        except Exception as error:
+            self.unreported[name] = describe(error)
+            self._unswept.add(name)
+            self._swept.clear()
+            if isinstance(error, Unreachable):
+                self.monitor.request()
             raise
         finally:
             self._wake_after_pause(name, began)
@@ -167,6 +173,7 @@ class MemberHalf:
             self.queue.mark_after(name, pause.until - self._context.settings.clock())
 
     def _count_as_swept(self, name: str) -> None:
+        self.unreported.pop(name, None)
         self._unswept.discard(name)
         if not self._unswept:
             self._swept.set()

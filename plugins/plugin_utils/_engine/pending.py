@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from .._api.conditions import find_condition
 from .._api.drift import DRIFTED
 from .._api.objects import Object, ObjectKey, dig, reference_to
-from .._api.resources import CLUSTER, WORK
+from .._api.resources import CLUSTER
 from .._api.times import format_time
+from .._api.works import Work
 from .._planning.binding import FIELDS_IGNORED
 from .._planning.plans import Plan
 from .._planning.scheduling import SCHEDULED
@@ -42,7 +43,7 @@ def all_pending(engine: Engine) -> list[Pending]:
     found += (Pending("KindUnreadable", problem) for problem in hub.templates.problems().values())
     for half in engine.members.halves.values():
         found += member_pending(engine, half)
-        found += _hand_made_pending(half)
+        found += _hand_made_pending(engine, half)
         found += _residuals_pending(half)
     if not engine.context.settings.agent_for:  # An agent reads no binding.
         found += _unbound_pending(engine)
@@ -79,16 +80,22 @@ def _unbound_pending(engine: Engine) -> Iterator[Pending]:
             yield Pending("NoBinding", message, cluster, work.template)
 
 
-def _hand_made_pending(half: MemberHalf) -> Iterator[Pending]:
-    for work in half.works:
-        if work.template is None and not work.applied:
-            subject = {
-                "apiVersion": WORK.api_version,
-                "kind": WORK.kind,
-                "namespace": work.namespace,
-                "name": work.name,
-            }
-            yield Pending("NotApplied", dig(work.outcome, "message") or "it waits for the member", half.name, subject)
+def _hand_made_pending(engine: Engine, half: MemberHalf) -> Iterator[Pending]:
+    works = [work for work in half.works if work.template is None]
+    for work in works:
+        if not work.applied:
+            message = dig(work.outcome, "message") or "it waits for the member"
+            yield Pending("NotApplied", message, half.name, reference_to(work.stored))
+    yield from status_pending(engine, works)
+
+
+def status_pending(engine: Engine, works: Iterable[Work]) -> Iterator[Pending]:
+    """What the hub says of these may no longer be true, and only this engine knows."""
+    for work in works:
+        half = engine.members.halves.get(work.cluster)
+        if half and half.connected and (cause := half.unreported.get(work.name)):
+            message = f"its status on the hub is not up to date: {cause}"
+            yield Pending("StatusNotStored", message, work.cluster, work.template or reference_to(work.stored))
 
 
 def workloads_pending(engine: Engine, keys: Collection[ObjectKey]) -> list[Pending]:
@@ -106,7 +113,7 @@ def workloads_pending(engine: Engine, keys: Collection[ObjectKey]) -> list[Pendi
             ]
         if (setback := hub.queue.setbacks.get(key)) and not any(entry.message in setback.message for entry in own):
             own.append(Pending("Failing", setback.message if plan else f"{key}: {setback.message}", None, subject))
-        found += own
+        found += (*own, *status_pending(engine, hub.ledger.works.get(key, {}).values()))
     return found
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from .._api import resources
 from .._api.objects import Object, ObjectKey, dig, reference_to
 from .._engine.engine import Engine, running
-from .._engine.pending import Pending
+from .._engine.pending import Pending, status_pending
 from .._engine.settings import Settings
 from .._kube.client import Client
 from .._planning.copies import why_not_healthy
@@ -120,6 +120,8 @@ class _Arrival:
     def _is_healthy(self, plan: Plan) -> bool:
         """A dependency also stays beside an old copy that has yet to go, perhaps on a member that is down."""
         template = plan.workload.template
+        if any(status_pending(self._engine, plan.workload.works.values())):
+            return False
         if plan.summary.holds(HEALTHY) or plan.binding.claim or template is None:
             return plan.summary.holds(HEALTHY)
         dependents = dependents_of(plan.workload.key, template, self._engine.hub_half.ledger)

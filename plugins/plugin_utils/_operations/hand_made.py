@@ -20,7 +20,7 @@ from .._api.works import Health, Work
 from .._engine.access import MemberAccess
 from .._engine.engine import Engine, running
 from .._engine.identity import read_identity
-from .._engine.pending import Pending, hub_pending, member_pending
+from .._engine.pending import Pending, hub_pending, member_pending, status_pending
 from .._engine.rivals import refuse_beside_karmada
 from .._engine.settings import Settings
 from .._kube.client import Client
@@ -157,6 +157,7 @@ class HandMadeWork:
         elif not engine.context.world().is_ready(self.member):
             yield Pending("ClusterNotReady", "the member is not ready", self.member)
         work = Work.parse(stored)
+        yield from status_pending(engine, [work])
         if not present or work.terminating or not work.applied:
             said = "" if work.applied else dig(work.outcome, "message")
             reason = "NotApplied" if present else "NotRemoved"
