@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from . import names
+from .envelope import title_of
+from .errors import InvalidInput
 from .objects import Object, ObjectKey, annotations_of, dig, digest, is_terminating
 from .patches import sparse
 from .policies import DEFAULT_SCHEDULER, PolicyRef
@@ -184,6 +186,15 @@ class Binding:
 
     @classmethod
     def parse(cls, obj: Object) -> Binding:
+        """A damaged binding is never skipped: what it reserves and depends on would seem to be free."""
+        try:
+            return cls._parse(obj)
+        except (AttributeError, KeyError, TypeError, ValueError):
+            advice = "Only the engine writes there; undo the edit, or take the field from a backup"
+            raise InvalidInput(f"{title_of(obj)}: spec.flotilla cannot be read. {advice}.") from None
+
+    @classmethod
+    def _parse(cls, obj: Object) -> Binding:
         spec = obj["spec"]
         ours = spec.get("flotilla") or {}
         return cls(

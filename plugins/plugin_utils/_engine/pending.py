@@ -113,7 +113,8 @@ def workloads_pending(engine: Engine, keys: Collection[ObjectKey]) -> list[Pendi
             ]
         if (setback := hub.queue.setbacks.get(key)) and not any(entry.message in setback.message for entry in own):
             own.append(Pending("Failing", setback.message if plan else f"{key}: {setback.message}", None, subject))
-        found += (*own, *status_pending(engine, hub.ledger.works.get(key, {}).values()))
+        own += status_pending(engine, hub.ledger.works.get(key, {}).values())
+        found += own
     return found
 
 

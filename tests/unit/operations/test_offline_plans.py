@@ -111,6 +111,18 @@ def test_bad_input_is_refused(objects, complaint):
         planned(*FLEET, *objects)
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [{"rollout": {"phase": "Halted"}}, {"rollout": {"target": "a", "phase": "Stuck"}}, {"rolloutControls": "paused"}],
+)
+def test_a_binding_that_was_damaged_by_hand_is_named(damage):
+    objects = [*FLEET, WEB, policy(WEB, on("a"))]
+    binding, _work = records_of(previewed(*objects))
+    binding["spec"]["flotilla"] |= damage
+    with pytest.raises(AnsibleFilterError, match=r"ResourceBinding shop/web-deployment: spec\.flotilla cannot be read"):
+        plan_filter([*objects, binding])
+
+
 def test_an_instance_follows_a_crd_that_the_members_do_not_have_yet():
     crd, widget = definition("example.com"), ref("example.com/v1", "Widget", "widget", "shop")
     served = [{"groupVersion": crd["apiVersion"], "resources": [{"name": "crds", "kind": crd["kind"]}]}]
