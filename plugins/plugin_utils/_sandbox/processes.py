@@ -71,16 +71,16 @@ class Process:
     def stop(self) -> None:
         """SIGKILL, as an API server with open watches takes a minute over SIGTERM. etcd syncs what it confirms."""
         deadline = time.monotonic() + _EXIT_SECONDS
-        killed = False
-        while self.is_running():
+        killed_pid = ""
+        while self.is_running() or (killed_pid and _is_exiting(killed_pid)):
             if time.monotonic() > deadline:
                 raise SandboxError(
                     f"{self.name} in {self.folder} does not exit. End the process named in {self._pid_file}."
                 )
-            if not killed and (pid := self._pid_file.read_text().strip()):
+            if not killed_pid and (pid := self._pid_file.read_text().strip()):
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(int(pid), signal.SIGKILL)
-                killed = True
+                killed_pid = pid
             time.sleep(0.01)
 
     def wait_until(self, is_ready: Callable[[], bool]) -> None:
@@ -92,3 +92,12 @@ class Process:
         problem = f"was not ready in {_START_SECONDS} s" if self.is_running() else "exited"
         last_words = self.log.read_bytes()[-_LAST_WORDS_BYTES:].decode(errors="replace").strip()
         raise SandboxError(f"{self.name} of {self.folder.name} {problem}. Its log, {self.log}, ends:\n{last_words}")
+
+
+def _is_exiting(pid: str) -> bool:
+    """Linux may free the lock before the ports and other files. All are closed once only a zombie is left."""
+    try:
+        status = Path("/proc", pid, "status").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+    return "\nState:\tZ" not in status or "\nThreads:\t1\n" not in status
