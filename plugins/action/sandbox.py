@@ -55,6 +55,7 @@ def _request(cluster: Mapping[str, Any], options: Mapping[str, Any]) -> Request:
         kubernetes_version=programs["kubernetes_version"],
         binaries=str(_absolute(programs["binaries"], "binaries")) if programs["binaries"] else None,
         audit_log=cluster["audit_log"],
+        sealed=cluster["sealed"],
         nodes=cluster["nodes"],
         node_capacity=None if capacity is None else {name: str(amount) for name, amount in capacity.items()},
         save_snapshot=cluster["save_snapshot"],

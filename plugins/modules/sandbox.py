@@ -89,6 +89,13 @@ options:
           - Whether the API server logs the requests of the user C(engine) and of service accounts, without bodies.
           - It is off in a new cluster unless set. A change restarts the cluster.
         type: bool
+      sealed:
+        description:
+          - Whether the API server is kept from calling webhooks and APIServices, and from proxying to pods, Services
+            and nodes. Such a call fails, as if its target were down.
+          - A cluster is sealed unless this has been set to V(false). It then dials whatever address its objects name,
+            also on your network. A change restarts the cluster.
+        type: bool
       save_snapshot:
         description: Save the cluster's data under this name, unless that snapshot exists. Saving restarts the cluster.
         type: str

@@ -8,7 +8,7 @@ import json
 import shutil
 from pathlib import Path
 
-from . import binaries, commands, nodes
+from . import binaries, commands, egress, nodes
 from .admin import Admin
 from .certificates import LOOPBACK
 from .credentials import write_credentials
@@ -46,7 +46,7 @@ class Cluster:
             stored = json.loads((self.folder / _SETTINGS_FILE).read_text())
         except FileNotFoundError:
             return None
-        return Settings(**stored | {"role": Role(stored["role"])})
+        return Settings(**{"sealed": None} | stored | {"role": Role(stored["role"])})
 
     def is_listening(self) -> bool:
         return self._process(commands.API_SERVER).is_running()
@@ -74,6 +74,7 @@ class Cluster:
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
+        write_private(self.folder / egress.CONFIGURATION_FILE, json.dumps(egress.CONFIGURATION))
         write_private(self.folder / _SETTINGS_FILE, json.dumps(dataclasses.asdict(settings), indent=2))
 
     def start(self, settings: Settings) -> None:
@@ -148,4 +149,5 @@ class Cluster:
 
     def _launch(self, program: str, settings: Settings) -> None:
         path = binaries.folder_for(settings) / program
-        self._process(program).start([str(path), *commands.flags_for(program, self.name, settings)])
+        environment = egress.environment(settings) if program == commands.API_SERVER else {}
+        self._process(program).start([str(path), *commands.flags_for(program, self.name, settings)], environment)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import zlib
 
+from . import egress
 from .certificates import LOOPBACK
 from .credentials import ENGINE
 from .settings import Role, Settings
@@ -51,7 +52,7 @@ def flags_for(program: str, cluster: str, settings: Settings) -> list[str]:
     return {
         ETCD: _etcd(),
         API_SERVER: _api_server(cluster, settings),
-        CONTROLLER_MANAGER: _controller_manager(settings.role),
+        CONTROLLER_MANAGER: [*_controller_manager(settings.role), *egress.controller_manager_flags(settings)],
         SCHEDULER: list(_CONTROLLER_FLAGS),
     }[program]
 
@@ -99,6 +100,7 @@ def _api_server(cluster: str, settings: Settings) -> list[str]:
         f"--disable-admission-plugins={unserved}",
         "--allow-privileged",
         "--profiling=false",
+        *egress.api_server_flags(settings),
         *(audit if settings.audit_log else []),
     ]
 

@@ -41,6 +41,7 @@ class Settings:
     kubernetes_version: str = DEFAULT_VERSION
     binaries: str | None = None
     audit_log: bool = False
+    sealed: bool | None = True  # None in a folder from before there was a seal: it has none, and is owed one.
     nodes: int = 2
     node_capacity: Mapping[str, str] = field(default_factory=lambda: DEFAULT_CAPACITY)
 
@@ -58,6 +59,7 @@ class Request:
     kubernetes_version: str | None = None
     binaries: str | None = None
     audit_log: bool | None = None
+    sealed: bool | None = None
     nodes: int | None = None
     node_capacity: Mapping[str, str] | None = None
     save_snapshot: str | None = None
@@ -97,6 +99,7 @@ class Request:
             kubernetes_version=self.kubernetes_version or settings.kubernetes_version,
             binaries=self.binaries or (None if self.kubernetes_version else settings.binaries),
             audit_log=settings.audit_log if self.audit_log is None else self.audit_log,
+            sealed=settings.sealed is not False if self.sealed is None else self.sealed,
             nodes=settings.nodes if self.nodes is None else self.nodes,
             node_capacity=capacity,
         )
