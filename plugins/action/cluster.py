@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from pathlib import Path
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
@@ -51,7 +50,7 @@ async def _joined(task: Task, journal: Journal) -> Result:
         member_id=options["member_id"],
         agent=_agent_file(task),
     )
-    report = cluster_report(await join(task.hub, membership, journal), time.time())
+    report = cluster_report(await join(task.hub, membership, journal), task.hub.now())
     return {"cluster": report, **token_result(task, membership.agent.token() if membership.agent else None)}
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import time
-
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.labels import label_texts
 from ..plugin_utils._operations.cluster_reports import cluster_report, find_clusters
@@ -12,5 +10,5 @@ from ..plugin_utils._operations.cluster_reports import cluster_report, find_clus
 class ActionModule(Action):
     async def execute(self, task: Task) -> Result:
         clusters = await find_clusters(task.hub, task.options["name"], label_texts(task.options["labels"] or {}))
-        now = time.time()
+        now = task.hub.now()
         return {"clusters": [cluster_report(cluster, now) for cluster in clusters]}

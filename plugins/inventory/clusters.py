@@ -76,7 +76,6 @@ import asyncio
 import importlib.util
 import os
 import re
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -174,7 +173,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable):  # type: ignore[misc]
 async def _reports(options: Object, labels: dict[str, str]) -> list[Object]:
     async with Client(hub_connection(options, os.environ), name="hub") as hub:
         clusters = await find_clusters(hub, None, labels)
-    now = time.time()
+    now = hub.now()
     return [cluster_report(cluster, now) for cluster in clusters]
 
 

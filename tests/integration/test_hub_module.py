@@ -145,7 +145,7 @@ def test_removal_waits_for_reconcilers_and_keeps_templates_and_members(installed
 
     (refused,) = run_tasks([hub(state="absent")], tmp_path, hub=installed.engine_kubeconfig)
     assert "reconciler-7" in refused["msg"]
-    installed.merge(lease, {"spec": {"renewTime": format_micro_time(time.time() - 601)}})
+    installed.merge(lease, {"spec": {"leaseDurationSeconds": 1}})
     (predicted,) = run_tasks([hub(state="absent")], tmp_path, "--check", hub=installed.engine_kubeconfig).succeeded()
     assert predicted["changed"] and on_hub.writes(user="engine") == []
 

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time, parse_time
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import engine, leases
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import settings as engine_settings
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.rivals import KarmadaIsRunning
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import server_clock
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from support.api import ref
 from support.examples import config_map, on, policy
@@ -37,10 +41,11 @@ def hold(hub):
     """`hold(name)` gives a Lease to a reconciler on another machine."""
     taken = set()
 
-    def take(name, renewed_ago=0):
+    def take(name, renewed_ago=0, seconds=15):
         taken.add(name)
         renewed = format_micro_time(time.time() - renewed_ago)
-        hub.apply(lease(name) | {"spec": {"holderIdentity": "far", "leaseDurationSeconds": 15, "renewTime": renewed}})
+        spec = {"holderIdentity": "far", "leaseDurationSeconds": seconds, "renewTime": renewed}
+        hub.apply(lease(name) | {"spec": spec})
 
     yield take
     for name in taken:
@@ -101,7 +106,7 @@ def test_an_engine_that_lost_its_leases_writes_nothing_until_it_has_them_back(hu
         assert on_hub.writes(user="engine") + on_member.writes(user="engine") == []
 
         for name in OURS[:2]:
-            hold(name, renewed_ago=3600)
+            hold(name, renewed_ago=3600, seconds=1)
         until(lambda: hub.copies(drifting) and hub.copies(added), "it catches up once the Leases have expired")
 
 
@@ -155,9 +160,37 @@ def test_nothing_is_written_beside_karmadas_controllers(hub, hold, name):
     assert recording.writes(user="engine") == []
 
 
+@pytest.mark.parametrize("behind", [-3600, 20, 3600])
+def test_karmada_is_noticed_whatever_its_clock_says(hub, hold, behind):
+    hold("karmada-scheduler", renewed_ago=behind)
+    recording = hub.server.record()
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(hub.converge)
+        until(lambda: hold("karmada-scheduler", renewed_ago=behind) or run.done(), "the run ends")
+    assert isinstance(run.exception(), KarmadaIsRunning)
+    assert recording.writes(user="engine") == []
+
+
+def test_a_lease_that_a_slow_clock_renews_is_not_taken(hub, hold):
+    hold("flotilla-hub", renewed_ago=3600)
+    with hub.reconciler() as reconciler:
+        until(lambda: reconciler.ask(lambda engine: engine.lease.tried.is_set()), "it has tried for the Lease")
+        assert reconciler.ask(lambda engine: engine.lease.holder) == "far"
+
+
+def test_times_are_stored_by_the_hubs_clock(hub, monkeypatch):
+    monkeypatch.setattr(server_clock, "time", SimpleNamespace(time=lambda: 1e9, monotonic=time.monotonic))
+    monkeypatch.setattr(engine_settings, "time", server_clock.time)
+    before = time.time()
+    hub.converge(clock=engine_settings.Settings().clock)
+    probed = hub.cluster("member1")["status"]["flotilla"]["lastProbeTime"]
+    for stored in (probed, hub.server.get(lease("flotilla-hub"))["spec"]["renewTime"]):
+        assert before - 2 < parse_time(stored) <= time.time()
+
+
 def test_an_engine_starts_beside_karmadas_expired_lease_and_stops_when_that_is_renewed(hub, hold, monkeypatch):
     monkeypatch.setattr(engine, "_RIVAL_CHECK", 0.1)
-    hold("karmada-scheduler", renewed_ago=3600)
+    hold("karmada-scheduler", renewed_ago=3600, seconds=1)
     with pytest.raises(KarmadaIsRunning), hub.reconciler() as reconciler:
         until(lambda: holders(hub) == {identity_of(reconciler)}, "it runs")
         hold("karmada-scheduler")

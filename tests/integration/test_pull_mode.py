@@ -257,7 +257,7 @@ def test_a_member_whose_agent_is_silent_turns_unknown_and_its_workload_moves(hub
 def test_a_push_member_is_unknown_only_if_its_reconciler_died(hub):
     hub.converge()
     hub.clock.skip(3600)
-    dead = {"holderIdentity": "far", "renewTime": "2020-01-01T00:00:00.000000Z"}
+    dead = {"holderIdentity": "far", "leaseDurationSeconds": 1, "renewTime": "2020-01-01T00:00:00.000000Z"}
     hub.server.merge(lease(f"flotilla-member-{EDGE}"), {"spec": dead})
     with hub.reconciler(clusters=frozenset({"member1"})):
         until(lambda: ready(hub)["status"] == "Unknown", "the member of the dead reconciler is unknown")

@@ -148,7 +148,7 @@ def test_a_lease_that_is_renewed_by_a_slow_clock_stops_a_takeover(karmada):
         karmada.server.merge(agent, {"spec": {"renewTime": format_micro_time(time.time() - 3600)}})
 
     with present(karmada.server, lease("edge", 0, "karmada-cluster")) as agent, in_background(renew):
-        assert "karmada-cluster/edge is being renewed" in refusal(karmada, watch_seconds=1)
+        assert "holds the Lease karmada-cluster/edge" in refusal(karmada, watch_seconds=1)
 
 
 def test_a_controller_that_holds_no_lease_stops_a_takeover(karmada):

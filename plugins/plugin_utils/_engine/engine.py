@@ -176,6 +176,7 @@ def _templates(context: Context, identity: HubIdentity) -> Templates:
 @contextlib.asynccontextmanager
 async def running(hub: Client, settings: Settings, say: Callable[[str], None]) -> AsyncIterator[Engine]:
     """A fault that stops the engine interrupts the caller's block, and is raised from here."""
+    settings = settings.timed_by(hub)
     if settings.agent_for:
         settings = await agent_settings(hub, settings.agent_for, settings)
     else:

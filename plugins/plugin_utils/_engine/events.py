@@ -97,7 +97,7 @@ class Events:
         return False
 
     def _event(self, obj: Object, notice: Notice) -> Object:
-        metadata, now = obj["metadata"], format_time(time.time())
+        metadata, now = obj["metadata"], format_time(self._context.hub.now())
         return {
             "apiVersion": resources.EVENT.api_version,
             "kind": resources.EVENT.kind,

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 from .._api import names
 from .._api.errors import FlotillaError
-from .._api.objects import Object, dig
+from .._api.objects import Object, ObjectKey, dig
 from .._api.resources import LEASE
 from .._api.times import format_micro_time, parse_time
+from .._api.write_times import RENEWAL, written_by
 from .._kube.client import ONLY_IF_ABSENT, Client
 from .._kube.errors import Conflict, KubeError, NotFound
 from .holders import has_died
@@ -22,20 +24,13 @@ _RENEWAL = 4.0
 # The holder stops writing this long after its last renewal began, well before another may take over.
 _VALIDITY = 10.0
 _RETRY = 1.0
-# A Lease that looks older than this by our clock has expired, whatever the difference between the two clocks.
-_CLOCK_SKEW = 60.0
+# Every holder that is alive renews within this time.
+_LONGEST_GAP = _RENEWAL + 1
+_POLL = 0.25
 
 
 class NotHolder(FlotillaError):
     pass
-
-
-def live_holder(lease: Object | None, now: float, skew: float = 0.0) -> str:
-    """Who holds a Lease, judged by this machine's clock; "" for nobody."""
-    holder: str = dig(lease, "spec", "holderIdentity", default="")
-    renewed = parse_time(dig(lease, "spec", "renewTime")) or 0
-    expires = renewed + dig(lease, "spec", "leaseDurationSeconds", default=DURATION) + skew
-    return holder if holder and now < expires and not has_died(holder) else ""
 
 
 class _Sighting(NamedTuple):
@@ -45,11 +40,17 @@ class _Sighting(NamedTuple):
 
 
 class Sightings:
-    """Leases as they were last seen. One that stays unchanged for too long has lapsed, whatever any clock says."""
+    """The one judge of Leases. One has lapsed when it stays unchanged for its duration, by our monotonic clock.
 
-    def __init__(self) -> None:
+    For how long it was unchanged before we first saw it, the hub says: it has stamped the last renewal by its own
+    clock. What the holder's clock wrote into `renewTime` never ends a Lease, and never keeps one for long.
+    """
+
+    def __init__(self, hub_time: Callable[[], float], longest: float = DURATION) -> None:
         self.is_current = False
         """Whether a watch tells of every change."""
+        self._hub_time = hub_time
+        self._longest = longest
         self._seen: dict[str, _Sighting] = {}
 
     def note(self, name: str, lease: Object | None) -> None:
@@ -57,16 +58,35 @@ class Sightings:
         if lease is None:
             self._seen.pop(name, None)
         elif known is None:
-            self._seen[name] = _Sighting(lease, now, now)
+            self._seen[name] = _Sighting(lease, now, now - self._age(lease))
         else:
             renewed = lease.get("spec") != known.lease.get("spec")
             self._seen[name] = _Sighting(lease, known.first, now if renewed else known.changed)
 
     def holder(self, name: str) -> str:
         seen = self._seen.get(name)
-        if seen is None or time.monotonic() - seen.changed > DURATION:
+        if seen is None or time.monotonic() - seen.changed > self._duration(seen.lease):
             return ""
-        return live_holder(seen.lease, time.time(), _CLOCK_SKEW)
+        holder: str = dig(seen.lease, "spec", "holderIdentity", default="")
+        return "" if has_died(holder) else holder
+
+    def was_renewed(self, name: str) -> bool:
+        """Since we first saw it."""
+        return name in self._seen and self._seen[name].changed > self._seen[name].first
+
+    def looks_current(self, lease: Object) -> bool:
+        """By what its holder wrote."""
+        renewed = parse_time(dig(lease, "spec", "renewTime")) or 0
+        return abs(self._hub_time() - renewed) < self._duration(lease)
+
+    def _duration(self, lease: Object) -> float:
+        return float(min(dig(lease, "spec", "leaseDurationSeconds", default=DURATION), self._longest))
+
+    def _age(self, lease: Object) -> float:
+        now = self._hub_time()
+        age = max(now - (written_by(lease, RENEWAL) or now), 0)
+        # The hub may tell the time through a proxy whose clock is ahead, so the holder gets one chance to renew.
+        return min(age, max(self._duration(lease) - _LONGEST_GAP, 0)) if self.looks_current(lease) else age
 
     def is_claimed(self, name: str) -> bool:
         """Whether it names a holder, alive or not. One who stops in good order gives it up."""
@@ -77,6 +97,20 @@ class Sightings:
 
     def leases(self) -> dict[str, Object]:
         return {name: seen.lease for name, seen in self._seen.items()}
+
+
+async def live_holder(hub: Client, lease: Object | None) -> str:
+    """Who holds a Lease that was just read; "" for nobody. If the holder's clock and the hub's differ, it watches."""
+    sightings, deadline = Sightings(hub.now, longest=math.inf), time.monotonic() + DURATION
+    sightings.note("", lease)
+    while lease and sightings.holder("") and not (sightings.looks_current(lease) or sightings.was_renewed("")):
+        if time.monotonic() > deadline:
+            return ""
+        await asyncio.sleep(_POLL)
+        key = ObjectKey.of(lease)
+        lease = await hub.urgent().get(LEASE, key.namespace, key.name)
+        sightings.note("", lease)
+    return sightings.holder("")
 
 
 class Lease:
@@ -98,7 +132,7 @@ class Lease:
         self._on_acquired = on_acquired
         self._on_resumed = on_resumed or on_acquired
         self._acquired_at = ""
-        self._sightings = Sightings()
+        self._sightings = Sightings(client.now)
         self._is_wanted: Callable[[], bool] = lambda: True
         self._valid_until = 0.0
         self._stored: Object | None = None
@@ -174,7 +208,7 @@ class Lease:
         self._sightings.note(self.name, stored)
 
     async def _write(self) -> Object:
-        now = format_micro_time(time.time())
+        now = format_micro_time(self._client.now())
         spec = {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION, "renewTime": now}
         if dig(self._stored, "spec", "holderIdentity") != self._identity:
             spec["acquireTime"] = now

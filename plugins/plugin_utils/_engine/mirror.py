@@ -13,6 +13,7 @@ from .._api import names, resources
 from .._api.hubs import NATIVE, api_of
 from .._api.objects import Object
 from .._api.resources import Resource
+from .._api.write_times import PROBE, RENEWAL, with_stamp_only
 from .._kube.client import Client
 from .._kube.errors import KubeError
 from .._kube.scope import Scope
@@ -22,7 +23,12 @@ from .trimming import crd_outline, trim_template
 
 Listener: TypeAlias = Callable[[Object | None, Object | None], None]
 
-_TRIMS = {resources.CRD: crd_outline, resources.WRAPPER: trim_template}
+_TRIMS: dict[Resource, Callable[[Object], Object]] = {
+    resources.CRD: crd_outline,
+    resources.WRAPPER: trim_template,
+    resources.LEASE: functools.partial(with_stamp_only, field=RENEWAL),
+    resources.CLUSTER: functools.partial(with_stamp_only, field=PROBE),
+}
 
 
 def _whole_hub(templates: str) -> list[Scope]:
@@ -38,7 +44,7 @@ class Mirror:
 
     def __init__(self, hub: Client, scopes: Collection[Scope] | None = None, templates: str = NATIVE) -> None:
         self.synced = False
-        self.sightings = Sightings()
+        self.sightings = Sightings(hub.now)
         self._listeners: dict[Resource, list[Listener]] = defaultdict(list)
         self._on_synced: list[Callable[[], None]] = []
         self._failing_since: float | None = None

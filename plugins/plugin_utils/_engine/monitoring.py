@@ -147,7 +147,8 @@ class Monitor:
             return link, result
         await self._contact.lose_contact()
         fleet = context.mirror[CLUSTER].values()
-        if doubt := why_not_rebuilt(cluster, result.stranger, endpoint_of(link.connection), fleet):
+        skew = round(link.client.now() - context.hub.now(), 2)
+        if doubt := why_not_rebuilt(cluster, result.stranger, endpoint_of(link.connection), fleet, skew):
             return link, replace(result, message=f"{result.message} It is not taken for rebuilt, because {doubt}.")
         new_id = result.stranger["metadata"]["uid"]
         await self._accept_rebuilt(cluster, new_id)

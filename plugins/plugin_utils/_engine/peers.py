@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Iterator
 
 from .._api import names
@@ -76,7 +75,7 @@ class Peers:
         metadata: Object = {"name": self._name, "namespace": names.SYSTEM_NAMESPACE}
         if context.settings.clusters is not None:
             metadata["annotations"] = {_CLUSTERS_ANNOTATION: ",".join(sorted(context.settings.clusters))}
-        now = format_micro_time(time.time())
+        now = format_micro_time(self._hub.now())
         spec = {"holderIdentity": context.holder, "leaseDurationSeconds": DURATION, "renewTime": now}
         return {"apiVersion": LEASE.api_version, "kind": LEASE.kind, "metadata": metadata, "spec": spec}
 

@@ -143,21 +143,28 @@ class WorkQueue(Generic[Key]):
         self._running: dict[Key, asyncio.Task[None]] = {}
         # Marked during their pass.
         self._again: dict[Key, Priority] = {}
+        # When the oldest news came that no pass has taken up yet, and the oldest that each running pass has.
+        self._news: dict[Key, float] = {}
+        self._news_in_hand: dict[Key, float] = {}
         self._timers: dict[Key, asyncio.TimerHandle] = {}
         self._awaited_timers: set[Key] = set()
         self._stirred = asyncio.Event()
 
     def mark(self, key: Key, priority: Priority = Priority.URGENT) -> None:
+        now = asyncio.get_running_loop().time()
+        if priority is not Priority.SPARE:
+            self._news.setdefault(key, now)
         if key in self._running:
             self._again[key] = max(priority, self._again.get(key, priority))
             return
-        self._lane(key).add(key, priority, asyncio.get_running_loop().time())
+        self._lane(key).add(key, priority, now)
         self._stirred.set()
 
     def follow_up(self, key: Key) -> None:
         """For the status of what a pass has just written, which in a flood would be outdated before anyone saw it."""
-        is_flooded = self._lane(key).is_flooded(asyncio.get_running_loop().time())
-        self.mark(key, Priority.SPARE if is_flooded else Priority.ROUTINE)
+        now = asyncio.get_running_loop().time()
+        self._news[key] = self._news_in_hand.get(key, self._news.get(key, now))
+        self.mark(key, Priority.SPARE if self._lane(key).is_flooded(now) else Priority.ROUTINE)
 
     def mark_after(self, key: Key, delay: float, *, awaited: bool = False) -> None:
         """Holds until the key's next pass. An `awaited` timer counts as due, so a run waits for it."""
@@ -192,11 +199,15 @@ class WorkQueue(Generic[Key]):
 
     @property
     def lag(self) -> float:
-        """For how long the oldest change or piece of news has been waiting."""
-        now, lanes = asyncio.get_running_loop().time(), self._lanes.values()
-        return max(
-            [0, *(lane.longest_wait(each, now) for lane in lanes for each in Priority if each is not Priority.SPARE)]
-        )
+        """For how long the oldest change or piece of news has been waiting for the end of its pass."""
+        return max(self.lags().values(), default=0)
+
+    def lags(self) -> dict[Key, float]:
+        now = asyncio.get_running_loop().time()
+        return {key: now - since for key, since in (self._news | self._news_in_hand).items()}
+
+    def is_running(self, key: Key) -> bool:
+        return key in self._running
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
@@ -232,6 +243,8 @@ class WorkQueue(Generic[Key]):
         if timer := self._timers.pop(key, None):
             timer.cancel()
         self._awaited_timers.discard(key)
+        if key in self._news:
+            self._news_in_hand[key] = self._news.pop(key)
         self._running[key] = asyncio.create_task(self._pass(key, lane))
 
     async def _pass(self, key: Key, lane: _Lane[Key]) -> None:
@@ -245,6 +258,7 @@ class WorkQueue(Generic[Key]):
         else:
             self.setbacks.pop(key, None)
         del lane.running[key], self._running[key]
+        self._news_in_hand.pop(key, None)
         if key in self._again:
             self.mark(key, self._again.pop(key))
         self._stirred.set()

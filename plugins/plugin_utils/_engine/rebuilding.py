@@ -14,8 +14,10 @@ from .._kube.credentials import Endpoint
 from .access import secret_name
 
 
-def why_not_rebuilt(cluster: Object, kube_system: Object, endpoint: Endpoint, fleet: Iterable[Object]) -> str | None:
-    """`kube_system` was read at `endpoint`, with the cluster's credentials."""
+def why_not_rebuilt(
+    cluster: Object, kube_system: Object, endpoint: Endpoint, fleet: Iterable[Object], skew: float = 0
+) -> str | None:
+    """`kube_system` was read at `endpoint`, with the cluster's credentials. Its clock is `skew` ahead of the hub's."""
     found = kube_system["metadata"]
     if twin := next((other for other in fleet if dig(other, "spec", "id") == found["uid"]), None):
         return f"that is the member {twin['metadata']['name']}"
@@ -27,6 +29,6 @@ def why_not_rebuilt(cluster: Object, kube_system: Object, endpoint: Endpoint, fl
         return "its certificate is not verified"
     seen, created = Cluster.parse(cluster).observations.seen, parse_time(found.get("creationTimestamp"))
     # A creation time is rounded down to the second.
-    if seen is None or created is None or created < int(seen):
+    if seen is None or created is None or created < int(seen + skew):
         return "it was not made after the member was last seen"
     return None

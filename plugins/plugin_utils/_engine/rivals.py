@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import time
-
 from .._api import names
 from .._api.errors import FlotillaError
 from .._api.objects import Object, ObjectKey
@@ -27,7 +25,7 @@ def is_karmadas_lease(lease: Object) -> bool:
 
 async def refuse_beside_karmada(hub: Client) -> None:
     for name in _KARMADA_LEASES:
-        if holder := live_holder(await hub.urgent().get(LEASE, names.SYSTEM_NAMESPACE, name), time.time()):
+        if holder := await live_holder(hub, await hub.urgent().get(LEASE, names.SYSTEM_NAMESPACE, name)):
             raise KarmadaIsRunning(
                 f"Karmada's own controllers are running on this hub: {holder} holds the Lease "
                 f"{names.SYSTEM_NAMESPACE}/{name}. Stop them before anything here writes to it."

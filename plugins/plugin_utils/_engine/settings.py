@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._api.objects import ObjectKey
+from .._kube.client import Client
 from .access import MemberAccess
+
+
+def _local_time() -> float:
+    return time.time()
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,5 +36,8 @@ class Settings:
     remove_residuals: bool = False
     deletable: frozenset[tuple[str, ObjectKey]] | None = None
     """If set, the only objects that this run may delete on members, each with its cluster."""
-    clock: Callable[[], float] = time.time
-    """The time that is stored on the hub, and that timers are judged by."""
+    clock: Callable[[], float] = _local_time
+    """The time that is stored on the hub, and that timers are judged by. Unless one is given, it is the hub's."""
+
+    def timed_by(self, hub: Client) -> Settings:
+        return replace(self, clock=hub.now) if self.clock is _local_time else self

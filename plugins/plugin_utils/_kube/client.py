@@ -67,6 +67,10 @@ class Client:
     def warnings(self) -> set[str]:
         return self.transport.warnings
 
+    def now(self) -> float:
+        """The time by the server's clock, to within a second. Before its first reply, it is this machine's."""
+        return self.transport.clock.now()
+
     def fenced(self, check: Callable[[], None]) -> Self:
         """A view that calls `check` as each write goes on the wire. If that raises, nothing is sent."""
         view = copy.copy(self)

@@ -8,6 +8,7 @@ import os
 import random
 import re
 import ssl
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 
@@ -15,6 +16,7 @@ from .access import Access, Authenticator
 from .credentials import Connection
 from .errors import Invalid, Unreachable
 from .messages import JSON, Fence, Reply, Request, decode, refusal
+from .server_clock import ServerClock
 
 with contextlib.suppress(ImportError):
     import aiohttp
@@ -35,6 +37,7 @@ class _Cut(Unreachable):
 class Transport:
     def __init__(self, connection: Connection, name: str, timeout: float) -> None:
         self.warnings: set[str] = set()
+        self.clock = ServerClock()
         self._name = name
         self._timeout = timeout
         self._authenticator = Authenticator(connection, name)
@@ -105,9 +108,11 @@ class Transport:
         self._users[session] += 1
         try:
             with self._explaining_failures(request, access):
+                sent = time.monotonic()
                 async with asyncio.timeout(request.timeout or self._timeout):
                     response = await self._start(session, request, access, fence)
                 try:
+                    self.clock.note(response.headers.get("Date", ""), sent, time.monotonic())
                     self._note_warnings(request, response)
                     yield response
                 finally:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import time
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
@@ -89,11 +88,11 @@ class Auditor:
         leases = await self.hub.list(LEASE, names.SYSTEM_NAMESPACE)
         ours = (names.HUB_LEASE, names.MEMBER_LEASE)
         engines = (each for each in leases if each["metadata"]["name"].startswith(ours) or is_karmadas_lease(each))
-        return next(filter(None, (live_holder(lease, time.time()) for lease in engines)), "")
+        return next(filter(None, await asyncio.gather(*(live_holder(self.hub, lease) for lease in engines))), "")
 
     async def _look(self) -> Audit:
         contents = await read_hub_or_karmada(self.hub)
-        forecast = contents.forecast(self.lua, self.settings.clock())
+        forecast = contents.forecast(self.lua, self.settings.timed_by(self.hub).clock())
         chosen = self._chosen(forecast.world.clusters.keys())
         plans = await asyncio.to_thread(contents.present_plans, forecast)
         works = [Work.parse(obj) for key, obj in contents.objects.items() if key.group_kind == WORK.group_kind]

@@ -74,7 +74,7 @@ class RepairPlan:
 
 
 async def plan_repair(auditor: Auditor, audit: Audit, consent: Consent) -> RepairPlan:
-    forecast = audit.contents.forecast(auditor.lua, auditor.settings.clock())
+    forecast = audit.contents.forecast(auditor.lua, auditor.settings.timed_by(auditor.hub).clock())
     outcomes = await asyncio.to_thread(settle, forecast)
     # Beside a live reconciler, the last look may show a residual or an orphan that is only passing.
     standing = {finding.place for finding in audit.survey.findings}

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .._api import resources
@@ -43,6 +44,8 @@ class HubContents:
     """Our own kinds, CRDs and templates. A CRD is only an outline, unless CRDs are among the listed kinds."""
     coverage: Coverage
     """Which kinds of template were listed, which are not served, and which could not be read."""
+    clock: Callable[[], float] = time.time
+    """The hub's."""
 
     @property
     def kinds_with_status(self) -> frozenset[GroupKind]:
@@ -94,7 +97,7 @@ async def read_stored(
         lists = [tasks.create_task(_list_own(hub, resource)) for resource in (*own, resources.CRD)]
     objects = {ObjectKey.of(obj): obj for listed in lists for obj in listed.result()}
     if identity.templates == WRAPPED:
-        return HubContents(identity, discovery.result(), *await _with_wrapped_templates(hub, objects))
+        return HubContents(identity, discovery.result(), *await _with_wrapped_templates(hub, objects), hub.now)
     if identity.is_karmada:
         also = [*also, *_carried_kinds(objects.values())]
     coming = {ObjectKey.of(obj): obj for obj in upcoming}
@@ -106,7 +109,7 @@ async def read_stored(
         await reader.read(_named_kinds(objects.values(), rules, also))
         # A template that the engine has not seen yet may depend on a kind that no binding names.
         await reader.read(await asyncio.to_thread(_dependency_kinds, (reader.templates | coming).values(), rules))
-    return HubContents(identity, discovery.result(), objects | reader.templates, reader.coverage)
+    return HubContents(identity, discovery.result(), objects | reader.templates, reader.coverage, hub.now)
 
 
 async def _with_wrapped_templates(

@@ -6,7 +6,6 @@ The Cluster is written after everything that it needs, so an engine never sees o
 from __future__ import annotations
 
 import contextlib
-import time
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -123,7 +122,7 @@ async def _join_pulling(
     if known or journal.check_mode:
         return cluster
     # A Cluster with no status would count as ready.
-    status = unknown_status(cluster, "AwaitingAgent", f"{name}: its agent has not reported yet.", time.time())
+    status = unknown_status(cluster, "AwaitingAgent", f"{name}: its agent has not reported yet.", hub.now())
     return await hub.merge_patch(CLUSTER, "", name, {"status": status}, subresource="status")
 
 
@@ -185,7 +184,7 @@ async def _draft(hub: Client, membership: Membership, enrolment: _AnyEnrolment |
         for policy in await hub.list(CLUSTER_TAINT_POLICY)
         for taint in dig(policy, "spec", "taints", default=())
     }
-    wanted = membership.profile.applied_to(stored or blank, policy_taints, time.time())
+    wanted = membership.profile.applied_to(stored or blank, policy_taints, hub.now())
     # A removal that was killed before it began must not decide about a later one.
     if CLUSTER_FINALIZER in wanted["metadata"].get("finalizers", ()):
         wanted["metadata"]["finalizers"].remove(CLUSTER_FINALIZER)
@@ -222,7 +221,7 @@ async def _yield_to_twin(hub: Client, cluster: Object, enrolment: _AnyEnrolment,
 
 
 async def _record_first_probe(hub: Client, cluster: Object, access: MemberAccess, journal: Journal) -> Object:
-    name, began = cluster["metadata"]["name"], time.time()
+    name, began = cluster["metadata"]["name"], hub.now()
     capacity = None
     async with await member_client(hub, cluster, access) as member:
         result = await probe(member, Discovery(member), cluster["spec"]["id"], PROBE_SECONDS)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import time
 from dataclasses import dataclass
 
 from .._api import names
@@ -101,7 +100,7 @@ async def _contact(hub: Client, cluster: Object, access: MemberAccess) -> Probe:
 
 async def _contact_through_agent(hub: Client, cluster: Object) -> Probe:
     name = cluster["metadata"]["name"]
-    if not live_holder(await hub.get(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(name)), time.time()):
+    if not await live_holder(hub, await hub.get(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(name))):
         return Probe(False, False, NOT_REACHABLE, f"{name}: its agent is not running.")
     if not condition_holds(cluster, "Ready"):
         return Probe(False, False, NOT_REACHABLE, f"{name}: its agent does not find it ready.")

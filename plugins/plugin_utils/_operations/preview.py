@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import yaml
@@ -44,9 +44,14 @@ class Preview:
     coverage: Coverage
 
     @classmethod
-    def of(cls, objects: Mapping[ObjectKey, Object], coverage: Coverage | None = None) -> Preview:
+    def of(
+        cls,
+        objects: Mapping[ObjectKey, Object],
+        coverage: Coverage | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> Preview:
         """Blocks, and may run Lua."""
-        now = math.ceil(time.time())  # A whole second comes back from a stored time unchanged.
+        now = math.ceil(clock())  # A whole second comes back from a stored time unchanged.
         with LuaPool() as lua:
             forecast = Forecast(anticipated(objects, now), lua, now, coverage)
             outcomes, world = settle(forecast), forecast.world
@@ -126,7 +131,9 @@ def preview_of(
         bindings = (obj for key, obj in objects.items() if key.group_kind in BINDING_KINDS)
         confirmed |= {ObjectKey.from_reference(binding["spec"]["resource"]) for binding in bindings}
     ignored = {key: why for key, why in contents.coverage.ignored.items() if key not in deleted}
-    return Preview.of(objects, replace(contents.coverage, confirmed=frozenset(confirmed), ignored=ignored))
+    return Preview.of(
+        objects, replace(contents.coverage, confirmed=frozenset(confirmed), ignored=ignored), contents.clock
+    )
 
 
 def _requirers(outcome: Outcome) -> list[BindingName]:

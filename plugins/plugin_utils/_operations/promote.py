@@ -5,7 +5,6 @@ In that order a reconciler never meets a template that it may not adopt, and a r
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
@@ -61,7 +60,7 @@ async def prepare_promotion(
     hub: Client, origin: Origin, live: Object, access: MemberAccess, lua: LuaPool, *, dependencies: bool
 ) -> Promotion:
     contents = await read_hub(hub)
-    forecast = contents.forecast(lua, time.time())
+    forecast = contents.forecast(lua, contents.clock())
     candidates = Candidates(origin, contents.identity.id, forecast)
     await candidates.gather(live, dependencies=dependencies)
     preparation = _Preparation(hub, origin, contents, forecast, list(candidates.verdicts.values()))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -119,7 +118,7 @@ def _decision(binding: Binding) -> tuple[object, ...]:
 
 def _foreseen(contents: HubContents, bindings: Mapping[ObjectKey, Binding]) -> Rebalancing:
     """Blocks, and may run Lua."""
-    now = time.time()
+    now = contents.clock()
     requests = [with_rebalance_request(binding.stored, now) for binding in bindings.values() if binding.stored]
     objects = {**contents.objects, **{ObjectKey.of(request): request for request in requests}}
     preview = preview_of(replace(contents, objects=objects))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import secrets
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -140,7 +139,7 @@ async def steer(
 def _planned(contents: HubContents, key: ObjectKey) -> Rollout:
     """Blocks, and may run Lua."""
     with LuaPool() as lua:
-        forecast = contents.forecast(lua, time.time())
+        forecast = contents.forecast(lua, contents.clock())
         return Rollout.of(key, forecast.plans([key]).get(key), forecast.world)
 
 

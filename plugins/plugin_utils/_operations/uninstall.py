@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Callable, Iterable, Mapping
 
 from .._api import names
@@ -84,7 +83,7 @@ async def _free_leases(hub: Client, system_namespace: Object | None) -> set[str]
     """The name of every Lease that an engine could take. Refuses if one is held."""
     leases = await _engine_leases(hub)
     for lease in leases:
-        _refuse_if_held(lease)
+        await _refuse_if_held(hub, lease)
     if system_namespace is None or is_terminating(system_namespace):
         return set()
     return {names.HUB_LEASE, *(lease["metadata"]["name"] for lease in leases)}
@@ -96,8 +95,8 @@ async def _engine_leases(hub: Client) -> list[Object]:
     return [lease for lease in leases if lease["metadata"]["name"].startswith(prefixes)]
 
 
-def _refuse_if_held(lease: Object | None) -> None:
-    holder = live_holder(lease, time.time())
+async def _refuse_if_held(hub: Client, lease: Object | None) -> None:
+    holder = await live_holder(hub, lease)
     if lease and holder not in ("", _HOLDER):
         raise HubInUse(
             f"The hub is in use: {holder} holds the {ObjectKey.of(lease)}. Stop that reconciler, and run this again."
@@ -113,8 +112,8 @@ async def _claim(hub: Client, name: str) -> None:
 
     async def attempt() -> None:
         stored = await hub.get(LEASE, namespace, name)
-        _refuse_if_held(stored)
-        now = format_micro_time(time.time())
+        await _refuse_if_held(hub, stored)
+        now = format_micro_time(hub.now())
         spec = {"holderIdentity": _HOLDER, "leaseDurationSeconds": DURATION, "renewTime": now}
         if stored:
             version = {"resourceVersion": stored["metadata"]["resourceVersion"]}

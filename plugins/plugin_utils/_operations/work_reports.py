@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import time
 
 from .._api import names
 from .._api.clusters import Cluster
@@ -26,7 +25,7 @@ async def find_works(hub: Client, name: str | None, holding: WorkloadFilter) -> 
         contents = await read_hub_or_karmada(hub)
         stored = [work for key in map(ObjectKey.of, stored) if (work := contents.objects.get(key))]
     clusters = {cluster.name: cluster for cluster in map(Cluster.parse, members)}
-    now, any_object = time.time(), holding == WorkloadFilter(cluster=holding.cluster)
+    now, any_object = hub.now(), holding == WorkloadFilter(cluster=holding.cluster)
     return [
         work_report(work, clusters.get(work.cluster), now, on_karmada=identity.is_karmada)
         for work in sorted(map(Work.parse, stored), key=lambda work: (work.cluster, work.name))

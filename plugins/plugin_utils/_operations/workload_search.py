@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -64,7 +63,7 @@ async def find_workloads(hub: Client, wanted: WorkloadFilter) -> Found:
 
 def _reports(contents: HubContents, wanted: WorkloadFilter) -> Iterator[tuple[ObjectKey, Object]]:
     with LuaPool() as lua:
-        forecast = contents.forecast(lua, time.time())
+        forecast = contents.forecast(lua, contents.clock())
         plans = contents.present_plans(forecast)
     for key, plan in plans.items():
         if wanted.admits(key, plan.workload.template, forecast.ledger.presence(plan.binding)):

@@ -22,5 +22,6 @@ def readiness(cluster: Object, probe_ok: bool, threshold: float, now: float) -> 
     standing = find_condition(cluster, "Ready")
     if standing is None or standing["status"] in ("Unknown", str(probe_ok)):
         return Readiness(probe_ok)
-    since = parse_time(dig(cluster, "status", "flotilla", CHANGING_SINCE)) or now
+    # A time to come was stored by a clock that is ahead.
+    since = min(parse_time(dig(cluster, "status", "flotilla", CHANGING_SINCE)) or now, now)
     return Readiness(probe_ok) if now - since >= threshold else Readiness(not probe_ok, since)

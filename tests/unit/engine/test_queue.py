@@ -153,7 +153,18 @@ def test_the_lag_is_the_wait_of_the_oldest_key_that_is_not_spare(bench):
     bench.after(2, lambda: lags.append(bench.queue.lag), bench.marking("a4", priority=ROUTINE))
     bench.after(9, lambda: lags.append(bench.queue.lag))
     bench.after(0, lambda: lags.append(bench.queue.lag))
-    assert lags == [0, 2, 0]
+    assert lags == [1, 3, 0]
+
+
+def test_the_lag_keeps_counting_when_a_key_is_promoted_or_in_its_pass(bench):
+    lags = []
+    bench.seconds = {"a1": 5, "a2": 5, "a3": 5}
+    bench.after(1, bench.marking("a1", "a2"))
+    bench.after(2, bench.marking("a3", priority=ROUTINE))
+    bench.after(1, bench.marking("a3"), bench.marking("a1", priority=ROUTINE))
+    bench.after(2, lambda: lags.append(bench.queue.lags()))
+    bench.after(0, lambda: lags.append(bench.queue.lags()))
+    assert lags == [{"a1": 4, "a2": 4, "a3": 3}, {"a1": 3, "a3": 5}]
 
 
 def test_overdue_spare_keys_take_turns_in_one_place_of_a_lane_that_is_never_calm(bench):

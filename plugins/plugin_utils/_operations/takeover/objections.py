@@ -56,7 +56,7 @@ async def weigh_changes(
 ) -> None:
     """Refuses if our engine's first run would do more to the members than the removals that Karmada owes."""
     objects = {key: obj for key, obj in contents.objects.items() if key not in retired}
-    preview = await asyncio.to_thread(Preview.of, objects, contents.coverage)
+    preview = await asyncio.to_thread(Preview.of, objects, contents.coverage, contents.clock)
     for warning in preview.warnings:
         warn(warning)
     surprises = [_described(change) for change in preview.changes if not _is_expected(change, preview)]

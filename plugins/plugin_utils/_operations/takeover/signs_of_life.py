@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -63,7 +62,7 @@ _BAITS = (
 async def refuse_held_leases(hub: Client) -> dict[ObjectKey, Object]:
     leases = await _leases(hub)
     for key, lease in leases.items():
-        if holder := live_holder(lease, time.time()):
+        if holder := await live_holder(hub, lease):
             raise _running(f"{holder} holds the {key}")
     return leases
 
@@ -79,7 +78,6 @@ async def refuse_signs_of_life(hub: Client, seconds: float, warn: Callable[[str]
     answered = [bait for bait in _BAITS if await bait.take_up(hub)]
     if answered:
         raise _running(f"its {answered[0].program} has just answered a {answered[0].resource.kind} made as a test")
-    # By a clock that is far from ours, a Lease that is being renewed can look expired.
     for key, lease in (await _leases(hub)).items():
         if dig(lease, "spec", "renewTime") != dig(before.get(key), "spec", "renewTime"):
             raise _running(f"the {key} is being renewed")

@@ -1,0 +1,29 @@
+"""When a field was written, by the API server's own clock. It stamps each writer's entry in `managedFields`."""
+
+from __future__ import annotations
+
+from .objects import Object, dig
+from .times import parse_time
+
+RENEWAL = ("f:spec", "f:renewTime")
+PROBE = ("f:status", "f:flotilla", "f:lastProbeTime")
+
+
+def written_by(obj: Object, field: tuple[str, ...]) -> float | None:
+    """A time by which the field had its present value. A stamp is rounded down, so this is the end of its second."""
+    stamps = (parse_time(entry.get("time")) for entry in _owners(obj, field))
+    return min((stamp + 1 for stamp in stamps if stamp is not None), default=None)
+
+
+def with_stamp_only(obj: Object, field: tuple[str, ...]) -> Object:
+    """`obj` with no more of its `managedFields` than `written_by` needs."""
+    fields: Object = {}
+    for part in reversed(field):
+        fields = {part: fields}
+    entries = [{"time": entry.get("time"), "fieldsV1": fields} for entry in _owners(obj, field)]
+    return {**obj, "metadata": {**obj["metadata"], "managedFields": entries}}
+
+
+def _owners(obj: Object, field: tuple[str, ...]) -> list[Object]:
+    entries = dig(obj, "metadata", "managedFields", default=())
+    return [entry for entry in entries if dig(entry, "fieldsV1", *field) is not None]

@@ -1,0 +1,52 @@
+"""A server's clock, as the Date headers of its replies tell it.
+
+A header gives whole seconds, and was written at some time between a request and its reply. So each one bounds the
+server's offset from our monotonic clock, and the bounds narrow as replies come in.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import time
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+_TICK = 2e-6
+
+
+class ServerClock:
+    def __init__(self) -> None:
+        self._least, self._most = -math.inf, math.inf
+        self._last = -math.inf
+
+    def note(self, date: str, sent: float, received: float) -> None:
+        """`sent` and `received` are on the monotonic clock."""
+        second = _parse(date)
+        if second is None:
+            return
+        least, most = second - received, second + 1 - sent
+        if least <= self._most and most >= self._least:
+            self._least, self._most = max(least, self._least), min(most, self._most)
+            return
+        # The server's clock was set or has drifted, or this machine was asleep.
+        self._least, self._most = least, most
+
+    def now(self) -> float:
+        """This machine's own time while the replies bear it out, since that is the finer reading."""
+        local, elapsed = time.time(), time.monotonic()
+        reading = local if self._least <= local - elapsed <= self._most else elapsed + self._least
+        # A better estimate must not put two readings out of order. A clock that was set back is followed.
+        if 0 <= self._last - reading <= 1:
+            reading = self._last + _TICK
+        self._last = reading
+        return reading
+
+
+@functools.lru_cache(maxsize=8)
+def _parse(date: str) -> float | None:
+    try:
+        parsed = parsedate_to_datetime(date)
+    except ValueError:
+        return None
+    return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
