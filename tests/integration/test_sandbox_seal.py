@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.settings import Request
 from support.api import ApiError, ref
+from support.egress import Egress
 from support.examples import config_map, definition
 from support.waiting import until
 
@@ -25,6 +26,7 @@ class Listener(socketserver.TCPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
         self.port = self.server_address[1]
+        self.url = f"https://127.0.0.1:{self.port}"
         self.connections = 0
 
     def verify_request(self, *_):
@@ -109,35 +111,34 @@ def await_complaint(name, call, text):
 @pytest.mark.parametrize("version", [None, pytest.param("1.29", marks=pytest.mark.slow)])
 def test_no_webhook_or_api_service_is_dialled(new_server, listener, version):
     server = new_server(kubernetes_version=version)
-    for name, call in calls(server, listener.port):
+    made = dict(calls(server, listener.port))
+    for name, call in made.items():
         await_complaint(name, call, SEALED)
     assert listener.connections == 0
 
+    # The listener would have noticed.
+    with Egress(server, listener):
+        until(lambda: made["admission-by-url"]() and listener.connections, "a call that is let through arrives")
+
 
 @pytest.mark.slow
-def test_an_unsealed_cluster_dials_and_one_from_before_the_seal_is_sealed_by_the_next_run(
-    sandbox, new_server, listener
-):
+def test_a_cluster_stays_unsealed_on_request_and_one_from_before_the_seal_gets_it(sandbox, new_server, listener):
     server = new_server(sealed=False)
-    made = dict(calls(server, listener.port))
-    for name, call in made.items():
-        await_complaint(name, call, f"127.0.0.1:{listener.port}" if "aggregation" in name else "webhook")
-        assert SEALED not in call()
-    assert listener.connections >= len(made)
+    folder = Path(server.kubeconfig).parent
+    pid = (folder / "kube-apiserver.pid").read_text().strip()
+    assert "--egress-selector" not in Path("/proc", pid, "cmdline").read_text()
     assert sandbox.ensure([Request(server.name)]).changes == []
 
-    settings = Path(server.kubeconfig).with_name("settings.json")
-    settings.write_text(
-        json.dumps({key: value for key, value in json.loads(settings.read_text()).items() if key != "sealed"})
-    )
-    settings.with_name("egress.json").unlink()
+    settings = json.loads((folder / "settings.json").read_text())
+    del settings["sealed"]
+    (folder / "settings.json").write_text(json.dumps(settings))
+    (folder / "egress.json").unlink()
     changes = sandbox.ensure([Request(server.name)]).changes
 
     assert changes == [f"{verb} {server.name}" for verb in ("stop", "configure", "start")]
-    before = listener.connections
-    for name, call in made.items():
+    for name, call in calls(server, listener.port):
         await_complaint(name, call, SEALED)
-    assert listener.connections == before
+    assert listener.connections == 0
 
 
 @pytest.mark.slow

@@ -17,6 +17,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials im
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.journal import Journal
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.takeover.sequence import Takeover
 from support.api import ApiError, ref
+from support.egress import Egress
 from support.examples import NEVER_READY, POLICY_API, condition, definition
 from support.fleet import start_servers, unique_name
 from support.waiting import until
@@ -50,9 +51,10 @@ def recorded_karmada(sandbox, fleet):
     hub, storage = start_servers(sandbox, {unique_name("karmada"): "hub", unique_name("clusters"): "bare"})
     karmada = Karmada(hub, storage, fleet.members[:2])
     try:
-        karmada.install()
-        karmada.play_back("healthy")
-        yield karmada
+        with Egress(hub, storage):
+            karmada.install()
+            karmada.play_back("healthy")
+            yield karmada
     finally:
         karmada.clear_members()
         hub.remove()

@@ -10,9 +10,10 @@ from .certificates import LOOPBACK
 from .settings import Settings
 
 CONFIGURATION_FILE = "egress.json"
-# Nothing makes this socket. Its name shows in the server's errors, and is relative because a socket's path is limited
-# to about 100 bytes.
-_DEAD_END = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": "sandbox-is-sealed"}}}
+# No sandbox makes this socket. Its name shows in the server's errors, and is relative because a socket's path is
+# limited to about 100 bytes.
+SOCKET = "sandbox-is-sealed"
+_DEAD_END = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": SOCKET}}}
 CONFIGURATION = {
     "apiVersion": "apiserver.k8s.io/v1beta1",
     "kind": "EgressSelectorConfiguration",
