@@ -8,6 +8,7 @@ from ..plugin_utils._ansible.runs import engine_settings
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.objects import ObjectKey, group_of
 from ..plugin_utils._operations.converge import explain
+from ..plugin_utils._operations.liveness import add_reconcilers
 from ..plugin_utils._operations.rollout import Steering, foresee, look_at, steer
 from ..plugin_utils._planning.revisions import has_failed
 from ..plugin_utils._planning.steering import Command
@@ -26,7 +27,9 @@ class ActionModule(Action):
                 raise InvalidInput(f"{option} goes only with operation: {operation}.")
         key = ObjectKey(group_of(options["api_version"]), options["kind"], options["namespace"] or "", options["name"])
         if command.operation == "status" and (task.check_mode or not options["wait"]):
-            return (await look_at(task.hub, key)).to_json()
+            status = (await look_at(task.hub, key)).to_json()
+            await add_reconcilers(task.hub, status["clusters"].items(), task.warn)
+            return status
         if task.check_mode:
             return _result(task, await foresee(task.hub, key, command))
         steering = await steer(task.hub, key, command, engine_settings(task), patience_of(task), task.progress)

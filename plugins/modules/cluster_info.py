@@ -69,6 +69,11 @@ clusters:
     age:
       description: Seconds since the last probe, or null if there was none. It grows while no engine runs.
       type: float
+    reconciler:
+      description:
+        - Whether the member's reconciler or agent is V(running), has V(stopped) in good order, as between two runs, or
+          is V(lost), which also gives a warning. Null on Karmada, and without the right to list Leases.
+      type: str
     last_seen:
       description: The time of the last probe that succeeded, or null.
       type: str

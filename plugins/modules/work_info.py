@@ -89,8 +89,13 @@ works:
       description: Why it is not healthy, or an empty string.
       type: str
     age:
-      description: Seconds since the member was last seen in sync, or null. It grows while no engine runs.
+      description: Seconds since its status was last seen to be true, or null. It grows while no engine runs.
       type: float
+    reconciler:
+      description:
+        - Whether the member's reconciler or agent is V(running), has V(stopped) in good order, as between two runs, or
+          is V(lost), which also gives a warning. Null on Karmada, and without the right to list Leases.
+      type: str
     objects:
       description:
         - For each manifest, C(object) (its C(apiVersion), C(kind), C(namespace) and C(name)), C(health), C(status),

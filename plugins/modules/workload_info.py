@@ -75,8 +75,9 @@ workloads:
       description:
         - By the name of each member where it should be, C(replicas) (null for a kind that has none), C(applied),
           C(healthy), C(health) (V(Healthy), V(Unhealthy) or V(Unknown)), C(reachable), C(template_generation) (of the
-          template that the copy was made from), C(status) (the copy's; null while the member is not ready), C(message)
-          and C(age) (seconds since the member was last seen in sync, or null).
+          template that the copy was made from), C(status) (the copy's; null while the member is not ready), C(message),
+          C(age) (seconds since its status was last seen to be true, or null) and C(reconciler) (V(running), V(stopped)
+          or V(lost), as in M(flotilla.kube.cluster_info)).
       type: dict
     leaving:
       description: By the name of each member that it has left, why a copy may still be running there.

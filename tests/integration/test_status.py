@@ -14,7 +14,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.errors import 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.watch import ListWatch
 from support.api import ApiError, ref
 from support.clients import client_for
-from support.examples import NEVER_READY, condition, deployment, on, policy, weighted
+from support.examples import NEVER_READY, condition, config_map, deployment, on, policy, weighted
 from support.playbooks import run_tasks
 from support.waiting import until
 from support.widgets import served_widgets, status_on_hub
@@ -280,7 +280,8 @@ def test_a_status_that_the_hub_refuses_is_pending_and_the_old_one_does_not_pass_
     placed, by_hand = widgets.new(), widgets.new("by-hand")
     work = ref(WORK.api_version, WORK.kind, hub.namespace, "karmada-es-member1")
     work["spec"] = {"workload": {"manifests": [by_hand]}}
-    hub.apply(widgets.scripts(**PHASE_SCRIPTS), policy(placed, on("member1")), placed, work)
+    other = config_map(hub.namespace)
+    hub.apply(widgets.scripts(**PHASE_SCRIPTS), policy([placed, other], on("member1")), placed, other, work)
     hub.converge()
 
     def report(phase):
@@ -298,14 +299,25 @@ def test_a_status_that_the_hub_refuses_is_pending_and_the_old_one_does_not_pass_
             ("StatusNotStored", "Widget"),
         ]
         assert all("frozen" in entry.message for entry in pending)
-        assert last("lastSyncTime") == synced < last("lastSeenTime")
+        stale = last("staleWorks")["works"]
+        assert list(stale.values()) == [{"failing": True, "lastSyncTime": synced}] * 2
+        assert last("lastSyncTime") > synced
+        assert (hub.is_healthy(placed), hub.is_healthy(other)) == (False, True)
 
         wait = {"wait": True, "wait_timeout": 4}
         tasks = [
             {"flotilla.kube.workload": {"definition": placed, **wait}},
             {"flotilla.kube.work": {"cluster": "member1", "name": hub.namespace, "manifests": [by_hand], **wait}},
+            {"flotilla.kube.work_info": {"cluster": "member1"}},
         ]
-        assert [result["failed"] for result in run_tasks(tasks, tmp_path, hub=hub.kubeconfig)] == [True, True]
+        *waits, info = run_tasks(tasks, tmp_path, hub=hub.kubeconfig)
+        assert [result["failed"] for result in waits] == [True, True]
+        by_age = sorted(info["works"], key=lambda work: work["age"])
+        assert [(work["healthy"], work["reconciler"]) for work in by_age] == [
+            (True, "stopped"),
+            *[(False, "stopped")] * 2,
+        ]
+        assert by_age[0]["age"] < by_age[1]["age"]
 
     assert hub.converge().pending == []
     assert last("lastSyncTime") > synced and not hub.is_healthy(placed)

@@ -21,7 +21,8 @@ def with_stamp_only(obj: Object, field: tuple[str, ...]) -> Object:
     for part in reversed(field):
         fields = {part: fields}
     entries = [{"time": entry.get("time"), "fieldsV1": fields} for entry in _owners(obj, field)]
-    return {**obj, "metadata": {**obj["metadata"], "managedFields": entries}}
+    metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
+    return {**obj, "metadata": metadata | ({"managedFields": entries} if entries else {})}
 
 
 def _owners(obj: Object, field: tuple[str, ...]) -> list[Object]:

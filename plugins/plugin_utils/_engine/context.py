@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._kube.client import Client
 from .._planning.rules import Rules
 from .._planning.snapshot import World
+from .freshness import Freshness
 from .journal import Journal
 from .mirror import Mirror
 from .scripts import Scripts
@@ -22,6 +23,7 @@ class Context:
     """This run's name in Leases."""
     settings: Settings
     mirror: Mirror
+    freshness: Freshness
     rules: Rules
     scripts: Scripts
     journal: Journal
@@ -32,4 +34,5 @@ class Context:
     """Whether edits of this `GroupKind` wait for their turn in the hub half."""
 
     def world(self) -> World:
-        return self.rules.world(self.settings.clock())
+        world = self.rules.world(self.settings.clock())
+        return replace(world, fresh_on=self.freshness.since, without_agent=self.freshness.without_agent)

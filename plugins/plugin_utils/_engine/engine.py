@@ -7,9 +7,11 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Collection
 
 from .._api import names
+from .._api.clusters import Observations
 from .._api.hubs import WRAPPED, HubIdentity, UnusableHub
-from .._api.objects import ObjectKey
+from .._api.objects import Object, ObjectKey
 from .._api.resources import CLUSTER
+from .._api.works import Work
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
 from .._kube.errors import KubeError
@@ -17,6 +19,7 @@ from .._planning.rules import Rules
 from .agents import agent_scopes, agent_settings, expecting_no_agent, is_pulled
 from .context import Context
 from .events import Events
+from .freshness import Freshness
 from .holders import new_identity
 from .hub_half import HubHalf
 from .identity import read_identity
@@ -41,12 +44,14 @@ _RIVAL_CHECK = 10.0
 
 class Engine:
     def __init__(self, hub: Client, identity: HubIdentity, settings: Settings, lua: LuaPool, journal: Journal) -> None:
+        mirror = Mirror(hub, agent_scopes(settings.agent_for) if settings.agent_for else None, identity.templates)
         self.context = Context(
             hub=hub,
             hub_id=identity.id,
             holder=new_identity(),
             settings=settings,
-            mirror=Mirror(hub, agent_scopes(settings.agent_for) if settings.agent_for else None, identity.templates),
+            mirror=mirror,
+            freshness=Freshness(hub, mirror),
             rules=Rules(lua, fresh_since=settings.clock()),
             scripts=Scripts(),
             journal=journal,
@@ -61,6 +66,7 @@ class Engine:
         self.members: Members = Members(self.context, self.peers)
         self.silence = Silence(self.context, self.lease)
         self.events = Events(self.context, self.lease)
+        mirror.listen(self._replan_stale_works, CLUSTER)
 
     @property
     def is_converged(self) -> bool:
@@ -70,7 +76,10 @@ class Engine:
             self._is_informed
             and not (hub.queue.due or hub.unwritten or self.upkeep.queue.due)
             and not any(self._awaits_probe(key) for key in hub.triggers.awaited_probes)
-            and all(self._is_settled(half) and half.recovery.settled for half in self.members.halves.values())
+            and not [
+                half for half in self.members.halves.values() if not (self._is_settled(half) and half.recovery.settled)
+            ]
+            and self._is_hub_holder_alive
         )
 
     def has_settled(self, keys: Collection[ObjectKey]) -> bool:
@@ -88,11 +97,46 @@ class Engine:
                 clusters.setdefault(cluster, [])
             for work in hub.ledger.works.get(key, {}).values():
                 clusters.setdefault(work.cluster, []).append(work.name)
-        return all(self.has_dispatched(cluster, works) for cluster, works in clusters.items())
+        # Each is asked, so that their probes are requested together.
+        return not [cluster for cluster, works in clusters.items() if not self.has_dispatched(cluster, works)]
 
     def has_dispatched(self, cluster: str, works: Collection[str]) -> bool:
         half = self.members.halves.get(cluster)
         return self.context.mirror.synced and (half is None or self._is_settled(half, works))
+
+    def has_seen(self, work: Work) -> bool:
+        """Whether the Work's status was observed after this run began. If not, a probe is asked for."""
+        half, cluster = self.members.halves.get(work.cluster), self.context.rules.clusters.get(work.cluster)
+        if half and half.lease.held:
+            return half.has_swept(work.name)
+        if cluster and self.context.freshness.covers(work, cluster):
+            return True
+        self._ask_holder(work.cluster)
+        return False
+
+    def _has_heard_from(self, cluster: str) -> bool:
+        self._ask_holder(cluster)
+        return cluster in self.context.freshness.since
+
+    def _ask_holder(self, cluster: str) -> None:
+        if self.context.mirror.sightings.holder(names.member_lease(cluster)) not in ("", self.context.holder):
+            self.context.freshness.request_probe(cluster)
+
+    @property
+    def _is_hub_holder_alive(self) -> bool:
+        """Another holder must have renewed the hub's Lease in this run, or have probed a member."""
+        holder, sightings = self.lease.holder, self.context.mirror.sightings
+        probers = (sightings.holder(names.member_lease(name)) for name in self.context.freshness.since)
+        return not holder or sightings.was_renewed(names.HUB_LEASE) or holder in probers
+
+    def _replan_stale_works(self, old: Object | None, new: Object | None) -> None:
+        if old is None or new is None:
+            return
+        member = new["metadata"]["name"]
+        changed = Observations.parse(old).failing_works ^ Observations.parse(new).failing_works
+        for key, works in self.hub_half.ledger.works.items() if changed else ():
+            if member in works and works[member].name in changed:
+                self.hub_half.queue.mark(key, Priority.ROUTINE)
 
     @property
     def _is_informed(self) -> bool:
@@ -103,6 +147,7 @@ class Engine:
     def _request_probe(self, cluster: str) -> None:
         self.members.request_probe(cluster)
         self.silence.request_probe(cluster)
+        self._ask_holder(cluster)
 
     def _awaits_probe(self, key: ObjectKey) -> bool:
         awaited = self.hub_half.triggers.awaited_probes.get(key, ())
@@ -117,10 +162,15 @@ class Engine:
             return is_pulled(stored) and not self.context.settings.agent_for and self.silence.has_verdict(half.name)
         # Another reconciler serves this member, so its Works' status is all that there is to go by.
         cluster = self.context.rules.clusters[half.name]
+        concerned = [work for work in half.works if works is None or work.name in works] if cluster.ready else []
+        failing = cluster.observations.failing_works
+        # A status that was written in this run shows by itself that the holder is alive.
+        needs_probe = works is None or not concerned or any(work.name in failing for work in concerned)
+        if needs_probe and not self._has_heard_from(half.name):
+            return False
         if cluster.observations.is_changing or is_unknown(stored):
             return False
-        concerned = (work for work in half.works if works is None or work.name in works)
-        return not cluster.ready or all(work.outcome for work in concerned)
+        return all(work.name in failing or (work.outcome and self.has_seen(work)) for work in concerned)
 
     def _lease_acquired(self) -> None:
         """What the last holder wrote in its last moments may not have reached a standby's caches."""
@@ -138,6 +188,7 @@ class Engine:
             # An agent's hub half knows no template and holds no Lease, so its queues only drain.
             for part in (self.context.mirror, self.hub_half.queue, self.upkeep.queue, self.members):
                 tasks.create_task(part.run())
+            tasks.create_task(self.context.freshness.run())
             tasks.create_task(self._resync())
             tasks.create_task(self._watch_for_rivals())
 

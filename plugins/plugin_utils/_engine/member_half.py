@@ -18,12 +18,14 @@ from .context import Context
 from .dispatch import Dispatcher, ReportedFailure
 from .leases import Lease
 from .link import Link
-from .monitoring import Monitor
+from .monitoring import Backlog, Monitor
 from .pauses import pause_for
 from .queue import Priority, WorkQueue, describe
 from .recovery import RecoveryScan
 
 _WIDTH = 16
+# A pass whose news is older than this no longer holds back the `lastSyncTime` of the other Works.
+_SLOW_PASS = 3.0
 
 
 class MemberHalf:
@@ -44,7 +46,7 @@ class MemberHalf:
         self._link: Link | None = None
         self._dispatcher: Dispatcher | None = None
         self._works: set[str] = set()
-        # The Works whose status has not been brought up to date since contact was made, or since a pass failed to.
+        # The Works that have had no pass since contact was made.
         self._unswept: set[str] = set()
         self._swept = asyncio.Event()
 
@@ -69,6 +71,10 @@ class MemberHalf:
             return
         edited = dig(old, "metadata", "generation") != dig(new, "metadata", "generation")
         self.queue.mark(name, Priority.URGENT if edited else Priority.SPARE)
+
+    def has_swept(self, name: str) -> bool:
+        """Whether this run has brought the Work's status up to date."""
+        return self.connected and name not in self._unswept and name not in self.unreported
 
     def resume(self) -> None:
         """Whatever was put off, for want of the Lease or of the hub, is due."""
@@ -109,13 +115,17 @@ class MemberHalf:
             await self._link.client.reset()
 
     async def has_caught_up(self, patience: float) -> bool:
-        """Whether every Work's status reflects the member."""
+        """Whether the status of every Work that is not set aside reflects the member."""
         if self._unswept:
             await pause_for(self._swept, patience)
-        return self.connected and not self._unswept and self._link is not None and self._link.is_listening
+        is_swept = self._unswept <= self.backlog().stale.keys()
+        return self.connected and is_swept and self._link is not None and self._link.is_listening
 
-    def lag(self) -> float:
-        return self.queue.lag
+    def backlog(self) -> Backlog:
+        lags, setbacks = self.queue.lags(), self.queue.setbacks
+        stale = {name: False for name, lag in lags.items() if lag > _SLOW_PASS and self.queue.is_running(name)}
+        stale |= {name: name in setbacks and setbacks[name].tries > 1 for name in self.unreported}
+        return Backlog(stale, max((lag for name, lag in lags.items() if name not in stale), default=0))
 
     def _lease_acquired(self) -> None:
         self.connected = False
@@ -156,9 +166,10 @@ class MemberHalf:
             self._count_as_swept(name)
             raise
         except Exception as error:
+            if name in self.unreported:
+                self.monitor.note_failing(name)
             self.unreported[name] = describe(error)
-            self._unswept.add(name)
-            self._swept.clear()
+            self._end_sweep_of(name)
             if isinstance(error, Unreachable):
                 self.monitor.request()
             raise
@@ -174,6 +185,10 @@ class MemberHalf:
 
     def _count_as_swept(self, name: str) -> None:
         self.unreported.pop(name, None)
+        self.monitor.note_reported(name)
+        self._end_sweep_of(name)
+
+    def _end_sweep_of(self, name: str) -> None:
         self._unswept.discard(name)
         if not self._unswept:
             self._swept.set()

@@ -9,6 +9,7 @@ import asyncio
 import time
 
 from .._api import names
+from .._api.clusters import PROBE_REQUEST
 from .._api.objects import GroupKind, Object, dig
 from .._api.resources import CLUSTER, CUSTOMIZATION, SECRET, WORK
 from .access import secret_name
@@ -103,7 +104,7 @@ class Members:
             self.halves.pop(name, None)
         elif name not in self.halves:
             self._add_half(name)
-        elif _way_in(old) != _way_in(new):
+        elif _way_in(old) != _way_in(new) or _probe_request(old) != _probe_request(new):
             self.request_probe(name)
         self._changed.set()
 
@@ -127,6 +128,10 @@ class Members:
     def _resume(self) -> None:
         for half in self.halves.values():
             half.resume()
+
+
+def _probe_request(cluster: Object | None) -> object:
+    return dig(cluster, "status", "flotilla", PROBE_REQUEST)
 
 
 def _way_in(cluster: Object | None) -> Object:

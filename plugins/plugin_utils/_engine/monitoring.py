@@ -6,9 +6,10 @@ import asyncio
 import math
 import time
 from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from .._api import names
+from .._api.clusters import PROBE_ANSWER, PROBE_REQUEST, Observations
 from .._api.conditions import condition_holds, find_condition
 from .._api.errors import FlotillaError
 from .._api.objects import Object, dig
@@ -35,6 +36,16 @@ _CAPACITY_INTERVAL = 60.0
 _CATCH_UP = 5.0
 # A CRD that was just applied takes a moment to show in discovery, so this many probes follow it closely.
 _PROBES_FOR_NEW_KINDS = 2
+# The list is part of the Cluster. Beyond this, the member's `lastSyncTime` stands still instead.
+_MOST_STALE_WORKS = 1000
+_PAUSE_WHILE_AWAITED = 1.0
+
+
+class Backlog(NamedTuple):
+    stale: dict[str, bool]
+    """The Works that are set aside so as to hold up no other, each with whether its passes keep failing."""
+    lag: float
+    """For how long the oldest news of any other Work has been on its way to the hub."""
 
 
 class Contact(Protocol):
@@ -43,7 +54,7 @@ class Contact(Protocol):
     def note_recovery(self) -> None: ...
     async def lose_contact(self) -> None: ...
     async def has_caught_up(self, patience: float) -> bool: ...
-    def lag(self) -> float: ...
+    def backlog(self) -> Backlog: ...
 
 
 class Monitor:
@@ -62,6 +73,9 @@ class Monitor:
         self._measured = -math.inf
         self._counted = self._recorded = False
         self._in_touch = self._lagging = False
+        self._failing_works: set[str] = set()
+        # When a task's request was taken up, until `lastSyncTime` has got that far.
+        self._awaited_sync: float | None = None
 
     @property
     def settled(self) -> bool:
@@ -84,6 +98,15 @@ class Monitor:
             self._lagging = False
             self.request()
 
+    def note_reported(self, work: str) -> None:
+        if work in self._failing_works:
+            self._failing_works.remove(work)
+            self.request()
+
+    def note_failing(self, work: str) -> None:
+        if work not in self._failing_works:
+            self.request()
+
     def expect_new_kinds(self) -> None:
         self._owed_probes = _PROBES_FOR_NEW_KINDS + 1
         self._requested.set()
@@ -103,11 +126,15 @@ class Monitor:
                 pause = settings.probe_interval - (time.monotonic() - began)
                 if self._flip_at is not None and self._lease.held:
                     pause = min(pause, max(self._flip_at - settings.clock(), _SHORTEST_GAP))
+                if self._awaited_sync is not None and self._in_touch and self._lease.held:
+                    pause = min(pause, _PAUSE_WHILE_AWAITED)
                 await pause_for(self._requested, pause)
 
     async def _observe(self, cluster: Object, tasks: asyncio.TaskGroup) -> None:
         settings = self._context.settings
-        now = settings.clock()
+        now, request = settings.clock(), dig(cluster, "status", "flotilla", PROBE_REQUEST)
+        if request != dig(cluster, "status", "flotilla", PROBE_ANSWER):
+            self._awaited_sync = now
         try:
             link, result = await self._probe(cluster)
             state = readiness(cluster, result.ok, settings.failure_threshold, now)
@@ -124,7 +151,7 @@ class Monitor:
             # What the hub holds from before the outage must not count again before it has been refreshed.
             caught_up = await self._contact.has_caught_up(_CATCH_UP if returning or not self._in_touch else 0)
             self._in_touch, self._lagging = result.ok, result.ok and not caught_up
-            await self._record(result, state, caught_up, now)
+            await self._record(result, state, caught_up, now, request)
         except Exception as error:  # The next probe tries again.
             self.problem = describe(error)
             return
@@ -161,20 +188,31 @@ class Monitor:
         self._context.journal.count(Change.CLUSTER)
         self._context.journal.say(f"{self._name} came back empty, as the cluster {new_id}, and gets its objects again")
 
-    async def _record(self, result: Probe, state: Readiness, caught_up: bool, now: float) -> None:
+    async def _record(self, result: Probe, state: Readiness, caught_up: bool, now: float, request: object) -> None:
         cluster = self._context.mirror[CLUSTER].get("", self._name)
         if cluster is None:
             return
         status = probed_status(cluster, result, state.ready, None, now)
         status["flotilla"][CHANGING_SINCE] = state.changing_since and format_micro_time(state.changing_since)
+        status["flotilla"][PROBE_ANSWER] = request
         if caught_up:
-            # News that still waits for its turn is not on the hub, so nothing may be judged by what is.
-            synced = min(now, self._context.settings.clock() - self._contact.lag())
-            status["flotilla"]["lastSyncTime"] = format_micro_time(synced)
+            status["flotilla"] |= self._sync_fields(cluster, now)
+        self._context.freshness.expect_own_probe(self._name, status["flotilla"]["lastProbeTime"])
         await self._patch_status(cluster, status)
         if dig(find_condition(cluster, "Ready"), "status") != str(state.ready):
             self._context.journal.count(Change.CLUSTER)
             self._context.journal.say(f"{self._name} is ready" if state.ready else f"not ready: {result.message}")
+
+    def _sync_fields(self, cluster: Object, now: float) -> Object:
+        (stale, lag), stored = self._contact.backlog(), Observations.parse(cluster)
+        self._failing_works = {name for name, is_failing in stale.items() if is_failing or name in stored.failing_works}
+        if len(stale) > _MOST_STALE_WORKS:
+            return {}
+        # News that still waits for its turn is not on the hub, so nothing may be judged by what is.
+        synced = min(now, self._context.settings.clock() - lag)
+        if synced >= (self._awaited_sync or 0) and stale.keys() == self._failing_works:
+            self._awaited_sync = None
+        return stored.after_sync(synced, {name: name in self._failing_works for name in stale})
 
     async def _patch_status(self, cluster: Object, status: Object) -> None:
         patch: Object = {"status": merge_diff(cluster.get("status") or {}, status)}

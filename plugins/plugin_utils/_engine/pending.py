@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from .._api import names
 from .._api.conditions import find_condition
 from .._api.drift import DRIFTED
 from .._api.objects import Object, ObjectKey, dig, reference_to
@@ -18,6 +19,7 @@ from .._planning.stages import ROLLED_OUT
 from .engine import Engine
 from .member_half import MemberHalf
 
+_NOT_OBSERVED = "NotObserved"
 _TOLD_BY_COPIES = ("FullyApplied", "Healthy", "CleanedUp", DRIFTED, FIELDS_IGNORED)
 
 
@@ -63,6 +65,29 @@ def member_pending(engine: Engine, half: MemberHalf) -> Iterator[Pending]:
         yield Pending("ClusterNotReady", str(problem), half.name)
     elif dig(ready, "status") != "True":
         yield Pending("ClusterNotReady", dig(ready, "message") or "it has not been probed yet", half.name)
+    elif not half.lease.held and half.name not in engine.context.freshness.since and not _has_reported(engine, half):
+        yield Pending(_NOT_OBSERVED, _why_unobserved(engine, half.name), half.name)
+
+
+def _has_reported(engine: Engine, half: MemberHalf) -> bool:
+    return any(map(engine.has_seen, half.works))
+
+
+def _why_unobserved(engine: Engine, cluster: str) -> str:
+    holder = engine.context.mirror.sightings.holder(names.member_lease(cluster))
+    cause = f"its reconciler {holder} has not reported" if holder else "no reconciler or agent has served it"
+    return f"{cause} since this task began, so the status on the hub may be old"
+
+
+def unobserved_pending(engine: Engine, works: Iterable[Work]) -> Iterator[Pending]:
+    """No wait may end while there is one of these. On a member that is not ready, no status counts anyway."""
+    clusters = engine.context.rules.clusters
+    for work in works:
+        if work.applied and not work.withdrawal and work.cluster in clusters and clusters[work.cluster].ready:
+            stale = list(status_pending(engine, [work]))
+            if not (stale or engine.has_seen(work)):
+                subject = work.template or reference_to(work.stored)
+                yield Pending(_NOT_OBSERVED, _why_unobserved(engine, work.cluster), work.cluster, subject)
 
 
 def _residuals_pending(half: MemberHalf) -> Iterator[Pending]:
@@ -90,10 +115,13 @@ def _hand_made_pending(engine: Engine, half: MemberHalf) -> Iterator[Pending]:
 
 
 def status_pending(engine: Engine, works: Iterable[Work]) -> Iterator[Pending]:
-    """What the hub says of these may no longer be true, and only this engine knows."""
+    """What the hub says of these may no longer be true."""
     for work in works:
-        half = engine.members.halves.get(work.cluster)
-        if half and half.connected and (cause := half.unreported.get(work.name)):
+        half, cluster = engine.members.halves.get(work.cluster), engine.context.rules.clusters.get(work.cluster)
+        cause = half.unreported.get(work.name) if half and half.connected else None
+        if not cause and cluster and cluster.ready and work.name in cluster.observations.failing_works:
+            cause = "the member's reconciler keeps failing at its Work; see that reconciler's log"
+        if cause:
             message = f"its status on the hub is not up to date: {cause}"
             yield Pending("StatusNotStored", message, work.cluster, work.template or reference_to(work.stored))
 

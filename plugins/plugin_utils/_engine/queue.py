@@ -197,12 +197,8 @@ class WorkQueue(Generic[Key]):
         newest = next(reversed(self._lanes[lane].waiting[Priority.URGENT]), None)
         return newest is not None and newest not in self.setbacks
 
-    @property
-    def lag(self) -> float:
-        """For how long the oldest change or piece of news has been waiting for the end of its pass."""
-        return max(self.lags().values(), default=0)
-
     def lags(self) -> dict[Key, float]:
+        """For how long each key's oldest change or piece of news has been waiting for the end of its pass."""
         now = asyncio.get_running_loop().time()
         return {key: now - since for key, since in (self._news | self._news_in_hand).items()}
 

@@ -12,10 +12,11 @@ import math
 import time
 
 from .._api import names
+from .._api.clusters import Observations
 from .._api.conditions import Condition, find_condition, stored_conditions
 from .._api.objects import Object, dig
 from .._api.resources import CLUSTER, LEASE
-from .._api.times import format_micro_time, parse_time
+from .._api.times import format_micro_time
 from .._kube.errors import KubeError
 from .._planning.readiness import CHANGING_SINCE
 from .agents import is_pulled
@@ -61,7 +62,9 @@ class Silence:
     def has_verdict(self, name: str) -> bool:
         """Whether a run has nothing more to wait for from a pull member that has no agent."""
         cluster = self._context.mirror[CLUSTER].get("", name)
-        if self._hub_lease.holder or self.is_resting(name):
+        # An agent that still names itself in a lapsed Lease has crashed or hangs, and what it last said is no verdict.
+        has_crashed = self._sightings.is_claimed(names.member_lease(name))
+        if (self._hub_lease.holder and not has_crashed) or self.is_resting(name):
             return True
         return is_unknown(cluster) and find_condition(cluster, "Ready") is not None
 
@@ -95,9 +98,9 @@ class Silence:
 
     def _is_overdue(self, cluster: Object) -> bool:
         settings, now = self._context.settings, time.monotonic()
-        probed = parse_time(dig(cluster, "status", "flotilla", "lastProbeTime")) or 0
+        times = Observations.parse(cluster)
+        probed = (times.probed or 0) - times.ahead
         watched = now - self._noticed.get(cluster["metadata"]["name"], now)
-        # The agent's clock may be ahead of ours.
         return max(settings.clock() - probed, watched) >= settings.failure_threshold
 
     def _is_due(self, cluster: Object) -> bool:

@@ -56,7 +56,9 @@ def _tainted(cluster: Object, policies: list[Object], now: float) -> Object:
 def _probed(cluster: Object, now: float) -> Object:
     view = Cluster.parse(cluster)
     renewed = [] if view.observations.probed is None else ["lastProbeTime"]
-    renewed += [] if looks_down(view) else ["lastSeenTime", "lastSyncTime"]
+    renewed += [] if looks_down(view) else ["lastSeenTime"]
     status = cluster.get("status") or {}
     times = {**(status.get("flotilla") or {}), **dict.fromkeys(renewed, format_micro_time(now))}
+    if not looks_down(view):
+        times |= view.observations.after_sync(now, dict.fromkeys(view.observations.failing_works, True))
     return {**cluster, "status": {**status, "flotilla": times}}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from .._api import resources
 from .._api.objects import Object, ObjectKey, dig, reference_to
 from .._engine.engine import Engine, running
-from .._engine.pending import Pending, status_pending
+from .._engine.pending import Pending, status_pending, unobserved_pending
 from .._engine.settings import Settings
 from .._kube.client import Client
 from .._planning.copies import why_not_healthy
@@ -120,13 +120,17 @@ class _Arrival:
     def _is_healthy(self, plan: Plan) -> bool:
         """A dependency also stays beside an old copy that has yet to go, perhaps on a member that is down."""
         template = plan.workload.template
-        if any(status_pending(self._engine, plan.workload.works.values())):
+        if any(status_pending(self._engine, plan.workload.works.values())) or any(self._unobserved(plan)):
             return False
         if plan.summary.holds(HEALTHY) or plan.binding.claim or template is None:
             return plan.summary.holds(HEALTHY)
         dependents = dependents_of(plan.workload.key, template, self._engine.hub_half.ledger)
         needed_on = frozenset[str]().union(*(dependent.targets for dependent in dependents))
         return bool(needed_on) and needed_on <= {copy.cluster for copy in plan.summary.copies if copy.healthy}
+
+    def _unobserved(self, plan: Plan) -> Iterator[Pending]:
+        works = (work for cluster, work in plan.workload.works.items() if cluster in plan.binding.targets)
+        return unobserved_pending(self._engine, works)
 
     def _misplaced(self) -> Iterator[Pending]:
         for key, template in self._templates.items():
@@ -142,7 +146,8 @@ class _Arrival:
         keys = sorted(self._ailing() if settled else self._concern.own())
         if settled and not keys:
             return []
-        causes = [cause for key in keys if key in self._plans for cause in _health_causes(self._plans[key])]
+        plans = [self._plans[key] for key in keys if key in self._plans]
+        causes = [cause for plan in plans for cause in (*_health_causes(plan), *self._unobserved(plan))]
         return pending_for(self._engine, keys) + causes or [UNFINISHED]
 
 

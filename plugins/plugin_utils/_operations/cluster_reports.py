@@ -27,7 +27,6 @@ async def find_clusters(hub: Client, wanted: Collection[str] | None, labels: Map
 def cluster_report(obj: Object, now: float) -> Object:
     cluster = Cluster.parse(obj)
     ready = find_condition(obj, "Ready") or {"reason": "NeverProbed", "message": "the member was never probed"}
-    probed = cluster.observations.probed
     nodes = dig(obj, "status", "nodeSummary")
     return {
         "name": cluster.name,
@@ -36,7 +35,7 @@ def cluster_report(obj: Object, now: float) -> Object:
         "ready": condition_holds(obj, "Ready"),
         "reason": ready.get("reason", ""),
         "message": ready.get("message", ""),
-        "age": None if probed is None else round(max(now - probed, 0.0), 1),
+        "age": cluster.observations.age_of(cluster.observations.probed, now),
         "last_seen": dig(obj, "status", "flotilla", "lastSeenTime"),
         "kubernetes_version": dig(obj, "status", "kubernetesVersion"),
         "endpoint": dig(obj, "spec", "apiEndpoint", default=""),

@@ -20,7 +20,7 @@ from .._api.works import Health, Work
 from .._engine.access import MemberAccess
 from .._engine.engine import Engine, running
 from .._engine.identity import read_identity
-from .._engine.pending import Pending, hub_pending, member_pending, status_pending
+from .._engine.pending import Pending, hub_pending, member_pending, status_pending, unobserved_pending
 from .._engine.rivals import refuse_beside_karmada
 from .._engine.settings import Settings
 from .._kube.client import Client
@@ -163,6 +163,7 @@ class HandMadeWork:
             reason = "NotApplied" if present else "NotRemoved"
             yield Pending(reason, said or "it waits for the member", self.member, reference_to(stored))
         elif of_health:
+            yield from unobserved_pending(engine, [work])
             yield from self._ailments(work)
 
     def _ailments(self, work: Work) -> Iterator[Pending]:

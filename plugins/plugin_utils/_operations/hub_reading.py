@@ -16,6 +16,7 @@ from .._api.objects import GroupKind, Object, ObjectKey
 from .._api.resources import Resource
 from .._api.works import Work
 from .._api.wrappers import wrapper_key
+from .._api.write_times import PROBE, with_stamp_only
 from .._engine.cache import without_managed_fields
 from .._engine.identity import identity_to_read, read_identity
 from .._engine.native_templates import template_resource
@@ -131,7 +132,11 @@ async def _with_wrapped_templates(
 
 
 async def _list_own(hub: Client, resource: Resource) -> list[Object]:
-    trim = crd_outline if resource == resources.CRD else without_managed_fields
+    trims: dict[Resource, Callable[[Object], Object]] = {
+        resources.CRD: crd_outline,
+        resources.CLUSTER: lambda cluster: with_stamp_only(cluster, PROBE),
+    }
+    trim = trims.get(resource, without_managed_fields)
     return [trim(obj) async for page in hub.pages(resource) for obj in page]
 
 

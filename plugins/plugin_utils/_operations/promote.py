@@ -198,7 +198,7 @@ async def await_adoption(
 def _awaited(engine: Engine, consents: Sequence[Consent]) -> list[Pending]:
     def is_applied(consent: Consent) -> bool:
         work = engine.hub_half.ledger.works.get(ObjectKey.of(consent.live), {}).get(consent.work.cluster)
-        return work is not None and work.applied
+        return work is not None and work.applied and engine.has_seen(work)
 
     return [
         Pending("NotAdopted", "it is not adopted yet", consent.work.cluster, reference_to(consent.live))

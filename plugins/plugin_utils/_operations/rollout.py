@@ -26,7 +26,7 @@ from .converge import Run, attend
 from .hub_reading import HubContents, read_hub
 from .preview import Preview, preview_of
 from .progress import Progress as ProgressLines
-from .workload_reports import seconds_since
+from .workload_reports import status_age
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +76,11 @@ class Rollout:
                 copy.cluster: {
                     "revision": numbers.get(self._revision_on(copy.cluster)),
                     "healthy": copy.is_serving,
-                    "age": seconds_since(self._last_synced(copy.cluster), self.world.now),
+                    "age": status_age(
+                        self.plan.workload.works.get(copy.cluster),
+                        self.world.clusters.get(copy.cluster),
+                        self.world.now,
+                    ),
                 }
                 for copy in self.plan.summary.copies
             },
@@ -85,9 +89,6 @@ class Rollout:
                 for entry in progress.history
             ],
         }
-
-    def _last_synced(self, cluster: str) -> float | None:
-        return self.world.clusters[cluster].observations.synced if cluster in self.world.clusters else None
 
     def _revision_on(self, cluster: str) -> str:
         """What the member has applied, which may be less than what it is to run."""
@@ -129,7 +130,7 @@ async def steer(
     async with running(hub, settings, lines.note) as engine:
 
         def is_over() -> bool:
-            return engine.has_settled([key]) and (not patience.wait or _latest(engine, key).is_at_rest)
+            return engine.has_settled([key]) and (not patience.wait or _is_seen_at_rest(engine, key))
 
         reached = await attend(engine, lines, is_over, patience.timeout)
         rollout = _latest(engine, key) if key in engine.hub_half.plans else foreseen.rollout
@@ -145,6 +146,17 @@ def _planned(contents: HubContents, key: ObjectKey) -> Rollout:
 
 def _latest(engine: Engine, key: ObjectKey) -> Rollout:
     return Rollout.of(key, engine.hub_half.plans.get(key), engine.context.world())
+
+
+def _is_seen_at_rest(engine: Engine, key: ObjectKey) -> bool:
+    rollout = _latest(engine, key)
+    if not rollout.is_at_rest:
+        return False
+    # That it has halted, or waits for a person, is the hub's own record. That it is served rests on the members.
+    if rollout.progress.phase in (Phase.PROGRESSING, Phase.HALTED):
+        return True
+    works = rollout.plan.workload.works
+    return all(engine.has_seen(works[name]) for name in rollout.plan.binding.targets & works.keys())
 
 
 async def _store(hub: Client, rollout: Rollout, command: Command) -> None:

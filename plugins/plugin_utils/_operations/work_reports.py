@@ -11,8 +11,9 @@ from .._api.resources import CLUSTER, WORK
 from .._api.works import Health, Report, Work
 from .._engine.identity import identity_to_read
 from .._kube.client import Client
+from .._planning.copies import STALE
 from .hub_reading import read_hub_or_karmada
-from .workload_reports import seconds_since, shown_status
+from .workload_reports import shown_status, status_age
 from .workload_search import WorkloadFilter
 
 
@@ -40,7 +41,10 @@ def work_report(work: Work, cluster: Cluster | None, now: float, *, on_karmada: 
     reachable = cluster is not None and cluster.ready and was_probed
     leaving = bool(work.withdrawal or work.terminating)
     applied = work.applied and not leaving
+    is_stale = cluster is not None and work.name in cluster.observations.failing_works
     reports = {report.key: report for report in work.reports} if reachable else {}
+    if is_stale:
+        reports = {key: Report({}, message=STALE) for key in map(ObjectKey.of, _named(work))}
     objects = [_object_report(obj, reports.get(ObjectKey.of(obj))) for obj in _named(work)]
     healthy = applied and reachable and all(obj["health"] == Health.HEALTHY for obj in objects)
     return {
@@ -53,7 +57,7 @@ def work_report(work: Work, cluster: Cluster | None, now: float, *, on_karmada: 
         "suspended": work.suspended,
         "leaving": leaving,
         "message": "" if healthy else _why_not_healthy(work, objects, reachable=reachable, leaving=leaving),
-        "age": seconds_since(cluster.observations.synced if cluster else None, now),
+        "age": status_age(work, cluster, now),
         "objects": objects,
     }
 

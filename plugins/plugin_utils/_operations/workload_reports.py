@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from .._api.clusters import Cluster
 from .._api.conditions import Condition
 from .._api.objects import Object, dig, reference_to
 from .._api.patches import sparse
 from .._api.policies import PolicyRef
+from .._api.times import parse_time
+from .._api.works import Work
 from .._interpreters.editing import without
 from .._interpreters.interpreter import BEHIND
 from .._planning.binding import FIELDS_IGNORED
@@ -70,8 +73,16 @@ def policy_reference(policy: PolicyRef | None) -> Object | None:
     return sparse(policy._asdict()) if policy else None
 
 
-def seconds_since(time: float | None, now: float) -> float | None:
-    return None if time is None else round(max(now - time, 0.0), 1)
+def status_age(work: Work | None, cluster: Cluster | None, now: float) -> float | None:
+    """Seconds since the Work's status was last known to be true."""
+    if cluster is None:
+        return None
+    times = cluster.observations
+    synced = times.synced_for(work.name) if work else times.synced
+    if synced is None and work and times.probed:
+        # No sync is recorded yet, but its health was true when it was first seen.
+        synced = min(filter(None, (parse_time(report.health_since) for report in work.reports)), default=None)
+    return times.age_of(synced, now)
 
 
 def shown_status(status: Object | None) -> Object | None:
@@ -92,7 +103,7 @@ def _copy_report(copy: Copy, plan: Plan, world: World) -> Object:
         "template_generation": copy.last_report.template_generation if copy.last_report else None,
         "status": shown_status(copy.report.status if copy.report else None),
         "message": "" if copy.healthy else _why_unwritten(name, plan) or why_not_healthy(copy),
-        "age": seconds_since(cluster.observations.synced if cluster else None, world.now),
+        "age": status_age(work, cluster, world.now),
     }
 
 

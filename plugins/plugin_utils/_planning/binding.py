@@ -97,7 +97,7 @@ def bind(
     if counts is not None:
         binding = replace(binding, clusters=counts, replicas=sum(counts.values()))
     scheduler = Scheduler(workload, claim.placement, world, ledger)
-    waits = Waits(world)
+    waits = Waits(world, workload.works)
     binding, schedule = Failover(workload, facts, world, scheduler, waits).schedule(binding, may_evict=may_evict)
     binding, staging = stage(binding, workload, template, facts, world, waits)
     follows = counts is not None and facts.replicas is not None and facts.replicas.count != binding.replicas

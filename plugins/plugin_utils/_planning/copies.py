@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._api.objects import dig
 from .._api.works import Health, Report, Work
 from .snapshot import Workload, World
+
+STALE = "its status on the hub is not up to date, because the member's reconciler keeps failing at its Work"
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +60,17 @@ def copy_on(cluster: str, workload: Workload, world: World, template_digest: str
         reachable=reachable,
         applied=not message,
         message=message,
-        last_report=work.report if work else None,
+        last_report=_report_of(work, world) if work else None,
         current=reachable and not message and work is not None and work.template_digest == template_digest,
     )
+
+
+def _report_of(work: Work, world: World) -> Report | None:
+    """Good news that cannot be renewed counts as none. A run that has ended stays so."""
+    report = work.report
+    if report and report.health is Health.HEALTHY and not report.finished and world.is_stale(work):
+        return replace(report, health=Health.UNKNOWN, status=None, message=STALE)
+    return report
 
 
 def _why_not_applied(work: Work | None, reachable: bool) -> str:

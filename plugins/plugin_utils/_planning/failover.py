@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from .._api.bindings import Binding, Eviction
-from .._api.conditions import Condition
+from .._api.conditions import Condition, find_condition
 from .._api.times import format_time, parse_time
 from .._api.works import Health
 from .claims import Facts
@@ -53,6 +53,9 @@ class Failover:
                 break
             except _Blocked as block:
                 blocked = block.condition
+        awaited = self._waits.explanation(find_condition(binding.stored, "FailoverBlocked"))
+        if awaited and not (moved or blocked):
+            blocked = Condition("FailoverBlocked", True, "AwaitingObservation", f"a failover is due, but {awaited}")
         if moved and may_evict:
             binding, schedule = moved
         else:
@@ -98,7 +101,11 @@ class Failover:
 
     def _is_due(self, distress: Distress) -> bool:
         waits = self._waits
-        return waits.has_passed(distress.due) and waits.is_fresh(distress.cluster, distress.confirmed, distress.due)
+        if not waits.has_passed(distress.due):
+            return False
+        if distress.reason == UNHEALTHY:
+            return waits.are_synced([distress.cluster], distress.due)
+        return waits.is_fresh(distress.cluster, distress.confirmed, distress.due)
 
     def _distresses(self, binding: Binding) -> Iterator[Distress]:
         for name in binding.clusters:
@@ -145,7 +152,9 @@ class Failover:
         if down * 2 > total:
             message = f"{down} of {total} members look down at once, so the fault may be on the reconciler's side"
             raise _Blocked("MostMembersDown", message)
-        seen = sum((cluster.observations.seen or 0) >= max(since, self._world.fresh_since) for cluster in up)
+        seen = sum(
+            (cluster.observations.seen or 0) >= max(since, self._world.fresh_from(cluster.name)) for cluster in up
+        )
         return seen * 2 >= total or self._waits.are_seen([cluster.name for cluster in up], since)
 
     def _receivers(self, binding: Binding, decision: Decision, due: Mapping[str, Distress]) -> list[str]:

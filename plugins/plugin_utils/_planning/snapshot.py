@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
 from .._api.bindings import Binding
@@ -29,6 +30,17 @@ class World:
     fresh_since: float = 0.0
     """An observation from before this time, when the run began, justifies no eviction."""
     taint_policies: tuple[Object, ...] = ()
+    fresh_on: Mapping[str, float] | None = None
+    """In an engine, this takes the place of `fresh_since`: the time of each member's first probe in this run."""
+    without_agent: Container[str] = frozenset()
+    """Pull members that nobody probes just now."""
+
+    def fresh_from(self, cluster: str) -> float:
+        return self.fresh_since if self.fresh_on is None else self.fresh_on.get(cluster, math.inf)
+
+    def is_stale(self, work: Work) -> bool:
+        """Whether its member's reconciler keeps failing to bring its status up to date."""
+        return work.cluster in self.clusters and work.name in self.clusters[work.cluster].observations.failing_works
 
     def is_ready(self, cluster: str) -> bool:
         return cluster in self.clusters and self.clusters[cluster].ready

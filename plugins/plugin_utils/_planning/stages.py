@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from .._api.bindings import Binding
 from .._api.clusters import Cluster
-from .._api.conditions import Condition
+from .._api.conditions import Condition, find_condition
 from .._api.objects import dig
 from .._api.rollouts import Phase, Progress, Stage, Strategy
 from .._api.times import format_micro_time, format_time, parse_time
@@ -33,11 +33,12 @@ class Stages:
         if progress.phase is not Phase.PROGRESSING:
             return progress, _ended(progress)
         earlier: list[str] = []
+        self._waits.begin_step()
         for stage, members in members_by_stage(self._strategy, self._binding, self._world).items():
             if stage.name not in progress.passed and (members or progress.started == stage.name):
                 progress, standstill = self._work_on(stage, members, earlier, progress)
                 if standstill:
-                    return progress, standstill
+                    return progress, self._explained(standstill)
                 passed = (*progress.passed, stage.name)
                 progress = replace(progress, passed=passed, progressed_at="", soaking=False)
             # A cluster that joins a stage after it has passed needs no trial of its own.
@@ -47,6 +48,10 @@ class Stages:
             progress.target, progress.target, Phase.COMPLETE, history=progress.history, handled=progress.handled
         )
         return done, _ended(done)
+
+    def _explained(self, standstill: Condition) -> Condition:
+        awaited = self._waits.explanation(find_condition(self._binding.stored, ROLLED_OUT))
+        return replace(standstill, message=f"{standstill.message}; {awaited}") if awaited else standstill
 
     def _work_on(
         self, stage: Stage, members: list[str], earlier: list[str], progress: Progress

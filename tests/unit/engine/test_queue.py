@@ -150,9 +150,11 @@ def test_the_lag_is_the_wait_of_the_oldest_key_that_is_not_spare(bench):
     lags = []
     bench.seconds = {"a1": 5, "a2": 5}
     bench.after(1, bench.marking("a1", "a2"), bench.marking("a3", priority=SPARE))
-    bench.after(2, lambda: lags.append(bench.queue.lag), bench.marking("a4", priority=ROUTINE))
-    bench.after(9, lambda: lags.append(bench.queue.lag))
-    bench.after(0, lambda: lags.append(bench.queue.lag))
+    bench.after(
+        2, lambda: lags.append(max(bench.queue.lags().values(), default=0)), bench.marking("a4", priority=ROUTINE)
+    )
+    bench.after(9, lambda: lags.append(max(bench.queue.lags().values(), default=0)))
+    bench.after(0, lambda: lags.append(max(bench.queue.lags().values(), default=0)))
     assert lags == [1, 3, 0]
 
 
