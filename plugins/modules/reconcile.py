@@ -152,8 +152,8 @@ pending:
     reason:
       description:
         - One word, such as V(ClusterNotReady), V(NoClusterFit), V(NotApplied), V(NotRemoved), V(Unclaimed),
-          V(StatusNotStored) when what a member reports could not be written to the hub, or V(NoBinding) for a Work
-          whose binding is lost.
+          V(StatusNotStored) when what a member reports could not be written to the hub, V(NotObserved) when nobody
+          has looked at a member since the task began, or V(NoBinding) for a Work whose binding is lost.
       type: str
     message:
       description: The cause.

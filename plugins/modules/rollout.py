@@ -135,7 +135,8 @@ stages:
 clusters:
   description:
     - By cluster, the C(revision) that it has applied (null while it has not), whether it is C(healthy), and the C(age)
-      of that knowledge in seconds.
+      of that knowledge in seconds. Where the task only reads the status, also C(reconciler), as in
+      M(flotilla.kube.cluster_info).
   returned: success
   type: dict
 history:

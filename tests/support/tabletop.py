@@ -93,7 +93,7 @@ class Tabletop:
         objects = [*self.clusters.values(), self.template, with_defaults(self.policy), *self.others, *stored]
         with LuaPool() as lua:
             forecast = Forecast(objects, lua, self.now)
-            forecast.world = replace(forecast.world, fresh_since=self._began)
+            forecast.world = self.world = replace(forecast.world, fresh_since=self._began)
             self.plan = plan = forecast.plans()[ObjectKey.of(self.template)]
         self.binding = plan.binding.to_object()
         self.revisions |= {revision.digest: revision.to_object() for revision in plan.new_revisions}

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import base64
 import json
-import time
 from dataclasses import dataclass, field
 
 from .._api.objects import Object, ObjectKey, dig
@@ -55,14 +54,12 @@ class Token:
 
 
 async def is_good(token: Token, endpoint: Endpoint) -> bool:
-    if time.time() > (token.issued + token.expires) / 2:
-        return False
     async with Client(Connection(token.kubeconfig(endpoint), trusted=False), name="hub") as client:
         try:
             await client.request("GET", "/api")
         except Unauthorized:
             return False
-    return True
+    return client.now() <= (token.issued + token.expires) / 2
 
 
 async def request_token(hub: Client, account: Object) -> Token:

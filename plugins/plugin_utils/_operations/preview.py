@@ -125,7 +125,7 @@ def preview_of(
     objects = _without(contents.objects, frozenset(deleted))
     for obj in stored:
         key = ObjectKey.of(obj)
-        objects[key] = _as_stored(obj, objects.get(key))
+        objects[key] = _as_stored(obj, objects.get(key), contents.clock())
     confirmed = set(deleted)
     if confirm_deletions:
         bindings = (obj for key, obj in objects.items() if key.group_kind in BINDING_KINDS)
@@ -151,9 +151,9 @@ def _without(objects: Mapping[ObjectKey, Object], deleted: frozenset[ObjectKey])
     }
 
 
-def _as_stored(obj: Object, present: Object | None) -> Object:
+def _as_stored(obj: Object, present: Object | None, now: float) -> Object:
     """Adds what a server would, unless one has."""
-    known = present["metadata"] if present else {"creationTimestamp": format_time(time.time())}
+    known = present["metadata"] if present else {"creationTimestamp": format_time(now)}
     metadata = {**{key: known[key] for key in _SERVER_METADATA if key in known}, **obj["metadata"]}
     status = {"status": present["status"]} if present and "status" in present else {}
     return trim_template({**status, **with_defaults(obj), "metadata": metadata})
