@@ -31,6 +31,7 @@ options:
     choices:
       - any
       - Unreachable
+      - Rejected
       - Missing
       - Drifted
       - Residual

@@ -10,6 +10,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation impo
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.works import Health, Report
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.forecast import Forecast
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.reports import identifier
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.taints import wanted_taints
 from support.api import ref
 
@@ -83,7 +84,13 @@ class Tabletop:
             health = Health.UNHEALTHY if name in self.sick or self.image_in(work) in self.bad_images else Health.HEALTHY
             if self._health.get(name, ())[:2] != (health, work.manifests):
                 self._health[name] = (health, work.manifests, format_micro_time(self.now))
-            report = Report({}, self.status, health, health_since=self._health[name][2], finished=name in self.finished)
+            report = Report(
+                identifier(0, work.manifests[0], None),
+                self.status,
+                health,
+                health_since=self._health[name][2],
+                finished=name in self.finished,
+            )
             status = {"conditions": [{"type": "Applied", "status": "True"}], "manifestStatuses": [report.to_json()]}
             self.works[name] = replace(work, stored={"status": status})
 

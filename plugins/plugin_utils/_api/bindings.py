@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from . import names
-from .envelope import title_of
-from .errors import InvalidInput
 from .objects import Object, ObjectKey, annotations_of, dig, digest, is_terminating
 from .patches import sparse
 from .policies import DEFAULT_SCHEDULER, PolicyRef
 from .resources import BINDING, CLUSTER_BINDING, CLUSTER_PROPAGATION_POLICY, PROPAGATION_POLICY, Resource
 from .rollouts import Controls, Progress
+
+MAX_REPLICAS = 2**31 - 1
 
 _POLICY_NAMESPACE = "propagationpolicy.karmada.io/namespace"
 _POLICY_NAME = "propagationpolicy.karmada.io/name"
@@ -181,20 +181,14 @@ class Binding:
     """Under `unclaimed: Remove`, since when no policy has selected the template."""
     template_deleted: bool = False
 
+    fault: str = ""
+    """Set where a part of the stored object could not be read, and is missing from this view."""
     stored: Object | None = field(default=None, compare=False, repr=False)
     """The object on the hub that this view was made from, or that it is to replace."""
 
     @classmethod
     def parse(cls, obj: Object) -> Binding:
-        """A damaged binding is never skipped: what it reserves and depends on would seem to be free."""
-        try:
-            return cls._parse(obj)
-        except (AttributeError, KeyError, TypeError, ValueError):
-            advice = "Only the engine writes there; undo the edit, or take the field from a backup"
-            raise InvalidInput(f"{title_of(obj)}: spec.flotilla cannot be read. {advice}.") from None
-
-    @classmethod
-    def _parse(cls, obj: Object) -> Binding:
+        """For an object that is known to be sound. What is read from a hub goes through `admit`."""
         spec = obj["spec"]
         ours = spec.get("flotilla") or {}
         return cls(

@@ -1,17 +1,17 @@
-"""Judges a binding whose template is not in the cache: is it deleted, or only not to be seen?"""
+"""Gathers the evidence on a template that is not in the cache: is it deleted, or only not to be seen?"""
 
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._api.bindings import Binding
 from .._api.objects import GroupKind, ObjectKey, is_terminating
 from .._api.resources import CRD
 from .._kube.client import Client
-from .._planning.binding import Bound, unbind
+from .._planning.binding import Bound
 from .._planning.census import MASS_DELETION, Census
-from .._planning.deletion import doubt_about, kind_withdrawn, unreadable
+from .._planning.deletion import Absence, Needs, decide
 from .._planning.ledger import Ledger
 from .._planning.snapshot import Workload
 from .templates import Templates
@@ -46,21 +46,24 @@ class Departures:
         self._last_departure, self._census = now, None
 
     async def judge(self, workload: Workload, binding: Binding) -> Bound | AskAgain:
-        if binding.template_deleted:
-            return unbind(binding)
-        confirmed = self._confirm_all or binding.deletion_confirmed
-        if self._templates.is_unserved(workload.key.group_kind):
-            return unbind(binding) if confirmed else kind_withdrawn(binding)
-        if problem := self._templates.why_unreadable(workload.key):
-            return unreadable(binding, problem)
-        if not confirmed:
-            if wait := self._lull_awaited():
-                return AskAgain(wait)
-            if held := doubt_about(workload, binding, self._take_census()):
-                return held
-            if await self._is_kind_going(workload.key):
-                return kind_withdrawn(binding)
-        return unbind(binding) if await self._templates.is_deleted(workload.key) else AskAgain(_SHORTLY)
+        key = workload.key
+        evidence = Absence(
+            confirmed=self._confirm_all,
+            unserved=self._templates.is_unserved(key.group_kind),
+            unreadable=self._templates.why_unreadable(key),
+        )
+        while isinstance(verdict := decide(workload, binding, evidence), Needs):
+            if verdict is Needs.CENSUS:
+                if wait := self._lull_awaited():
+                    return AskAgain(wait)
+                evidence = replace(evidence, census=self._take_census())
+            elif verdict is Needs.KIND_STATE:
+                evidence = replace(evidence, kind_terminating=await self._is_kind_going(key))
+            elif await self._templates.is_deleted(key):
+                evidence = replace(evidence, verified=True)
+            else:
+                return AskAgain(_SHORTLY)
+        return verdict
 
     def _lull_awaited(self) -> float:
         if self._census or len(self._ledger.bindings) < MASS_DELETION:
@@ -72,7 +75,7 @@ class Departures:
     def _take_census(self) -> Census:
         """Taken once for a wave, so that its first deletions do not make the rest look few."""
         if self._census is None:
-            self._census = Census.of(self._ledger.bindings.values(), self._is_missing)
+            self._census = Census.of(self._ledger.bindings.values(), self._ledger.works, self._is_missing)
         return self._census
 
     def _is_missing(self, key: ObjectKey) -> bool:

@@ -65,7 +65,7 @@ class Engine:
         self.peers = Peers(self.context, self.lease)
         self.members: Members = Members(self.context, self.peers)
         self.silence = Silence(self.context, self.lease)
-        self.events = Events(self.context, self.lease)
+        self.events = Events(self.context, self.lease, self.hub_half.ledger.stored.is_ignored)
         mirror.listen(self._replan_stale_works, CLUSTER)
 
     @property

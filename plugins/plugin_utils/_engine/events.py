@@ -31,10 +31,11 @@ _FLUSH = 1.0
 
 
 class Events:
-    def __init__(self, context: Context, hub_lease: Lease) -> None:
+    def __init__(self, context: Context, hub_lease: Lease, is_ignored: Callable[[ObjectKey], bool]) -> None:
         self.listener: Callable[[ObjectKey, Notice], None] = lambda key, notice: None
         self._context = context
         self._lease = hub_lease
+        self._is_ignored = is_ignored
         self._writer = context.hub.fenced(hub_lease.check)
         self._backlog: deque[Object] = deque()
         self._said: dict[tuple[str, Notice], float] = {}
@@ -62,7 +63,7 @@ class Events:
 
     def _follow(self, notices: Callable[[Object, Object], Iterable[Notice]], *kinds: resources.Resource) -> None:
         def changed(old: Object | None, new: Object | None) -> None:
-            if old and new:
+            if old and new and not self._is_ignored(ObjectKey.of(new)):
                 for notice in notices(old, new):
                     self._announce(new, notice)
 
@@ -70,7 +71,7 @@ class Events:
 
     def _health_changed(self, old: Object | None, new: Object | None) -> None:
         uid = (new or old or {})["metadata"]["uid"]
-        if new is None:
+        if new is None or self._is_ignored(ObjectKey.of(new)):
             self._ailing.discard(uid)
         elif old and (notice := health_notice(old, new, ailing=uid in self._ailing)):
             (self._ailing.add if notice.is_warning else self._ailing.discard)(uid)

@@ -46,7 +46,7 @@ class HubHalf:
         """The latest for each workload."""
         self.unwritten: set[ObjectKey] = set()
         """Workloads that wait for the reconciler that holds the Lease."""
-        self.ledger = Ledger()
+        self.ledger = Ledger(templates.get, lambda: context.rules.interpreters, context.settings.clock)
         self.queue: WorkQueue[ObjectKey] = WorkQueue(
             self._pass, width=_WIDTH, lane_of=lambda key: key.group_kind, expects_edits=context.has_backlog
         )
@@ -107,6 +107,7 @@ class HubHalf:
             return verdict if isinstance(verdict, AskAgain) else (verdict, None)
         interpreter, measuring = workload.interpreter(world), self._context.is_measuring()
         examined = await self._context.scripts.call(key.group_kind, interpreter, examine, workload, template, world)
+        self.triggers.note_facts(key, examined[1])
         may_evict, confirmed = self._pace.admits(key), self._context.settings.confirm_deletions
         bound = bind(workload, template, *examined, world, self.ledger, may_evict=may_evict, confirmed=confirmed)
         if self._forbearance.waits(workload, examined[0], bound, world, measuring=measuring):

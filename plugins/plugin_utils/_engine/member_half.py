@@ -7,12 +7,14 @@ import asyncio
 from .._api import names
 from .._api.conditions import find_condition
 from .._api.drift import PAUSED
+from .._api.errors import describe
 from .._api.objects import GroupKind, Object, annotations_of, dig
 from .._api.ownership import Mark, applied_fields
 from .._api.resources import WORK
 from .._api.works import Work
 from .._kube.credentials import Connection
 from .._kube.errors import ApiError, Unreachable
+from .._planning.admission import admit_work
 from .cache import Cache
 from .context import Context
 from .dispatch import Dispatcher, ReportedFailure
@@ -20,7 +22,7 @@ from .leases import Lease
 from .link import Link
 from .monitoring import Backlog, Monitor
 from .pauses import pause_for
-from .queue import Priority, WorkQueue, describe
+from .queue import Priority, WorkQueue
 from .recovery import RecoveryScan
 
 _WIDTH = 16
@@ -45,7 +47,7 @@ class MemberHalf:
         self._context = context
         self._link: Link | None = None
         self._dispatcher: Dispatcher | None = None
-        self._works: set[str] = set()
+        self._works: dict[str, Work] = {}
         # The Works that have had no pass since contact was made.
         self._unswept: set[str] = set()
         self._swept = asyncio.Event()
@@ -61,12 +63,14 @@ class MemberHalf:
 
     @property
     def works(self) -> list[Work]:
-        found = (self._context.mirror[WORK].get(self.namespace, name) for name in sorted(self._works))
-        return [Work.parse(work) for work in found if work]
+        return [self._works[name] for name in sorted(self._works)]
 
     def work_changed(self, old: Object | None, new: Object | None) -> None:
         name = (new or old or {})["metadata"]["name"]
-        (self._works.add if new else self._works.discard)(name)
+        if work := admit_work(new).record if new else None:
+            self._works[name] = work
+        else:
+            self._works.pop(name, None)
         if self._context.mirror[WORK].echoes.explain(old, new):
             return
         edited = dig(old, "metadata", "generation") != dig(new, "metadata", "generation")
@@ -156,10 +160,10 @@ class MemberHalf:
         mirror = self._context.mirror
         if not (self.connected and self.lease.held and mirror.synced and self._dispatcher):
             return  # All Works are due again when that changes.
-        stored = mirror[WORK].get(self.namespace, name)
+        work = self._works.get(name)
         began = self._context.settings.clock()
         try:
-            if stored and not await self._dispatcher.sync(Work.parse(stored)):
+            if work and not await self._dispatcher.sync(work):
                 self.queue.follow_up(name)
                 return
         except ReportedFailure:
@@ -179,8 +183,8 @@ class MemberHalf:
 
     def _wake_after_pause(self, name: str, began: float) -> None:
         """Also for one that has run out since the pass `began`, which may still have obeyed it."""
-        stored = self._context.mirror[WORK].get(self.namespace, name)
-        if stored and find_condition(stored, PAUSED) and (pause := Work.parse(stored).pause_at(began)) and pause.until:
+        work = self._works.get(name)
+        if work and find_condition(work.stored, PAUSED) and (pause := work.pause_at(began)) and pause.until:
             self.queue.mark_after(name, pause.until - self._context.settings.clock())
 
     def _count_as_swept(self, name: str) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from .._api import names
 from .._api.clusters import PROBE_ANSWER, PROBE_REQUEST, Observations
 from .._api.conditions import condition_holds, find_condition
-from .._api.errors import FlotillaError
+from .._api.errors import FlotillaError, describe
 from .._api.objects import Object, dig
 from .._api.patches import merge_diff
 from .._api.resources import CLUSTER, SECRET
@@ -26,7 +26,6 @@ from .leases import Lease
 from .link import Link
 from .pauses import pause_for
 from .probing import Probe, probe, probed_status
-from .queue import describe
 from .rebuilding import why_not_rebuilt
 from .store import Store
 

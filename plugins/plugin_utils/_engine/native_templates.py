@@ -13,6 +13,7 @@ from .._kube.client import Client
 from .._kube.discovery import Catalog, Discovery
 from .._kube.errors import KubeError, NotServed
 from .._planning.rules import Rules
+from .._planning.selection import is_selectable_kind
 from .cache import Cache
 from .mirror import Listener
 from .pauses import pause_for
@@ -47,6 +48,8 @@ class NativeTemplates:
         self._on_change, self._on_state = on_change, on_state
 
     def want(self, kind: GroupKind, api_version: str) -> None:
+        if not is_selectable_kind(kind):
+            return  # Any namespace can name a kind, and Events or Leases would be a costly watch for nothing.
         if kind not in self._kinds:
             self._kinds[kind] = _Kind()
         if api_version not in self._kinds[kind].named:
@@ -95,6 +98,8 @@ class NativeTemplates:
         cache = self.cache(key.group_kind)
         if cache is None:
             return False
+        if cache.resource.namespaced != bool(key.namespace):
+            return True  # No such object can exist, and the request would find another.
         found = await self._hub.get(cache.resource, key.namespace, key.name)
         if found:
             cache.remember(found)

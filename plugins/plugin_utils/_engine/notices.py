@@ -9,13 +9,15 @@ from .._api.conditions import find_condition
 from .._api.objects import Object, dig
 from .._api.resources import SECRET
 from .._api.rollouts import Phase
+from .._planning.admission import ACCEPTED
 from .._planning.stages import ROLLED_OUT
 
 _APPLY_FAILURES = ("AppliedFailed", "Conflict")
 # These are routine too: a dependency that nothing needs any more, and a workload on its way out.
 _NOT_SCHEDULED_ON_PURPOSE = ("NotScheduled", "TemplateDeleted")
 # The conditions that a binding has only while something is wrong, and the status that they then have.
-_ALARMS = {"FailoverBlocked": "True", "DeletionHeld": "True", "Interpreted": "False"}
+_ALARMS = {"FailoverBlocked": "True", "DeletionHeld": "True", "Interpreted": "False", ACCEPTED: "False"}
+_REASONS = {"Interpreted": "InterpreterFailed", ACCEPTED: "Rejected"}
 _WITHHELD = "see its status; the cause is not repeated here, since it is about a Secret"
 
 
@@ -56,8 +58,7 @@ def binding_notices(old: Object, new: Object) -> Iterator[Notice]:
     yield from _rollout_notices(old, new, secret)
     for alarm, status in _ALARMS.items():
         if _status(new, alarm) == status != _status(old, alarm):
-            reason = "InterpreterFailed" if alarm == "Interpreted" else alarm
-            yield Notice(reason, _cause(find_condition(new, alarm) or {}, secret))
+            yield Notice(_REASONS.get(alarm, alarm), _cause(find_condition(new, alarm) or {}, secret))
 
 
 def _rollout_notices(old: Object, new: Object, secret: bool) -> Iterator[Notice]:

@@ -11,7 +11,7 @@ from .._api.resources import NAMESPACE
 from .._api.works import APPLIED, Work
 from .._planning.ledger import Ledger, selects
 from .._planning.plans import Plan
-from .._planning.selection import why_unselectable
+from .._planning.selection import is_selectable_kind, why_unselectable
 from .._planning.snapshot import World
 from .templates import Templates
 
@@ -48,7 +48,7 @@ class Ordering:
         for dependency in plan.binding.dependencies:
             kind = GroupKind.of(dependency)
             if not self._templates.knows(kind):
-                if not self._templates.is_unserved(kind):
+                if is_selectable_kind(kind) and not self._templates.is_unserved(kind):
                     yield ObjectKey(*kind, "", "")
                 continue
             named = [ObjectKey.from_reference(dependency)] if dependency.get("name") else self._templates.keys(kind)

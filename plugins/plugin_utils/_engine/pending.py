@@ -14,6 +14,7 @@ from .._api.times import format_time
 from .._api.works import Work
 from .._planning.binding import FIELDS_IGNORED
 from .._planning.plans import Plan
+from .._planning.record_index import BINDING_KINDS
 from .._planning.scheduling import SCHEDULED
 from .._planning.stages import ROLLED_OUT
 from .engine import Engine
@@ -42,6 +43,7 @@ class Pending:
 def all_pending(engine: Engine) -> list[Pending]:
     hub = engine.hub_half
     found = list(hub_pending(engine))
+    found += _rejected_pending(engine)
     found += (Pending("KindUnreadable", problem) for problem in hub.templates.problems().values())
     for half in engine.members.halves.values():
         found += member_pending(engine, half)
@@ -57,6 +59,14 @@ def hub_pending(engine: Engine) -> Iterator[Pending]:
     mirror = engine.context.mirror
     if not mirror.synced:
         yield Pending("HubUnreadable", str(mirror.error or "the hub's objects are still being read"))
+
+
+def _rejected_pending(engine: Engine) -> Iterator[Pending]:
+    """A binding that still counts in part has a plan, which tells of it."""
+    stored = engine.hub_half.ledger.stored
+    for key, rejection in sorted((engine.context.rules.rejections | stored.rejections).items()):
+        if key.group_kind not in BINDING_KINDS or stored.is_ignored(key):
+            yield Pending(rejection.reason, rejection.message, None, rejection.subject)
 
 
 def member_pending(engine: Engine, half: MemberHalf) -> Iterator[Pending]:

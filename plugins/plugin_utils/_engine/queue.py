@@ -5,16 +5,14 @@ from __future__ import annotations
 import asyncio
 import functools
 import math
-import traceback
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from operator import countOf
-from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from .._api.errors import FlotillaError
+from .._api.errors import describe
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -258,11 +256,3 @@ class WorkQueue(Generic[Key]):
         if key in self._again:
             self.mark(key, self._again.pop(key))
         self._stirred.set()
-
-
-def describe(error: Exception) -> str:
-    """An unforeseen error's own text may quote an object, so only its type and place are told."""
-    if isinstance(error, FlotillaError):
-        return str(error)
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"unexpected {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}; please report this"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Sequence
 
+from .._api.errors import describe
 from .._api.objects import ObjectKey
 from .._api.works import Withdrawal
 from .._planning.findings.strays import NOT_WANTED, Stray
@@ -13,7 +14,6 @@ from .context import Context
 from .leases import Lease
 from .link import Link
 from .pauses import pause_for
-from .queue import describe
 from .residuals import Residual, Sweeper, residuals_among
 from .scanning import scan
 

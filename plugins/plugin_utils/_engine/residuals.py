@@ -18,6 +18,7 @@ from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import KubeError
 from .._planning.findings.strays import Stray, maker_of, strays_among
+from .._planning.record_index import RecordIndex
 from .identity import read_identity
 from .journal import Journal
 from .link import Link
@@ -66,8 +67,7 @@ async def _search_native(hub: Client, keys: Collection[ObjectKey]) -> TemplateSe
 async def read_bindings(hub: Client, namespaces: set[str]) -> dict[ObjectKey, Binding]:
     """By template. The namespace "" stands for the cluster's scope."""
     lists = await asyncio.gather(*(hub.list(BINDING if name else CLUSTER_BINDING, name) for name in namespaces))
-    bindings = (Binding.parse(obj) for listed in lists for obj in listed)
-    return {binding.key: binding for binding in bindings}
+    return RecordIndex(obj for listed in lists for obj in listed).bindings
 
 
 @dataclass(frozen=True, slots=True)

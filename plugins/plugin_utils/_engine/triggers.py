@@ -6,13 +6,12 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 
-from .._api import names, resources
-from .._api.bindings import Binding
+from .._api import resources
+from .._api.bindings import Binding, BindingName
 from .._api.clusters import Cluster
 from .._api.objects import GroupKind, Object, ObjectKey, dig
-from .._api.policies import PropagationPolicy
-from .._api.rollouts import Revision
 from .._api.works import Work
+from .._planning.claims import Facts
 from .._planning.distress import looks_down
 from .._planning.ledger import Ledger
 from .._planning.rules import defined_kind
@@ -79,6 +78,13 @@ class Triggers:
     def forget_waits(self, key: ObjectKey) -> None:
         self.awaited_probes.pop(key, None)
 
+    def note_facts(self, key: ObjectKey, facts: Facts) -> None:
+        """A dependency in another namespace follows a binding only once the interpreter has named it."""
+        named = self._ledger.foreign_dependencies(key)
+        self._ledger.record_derived(key, facts.dependencies, facts.requirements)
+        if named != self._ledger.foreign_dependencies(key) and (binding := self._ledger.bindings.get(key)):
+            self._mark_concerned(binding)
+
     def _mark(self, keys: Iterable[ObjectKey], priority: Priority = Priority.URGENT) -> None:
         for key in keys:
             self._queue.mark(key, priority)
@@ -95,21 +101,30 @@ class Triggers:
         key = ObjectKey.of(new or old or {})
         if (old is None or new is None) and key in self._ledger.bindings:
             self._departures.notice()
+        self._ledger.review_reservations(key)
         self._queue.mark(key, Priority.URGENT if old is None or new is None or _is_edited(old, new) else Priority.SPARE)
         if new is None:
             self._wake(key)
+            self._mark_requirers(self._ledger.bindings.get(key))
 
     def _kind_changed(self, kind: GroupKind) -> None:
         self._departures.notice()
-        bound = (key for key in (*self._ledger.bindings, *self._ledger.works) if key.group_kind == kind)
+        bound = [key for key in (*self._ledger.bindings, *self._ledger.works) if key.group_kind == kind]
+        for key in bound:
+            self._ledger.review_reservations(key)
         self._mark(sorted({*bound, *self._templates.keys(kind)}))
         self._wake(ObjectKey(*kind, "", ""))
 
     def _policy_changed(self, old: Object | None, new: Object | None) -> None:
+        rules, key = self._context.rules, ObjectKey.of(new or old or {})
+        before, was_rejected = rules.policy_objects.get(key), key in rules.rejections
         self._record(old, new)
-        if old and new and old["spec"] != new["spec"]:
+        after = rules.policy_objects.get(key)
+        if was_rejected or key in rules.rejections:
+            self._mark([bound for bound in self._ledger.bindings if key.namespace in ("", bound.namespace)])
+        if old and after and (before is None or before.selectors != after.selectors):
             self._templates.rediscover()  # It may name another version now.
-        for policy in map(PropagationPolicy.parse, filter(None, (old, new))):
+        for policy in filter(None, (before, after)):
             for selector in policy.selectors:
                 self._templates.want(selector.group_kind, selector.api_version)
                 namespace = policy.ref.namespace or selector.namespace
@@ -161,30 +176,31 @@ class Triggers:
         self._mark([key for key, clusters in self.awaited_probes.items() if name in clusters])
 
     def _binding_changed(self, old: Object | None, new: Object | None) -> None:
-        key = ObjectKey.from_reference((new or old or {})["spec"]["resource"])
-        if old and new and (former := ObjectKey.from_reference(old["spec"]["resource"])) != key:
-            self._ledger.record_binding(former, None)
-            self._queue.mark(former)
-        before = self._ledger.bindings.get(key)
-        if new is None and before and old and before.name != old["metadata"]["name"]:
-            return  # A second binding of the same template has gone.
-        after = Binding.parse(new) if new else None
-        self._ledger.record_binding(key, after)
-        edited = dig(old, "metadata", "generation") != dig(new, "metadata", "generation")
-        priority = _priority_of_binding(before, after, edited=edited)
-        if priority is not Priority.SPARE or not (after and self._context.mirror[after.api].echoes.explain(old, new)):
-            self._queue.mark(key, priority)
-        if edited:
-            self._wake(key)
-            for binding in filter(None, (Binding.parse(old) if old else None, after)):
-                self._follow(binding)
+        obj = new or old or {}
+        holder = self._ledger.holder_of(BindingName(ObjectKey.of(obj).namespace, obj["metadata"]["name"]))
+        decided = self._ledger.bindings.get(holder) if holder else None
+        for key, *records in self._ledger.record(obj, present=new is not None):
+            before, after = (each if isinstance(each, Binding) else None for each in records)
+            edited = _version(before) != _version(after)
+            priority = _priority_of_binding(decided if holder == key else before, after, edited=edited)
+            if priority is not Priority.SPARE or not (
+                after and self._context.mirror[after.api].echoes.explain(old, new)
+            ):
+                self._queue.mark(key, priority)
+            if edited:
+                self._wake(key)
+                for binding in filter(None, (before, after)):
+                    self._follow(binding)
 
     def _follow(self, binding: Binding) -> None:
         for typed in (binding.resource, *binding.dependencies):
             self._templates.want(GroupKind.of(typed), typed["apiVersion"])
         self._mark_concerned(binding)
-        # A binding that is spent goes only when no other lists it.
-        requirers = (self._ledger.holder_of(requirer.binding) for requirer in binding.required_by)
+        self._mark_requirers(binding)
+
+    def _mark_requirers(self, binding: Binding | None) -> None:
+        """A binding that is spent goes only when no other lists it."""
+        requirers = (self._ledger.holder_of(requirer.binding) for requirer in (binding.required_by if binding else ()))
         self._mark((key for key in requirers if key and not self._ledger.bindings[key].targets), Priority.ROUTINE)
 
     def _mark_concerned(self, binding: Binding) -> None:
@@ -193,30 +209,22 @@ class Triggers:
             self._wake(_FLEET, Priority.ROUTINE)  # Another of its group may have been waiting for its place.
 
     def _work_changed(self, old: Object | None, new: Object | None) -> None:
-        work = Work.parse(new or old or {})
-        former = dig(old, "spec", "flotilla", "template")
-        if former and (new is None or former != work.template):
-            self._work_gone(ObjectKey.from_reference(former), work)
-        if new and work.key:
-            self._ledger.record_work(work.key, work.cluster, work)
-            self._templates.want(work.key.group_kind, dig(work.template, "apiVersion"))
-            self._queue.mark(work.key, _priority_of_work(old, work))
-            self._wake(work.key)
+        for key, _before, after in self._ledger.record(new or old or {}, present=new is not None):
+            if isinstance(after, Work):
+                self._templates.want(key.group_kind, dig(after.template, "apiVersion"))
+                self._queue.mark(key, _priority_of_work(old, after))
+                self._wake(key)
+            else:
+                self._queue.mark(key)
+                if binding := self._ledger.bindings.get(key):
+                    self._mark_concerned(binding)
 
     def _revision_changed(self, old: Object | None, new: Object | None) -> None:
-        # Whoever may write in another namespace must not be able to say what a workload once was.
-        if (new or old or {})["metadata"]["namespace"] == names.SYSTEM_NAMESPACE:
-            revision = Revision.parse(new or old or {})
-            self._ledger.record_revision(revision, present=new is not None)
-            self._queue.mark(revision.key)
+        self._mark(change.workload for change in self._ledger.record(new or old or {}, present=new is not None))
 
-    def _work_gone(self, key: ObjectKey, work: Work) -> None:
-        known = self._ledger.works.get(key, {}).get(work.cluster)
-        if known and known.name == work.name:
-            self._ledger.record_work(key, work.cluster, None)
-        self._queue.mark(key)
-        if binding := self._ledger.bindings.get(key):
-            self._mark_concerned(binding)
+
+def _version(binding: Binding | None) -> object:
+    return binding and (binding.uid, binding.fault, dig(binding.stored, "metadata", "generation"))
 
 
 def _is_edited(old: Object, new: Object) -> bool:

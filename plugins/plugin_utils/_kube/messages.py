@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlencode
 
 from .._api.objects import Object, dig
 from . import errors
+from .nesting import is_too_deep, parse_shallow
 from .redaction import scrub
 
 with contextlib.suppress(ImportError):
@@ -93,9 +94,10 @@ class Reply:
 
 def decode(raw: bytes) -> Any:
     try:
-        return orjson.loads(raw)
-    except orjson.JSONDecodeError:
-        return raw.decode(errors="replace")
+        content = orjson.loads(raw)
+    except orjson.JSONDecodeError as error:
+        return parse_shallow(raw) if "depth" in error.msg else raw.decode(errors="replace")
+    return parse_shallow(raw) if is_too_deep(raw, content) else content
 
 
 def refusal(server: str, request: Request, code: int, content: Any) -> errors.ApiError:

@@ -4,26 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from .._api.bindings import Binding
 from .._api.clusters import Cluster
 from .._api.conditions import find_condition
-from .._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating
+from .._api.objects import GroupKind, Object, ObjectKey
 from .._api.resources import CLUSTER, CLUSTER_TAINT_POLICY, REBALANCER
 from .._api.times import format_micro_time
-from .._engine.upkeep import rebalance_request
+from .._planning.admission import readable_cluster
 from .._planning.distress import looks_down
-from .._planning.forecast import BINDING_KINDS
+from .._planning.rebalancing import rebalance_request, requests
+from .._planning.record_index import RecordIndex
 from .._planning.taints import wanted_taints
 
 
 def anticipated(objects: Mapping[ObjectKey, Object], now: float) -> Iterator[Object]:
     """Each probe is taken to find what the last one did."""
     taint_policies = _of_kind(objects, CLUSTER_TAINT_POLICY.group_kind)
-    rebalanced = {key for rebalancer in _of_kind(objects, REBALANCER.group_kind) for key in _requests(rebalancer)}
+    rebalanced = {key for rebalancer in _of_kind(objects, REBALANCER.group_kind) for key in requests(rebalancer)}
+    bindings = RecordIndex(objects.values()).bindings if rebalanced else {}
+    requested = {ObjectKey.of(bindings[key].stored or {}) for key in rebalanced & bindings.keys()}
     for key, obj in objects.items():
         if key.group_kind == CLUSTER.group_kind:
-            yield _probed(_tainted(obj, taint_policies, now), now)
-        elif rebalanced and key.group_kind in BINDING_KINDS and Binding.parse(obj).key in rebalanced:
+            yield _probed(_tainted(obj, taint_policies, now), now) if readable_cluster(obj) is obj else obj
+        elif key in requested:
             yield with_rebalance_request(obj, now)
         else:
             yield obj
@@ -35,15 +37,6 @@ def with_rebalance_request(binding: Object, now: float) -> Object:
 
 def _of_kind(objects: Mapping[ObjectKey, Object], kind: GroupKind) -> list[Object]:
     return [obj for key, obj in objects.items() if key.group_kind == kind]
-
-
-def _requests(rebalancer: Object) -> set[ObjectKey]:
-    observed = dig(rebalancer, "status", "observedGeneration")
-    if is_terminating(rebalancer) or (observed and observed == rebalancer["metadata"].get("generation")):
-        return set()
-    entries = dig(rebalancer, "status", "observedWorkloads", default=())
-    done = {ObjectKey.from_reference(entry["workload"]) for entry in entries if entry.get("result") == "Successful"}
-    return set(map(ObjectKey.from_reference, rebalancer["spec"]["workloads"])) - done
 
 
 def _tainted(cluster: Object, policies: list[Object], now: float) -> Object:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from .._api import names
@@ -24,6 +24,7 @@ from .._engine.settings import Settings
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
 from .._kube.discovery import Catalog
+from .._planning.admission import Rejection
 from .._planning.findings.finding import still_standing
 from .._planning.findings.holdings import Holdings
 from .._planning.findings.strays import Stray, strays_among
@@ -95,7 +96,7 @@ class Auditor:
         forecast = contents.forecast(self.lua, self.settings.timed_by(self.hub).clock())
         chosen = self._chosen(forecast.world.clusters.keys())
         plans = await asyncio.to_thread(contents.present_plans, forecast)
-        works = [Work.parse(obj) for key, obj in contents.objects.items() if key.group_kind == WORK.group_kind]
+        works = forecast.ledger.stored.works
         self.say(f"the hub has {len(plans)} workloads; reading {len(chosen)} members")
 
         versions = wanted_versions(plans.values(), works)
@@ -105,7 +106,8 @@ class Auditor:
             members = {
                 name: Estate(name, works).for_audit(held, contents.identity.id) for name, held in members.items()
             }
-        strays = _strays(members, works, contents.identity.id)
+        rejections = forecast.rejections
+        strays = _strays(members, works, rejections, contents.identity.id)
         unplanned = ({work.key for work in works if work.key} | {stray.key for stray in strays}) - plans.keys()
         search = await search_templates(self.hub, unplanned, contents.identity)
         evidence = Evidence(
@@ -118,6 +120,7 @@ class Auditor:
             templates=search.found.union(key for key, plan in plans.items() if plan.workload.template),
             unreadable={**search.unreadable, **contents.coverage.unreadable},
             kinds_with_status=contents.kinds_with_status,
+            rejections=rejections,
             on_karmada=contents.identity.is_karmada,
         )
         return Audit(contents, await asyncio.to_thread(survey, evidence))
@@ -145,11 +148,19 @@ def _cluster_named(name: str, contents: HubContents) -> Object:
     return contents.objects[ObjectKey(*CLUSTER.group_kind, "", name)]
 
 
-def _strays(members: Mapping[str, Holdings], works: Collection[Work], hub_id: str) -> list[Stray]:
+def _strays(
+    members: Mapping[str, Holdings], works: Collection[Work], rejections: Iterable[Rejection], hub_id: str
+) -> list[Stray]:
+    """What a rejected Work has made is no stray, so that nothing is removed on its account."""
+    rejected = {each.key for each in rejections}
     by_cluster: dict[str, list[Work]] = {}
     for work in works:
         by_cluster.setdefault(work.cluster, []).append(work)
     strays: list[Stray] = []
     for name, holdings in members.items():
         strays += strays_among(holdings.objects.values(), by_cluster.get(name, ()), name, hub_id)
-    return strays
+    return [stray for stray in strays if _work_key(stray) not in rejected]
+
+
+def _work_key(stray: Stray) -> ObjectKey:
+    return ObjectKey(*WORK.group_kind, names.execution_namespace(stray.cluster), stray.mark.work)

@@ -11,6 +11,7 @@ from .._api.objects import Object, dig, labels_of
 from .._api.resources import CLUSTER
 from .._engine.identity import identity_to_read
 from .._kube.client import Client
+from .._planning.admission import readable_cluster
 
 
 async def find_clusters(hub: Client, wanted: Collection[str] | None, labels: Mapping[str, str]) -> list[Object]:
@@ -25,6 +26,7 @@ async def find_clusters(hub: Client, wanted: Collection[str] | None, labels: Map
 
 
 def cluster_report(obj: Object, now: float) -> Object:
+    obj = readable_cluster(obj)
     cluster = Cluster.parse(obj)
     ready = find_condition(obj, "Ready") or {"reason": "NeverProbed", "message": "the member was never probed"}
     nodes = dig(obj, "status", "nodeSummary")

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 from .._api import resources
 from .._api.bindings import Binding
+from .._api.errors import MISREAD
 from .._api.hubs import WRAPPED, HubIdentity
 from .._api.karmada import comes_from_binding
 from .._api.objects import GroupKind, Object, ObjectKey
 from .._api.resources import Resource
-from .._api.works import Work
 from .._api.wrappers import wrapper_key
 from .._api.write_times import PROBE, with_stamp_only
 from .._engine.cache import without_managed_fields
@@ -26,12 +26,14 @@ from .._interpreters.lua import LuaPool
 from .._kube.client import Client
 from .._kube.discovery import Catalog, Discovery
 from .._kube.errors import KubeError
-from .._planning.forecast import BINDING_KINDS, Coverage, Forecast
+from .._planning.admission import admit_work, has_identity
+from .._planning.forecast import Coverage, Forecast
 from .._planning.karmada.recorded import as_recorded
 from .._planning.karmada.records import translated
 from .._planning.plans import Plan
+from .._planning.record_index import BINDING_KINDS, RecordIndex
 from .._planning.rules import Rules
-from .._planning.selection import Policies
+from .._planning.selection import Policies, is_selectable_kind
 from .._planning.unwrapping import Unwrapped
 
 _OWN_KINDS = frozenset(resource.group_kind for resource in resources.OWN_RESOURCES)
@@ -120,15 +122,20 @@ async def _with_wrapped_templates(
     places = {wrapper.place: wrapper for wrapper in wrappers}
     templates = {ObjectKey.of(wrapper.template): wrapper.template for wrapper in wrappers if wrapper.template}
     own = {key: obj for key, obj in objects.items() if key.group_kind in _OWN_KINDS}
-    bound = {Binding.parse(obj).key for key, obj in own.items() if key.group_kind in BINDING_KINDS}
+    bound = _bindings_among(own.values()).keys()
     coverage = Coverage(
         listed=frozenset(key.group_kind for key in (*templates, *bound)),
         ignored={
             key: found.why_not(key) for key in bound - templates.keys() if (found := places.get(wrapper_key(key)))
         },
         definitions=tuple(obj for key, obj in objects.items() if key not in own),
+        wrapped=True,
     )
     return own | templates, coverage
+
+
+def _bindings_among(objects: Iterable[Object]) -> dict[ObjectKey, Binding]:
+    return RecordIndex(obj for obj in objects if GroupKind.of(obj) in BINDING_KINDS).bindings
 
 
 async def _list_own(hub: Client, resource: Resource) -> list[Object]:
@@ -143,16 +150,18 @@ async def _list_own(hub: Client, resource: Resource) -> list[Object]:
 def _named_kinds(objects: Iterable[Object], rules: Rules, also: Iterable[GroupKind]) -> dict[GroupKind, set[str]]:
     named = {kind: set[str]() for kind in also}
     named |= {kind: set(versions) for kind, versions in rules.policies.kinds().items()}
-    for binding in (Binding.parse(obj) for obj in objects if GroupKind.of(obj) in BINDING_KINDS):
+    for binding in _bindings_among(objects).values():
         for typed in (binding.resource, *binding.dependencies):
-            named.setdefault(GroupKind.of(typed), set()).add(typed["apiVersion"])
+            if is_selectable_kind(GroupKind.of(typed)):
+                named.setdefault(GroupKind.of(typed), set()).add(typed["apiVersion"])
     return named
 
 
 def _carried_kinds(objects: Iterable[Object]) -> set[GroupKind]:
     """Whether the template is still there decides what a Work of Karmada's means when its binding is gone."""
     works = (obj for obj in objects if GroupKind.of(obj) == resources.WORK.group_kind and comes_from_binding(obj))
-    return {GroupKind.of(manifest) for work in works for manifest in Work.parse(work).manifests}
+    admitted = filter(None, (admit_work(obj).record for obj in works))
+    return {GroupKind.of(manifest) for work in admitted for manifest in filter(has_identity, work.manifests)}
 
 
 def _dependency_kinds(templates: Iterable[Object], rules: Rules) -> dict[GroupKind, set[str]]:
@@ -160,7 +169,7 @@ def _dependency_kinds(templates: Iterable[Object], rules: Rules) -> dict[GroupKi
     named: dict[GroupKind, set[str]] = {}
     for template in _passing_on_dependencies(templates, rules):
         # The template's plan runs the same script, and reports its failure.
-        with contextlib.suppress(InterpreterError):
+        with contextlib.suppress(InterpreterError, *MISREAD):
             for dependency in rules.interpreters.of(template["apiVersion"], template["kind"]).dependencies(template):
                 named.setdefault(GroupKind.of(dependency.to_json()), set()).add(dependency.api_version)
     return named

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Container
 from dataclasses import dataclass
 
-from .._api.bindings import Binding
 from .._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating
 from .._api.resources import (
     BINDING,
@@ -17,10 +16,11 @@ from .._api.resources import (
     WRAPPER,
     Resource,
 )
-from .._api.works import Work
 from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import Forbidden
+from .._planning.admission import has_identity
+from .._planning.record_index import RecordIndex
 from .._planning.rules import defined_kind
 from .._planning.selection import why_unselectable
 from .._planning.shorthand import is_generated
@@ -104,8 +104,8 @@ def _is_somebodys(obj: Object) -> bool:
 async def _on_members(hub: Client, namespace: str, holds: Callable[[ObjectKey], bool]) -> set[ObjectKey]:
     """Copies that have no template: those whose deletion is held, and those of hand-made Works."""
     stored = await hub.list(BINDING, namespace) + ([] if namespace else await hub.list(CLUSTER_BINDING))
-    keys = {binding.key for binding in map(Binding.parse, stored) if binding.targets}
-    for work in map(Work.parse, await hub.list(WORK)):
-        if work.template is None:
-            keys.update(ObjectKey.of(manifest) for manifest in work.manifests if dig(manifest, "metadata", "name"))
+    records = RecordIndex([*stored, *await hub.list(WORK)])
+    keys = {key for key, binding in records.bindings.items() if binding.targets}
+    for work in records.standalone.values():
+        keys.update(map(ObjectKey.of, filter(has_identity, work.manifests)))
     return set(filter(holds, keys))

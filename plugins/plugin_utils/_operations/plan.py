@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from .._api.envelope import title_of
-from .._api.errors import InvalidInput
+from .._api.errors import MISREAD, InvalidInput
 from .._api.manifests import Manifest
 from .._api.objects import GroupKind, Object, ObjectKey
 from .._api.patches import same
@@ -26,23 +26,15 @@ from .preview import Preview, preview, preview_of
 
 _DEFAULT_NAMESPACE = "default"
 _NO_PLAN = "Nothing was planned."
-# No server has checked offline templates, and the interpreters count on their kinds' schemas.
-_MISFIT = (AttributeError, KeyError, TypeError, ValueError)
 
 
 def plan_offline(manifests: Sequence[Manifest], namespace: str | None = None) -> Preview:
     """Blocks, and may run Lua."""
     objects = _admitted(manifests, namespace)
-    try:
-        return Preview.of({key: with_defaults(obj) for key, obj in objects.items()})
-    except InvalidInput:
-        refuse(list(_misfits(manifests)), _NO_PLAN)
-        raise
-    except _MISFIT as error:
-        refuse(list(_misfits(manifests)), _NO_PLAN)
-        raise InvalidInput(
-            f"A template does not fit the schema of its kind ({type(error).__name__}). Plan against a hub to find it."
-        ) from error
+    found = Preview.of({key: with_defaults(obj) for key, obj in objects.items()})
+    if found.failures:
+        refuse(list(_misfits(manifests)) or [f"{key}: {why}" for key, why in found.failures.items()], _NO_PLAN)
+    return found
 
 
 async def plan_on_hub(hub: Client, manifests: Sequence[Manifest], namespace: str | None = None) -> Preview:
@@ -110,7 +102,7 @@ def _misfits(manifests: Sequence[Manifest]) -> Iterator[str]:
             yield f"{manifest.source}: {title_of(obj)}: {error}"
         except InterpreterError as error:
             yield f"{manifest.source}: {error}"
-        except _MISFIT:
+        except MISREAD:
             yield f"{manifest.source}: {title_of(obj)}: does not fit the schema of its kind; a hub names the field"
 
 

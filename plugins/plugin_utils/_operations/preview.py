@@ -6,12 +6,12 @@ import asyncio
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import yaml
 
 from .._api.bindings import BindingName
-from .._api.errors import InvalidInput
+from .._api.errors import MISREAD, InvalidInput, describe
 from .._api.objects import Object, ObjectKey
 from .._api.policies import PolicyRef
 from .._api.redaction import redact_change
@@ -21,9 +21,11 @@ from .._api.validation import with_defaults
 from .._engine.trimming import trim_template
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
+from .._planning.admission import Rejection
 from .._planning.binding import FIELDS_IGNORED
 from .._planning.changes import Action, MemberChange, hand_made_changes, workload_changes
-from .._planning.forecast import BINDING_KINDS, Coverage, Forecast
+from .._planning.forecast import Coverage, Forecast
+from .._planning.record_index import BINDING_KINDS, RecordIndex
 from .._planning.settling import Outcome, settle
 from .._planning.snapshot import World
 from .anticipation import anticipated
@@ -42,6 +44,9 @@ class Preview:
     """By cluster, then by object."""
     world: World
     coverage: Coverage
+    failures: Mapping[ObjectKey, str] = field(default_factory=dict)
+    """What could not be planned, and why."""
+    rejections: Sequence[Rejection] = ()
 
     @classmethod
     def of(
@@ -56,9 +61,14 @@ class Preview:
             forecast = Forecast(anticipated(objects, now), lua, now, coverage)
             outcomes, world = settle(forecast), forecast.world
             changes = [change for outcome in outcomes.values() for change in workload_changes(outcome, world)]
-            changes += [change for work in forecast.hand_made for change in hand_made_changes(work, world)]
+            failures = {key: describe(error) for key, error in forecast.failures.items()}
+            for work in forecast.hand_made:
+                try:
+                    changes += list(hand_made_changes(work, world))
+                except MISREAD as error:
+                    failures[ObjectKey.of(work.stored)] = describe(error)
         changes.sort(key=lambda change: (change.cluster, change.key))
-        return cls(outcomes, changes, world, coverage or Coverage())
+        return cls(outcomes, changes, world, coverage or Coverage(), failures, forecast.rejections)
 
     @property
     def changed(self) -> bool:
@@ -72,6 +82,8 @@ class Preview:
         unknown = {
             f"Templates of the kind {kind} are left out: {why}" for kind, why in self.coverage.unreadable.items()
         }
+        unknown |= {f"{key} cannot be planned: {why}" for key, why in self.failures.items()}
+        unknown |= {rejection.message for rejection in self.rejections}
         ignored = (outcome.last.summary.condition(FIELDS_IGNORED) for outcome in self.outcomes.values())
         return sorted(unknown | {condition.message for condition in ignored if condition})
 
@@ -86,7 +98,14 @@ class Preview:
         requirers = {self.outcomes[key].last.binding.full_name for key in chosen & self.outcomes.keys()}
         chosen |= {key for key, outcome in self.outcomes.items() if not requirers.isdisjoint(_requirers(outcome))}
         outcomes = {key: outcome for key, outcome in self.outcomes.items() if key in chosen}
-        return replace(self, outcomes=outcomes, changes=[change for change in self.changes if change.key in chosen])
+        namespaces = {key.namespace for key in chosen}
+        return replace(
+            self,
+            outcomes=outcomes,
+            changes=[change for change in self.changes if change.key in chosen],
+            failures={key: why for key, why in self.failures.items() if key in chosen},
+            rejections=[rejection for rejection in self.rejections if rejection.key.namespace in namespaces],
+        )
 
     def on(self, clusters: frozenset[str]) -> Preview:
         """The part that a run for these members alone would carry out."""
@@ -128,8 +147,7 @@ def preview_of(
         objects[key] = _as_stored(obj, objects.get(key), contents.clock())
     confirmed = set(deleted)
     if confirm_deletions:
-        bindings = (obj for key, obj in objects.items() if key.group_kind in BINDING_KINDS)
-        confirmed |= {ObjectKey.from_reference(binding["spec"]["resource"]) for binding in bindings}
+        confirmed |= RecordIndex(objects.values()).bindings.keys()
     ignored = {key: why for key, why in contents.coverage.ignored.items() if key not in deleted}
     return Preview.of(
         objects, replace(contents.coverage, confirmed=frozenset(confirmed), ignored=ignored), contents.clock

@@ -13,11 +13,11 @@ from .._engine.engine import Engine, running
 from .._engine.pending import workloads_pending
 from .._engine.settings import Settings
 from .._engine.store import Store
-from .._engine.upkeep import rebalance_request
 from .._interpreters.editing import without
 from .._kube.client import Client
-from .._planning.forecast import BINDING_KINDS
 from .._planning.plans import Plan
+from .._planning.rebalancing import rebalance_request
+from .._planning.record_index import RecordIndex
 from .._planning.scheduling import wants_rebalance
 from .anticipation import with_rebalance_request
 from .converge import Run, attend
@@ -108,8 +108,8 @@ async def rebalance(
 
 
 def _bindings(contents: HubContents) -> dict[ObjectKey, Binding]:
-    parsed = (Binding.parse(obj) for key, obj in contents.objects.items() if key.group_kind in BINDING_KINDS)
-    return {binding.key: binding for binding in parsed if not binding.template_deleted}
+    bindings = RecordIndex(contents.objects.values()).bindings
+    return {key: binding for key, binding in bindings.items() if not binding.template_deleted}
 
 
 def _decision(binding: Binding) -> tuple[object, ...]:

@@ -11,7 +11,9 @@ from .._api.resources import CLUSTER, WORK
 from .._api.works import Health, Report, Work
 from .._engine.identity import identity_to_read
 from .._kube.client import Client
+from .._planning.admission import has_identity, readable_cluster
 from .._planning.copies import STALE
+from .._planning.record_index import RecordIndex
 from .hub_reading import read_hub_or_karmada
 from .workload_reports import shown_status, status_age
 from .workload_search import WorkloadFilter
@@ -25,11 +27,11 @@ async def find_works(hub: Client, name: str | None, holding: WorkloadFilter) -> 
     if identity.is_karmada:
         contents = await read_hub_or_karmada(hub)
         stored = [work for key in map(ObjectKey.of, stored) if (work := contents.objects.get(key))]
-    clusters = {cluster.name: cluster for cluster in map(Cluster.parse, members)}
+    clusters = {cluster.name: cluster for cluster in map(Cluster.parse, map(readable_cluster, members))}
     now, any_object = hub.now(), holding == WorkloadFilter(cluster=holding.cluster)
     return [
         work_report(work, clusters.get(work.cluster), now, on_karmada=identity.is_karmada)
-        for work in sorted(map(Work.parse, stored), key=lambda work: (work.cluster, work.name))
+        for work in sorted(RecordIndex(stored).works, key=lambda work: (work.cluster, work.name))
         if name in (None, work.name)
         and (any_object or any(holding.admits(ObjectKey.of(obj), obj, [work.cluster]) for obj in _named(work)))
     ]
@@ -64,7 +66,7 @@ def work_report(work: Work, cluster: Cluster | None, now: float, *, on_karmada: 
 
 def _named(work: Work) -> list[Object]:
     """A hand-made Work may hold anything; its message then says what is wrong."""
-    return [obj for obj in work.manifests if obj.get("apiVersion") and obj.get("kind") and dig(obj, "metadata", "name")]
+    return list(filter(has_identity, work.manifests))
 
 
 def _object_report(manifest: Object, report: Report | None) -> Object:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from .._api import names
-from .._api.bindings import Binding
+from .._api.bindings import MAX_REPLICAS, Binding
 from .._api.objects import Object, dig, labels_of
 from .._api.resources import HPA
 from .._api.works import Work
@@ -47,6 +47,6 @@ def members_counts(workload: Workload, assigned: Mapping[str, int], retaining: f
     chosen = {}
     for cluster in retaining.intersection(assigned, workload.works):
         report = workload.works[cluster].report
-        if report and report.replicas is not None:
+        if report and report.replicas is not None and 0 <= report.replicas <= MAX_REPLICAS:
             chosen[cluster] = report.replicas
     return {**assigned, **chosen} if chosen else None

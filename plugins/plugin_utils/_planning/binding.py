@@ -17,6 +17,7 @@ from .copies import copy_on
 from .dependencies import dependencies_in_use, dependents_of, inherited_terms, requirers
 from .failover import Failover
 from .ledger import Ledger
+from .rejections import blocking_rejection
 from .revisions import Staging, stage
 from .scheduling import Schedule, Scheduler
 from .snapshot import Workload, World
@@ -40,6 +41,8 @@ class Bound:
     conditions: tuple[Condition, ...] = ()
     in_doubt: bool = False
     """The template or the policy may only be missing because a restore left it out."""
+    set_aside: bool = False
+    """No decision can be made, so nothing but its status is written."""
 
 
 def is_concerned(workload: Workload, world: World, ledger: Ledger) -> bool:
@@ -63,6 +66,8 @@ def bind(
 ) -> Bound:
     """`confirmed` lets removals go ahead that are held for a person to confirm."""
     present = workload.binding or _first_binding(workload, template, claim, ledger)
+    if rejection := blocking_rejection(present, world):
+        return set_aside(present, rejection)
     dependents = dependents_of(workload.key, template, ledger)
     attached = claim.policy is None and not present.clusters
     binding = replace(
@@ -123,6 +128,10 @@ def hold(binding: Binding, why: Condition) -> Bound:
     return Bound(binding, frozen=binding.targets, conditions=(why,), in_doubt=True)
 
 
+def set_aside(binding: Binding, why: Condition) -> Bound:
+    return replace(hold(binding, why), set_aside=True)
+
+
 def _first_binding(workload: Workload, template: Object, claim: Claim, ledger: Ledger) -> Binding:
     """Works that outlived their binding say where the workload is, so that it does not move."""
     running = {
@@ -133,7 +142,7 @@ def _first_binding(workload: Workload, template: Object, claim: Claim, ledger: L
 
 def _free_name(key: ObjectKey, ledger: Ledger) -> str:
     *preferred, unique = names.binding_names(key)
-    return next((name for name in preferred if not ledger.holder_of(BindingName(key.namespace, name))), unique)
+    return next((name for name in preferred if not ledger.is_taken(BindingName(key.namespace, name))), unique)
 
 
 def _with_facts(

@@ -41,6 +41,10 @@ class Facts:
     error: str = ""
     """Set when the interpreter failed, and then nothing after `digest` is known."""
 
+    @property
+    def requirements(self) -> Object | None:
+        return self.replicas.requirements if self.replicas else None
+
 
 def examine(workload: Workload, template: Object, world: World) -> tuple[Claim, Facts]:
     """May run Lua."""

@@ -21,12 +21,14 @@ def dependents_of(key: ObjectKey, template: Object, ledger: Ledger) -> list[Bind
 
 
 def requirers(dependents: Iterable[Binding], present: Binding | None, ledger: Ledger) -> tuple[Requirer, ...]:
-    """A dependent's binding outlives its entry here. So one that is missing was lost, and its entry stays."""
-    lost = [known for known in (present.required_by if present else ()) if not ledger.holder_of(known.binding)]
+    """A dependent's binding outlives its entry here. So one that is missing or unreadable keeps its entry."""
+    lost = [known for known in (present.required_by if present else ()) if not ledger.is_readable(known.binding)]
     listed: list[Requirer] = []
     covered: set[str] = set()
     held = present.targets if present else frozenset()
     for dependent in dependents:
+        if dependent.fault and any(known.binding == dependent.full_name for known in lost):
+            continue
         clusters = _needed_on(dependent, held, ledger)
         if clusters and (len(listed) < _LISTED_REQUIRERS or not clusters <= covered):
             listed.append(Requirer(dependent.full_name, tuple(sorted(clusters))))

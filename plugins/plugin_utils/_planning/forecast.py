@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from .._api import resources
 from .._api.bindings import Binding
-from .._api.objects import GroupKind, Object, ObjectKey, dig
-from .._api.rollouts import Revision
+from .._api.errors import describe
+from .._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating
 from .._api.works import Work
 from .._interpreters.lua import LuaPool
-from .binding import Bound, bind, is_concerned, unbind
+from .admission import Rejection
+from .binding import Bound, bind, is_concerned
 from .census import Census
 from .claims import examine
-from .deletion import doubt_about, kind_withdrawn, unreadable
+from .deletion import Absence, decide
 from .ledger import Ledger
-from .plans import Plan, complete
+from .plans import Plan, complete, failed_plan
+from .record_index import RECORD_KINDS
 from .rules import Rules, defined_kind
 from .snapshot import Workload
 
-BINDING_KINDS = (resources.BINDING.group_kind, resources.CLUSTER_BINDING.group_kind)
 # Each round carries a change one step along a chain of dependencies.
 _MOST_ROUNDS = 8
 
@@ -40,39 +41,40 @@ class Coverage:
     """Bound templates whose ResourceTemplate is there but does not count, and why."""
     definitions: tuple[Object, ...] = ()
     """The hub's own CRDs, where those are no templates."""
+    wrapped: bool = False
 
 
 class Forecast:
     def __init__(self, objects: Iterable[Object], lua: LuaPool, now: float, coverage: Coverage | None = None) -> None:
-        self.ledger = Ledger()
         self.templates: dict[ObjectKey, Object] = {}
-        self.hand_made: list[Work] = []
+        self.failures: dict[ObjectKey, Exception] = {}
+        """Why some workloads have no plan but to stay as they are."""
         self._coverage = coverage or Coverage()
         self._rules = Rules(lua)
+        self.ledger = Ledger(self.templates.get, lambda: self._rules.interpreters, lambda: now)
         for crd in self._coverage.definitions:
             self._rules.record(crd)
         for obj in objects:
-            self._rules.record(obj)
-            self._record(obj)
+            if GroupKind.of(obj) in RECORD_KINDS:
+                self.ledger.record(obj)
+            else:
+                self._rules.record(obj)
+                self.templates[ObjectKey.of(obj)] = obj
         self.world = self._rules.world(now)
         self._stored = dict(self.ledger.bindings)
+        self._placed = frozenset(self.ledger.works)
         self._kinds: dict[GroupKind, list[ObjectKey]] = {}
         for key in self.templates:
             self._kinds.setdefault(key.group_kind, []).append(key)
 
-    def _record(self, obj: Object) -> None:
-        kind = GroupKind.of(obj)
-        if kind in BINDING_KINDS:
-            binding = Binding.parse(obj)
-            self.ledger.record_binding(binding.key, binding)
-        elif kind == resources.REVISION.group_kind:
-            self.ledger.record_revision(Revision.parse(obj))
-        elif kind != resources.WORK.group_kind:
-            self.templates[ObjectKey.of(obj)] = obj
-        elif (work := Work.parse(obj)).key:
-            self.ledger.record_work(work.key, work.cluster, work)
-        else:
-            self.hand_made.append(work)
+    @property
+    def hand_made(self) -> list[Work]:
+        return list(self.ledger.stored.standalone.values())
+
+    @property
+    def rejections(self) -> list[Rejection]:
+        found = self._rules.rejections | self.ledger.stored.rejections
+        return [found[key] for key in sorted(found)]
 
     def plans(self, keys: Iterable[ObjectKey] | None = None) -> dict[ObjectKey, Plan]:
         """One for each workload, or for `keys` and those that they affect, in the order of their keys.
@@ -85,9 +87,10 @@ class Forecast:
             affected: set[ObjectKey] = set()
             for key in sorted(due):
                 before = self.ledger.bindings.get(key)
-                plans[key] = self._plan(key)
+                named = self.ledger.foreign_dependencies(key)
+                plans[key] = self.plan(key)
                 after = self.ledger.bindings.get(key)
-                if after != before:
+                if after != before or named != self.ledger.foreign_dependencies(key):
                     affected.update(*(self.concerned_by(binding) for binding in (before, after) if binding))
             due = affected
         return {key: plan for key in sorted(plans) if (plan := plans[key])}
@@ -101,7 +104,7 @@ class Forecast:
         for revision in plan.new_revisions:
             self.ledger.record_revision(revision)
         self._stored[binding.key] = binding
-        self.ledger.works[binding.key] = dict(works)
+        self.ledger.record_works(binding.key, dict(works))
         self.ledger.record_binding(binding.key, binding)
 
     def serve(self, cluster: str, crd: Object) -> list[ObjectKey]:
@@ -112,13 +115,24 @@ class Forecast:
         if known is None or all(known.serves(api_version, kind.kind) for api_version in api_versions):
             return []
         key = ObjectKey(*resources.CLUSTER.group_kind, "", cluster)
-        added = [{"groupVersion": api_version, "resources": [{"kind": kind.kind}]} for api_version in api_versions]
+        entry = {"name": dig(crd, "spec", "names", "plural", default=""), "kind": kind.kind}
+        added = [{"groupVersion": api_version, "resources": [entry]} for api_version in api_versions]
         status = self.templates[key]["status"]
         enabled = [*(status["apiEnablements"] or ()), *added]
         self.templates[key] = {**self.templates[key], "status": {**status, "apiEnablements": enabled}}
         self._rules.record(self.templates[key])
         self.world = self._rules.world(self.world.now)
         return self._kinds.get(kind, [])
+
+    def plan(self, key: ObjectKey) -> Plan | None:
+        """One pass for one workload. None for what is no workload, or where its template was not looked for."""
+        self.failures.pop(key, None)
+        try:
+            return self._plan(key)
+        except Exception as error:  # As in the engine, one workload that cannot be planned stops no other.
+            self.failures[key] = error
+            self.ledger.record_binding(key, self._stored.get(key))
+            return failed_plan(self.ledger.workload(key, self.templates.get(key)), describe(error))
 
     def _plan(self, key: ObjectKey) -> Plan | None:
         template = self.templates.get(key)
@@ -129,6 +143,7 @@ class Forecast:
         examined = None
         if template is not None:
             examined = examine(workload, template, self.world)
+            self.ledger.record_derived(key, examined[1].dependencies, examined[1].requirements)
             confirmed = key in self._coverage.confirmed
             bound = bind(workload, template, *examined, self.world, self.ledger, may_evict=True, confirmed=confirmed)
         elif verdict := self._judge_absence(workload, self._stored[key]):
@@ -140,21 +155,27 @@ class Forecast:
 
     def _judge_absence(self, workload: Workload, binding: Binding) -> Bound | None:
         coverage, kind = self._coverage, workload.key.group_kind
-        if binding.template_deleted:
-            return unbind(binding)
-        if problem := coverage.unreadable.get(kind) or coverage.ignored.get(workload.key):
-            return unreadable(binding, problem)
-        if kind not in coverage.listed and kind not in coverage.unserved:
-            return None
-        if binding.deletion_confirmed or workload.key in coverage.confirmed:
-            return unbind(binding)
-        if kind in coverage.unserved:
-            return kind_withdrawn(binding)
-        return doubt_about(workload, binding, self._census) or unbind(binding)
+        evidence = Absence(
+            confirmed=workload.key in coverage.confirmed,
+            unserved=kind in coverage.unserved,
+            unreadable=coverage.unreadable.get(kind) or coverage.ignored.get(workload.key, ""),
+        )
+        if kind in coverage.listed:
+            stored_as = resources.WRAPPER.group_kind if coverage.wrapped else kind
+            terminating = stored_as in self._terminating_kinds
+            evidence = replace(evidence, census=self._census, kind_terminating=terminating, verified=True)
+        verdict = decide(workload, binding, evidence)
+        return verdict if isinstance(verdict, Bound) else None
+
+    @cached_property
+    def _terminating_kinds(self) -> set[GroupKind]:
+        native = (self.templates[key] for key in self._kinds.get(resources.CRD.group_kind, ()))
+        definitions = self._coverage.definitions if self._coverage.wrapped else native
+        return {defined_kind(crd) for crd in definitions if is_terminating(crd)}
 
     @cached_property
     def _census(self) -> Census:
         coverage = self._coverage
         undecided = (binding for key, binding in self._stored.items() if key not in coverage.confirmed)
         found = self.templates.keys() | coverage.ignored.keys()
-        return Census.of(undecided, lambda key: key.group_kind in coverage.listed and key not in found)
+        return Census.of(undecided, self._placed, lambda key: key.group_kind in coverage.listed and key not in found)

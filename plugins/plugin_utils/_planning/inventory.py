@@ -11,17 +11,17 @@ from collections.abc import Iterable
 
 from .._api import names
 from .._api.errors import InvalidInput
-from .._api.objects import Object, ObjectKey, annotations_of, dig
+from .._api.objects import Object, ObjectKey, annotations_of
 from .._api.resources import CRD, NAMESPACE
 from .._api.works import Work
+from .admission import has_identity
 
 _FIRST_KINDS = (NAMESPACE.group_kind, CRD.group_kind)
 
 
 def listed_keys(work: Work) -> list[ObjectKey]:
     for ordinal, manifest in enumerate(work.manifests):
-        parts = (manifest.get("apiVersion"), manifest.get("kind"), dig(manifest, "metadata", "name"))
-        if not all(isinstance(part, str) and part for part in parts):
+        if not has_identity(manifest):
             raise InvalidInput(f"spec.workload.manifests[{ordinal}] needs apiVersion, kind and metadata.name")
     keys = [ObjectKey.of(manifest) for manifest in work.manifests]
     if repeated := next((key for key in keys if keys.count(key) > 1), None):
@@ -35,12 +35,14 @@ def in_order(manifests: Iterable[Object]) -> list[tuple[int, Object]]:
 
 
 def inventory(work: Work) -> set[ObjectKey]:
+    recorded = annotations_of(work.stored).get(names.INVENTORY_ANNOTATION, "[]")
     try:
-        return {
-            ObjectKey(*entry) for entry in json.loads(annotations_of(work.stored).get(names.INVENTORY_ANNOTATION, "[]"))
-        }
-    except (TypeError, ValueError):
-        raise InvalidInput(f"the annotation {names.INVENTORY_ANNOTATION} is damaged; remove it") from None
+        keys = {ObjectKey(*entry) for entry in json.loads(recorded)}
+    except (RecursionError, TypeError, ValueError):
+        keys = None
+    if keys is None or not all(isinstance(part, str) for key in keys for part in key):
+        raise InvalidInput(f"the annotation {names.INVENTORY_ANNOTATION} is damaged; remove it")
+    return keys
 
 
 def inventory_annotation(keys: Iterable[ObjectKey]) -> dict[str, str]:

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from .._api import names
 from .._api.bindings import Binding
-from .._api.objects import Object
+from .._api.conditions import Condition
+from .._api.objects import Object, reference_to
 from .._api.patches import merge_diff
 from .._api.placement import Placement
 from .._api.rollouts import Revision
 from .._api.works import Withdrawal
 from .._interpreters.interpreter import InterpreterError
-from .binding import Bound
+from .binding import Bound, set_aside
 from .claims import Claim, Facts
 from .rendering import Rendering, render
 from .snapshot import Workload, World
@@ -56,7 +58,7 @@ class Plan:
     def is_spent(self) -> bool:
         """Whether the binding records nothing any more, and may go."""
         binding = self.binding
-        if self.workload.works or binding.required_by:
+        if self.workload.works or binding.required_by or self.bound.set_aside:
             return False
         return binding.template_deleted or (binding.claim is None and not binding.clusters)
 
@@ -71,10 +73,21 @@ def complete(workload: Workload, bound: Bound, examined: tuple[Claim, Facts] | N
     """May run Lua. `examined` is None where there is no template."""
     placement, facts = (examined[0].placement, examined[1]) if examined else (Placement.parse(None), None)
     template_digest = facts.digest if facts else ""
-    rendering = render(workload, bound, facts, placement, world)
+    if bound.set_aside:
+        workload, rendering = replace(workload, revisions={}), Rendering(workload.works)
+    else:
+        rendering = render(workload, bound, facts, placement, world)
     summary = summarize(workload, bound, rendering, template_digest, world)
     patch = _replica_sync(workload, bound, facts, world) if facts else None
     return Plan(workload, bound, rendering, summary, template_digest, patch)
+
+
+def failed_plan(workload: Workload, cause: str) -> Plan:
+    """In place of one that raised: all stays as it is, and nothing is said of its copies."""
+    binding = workload.binding or Binding(names.unique_name(workload.key), reference_to(workload.template or {}))
+    failure = Condition("Planned", False, "PlanningFailed", f"it cannot be planned: {cause}")
+    unchanged = replace(workload, binding=binding, revisions={})
+    return Plan(unchanged, set_aside(binding, failure), Rendering(workload.works), Summary((), {}, (failure,), None))
 
 
 def _replica_sync(workload: Workload, bound: Bound, facts: Facts, world: World) -> Object | None:

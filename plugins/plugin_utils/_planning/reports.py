@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,9 @@ from .._api.times import format_micro_time
 from .._api.works import APPLIED, Health, Report, Work
 from .._interpreters.interpreter import Interpreter, InterpreterError
 from .drift import pause_condition
+
+# Anyone can write the annotation, and a server stores no number beyond 64 bits.
+_GENERATION = re.compile(r"[0-9]{1,18}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +43,7 @@ def observe(previous: Report, live: Object, interpreter: Interpreter, *, count_r
     generation = marks.get(names.TEMPLATE_GENERATION_ANNOTATION, "")
     report = Report(
         identifier=previous.identifier,
-        template_generation=int(generation) if generation.isdecimal() else None,
+        template_generation=int(generation) if _GENERATION.fullmatch(generation) else None,
         receipt=previous.receipt,
         applied_digest=marks.get(names.DIGEST_ANNOTATION, ""),
         pause=Pause.on(live, now),

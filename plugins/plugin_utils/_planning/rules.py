@@ -10,6 +10,7 @@ from .._api.objects import GroupKind, Object, ObjectKey, dig
 from .._api.policies import OverridePolicy, PropagationPolicy
 from .._interpreters.lua import LuaPool
 from .._interpreters.registry import Interpreters
+from .admission import Rejection, admit
 from .overrides import Overrides
 from .placement import Fleet
 from .selection import Policies
@@ -25,6 +26,7 @@ class Rules:
     def __init__(self, lua: LuaPool, fresh_since: float = 0.0) -> None:
         self.clusters: dict[str, Cluster] = {}
         self.policy_objects: dict[ObjectKey, PropagationPolicy] = {}
+        self.rejections: dict[ObjectKey, Rejection] = {}
         self._lua = lua
         self._fresh_since = fresh_since
         self._override_objects: dict[ObjectKey, OverridePolicy] = {}
@@ -42,12 +44,12 @@ class Rules:
         key, kept = ObjectKey.of(obj), obj if present else None
         kind = key.group_kind
         if kind == resources.CLUSTER.group_kind:
-            self._record_cluster(key.name, Cluster.parse(kept) if kept else None)
+            self._record_cluster(key.name, self._admit(key, kept, Cluster))
         elif kind in (resources.PROPAGATION_POLICY.group_kind, resources.CLUSTER_PROPAGATION_POLICY.group_kind):
-            _put(self.policy_objects, key, PropagationPolicy.parse(kept) if kept else None)
+            _put(self.policy_objects, key, self._admit(key, kept, PropagationPolicy))
             self._policies = None
         elif kind in (resources.OVERRIDE_POLICY.group_kind, resources.CLUSTER_OVERRIDE_POLICY.group_kind):
-            _put(self._override_objects, key, OverridePolicy.parse(kept) if kept else None)
+            _put(self._override_objects, key, self._admit(key, kept, OverridePolicy))
             self._overrides = None
         elif kind == resources.CUSTOMIZATION.group_kind:
             _put(self._customizations, key, kept)
@@ -60,6 +62,11 @@ class Rules:
         else:
             return False
         return True
+
+    def _admit(self, key: ObjectKey, obj: Object | None, view: type[_Value]) -> _Value | None:
+        admission = admit(obj) if obj else None
+        _put(self.rejections, key, admission.rejection if admission else None)
+        return admission.record if admission and isinstance(admission.record, view) else None
 
     def record_wrapped_definition(self, crd: Object, *, present: bool) -> None:
         """A CRD in a wrapper outranks one that the hub itself has for the same kind."""
@@ -101,6 +108,11 @@ class Rules:
             now=now,
             fresh_since=self._fresh_since,
             taint_policies=tuple(self._taint_policies.values()),
+            unreadable_policies=tuple(
+                self.rejections[key]
+                for key in sorted(self.rejections)
+                if key.group_kind != resources.CLUSTER.group_kind
+            ),
         )
 
 

@@ -53,6 +53,10 @@ def is_reserved_namespace(name: str) -> bool:
     return name in (SYSTEM_NAMESPACE, CREDENTIALS_NAMESPACE) or name.startswith((EXECUTION_PREFIX, "kube-"))
 
 
+def is_selectable_kind(kind: GroupKind) -> bool:
+    return kind.group not in _OWN_GROUPS and kind not in _LOCAL_KINDS
+
+
 def why_unselectable(template: Object) -> str | None:
     """Why no policy can select this object and nothing can bring it along as a dependency, if that is so."""
     key = ObjectKey.of(template)
@@ -110,11 +114,7 @@ class Policies:
         for policy in self._by_ref.values():
             for selector in policy.selectors:
                 named.setdefault(selector.group_kind, set()).add(selector.api_version)
-        return {
-            kind: frozenset(versions)
-            for kind, versions in named.items()
-            if kind.group not in _OWN_GROUPS and kind not in _LOCAL_KINDS
-        }
+        return {kind: frozenset(versions) for kind, versions in named.items() if is_selectable_kind(kind)}
 
 
 def _preempts(rival: PropagationPolicy, holder: PropagationPolicy) -> bool:

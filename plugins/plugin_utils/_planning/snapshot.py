@@ -13,6 +13,7 @@ from .._api.rollouts import Revision
 from .._api.works import Work
 from .._interpreters.interpreter import Interpreter
 from .._interpreters.registry import Interpreters
+from .admission import Rejection
 from .overrides import Overrides
 from .placement import Fleet
 from .selection import Policies
@@ -30,6 +31,7 @@ class World:
     fresh_since: float = 0.0
     """An observation from before this time, when the run began, justifies no eviction."""
     taint_policies: tuple[Object, ...] = ()
+    unreadable_policies: tuple[Rejection, ...] = ()
     fresh_on: Mapping[str, float] | None = None
     """In an engine, this takes the place of `fresh_since`: the time of each member's first probe in this run."""
     without_agent: Container[str] = frozenset()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from .._api.bindings import Binding
 from .._api.conditions import Condition, stored_conditions
 from .._api.drift import DRIFTED
+from .._api.errors import MISREAD
 from .._api.objects import Object, dig
 from .._api.ownership import others_status_fields
 from .._api.patches import sparse
@@ -69,6 +70,8 @@ def summarize(workload: Workload, bound: Bound, rendering: Rendering, template_d
             template_status = _template_status(workload, workload.template, copies, world)
         except InterpreterError as error:
             script_error = script_error or str(error)
+        except MISREAD:  # A pull member's agent can report anything, which must not keep changes from other members.
+            script_error = script_error or "the status of a copy does not fit the schema of its kind"
     if script_error:
         conditions.setdefault(INTERPRETED, Condition(INTERPRETED, False, "InterpreterFailed", script_error))
     return Summary(copies, leaving, tuple(conditions.values()), template_status)

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from .._api.bindings import Binding
 from .._api.conditions import Condition, find_condition
 from .._api.times import format_time, parse_time
-from .census import Census
 from .ledger import Ledger
 from .snapshot import Workload
 
@@ -66,10 +65,9 @@ def _doubt(binding: Binding, ledger: Ledger) -> Condition | None:
     """A hold stays until it is confirmed, even when its cause has passed."""
     stored = find_condition(binding.stored, "Claimed")
     if stored and stored.get("reason") == _HELD:
-        return Condition("Claimed", False, _HELD, stored["message"])
-    census = Census(ledger.count_unclaimed(), len(ledger.bindings))
-    if census.is_alarming:
-        return _held(f"{census.missing} of {census.total} workloads lost their policies at once. {_CONFIRM}")
+        return Condition("Claimed", False, _HELD, stored.get("message") or _CONFIRM)
+    if count := ledger.unclaimed_census(binding.key.namespace).alarm_for(binding.key.namespace):
+        return _held(f"{count.missing} of {count.total} workloads lost their policies at once. {_CONFIRM}")
     return None
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from .._api import names
 from .._api.envelope import envelope_faults, title_of
-from .._api.errors import InvalidInput
+from .._api.errors import MISREAD
 from .._api.faults import refusal
-from .._api.objects import GroupKind, Object, ObjectKey, dig
+from .._api.objects import GroupKind, Object, ObjectKey, canonical, dig
 from .._api.resources import CRD, HPA
 from .._api.wrappers import unwrap, wrapper_key
 from .._interpreters.builtin import builtin_interpreter
@@ -33,6 +33,8 @@ class Unwrapped:
     @classmethod
     def of(cls, wrapper: Object) -> Unwrapped:
         place, content = ObjectKey.of(wrapper), dig(wrapper, "spec", "template", default={})
+        if not isinstance(content, dict):
+            return cls(place, fault=_MISFIT)
         if faults := list(envelope_faults(content)):
             return cls(place, fault=str(refusal(f"spec.template ({title_of(content)})", faults)))
         try:
@@ -40,7 +42,7 @@ class Unwrapped:
             if fault := _why_misplaced(template, place):
                 return cls(place, fault=fault)
             _read_as_planning_does(template)
-        except (ArithmeticError, AttributeError, InvalidInput, LookupError, TypeError, ValueError):
+        except MISREAD:
             return cls(place, fault=_MISFIT)
         return cls(place, template)
 
@@ -65,6 +67,7 @@ def _why_misplaced(template: Object, place: ObjectKey) -> str:
 
 def _read_as_planning_does(template: Object) -> None:
     """Raises now what would otherwise end a plan of the whole hub. Planning counts on the schemas of built-in kinds."""
+    canonical(template)
     kind = GroupKind.of(template)
     if interpreter := builtin_interpreter(kind):
         _interpret(interpreter, template)

@@ -12,8 +12,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any, NamedTuple
 
-from .._api.errors import InvalidInput
-from .._engine.queue import describe
+from .._api.errors import InvalidInput, describe
 
 _LOOP_PATIENCE = 5.0
 

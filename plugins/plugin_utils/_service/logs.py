@@ -6,8 +6,8 @@ import json
 import logging
 import sys
 
+from .._api.errors import describe
 from .._api.times import format_micro_time
-from .._engine.queue import describe
 
 _LOGGER = logging.getLogger("flotilla")
 

@@ -6,11 +6,11 @@ import asyncio
 import logging
 from collections import Counter
 
+from .._api.errors import describe
 from .._api.objects import ObjectKey
 from .._engine.engine import Engine, running
 from .._engine.journal import Change
 from .._engine.notices import Notice
-from .._engine.queue import describe
 from .._kube.client import Client
 from .arguments import Invocation
 from .logs import log

@@ -42,6 +42,7 @@ argument_specs:
         choices:
           - any
           - Unreachable
+          - Rejected
           - Missing
           - Drifted
           - Residual

@@ -119,7 +119,7 @@ def test_a_binding_that_was_damaged_by_hand_is_named(damage):
     objects = [*FLEET, WEB, policy(WEB, on("a"))]
     binding, _work = records_of(previewed(*objects))
     binding["spec"]["flotilla"] |= damage
-    with pytest.raises(AnsibleFilterError, match=r"ResourceBinding shop/web-deployment: spec\.flotilla cannot be read"):
+    with pytest.raises(AnsibleFilterError, match=r"ResourceBinding shop/web-deployment: spec\.flotilla\.rollout"):
         plan_filter([*objects, binding])
 
 

@@ -73,7 +73,8 @@ def foreseen(template, rules, *, reason, pause_for=0):
     """The changes that a plan shows, where the member has left an edit of `settings` alone."""
     table = Tabletop(config_map("shop"), policy(template, on("a"), flotilla={"drift": {"policy": "Report"}}))
     table.run()
-    report = Report({}, applied_digest="1", pause=Pause(table.now + pause_for) if pause_for else None)
+    named = table.works["a"].report.identifier
+    report = Report(named, applied_digest="1", pause=Pause(table.now + pause_for) if pause_for else None)
     conditions = [{"type": "Applied", "status": "False", "reason": reason, "message": "it was changed"}]
     work = table.works["a"].to_object() | {"status": {"conditions": conditions, "manifestStatuses": [report.to_json()]}}
     objects = [*table.clusters.values(), template, policy(template, on("a"), flotilla=rules), table.binding, work]

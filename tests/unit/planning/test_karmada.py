@@ -7,6 +7,7 @@ import contextlib
 import json
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api import karmada
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.hubs import KARMADA, UnusableHub
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.karmada import is_karmadas_work_name
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey, clone
@@ -19,6 +20,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.takeover
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.findings.strays import Stray
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.forecast import Coverage
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.karmada.records import translated
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.record_index import RecordIndex
 from support.examples import weighted
 from support.karmada import DATA
 
@@ -101,13 +103,19 @@ def test_the_deletions_that_karmada_owes_need_leave_when_they_are_most_of_the_hu
     model, owed = stored[ObjectKey.of(works_of(translated(stored), WEB)[0].stored)], {}
     for number in range(count):
         work = clone(model)
-        work["metadata"] |= DELETED | {"name": f"gone-{number}"}
+        work["metadata"] |= DELETED | {"name": f"gone-{number}-5c8d9"}
         work["spec"]["workload"]["manifests"][0]["metadata"]["name"] = f"gone-{number}"
         owed[ObjectKey.of(work)] = work
     contents, warnings = HubContents(KARMADA, Catalog(()), translated(owed), Coverage()), []
     with pytest.raises(UnusableHub, match="delete Deployment shop/gone-0") if refused else contextlib.nullcontext():
         asyncio.run(weigh_changes(contents, (), warnings.append, allowed=False))
     assert any("delete Deployment shop/gone-0" in warning for warning in warnings) != refused
+
+
+@pytest.mark.parametrize("text", ["{", "[1]"])
+def test_a_damaged_annotation_sets_only_its_own_binding_aside(stored, text):
+    stored[binding("web-deployment")]["metadata"]["annotations"][karmada.DEPENDENCIES_ANNOTATION] = text
+    assert list(RecordIndex(translated(stored).values()).rejections) == [binding("web-deployment")]
 
 
 def test_works_that_only_lack_their_binding_and_template_are_not_withdrawn(stored):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .fragments import CONDITIONS, DNS_LABEL, QUANTITY, agents_state, cluster_affinity, label_value, name, taints
+from .fragments import CONDITIONS, DNS_LABEL, QUANTITY, cluster_affinity, engine_state, label_value, name, taints
 from .schema import (
     Form,
     Rule,
@@ -91,7 +91,7 @@ _STATUS = record(
         allocatableModelings=list_of(record(grade=required(int64()), count=required(int64()))),
     ),
     remedyActions=strings(),
-    flotilla=agents_state(
+    flotilla=engine_state(
         lastProbeTime=timestamp(),
         lastSeenTime=timestamp(),
         lastSyncTime=timestamp(),

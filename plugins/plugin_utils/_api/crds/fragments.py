@@ -37,8 +37,8 @@ HEALTH = choice(["Healthy", "Unhealthy", "Unknown"])
 ENGINE_STATE = free_form("Kept by the engine. Do not edit.")
 
 
-def agents_state(**fields: Schema) -> Schema:
-    """Engine state that a pull member's agent can write. `fields` are those that other workloads' plans read too."""
+def engine_state(**fields: Schema) -> Schema:
+    """A server checks the types of `fields`, and keeps any others."""
     return ENGINE_STATE | record(must=(), **fields)
 
 

@@ -7,7 +7,7 @@ What has only one writer is atomic, since `managedFields` would otherwise be muc
 
 from __future__ import annotations
 
-from .fragments import CONDITIONS, ENGINE_STATE, HEALTH, QUANTITY, agents_state, reference
+from .fragments import CONDITIONS, ENGINE_STATE, HEALTH, QUANTITY, reference
 from .schema import (
     atomic,
     boolean,
@@ -23,6 +23,7 @@ from .schema import (
     strings,
     timestamp,
 )
+from .state import BINDING_STATE, REPORT_STATE, WORK_STATE
 
 _FROM_POLICY = "Copied from the policy."
 
@@ -81,7 +82,7 @@ _BINDING_SPEC = record(
     propagateDeps=boolean(_FROM_POLICY),
     conflictResolution=choice(["Abort", "Overwrite"], _FROM_POLICY),
     preserveResourcesOnDeletion=boolean(_FROM_POLICY),
-    flotilla=atomic(ENGINE_STATE),
+    flotilla=atomic(BINDING_STATE),
 )
 
 _BINDING_STATUS = record(
@@ -117,12 +118,10 @@ _IDENTIFIER = record(
     name=required(string()),
 )
 
-_REPORT = agents_state(healthSince=timestamp(), pause=record(until=timestamp(), invalid=boolean()))
-
 _WORK_STATUS = record(
     conditions=CONDITIONS,
     manifestStatuses=list_of(
-        record(identifier=required(_IDENTIFIER), health=HEALTH, status=free_form(), flotilla=_REPORT),
+        record(identifier=required(_IDENTIFIER), health=HEALTH, status=free_form(), flotilla=REPORT_STATE),
         "The state of each object on the member.",
     ),
     flotilla=ENGINE_STATE,
@@ -135,7 +134,7 @@ WORK = record(
             workload=atomic(record(manifests=list_of(free_form(), "The objects, exactly as they are applied."))),
             suspendDispatching=boolean("Whether changes are held back from the member."),
             preserveResourcesOnDeletion=boolean("Whether the member keeps the objects when the Work is deleted."),
-            flotilla=atomic(agents_state(template=reference(), drift=record(policy=string(), ignorePaths=strings()))),
+            flotilla=atomic(WORK_STATE),
         )
     ),
     status=atomic(_WORK_STATUS),

@@ -15,6 +15,9 @@ from .pods import pod_dependencies, pod_requirements
 
 _REPLICAS = ("spec", "replicas")
 
+# Anyone can write the annotation, and a server stores no number beyond 64 bits.
+_MAX_DIGITS = 18
+
 
 class _PodController(Interpreter, ABC):
     """Keeps pods running from `spec.template`, and counts them in its status."""
@@ -31,7 +34,7 @@ class _PodController(Interpreter, ABC):
         fields = (*self.counters, *self.optional_counters, *self.also_reflected, "conditions", "observedGeneration")
         status = {**only(observed.get("status") or {}, *fields), **only(observed["metadata"], "generation")}
         template_generation = annotations_of(observed).get(TEMPLATE_GENERATION_ANNOTATION, "")
-        if template_generation.isdecimal():
+        if template_generation.isdecimal() and len(template_generation) <= _MAX_DIGITS:
             status["resourceTemplateGeneration"] = int(template_generation)
         return without_nulls(status)
 

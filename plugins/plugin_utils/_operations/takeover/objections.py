@@ -17,10 +17,10 @@ from ..._api.works import Withdrawal, Work
 from ..._engine.agents import is_pulled
 from ..._interpreters.editing import without
 from ..._kube.client import Client
-from ..._planning.census import Census
+from ..._planning.census import Count
 from ..._planning.changes import Action, MemberChange
 from ..._planning.findings.differences import status_differences
-from ..._planning.forecast import BINDING_KINDS
+from ..._planning.record_index import BINDING_KINDS, RecordIndex
 from ..batches import refuse
 from ..converge import explain
 from ..hub_reading import HubContents
@@ -37,7 +37,8 @@ def refuse_misfits(contents: HubContents) -> None:
     unread = [
         f"the templates of the kind {kind} cannot be read: {why}" for kind, why in contents.coverage.unreadable.items()
     ]
-    refuse([*unread, *_misfits(contents)], "Nothing was changed. Mend these on Karmada first.")
+    rejected = [each.message for each in RecordIndex(contents.objects.values()).rejections.values()]
+    refuse([*unread, *rejected, *_misfits(contents)], "Nothing was changed. Mend these on Karmada first.")
 
 
 def _misfits(contents: HubContents) -> Iterator[str]:
@@ -60,8 +61,7 @@ async def weigh_changes(
     for warning in preview.warnings:
         warn(warning)
     surprises = [_described(change) for change in preview.changes if not _is_expected(change, preview)]
-    withdrawn = [Work.parse(obj) for key, obj in objects.items() if key.group_kind == WORK.group_kind]
-    withdrawn = [work for work in withdrawn if work.withdrawal]
+    withdrawn = [work for work in RecordIndex(objects.values()).works if work.withdrawal]
     if _is_mass_deletion(withdrawn, objects):
         surprises += map(_removal, withdrawn)
     if surprises and not allowed:
@@ -98,7 +98,7 @@ def _described(change: MemberChange) -> str:
 def _is_mass_deletion(withdrawn: Sequence[Work], stored: Collection[ObjectKey]) -> bool:
     """These Works have no binding, so the engine would carry out their orders without counting them."""
     going = {work.key for work in withdrawn if work.withdrawal is not Withdrawal.KEEP}
-    return Census(len(going), len(going) + sum(key.group_kind in BINDING_KINDS for key in stored)).is_alarming
+    return Count(len(going), len(going) + sum(key.group_kind in BINDING_KINDS for key in stored)).is_alarming
 
 
 def _removal(work: Work) -> str:

@@ -14,12 +14,12 @@ from dataclasses import dataclass, field, replace
 from ..._api import names
 from ..._api.hubs import KARMADA, HubIdentity, UnusableHub
 from ..._api.objects import Object, ObjectKey
-from ..._api.resources import CLUSTER, CONFIG_MAP, OWN_RESOURCES, WORK
-from ..._api.works import Work
+from ..._api.resources import CLUSTER, CONFIG_MAP, OWN_RESOURCES
 from ..._engine.access import MemberAccess
 from ..._engine.identity import find_identity, has_karmadas_api
 from ..._kube.client import Client
 from ..._planning.karmada.records import translated
+from ..._planning.record_index import RecordIndex
 from ..housekeeping import OWN_LABELS, ensure_namespace
 from ..hub_reading import defined_kinds, read_stored
 from ..install import require_native, require_valid_id
@@ -75,7 +75,7 @@ class Takeover:
         stored = replace(stored, objects={**stored.objects, **{ObjectKey.of(each): each for each in fleet}})
         contents = replace(stored, objects=translated(stored.objects))
         others = await records.read_others(hub, stored)
-        works = [Work.parse(obj) for key, obj in contents.objects.items() if key.group_kind == WORK.group_kind]
+        works = RecordIndex(contents.objects.values()).works
         retired = records.system_works(stored.objects)
         fleet = [contents.objects[ObjectKey.of(each)] for each in fleet]
 

@@ -14,6 +14,7 @@ class FindingType(StrEnum):
     """In the order of a report: first what hides other findings, and last what harms nothing yet."""
 
     UNREACHABLE = "Unreachable"
+    REJECTED = "Rejected"
     MISSING = "Missing"
     DRIFTED = "Drifted"
     RESIDUAL = "Residual"

@@ -38,6 +38,8 @@ class Stray:
             work = self.mark.work
             came_from_template = work == names.unique_name(self.key) or is_karmadas_work_name(work, self.key)
             return not (has_template and came_from_template)
+        if binding.fault:
+            return False
         if not has_template:
             return binding.template_deleted
         present = binding.targets.union(task.cluster for task in binding.evictions)

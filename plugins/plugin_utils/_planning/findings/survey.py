@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..._api.errors import InvalidInput
+from ..._api import names
+from ..._api.errors import InvalidInput, describe
 from ..._api.objects import GroupKind, ObjectKey, dig, is_terminating
-from ..._api.resources import CLUSTER
+from ..._api.resources import CLUSTER, WORK
 from ..._api.works import Withdrawal, Work
+from ..admission import Rejection
 from ..inventory import listed_keys
 from ..plans import Plan
 from ..snapshot import World
@@ -36,6 +39,7 @@ class Evidence:
     """The kinds of template that the hub would not list."""
     kinds_with_status: frozenset[GroupKind]
     on_karmada: bool = False
+    rejections: Sequence[Rejection] = ()
 
     @property
     def covers_fleet(self) -> bool:
@@ -56,15 +60,37 @@ def survey(evidence: Evidence) -> Survey:
     """May run Lua."""
     found = Survey(evidence)
     found.findings += _about_servers(evidence)
+    found.findings += _about_rejections(evidence)
     for plan in evidence.plans.values():
-        _add_plan(found, plan)
+        with _contained(found, None, Subject.from_reference(plan.binding.resource)):
+            _add_plan(found, plan)
     for work in evidence.works:
-        _add_work(found, work)
+        with _contained(found, work.cluster, Subject.of(work.stored)):
+            _add_work(found, work)
     for stray in evidence.strays:
         _add_stray(found, stray)
     found.findings += (finding for sighting in found.sightings for finding in sighting.findings)
     found.findings.sort(key=lambda finding: finding.matter)
     return found
+
+
+@contextlib.contextmanager
+def _contained(found: Survey, cluster: str | None, subject: Subject) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # One object that cannot be checked must not hide the findings on all others.
+        message = f"it cannot be audited: {describe(error)}"
+        found.findings.append(Finding(FindingType.REJECTED, cluster, subject, message))
+
+
+def _about_rejections(evidence: Evidence) -> Iterator[Finding]:
+    for rejection in evidence.rejections:
+        key = rejection.key
+        is_members = key.group_kind == WORK.group_kind and key.namespace.startswith(names.EXECUTION_PREFIX)
+        cluster = names.cluster_of(key.namespace) if is_members else None
+        if cluster is None or cluster in evidence.members or evidence.covers_fleet:
+            message = rejection.message.removeprefix(f"{key}: ")
+            yield Finding(FindingType.REJECTED, cluster, Subject.from_reference(rejection.subject), message)
 
 
 def wanted_versions(plans: Iterable[Plan], works: Iterable[Work]) -> dict[str, set[tuple[str, str]]]:
@@ -113,6 +139,8 @@ def _add_plan(found: Survey, plan: Plan) -> None:
         return
     has_status = plan.workload.key.group_kind in evidence.kinds_with_status
     judge = karmada_findings if evidence.on_karmada else plan_findings
+    if plan.bound.set_aside:
+        judge = _set_aside_findings
     found.findings += (
         finding
         for finding in judge(plan, evidence.world, template_has_status=has_status)
@@ -122,6 +150,12 @@ def _add_plan(found: Survey, plan: Plan) -> None:
         return  # Where it would go is only our guess.
     for cluster, wanted in plan.rendering.works.items():
         _add_sightings(found, wanted, plan.workload.works.get(cluster))
+
+
+def _set_aside_findings(plan: Plan, world: World, *, template_has_status: bool) -> Iterator[Finding]:
+    if not plan.binding.fault:  # Then the binding has a finding of its own.
+        message = "; ".join(condition.message for condition in plan.bound.conditions)
+        yield Finding(FindingType.STUCK_BINDING, None, Subject.from_reference(plan.binding.resource), message)
 
 
 def _add_sightings(found: Survey, wanted: Work, stored: Work | None) -> None:

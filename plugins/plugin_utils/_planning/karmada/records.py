@@ -35,12 +35,13 @@ from ..._api.works import APPLIED, Report, Withdrawal, Work
 from ..._interpreters.builtin import builtin_interpreter
 from ..._interpreters.editing import with_list, without, without_annotations, without_at
 from ..._interpreters.interpreter import Dependency, Interpreter
+from ..admission import admit, admit_binding
 from ..changes import without_bookkeeping
 from ..distress import purge_mode
 from ..findings.strays import carried_by
-from ..forecast import BINDING_KINDS
 from ..inventory import inventory_annotation
 from ..ledger import selects
+from ..record_index import BINDING_KINDS, RecordIndex
 from ..rendering import PRECIOUS_KINDS
 from ..selection import Policies
 
@@ -56,8 +57,15 @@ def translated(objects: Mapping[ObjectKey, Object]) -> dict[ObjectKey, Object]:
     result: dict[ObjectKey, Object] = {}
     bindings: dict[ObjectKey, Binding] = {}
     departing: dict[ObjectKey, Binding] = {}
+    records = RecordIndex(objects.values())
+    rejected = records.rejections
     for key, obj in objects.items():
-        if key.group_kind in BINDING_KINDS and is_terminating(obj):
+        if key in rejected:
+            result[key] = obj
+            counts_in_part = key.group_kind in BINDING_KINDS and not records.is_ignored(key)
+            if counts_in_part and (damaged := admit_binding(obj).record):
+                bindings[damaged.key] = damaged
+        elif key.group_kind in BINDING_KINDS and is_terminating(obj):
             binding = Binding.parse(_binding(obj))
             departing[binding.key] = binding
         elif key.group_kind in BINDING_KINDS:
@@ -69,7 +77,8 @@ def translated(objects: Mapping[ObjectKey, Object]) -> dict[ObjectKey, Object]:
         elif key.group_kind != WORK.group_kind:
             result[key] = disowned(obj)
     works = _Works(result, bindings, departing)
-    return result | {key: works.translate(obj) for key, obj in objects.items() if key.group_kind == WORK.group_kind}
+    stored = (key for key in objects if key.group_kind == WORK.group_kind and key not in rejected)
+    return result | {key: works.translate(objects[key]) for key in stored}
 
 
 def disowned(obj: Object) -> Object:
@@ -161,7 +170,9 @@ class _Works:
         self._bindings = bindings
         self._departing = departing
         policies = (obj for key, obj in objects.items() if key.group_kind in _POLICY_KINDS)
-        self._policies = Policies(map(PropagationPolicy.parse, policies))
+        self._policies = Policies(
+            found for obj in policies if isinstance(found := admit(obj).record, PropagationPolicy)
+        )
         staying = (*bindings.values(), *(each for key, each in departing.items() if self._is_bound_again(key)))
         self._needed = [dependency for binding in staying for dependency in binding.dependencies]
 

@@ -1,0 +1,112 @@
+"""What the engine keeps under `spec.flotilla` of bindings and Works, and under `flotilla` in a Work's reports.
+
+Each part stays open to unknown fields, so that a hub keeps what a later release stores.
+"""
+
+from __future__ import annotations
+
+from ..rollouts import Phase
+from .fragments import engine_state, reference
+from .schema import (
+    FREE_FORM,
+    Schema,
+    boolean,
+    choice,
+    free_form,
+    int64,
+    list_of,
+    map_of,
+    record,
+    required,
+    string,
+    strings,
+    timestamp,
+)
+
+
+def _open(**fields: Schema) -> Schema:
+    return record(must=(), **fields) | {FREE_FORM: True}
+
+
+_PHASE = choice(phase.value for phase in Phase)
+
+_SELECTOR = _open(
+    matchLabels=map_of(string()),
+    matchExpressions=list_of(_open(key=required(string()), operator=required(string()), values=strings())),
+)
+
+DEPENDENCY = _open(
+    apiVersion=required(string()), kind=required(string()), namespace=string(), name=string(), labelSelector=_SELECTOR
+)
+
+_PROGRESS = _open(
+    target=required(string()),
+    stable=string(),
+    phase=required(_PHASE),
+    running=map_of(string()),
+    passed=strings(),
+    started=string(),
+    progressedAt=timestamp(),
+    soaking=boolean(),
+    failure=string(),
+    history=list_of(
+        _open(
+            number=required(int64()), revision=required(string()), began=required(timestamp()), outcome=required(_PHASE)
+        )
+    ),
+    handled=string(),
+)
+
+_CONTROLS = _open(
+    paused=boolean(),
+    approvedRevision=string(),
+    approvedStages=strings(),
+    request=string(),
+    requestTarget=string(),
+    backTo=string(),
+)
+
+BINDING_STATE = engine_state(
+    policy=free_form(),
+    placedFor=string(),
+    affinityName=string(),
+    rebalancedAt=string(),
+    reserved=map_of(int64()),
+    reservedAt=timestamp(),
+    dependencies=list_of(DEPENDENCY),
+    knownAs=string(),
+    scales=_open(apiVersion=required(string()), kind=required(string()), namespace=string(), name=required(string())),
+    activatedFor=string(),
+    failedOn=map_of(string()),
+    preservedLabels=map_of(map_of(string())),
+    displacedFrom=strings(),
+    failbackSince=timestamp(),
+    surplus=map_of(int64()),
+    rollout=_PROGRESS,
+    rolloutControls=_CONTROLS,
+    unclaimedSince=timestamp(),
+    templateDeleted=boolean(),
+)
+
+WORK_STATE = engine_state(
+    template=reference(),
+    templateDigest=string(),
+    revision=string(),
+    bindingUID=string(),
+    replicas=int64(),
+    retainReplicas=boolean(),
+    drift=record(policy=string(), ignorePaths=strings()),
+    dependency=boolean(),
+    withdrawal=string(),
+)
+
+REPORT_STATE = engine_state(
+    message=string(),
+    templateGeneration=int64(),
+    replicas=int64(),
+    receipt=string(),
+    digest=string(),
+    healthSince=timestamp(),
+    finished=boolean(),
+    pause=record(until=timestamp(), invalid=boolean()),
+)
