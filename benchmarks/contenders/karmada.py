@@ -32,6 +32,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.ports impor
 
 from ..shop import named
 from ..stage import Failed, Server, Stage, until
+from ..tunnel import tunnel
 from .flotilla import members_ready
 
 _PROGRAMS = ("controller-manager", "scheduler", "webhook")
@@ -62,7 +63,8 @@ class Karmada:
         for source, target in (("server.crt", "tls.crt"), ("server.key", "tls.key")):
             shutil.copy(hub.folder / source, stage.folder / target)
         unlimited = [f"--{flag}={_NO_LIMIT}" for flag in _API_LIMITS]
-        with contextlib.ExitStack() as programs:
+        async with contextlib.AsyncExitStack() as programs:
+            await programs.enter_async_context(tunnel(hub.folder, port))
 
             def start(name: str, *flags: str) -> int:
                 unserved = ("--metrics-bind-address=0", "--health-probe-bind-address=127.0.0.1:0")
