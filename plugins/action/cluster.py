@@ -9,13 +9,15 @@ from ..plugin_utils._ansible.connections import hub_connection
 from ..plugin_utils._ansible.journals import journaled
 from ..plugin_utils._ansible.labels import label_texts
 from ..plugin_utils._ansible.tokens import token_result
-from ..plugin_utils._api.clusters import Taint
+from ..plugin_utils._api.clusters import Cluster, Taint
+from ..plugin_utils._api.resources import CLUSTER
 from ..plugin_utils._engine.settings import Settings
 from ..plugin_utils._kube.credentials import endpoint_of
 from ..plugin_utils._operations.agent_accounts import AgentFile
 from ..plugin_utils._operations.cluster_profiles import Profile
-from ..plugin_utils._operations.cluster_reports import cluster_report
-from ..plugin_utils._operations.evacuation import Evacuation
+from ..plugin_utils._operations.cluster_reports import cluster_report, state_of
+from ..plugin_utils._operations.converge import explain
+from ..plugin_utils._operations.evacuation import Evacuation, foresee_drain
 from ..plugin_utils._operations.join import Membership, join
 from ..plugin_utils._operations.journal import Journal
 from ..plugin_utils._operations.leave import Departure, leave
@@ -29,9 +31,9 @@ class ActionModule(Action):
         return await journaled(task, operation)
 
 
-async def _joined(task: Task, journal: Journal) -> Result:
+def _profile(task: Task) -> Profile:
     options = task.options
-    profile = Profile(
+    return Profile(
         state=options["state"],
         labels=None if options["labels"] is None else label_texts(options["labels"]),
         provider=options["provider"],
@@ -39,9 +41,13 @@ async def _joined(task: Task, journal: Journal) -> Result:
         zones=options["zones"],
         taints=None if options["taints"] is None else [Taint.parse(taint) for taint in options["taints"]],
     )
+
+
+async def _joined(task: Task, journal: Journal) -> Result:
+    options = task.options
     membership = Membership(
         name=options["name"],
-        profile=profile,
+        profile=_profile(task),
         access=task.member_access,
         context=options["member_context"],
         credentials=options["credentials"],
@@ -51,7 +57,18 @@ async def _joined(task: Task, journal: Journal) -> Result:
         agent=_agent_file(task),
     )
     report = cluster_report(await join(task.hub, membership, journal), task.hub.now())
+    if "state" not in task.given:
+        _warn_of_lifted_state(task, journal)
     return {"cluster": report, **token_result(task, membership.agent.token() if membership.agent else None)}
+
+
+def _warn_of_lifted_state(task: Task, journal: Journal) -> None:
+    befores = (change.before for change in journal.changes if change.before and change.before["kind"] == CLUSTER.kind)
+    for state in {state_of(Cluster.parse(before)) for before in befores} & {"cordoned", "drained"}:
+        task.warn(
+            f"{task.options['name']} was {state}, and takes workloads again because state defaults to present. "
+            "Give state: joined to leave it as it is, or state: present to lift that on purpose."
+        )
 
 
 def _agent_file(task: Task) -> AgentFile | None:
@@ -63,14 +80,26 @@ def _agent_file(task: Task) -> AgentFile | None:
 
 
 async def _drained(task: Task, journal: Journal) -> Result:
+    name = task.options["name"]
+    effects = await foresee_drain(task.hub, name, _profile(task))
     result = await _joined(task, journal)
-    remainder = await _evacuation(task).run(journal)
+    if effects.without_successor:
+        task.warn(
+            f"The drain deletes these from {name}, and no other member gains anything in their place. "
+            f"placement.stay_on_drain keeps an add-on.\n{explain(list(effects.without_successor))}"
+        )
+    remainder = (await _evacuation(task).run(journal)).but(effects.staying)
     if remainder.works and not task.check_mode:
         advice = "Give them somewhere to go, or delete them, and run this again."
         if result["cluster"]["ready"] is False and result["cluster"]["age"] is not None:
             advice = "It was not ready: run this again when it is back, or remove it with `state: absent` and `force`."
-        result |= {"failed": True, "msg": f"{task.options['name']} still holds {remainder.described(advice)}"}
-    return {**result, "remaining": remainder.references}
+        result |= {"failed": True, "msg": f"{name} still holds {remainder.described(advice)}"}
+    return {
+        **result,
+        "remaining": remainder.references,
+        "staying": list(effects.staying.values()),
+        "without_successor": list(effects.without_successor.values()),
+    }
 
 
 async def _absent(task: Task, journal: Journal) -> Result:

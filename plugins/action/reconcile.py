@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
+from ..plugin_utils._ansible.deliveries import foreseen_pending
 from ..plugin_utils._ansible.runs import engine_settings, run_result
 from ..plugin_utils._engine.settings import Settings
 from ..plugin_utils._operations.converge import converge, explain
@@ -33,4 +34,6 @@ async def _foresee(task: Task, settings: Settings) -> Result:
         foreseen = foreseen.on(settings.clusters)
     for warning in foreseen.warnings:
         task.warn(warning)
-    return {"changed": foreseen.changed, "diff": foreseen.diff() if task.diff else [], **foreseen.to_json()}
+    result = {"changed": foreseen.changed, "diff": foreseen.diff() if task.diff else [], **foreseen.to_json()}
+    refusals = [entry for entry in foreseen.refusals if settings.clusters is None or entry.cluster in settings.clusters]
+    return result | foreseen_pending(task, refusals) if task.check_mode else result

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
-from ..plugin_utils._ansible.deliveries import as_many_as_fit, delivered, patience_of, recorded
+from ..plugin_utils._ansible.deliveries import as_many_as_fit, delivered, foreseen_pending, patience_of, recorded
 from ..plugin_utils._ansible.runs import engine_settings
 from ..plugin_utils._ansible.sources import read_sources
 from ..plugin_utils._api.errors import InvalidInput
@@ -35,7 +35,8 @@ async def _present(task: Task, journal: Journal) -> Result:
     settings = engine_settings(task)
     deployment = await prepare(task.hub, _manifests(task), task.options["namespace"], _placement(task), settings.access)
     stored = [write.after for write in deployment.needed]
-    foreseen = await _foresee(task, stored, [ObjectKey.of(policy) for policy in deployment.superseded])
+    own = [write.entry.key for write in deployment.writes]
+    foreseen = await _foresee(task, stored, [ObjectKey.of(policy) for policy in deployment.superseded], own)
     await store(task.hub, deployment, journal)
     if task.check_mode:
         return foreseen
@@ -71,13 +72,16 @@ def _placement(task: Task) -> Shorthand | None:
     return None if given is None else Shorthand(**{name: value for name, value in given.items() if value is not None})
 
 
-async def _foresee(task: Task, stored: Sequence[Object], deleted: Sequence[ObjectKey]) -> Result:
+async def _foresee(
+    task: Task, stored: Sequence[Object], deleted: Sequence[ObjectKey], own: Sequence[ObjectKey] = ()
+) -> Result:
     if not (task.check_mode or task.diff):
         return {}
     foreseen = await preview(task.hub, stored, deleted)
     for warning in foreseen.warnings:
         task.warn(warning)
-    return {"changed": foreseen.changed, "diff": foreseen.diff() if task.diff else [], **foreseen.to_json()}
+    result = {"changed": foreseen.changed, "diff": foreseen.diff() if task.diff else [], **foreseen.to_json()}
+    return result | foreseen_pending(task, foreseen.about(own).refusals) if task.check_mode and own else result
 
 
 def _result(task: Task, delivery: Delivery, complaint: str) -> Result:

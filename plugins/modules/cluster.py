@@ -10,7 +10,7 @@ version_added: 0.1.0
 author: The flotilla.kube contributors (@flotilla)
 description:
   - Manages one member of the hub. Joining needs O(member_kubeconfig) or O(member_context); later changes need neither.
-  - An option that is omitted leaves that part of a joined member as it is.
+  - An option that is omitted leaves that part of a joined member as it is, except for O(state).
   - A member is known by the UID of its C(kube-system) namespace. Joining it under a second name, or giving credentials
     that lead to another cluster, is refused before anything is written.
 options:
@@ -23,11 +23,17 @@ options:
     type: str
     default: present
     choices:
-      present: Joined, and open to new workloads. This lifts a cordon or a drain.
+      present:
+        - Joined, and open to new workloads.
+        - This lifts a cordon or a drain, with a warning if O(state) is omitted.
+      joined: Joined. A cordon or a drain stays as it is, which suits a task that is run again and again.
       cordoned: Joined, and keeping its workloads, but given no new ones.
       drained:
         - Cordoned, with every workload moved off it.
+        - A workload that runs on every member that it may use, such as a DaemonSet, is deleted here with nothing in its
+          place. RV(without_successor) and a warning name it, also in check mode.
         - A workload that has nowhere to go stays, and the task fails and names it.
+        - What has O(flotilla.kube.workload#module:placement.stay_on_drain) stays, and so does a Job that has finished.
       absent: No longer a member. Its workloads are placed elsewhere, and O(workloads) decides about its own copies.
   member_kubeconfig:
     description:
@@ -197,11 +203,29 @@ token_expires:
   type: str
   sample: "2027-06-01T12:00:00Z"
 remaining:
-  description: What is still placed on the member, each with C(apiVersion), C(kind), C(namespace) and C(name).
+  description:
+    - What is still placed on the member and is not in RV(staying), each with C(apiVersion), C(kind), C(namespace) and
+      C(name).
   returned: when O(state=drained)
   type: list
   elements: dict
   sample: [{apiVersion: apps/v1, kind: Deployment, namespace: shop, name: web}]
+staying:
+  description:
+    - What stays on purpose, in the form of RV(remaining). That is what tolerates a drain, what has finished on the
+      member, and their dependencies.
+  returned: when O(state=drained)
+  type: list
+  elements: dict
+  sample: [{apiVersion: apps/v1, kind: DaemonSet, namespace: logging, name: collector}]
+without_successor:
+  description:
+    - What the drain deletes from the member while no other member gains a copy or a replica, in the form of
+      RV(remaining). It is worked out before anything is changed.
+  returned: when O(state=drained)
+  type: list
+  elements: dict
+  sample: [{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: collector}]
 left_behind:
   description:
     - What a forced removal could not delete or release on the member, each with C(apiVersion), C(kind), C(namespace)

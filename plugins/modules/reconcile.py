@@ -138,8 +138,10 @@ counts:
       description: Workloads that failed over.
       type: int
 pending:
-  description: What is not as the hub wants it, and why. At most 500 entries.
-  returned: when the engine ran
+  description:
+    - What is not as the hub wants it, and why. At most 500 entries.
+    - In check mode, it holds the objects that a member refuses, and would refuse again.
+  returned: when the engine ran, and in check mode
   type: list
   elements: dict
   contains:

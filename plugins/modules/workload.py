@@ -79,6 +79,12 @@ options:
         description: Whether members keep their copies when the template is deleted.
         type: bool
         default: false
+      stay_on_drain:
+        description:
+          - Whether the objects stay on a member that is drained, and are still sent to one that is cordoned.
+          - Set it for add-ons that a member needs for as long as it is one.
+        type: bool
+        default: false
       spec:
         description:
           - Any other fields of a PropagationPolicy's C(spec), except C(resourceSelectors).
@@ -89,7 +95,8 @@ options:
       - V(absent) deletes the objects from the hub, and their copies from the members. Only their names count.
       - It also confirms a deletion that the engine holds back, even if the template is already gone.
       - A Namespace or a CRD that still holds anything else is kept, with a warning and an entry in RV(pending).
-        Otherwise it is deleted, on members too, with whatever it holds there.
+        Otherwise it is deleted. On a member where it holds preserved objects, or any that the hub did not make, it is
+        released instead, with a warning.
     type: str
     choices: [present, absent]
     default: present
@@ -212,7 +219,8 @@ pending:
     - Further reasons are V(Outranked) for a O(placement) that another policy overrules, V(Occupied) for a Namespace or
       CRD that is kept, V(NoMatch) for a WorkloadRebalancer's unknown workload or a wait for policies that select
       nothing, and V(NotDeleted).
-  returned: when the engine ran
+    - In check mode, it holds the task's objects that a member refuses, and would refuse again.
+  returned: when the engine ran, and in check mode with O(state=present)
   type: list
   elements: dict
 pending_count:

@@ -26,6 +26,8 @@ class Tabletop:
         self.down, self.sick, self.finished, self.unprobed = set(), set(), set(), set()
         self.failing_probes = set()
         """Their probes fail, and `Ready` does not say so yet."""
+        self.refusing = set()
+        """They apply nothing."""
         self.status = {}
         self.clusters = {name: ref("cluster.karmada.io/v1alpha1", "Cluster", name) | {"spec": {}} for name in "abc"}
         self.plan = self.binding = None
@@ -90,8 +92,10 @@ class Tabletop:
                 health,
                 health_since=self._health[name][2],
                 finished=name in self.finished,
+                incarnation=work.incarnation,
             )
-            status = {"conditions": [{"type": "Applied", "status": "True"}], "manifestStatuses": [report.to_json()]}
+            outcome = {"type": "Applied", "status": str(name not in self.refusing), "message": "it was refused"}
+            status = {"conditions": [outcome], "manifestStatuses": [] if name in self.refusing else [report.to_json()]}
             self.works[name] = replace(work, stored={"status": status})
 
     def _step(self):
@@ -103,10 +107,11 @@ class Tabletop:
             forecast.world = self.world = replace(forecast.world, fresh_since=self._began)
             self.plan = plan = forecast.plans()[ObjectKey.of(self.template)]
         self.binding = plan.binding.to_object()
-        self.revisions |= {revision.digest: revision.to_object() for revision in plan.new_revisions}
-        for revision in plan.dropped_revisions:
+        writes = plan.writes()
+        self.revisions |= {revision.digest: revision.to_object() for revision in writes.new_revisions}
+        for revision in writes.dropped_revisions:
             del self.revisions[revision.digest]
-        for work in plan.rendering.outdated(plan.workload):
+        for work in writes.works:
             self.works[work.cluster] = replace(work, stored={})
-        for name, order in plan.rendering.withdrawals.items():
-            self.works[name] = replace(self.works[name], withdrawal=order)
+        for name, decision in writes.withdrawals.items():
+            self.works[name] = replace(self.works[name], withdrawal=decision.order, successors=decision.successors)

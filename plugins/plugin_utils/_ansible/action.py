@@ -82,6 +82,7 @@ class Action(ActionBase):  # type: ignore[misc]
             no_log=bool(self._task.no_log),
             files=Files(self._task.get_search_path(), self._loader, self._templar, variables),
             mask=mask,
+            given=frozenset(name for name, value in arguments.items() if value is not None),
         )
         try:
             return await self.execute(task)

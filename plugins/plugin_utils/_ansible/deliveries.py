@@ -58,11 +58,22 @@ def delivered(task: Task, run: Run, unmet: Sequence[Pending], complaint: str) ->
         return result | {"failed": True, "msg": f"{complaint}.\n{explain(unmet)}"}
     if not run.reached:
         task.warn("The task ended before the engine had finished. The next run carries on.")
-    for entry in run.pending[:_MOST_WARNED]:
-        task.warn(str(entry))
-    if len(run.pending) > _MOST_WARNED:
-        task.warn(f"{len(run.pending) - _MOST_WARNED} more things are pending; see the task's result.")
+    _warn_of(task, run.pending)
     return result
+
+
+def foreseen_pending(task: Task, pending: Sequence[Pending]) -> Result:
+    """What check mode knows would stay undone."""
+    _warn_of(task, pending)
+    entries = as_many_as_fit((entry.to_json() for entry in pending), _PENDING_BYTES)
+    return {"pending": entries, "pending_count": len(pending)}
+
+
+def _warn_of(task: Task, pending: Sequence[Pending]) -> None:
+    for entry in pending[:_MOST_WARNED]:
+        task.warn(str(entry))
+    if len(pending) > _MOST_WARNED:
+        task.warn(f"{len(pending) - _MOST_WARNED} more things are pending; see the task's result.")
 
 
 def as_many_as_fit(entries: Iterable[Object], budget: int) -> list[Object]:

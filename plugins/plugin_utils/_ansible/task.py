@@ -27,6 +27,8 @@ class Task:
     no_log: bool
     files: Files = field(repr=False)
     mask: CredentialMask
+    given: frozenset[str] = frozenset()
+    """The options that the task itself sets, as against their defaults."""
     _hub: Client | None = field(default=None, init=False)
 
     @property

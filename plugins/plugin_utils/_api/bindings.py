@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from . import names
+from .incarnation import Incarnation
 from .objects import Object, ObjectKey, annotations_of, dig, digest, is_terminating
 from .patches import sparse
 from .policies import DEFAULT_SCHEDULER, PolicyRef
@@ -174,7 +175,14 @@ class Binding:
     failback_since: str = ""
     """Since when the clusters that the placement prefers have been fit to take the workload back."""
     surplus: Mapping[str, int] = field(default_factory=dict)
-    """The counts that clusters keep, above their shares, until a failback's copies are healthy."""
+    """The counts that clusters keep, above their shares, until others have taken those replicas over."""
+    moved_at: str = ""
+    """When it last left a cluster, or passed replicas on. Its successors must have been seen since."""
+    incarnation: Incarnation = field(default_factory=Incarnation)
+    first_run: str = ""
+    """For a Job or a Pod, a digest of what it was to run when its template was made."""
+    finished: Mapping[str, Object] = field(default_factory=dict)
+    """The clusters on which it has run to its end, each with the `health` and `status` that it ended with."""
     progress: Progress | None = None
     controls: Controls = field(default_factory=Controls)
     unclaimed_since: str = ""
@@ -217,6 +225,10 @@ class Binding:
             displaced_from=tuple(ours.get("displacedFrom") or ()),
             failback_since=ours.get("failbackSince") or "",
             surplus=ours.get("surplus") or {},
+            moved_at=ours.get("movedAt") or "",
+            incarnation=Incarnation.parse(ours.get("incarnation")),
+            first_run=ours.get("firstRun") or "",
+            finished=ours.get("finished") or {},
             progress=Progress.parse(ours["rollout"]) if ours.get("rollout") else None,
             controls=Controls.parse(ours.get("rolloutControls") or {}),
             unclaimed_since=ours.get("unclaimedSince") or "",
@@ -241,6 +253,10 @@ class Binding:
             "displacedFrom": list(self.displaced_from),
             "failbackSince": self.failback_since,
             "surplus": self.surplus,
+            "movedAt": self.moved_at,
+            "incarnation": str(self.incarnation),
+            "firstRun": self.first_run,
+            "finished": self.finished,
             "rollout": self.progress.to_json() if self.progress else None,
             "rolloutControls": self.controls.to_json(),
             "unclaimedSince": self.unclaimed_since,

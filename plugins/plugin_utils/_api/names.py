@@ -30,6 +30,7 @@ OWNER_ANNOTATION = "flotilla.kube/owner"
 DIGEST_ANNOTATION = "flotilla.kube/digest"
 ADOPTABLE_ANNOTATION = "flotilla.kube/adoptable-by"
 TEMPLATE_GENERATION_ANNOTATION = "resourcetemplate.karmada.io/generation"
+INCARNATION_ANNOTATION = "flotilla.kube/incarnation"
 PAUSE_ANNOTATION = "flotilla.kube/pause-until"
 
 # On templates, set by users.
@@ -40,6 +41,7 @@ CONFLICT_RESOLUTION_ANNOTATION = "work.karmada.io/conflict-resolution"
 BINDING_FINALIZER = "karmada.io/binding-controller"
 WORK_FINALIZER = "karmada.io/execution-controller"
 CONFIRMED_ANNOTATION = "flotilla.kube/deletion-confirmed"
+FINISHED_ANNOTATION = "flotilla.kube/finished"
 INVENTORY_ANNOTATION = "flotilla.kube/inventory"
 
 # On what runs a reconciler: the ID of the hub that it serves, and where its pods are.

@@ -9,11 +9,15 @@ from . import names
 from .bindings import Binding
 from .conditions import condition_holds, find_condition
 from .drift import DriftPolicy, Pause
+from .incarnation import Incarnation
 from .objects import Object, ObjectKey, annotations_of, dig, is_terminating
 from .patches import sparse
 from .resources import WORK
 
 APPLIED = "Applied"
+# Reasons for `Applied` to be false on a Work that has a withdrawal: the removal has begun, or it has not.
+DELETING = "Deleting"
+REMOVAL_HELD = "RemovalHeld"
 
 _BINDING_NAMESPACE = "resourcebinding.karmada.io/namespace"
 _BINDING_NAME = "resourcebinding.karmada.io/name"
@@ -36,6 +40,7 @@ class Withdrawal(StrEnum):
 
 
 _WITHDRAWALS = tuple(Withdrawal)
+_HEALTHS = {health.value: health for health in Health}
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +61,7 @@ class Report:
     health_since: str = ""
     """Since when this version of the manifest has had this health."""
     finished: bool = False
+    incarnation: Incarnation = field(default_factory=Incarnation)
     pause: Pause | None = None
 
     @classmethod
@@ -72,6 +78,7 @@ class Report:
             applied_digest=ours.get("digest") or "",
             health_since=ours.get("healthSince") or "",
             finished=bool(ours.get("finished")),
+            incarnation=Incarnation.parse(ours.get("incarnation")),
             pause=Pause.parse(ours["pause"]) if ours.get("pause") else None,
         )
 
@@ -84,6 +91,7 @@ class Report:
             "digest": self.applied_digest,
             "healthSince": self.health_since,
             "finished": self.finished or None,
+            "incarnation": str(self.incarnation),
             "pause": self.pause.to_json() if self.pause else None,
         }
         entry = {"identifier": self.identifier, "health": self.health.value, "flotilla": sparse(ours)}
@@ -120,6 +128,10 @@ class Work:
     dependency: bool = False
     """It is on this member only for the sake of other workloads."""
     withdrawal: Withdrawal | None = None
+    successors: tuple[str, ...] = ()
+    """The members that had taken over when the withdrawal was ordered. It waits while one of them is down."""
+    finished: Health | None = None
+    """How its run ended. It is an annotation, which outlives the status and does not outdate it."""
 
     stored: Object = field(default_factory=dict, compare=False, repr=False)
 
@@ -143,6 +155,8 @@ class Work:
             drift=DriftPolicy.parse(ours.get("drift")),
             dependency=bool(ours.get("dependency")),
             withdrawal=Withdrawal(ours["withdrawal"]) if ours.get("withdrawal") in _WITHDRAWALS else None,
+            successors=tuple(ours.get("successors") or ()),
+            finished=_HEALTHS.get(annotations_of(obj).get(names.FINISHED_ANNOTATION, "")),
             stored=obj,
         )
 
@@ -157,6 +171,7 @@ class Work:
             "drift": self.drift.to_json(),
             "dependency": self.dependency or None,
             "withdrawal": self.withdrawal.value if self.withdrawal else None,
+            "successors": list(self.successors),
         }
         spec = {
             "workload": {"manifests": list(self.manifests)},
@@ -165,6 +180,8 @@ class Work:
             "flotilla": sparse(ours),
         }
         annotations = {names.CONFLICT_RESOLUTION_ANNOTATION: "overwrite" if self.overwrite else "abort"}
+        if self.finished:
+            annotations[names.FINISHED_ANNOTATION] = self.finished.value
         metadata: Object = {"name": self.name, "namespace": self.namespace, "annotations": annotations}
         if binding:
             annotations.update(_binding_annotations(binding))
@@ -181,6 +198,10 @@ class Work:
         return ObjectKey.from_reference(self.template) if self.template else None
 
     @property
+    def incarnation(self) -> Incarnation:
+        return Incarnation.of(self.manifests[0]) if self.template and self.manifests else Incarnation()
+
+    @property
     def terminating(self) -> bool:
         return bool(self.stored) and is_terminating(self.stored)
 
@@ -194,6 +215,11 @@ class Work:
     @property
     def applied(self) -> bool:
         return self.outcome is not None and condition_holds(self.stored, APPLIED)
+
+    @property
+    def is_refused(self) -> bool:
+        """As against being left alone on purpose, or not tried yet."""
+        return dig(self.outcome, "reason") in ("AppliedFailed", "Conflict")
 
     @property
     def reports(self) -> list[Report]:

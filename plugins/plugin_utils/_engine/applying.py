@@ -7,21 +7,25 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from .._api import names
-from .._api.objects import GroupKind, Object, ObjectKey, is_terminating
+from .._api.incarnation import Incarnation
+from .._api.objects import GroupKind, Object, ObjectKey, annotations_of, is_terminating
 from .._api.ownership import Mark
 from .._api.resources import CRD, NAMESPACE, WORK, Resource
-from .._api.works import Report, Work
+from .._api.works import Report, Withdrawal, Work
+from .._interpreters.builtin import builtin_interpreter
 from .._interpreters.interpreter import Interpreter, InterpreterError
 from .._kube.client import ONLY_IF_ABSENT, Client
-from .._kube.errors import ApiError, Conflict, NotFound
+from .._kube.errors import ApiError, Conflict, Invalid, NotFound
 from .._planning.adoption import inherited_fields, is_ours_to_take, refusal
 from .._planning.application import Application, application
 from .._planning.drift import restraint
-from .._planning.reports import Failure, identifier, observe, unobserved
+from .._planning.removal import RemovalCause, RemovalRequest, decide_removal
+from .._planning.reports import Failure, has_finished, identifier, observe, remembered, unobserved
 from .cache import Cache
 from .context import Context
 from .journal import Change
 from .link import KindNotServed, Link
+from .removal import RemovalHeld, StillThere, remove_copy
 
 _TRIES = 4
 
@@ -63,7 +67,7 @@ class Applier:
         self._wrote = False
 
     async def run(self, ordinal: int, previous: Report | None) -> Outcome:
-        report = replace(previous or Report({}), identifier=identifier(ordinal, self._manifest, None))
+        report = replace(remembered(self._work, previous), identifier=identifier(ordinal, self._manifest, None))
         try:
             resource = await self._link.resource(self._manifest["apiVersion"], self._key.kind)
             report = replace(report, identifier=identifier(ordinal, self._manifest, resource))
@@ -124,7 +128,7 @@ class Applier:
     async def _converge(self, cache: Cache, previous: Report) -> str:
         """Returns the receipt for what the member then holds."""
         live = self._ours(cache)
-        if previous.finished and (live is None or is_terminating(live)):
+        if has_finished(self._work, previous) and (live is None or is_terminating(live)):
             return previous.receipt
         wanted = await self._application(live)
         if live and not is_terminating(live) and wanted.is_in_place(live, previous.receipt):
@@ -142,7 +146,7 @@ class Applier:
                     raise _Refused(self._failure(held.reason, held.message, retry=False))
                 return previous.receipt
             try:
-                reply = await self._apply(cache, wanted, live)
+                reply = await self._apply_or_replace(cache, wanted, live)
                 break
             except Conflict:
                 if not tries_left:
@@ -180,6 +184,42 @@ class Applier:
         return await self._writer.merge_patch(
             cache.resource, self._key.namespace, self._key.name, {"metadata": metadata}
         )
+
+    async def _apply_or_replace(self, cache: Cache, wanted: Application, live: Object | None) -> Object:
+        """A predecessor's copy becomes the new object in place, unless it has finished or the member refuses."""
+        ours = self._work.incarnation
+        is_outdated = live is not None and annotations_of(live).get(names.DIGEST_ANNOTATION) != wanted.digest
+        if live is None or not (is_outdated and any(ours)) or Incarnation.of(live) == ours or is_terminating(live):
+            return await self._apply(cache, wanted, live)
+        made_again = ours.uid not in ("", Incarnation.of(live).uid) and self._mark.is_on(live)
+        builtin = builtin_interpreter(self._kind)
+        if builtin and builtin.finished(live.get("status")):
+            cause = "it has finished on the member, and cannot be changed"
+        else:
+            try:
+                return await self._apply(cache, wanted, live)
+            except Invalid as error:
+                cause = _cause(error)
+        if not made_again:
+            raise _Refused(self._failure("AppliedFailed", f"{cause}. Delete its template, and make it again"))
+        return await self._replace(cache, live, cause)
+
+    async def _replace(self, cache: Cache, live: Object, cause: str) -> Object:
+        hold = self._context.settings.hold_on_deletion(self._work.cluster, self._key)
+        request = RemovalRequest(self._key, RemovalCause.REPLACED, preserve=self._work.preserve, hold=hold)
+        if decide_removal(request).order is Withdrawal.KEEP:
+            advice = "The copy of the deleted template is never replaced: delete it on the member"
+            raise _Refused(self._failure("AppliedFailed", f"{cause}. {advice}"))
+        fresh = await self._application(None)
+        # A server says that the name is taken only of an object that it has found valid.
+        with contextlib.suppress(Conflict):
+            await self._writer.create(cache.resource, fresh.body, dry_run=True)
+        try:
+            await remove_copy(self._link, self._writer, request, self._mark, self._context.journal)
+        except (RemovalHeld, StillThere) as error:
+            raise _Refused(Failure("Terminating", str(error))) from error
+        cache.forget(live)
+        return await self._apply(cache, fresh, None)
 
     async def _apply(self, cache: Cache, wanted: Application, live: Object | None) -> Object:
         if live is None:

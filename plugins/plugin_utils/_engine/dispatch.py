@@ -9,22 +9,30 @@ from .._api import names
 from .._api.errors import FlotillaError, InvalidInput
 from .._api.objects import Object, ObjectKey, is_terminating
 from .._api.ownership import Mark
-from .._api.resources import NAMESPACE, WORK
-from .._api.works import Report, Withdrawal, Work
+from .._api.resources import CLUSTER, NAMESPACE, WORK
+from .._api.works import DELETING, REMOVAL_HELD, Report, Withdrawal, Work
 from .._kube.errors import ApiError
+from .._planning.distress import looks_down
 from .._planning.inventory import in_order, inventory, inventory_annotation, listed_keys
+from .._planning.removal import CONTAINER_KINDS, RemovalRequest, Successor
 from .._planning.reports import Failure, work_status
+from .._planning.waits import Waits
+from .agents import is_pulled
 from .applying import Applier, Outcome
 from .context import Context
 from .journal import Change
 from .leases import Lease
 from .link import KindNotServed, Link
-from .removal import StillThere, remove_copy
+from .removal import RemovalHeld, StillThere, remove_copy
 from .store import Store, finalizers_with
 
 
 class ReportedFailure(FlotillaError):
     """The Work's status on the hub tells of it."""
+
+
+class AwaitingProbe(Exception):
+    """A removal rests on a member that this run is about to probe."""
 
 
 class Dispatcher:
@@ -54,8 +62,10 @@ class Dispatcher:
             failures = [outcome.failure for outcome in outcomes if outcome.failure]
             if work.template is None and not work.suspended:
                 work, failures = await self._prune(work, failures)
+        except RemovalHeld as error:
+            outcomes, reports, failures = [], known or work.reports, [Failure(REMOVAL_HELD, str(error))]
         except (InvalidInput, KindNotServed, StillThere, ApiError) as error:
-            reason = "Deleting" if work.withdrawal or work.terminating else "AppliedFailed"
+            reason = DELETING if work.withdrawal or work.terminating else "AppliedFailed"
             outcomes, reports, failures = [], known or work.reports, [Failure(reason, str(error))]
         if any(outcome.wrote for outcome in outcomes) and not failures and known is None:
             self._unwritten[work.stored["metadata"]["uid"]] = reports
@@ -95,8 +105,8 @@ class Dispatcher:
         listed = set(listed_keys(work))
         try:
             await self._remove(work, inventory(work) - listed, Withdrawal.KEEP if work.preserve else Withdrawal.DELETE)
-        except (KindNotServed, StillThere, ApiError) as error:
-            return work, [*failures, Failure("Deleting", str(error))]
+        except (KindNotServed, RemovalHeld, StillThere, ApiError) as error:
+            return work, [*failures, Failure(DELETING, str(error))]
         return await self._record_inventory(work, listed), failures
 
     async def _retire(self, work: Work) -> None:
@@ -114,18 +124,30 @@ class Dispatcher:
 
     async def _remove(self, work: Work, keys: Iterable[ObjectKey], order: Withdrawal) -> None:
         mark = Mark(self._context.hub_id, work.name)
-        lingering = []
-        deletable = self._context.settings.deletable
-        for key in sorted(keys):
-            if order is not Withdrawal.KEEP and deletable is not None and (work.cluster, key) not in deletable:
-                lingering.append(f"{key} is not among the deletions that the repair was allowed")
-                continue
+        successors = list(map(self._successor, work.successors))
+        lingering: list[RemovalHeld | StillThere] = []
+        for key in sorted(keys, key=lambda key: (key.group_kind in CONTAINER_KINDS, key)):
+            request = RemovalRequest.ordered(key, order, successors)
+            if order is not Withdrawal.KEEP:
+                request = replace(request, hold=self._context.settings.hold_on_deletion(work.cluster, key))
             try:
-                await remove_copy(self._link, self._writer, key, mark, order, self._context.journal)
-            except StillThere as error:
-                lingering.append(str(error))
+                await remove_copy(self._link, self._writer, request, mark, self._context.journal)
+            except (RemovalHeld, StillThere) as error:
+                lingering.append(error)
         if lingering:
-            raise StillThere("; ".join(lingering))
+            raise type(lingering[0])("; ".join(map(str, lingering)))
+
+    def _successor(self, name: str) -> Successor:
+        """An order may be days old. An agent sees no other member, and relies on the hub to take it back."""
+        context, world = self._context, self._context.world()
+        known = world.clusters.get(name)
+        reachable = known is None or (known.ready and not looks_down(known))
+        chosen = context.settings.clusters
+        is_served = (chosen is None or name in chosen) and not is_pulled(context.mirror[CLUSTER].get("", name))
+        if known and reachable and is_served and not Waits(world).are_seen([name]):
+            context.request_probe(name)
+            raise AwaitingProbe
+        return Successor(name, share=1, reachable=reachable)
 
     async def _write_status(self, work: Work, reports: Sequence[Report], failures: Sequence[Failure]) -> None:
         status = work_status(work, reports, failures, self._context.settings.clock())

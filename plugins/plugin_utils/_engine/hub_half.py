@@ -7,7 +7,6 @@ how a standby is ready to take over.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -19,7 +18,7 @@ from .._kube.errors import ApiError, NotFound
 from .._planning.binding import Bound, bind, is_concerned
 from .._planning.claims import Claim, Facts, examine
 from .._planning.ledger import Ledger
-from .._planning.plans import Plan, complete
+from .._planning.plans import Plan, Writes, complete
 from .._planning.rendering import uses_jinja
 from .._planning.snapshot import Workload, World
 from .._planning.status import HEALTHY, INTERPRETED, binding_status, by_cluster
@@ -124,23 +123,17 @@ class HubHalf:
         if plan.is_spent and not self.ledger.listing(plan.binding.full_name):
             await self._retire(plan)
             return
-        outdated = plan.rendering.outdated(plan.workload)
-        waits = self._ordering.waits(plan, outdated, world)
-        self.triggers.wake_with_workloads(key, (wait.prerequisite for wait in waits.values()))
+        writes = plan.writes()
+        waits = self._ordering.waits(plan, writes.works, world)
+        contents = (inner for held in plan.workload.contents.values() for inner in held.managed)
+        self.triggers.wake_with_workloads(key, (*contents, *(wait.prerequisite for wait in waits.values())))
         obstacles = {cluster: wait.message for cluster, wait in waits.items()}
-        binding = plan.workload.binding
-        must_write = (
-            plan.changes_binding
-            or (binding is not None and binding.terminating and not binding.template_deleted)
-            or plan.new_withdrawals
-            or plan.new_revisions
-            or plan.dropped_revisions
-            or len(outdated) > len(waits)
-        )
-        if must_write and not self._lease.held:
+        writes = writes.without_works(waits)
+        if writes and not self._lease.held:
             self.unwritten.add(key)
             return
-        failures = await self._write_specs(plan, obstacles) if must_write else {}
+
+        failures = await self._write_specs(plan, writes) if writes else {}
         if failures is None:
             self.queue.follow_up(key)
             return
@@ -165,10 +158,13 @@ class HubHalf:
             await self._writes.remove_binding(plan)
         self._drop(key)
 
-    async def _write_specs(self, plan: Plan, postponed: Mapping[str, str]) -> dict[str, str] | None:
+    async def _write_specs(self, plan: Plan, writes: Writes) -> dict[str, str] | None:
         """None when the writes have made the workload due again, so that its status is better left to that pass."""
         key = plan.workload.key
-        failures = await self._writes.write_specs(plan, postponed)
+        failures = await self._writes.write_specs(plan, writes)
+        for cluster, decision in writes.withdrawals.items():
+            if decision.note:
+                self._context.journal.warn(f"{key} on {cluster} is released and not deleted: {decision.note}")
         if evicted := plan.bound.schedule.evicted:
             self._context.journal.count(Change.EVICTION)
             self._context.journal.say(f"{key} leaves {', '.join(evicted)} for {', '.join(plan.binding.clusters)}")

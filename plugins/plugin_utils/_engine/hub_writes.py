@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 from .._api import names
@@ -12,10 +12,11 @@ from .._api.bindings import Binding
 from .._api.objects import Object, is_terminating
 from .._api.patches import merge_diff
 from .._api.resources import NAMESPACE, REVISION, WORK
-from .._api.works import Withdrawal, Work
+from .._api.works import Work
 from .._kube.client import Client
 from .._kube.errors import ApiError, Conflict, NotFound, TooLarge
-from .._planning.plans import Plan
+from .._planning.plans import Plan, Writes
+from .._planning.removal import RemovalDecision
 from .journal import Change, Journal
 from .mirror import Mirror
 from .store import Store, finalizers_with
@@ -28,23 +29,22 @@ class HubWrites:
         self._mirror = mirror
         self._journal = journal
 
-    async def write_specs(self, plan: Plan, postponed: Collection[str]) -> dict[str, str]:
+    async def write_specs(self, plan: Plan, writes: Writes) -> dict[str, str]:
         """Returns why Works could not be written, by cluster; one that fails holds up no other."""
         binding = await self._write_binding(plan)
-        for revision in plan.new_revisions:
+        for revision in writes.new_revisions:
             await self._store.create(self._mirror[REVISION], revision.to_object())
             self._journal.count(Change.BINDING)
-        await self._drop_revisions(plan)
+        await self._drop_revisions(writes)
         stored = plan.workload.works
-        writes = {
+        requests = {
             work.cluster: self._write_work(work, stored.get(work.cluster), plan.binding, binding)
-            for work in plan.rendering.outdated(plan.workload)
-            if work.cluster not in postponed
+            for work in writes.works
         }
-        writes |= {name: self._withdraw(stored[name], order) for name, order in plan.new_withdrawals.items()}
-        results = await asyncio.gather(*writes.values(), return_exceptions=True)
+        requests |= {name: self._withdraw(stored[name], decision) for name, decision in writes.withdrawals.items()}
+        results = await asyncio.gather(*requests.values(), return_exceptions=True)
         failures = {}
-        for cluster, result in zip(writes, results, strict=True):
+        for cluster, result in zip(requests, results, strict=True):
             if isinstance(result, TooLarge):
                 failures[cluster] = "the object is too large for a Work: make it smaller, or split it"
             elif isinstance(result, ApiError):
@@ -53,13 +53,13 @@ class HubWrites:
                 raise result
         return failures
 
-    async def _drop_revisions(self, plan: Plan) -> None:
-        for revision in plan.dropped_revisions:
+    async def _drop_revisions(self, writes: Writes) -> None:
+        for revision in writes.dropped_revisions:
             await self._store.remove(self._mirror[REVISION], revision.stored or {})
             self._journal.count(Change.BINDING)
 
     async def remove_binding(self, plan: Plan) -> None:
-        await self._drop_revisions(plan)
+        await self._drop_revisions(plan.writes())
         if (binding := plan.binding).stored:
             await self._store.remove(self._mirror[binding.api], binding.stored, names.BINDING_FINALIZER)
             self._journal.count(Change.BINDING)
@@ -120,8 +120,9 @@ class HubWrites:
                 await self._hub.create(NAMESPACE, namespace)
             await self._store.create(self._mirror[WORK], work)
 
-    async def _withdraw(self, work: Work, order: Withdrawal) -> None:
+    async def _withdraw(self, work: Work, decision: RemovalDecision) -> None:
         metadata = {} if work.terminating else finalizers_with(work.stored, names.WORK_FINALIZER)
-        patch = {"metadata": metadata, "spec": {"flotilla": {"withdrawal": order.value}}}
+        order = {"withdrawal": decision.order.value, "successors": list(decision.successors) or None}
+        patch = {"metadata": metadata, "spec": {"flotilla": order}}
         await self._store.patch(self._mirror[WORK], work.stored, patch)
         self._journal.count(Change.WORK)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from enum import StrEnum
+
+_MAX_WARNINGS = 100
 
 
 class Change(StrEnum):
@@ -24,6 +26,12 @@ class Journal:
     def __init__(self, say: Callable[[str], None]) -> None:
         self.say = say
         self.counts: Counter[Change] = Counter()
+        self.warnings: deque[str] = deque(maxlen=_MAX_WARNINGS)
 
     def count(self, change: Change) -> None:
         self.counts[change] += 1
+
+    def warn(self, line: str) -> None:
+        """For what was done otherwise than asked."""
+        self.say(line)
+        self.warnings.append(line)

@@ -17,7 +17,7 @@ from .._kube.errors import ApiError, Unreachable
 from .._planning.admission import admit_work
 from .cache import Cache
 from .context import Context
-from .dispatch import Dispatcher, ReportedFailure
+from .dispatch import AwaitingProbe, Dispatcher, ReportedFailure
 from .leases import Lease
 from .link import Link
 from .monitoring import Backlog, Monitor
@@ -28,6 +28,7 @@ from .recovery import RecoveryScan
 _WIDTH = 16
 # A pass whose news is older than this no longer holds back the `lastSyncTime` of the other Works.
 _SLOW_PASS = 3.0
+_PROBE_POLL_SECONDS = 0.1
 
 
 class MemberHalf:
@@ -166,6 +167,8 @@ class MemberHalf:
             if work and not await self._dispatcher.sync(work):
                 self.queue.follow_up(name)
                 return
+        except AwaitingProbe:
+            self.queue.mark_after(name, _PROBE_POLL_SECONDS, awaited=True)
         except ReportedFailure:
             self._count_as_swept(name)
             raise

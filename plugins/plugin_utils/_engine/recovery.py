@@ -9,7 +9,7 @@ from .._api.errors import describe
 from .._api.objects import ObjectKey
 from .._api.works import Withdrawal
 from .._planning.findings.strays import NOT_WANTED, Stray
-from .._planning.rendering import PRECIOUS_KINDS
+from .._planning.removal import PROTECTED_KINDS
 from .context import Context
 from .leases import Lease
 from .link import Link
@@ -19,6 +19,7 @@ from .scanning import scan
 
 # The default of an audit's `max_deletions`.
 _MOST_DELETIONS = 20
+_POLL_SECONDS = 0.1
 
 
 class RecoveryScan:
@@ -76,11 +77,15 @@ class RecoveryScan:
     async def _remove(self, link: Link, found: Sequence[Residual]) -> dict[ObjectKey, str]:
         context = self._context
         strays = [residual.stray for residual in found]
-        precious = [stray.key for stray in strays if stray.key.group_kind in PRECIOUS_KINDS]
+        precious = [stray.key for stray in strays if stray.key.group_kind in PROTECTED_KINDS]
         left = dict.fromkeys(precious, "only an audit that is told to removes this kind")
         orders = [(stray, Withdrawal.DELETE) for stray in strays if stray.key not in left]
         if len(orders) > _MOST_DELETIONS:
             too_many = f"{len(orders)} residuals are more than the {_MOST_DELETIONS} that a reconciler removes"
             return left | {stray.key: too_many for stray, _order in orders}
-        sweeper = Sweeper(context.hub, context.hub_id, link, link.client.fenced(self._lease.check), context.journal)
+        # A successor that has not been probed yet would hold the removal.
+        while context.is_measuring():  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_SECONDS)
+        writer = link.client.fenced(self._lease.check)
+        sweeper = Sweeper(context.hub, context.hub_id, link, writer, context.journal, context.world().fresh_from)
         return left | await sweeper.remove(orders)

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from .._api import names
 from .._api.bindings import Binding
+from .._api.clusters import Cluster
 from .._api.hubs import WRAPPED, HubIdentity
 from .._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating
-from .._api.resources import BINDING, CLUSTER_BINDING, WORK, WRAPPER
+from .._api.resources import BINDING, CLUSTER, CLUSTER_BINDING, WORK, WRAPPER
 from .._api.works import Withdrawal, Work
 from .._api.wrappers import wrapper_key
 from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import KubeError
+from .._planning.distress import looks_down
 from .._planning.findings.strays import Stray, maker_of, strays_among
 from .._planning.record_index import RecordIndex
+from .._planning.removal import RemovalCause, RemovalRequest, Successor
 from .identity import read_identity
 from .journal import Journal
-from .link import Link
-from .removal import StillThere, remove_copy
+from .link import KindNotServed, Link
+from .removal import RemovalHeld, StillThere, remove_copy
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,16 +78,33 @@ class Residual:
     stray: Stray
     binding: Binding | None
 
-    @property
-    def awaits_successor(self) -> bool:
-        """Whether its workload has moved, but has arrived nowhere yet."""
-        if self.binding is None or self.binding.template_deleted:
-            return False
-        return not any(entry.get("applied") for entry in dig(self.binding.stored, "status", "aggregatedStatus") or ())
+    def request(
+        self, order: Withdrawal, members: Mapping[str, Cluster], fresh_from: Callable[[str], float]
+    ) -> RemovalRequest:
+        """Whoever asks has seen to it that a protected kind is confirmed."""
+        binding = self.binding
+        preserve = order is Withdrawal.KEEP or (binding is not None and binding.terms.preserve)
+        request = RemovalRequest(self.stray.key, RemovalCause.UNNEEDED, preserve=preserve, confirmed=True)
+        if binding is None or binding.template_deleted:
+            return request
+        successors = [
+            _successor(binding, members.get(name), name, fresh_from(name)) for name in sorted(binding.targets)
+        ]
+        replicas = min(binding.replicas or 0, sum(binding.clusters.values()))
+        return replace(request, cause=RemovalCause.MOVED, successors=successors, replicas=replicas)
 
-    @property
-    def is_preserved(self) -> bool:
-        return self.binding is not None and self.binding.terms.preserve
+
+def _successor(binding: Binding, member: Cluster | None, name: str, since: float) -> Successor:
+    status = dig(binding.stored, "status", default={})
+    is_current = status.get("schedulerObservedGeneration") == dig(binding.stored, "metadata", "generation")
+    applied = any(each["clusterName"] == name and each.get("applied") for each in status.get("aggregatedStatus") or ())
+    return Successor(
+        cluster=name,
+        share=binding.clusters.get(name, 0),
+        reachable=member is not None and member.ready and not looks_down(member),
+        seen=member is not None and (member.observations.synced or 0) >= since,
+        shortfall="" if applied and is_current else "the workload has not arrived there yet",
+    )
 
 
 async def residuals_among(hub: Client, hub_id: str, cluster: str, objects: Collection[Object]) -> list[Residual]:
@@ -110,27 +130,28 @@ class Sweeper:
     writer: Client
     """The member's client, fenced where the caller holds its Lease."""
     journal: Journal
+    fresh_from: Callable[[str], float]
+    """From when an observation of a member belongs to this run."""
 
     async def remove(self, orders: Sequence[tuple[Stray, Withdrawal]]) -> dict[ObjectKey, str]:
         """Confirms each afresh, on the hub and on the member. Returns why some were left."""
         objects = [stray.live for stray, _order in orders]
         standing = await residuals_among(self.hub, self.hub_id, self.link.client.name, objects)
         confirmed = {residual.stray.key: residual for residual in standing}
+        members = {each.name: each for each in map(Cluster.parse, await self.hub.list(CLUSTER))}
         left = {}
         for stray, order in orders:
             try:
-                why = await self._remove(confirmed.get(stray.key), order)
-            except KubeError as error:
+                why = await self._remove(confirmed.get(stray.key), order, members)
+            except (KindNotServed, KubeError, RemovalHeld) as error:
                 why = str(error)
             if why:
                 left[stray.key] = why
         return left
 
-    async def _remove(self, residual: Residual | None, order: Withdrawal) -> str:
+    async def _remove(self, residual: Residual | None, order: Withdrawal, members: Mapping[str, Cluster]) -> str:
         if residual is None:
             return "the hub has not let go of it"
-        if residual.awaits_successor:
-            return "its workload has not arrived on another member yet"
         stray = residual.stray
         resource = await self.link.any_version(stray.key.group_kind)
         live = await self.link.client.get(resource, stray.key.namespace, stray.key.name) if resource else None
@@ -138,8 +159,8 @@ class Sweeper:
             return ""
         if live["metadata"]["uid"] != stray.uid or maker_of(live, self.hub_id) != stray.mark:
             return "it has changed hands since it was found"
-        order = Withdrawal.KEEP if residual.is_preserved else order
+        request = residual.request(order, members, self.fresh_from)
         # One that waits for its finalizers is no residual any more.
         with contextlib.suppress(StillThere):
-            await remove_copy(self.link, self.writer, stray.key, stray.mark, order, self.journal)
+            await remove_copy(self.link, self.writer, request, stray.mark, self.journal)
         return ""

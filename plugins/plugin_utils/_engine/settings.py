@@ -41,3 +41,8 @@ class Settings:
 
     def timed_by(self, hub: Client) -> Settings:
         return replace(self, clock=hub.now) if self.clock is _local_time else self
+
+    def hold_on_deletion(self, cluster: str, key: ObjectKey) -> str:
+        """For the removal gate; "" where this run may delete the object."""
+        is_allowed = self.deletable is None or (cluster, key) in self.deletable
+        return "" if is_allowed else "a later run: it is not among the deletions that the repair was allowed"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import math
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +20,9 @@ from .._engine.rivals import refuse_beside_karmada
 from .._kube.client import Client
 from .._planning.findings.finding import Finding, FindingType, StatusLink
 from .._planning.findings.removals import Consent, Removal, removals
+from .._planning.forecast import Forecast
 from .._planning.settling import settle
+from .anticipation import anticipated
 from .audit import Audit, Auditor
 from .converge import converge
 
@@ -74,7 +77,8 @@ class RepairPlan:
 
 
 async def plan_repair(auditor: Auditor, audit: Audit, consent: Consent) -> RepairPlan:
-    forecast = audit.contents.forecast(auditor.lua, auditor.settings.timed_by(auditor.hub).clock())
+    contents, now = audit.contents, math.ceil(auditor.settings.timed_by(auditor.hub).clock())
+    forecast = Forecast(anticipated(contents.objects, now), auditor.lua, now, contents.coverage)
     outcomes = await asyncio.to_thread(settle, forecast)
     # Beside a live reconciler, the last look may show a residual or an orphan that is only passing.
     standing = {finding.place for finding in audit.survey.findings}
@@ -97,10 +101,11 @@ class Repair:
     async def carry_out(self, timeout: float) -> None:
         """Residuals go last: by then the engine has judged each missing template, and moved what has to move."""
         await refuse_beside_karmada(self.auditor.hub)
+        began = self.auditor.settings.timed_by(self.auditor.hub).clock()
         await self._withdraw_orphans()
         await self._converge(timeout)
         clusters = {removal.cluster for removal in self.plan.removals if removal.stray}
-        await asyncio.gather(*map(self._sweep, sorted(clusters)))
+        await asyncio.gather(*(self._sweep(cluster, began) for cluster in sorted(clusters)))
 
     async def _withdraw_orphans(self) -> None:
         """Gives the order that the hub half would have given, had there been a binding."""
@@ -127,13 +132,15 @@ class Repair:
         if not run.reached:
             self.warnings.append(f"The repair had not converged after {timeout:g} s.")
 
-    async def _sweep(self, cluster: str) -> None:
+    async def _sweep(self, cluster: str, began: float) -> None:
         auditor, contents = self.auditor, self.plan.audit.contents
         orders = [(each.stray, each.order) for each in self.plan.removals if each.stray and each.cluster == cluster]
         journal = Journal(auditor.say)
         try:
             async with auditor.link_to(cluster, contents) as (link, _catalog), self._fenced(link.client) as writer:
-                left = await Sweeper(auditor.hub, contents.identity.id, link, writer, journal).remove(orders)
+                sweeper = Sweeper(auditor.hub, contents.identity.id, link, writer, journal, lambda member: began)
+                left = await sweeper.remove(orders)
+            self.warnings += journal.warnings
             self.warnings += (f"{key} stays on {cluster}: {why}" for key, why in left.items())
         except FlotillaError as error:
             self.warnings.append(f"The residuals on {cluster} could not be removed: {error}")

@@ -13,7 +13,7 @@ from .._api.times import format_time
 
 _CORDON = Taint(names.CORDON_TAINT, "NoSchedule")
 _DRAIN = Taint(names.DRAIN_TAINT, "NoExecute")
-_STATE_TAINTS = {"present": (), "cordoned": (_CORDON,), "drained": (_CORDON, _DRAIN)}
+_STATE_TAINTS = {"joined": (), "present": (), "cordoned": (_CORDON,), "drained": (_CORDON, _DRAIN)}
 _STATE_KEYS = (names.CORDON_TAINT, names.DRAIN_TAINT)
 _HEALTH_KEYS = (names.NOT_READY_TAINT, names.UNREACHABLE_TAINT)
 
@@ -23,6 +23,7 @@ class Profile:
     """A field that is None is left as it is."""
 
     state: str = "present"
+    """`joined` leaves a cordon or a drain as it is."""
     labels: Mapping[str, str] | None = None
     provider: str | None = None
     region: str | None = None
@@ -60,6 +61,8 @@ class Profile:
 
         def stays(taint: Taint) -> bool:
             slot = (taint.key, taint.effect)
+            if taint.key in _STATE_KEYS and self.state == "joined":
+                return True
             if slot in asked_slots or taint.key in _STATE_KEYS:
                 return taint in asked
             return self.taints is None or taint.key in _HEALTH_KEYS or slot in policy_taints

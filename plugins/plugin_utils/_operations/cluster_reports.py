@@ -33,7 +33,7 @@ def cluster_report(obj: Object, now: float) -> Object:
     return {
         "name": cluster.name,
         "id": dig(obj, "spec", "id", default=""),
-        "state": _state(cluster),
+        "state": state_of(cluster),
         "ready": condition_holds(obj, "Ready"),
         "reason": ready.get("reason", ""),
         "message": ready.get("message", ""),
@@ -54,7 +54,7 @@ def cluster_report(obj: Object, now: float) -> Object:
     }
 
 
-def _state(cluster: Cluster) -> str:
+def state_of(cluster: Cluster) -> str:
     keys = {taint.key for taint in cluster.taints}
     if cluster.leaving:
         return "leaving"

@@ -39,7 +39,7 @@ class Run:
         counts = {change.value: engine.context.journal.counts[change] for change in Change}
         ignored = (plan.summary.condition(FIELDS_IGNORED) for plan in engine.hub_half.plans.values())
         warnings = {found.message for found in ignored if found}
-        warnings.update(*map(ignored_fields, engine.context.mirror[CLUSTER].values()))
+        warnings.update(engine.context.journal.warnings, *map(ignored_fields, engine.context.mirror[CLUSTER].values()))
         return cls(reached, counts, pending, sorted(warnings), engine.lease.holder)
 
     @property

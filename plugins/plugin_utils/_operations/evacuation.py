@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass, replace
 
 from .._api import names
 from .._api.objects import Object, ObjectKey, dig, reference_to
-from .._api.resources import WORK
+from .._api.resources import CLUSTER, WORK
+from .._api.works import Work
 from .._engine.engine import Engine, running
 from .._engine.pending import hub_pending, workloads_pending
 from .._engine.settings import Settings
 from .._kube.client import Client
+from .._planning.drain import DrainEffects
+from .cluster_profiles import Profile
 from .converge import Run, attend, explain
 from .journal import Journal
+from .preview import preview
 from .progress import Progress
 
 _NAMED_IN_A_MESSAGE = 10
@@ -40,12 +44,26 @@ class Remainder:
         }
         return [reference_to(by_key[key]) for key in sorted(by_key)]
 
+    def but(self, keys: Container[ObjectKey]) -> Remainder:
+        """Without the Works of these templates."""
+        others = (work for work in self.works if (key := Work.parse(work).key) is None or key not in keys)
+        return replace(self, works=list(others))
+
     def described(self, advice: str) -> str:
         keys = [str(ObjectKey.from_reference(reference)) for reference in self.references]
         listing = ", ".join(keys[:_NAMED_IN_A_MESSAGE]) or "Works without manifests"
         if len(keys) > _NAMED_IN_A_MESSAGE:
             listing += f" and {len(keys) - _NAMED_IN_A_MESSAGE} more"
         return f"{listing}. {advice}\n{self.causes}".rstrip()
+
+
+async def foresee_drain(hub: Client, name: str, profile: Profile) -> DrainEffects:
+    """Call it before the Cluster is changed: a running reconciler would act on that at once."""
+    stored = await hub.get(CLUSTER, "", name)
+    if stored is None:
+        return DrainEffects({}, {})
+    foreseen = await preview(hub, [profile.applied_to(stored, (), hub.now())])
+    return DrainEffects.of(name, foreseen.outcomes)
 
 
 @dataclass(frozen=True, slots=True)

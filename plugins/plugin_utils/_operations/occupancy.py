@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Container
-from dataclasses import dataclass
 
-from .._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating
+from .._api.objects import Object, ObjectKey, dig, is_terminating
 from .._api.resources import (
     BINDING,
     CLUSTER_BINDING,
-    NAMESPACE,
     OVERRIDE_POLICY,
     PROPAGATION_POLICY,
     WORK,
@@ -20,25 +18,14 @@ from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import Forbidden
 from .._planning.admission import has_identity
+from .._planning.containers import ContainerScope
 from .._planning.record_index import RecordIndex
-from .._planning.rules import defined_kind
 from .._planning.selection import why_unselectable
 from .._planning.shorthand import is_generated
 from .._planning.unwrapping import Unwrapped
 from .batches import each
 
 _NAMED = 3
-
-
-@dataclass(frozen=True, slots=True)
-class Extent:
-    """What a container takes with it: a namespace's objects, or else a kind's."""
-
-    namespace: str = ""
-    kind: GroupKind | None = None
-
-    def holds(self, key: ObjectKey) -> bool:
-        return key.namespace == self.namespace if self.namespace else key.group_kind == self.kind
 
 
 class _Unknown(Exception):
@@ -49,11 +36,10 @@ async def why_occupied(
     hub: Client,
     container: Object,
     leaving: Container[ObjectKey],
-    holdings: Callable[[Client, Extent], Awaitable[set[ObjectKey]]],
+    holdings: Callable[[Client, ContainerScope], Awaitable[set[ObjectKey]]],
 ) -> str:
     """Why `container` must stay when all of `leaving` has gone; "" if it need not."""
-    is_namespace = container["kind"] == NAMESPACE.kind
-    extent = Extent(container["metadata"]["name"]) if is_namespace else Extent(kind=defined_kind(container))
+    extent = ContainerScope.of(container)
     try:
         keys = await holdings(hub, extent) | await _on_members(hub, extent.namespace, extent.holds)
     except _Unknown as unknown:
@@ -65,7 +51,7 @@ async def why_occupied(
     return f"it still holds {', '.join(map(str, others[:_NAMED]))}{more}" if others else ""
 
 
-async def native_holdings(hub: Client, extent: Extent) -> set[ObjectKey]:
+async def native_holdings(hub: Client, extent: ContainerScope) -> set[ObjectKey]:
     catalog = await Discovery(hub).refresh()
     if extent.kind is None:
         kinds = {resource.group_kind for resource in catalog.resources if resource.namespaced}
@@ -79,7 +65,7 @@ async def native_holdings(hub: Client, extent: Extent) -> set[ObjectKey]:
     return await _stored(hub, listable, extent.namespace)
 
 
-async def wrapped_holdings(hub: Client, extent: Extent) -> set[ObjectKey]:
+async def wrapped_holdings(hub: Client, extent: ContainerScope) -> set[ObjectKey]:
     """A wrapper that is ignored counts under its own name."""
     contents = map(Unwrapped.of, await hub.list(WRAPPER, extent.namespace))
     keys = {ObjectKey.of(found.template) if found.template else found.place for found in contents}

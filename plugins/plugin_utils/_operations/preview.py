@@ -18,7 +18,9 @@ from .._api.redaction import redact_change
 from .._api.resources import NAMESPACE
 from .._api.times import format_time
 from .._api.validation import with_defaults
+from .._engine.pending import Pending
 from .._engine.trimming import trim_template
+from .._interpreters.editing import without
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
 from .._planning.admission import Rejection
@@ -73,8 +75,7 @@ class Preview:
     @property
     def changed(self) -> bool:
         """Whether a run would write to a member, or record another decision. Status cannot be foreseen."""
-        plans = (outcome.first for outcome in self.outcomes.values())
-        decides = any(plan.changes_binding or plan.new_withdrawals for plan in plans)
+        decides = any(outcome.first.writes().records_a_decision for outcome in self.outcomes.values())
         return decides or any(not change.delay for change in self.changes)
 
     @property
@@ -86,6 +87,18 @@ class Preview:
         unknown |= {rejection.message for rejection in self.rejections}
         ignored = (outcome.last.summary.condition(FIELDS_IGNORED) for outcome in self.outcomes.values())
         return sorted(unknown | {condition.message for condition in ignored if condition})
+
+    @property
+    def refusals(self) -> list[Pending]:
+        """What members refuse now, and would be sent again as it is."""
+        return [
+            Pending("NotApplied", copy.message, copy.cluster, without(outcome.last.binding.resource, "uid"))
+            for outcome in self.outcomes.values()
+            for copy in outcome.last.summary.copies
+            if (work := outcome.last.workload.works.get(copy.cluster))
+            and work.is_refused
+            and work == outcome.works.get(copy.cluster)
+        ]
 
     @property
     def idle_policies(self) -> list[PolicyRef]:

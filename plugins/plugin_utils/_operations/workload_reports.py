@@ -125,7 +125,7 @@ def _troubles(plan: Plan, clusters: dict[str, Object]) -> Iterator[str]:
 
 
 def _leaving(plan: Plan) -> dict[str, str]:
-    unordered = plan.new_withdrawals
+    unordered = plan.writes().withdrawals
     return {
         cluster: "its removal waits for an engine to run" if cluster in unordered else why
         for cluster, why in sorted(plan.summary.leaving.items())

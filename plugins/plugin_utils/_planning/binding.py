@@ -16,6 +16,8 @@ from .claims import Claim, Facts
 from .copies import copy_on
 from .dependencies import dependencies_in_use, dependents_of, inherited_terms, requirers
 from .failover import Failover
+from .incarnations import first_run_of, incarnation_of
+from .jobs import division_warnings, finished_runs, with_forgotten_run
 from .ledger import Ledger
 from .rejections import blocking_rejection
 from .revisions import Staging, stage
@@ -80,13 +82,17 @@ def bind(
         scales=scale_target(workload),
         unclaimed_since="" if claim.policy or attached else present.unclaimed_since,
         template_deleted=False,
+        incarnation=incarnation_of(workload),
+        first_run=first_run_of(workload),
+        finished=finished_runs(workload),
     )
     waiting = Schedule()
     if is_abandoned(binding):
         fate = abandon(binding, workload, ledger, world.now, confirmed=confirmed)
         claim = replace(claim, hold=fate.condition, in_doubt=fate.in_doubt)
         binding, waiting = fate.binding, Schedule(wake_at=fate.wake_at)
-    conditions = _conditions(claim, facts, world, attached)
+    divided_in_vain = tuple(division_warnings(workload, binding, divided=claim.placement.divided))
+    conditions = _conditions(replace(claim, warnings=claim.warnings + divided_in_vain), facts, world, attached)
     if facts.error:
         return Bound(binding, waiting, frozen=binding.targets, conditions=conditions, in_doubt=claim.in_doubt)
     if claim.hold:
@@ -104,6 +110,7 @@ def bind(
     scheduler = Scheduler(workload, claim.placement, world, ledger)
     waits = Waits(world, workload.works)
     binding, schedule = Failover(workload, facts, world, scheduler, waits).schedule(binding, may_evict=may_evict)
+    binding = with_forgotten_run(binding, workload)
     binding, staging = stage(binding, workload, template, facts, world, waits)
     follows = counts is not None and facts.replicas is not None and facts.replicas.count != binding.replicas
     return Bound(
@@ -120,7 +127,7 @@ def bind(
 def unbind(binding: Binding) -> Bound:
     """The record that a template is deleted, which is all that its Works' removal needs from then on."""
     emptied = replace(binding, clusters={}, evictions=(), required_by=(), reserved={}, reserved_at="", progress=None)
-    return Bound(replace(emptied, template_deleted=True))
+    return Bound(replace(emptied, surplus={}, template_deleted=True))
 
 
 def hold(binding: Binding, why: Condition) -> Bound:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from .._api.objects import dig
+from .._api.objects import dig, digest
 from .._api.works import Health, Report, Work
+from .incarnations import incarnation_of
 from .snapshot import Workload, World
 
 STALE = "its status on the hub is not up to date, because the member's reconciler keeps failing at its Work"
@@ -60,17 +61,42 @@ def copy_on(cluster: str, workload: Workload, world: World, template_digest: str
         reachable=reachable,
         applied=not message,
         message=message,
-        last_report=_report_of(work, world) if work else None,
+        last_report=_report_that_counts(work, workload, world) if work else None,
         current=reachable and not message and work is not None and work.template_digest == template_digest,
     )
 
 
-def _report_of(work: Work, world: World) -> Report | None:
-    """Good news that cannot be renewed counts as none. A run that has ended stays so."""
-    report = work.report
-    if report and report.health is Health.HEALTHY and not report.finished and world.is_stale(work):
+def copy_as_given(cluster: str, workload: Workload, world: World, template_digest: str) -> Copy:
+    """Under a rollout, a copy is current when it runs the revision that it was given."""
+    work = workload.works.get(cluster)
+    return copy_on(cluster, workload, world, work.template_digest if work and work.revision else template_digest)
+
+
+def _report_that_counts(work: Work, workload: Workload, world: World) -> Report | None:
+    """Every status that planning uses passes here. One about another object or version counts as none.
+
+    So does good news that cannot be renewed. A run that has ended stays so.
+    """
+    report, binding = work.report, workload.binding
+    if report is None:
+        return None
+    if report.incarnation != incarnation_of(workload):
+        return Report(report.identifier, message="the member holds an earlier object of this name", pause=report.pause)
+    if binding and binding.incarnation == report.incarnation and (ended := binding.finished.get(work.cluster)):
+        return replace(report, status=report.status or ended.get("status"))
+    if _is_of_another_version(report, work):
+        # A status that names the generation it describes cannot be mistaken, and still counts the running replicas.
+        is_dated = dig(report.status, "observedGeneration") is not None
+        return replace(report, health=Health.UNKNOWN, status=report.status if is_dated else None)
+    if report.health is Health.HEALTHY and not report.finished and world.is_stale(work):
         return replace(report, health=Health.UNKNOWN, status=None, message=STALE)
     return report
+
+
+def _is_of_another_version(report: Report, work: Work) -> bool:
+    if work.outcome is None or work.applied or not (report.applied_digest and work.manifests):
+        return False
+    return report.applied_digest != digest(work.manifests[0])
 
 
 def _why_not_applied(work: Work | None, reachable: bool) -> str:

@@ -58,7 +58,7 @@ def taint_distress(cluster: Cluster, terms: Terms, placement: Placement, world: 
         drained = taint.key == names.DRAIN_TAINT
         if taint.effect != "NoExecute" or not (opted_in or drained):
             continue
-        due = (taint.added or 0) + _patience(taint, placement)
+        due = (taint.added or 0) + toleration_seconds(taint, placement)
         if due < math.inf:
             is_outage = ends_with_outage(taint, cluster, world.taint_policies)
             yield Distress(
@@ -79,7 +79,7 @@ def _leaving_behaviour(terms: Terms, *, drained: bool) -> Object:
     return {"purgeMode": "Directly"} if drained and runs_once(terms) else {}
 
 
-def _patience(taint: Taint, placement: Placement) -> float:
+def toleration_seconds(taint: Taint, placement: Placement) -> float:
     matching = [toleration for toleration in placement.tolerations if toleration.tolerates(taint)]
     limits = [max(toleration.seconds, 0) for toleration in matching if toleration.seconds is not None]
     if limits and taint.added is None:

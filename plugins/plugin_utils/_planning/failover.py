@@ -11,19 +11,18 @@ from dataclasses import replace
 
 from .._api.bindings import Binding, Eviction
 from .._api.conditions import Condition, find_condition
-from .._api.times import format_time, parse_time
-from .._api.works import Health
+from .._api.times import format_time
 from .claims import Facts
-from .copies import Copy, copy_on
+from .copies import Copy, copy_as_given
 from .distress import DRAINED, UNHEALTHY, Distress, health_distress, looks_down, purge_mode, taint_distress
 from .failback import fail_back
+from .jobs import would_run_again
 from .placement import Decision
 from .preservation import StateUnavailable, preserved_labels
 from .scheduling import Schedule, Scheduler, wants_rebalance
 from .snapshot import Workload, World
 from .waits import Waits
-
-_DEFAULT_GRACE = 600
+from .withdrawals import DEFAULT_GRACE_SECONDS, Withdrawals
 
 
 class _Blocked(Exception):
@@ -43,7 +42,7 @@ class Failover:
 
     def schedule(self, binding: Binding, *, may_evict: bool) -> tuple[Binding, Schedule]:
         if abstention := self._scheduler.abstention(binding):
-            return binding, Schedule(abstention)
+            return self._settling(binding), Schedule(abstention)
         binding = self._forgetting_old_failures(binding)
         shunned = dict(self._shunned(binding))
         blocked, moved = None, None
@@ -65,10 +64,7 @@ class Failover:
         return fail_back(binding, schedule, shunned, self._scheduler, self._waits, may_evict=may_evict)
 
     def _copy(self, cluster: str) -> Copy:
-        """Under a rollout, a copy is current when it runs the revision that it was given."""
-        work = self._workload.works.get(cluster)
-        digest = work.template_digest if work and work.revision else self._facts.digest
-        return copy_on(cluster, self._workload, self._world, digest)
+        return copy_as_given(cluster, self._workload, self._world, self._facts.digest)
 
     def _forgetting_old_failures(self, binding: Binding) -> Binding:
         if not binding.failed_on:
@@ -113,7 +109,7 @@ class Failover:
             if cluster is None or not (cluster.taints or binding.terms.failover):
                 continue
             copy = self._copy(name)
-            if copy.finished:
+            if copy.finished or name in binding.finished:
                 continue  # It has run to its end, and must not run again elsewhere.
             yield from taint_distress(cluster, binding.terms, self._scheduler.placement, self._world)
             # A revision that is on trial is the rollout's to judge.
@@ -178,6 +174,8 @@ class Failover:
                 raise _Blocked("NoDestination", f"{causes}, but it has finished on {name}, which can take no more")
             if binding.terms.suspends(name):
                 raise _Blocked("NoDestination", f"{causes}, but dispatching to {name} is suspended")
+        if would_run_again(binding, decision.clusters):
+            raise _Blocked("NoDestination", f"{causes}, but moving it would run a part again that has finished")
         return receivers
 
     def _is_up(self, name: str) -> bool:
@@ -203,46 +201,12 @@ class Failover:
             message=distress.message,
             started=format_time(self._world.now),
             replicas=None if binding.replicas is None else binding.clusters[distress.cluster],
-            grace=distress.behaviour.get("gracePeriodSeconds", _DEFAULT_GRACE) if mode == "Gracefully" else None,
+            grace=distress.behaviour.get("gracePeriodSeconds", DEFAULT_GRACE_SECONDS) if mode == "Gracefully" else None,
             suppressed=True if mode == "Never" else None,
         )
 
     def _settling(self, binding: Binding) -> Binding:
-        if not binding.evictions and not binding.preserved_labels and not binding.surplus:
-            return binding
-        needed = binding.surplus and not all(self._serves_its_share(name, binding) for name in binding.clusters)
-        return replace(
-            binding,
-            surplus={name: count for name, count in binding.surplus.items() if needed and name in binding.clusters},
-            evictions=tuple(task for task in binding.evictions if not self._is_over(task, binding)),
-            preserved_labels={
-                name: labels for name, labels in binding.preserved_labels.items() if name in binding.clusters
-            },
-        )
-
-    def _is_over(self, task: Eviction, binding: Binding) -> bool:
-        old = task.cluster
-        if old in binding.clusters or old not in self._workload.works or self._world.is_leaving(old):
-            return True
-        if task.purge_mode == "Directly":
-            return False
-        if task.suppressed is not None:
-            return not task.suppressed
-        serving = [name for name in binding.clusters if self._serves_its_share(name, binding)]
-        if serving and len(serving) == len(binding.clusters):
-            return True
-        grace = _DEFAULT_GRACE if task.grace is None else task.grace
-        if not self._waits.has_passed((parse_time(task.started) or 0) + grace):
-            return False
-        # The old copy may be the last healthy one, unless it is seen to be unhealthy.
-        return bool(serving) or (self._copy(old).health is Health.UNHEALTHY and self._is_synced(old))
-
-    def _serves_its_share(self, cluster: str, binding: Binding) -> bool:
-        work = self._workload.works.get(cluster)
-        has_share = work is not None and (work.replicas or 0) == binding.share_of(cluster)
-        return has_share and self._copy(cluster).healthy and self._is_synced(cluster)
-
-    def _is_synced(self, cluster: str) -> bool:
-        """Not while its probes fail, though `Ready` may take a while to say so."""
-        known = self._world.clusters[cluster]
-        return self._waits.are_synced([cluster], (known.observations.probed or 0) if looks_down(known) else 0)
+        if binding.preserved_labels:
+            kept = {name: labels for name, labels in binding.preserved_labels.items() if name in binding.clusters}
+            binding = replace(binding, preserved_labels=kept)
+        return Withdrawals(self._workload, self._facts.digest, self._world, self._waits).settled(binding)

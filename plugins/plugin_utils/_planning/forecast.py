@@ -101,7 +101,7 @@ class Forecast:
     def store(self, plan: Plan, works: Mapping[str, Work]) -> None:
         """Later plans start from this one's binding and revisions, and from these Works."""
         binding = plan.binding
-        for revision in plan.new_revisions:
+        for revision in plan.writes().new_revisions:
             self.ledger.record_revision(revision)
         self._stored[binding.key] = binding
         self.ledger.record_works(binding.key, dict(works))

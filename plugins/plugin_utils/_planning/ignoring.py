@@ -13,6 +13,7 @@ from typing import Any
 from .._api import names
 from .._api.objects import Object, annotations_of
 from .._api.ownership import applied_fields, with_metadata
+from .._interpreters.editing import only
 
 _ANY = "*"
 
@@ -31,8 +32,8 @@ def _with_what_is_ours(result: Object, body: Object) -> Object:
     identity = {name: body["metadata"][name] for name in ("namespace", "name") if name in body["metadata"]}
     metadata = {**result.get("metadata", {}), **identity}
     result = {**result, "apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata}
-    generation = annotations_of(body).get(names.TEMPLATE_GENERATION_ANNOTATION)
-    return with_metadata(result, annotations={names.TEMPLATE_GENERATION_ANNOTATION: generation} if generation else {})
+    subject = only(annotations_of(body), names.TEMPLATE_GENERATION_ANNOTATION, names.INCARNATION_ANNOTATION)
+    return with_metadata(result, annotations=subject)
 
 
 def _defer(wanted: Any, live: Any, owned: Object | None, steps: Sequence[str]) -> Any:

@@ -27,6 +27,7 @@ from .._api.works import Health, Work
 from .._interpreters.interpreter import InterpreterError
 from .._interpreters.registry import Interpreters
 from .census import Census, Count
+from .containers import recorded_contents
 from .record_index import RecordChange, RecordIndex
 from .snapshot import Workload
 
@@ -218,7 +219,9 @@ class Ledger:
         return min(decided + _LONGEST_RESERVATION, running or math.inf)
 
     def workload(self, key: ObjectKey, template: Object | None) -> Workload:
-        return Workload(key, template, self.bindings.get(key), self.works.get(key, {}), self.revisions.get(key, {}))
+        binding, works, revisions = self.bindings.get(key), self.works.get(key, {}), self.revisions.get(key, {})
+        contents = recorded_contents(key, self.works, self.bindings) if template is None else {}
+        return Workload(key, template, binding, works, revisions, contents)
 
     def holder_of(self, name: BindingName) -> ObjectKey | None:
         return self._named.get(name)

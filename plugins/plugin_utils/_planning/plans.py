@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .._api import names
@@ -12,13 +12,39 @@ from .._api.objects import Object, reference_to
 from .._api.patches import merge_diff
 from .._api.placement import Placement
 from .._api.rollouts import Revision
-from .._api.works import Withdrawal
+from .._api.works import Work
 from .._interpreters.interpreter import InterpreterError
 from .binding import Bound, set_aside
 from .claims import Claim, Facts
-from .rendering import Rendering, render
+from .removal import RemovalDecision
+from .rendering import Rendering, render, unchanged
+from .scheduling import Schedule
 from .snapshot import Workload, World
 from .status import Summary, summarize
+from .waits import Waits
+from .withdrawals import Withdrawals
+
+
+@dataclass(frozen=True, slots=True)
+class Writes:
+    """The specs that a plan calls for, in the order in which they are written."""
+
+    binding: bool
+    new_revisions: Sequence[Revision]
+    dropped_revisions: Sequence[Revision]
+    works: Sequence[Work]
+    withdrawals: Mapping[str, RemovalDecision]
+
+    def __bool__(self) -> bool:
+        return bool(self.binding or self.new_revisions or self.dropped_revisions or self.works or self.withdrawals)
+
+    @property
+    def records_a_decision(self) -> bool:
+        """As against passing one on, which may have to wait for a member."""
+        return self.binding or bool(self.withdrawals)
+
+    def without_works(self, clusters: Container[str]) -> Writes:
+        return replace(self, works=[work for work in self.works if work.cluster not in clusters])
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,20 +61,24 @@ class Plan:
     def binding(self) -> Binding:
         return self.bound.binding
 
-    @property
-    def new_withdrawals(self) -> dict[str, Withdrawal]:
-        stored = self.workload.works
-        return {name: order for name, order in self.rendering.withdrawals.items() if stored[name].withdrawal != order}
-
-    @property
-    def new_revisions(self) -> list[Revision]:
-        return [revision for revision in self.bound.staging.kept.values() if revision.stored is None]
-
-    @property
-    def dropped_revisions(self) -> list[Revision]:
+    def writes(self) -> Writes:
+        """The one list of what the hub still lacks, for the engine, check mode and the audit alike."""
+        stored, works = self.workload.binding, self.workload.works
         progress = None if self.is_spent else self.binding.progress
-        kept = {entry.revision for entry in progress.history} if progress else set()
-        return [revision for digest, revision in self.workload.revisions.items() if digest not in kept]
+        history = {entry.revision for entry in progress.history} if progress else set()
+        is_deleted_in_error = stored is not None and stored.terminating and not stored.template_deleted
+        return Writes(
+            binding=self.changes_binding or is_deleted_in_error,
+            new_revisions=[revision for revision in self.bound.staging.kept.values() if revision.stored is None],
+            dropped_revisions=[each for digest, each in self.workload.revisions.items() if digest not in history],
+            works=self.rendering.outdated(self.workload),
+            withdrawals={
+                name: decision
+                for name, decision in self.rendering.removals.items()
+                if decision.allowed
+                and (works[name].withdrawal, works[name].successors) != (decision.order, decision.successors)
+            },
+        )
 
     @property
     def changes_binding(self) -> bool:
@@ -73,10 +103,14 @@ def complete(workload: Workload, bound: Bound, examined: tuple[Claim, Facts] | N
     """May run Lua. `examined` is None where there is no template."""
     placement, facts = (examined[0].placement, examined[1]) if examined else (Placement.parse(None), None)
     template_digest = facts.digest if facts else ""
+    waits = Waits(world, workload.works)
     if bound.set_aside:
-        workload, rendering = replace(workload, revisions={}), Rendering(workload.works)
+        workload, rendering = replace(workload, revisions={}), unchanged(workload, bound.binding)
     else:
-        rendering = render(workload, bound, facts, placement, world)
+        gate = Withdrawals(workload, template_digest, world, waits)
+        rendering = render(workload, bound, facts, placement, world, gate)
+    if rendering.removals or bound.binding.surplus:
+        bound = replace(bound, schedule=_awaiting_successors(bound.schedule, waits))
     summary = summarize(workload, bound, rendering, template_digest, world)
     patch = _replica_sync(workload, bound, facts, world) if facts else None
     return Plan(workload, bound, rendering, summary, template_digest, patch)
@@ -86,8 +120,12 @@ def failed_plan(workload: Workload, cause: str) -> Plan:
     """In place of one that raised: all stays as it is, and nothing is said of its copies."""
     binding = workload.binding or Binding(names.unique_name(workload.key), reference_to(workload.template or {}))
     failure = Condition("Planned", False, "PlanningFailed", f"it cannot be planned: {cause}")
-    unchanged = replace(workload, binding=binding, revisions={})
-    return Plan(unchanged, set_aside(binding, failure), Rendering(workload.works), Summary((), {}, (failure,), None))
+    as_stored = replace(workload, binding=binding, revisions={})
+    return Plan(as_stored, set_aside(binding, failure), Rendering(workload.works), Summary((), {}, (failure,), None))
+
+
+def _awaiting_successors(schedule: Schedule, waits: Waits) -> Schedule:
+    return replace(schedule, watches_fleet=True, awaited_probes=schedule.awaited_probes | waits.probes)
 
 
 def _replica_sync(workload: Workload, bound: Bound, facts: Facts, world: World) -> Object | None:

@@ -9,41 +9,40 @@ from typing import NamedTuple
 from .._api import names
 from .._api.bindings import Binding
 from .._api.drift import DriftPolicy
-from .._api.objects import GroupKind, Object, annotations_of, dig, reference_to
+from .._api.incarnation import Incarnation
+from .._api.objects import Object, annotations_of, dig, reference_to
 from .._api.ownership import with_metadata
-from .._api.patches import same, without_nulls
+from .._api.patches import same, sparse, without_nulls
 from .._api.placement import Placement
 from .._api.policies import OverridePolicy
 from .._api.rollouts import Revision
-from .._api.works import Withdrawal, Work
+from .._api.works import Health, Withdrawal, Work
+from .._interpreters.editing import without_annotations
 from .._interpreters.interpreter import InterpreterError
 from .binding import Bound
 from .claims import Facts
-from .distress import runs_once
+from .jobs import completions_by_cluster
 from .overrides import OverrideError, apply_overrides
-from .placement import split
+from .removal import RemovalDecision
 from .snapshot import Workload, World
-
-_JOB = GroupKind("batch", "Job")
-# Deleting one of these takes data or other objects with it.
-PRECIOUS_KINDS = frozenset(
-    {
-        GroupKind("", "Namespace"),
-        GroupKind("", "PersistentVolume"),
-        GroupKind("", "PersistentVolumeClaim"),
-        GroupKind("apiextensions.k8s.io", "CustomResourceDefinition"),
-    }
-)
+from .withdrawals import Withdrawals
 
 
 @dataclass(frozen=True, slots=True)
 class Rendering:
     works: Mapping[str, Work] = field(default_factory=dict)
     """Every Work that should exist, including those that only stay as they are."""
-    withdrawals: Mapping[str, Withdrawal] = field(default_factory=dict)
+    removals: Mapping[str, RemovalDecision] = field(default_factory=dict)
+    """The gate's answer for each Work that is not wanted."""
+    surplus_waits_for: str = ""
     obstacles: Mapping[str, str] = field(default_factory=dict)
     """Why a target does not get the present template."""
     script_error: str = ""
+
+    @property
+    def withdrawals(self) -> dict[str, Withdrawal]:
+        """The removals that may go ahead."""
+        return {cluster: decision.order for cluster, decision in self.removals.items() if decision.allowed}
 
     def outdated(self, workload: Workload) -> list[Work]:
         """The Works that must be written."""
@@ -54,7 +53,9 @@ def _is_stored(wanted: Work, stored: Work | None) -> bool:
     return stored == wanted and not stored.terminating and same(stored.manifests, wanted.manifests)
 
 
-def render(workload: Workload, bound: Bound, facts: Facts | None, placement: Placement, world: World) -> Rendering:
+def render(
+    workload: Workload, bound: Bound, facts: Facts | None, placement: Placement, world: World, gate: Withdrawals
+) -> Rendering:
     """May run Lua. Without `facts` there is no template to render."""
     binding = bound.binding
     fresh: dict[str, Work] = {}
@@ -75,19 +76,27 @@ def render(workload: Workload, bound: Bound, facts: Facts | None, placement: Pla
         if facts.error:
             obstacles |= dict.fromkeys(bound.frozen, facts.error)
 
-    withdrawals = _withdrawals(workload, binding, fresh, world)
-    if purged := sorted(name for name, order in withdrawals.items() if order is Withdrawal.PURGE):
+    unsent = dict.fromkeys(binding.targets - fresh.keys() - workload.works.keys(), "it cannot be rendered just now")
+    removals = gate.decisions(binding, unsent | obstacles)
+    if purged := sorted(name for name, decision in removals.items() if decision.order is Withdrawal.PURGE):
         for cluster in [name for name, work in fresh.items() if _grows(work, workload.works.get(name))]:
             obstacles[cluster] = f"it waits until the old copy on {', '.join(purged)} is gone"
             del fresh[cluster]
-
     vouched = _vouched_for(bound)
     kept = {
-        cluster: replace(work, withdrawal=None, binding_uid=binding.uid if cluster in vouched else work.binding_uid)
+        cluster: replace(
+            work, withdrawal=None, successors=(), binding_uid=binding.uid if cluster in vouched else work.binding_uid
+        )
         for cluster, work in workload.works.items()
-        if cluster not in withdrawals
+        if cluster not in removals or not removals[cluster].allowed
     }
-    return Rendering({**kept, **fresh}, withdrawals, obstacles, script_error)
+    return Rendering({**kept, **fresh}, removals, gate.scale_down(binding).waits_for, obstacles, script_error)
+
+
+def unchanged(workload: Workload, binding: Binding) -> Rendering:
+    """For a workload that is set aside: nothing is sent, and nothing is ordered."""
+    held = RemovalDecision(Withdrawal.KEEP, "its records can be read again")
+    return Rendering(workload.works, dict.fromkeys(workload.works.keys() - binding.targets, held))
 
 
 def uses_jinja(workload: Workload, bound: Bound, world: World) -> bool:
@@ -106,6 +115,17 @@ def _vouched_for(bound: Bound) -> frozenset[str]:
 
 def _grows(wanted: Work, stored: Work | None) -> bool:
     return stored is None or stored.withdrawal is not None or (wanted.replicas or 0) > (stored.replicas or 0)
+
+
+def _stamped(manifest: Object, generation: int | str | None, incarnation: Incarnation) -> Object:
+    """With the annotations by which a status names its subject."""
+    if names.INCARNATION_ANNOTATION in annotations_of(manifest):
+        manifest = without_annotations(manifest, names.INCARNATION_ANNOTATION)
+    subject = {
+        names.TEMPLATE_GENERATION_ANNOTATION: str(generation or ""),
+        names.INCARNATION_ANNOTATION: str(incarnation),
+    }
+    return with_metadata(manifest, annotations=sparse(subject))
 
 
 class _Source(NamedTuple):
@@ -136,7 +156,7 @@ class _Renderer:
             generation=template["metadata"].get("generation"),
         )
         self._revised: dict[tuple[str, int], Object] = {}
-        self._completions = _completions(workload, bound.binding, facts) if placement.divided else {}
+        self._completions = completions_by_cluster(workload, bound.binding, facts.manifest) if placement.divided else {}
 
     def work_for(self, cluster: str) -> Work:
         binding, staging = self._bound.binding, self._bound.staging
@@ -151,11 +171,11 @@ class _Renderer:
             manifest = without_nulls(
                 apply_overrides(manifest, source.overrides, self._world.clusters[cluster]).manifest
             )
-        manifest = with_metadata(
-            manifest,
-            labels=dict(binding.preserved_labels.get(cluster, {})),
-            annotations={names.TEMPLATE_GENERATION_ANNOTATION: str(source.generation)} if source.generation else {},
-        )
+        # A cluster that a rollout holds back still runs what the predecessor was.
+        incarnation = stored.incarnation if earlier and stored else binding.incarnation
+        manifest = _stamped(manifest, source.generation, incarnation)
+        manifest = with_metadata(manifest, labels=dict(binding.preserved_labels.get(cluster, {})))
+        ended = binding.finished.get(cluster)
         resolution = annotations_of(self._template).get(names.CONFLICT_RESOLUTION_ANNOTATION)
         return Work(
             cluster=cluster,
@@ -172,6 +192,7 @@ class _Renderer:
             retain_replicas=cluster in self._bound.retaining,
             drift=DriftPolicy.parse(binding.terms.extensions.get("drift")),
             dependency=cluster not in binding.clusters,
+            finished=Health(ended["health"]) if ended else None,
         )
 
     def _earlier(self, revision: Revision, stored: Work | None) -> _Source:
@@ -200,62 +221,3 @@ class _Renderer:
                 raise InterpreterError(f"its replicas cannot be set to {replicas}: {kind} needs a ReviseReplica script")
             self._revised[source.revision, replicas] = revised
         return self._revised[source.revision, replicas]
-
-
-def _completions(workload: Workload, binding: Binding, facts: Facts) -> dict[str, int]:
-    total = dig(facts.manifest, "spec", "completions")
-    if workload.key.group_kind != _JOB or total is None or not any(binding.clusters.values()):
-        return {}
-    # A member refuses a change, so a division that adds up stays, even one that Karmada rounded another way.
-    works = (work for name, work in workload.works.items() if name in binding.clusters and work.manifests)
-    given = {work.cluster: dig(work.manifests[0], "spec", "completions", default=0) for work in works}
-    if given.keys() == binding.clusters.keys() and sum(given.values()) == total:
-        return given
-    return {**dict.fromkeys(binding.clusters, 0), **split(total, binding.clusters, workload.key)}
-
-
-def _withdrawals(
-    workload: Workload, binding: Binding, fresh: Mapping[str, Work], world: World
-) -> dict[str, Withdrawal]:
-    targets = binding.targets
-    evictions = {task.cluster: task.purge_mode for task in binding.evictions}
-    orders = {}
-    for cluster, work in workload.works.items():
-        if world.is_leaving(cluster):
-            removes = world.clusters[cluster].removes_workloads
-            orders[cluster] = _order(cluster, workload, binding) if removes else Withdrawal.KEEP
-        elif cluster in targets or evictions.get(cluster, "Directly") != "Directly":
-            continue
-        elif work.withdrawal:
-            orders[cluster] = work.withdrawal
-        elif binding.template_deleted or _may_leave(cluster, workload, binding, fresh):
-            orders[cluster] = _order(cluster, workload, binding)
-    return orders
-
-
-def _may_leave(cluster: str, workload: Workload, binding: Binding, fresh: Mapping[str, Work]) -> bool:
-    """A workload that moves is not taken away before it has arrived somewhere, or at least can."""
-    if binding.terms.suspends(cluster):
-        return False
-    work = workload.works[cluster]
-    if work.binding_uid != binding.uid and (work.dependency or not binding.clusters):
-        return False  # A new binding cannot know yet who needs the copy.
-    if not binding.clusters:
-        return binding.claim is None
-    if runs_once(binding.terms):
-        return any(not work.suspended for work in fresh.values())
-    stored = workload.works
-    return any(name in stored and stored[name].applied for name in binding.clusters)
-
-
-def _order(cluster: str, workload: Workload, binding: Binding) -> Withdrawal:
-    if binding.template_deleted:
-        return Withdrawal.KEEP if binding.terms.preserve else Withdrawal.DELETE
-    if workload.key.group_kind in PRECIOUS_KINDS or (binding.claim is None and binding.terms.preserve):
-        return Withdrawal.KEEP
-    # After a graceful eviction the successor runs already, and must not have to wait for a dead member to grow.
-    tasks = workload.binding.evictions if workload.binding else ()
-    overlapped = any(task.cluster == cluster and task.purge_mode != "Directly" for task in tasks)
-    if runs_once(binding.terms) and not overlapped:
-        return Withdrawal.PURGE
-    return Withdrawal.KEEP if binding.terms.preserve else Withdrawal.DELETE

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from .._api import names
 from .._api.conditions import Condition, stored_conditions
 from .._api.drift import Pause
+from .._api.incarnation import Incarnation
 from .._api.objects import GroupKind, Object, annotations_of, is_terminating
 from .._api.patches import sparse, without_nulls
 from .._api.resources import POD, Resource
@@ -46,6 +47,7 @@ def observe(previous: Report, live: Object, interpreter: Interpreter, *, count_r
         template_generation=int(generation) if _GENERATION.fullmatch(generation) else None,
         receipt=previous.receipt,
         applied_digest=marks.get(names.DIGEST_ANNOTATION, ""),
+        incarnation=Incarnation.of(live),
         pause=Pause.on(live, now),
     )
     try:
@@ -63,6 +65,19 @@ def observe(previous: Report, live: Object, interpreter: Interpreter, *, count_r
     return replace(report, health=health, health_since=previous.health_since if unchanged else format_micro_time(now))
 
 
+def remembered(work: Work, previous: Report | None) -> Report:
+    """What is known of a copy before a look at it. A run that has ended is known even if the status was lost."""
+    report = previous or Report({})
+    if work.finished and not has_finished(work, report):
+        return replace(report, finished=True, health=work.finished, incarnation=work.incarnation)
+    return report
+
+
+def has_finished(work: Work, report: Report) -> bool:
+    """Whether the run that `work` asks for has ended, as opposed to a predecessor's."""
+    return report.finished and (work.template is None or report.incarnation == work.incarnation)
+
+
 def _is_cut_short(live: Object, previous: Report) -> bool:
     """A Pod that is deleted while it runs is given a final phase too."""
     return GroupKind.of(live) == POD.group_kind and is_terminating(live) and not previous.finished
@@ -72,7 +87,7 @@ def unobserved(previous: Report, why: str) -> Report:
     """A run that has ended stays so, even after the member has cleaned it up."""
     if previous.finished:
         return replace(previous, pause=None)
-    return Report(previous.identifier, message=why, receipt=previous.receipt)
+    return Report(previous.identifier, message=why, receipt=previous.receipt, incarnation=previous.incarnation)
 
 
 def work_status(work: Work, reports: Sequence[Report], failures: Sequence[Failure], now: float) -> Object:

@@ -9,7 +9,8 @@ from .._api.bindings import Binding
 from .._api.conditions import Condition
 from .._api.placement import Placement
 from .._api.policies import DEFAULT_SCHEDULER
-from .._api.times import format_time
+from .._api.times import format_micro_time, format_time
+from .jobs import finished_condition, is_indivisible, would_run_again
 from .ledger import Ledger
 from .placement import Decision, Request, place
 from .snapshot import Workload, World
@@ -75,25 +76,39 @@ class Scheduler:
             avoid=avoid,
             near=frozenset(near[0]).intersection(*near[1:]) if near else None,
             apart=frozenset[str]().union(*apart),
+            indivisible=is_indivisible(self.workload.template),
         )
         return place(request, self.world.fleet, lambda name: self.ledger.free(self.world.clusters[name]))
 
     def record(self, binding: Binding, decision: Decision) -> tuple[Binding, Schedule]:
+        if would_run_again(binding, decision.clusters):
+            return self._staying(binding), Schedule(finished_condition(binding))
         if decision.clusters is None:
-            known = self.world.clusters
-            staying = {
-                name: count for name, count in binding.clusters.items() if name in known and not known[name].leaving
-            }
             failure = Condition(SCHEDULED, False, "NoClusterFit", decision.message)
-            return replace(binding, clusters=staying), Schedule(failure, decision.reasons)
+            return self._staying(binding), Schedule(failure, decision.reasons)
         placed = replace(
             self._reserving(binding, decision.clusters),
             clusters=decision.clusters,
+            moved_at=format_micro_time(self.world.now) if self._moves(binding, decision.clusters) else binding.moved_at,
             placed_for=binding.terms.placement_digest,
             affinity_name=decision.affinity_name,
             rebalanced_at=binding.rebalance_request,
         )
         return placed, Schedule(Condition(SCHEDULED, True, "Success"), decision.reasons)
+
+    def _moves(self, binding: Binding, clusters: Mapping[str, int]) -> bool:
+        """As against only growing, or only following the template's replicas down."""
+        if not binding.clusters.keys() <= clusters.keys():
+            return True
+        stored = self.workload.binding
+        scales_down = stored is not None and (binding.replicas or 0) < (stored.replicas or 0)
+        changes = [count - binding.clusters.get(name, 0) for name, count in clusters.items()]
+        return min(changes, default=0) < 0 and (max(changes) > 0 or not scales_down)
+
+    def _staying(self, binding: Binding) -> Binding:
+        known = self.world.clusters
+        staying = {name: count for name, count in binding.clusters.items() if name in known and not known[name].leaving}
+        return replace(binding, clusters=staying)
 
     def _reserving(self, binding: Binding, clusters: Mapping[str, int]) -> Binding:
         if clusters == binding.clusters:

@@ -73,8 +73,8 @@ def _differ(after: Mapping[str, Work], before: Mapping[str, Work]) -> bool:
 
 
 def _carried_out(plan: Plan, world: World) -> dict[str, Work]:
-    stored = plan.workload.works
-    outdated = {work.cluster for work in plan.rendering.outdated(plan.workload)}
+    stored, writes = plan.workload.works, plan.writes()
+    outdated = {work.cluster for work in writes.works}
     works = {}
     for cluster, wanted in plan.rendering.works.items():
         present = stored.get(cluster)
@@ -86,10 +86,11 @@ def _carried_out(plan: Plan, world: World) -> dict[str, Work]:
             works[cluster] = _applied(wanted, present, world)
         else:
             works[cluster] = replace(wanted, stored={})
-    for cluster, order in plan.rendering.withdrawals.items():
+    for cluster in plan.rendering.withdrawals:
         if not world.is_ready(cluster):
-            present = stored[cluster]
-            works[cluster] = present if present.withdrawal is order else replace(present, withdrawal=order)
+            works[cluster] = stored[cluster]
+            if decision := writes.withdrawals.get(cluster):
+                works[cluster] = replace(stored[cluster], withdrawal=decision.order, successors=decision.successors)
     return works
 
 
@@ -105,6 +106,8 @@ def _held_back(present: Work) -> Object:
 
 def _applied(work: Work, present: Work | None, world: World) -> Work:
     previous = (present.report if present else None) or Report({})
+    if previous.incarnation != work.incarnation:
+        previous = Report(previous.identifier, incarnation=work.incarnation)
     report = replace(previous, health=Health.HEALTHY, health_since=format_micro_time(world.now))
     status = {"conditions": [{"type": APPLIED, "status": "True"}], "manifestStatuses": [report.to_json()]}
     return replace(work, stored={"metadata": {}, "status": status})

@@ -12,9 +12,10 @@ from typing import Any
 
 from .._api import names
 from .._api.errors import InvalidInput
-from .._api.objects import Object, ObjectKey, labels_of, reference_to
+from .._api.objects import Object, ObjectKey, dig, labels_of, reference_to
 from .._api.patches import sparse
 from .._api.resources import CLUSTER_PROPAGATION_POLICY, PROPAGATION_POLICY, Resource
+from .._interpreters.editing import with_value
 
 GENERATED_LABEL = "flotilla.kube/placement"
 # Above the priorities that people usually write, and with room for a policy that must outrank every task.
@@ -45,6 +46,7 @@ class Shorthand:
     propagate_deps: bool | None = None
     conflict_resolution: str = "abort"
     preserve_on_deletion: bool = False
+    stay_on_drain: bool = False
     spec: Object = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -73,11 +75,14 @@ class Shorthand:
     def policy_for(self, template: Object) -> Object:
         key = ObjectKey.of(template)
         resource, own = policy_resource(key), policy_key(key)
+        spec = _merged(self._terms(), self.spec)
+        if self.stay_on_drain:
+            spec = _tolerating_drain(spec)
         return {
             "apiVersion": resource.api_version,
             "kind": resource.kind,
             "metadata": sparse({"namespace": own.namespace, "name": own.name, "labels": {GENERATED_LABEL: "true"}}),
-            "spec": {"resourceSelectors": [reference_to(template)], **_merged(self._terms(), self.spec)},
+            "spec": {"resourceSelectors": [reference_to(template)], **spec},
         }
 
     @property
@@ -125,6 +130,15 @@ def policy_key(template: ObjectKey) -> ObjectKey:
 
 def is_generated(policy: Object) -> bool:
     return labels_of(policy).get(GENERATED_LABEL) == "true"
+
+
+def _tolerating_drain(spec: Object) -> Object:
+    """The cordon too, so that an add-on's new objects reach a drained member."""
+    path = ("placement", "clusterTolerations")
+    given = dig(spec, *path, default=[])
+    ours = [{"key": key, "operator": "Exists"} for key in (names.CORDON_TAINT, names.DRAIN_TAINT)]
+    is_sound = isinstance(given, list) and isinstance(spec.get("placement", {}), dict)  # Else validation says why not.
+    return with_value(spec, path, [*given, *ours]) if is_sound else spec
 
 
 def _merged(base: Any, patch: Any) -> Any:

@@ -16,6 +16,7 @@ from .._interpreters.registry import Interpreters
 from .admission import Rejection
 from .overrides import Overrides
 from .placement import Fleet
+from .removal import Contents
 from .selection import Policies
 
 
@@ -59,6 +60,8 @@ class Workload:
     binding: Binding | None = None
     works: Mapping[str, Work] = field(default_factory=dict)
     revisions: Mapping[str, Revision] = field(default_factory=dict)
+    contents: Mapping[str, Contents] = field(default_factory=dict)
+    """For a Namespace or a CRD whose template is gone, what it holds on each member."""
 
     @property
     def restored(self) -> bool:

@@ -10,15 +10,20 @@ from .._api.bindings import Binding
 from .._api.conditions import Condition, stored_conditions
 from .._api.drift import DRIFTED
 from .._api.errors import MISREAD
+from .._api.incarnation import Incarnation
 from .._api.objects import Object, dig
 from .._api.ownership import others_status_fields
 from .._api.patches import sparse
+from .._api.resources import JOB
 from .._api.times import format_time
 from .._api.works import Health, Work
+from .._interpreters.builtin.jobs import Job
 from .._interpreters.interpreter import InterpreterError, StatusItem
 from .binding import Bound
 from .copies import Copy, copy_on, why_not_healthy
 from .drift import pause_condition
+from .incarnations import incarnation_of
+from .removal import RemovalDecision
 from .rendering import Rendering
 from .scheduling import SCHEDULED
 from .snapshot import Workload, World
@@ -26,6 +31,7 @@ from .snapshot import Workload, World
 FULLY_APPLIED = "FullyApplied"
 HEALTHY = "Healthy"
 INTERPRETED = "Interpreted"
+SCALE_DOWN_HELD = "ScaleDownHeld"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,12 +63,14 @@ def summarize(workload: Workload, bound: Bound, rendering: Rendering, template_d
         for name in sorted(targets)
     )
     leaving = {
-        name: _why_still_there(work, bound.binding, world, ordered=name in rendering.withdrawals)
+        name: _why_still_there(work, rendering.removals[name], world)
         for name, work in workload.works.items()
         if name not in targets
     }
 
     conditions = {found.type: found for found in _conditions(bound, copies, leaving)}
+    if rendering.surplus_waits_for:
+        conditions[SCALE_DOWN_HELD] = _scale_down_held(bound.binding, rendering.surplus_waits_for)
     conditions |= {found.type: found for found in _members_edits(workload, copies)}
     template_status, script_error = None, rendering.script_error
     if workload.template is not None:
@@ -77,15 +85,17 @@ def summarize(workload: Workload, bound: Bound, rendering: Rendering, template_d
     return Summary(copies, leaving, tuple(conditions.values()), template_status)
 
 
-def _why_still_there(work: Work, binding: Binding, world: World, *, ordered: bool) -> str:
-    task = next((task for task in binding.evictions if task.cluster == work.cluster), None)
-    if task and task.suppressed:
-        return "it stays until suppressDeletion is set to false in the binding's eviction task"
-    if not ordered:
-        return "it stays until its successor is healthy" if task else "it stays until the workload arrives elsewhere"
+def _why_still_there(work: Work, decision: RemovalDecision, world: World) -> str:
+    if not decision.allowed:
+        return f"it stays until {decision.waits_for}"
     if not world.is_ready(work.cluster):
         return "it may still be running, and goes when the member is back"
     return str((work.withdrawal and dig(work.outcome, "message")) or "it is being removed")
+
+
+def _scale_down_held(binding: Binding, waits_for: str) -> Condition:
+    kept = ", ".join(f"{name} keeps {binding.share_of(name)}" for name in sorted(binding.surplus))
+    return Condition(SCALE_DOWN_HELD, True, "AwaitingSuccessors", f"{kept} of its replicas until {waits_for}")
 
 
 def _conditions(bound: Bound, copies: Sequence[Copy], leaving: Mapping[str, str]) -> Iterator[Condition]:
@@ -157,12 +167,21 @@ def _template_status(workload: Workload, template: Object, copies: Sequence[Copy
         )
         for copy in copies
     ]
-    status = workload.interpreter(world).aggregate(template, items)
+    status = workload.interpreter(world).aggregate(_without_earlier_verdict(workload, template), items)
     if status is None:
         return None
     for theirs in others_status_fields(template):
         status = _with_others_fields(status, template.get("status") or {}, theirs)
     return status
+
+
+def _without_earlier_verdict(workload: Workload, template: Object) -> Object:
+    """A Job's verdict is final. But a wrapped one can be edited to run something else, and then has none yet."""
+    if workload.key.group_kind != JOB.group_kind or workload.binding is None:
+        return template
+    reported = Incarnation.parse(dig(workload.binding.stored, "status", "flotilla", "incarnation"))
+    is_outdated = reported.run != incarnation_of(workload).run and Job().finished(template.get("status"))
+    return {**template, "status": None} if is_outdated else template
 
 
 def _with_others_fields(wanted: Object, live: Object, theirs: Object) -> Object:
@@ -203,6 +222,7 @@ def binding_status(workload: Workload, binding: Binding, summary: Summary, world
     ours = {
         "clusters": ",".join(_share(binding, name) for name in sorted(binding.targets)),
         "templateGeneration": dig(workload.template, "metadata", "generation"),
+        "incarnation": str(binding.incarnation),
         "leaving": [{"clusterName": name, "message": summary.leaving[name]} for name in sorted(summary.leaving)],
     }
     moved = ours["clusters"] != dig(stored, "status", "flotilla", "clusters", default="")

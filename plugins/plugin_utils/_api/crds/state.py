@@ -6,7 +6,7 @@ Each part stays open to unknown fields, so that a hub keeps what a later release
 from __future__ import annotations
 
 from ..rollouts import Phase
-from .fragments import engine_state, reference
+from .fragments import HEALTH, engine_state, reference
 from .schema import (
     FREE_FORM,
     Schema,
@@ -82,6 +82,10 @@ BINDING_STATE = engine_state(
     displacedFrom=strings(),
     failbackSince=timestamp(),
     surplus=map_of(int64()),
+    movedAt=timestamp(),
+    incarnation=string(),
+    firstRun=string(),
+    finished=map_of(_open(health=required(HEALTH), status=free_form())),
     rollout=_PROGRESS,
     rolloutControls=_CONTROLS,
     unclaimedSince=timestamp(),
@@ -98,6 +102,7 @@ WORK_STATE = engine_state(
     drift=record(policy=string(), ignorePaths=strings()),
     dependency=boolean(),
     withdrawal=string(),
+    successors=strings(),
 )
 
 REPORT_STATE = engine_state(
@@ -108,5 +113,6 @@ REPORT_STATE = engine_state(
     digest=string(),
     healthSince=timestamp(),
     finished=boolean(),
+    incarnation=string(),
     pause=record(until=timestamp(), invalid=boolean()),
 )

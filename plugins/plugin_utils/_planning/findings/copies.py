@@ -13,7 +13,7 @@ from ..._api.works import Health, Report, Work
 from ..._interpreters.interpreter import InterpreterError
 from ..application import application
 from ..changes import without_bookkeeping
-from ..reports import observe
+from ..reports import has_finished, observe, remembered
 from ..snapshot import World
 from .differences import Difference, drift, status_differences
 from .finding import Finding, FindingType, StatusLink, Subject
@@ -52,7 +52,7 @@ class WorkCheck:
         for manifest in self.wanted.manifests:
             if self.wanted.template is None:
                 manifest = self.world.interpreters.of(manifest["apiVersion"], manifest["kind"]).prune(manifest)
-            yield self._sight(manifest, reports.get(ObjectKey.of(manifest)) or Report({}))
+            yield self._sight(manifest, remembered(self.wanted, reports.get(ObjectKey.of(manifest))))
 
     @property
     def _mark(self) -> Mark:
@@ -83,7 +83,7 @@ class WorkCheck:
 
     def _absence(self, subject: Subject, report: Report) -> Sighting:
         cluster = self.wanted.cluster
-        if report.finished:
+        if has_finished(self.wanted, report):
             return Sighting(cluster, subject, report.health)  # The member has cleaned up a run that ended.
         stale = tuple(self._staleness(subject, _lag(Report({}), Report({}, health=report.health))))
         if self.wanted.suspended:

@@ -8,7 +8,7 @@ from ..._api.bindings import Binding
 from ..._api.objects import Object
 from ..._api.works import Withdrawal, Work
 from ..deletion import DELETION_HELD
-from ..plans import Plan
+from ..plans import Plan, Writes
 from ..snapshot import World
 from ..status import binding_status
 from .differences import status_differences
@@ -28,10 +28,11 @@ def plan_findings(plan: Plan, world: World, *, template_has_status: bool) -> Ite
     yield from _standstills(plan, subject)
     for cluster, order in plan.rendering.withdrawals.items():
         yield owed_removal(plan.workload.works[cluster], subject, order, _why_leaving(plan))
-    unwritten = list(_unwritten(plan, subject))
+    writes = plan.writes()
+    unwritten = list(_unwritten(plan, writes, subject))
     yield from unwritten
     # A status is written after the specs that it speaks of, so until then it is not the status that is behind.
-    if plan.workload.template and not (unwritten or plan.new_withdrawals):
+    if plan.workload.template and not (unwritten or writes.withdrawals):
         yield from _stale_statuses(plan, subject, world, template_has_status)
 
 
@@ -52,6 +53,10 @@ def _standstills(plan: Plan, subject: Subject) -> Iterator[Finding]:
     claimed, schedule = plan.summary.condition("Claimed"), plan.bound.schedule
     if claimed and claimed.reason == "Unclaimed" and plan.binding.clusters:
         yield Finding(FindingType.UNCLAIMED, None, subject, claimed.message)
+    for cluster, decision in plan.rendering.removals.items():
+        if plan.binding.template_deleted and not decision.allowed:
+            message = f"its template is deleted, but the copy stays until {decision.waits_for}"
+            yield Finding(FindingType.STUCK_DELETION, cluster, subject, message)
     if held := plan.summary.condition(DELETION_HELD):
         yield Finding(FindingType.STUCK_DELETION, None, subject, f"its deletion is held: {held.message}")
     causes = (
@@ -68,14 +73,14 @@ def _standstills(plan: Plan, subject: Subject) -> Iterator[Finding]:
             yield Finding(FindingType.STUCK_BINDING, cluster, subject, obstacle)
 
 
-def _unwritten(plan: Plan, subject: Subject) -> Iterator[Finding]:
+def _unwritten(plan: Plan, writes: Writes, subject: Subject) -> Iterator[Finding]:
     stored, wanted = plan.workload.binding, plan.binding
     if wanted.template_deleted:
         return
-    if message := _binding_lag(stored, wanted):
-        yield Finding(FindingType.STUCK_BINDING, None, subject, message, converges=True)
+    if writes.binding:
+        yield Finding(FindingType.STUCK_BINDING, None, subject, _binding_lag(stored, wanted), converges=True)
         return
-    for work in plan.rendering.outdated(plan.workload):
+    for work in writes.works:
         present = plan.workload.works.get(work.cluster)
         state = "does not exist" if present is None else "is being deleted" if present.terminating else "is out of date"
         yield Finding(FindingType.STUCK_BINDING, work.cluster, subject, f"its Work {state}", converges=True)
@@ -88,7 +93,7 @@ def _binding_lag(stored: Binding | None, wanted: Binding) -> str:
         return "its binding is being deleted, although the template is there"
     if (stored.clusters, stored.targets) != (wanted.clusters, wanted.targets):
         return f"its binding says {_shares(stored)}, where the plan is {_shares(wanted)}"
-    return "" if stored == wanted else "its binding is behind its template or its policy"
+    return "its binding is behind its template or its policy"
 
 
 def _shares(binding: Binding) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..._api.objects import Object, ObjectKey, is_terminating
 from ..._api.works import Withdrawal, Work
-from ..rendering import PRECIOUS_KINDS
+from ..removal import PROTECTED_KINDS
 from ..settling import Outcome
 from .strays import Stray
 from .survey import Survey, dropped_by, order_of
@@ -43,7 +43,7 @@ class Removal:
     def is_allowed(self, consent: Consent) -> bool:
         if self.orphan and not consent.orphans:
             return False
-        return consent.precious or not (self.deletes and self.key.group_kind in PRECIOUS_KINDS)
+        return consent.precious or not (self.deletes and self.key.group_kind in PROTECTED_KINDS)
 
 
 def removals(found: Survey, outcomes: Mapping[ObjectKey, Outcome]) -> Sequence[Removal]:

@@ -10,6 +10,7 @@ from ..._api.objects import ObjectKey
 from ..._api.works import Withdrawal
 from ..binding import Bound
 from ..plans import Plan
+from ..removal import RemovalDecision
 from ..rendering import Rendering
 from ..scheduling import SCHEDULED, Schedule
 from ..snapshot import World
@@ -31,7 +32,10 @@ def _recorded(plan: Plan, binding: Binding, world: World) -> Plan:
     order = Withdrawal.KEEP if binding.terms.preserve else Withdrawal.DELETE
     rendering = Rendering(
         works={cluster: work for cluster, work in workload.works.items() if cluster in staying},
-        withdrawals=dict.fromkeys(sorted(workload.works.keys() - staying), order),
+        removals={
+            cluster: RemovalDecision(order, "Karmada ends its eviction" if cluster in staying else "")
+            for cluster in sorted(workload.works.keys() - binding.targets)
+        },
     )
     unclaimed = Condition("Claimed", False, "Unclaimed", "no policy has claimed the template, so its copies stay")
     conditions = (unclaimed,) if binding.claim is None and binding.clusters else ()

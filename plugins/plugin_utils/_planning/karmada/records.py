@@ -42,7 +42,7 @@ from ..findings.strays import carried_by
 from ..inventory import inventory_annotation
 from ..ledger import selects
 from ..record_index import BINDING_KINDS, RecordIndex
-from ..rendering import PRECIOUS_KINDS
+from ..removal import PROTECTED_KINDS
 from ..selection import Policies
 
 _POLICY_KINDS = (PROPAGATION_POLICY.group_kind, CLUSTER_PROPAGATION_POLICY.group_kind)
@@ -215,7 +215,7 @@ class _Works:
             return Withdrawal.KEEP if work.preserve else Withdrawal.DELETE
         if self._policies.select(template) or any(selects(each, template) for each in self._needed):
             return None
-        return Withdrawal.KEEP if work.preserve or key.group_kind in PRECIOUS_KINDS else Withdrawal.DELETE
+        return Withdrawal.KEEP if work.preserve or key.group_kind in PROTECTED_KINDS else Withdrawal.DELETE
 
     def _is_bound_again(self, key: ObjectKey) -> bool:
         template = self._objects.get(key)

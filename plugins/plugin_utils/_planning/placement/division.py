@@ -15,6 +15,8 @@ def divide(candidates: Candidates, selected: list[str]) -> dict[str, int]:
     request = candidates.request
     if not request.divided:
         return dict.fromkeys(selected, request.replicas or 0)
+    if request.indivisible:
+        return {_best_for_whole(candidates, selected, request.replicas or 0): request.replicas or 0}
     if not request.replicas:
         return dict.fromkeys(_resting_places(candidates, selected), 0)
     if request.placement.divides_by_capacity:
@@ -22,6 +24,20 @@ def divide(candidates: Candidates, selected: list[str]) -> dict[str, int]:
     else:
         shares = _by_static_weights(candidates, selected, request.replicas)
     return {name: share for name, share in shares.items() if share}
+
+
+def _best_for_whole(candidates: Candidates, selected: list[str], replicas: int) -> str:
+    """Where it is already, or else the cluster that would have got the most."""
+    bounds, present = bounds_on(candidates, selected), candidates.request.present
+    if candidates.request.placement.divides_by_capacity:
+        ranked = [name for name in candidates.ranked(selected) if candidates.reach(name) >= replicas]
+    else:
+        weights = _static_weights(candidates, selected)
+        ranked = list(candidates.in_order(weights, key=lambda name: (name not in present, -weights[name])))
+    for name in ranked:
+        if bounds.get(name, UNBOUNDED).cap(replicas) == replicas:
+            return name
+    raise NoRoom(replicas, "on one cluster")
 
 
 def _resting_places(candidates: Candidates, selected: list[str]) -> list[str]:

@@ -31,6 +31,8 @@ class Request:
     """The only clusters that workload affinity allows; None allows any."""
     apart: frozenset[str] = frozenset()
     """The clusters that workload anti-affinity rules out."""
+    indivisible: bool = False
+    """Where its policy would divide it, it goes to one cluster whole."""
 
     @property
     def divided(self) -> bool:
