@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from .._api import names
+from .._api.clusters import Cluster
 from .._api.envelope import title_of
 from .._api.errors import InvalidInput
 from .._api.faults import did_you_mean
@@ -16,7 +17,7 @@ from .._api.ownership import with_metadata
 from .._api.patches import without_nulls
 from .._api.resources import CLUSTER, NAMESPACE, WORK, Resource
 from .._api.validation import validate
-from .._api.works import Health, Work
+from .._api.works import Work
 from .._engine.access import MemberAccess
 from .._engine.engine import Engine, running
 from .._engine.identity import read_identity
@@ -26,6 +27,7 @@ from .._engine.settings import Settings
 from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import KubeError
+from .._planning.copies import copy_in, why_not_healthy
 from .batches import read_objects, refuse
 from .concern import UNFINISHED, Patience
 from .converge import Run, attend
@@ -164,16 +166,14 @@ class HandMadeWork:
             yield Pending(reason, said or "it waits for the member", self.member, reference_to(stored))
         elif of_health:
             yield from unobserved_pending(engine, [work])
-            yield from self._ailments(work)
+            yield from self._ailments(work, engine.context.rules.clusters.get(self.member))
 
-    def _ailments(self, work: Work) -> Iterator[Pending]:
-        reports = {report.key: report for report in work.reports}
+    def _ailments(self, work: Work, cluster: Cluster | None) -> Iterator[Pending]:
         for manifest in work.manifests:
-            report = reports.get(ObjectKey.of(manifest))
-            if report is None:
-                yield Pending("NotHealthy", "nothing is reported of it yet", self.member, reference_to(manifest))
-            elif report.health is not Health.HEALTHY:
-                message = with_hints(report.message or f"its health is {report.health.lower()}", report.status)
+            # A member that is not ready is pending by itself.
+            copy = copy_in(work, ObjectKey.of(manifest), cluster, reachable=True)
+            if not copy.healthy:
+                message = with_hints(why_not_healthy(copy), copy.report.status if copy.report else None)
                 yield Pending("NotHealthy", message, self.member, reference_to(manifest))
 
 

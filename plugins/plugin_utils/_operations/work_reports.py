@@ -8,11 +8,11 @@ from .._api import names
 from .._api.clusters import Cluster
 from .._api.objects import Object, ObjectKey, dig, reference_to
 from .._api.resources import CLUSTER, WORK
-from .._api.works import Health, Report, Work
+from .._api.works import Report, Work
 from .._engine.identity import identity_to_read
 from .._kube.client import Client
 from .._planning.admission import has_identity, readable_cluster
-from .._planning.copies import STALE
+from .._planning.copies import Copy, copy_in, why_not_healthy
 from .._planning.record_index import RecordIndex
 from .hub_reading import read_hub_or_karmada
 from .workload_reports import shown_status, status_age
@@ -43,12 +43,9 @@ def work_report(work: Work, cluster: Cluster | None, now: float, *, on_karmada: 
     reachable = cluster is not None and cluster.ready and was_probed
     leaving = bool(work.withdrawal or work.terminating)
     applied = work.applied and not leaving
-    is_stale = cluster is not None and work.name in cluster.observations.failing_works
-    reports = {report.key: report for report in work.reports} if reachable else {}
-    if is_stale:
-        reports = {key: Report({}, message=STALE) for key in map(ObjectKey.of, _named(work))}
-    objects = [_object_report(obj, reports.get(ObjectKey.of(obj))) for obj in _named(work)]
-    healthy = applied and reachable and all(obj["health"] == Health.HEALTHY for obj in objects)
+    copies = [(obj, copy_in(work, ObjectKey.of(obj), cluster, reachable=reachable)) for obj in _named(work)]
+    objects = [_object_report(obj, copy.report) for obj, copy in copies]
+    healthy = applied and reachable and all(copy.healthy for _obj, copy in copies)
     return {
         "cluster": work.cluster,
         "name": work.name,
@@ -58,7 +55,7 @@ def work_report(work: Work, cluster: Cluster | None, now: float, *, on_karmada: 
         "reachable": reachable,
         "suspended": work.suspended,
         "leaving": leaving,
-        "message": "" if healthy else _why_not_healthy(work, objects, reachable=reachable, leaving=leaving),
+        "message": "" if healthy else _why_not_healthy(work, copies, reachable=reachable, leaving=leaving),
         "age": status_age(work, cluster, now),
         "objects": objects,
     }
@@ -80,14 +77,10 @@ def _object_report(manifest: Object, report: Report | None) -> Object:
     }
 
 
-def _why_not_healthy(work: Work, objects: list[Object], *, reachable: bool, leaving: bool) -> str:
+def _why_not_healthy(work: Work, copies: list[tuple[Object, Copy]], *, reachable: bool, leaving: bool) -> str:
     if not reachable:
         return "the member is not ready"
     if leaving or not work.applied:
         usual = "it is being removed" if leaving else "it waits for the reconciler of this member"
         return str(dig(work.outcome, "message") or usual)
-    return "; ".join(
-        f"{ObjectKey.from_reference(obj['object'])}: {obj['message'] or 'its health is ' + obj['health'].lower()}"
-        for obj in objects
-        if obj["health"] != Health.HEALTHY
-    )
+    return "; ".join(f"{ObjectKey.of(obj)}: {why_not_healthy(copy)}" for obj, copy in copies if not copy.healthy)

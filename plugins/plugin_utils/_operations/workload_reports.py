@@ -33,7 +33,7 @@ def workload_report(plan: Plan, world: World) -> Object:
         "policy": policy_reference(plan.binding.claim),
         "generation": dig(plan.workload.template, "metadata", "generation"),
         "applied": applied,
-        "healthy": applied and summary.holds(HEALTHY),
+        "healthy": summary.holds(HEALTHY),
         "message": "; ".join(dict.fromkeys(filter(None, _troubles(plan, clusters)))),
         "age": _oldest(copy["age"] for copy in clusters.values()),
         "conditions": [_condition_report(condition) for condition in summary.conditions],

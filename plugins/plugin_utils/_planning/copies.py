@@ -1,15 +1,17 @@
-"""What the hub knows of a workload's copy on one member, and how far that can be trusted."""
+"""What the hub knows of a copy on one member, and the one decision on whether that is healthy."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from .._api.objects import dig, digest
+from .._api.clusters import Cluster
+from .._api.incarnation import Incarnation
+from .._api.objects import ObjectKey, dig, digest
 from .._api.works import Health, Report, Work
 from .incarnations import incarnation_of
 from .snapshot import Workload, World
 
-STALE = "its status on the hub is not up to date, because the member's reconciler keeps failing at its Work"
+_STALE = "its status on the hub is not up to date, because the member's reconciler keeps failing at its Work"
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +63,7 @@ def copy_on(cluster: str, workload: Workload, world: World, template_digest: str
         reachable=reachable,
         applied=not message,
         message=message,
-        last_report=_report_that_counts(work, workload, world) if work else None,
+        last_report=_report_on(work, workload, world) if work else None,
         current=reachable and not message and work is not None and work.template_digest == template_digest,
     )
 
@@ -72,24 +74,36 @@ def copy_as_given(cluster: str, workload: Workload, world: World, template_diges
     return copy_on(cluster, workload, world, work.template_digest if work and work.revision else template_digest)
 
 
-def _report_that_counts(work: Work, workload: Workload, world: World) -> Report | None:
-    """Every status that planning uses passes here. One about another object or version counts as none.
+def copy_in(work: Work, key: ObjectKey, cluster: Cluster | None, *, reachable: bool) -> Copy:
+    """One object of a Work that is looked at by itself, as a standalone one always is."""
+    report = next((report for report in work.reports if report.key == key), None)
+    message = _why_not_applied(work, reachable)
+    counted = _report_that_counts(report, work, cluster, work.incarnation) if report else None
+    return Copy(work.cluster, reachable, not message, message, counted, current=reachable and not message)
 
-    So does good news that cannot be renewed. A run that has ended stays so.
-    """
+
+def _report_on(work: Work, workload: Workload, world: World) -> Report | None:
     report, binding = work.report, workload.binding
     if report is None:
         return None
-    if report.incarnation != incarnation_of(workload):
-        return Report(report.identifier, message="the member holds an earlier object of this name", pause=report.pause)
-    if binding and binding.incarnation == report.incarnation and (ended := binding.finished.get(work.cluster)):
+    incarnation = incarnation_of(workload)
+    ended = binding.finished.get(work.cluster) if binding and binding.incarnation == incarnation else None
+    if ended and report.incarnation == incarnation:
         return replace(report, status=report.status or ended.get("status"))
-    if _is_of_another_version(report, work):
+    return _report_that_counts(report, work, world.clusters.get(work.cluster), incarnation)
+
+
+def _report_that_counts(report: Report, work: Work, cluster: Cluster | None, incarnation: Incarnation) -> Report:
+    """One about another object or version counts as none, and so does good news that cannot be renewed."""
+    if work.template and report.incarnation != incarnation:
+        return Report(report.identifier, message="the member holds an earlier object of this name", pause=report.pause)
+    if work.template and _is_of_another_version(report, work):
         # A status that names the generation it describes cannot be mistaken, and still counts the running replicas.
         is_dated = dig(report.status, "observedGeneration") is not None
         return replace(report, health=Health.UNKNOWN, status=report.status if is_dated else None)
-    if report.health is Health.HEALTHY and not report.finished and world.is_stale(work):
-        return replace(report, health=Health.UNKNOWN, status=None, message=STALE)
+    is_stale = cluster is not None and work.name in cluster.observations.failing_works
+    if is_stale and report.health is Health.HEALTHY and not report.finished:
+        return replace(report, health=Health.UNKNOWN, status=None, message=_STALE)
     return report
 
 

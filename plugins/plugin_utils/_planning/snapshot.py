@@ -41,10 +41,6 @@ class World:
     def fresh_from(self, cluster: str) -> float:
         return self.fresh_since if self.fresh_on is None else self.fresh_on.get(cluster, math.inf)
 
-    def is_stale(self, work: Work) -> bool:
-        """Whether its member's reconciler keeps failing to bring its status up to date."""
-        return work.cluster in self.clusters and work.name in self.clusters[work.cluster].observations.failing_works
-
     def is_ready(self, cluster: str) -> bool:
         return cluster in self.clusters and self.clusters[cluster].ready
 
