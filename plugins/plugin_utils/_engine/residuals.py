@@ -13,13 +13,13 @@ from .._api.clusters import Cluster
 from .._api.hubs import WRAPPED, HubIdentity
 from .._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating
 from .._api.resources import BINDING, CLUSTER, CLUSTER_BINDING, WORK, WRAPPER
-from .._api.works import Withdrawal, Work
+from .._api.works import Withdrawal
 from .._api.wrappers import wrapper_key
 from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import KubeError
 from .._planning.distress import looks_down
-from .._planning.findings.strays import Stray, maker_of, strays_among
+from .._planning.findings.strays import Stray, made_by_any, maker_of, strays_among
 from .._planning.record_index import RecordIndex
 from .._planning.removal import RemovalCause, RemovalRequest, Successor
 from .identity import read_identity
@@ -109,8 +109,9 @@ def _successor(binding: Binding, member: Cluster | None, name: str, since: float
 
 async def residuals_among(hub: Client, hub_id: str, cluster: str, objects: Collection[Object]) -> list[Residual]:
     """`objects` were read before this call, so the Work of one that was just made is sure to be seen."""
-    works = [Work.parse(work) for work in await hub.list(WORK, names.execution_namespace(cluster))]
-    strays = [stray for stray in strays_among(objects, works, cluster, hub_id) if not is_terminating(stray.live)]
+    records = RecordIndex(await hub.list(WORK, names.execution_namespace(cluster)))
+    found = strays_among(objects, records.works, cluster, hub_id)
+    strays = [stray for stray in found if not (is_terminating(stray.live) or made_by_any(stray, records.rejections))]
     keys = [stray.key for stray in strays]
     bindings = await read_bindings(hub, {key.namespace for key in keys})
     templates = await search_templates(hub, keys)

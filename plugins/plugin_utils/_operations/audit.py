@@ -11,7 +11,7 @@ from .._api import names
 from .._api.errors import FlotillaError, InvalidInput
 from .._api.karmada import WORK_ID_LABEL
 from .._api.objects import Object, ObjectKey
-from .._api.resources import CLUSTER, LEASE, WORK
+from .._api.resources import CLUSTER, LEASE
 from .._api.works import Work
 from .._engine.agents import is_pulled
 from .._engine.leases import live_holder
@@ -27,7 +27,7 @@ from .._kube.discovery import Catalog
 from .._planning.admission import Rejection
 from .._planning.findings.finding import still_standing
 from .._planning.findings.holdings import Holdings
-from .._planning.findings.strays import Stray, strays_among
+from .._planning.findings.strays import Stray, made_by_any, strays_among
 from .._planning.findings.survey import Evidence, Survey, survey, wanted_versions
 from .._planning.karmada.copies import Estate
 from .hub_reading import HubContents, read_hub_or_karmada
@@ -151,7 +151,6 @@ def _cluster_named(name: str, contents: HubContents) -> Object:
 def _strays(
     members: Mapping[str, Holdings], works: Collection[Work], rejections: Iterable[Rejection], hub_id: str
 ) -> list[Stray]:
-    """What a rejected Work has made is no stray, so that nothing is removed on its account."""
     rejected = {each.key for each in rejections}
     by_cluster: dict[str, list[Work]] = {}
     for work in works:
@@ -159,8 +158,4 @@ def _strays(
     strays: list[Stray] = []
     for name, holdings in members.items():
         strays += strays_among(holdings.objects.values(), by_cluster.get(name, ()), name, hub_id)
-    return [stray for stray in strays if _work_key(stray) not in rejected]
-
-
-def _work_key(stray: Stray) -> ObjectKey:
-    return ObjectKey(*WORK.group_kind, names.execution_namespace(stray.cluster), stray.mark.work)
+    return [stray for stray in strays if not made_by_any(stray, rejected)]

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from .._api import names
 from .._api.objects import Object, ObjectKey, dig, reference_to
 from .._api.resources import CLUSTER, WORK
-from .._api.works import Work
 from .._engine.engine import Engine, running
 from .._engine.pending import hub_pending, workloads_pending
 from .._engine.settings import Settings
 from .._kube.client import Client
+from .._planning.admission import has_identity, template_of
 from .._planning.drain import DrainEffects
 from .cluster_profiles import Profile
 from .converge import Run, attend, explain
@@ -40,13 +40,13 @@ class Remainder:
             ObjectKey.of(manifest): manifest
             for work in self.works
             for manifest in dig(work, "spec", "workload", "manifests", default=())
-            if dig(manifest, "metadata", "name")
+            if has_identity(manifest)
         }
         return [reference_to(by_key[key]) for key in sorted(by_key)]
 
     def but(self, keys: Container[ObjectKey]) -> Remainder:
         """Without the Works of these templates."""
-        others = (work for work in self.works if (key := Work.parse(work).key) is None or key not in keys)
+        others = (work for work in self.works if (key := template_of(work)) is None or key not in keys)
         return replace(self, works=list(others))
 
     def described(self, advice: str) -> str:

@@ -16,7 +16,6 @@ from .._api.errors import FlotillaError
 from .._api.hubs import CLUSTER_FINALIZER
 from .._api.objects import Object, ObjectKey, clone, dig, is_terminating
 from .._api.resources import CLUSTER, LEASE, NAMESPACE, SECRET, WORK
-from .._api.works import Work
 from .._engine.access import MemberAccess, secret_name
 from .._engine.agents import is_pulled
 from .._engine.identity import read_identity
@@ -25,6 +24,7 @@ from .._engine.probing import NOT_REACHABLE, READY, Probe, probe
 from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import CredentialsError, Forbidden, KubeError, Unauthorized
+from .._planning.admission import template_of
 from . import service_accounts
 from .agent_accounts import revoke_agent
 from .enrolment import SERVICE_ACCOUNT
@@ -127,7 +127,7 @@ async def _mark_as_leaving(hub: Client, departure: Departure, journal: Journal) 
 async def _withdraw_hand_made(hub: Client, cluster: str, keep: bool, journal: Journal) -> None:
     """The engine withdraws the Works that it made. Those that users made go only when they are deleted."""
     for stored in (await Remainder.read(hub, cluster)).works:
-        if Work.parse(stored).template is None and not is_terminating(stored):
+        if template_of(stored) is None and not is_terminating(stored):
             wanted = clone(stored)
             if keep:
                 wanted.setdefault("spec", {})["preserveResourcesOnDeletion"] = True

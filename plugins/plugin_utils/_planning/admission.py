@@ -156,6 +156,12 @@ def admit_work(obj: Object) -> Admission[Work]:
     return Admission(work, Rejection.of(obj, INVALID, f"{faults[0]}. That part counts as unset; undo the edit"))
 
 
+def template_of(work: Object) -> ObjectKey | None:
+    """None for a standalone Work, and for one that does not count."""
+    record = admit_work(work).record
+    return record.key if record else None
+
+
 @_guarded
 def _admit_revision(obj: Object) -> Admission[Revision]:
     if ObjectKey.of(obj).namespace != names.SYSTEM_NAMESPACE:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass
 
 from ..._api import names
@@ -12,6 +12,7 @@ from ..._api.errors import InvalidInput
 from ..._api.karmada import is_karmadas_work_name
 from ..._api.objects import Object, ObjectKey
 from ..._api.ownership import Mark, field_entries, is_controlled, is_our_apply
+from ..._api.resources import WORK
 from ..._api.works import Work
 from ..inventory import inventory, listed_keys
 
@@ -63,6 +64,11 @@ def strays_among(objects: Iterable[Object], works: Collection[Work], cluster: st
     of_templates = {work.name for work in works if work.template}
     marked = ((live, maker_of(live, hub_id)) for live in objects if ObjectKey.of(live) not in accounted_for)
     return [Stray(cluster, live, mark) for live, mark in marked if mark and mark.work not in of_templates]
+
+
+def made_by_any(stray: Stray, works: Container[ObjectKey]) -> bool:
+    """What a rejected Work has made is no stray, so that nothing is removed on its account."""
+    return ObjectKey(*WORK.group_kind, names.execution_namespace(stray.cluster), stray.mark.work) in works
 
 
 def carried_by(work: Work) -> set[ObjectKey]:
