@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.heap import expect_many_objects
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.gc_tuning import expect_many_objects
 
 from .contenders import Contender
 from .contenders.flotilla import flotilla

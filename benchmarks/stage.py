@@ -14,9 +14,9 @@ from pathlib import Path
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import Object
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import Resource
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.cache import Cache
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.informer import Cache
 from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.sandbox import Access, Sandbox
 from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.settings import Request, Role
 

@@ -9,7 +9,7 @@ import statistics
 import time
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import Object
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.pauses import pause_for
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.waiting import pause_for
 
 from .. import shop
 from ..contenders import Contender

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..plugin_utils._ansible.action import Action, Result, Task, failure
+from ..plugin_utils._ansible.audit_result import audit_result, repair_diff, repair_result
 from ..plugin_utils._ansible.runs import engine_settings
 from ..plugin_utils._api.errors import FlotillaError
-from ..plugin_utils._engine.identity import read_identity
+from ..plugin_utils._api.field_errors import explain
+from ..plugin_utils._fleet.hub_identity import read_identity
 from ..plugin_utils._interpreters.lua import LuaPool
-from ..plugin_utils._operations.audit import Audit, Auditor
-from ..plugin_utils._operations.audit_repair import Repair, RepairPlan, plan_repair
-from ..plugin_utils._operations.audit_results import audit_result, repair_diff, repair_result
-from ..plugin_utils._operations.converge import explain
-from ..plugin_utils._planning.findings.finding import Finding
-from ..plugin_utils._planning.findings.removals import Consent
+from ..plugin_utils._operations.audit.collect import Audit, Auditor
+from ..plugin_utils._operations.audit.repair import Repair, RepairPlan, plan_repair
+from ..plugin_utils._planning.audit.finding import Finding
+from ..plugin_utils._planning.audit.repair_plan import Consent
 
 
 class ActionModule(Action):

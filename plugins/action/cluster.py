@@ -9,18 +9,18 @@ from ..plugin_utils._ansible.connections import hub_connection
 from ..plugin_utils._ansible.journals import journaled
 from ..plugin_utils._ansible.labels import label_texts
 from ..plugin_utils._ansible.tokens import token_result
-from ..plugin_utils._api.clusters import Cluster, Taint
+from ..plugin_utils._api.field_errors import explain
+from ..plugin_utils._api.kinds.clusters import Cluster, Taint
 from ..plugin_utils._api.resources import CLUSTER
-from ..plugin_utils._engine.settings import Settings
+from ..plugin_utils._engine.core.options import Settings
 from ..plugin_utils._kube.credentials import endpoint_of
-from ..plugin_utils._operations.agent_accounts import AgentFile
-from ..plugin_utils._operations.cluster_profiles import Profile
-from ..plugin_utils._operations.cluster_reports import cluster_report, state_of
-from ..plugin_utils._operations.converge import explain
-from ..plugin_utils._operations.evacuation import Evacuation, foresee_drain
-from ..plugin_utils._operations.join import Membership, join
-from ..plugin_utils._operations.journal import Journal
-from ..plugin_utils._operations.leave import Departure, leave
+from ..plugin_utils._operations.accounts.agent import AgentFile
+from ..plugin_utils._operations.cluster.drain import Evacuation, foresee_drain
+from ..plugin_utils._operations.cluster.join import Membership, join
+from ..plugin_utils._operations.cluster.spec import Profile
+from ..plugin_utils._operations.cluster.unjoin import Departure, leave
+from ..plugin_utils._operations.info.clusters import cluster_report, state_of
+from ..plugin_utils._operations.requests.recorder import Journal
 
 
 class ActionModule(Action):

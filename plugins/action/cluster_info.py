@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.labels import label_texts
-from ..plugin_utils._operations.cluster_reports import cluster_report, find_clusters
-from ..plugin_utils._operations.liveness import add_reconcilers
+from ..plugin_utils._operations.info.clusters import cluster_report, find_clusters
+from ..plugin_utils._operations.info.reconcilers import add_reconcilers
 
 
 class ActionModule(Action):

@@ -5,10 +5,10 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.journals import journaled
 from ..plugin_utils._api.errors import InvalidInput
-from ..plugin_utils._operations.install import install
-from ..plugin_utils._operations.journal import Journal
-from ..plugin_utils._operations.takeover.sequence import Takeover
-from ..plugin_utils._operations.uninstall import uninstall
+from ..plugin_utils._operations.hub.install import install
+from ..plugin_utils._operations.hub.uninstall import uninstall
+from ..plugin_utils._operations.requests.recorder import Journal
+from ..plugin_utils._operations.takeover.steps import Takeover
 
 
 class ActionModule(Action):

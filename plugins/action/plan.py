@@ -8,8 +8,8 @@ from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.sources import read_sources
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.redaction import redact
+from ..plugin_utils._operations.info.plans import plan_entries
 from ..plugin_utils._operations.plan import plan_offline, plan_on_hub
-from ..plugin_utils._operations.plan_reports import plan_entries
 
 
 class ActionModule(Action):

@@ -7,9 +7,9 @@ from ..plugin_utils._ansible.deliveries import delivered
 from ..plugin_utils._ansible.journals import journaled
 from ..plugin_utils._ansible.runs import engine_settings
 from ..plugin_utils._interpreters.lua import LuaPool
-from ..plugin_utils._operations.journal import Journal
-from ..plugin_utils._operations.origin import reach
-from ..plugin_utils._operations.promote import await_adoption, hand_over, prepare_promotion
+from ..plugin_utils._operations.promote.promote import await_adoption, hand_over, prepare_promotion
+from ..plugin_utils._operations.promote.source_cluster import reach
+from ..plugin_utils._operations.requests.recorder import Journal
 
 
 class ActionModule(Action):

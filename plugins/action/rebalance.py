@@ -6,8 +6,8 @@ from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.filters import workload_filter
 from ..plugin_utils._ansible.runs import engine_settings
 from ..plugin_utils._api.errors import InvalidInput
+from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._api.objects import ObjectKey, group_of
-from ..plugin_utils._operations.converge import explain
 from ..plugin_utils._operations.rebalance import Choice, foresee, rebalance
 
 

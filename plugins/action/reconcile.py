@@ -5,9 +5,10 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._ansible.deliveries import foreseen_pending
 from ..plugin_utils._ansible.runs import engine_settings, run_result
-from ..plugin_utils._engine.settings import Settings
-from ..plugin_utils._operations.converge import converge, explain
+from ..plugin_utils._api.field_errors import explain
+from ..plugin_utils._engine.core.options import Settings
 from ..plugin_utils._operations.preview import preview
+from ..plugin_utils._operations.run.runner import converge
 
 
 class ActionModule(Action):

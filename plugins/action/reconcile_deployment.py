@@ -11,7 +11,7 @@ from ..plugin_utils._ansible.tokens import token_result
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._kube.client import Client
 from ..plugin_utils._kube.credentials import Connection
-from ..plugin_utils._operations.journal import Journal
+from ..plugin_utils._operations.requests.recorder import Journal
 from ..plugin_utils._service.deploying import Site, deploy, undeploy
 from ..plugin_utils._service.manifests import Blueprint
 

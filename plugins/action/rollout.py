@@ -6,12 +6,12 @@ from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._ansible.deliveries import patience_of
 from ..plugin_utils._ansible.runs import engine_settings
 from ..plugin_utils._api.errors import InvalidInput
+from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._api.objects import ObjectKey, group_of
-from ..plugin_utils._operations.converge import explain
-from ..plugin_utils._operations.liveness import add_reconcilers
+from ..plugin_utils._operations.info.reconcilers import add_reconcilers
 from ..plugin_utils._operations.rollout import Steering, foresee, look_at, steer
-from ..plugin_utils._planning.revisions import has_failed
-from ..plugin_utils._planning.steering import Command
+from ..plugin_utils._planning.features.rollout.commands import Command
+from ..plugin_utils._planning.features.rollout.revisions import has_failed
 
 _ONLY_FOR = {"stage": "approve", "revision": "rollback"}
 

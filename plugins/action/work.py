@@ -6,10 +6,10 @@ from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._ansible.deliveries import delivered, patience_of, recorded
 from ..plugin_utils._ansible.runs import engine_settings
 from ..plugin_utils._api.errors import InvalidInput
+from ..plugin_utils._api.kinds.works import Work
 from ..plugin_utils._api.manifests import manifests_from
-from ..plugin_utils._api.works import Work
-from ..plugin_utils._operations.hand_made import HandMadeWork
-from ..plugin_utils._operations.journal import Journal
+from ..plugin_utils._operations.requests.recorder import Journal
+from ..plugin_utils._operations.work import HandMadeWork
 
 
 class ActionModule(Action):

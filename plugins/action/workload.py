@@ -11,15 +11,15 @@ from ..plugin_utils._ansible.sources import read_sources
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.manifests import Manifest
 from ..plugin_utils._api.objects import Object, ObjectKey
-from ..plugin_utils._operations.arrival import deliver
-from ..plugin_utils._operations.concern import Delivery
-from ..plugin_utils._operations.deploy import prepare, store
-from ..plugin_utils._operations.journal import Journal
+from ..plugin_utils._operations.info.workloads import workload_report
 from ..plugin_utils._operations.preview import preview
-from ..plugin_utils._operations.undeploy import delete_wave, prepare_removal, remove
-from ..plugin_utils._operations.workload_reports import workload_report
-from ..plugin_utils._planning.shorthand import Shorthand
-from ..plugin_utils._planning.status import HEALTHY
+from ..plugin_utils._operations.requests.recorder import Journal
+from ..plugin_utils._operations.run.scope import Delivery
+from ..plugin_utils._operations.workload.apply import prepare, store
+from ..plugin_utils._operations.workload.delete import delete_wave, prepare_removal, remove
+from ..plugin_utils._operations.workload.wait import deliver
+from ..plugin_utils._planning.selection.generated_policy import Shorthand
+from ..plugin_utils._planning.workload.status import HEALTHY
 
 _REPORT_BYTES = 300_000
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.filters import workload_filter
-from ..plugin_utils._operations.liveness import add_reconcilers
-from ..plugin_utils._operations.workload_search import find_workloads
+from ..plugin_utils._operations.info.reconcilers import add_reconcilers
+from ..plugin_utils._operations.info.search import find_workloads
 
 
 class ActionModule(Action):

@@ -56,8 +56,8 @@ from ansible.utils.vars import transform_to_native_types
 from ..plugin_utils._api.errors import FlotillaError
 from ..plugin_utils._api.manifests import manifests_from
 from ..plugin_utils._api.objects import Object
+from ..plugin_utils._operations.info.plans import plan_entries
 from ..plugin_utils._operations.plan import plan_offline
-from ..plugin_utils._operations.plan_reports import plan_entries
 
 _LIBRARIES = ("jsonpatch", "jsonpath", "jsonschema", "lupa", "orjson")
 

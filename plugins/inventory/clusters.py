@@ -92,7 +92,7 @@ from ..plugin_utils._ansible.options import validated_hub_options
 from ..plugin_utils._api.errors import FlotillaError
 from ..plugin_utils._api.objects import Object
 from ..plugin_utils._kube.client import Client
-from ..plugin_utils._operations.cluster_reports import cluster_report, find_clusters
+from ..plugin_utils._operations.info.clusters import cluster_report, find_clusters
 
 _LIBRARIES = ("aiohttp", "orjson")
 _OWN_OPTIONS = (

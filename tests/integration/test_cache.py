@@ -9,10 +9,10 @@ import random
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import CONFIG_MAP
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.cache import Cache
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import errors
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import watch as watch_module
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.watch import WatchTiming
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.informer import Cache
 from support.api import ref
 from support.clients import client_for, config_map, eventually, widget_kind
 from support.proxy import Proxy

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.monitoring import Monitor
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.member.cluster_status import Monitor
 from support.examples import condition, deployment, on, policy, weighted
 from support.placements import BY_ROOM, in_turn, job, shares, told
 from support.waiting import until

@@ -6,9 +6,9 @@ import asyncio
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.engine import running
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.settings import Settings
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.converge import converge
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import Settings
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.manager import running
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import converge
 from support.api import ref
 from support.clients import client_for, eventually
 from support.fleet import extra_server, unique_name

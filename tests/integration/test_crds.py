@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.crds import definitions
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation import with_defaults
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import with_defaults
 from support.api import ApiError
 from support.api_examples import BAD, GOOD, WEB, binding, policy, work
 from support.fleet import extra_server

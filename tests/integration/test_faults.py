@@ -17,7 +17,7 @@ from collections import Counter
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.audit import Auditor
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.audit.collect import Auditor
 from support.clients import client_for
 from support.faults.editor import Editor
 from support.faults.history import HUB, History

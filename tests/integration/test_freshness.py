@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Work
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.works import Work
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.pending import all_pending
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.converge import converge
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.status import all_pending
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import converge
 from support.clients import client_for
 from support.examples import config_map, on, policy
 from support.playbooks import run_tasks

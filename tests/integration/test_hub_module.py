@@ -6,11 +6,11 @@ import time
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.hubs import UnusableHub
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.hubs import UnusableHub
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import OWN_RESOURCES
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.install import install
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.journal import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.hub.install import install
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Journal
 from support.api import ref
 from support.clients import client_for
 from support.fleet import extra_server

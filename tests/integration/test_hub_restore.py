@@ -6,7 +6,7 @@ import copy
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names, resources
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.hubs import api_of
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.hubs import api_of
 from support.api import ref
 from support.examples import config_map, deployment, on, policy, weighted
 from support.placements import mounting, shares, told, uids

@@ -14,10 +14,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import departures
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub.workload import missing_template
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.errors import Unreachable
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning import census
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.removal import mass_deletion
 from support.api import ref
 from support.examples import condition, config_map, on, policy
 from support.playbooks import start_tasks
@@ -36,7 +36,7 @@ VICTIM = re.compile(r"(before|after)-write-(\d\d)")
 
 @pytest.fixture(autouse=True)
 def no_deletion_is_held(monkeypatch):
-    for module in (census, departures):
+    for module in (mass_deletion, missing_template):
         monkeypatch.setattr(module, "MASS_DELETION", 1000)
 
 

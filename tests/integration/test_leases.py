@@ -8,11 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time, parse_time
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import engine, leases
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import settings as engine_settings
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.rivals import KarmadaIsRunning
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import manager
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core import options as engine_settings
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.karmada_guard import KarmadaIsRunning
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import server_clock
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime import leader_election
 from support.api import ref
 from support.examples import config_map, on, policy
 from support.waiting import until
@@ -54,8 +55,8 @@ def hold(hub):
 
 @pytest.fixture
 def quick_renewal(monkeypatch):
-    monkeypatch.setattr(leases, "_RETRY", 0.1)
-    monkeypatch.setattr(leases, "_RENEWAL", 1.0)
+    monkeypatch.setattr(leader_election, "_RETRY", 0.1)
+    monkeypatch.setattr(leader_election, "_RENEWAL", 1.0)
 
 
 def test_a_second_engine_only_watches_and_takes_over_when_the_first_stops(hub, namespace, quick_renewal):
@@ -117,8 +118,8 @@ def test_a_write_that_was_planned_under_a_lease_is_not_sent_after_it(hub, namesp
     async def write_after_a_stall(client, request):
         if "/resourcebindings" in request.path and not stalled:
             with monkeypatch.context() as patches:
-                patches.setattr(leases.Lease, "held", False)
-                with pytest.raises(leases.NotHolder) as refusal:
+                patches.setattr(leader_election.Lease, "held", False)
+                with pytest.raises(leader_election.NotHolder) as refusal:
                     await write(client, request)
             stalled.append(hub.binding(settings))
             raise refusal.value
@@ -136,14 +137,14 @@ def test_an_engine_that_renewed_late_catches_up_without_listing_again(hub, names
     def is_held(engine):
         return engine.lease.held or engine.members.halves["member1"].lease.held
 
-    monkeypatch.setattr(leases, "_VALIDITY", 2.0)
+    monkeypatch.setattr(leader_election, "_VALIDITY", 2.0)
     settings = config_map(namespace)
     hub.apply(policy(settings, on("member1")), settings)
     with hub.reconciler(clusters=frozenset({"member1"})) as reconciler:
         until(lambda: hub.is_healthy(settings), "it is placed")
         recording = hub.server.record()
         with monkeypatch.context() as patches:
-            patches.setattr(leases.Lease, "_write", too_slow)
+            patches.setattr(leader_election.Lease, "_write", too_slow)
             until(lambda: not reconciler.ask(is_held), "the Leases run out")
             hub.apply(config_map(namespace, a="2"))
             until(lambda: reconciler.ask(lambda engine: engine.hub_half.unwritten), "the edit has to wait")
@@ -189,7 +190,7 @@ def test_times_are_stored_by_the_hubs_clock(hub, monkeypatch):
 
 
 def test_an_engine_starts_beside_karmadas_expired_lease_and_stops_when_that_is_renewed(hub, hold, monkeypatch):
-    monkeypatch.setattr(engine, "_RIVAL_CHECK", 0.1)
+    monkeypatch.setattr(manager, "_RIVAL_CHECK", 0.1)
     hold("karmada-scheduler", renewed_ago=3600, seconds=1)
     with pytest.raises(KarmadaIsRunning), hub.reconciler() as reconciler:
         until(lambda: holders(hub) == {identity_of(reconciler)}, "it runs")

@@ -6,9 +6,9 @@ import base64
 import socket
 from pathlib import Path
 
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.access import MemberAccess
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.capacity import measure
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.probing import probe
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.capacity import measure
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberAccess
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.probe import probe
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.discovery import Discovery

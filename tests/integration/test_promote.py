@@ -10,13 +10,16 @@ import itertools
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import FlotillaError
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.access import MemberAccess
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberAccess
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.journal import Journal
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.origin import reach
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.promote import hand_over, prepare_promotion
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.shorthand import policy_key
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.promote.promote import (
+    hand_over,
+    prepare_promotion,
+)
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.promote.source_cluster import reach
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.generated_policy import policy_key
 from support.api import ref
 from support.clients import client_for
 from support.examples import POLICY_API, config_map, definition, deployment, on, policy

@@ -12,11 +12,11 @@ from functools import partial
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import CLUSTER, WORK
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.access import MemberAccess
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberAccess
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection, endpoint_of
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.agent_accounts import AgentFile
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.join import Membership, join
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.journal import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.accounts.agent import AgentFile
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.join import Membership, join
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Journal
 from support.api import Api, ApiError, ref
 from support.clients import client_for
 from support.examples import condition, config_map, deployment, on, policy

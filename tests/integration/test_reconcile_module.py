@@ -7,7 +7,7 @@ import signal
 import time
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.holders import has_died
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.holder_identity import has_died
 from support.api import ref
 from support.examples import config_map, on, policy
 from support.playbooks import run_tasks, start_tasks

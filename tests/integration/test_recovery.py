@@ -8,9 +8,9 @@ import time
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import CLUSTER
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import parse_time
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.access import MemberAccess
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.join import Membership, join
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.journal import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberAccess
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.join import Membership, join
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Journal
 from support.api import ref
 from support.clients import client_for
 from support.engines import settling

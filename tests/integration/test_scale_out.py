@@ -11,7 +11,7 @@ import time
 import aiohttp
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import CONFIG_MAP
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.leases import NotHolder
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.leader_election import NotHolder
 from support.api import ref
 from support.clients import client_for
 from support.examples import config_map, on, policy

@@ -19,9 +19,9 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import I
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import SERVICE_ACCOUNT
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection, endpoint_of
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.hub_tokens import request_token
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.journal import Journal
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.provisions import blank, grant
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.accounts.rbac import blank, grant
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.accounts.tokens import request_token
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Journal
 from ansible_collections.flotilla.kube.plugins.plugin_utils._service.deploying import Site, deploy, undeploy
 from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import Blueprint
 from support.api import Api, ref

@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 import json
 
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.work_reports import find_works
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.workload_search import (
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.info.search import (
     WorkloadFilter,
     find_workloads,
 )
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.info.works import find_works
 from support.api import ref
 from support.clients import client_for
 from support.examples import config_map, deployment, on, policy, weighted

@@ -7,8 +7,9 @@ import base64
 import subprocess
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.settings import Settings
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.converge import converge, explain
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.field_errors import explain
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import Settings
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import converge
 from support.api import ref
 from support.clients import client_for
 from support.examples import condition, config_map, definition, deployment, on, policy

@@ -9,25 +9,25 @@ from types import SimpleNamespace
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names, resources
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.crds import definitions
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.hubs import WRAPPED, api_of
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.hubs import WRAPPED, api_of
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Health, Report
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.wrappers import wrap
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import GroupKind, ObjectKey
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time, format_time
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation import with_defaults
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.works import Health, Report
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.wrappers import wrap
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.context import Context
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub_half import HubHalf
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.journal import Journal
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.mirror import Mirror
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.scripts import Scripts
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.settings import Settings
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.wrapped_templates import WrappedTemplates
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import with_defaults
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.context import Context
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.hub_cache import Mirror
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.interpreter_threads import Scripts
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import Settings
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub.workload.controller import HubHalf
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.templates.wrapped import WrappedTemplates
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.write_counts import Journal
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.hub_reading import _with_wrapped_templates
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.forecast import Forecast
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.reports import identifier
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.rules import Rules
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.settling import settle
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.snapshot import _with_wrapped_templates
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.member.work_status import identifier
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import settle
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Forecast
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.policy_store import Rules
 from support.api import ref
 from support.examples import config_map, deployment, on, policy, weighted
 from support.plans import cluster, mounting, override

@@ -10,15 +10,16 @@ import time
 from concurrent.futures import Future
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names, resources
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.hubs import api_of
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.access import MemberAccess
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.engine import running
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.pending import all_pending
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.settings import Settings
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.converge import converge, explain
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.install import install
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.join import Membership, join
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.journal import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.field_errors import explain
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.hubs import api_of
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import Settings
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.manager import running
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.status import all_pending
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberAccess
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.join import Membership, join
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.hub.install import install
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import converge
 from support.api import ApiError, ref
 from support.clients import client_for
 from support.examples import condition

@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.journal import Journal
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.takeover.sequence import Takeover
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.takeover.steps import Takeover
 from support.api import ApiError, ref
 from support.egress import Egress
 from support.examples import NEVER_READY, POLICY_API, condition, definition

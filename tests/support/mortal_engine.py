@@ -60,8 +60,8 @@ class MortalEngine:
 async def _serve(kubeconfig):
     # Imported only now, since the product keeps references to `time.time`.
     from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import FlotillaError
-    from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.engine import running
-    from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.settings import Settings
+    from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import Settings
+    from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.manager import running
     from support.clients import client_for
 
     parent, settings = os.getppid(), Settings(probe_interval=1, failure_threshold=0, long_running=True)

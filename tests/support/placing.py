@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.clusters import Cluster, parse_amounts
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Cluster, parse_amounts
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.placement import Placement
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.placement import Placement
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.placement import Fleet, Request, place
 
 DUPLICATED = {}

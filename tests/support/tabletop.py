@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Health, Report
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey, dig
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation import with_defaults
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.works import Health, Report
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import with_defaults
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.forecast import Forecast
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.reports import identifier
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.taints import wanted_taints
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.clusters.taints import wanted_taints
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.member.work_status import identifier
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Forecast
 from support.api import ref
 
 _PASSES = 8

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.wrappers import wrapper_key
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.wrappers import wrapper_key
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection import why_unselectable
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.policies import why_unselectable
 from support.api import ref
 
 WRAPPER = ("flotilla.kube/v1alpha1", "ResourceTemplate")

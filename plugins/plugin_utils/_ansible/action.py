@@ -24,7 +24,7 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.vars import transform_to_native_types
 
 from .._api.errors import FlotillaError
-from .._engine.heap import expect_many_objects
+from .._runtime.gc_tuning import expect_many_objects
 from .files import Files
 from .interruption import run_interruptibly
 from .masking import CredentialMask

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._api.errors import InvalidInput
 from .._api.objects import Object
-from .._engine.access import MemberAccess
+from .._fleet.member_credentials import MemberAccess
 from .._kube.credentials import Connection
 
 _SAME_NAME = (

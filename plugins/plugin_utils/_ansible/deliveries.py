@@ -6,12 +6,13 @@ import itertools
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from .._api.errors import FlotillaError
+from .._api.field_errors import explain
 from .._api.objects import Object, canonical
 from .._api.resources import CLUSTER_OVERRIDE_POLICY, OVERRIDE_POLICY
-from .._engine.pending import Pending
-from .._operations.concern import Patience, has_acted
-from .._operations.converge import Run, explain
-from .._operations.journal import Change, Journal
+from .._engine.status import Pending
+from .._operations.requests.recorder import Change, Journal
+from .._operations.run.runner import Run
+from .._operations.run.scope import Patience, has_acted
 from .action import Result, Task, failure
 from .journals import diff_of
 from .runs import run_result

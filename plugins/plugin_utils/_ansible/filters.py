@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .._operations.workload_search import WorkloadFilter
+from .._operations.info.search import WorkloadFilter
 from .labels import label_texts
 
 

@@ -8,7 +8,7 @@ from .._api.errors import FlotillaError
 from .._api.objects import Object
 from .._api.redaction import redact_change
 from .._api.resources import CRD
-from .._operations.journal import Change, Journal
+from .._operations.requests.recorder import Change, Journal
 from .action import Result, Task, failure
 
 _SHOWN_METADATA = ("namespace", "name", "labels", "annotations", "finalizers")

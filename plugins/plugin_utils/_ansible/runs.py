@@ -6,8 +6,8 @@ import dataclasses
 from typing import Any
 
 from .._api.errors import InvalidInput
-from .._engine.settings import Settings
-from .._operations.converge import Run
+from .._engine.core.options import Settings
+from .._operations.run.runner import Run
 from .task import Task
 
 _POSITIVE = ("probe_interval", "resync_interval", "eviction_rate", "timeout", "wait_timeout")

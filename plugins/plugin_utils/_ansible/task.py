@@ -9,7 +9,7 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from .._engine.access import MemberAccess
+from .._fleet.member_credentials import MemberAccess
 from .._kube.client import Client
 from .connections import hub_connection, member_access
 from .files import Files

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._api.times import format_time
-from .._operations.hub_tokens import Token
+from .._operations.accounts.tokens import Token
 from .action import Result
 from .task import Task
 

@@ -10,13 +10,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from .envelope import envelope_faults, title_of
 from .errors import InvalidInput
-from .faults import refusal, wrong_type
+from .field_errors import refusal, wrong_type
 from .objects import Object
 from .reading.documents import decoded, documents
 from .reading.limits import Budget, Unreadable
 from .reading.values import plain
+from .validation.envelope import envelope_faults, title_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,6 +56,8 @@ OWN_RESOURCES = (
     REVISION,
 )
 
+BINDING_KINDS = (BINDING.group_kind, CLUSTER_BINDING.group_kind)
+
 WRAPPER = Resource("flotilla.kube/v1alpha1", "ResourceTemplate", "resourcetemplates", True)
 """Only a hub with wrapped templates has it. It stands for a template, and so is not among `OWN_RESOURCES`."""
 

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .._api.conditions import find_condition
+from .._api.editing import with_value, without, without_annotations
 from .._api.errors import FlotillaError
 from .._api.objects import Object, ObjectKey, dig
 from .._api.patches import without_nulls
-from .editing import with_value, without, without_annotations
 from .merging import Statuses, common_fields, merge_conditions, total
 
 _PORTABLE_METADATA = ("name", "namespace", "labels", "annotations")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
-from .._api.customizations import Customization, Operation
+from .._api.kinds.customizations import Customization, Operation
 from .._api.objects import GroupKind, Object, group_of
 from .builtin import builtin_interpreter
 from .interpreter import Interpreter

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._api.customizations import Customization, Operation
-from .._api.envelope import title_of
+from .._api.editing import without
 from .._api.errors import InvalidInput
-from .._api.faults import did_you_mean, refusal
+from .._api.field_errors import did_you_mean, refusal
+from .._api.kinds.customizations import Customization, Operation
 from .._api.manifests import manifests_from, parse_yaml
 from .._api.objects import Object, dig
 from .._api.reading.limits import Budget, Unreadable
 from .._api.reading.values import plain
 from .._api.resources import CUSTOMIZATION
-from .._api.validation import validate
-from .._interpreters.editing import without
+from .._api.validation.envelope import title_of
+from .._api.validation.own_kinds import validate
 from .._interpreters.interpreter import BEHIND, Interpreter, InterpreterError, StatusItem
 from .._interpreters.lua import LuaPool
 from .._interpreters.lua.script import Script, all_dependencies

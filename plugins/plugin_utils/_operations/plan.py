@@ -5,24 +5,24 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Container, Iterable, Iterator, Sequence
 
-from .._api.envelope import title_of
+from .._api.editing import without
 from .._api.errors import MISREAD, InvalidInput
+from .._api.field_errors import refuse
 from .._api.manifests import Manifest
 from .._api.objects import GroupKind, Object, ObjectKey
 from .._api.patches import same
 from .._api.resources import PROPAGATION_POLICY
-from .._api.validation import validate, with_defaults
-from .._engine.identity import identity_to_read
+from .._api.scopes import cluster_scoped_kinds
+from .._api.validation.envelope import title_of
+from .._api.validation.own_kinds import validate, with_defaults
+from .._fleet.hub_identity import identity_to_read
 from .._interpreters.builtin import builtin_interpreter
-from .._interpreters.editing import without
 from .._interpreters.interpreter import InterpreterError
 from .._kube.client import Client
 from .._kube.discovery import Discovery
-from .._planning.scopes import cluster_scoped_kinds
-from .batches import refuse
-from .deploy import prepare
-from .hub_reading import read_hub_or_karmada
 from .preview import Preview, preview, preview_of
+from .snapshot import read_hub_or_karmada
+from .workload.apply import prepare
 
 _DEFAULT_NAMESPACE = "default"
 _NO_PLAN = "Nothing was planned."

@@ -10,28 +10,28 @@ from dataclasses import dataclass, field, replace
 
 import yaml
 
-from .._api.bindings import BindingName
+from .._api.editing import without
 from .._api.errors import MISREAD, InvalidInput, describe
+from .._api.kinds.bindings import BindingName
+from .._api.kinds.policies import PolicyRef
 from .._api.objects import Object, ObjectKey
-from .._api.policies import PolicyRef
 from .._api.redaction import redact_change
-from .._api.resources import NAMESPACE
+from .._api.resources import BINDING_KINDS, NAMESPACE
 from .._api.times import format_time
-from .._api.validation import with_defaults
-from .._engine.pending import Pending
-from .._engine.trimming import trim_template
-from .._interpreters.editing import without
+from .._api.validation.own_kinds import with_defaults
+from .._engine.status import Pending
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
-from .._planning.admission import Rejection
-from .._planning.binding import FIELDS_IGNORED
-from .._planning.changes import Action, MemberChange, hand_made_changes, workload_changes
-from .._planning.forecast import Coverage, Forecast
-from .._planning.record_index import BINDING_KINDS, RecordIndex
-from .._planning.settling import Outcome, settle
-from .._planning.snapshot import World
-from .anticipation import anticipated
-from .hub_reading import HubContents, read_hub
+from .._planning.simulation.changes import Action, MemberChange, hand_made_changes, workload_changes
+from .._planning.simulation.converge import Outcome, settle
+from .._planning.simulation.hub_controllers import anticipated
+from .._planning.simulation.planner import Coverage, Forecast
+from .._planning.state.admission import Rejection
+from .._planning.state.record_index import RecordIndex
+from .._planning.state.snapshot import World
+from .._planning.workload.bind import FIELDS_IGNORED
+from .._runtime.transforms import trim_template
+from .snapshot import HubContents, read_hub
 
 # AWX drops a result of over 700 kB.
 _MOST_CHANGES = 1000

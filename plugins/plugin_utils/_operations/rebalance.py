@@ -6,27 +6,27 @@ import asyncio
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from .._api.bindings import Binding
+from .._api.editing import without
 from .._api.errors import InvalidInput
+from .._api.kinds.bindings import Binding
 from .._api.objects import Object, ObjectKey
-from .._engine.engine import Engine, running
-from .._engine.pending import workloads_pending
-from .._engine.settings import Settings
-from .._engine.store import Store
-from .._interpreters.editing import without
+from .._engine.core.options import Settings
+from .._engine.manager import Engine, running
+from .._engine.status import workloads_pending
 from .._kube.client import Client
-from .._planning.plans import Plan
-from .._planning.rebalancing import rebalance_request
-from .._planning.record_index import RecordIndex
-from .._planning.scheduling import wants_rebalance
-from .anticipation import with_rebalance_request
-from .converge import Run, attend
-from .hub_reading import HubContents, read_hub
-from .plan_reports import shares
+from .._planning.features.rebalancing import rebalance_request
+from .._planning.features.scheduling import wants_rebalance
+from .._planning.simulation.hub_controllers import with_rebalance_request
+from .._planning.state.record_index import RecordIndex
+from .._planning.workload.plan import Plan
+from .._runtime.writer import Store
+from .info.plans import shares
+from .info.search import WorkloadFilter
+from .info.workloads import obstructions
 from .preview import Preview, preview_of
-from .progress import Progress
-from .workload_reports import obstructions
-from .workload_search import WorkloadFilter
+from .run.progress import Progress
+from .run.runner import Run, attend
+from .snapshot import HubContents, read_hub
 
 
 @dataclass(frozen=True, slots=True)

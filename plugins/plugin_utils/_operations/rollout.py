@@ -7,26 +7,26 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from .._api.bindings import Binding
+from .._api.editing import without
 from .._api.errors import InvalidInput
+from .._api.kinds.bindings import Binding
+from .._api.kinds.rollouts import Phase, Progress, Strategy
 from .._api.objects import Object, ObjectKey
 from .._api.patches import merge_diff
-from .._api.rollouts import Phase, Progress, Strategy
-from .._engine.engine import Engine, running
-from .._engine.settings import Settings
-from .._interpreters.editing import without
+from .._engine.core.options import Settings
+from .._engine.manager import Engine, running
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
-from .._planning.plans import Plan
-from .._planning.snapshot import World
-from .._planning.stages import members_by_stage, waits_for_people
-from .._planning.steering import Command, steered
-from .concern import Patience, pending_for
-from .converge import Run, attend
-from .hub_reading import HubContents, read_hub
+from .._planning.features.rollout.commands import Command, steered
+from .._planning.features.rollout.stages import members_by_stage, waits_for_people
+from .._planning.state.snapshot import World
+from .._planning.workload.plan import Plan
+from .info.workloads import status_age
 from .preview import Preview, preview_of
-from .progress import Progress as ProgressLines
-from .workload_reports import status_age
+from .run.progress import Progress as ProgressLines
+from .run.runner import Run, attend
+from .run.scope import Patience, pending_for
+from .snapshot import HubContents, read_hub
 
 
 @dataclass(frozen=True, slots=True)

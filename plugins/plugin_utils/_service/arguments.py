@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from .._api.errors import InvalidInput
-from .._engine.access import MemberAccess
-from .._engine.settings import Settings
+from .._engine.core.options import Settings
+from .._fleet.member_credentials import MemberAccess
 from .._kube.credentials import Connection
 from .._kube.kubeconfig import read_file
 

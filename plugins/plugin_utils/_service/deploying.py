@@ -8,23 +8,23 @@ from dataclasses import dataclass, replace
 
 from .._api import names
 from .._api.errors import InvalidInput
-from .._api.hubs import NATIVE
+from .._api.kinds.clusters import is_pulled
+from .._api.kinds.hubs import NATIVE
 from .._api.objects import Object, annotations_of, canonical, dig
 from .._api.patches import sparse
 from .._api.resources import CLUSTER, NAMESPACE
-from .._engine.access import KUBECONFIG_KEY
-from .._engine.agents import is_pulled
-from .._engine.identity import find_identity, read_identity
-from .._engine.probing import cluster_id
+from .._fleet.hub_identity import find_identity, read_identity
+from .._fleet.member_credentials import KUBECONFIG_KEY
+from .._fleet.probe import cluster_id
 from .._kube.client import Client
 from .._kube.credentials import Connection, endpoint_of, portable_kubeconfig
 from .._kube.errors import Forbidden, Unauthorized
 from .._kube.kubeconfig import parse
-from .._operations.agent_accounts import is_agent_token
-from .._operations.housekeeping import ensure_namespace
-from .._operations.hub_tokens import Token, is_good, request_token
-from .._operations.journal import Journal
-from .._operations.provisions import held_by_another, provide, read, refuse_strangers, withdraw
+from .._operations.accounts.agent import is_agent_token
+from .._operations.accounts.rbac import held_by_another, provide, read, refuse_strangers, withdraw
+from .._operations.accounts.tokens import Token, is_good, request_token
+from .._operations.requests.recorder import Journal
+from .._operations.requests.system_objects import ensure_namespace
 from .manifests import Blueprint
 
 # As a mark, it matches none that is stored.

@@ -13,8 +13,8 @@ from collections.abc import Callable, Sequence
 from http import HTTPStatus
 
 from .._api.errors import FlotillaError, InvalidInput
-from .._engine.heap import expect_many_objects
 from .._kube.credentials import resolve
+from .._runtime.gc_tuning import expect_many_objects
 from .arguments import Invocation, parse
 from .endpoints import Answer, serving
 from .logs import log, start_logging

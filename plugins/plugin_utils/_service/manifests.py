@@ -11,8 +11,8 @@ from .._api.errors import InvalidInput
 from .._api.objects import Object
 from .._api.ownership import with_metadata
 from .._api.resources import Resource
-from .._engine.access import KUBECONFIG_KEY
-from .._operations.provisions import CLUSTER_ROLE, DEPLOYMENT, READ, blank, grant, role_binding, rule
+from .._fleet.member_credentials import KUBECONFIG_KEY
+from .._operations.accounts.rbac import CLUSTER_ROLE, DEPLOYMENT, READ, blank, grant, role_binding, rule
 from .arguments import MODULE, PORT, check
 
 _WRAPPED_TEMPLATES = "resourcetemplates.flotilla.kube"

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from .._api.conditions import Condition, find_condition
 from .._api.objects import dig
 from .._api.resources import CLUSTER
-from .._engine.engine import Engine
-from .._engine.journal import Change
-from .._engine.pending import all_pending
-from .._planning.status import HEALTHY
+from .._engine.manager import Engine
+from .._engine.status import all_pending
+from .._fleet.write_counts import Change
+from .._planning.workload.status import HEALTHY
 from .supervisor import Supervisor, served_members
 
 with contextlib.suppress(ImportError):

@@ -7,10 +7,10 @@ import logging
 from collections import Counter
 
 from .._api.errors import describe
+from .._api.events import Notice
 from .._api.objects import ObjectKey
-from .._engine.engine import Engine, running
-from .._engine.journal import Change
-from .._engine.notices import Notice
+from .._engine.manager import Engine, running
+from .._fleet.write_counts import Change
 from .._kube.client import Client
 from .arguments import Invocation
 from .logs import log

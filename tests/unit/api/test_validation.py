@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.crds import definitions
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation import validate, with_defaults
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import validate, with_defaults
 from support.api_examples import BAD, GOOD, cluster, failover, own, placed, policy
 
 RECORDED = Path(__file__).parents[2] / "data" / "recorded"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.echoes import Echoes
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.own_writes import Echoes
 
 SENT = {"ready": 2, "note": None}
 OLD = {"metadata": {"uid": "a", "resourceVersion": "1"}, "spec": {"paused": 1}, "status": {"ready": 1}}

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import departures
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub.workload import missing_template
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.changes import workload_changes
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.findings.holdings import Holdings
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.findings.survey import Evidence, survey
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.settling import settle
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.evaluate import Evidence, survey
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.member_scan import Holdings
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.changes import workload_changes
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import settle
 from support.generated_hubs import MEMBERS, TENANT, GeneratedHub
 
 SEEDS = range(int(os.environ.get("FLOTILLA_TEST_SEEDS", "12")))
@@ -18,7 +18,7 @@ SEEDS = range(int(os.environ.get("FLOTILLA_TEST_SEEDS", "12")))
 
 @pytest.fixture
 def lua(monkeypatch):
-    monkeypatch.setattr(departures, "_LULL", 0)
+    monkeypatch.setattr(missing_template, "_LULL", 0)
     with LuaPool() as pool:
         yield pool
 

@@ -7,7 +7,7 @@ import json
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import FlotillaError
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.access import MemberAccess, secret_name
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberAccess, secret_name
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import resolve
 
 REFERENCE = {"namespace": "karmada-cluster", "name": "one"}

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.notices import health_notice, work_notices
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub.events.transitions import (
+    health_notice,
+    work_notices,
+)
 
 
 def work(status, reason, kind="ConfigMap"):

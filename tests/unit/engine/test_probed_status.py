@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.clusters import Cluster
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Cluster
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import HPA, POD, SECRET
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.probing import Probe, api_enablements, probed_status
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.probe import Probe, api_enablements, probed_status
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.discovery import Catalog
 
 UP = Probe(True, True, "ClusterReady", "fine", "v1.34.0", Catalog([POD]))

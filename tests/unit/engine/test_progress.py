@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations import progress
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run import progress
 
 
 @pytest.fixture

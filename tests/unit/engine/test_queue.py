@@ -9,7 +9,7 @@ import selectors
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import FlotillaError
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.queue import Priority, WorkQueue
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.workqueue import Priority, WorkQueue
 
 SPARE, ROUTINE, URGENT = Priority
 

@@ -6,7 +6,7 @@ import random
 from collections import Counter
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.shares import Peer, share
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.member.sharding import Peer, share
 
 A, B = Peer("a"), Peer("b")
 

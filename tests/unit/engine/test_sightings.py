@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time, format_time
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.write_times import RENEWAL, with_stamp_only
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import leases
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime import leader_election
 
 EPOCH = 1_800_000_000
 SKEWS = [-86400, -75, -15, 0, 75, 86400]
@@ -16,7 +16,7 @@ SKEWS = [-86400, -75, -15, 0, 75, 86400]
 @pytest.fixture
 def clock(monkeypatch):
     state = SimpleNamespace(elapsed=0.0)
-    monkeypatch.setattr(leases, "time", SimpleNamespace(monotonic=lambda: state.elapsed))
+    monkeypatch.setattr(leader_election, "time", SimpleNamespace(monotonic=lambda: state.elapsed))
     return state
 
 
@@ -32,14 +32,14 @@ def renewed(at, skew):
 @pytest.mark.parametrize("skew", SKEWS)
 @pytest.mark.parametrize(("age", "holder"), [(0, "far"), (14, "far"), (17, ""), (20, "")])
 def test_a_lease_is_judged_at_first_sight_by_the_hubs_own_stamp(clock, skew, age, holder):
-    sightings = leases.Sightings(lambda: EPOCH + age)
+    sightings = leader_election.Sightings(lambda: EPOCH + age)
     sightings.note("it", renewed(0, skew))
     assert sightings.holder("it") == holder
 
 
 @pytest.mark.parametrize("skew", SKEWS)
 def test_once_watched_it_lasts_from_its_last_change_even_if_the_hubs_clock_jumps(clock, skew):
-    sightings = leases.Sightings(lambda: EPOCH + 1000 * clock.elapsed)
+    sightings = leader_election.Sightings(lambda: EPOCH + 1000 * clock.elapsed)
     for clock.elapsed in (0, 4, 8):
         sightings.note("it", renewed(clock.elapsed, skew))
     holders = []
@@ -50,6 +50,6 @@ def test_once_watched_it_lasts_from_its_last_change_even_if_the_hubs_clock_jumps
 
 
 def test_a_holder_whose_own_time_is_current_gets_one_chance_to_renew(clock):
-    sightings = leases.Sightings(lambda: EPOCH + 600)
+    sightings = leader_election.Sightings(lambda: EPOCH + 600)
     sightings.note("it", renewed(0, 600))
     assert [sightings.holder("it") for clock.elapsed in (4.5, 5.5)] == ["far", ""]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.customizations import Operation
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.customizations import Operation
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import GroupKind, canonical
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.interpreter import (
     Dependency,

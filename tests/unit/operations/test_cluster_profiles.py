@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.clusters import Taint
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster_profiles import Profile
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Taint
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.spec import Profile
 
 LONG_AGO = "2020-01-01T00:00:00Z"
 EFFECTS = {"mine": "NoExecute", "policy": "NoExecute", names.UNREACHABLE_TAINT: "NoExecute"}

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Withdrawal
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import GroupKind, ObjectKey, clone
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.works import Withdrawal
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.census import Census, Count
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.forecast import Coverage, Forecast
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.settling import settle
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.removal.mass_deletion import Census, Count
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import settle
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Coverage, Forecast
 from support.api import ref
 from support.examples import config_map, definition, deployment, on, policy
 from support.plans import cluster, mounting, override

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.forecast import Forecast
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Forecast
 from support.examples import config_map, deployment, on, policy
 from support.plans import cluster
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.drift import Pause
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.works import Report
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.drift import Pause
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Report
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.changes import workload_changes
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.forecast import Forecast
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.ignoring import deferring_to_member
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.settling import settle
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.member.ignore_paths import deferring_to_member
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.changes import workload_changes
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import settle
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Forecast
 from support.api import ref
 from support.examples import config_map, on, policy
 from support.tabletop import Tabletop

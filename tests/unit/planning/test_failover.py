@@ -6,7 +6,7 @@ import random
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.names import DRAIN_TAINT
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.preservation import (
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.features.failover.state_preservation import (
     StateUnavailable,
     preserved_labels,
 )

@@ -5,24 +5,21 @@ from __future__ import annotations
 import json
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._ansible.audit_result import repair_diff, repair_result
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.bindings import Binding, Eviction
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.bindings import Binding, Eviction
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Work
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import GroupKind, ObjectKey, reference_to
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.ownership import Mark
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.works import Work
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.audit_results import repair_diff, repair_result
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.findings.differences import (
-    drift,
-    status_differences,
-)
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.findings.finding import (
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.finding import (
     Finding,
     FindingType,
     Subject,
     still_standing,
 )
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.findings.holdings import Holdings
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.findings.strays import strays_among
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.member_scan import Holdings
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.residuals import strays_among
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.member.diff import drift, status_differences
 from support.api import ref
 
 THING = ref("example.com/v1", "Thing", "one", "shop")

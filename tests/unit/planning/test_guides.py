@@ -6,19 +6,19 @@ import re
 from pathlib import Path
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.clusters import ignored_fields
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.crds import schema_of
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import FlotillaError
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import ignored_fields
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.manifests import (
     manifests_from,
     parse_yaml,
     read_manifests,
 )
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import PROPAGATION_POLICY
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation import validate
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.access import MemberAccess
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import validate
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberAccess
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.info.plans import plan_entries
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.plan import plan_offline
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.plan_reports import plan_entries
 from support.api import ref
 from support.examples import deployment, policy
 from support.placements import BY_ROOM

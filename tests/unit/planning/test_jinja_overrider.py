@@ -6,11 +6,11 @@ import contextlib
 import random
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.clusters import Cluster
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Cluster
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.policies import OverridePolicy
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import canonical
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.policies import OverridePolicy
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation import validate
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import validate
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.overrides import OverrideError, apply_overrides
 from support.examples import config_map, deployment, on, policy
 from support.guides import yaml_in

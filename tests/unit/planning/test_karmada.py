@@ -7,20 +7,20 @@ import contextlib
 import json
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api import karmada
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.hubs import KARMADA, UnusableHub
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.karmada import is_karmadas_work_name
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds import karmada
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.hubs import KARMADA, UnusableHub
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.karmada import is_karmadas_work_name
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Withdrawal, Work
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey, clone
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.ownership import Mark
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.works import Withdrawal, Work
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.discovery import Catalog
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.hub_reading import HubContents
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.preview import Preview
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.takeover.objections import weigh_changes
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.findings.strays import Stray
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.forecast import Coverage
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.karmada.records import translated
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.record_index import RecordIndex
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.snapshot import HubContents
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.takeover.preflight import weigh_changes
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.residuals import Stray
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.karmada.hub_objects import translated
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Coverage
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.record_index import RecordIndex
 from support.examples import weighted
 from support.karmada import DATA
 

@@ -6,8 +6,8 @@ import copy
 import traceback
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.clusters import Cluster
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.policies import OverridePolicy
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Cluster
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.policies import OverridePolicy
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.overrides import (
     OverrideError,
     Overrides,

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Withdrawal, Work
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import GroupKind
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.works import Withdrawal, Work
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.builtin import builtin_interpreter
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.portability import installer_of, template_for
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.promotion import (
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.promotion.checks import (
     policy_to_write,
     why_not_promotable,
 )
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.shorthand import Shorthand
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.promotion.export import installer_of, template_for
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.generated_policy import Shorthand
 from support.api import ref
 from support.examples import config_map
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import random
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Withdrawal
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.names import DRAIN_TAINT
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.works import Withdrawal
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.removal import (
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.removal.gate import (
     Contents,
     RemovalCause,
     RemovalRequest,

@@ -6,11 +6,11 @@ import random
 from dataclasses import replace
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.bindings import Binding
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.rollouts import Strategy
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation import validate
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.steering import Command, steered
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.bindings import Binding
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.rollouts import Strategy
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import validate
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.features.rollout.commands import Command, steered
 from support.api import ref
 from support.examples import config_map, deployment, on, policy, weighted
 from support.guides import yaml_in

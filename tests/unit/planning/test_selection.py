@@ -5,9 +5,12 @@ from __future__ import annotations
 import random
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.policies import PropagationPolicy
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import GroupKind
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.policies import PropagationPolicy
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection import Policies, why_unselectable
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.policies import (
+    Policies,
+    why_unselectable,
+)
 
 BY_KIND = {}
 BY_LABEL = {"labelSelector": {"matchLabels": {"app": "web"}}}

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.policies import PropagationPolicy
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation import validate
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection import Policies
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.shorthand import Shorthand
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.policies import PropagationPolicy
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import validate
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.generated_policy import Shorthand
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.policies import Policies
 from support.api import ref
 from support.examples import config_map, deployment, on, policy, weighted
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.clusters import Observations
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Observations
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time, format_time
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.waits import Waits
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.requeue import Waits
 from support.examples import deployment, on, policy
 from support.placements import application_failover, in_turn
 from support.tabletop import Tabletop

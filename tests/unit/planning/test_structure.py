@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.structure import structural_faults
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.custom_kinds import structural_faults
 from support.api import ref
 
 SPEC = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.taints import wanted_taints
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.clusters.taints import wanted_taints
 
 NOW, THEN = 1_800_000_000, "2020-01-01T00:00:00Z"
 NOT_READY, UNREACHABLE = "cluster.karmada.io/not-ready", "cluster.karmada.io/unreachable"

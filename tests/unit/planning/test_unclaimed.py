@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Withdrawal
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.works import Withdrawal
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.forecast import Coverage, Forecast
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.settling import settle
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.status import binding_status
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import settle
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Coverage, Forecast
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.workload.status import binding_status
 from support.api import ref
 from support.examples import config_map, deployment, on, policy
 from support.guides import yaml_in

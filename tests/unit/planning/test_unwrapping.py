@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.wrappers import wrap
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.names import wrapper_name
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.redaction import redact
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.wrappers import wrap
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.builtin.networking import Service
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.unwrapping import Unwrapped
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.wrapped_templates import Unwrapped
 from support.api import ref
 from support.examples import config_map, definition, deployment, on, policy
 

@@ -5,7 +5,7 @@ Each part stays open to unknown fields, so that a hub keeps what a later release
 
 from __future__ import annotations
 
-from ..rollouts import Phase
+from ..kinds.rollouts import Phase
 from .fragments import HEALTH, engine_state, reference
 from .schema import (
     FREE_FORM,

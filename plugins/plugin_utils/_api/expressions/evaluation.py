@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import nodes
 
-from ..clusters import Cluster
+from ..kinds.clusters import Cluster
 from .operations import (
     ARITHMETIC,
     COMPARISONS,

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 from jinja2 import nodes
 
-from ..faults import Fault, FieldPath, did_you_mean
+from ..field_errors import Fault, FieldPath, did_you_mean
 from .operations import DEFAULT, FILTERS, TESTS, ExpressionError
 
 VARIABLE = "cluster"

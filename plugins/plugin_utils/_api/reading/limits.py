@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..faults import Fault, FieldPath
+from ..field_errors import Fault, FieldPath
 
 MOST_BYTES = 64 * 2**20
 MOST_VALUES = 3_000_000

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from ..faults import FieldPath
+from ..field_errors import FieldPath
 from ..objects import Object
 from .limits import Budget, Unreadable
 from .scalars import json_number, key_text

@@ -14,7 +14,7 @@ from typing import Any
 
 import yaml
 
-from ..faults import FieldPath
+from ..field_errors import FieldPath
 from ..objects import Object, clone
 from .limits import Budget, Unreadable
 from .scalars import Scalar, resolve

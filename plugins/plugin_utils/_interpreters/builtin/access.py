@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import base64
 
+from ..._api.editing import with_list, without, without_annotations
 from ..._api.objects import Object, ObjectKey
-from ..editing import with_list, without, without_annotations
 from ..interpreter import Interpreter, InterpreterError
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from ..._api.editing import only, with_list, without_annotations
 from ..._api.names import TEMPLATE_GENERATION_ANNOTATION
 from ..._api.objects import Object, annotations_of, dig
 from ..._api.patches import without_nulls
-from ..editing import only, with_list, without_annotations
 from ..interpreter import Dependency, Interpreter, Replicas, StatusItem, read_count, settled_generation, statuses_of
 from ..merging import merge_conditions, reported, totals
 from .pods import pod_dependencies, pod_requirements

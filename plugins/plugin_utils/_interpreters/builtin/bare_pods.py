@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..._api.conditions import condition_holds
+from ..._api.editing import only, with_list, with_value, without
 from ..._api.objects import Object, dig
-from ..editing import only, with_list, with_value, without
 from ..interpreter import Dependency, Interpreter, Replicas, StatusItem, statuses_of
 from ..merging import Statuses, merge_conditions, reported, worst_phase
 from .pods import pod_dependencies, pod_requirements

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..._api.conditions import condition_holds
+from ..._api.editing import without_at
 from ..._api.objects import Object, dig
-from ..editing import without_at
 from ..interpreter import Interpreter, StatusItem
 
 

@@ -9,9 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..._api.editing import only, with_list, without_at
 from ..._api.objects import Object, dig
 from ..._api.patches import without_nulls
-from ..editing import only, with_list, without_at
 from ..interpreter import Dependency, Interpreter, Replicas, StatusItem, read_count, statuses_of
 from ..merging import Statuses, reported, total, totals
 from .pods import pod_dependencies, pod_requirements

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
+from ..._api.editing import only, with_list, without
 from ..._api.objects import Object, dig
-from ..editing import only, with_list, without
 from ..interpreter import Dependency, Interpreter, StatusItem, statuses_of
 from ..merging import reported
 

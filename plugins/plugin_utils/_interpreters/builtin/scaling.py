@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..._api.editing import only, without_annotations
 from ..._api.objects import Object, dig
-from ..editing import only, without_annotations
 from ..interpreter import BEHIND, Interpreter, StatusItem, settled_generation, statuses_of
 from ..merging import reported, totals
 

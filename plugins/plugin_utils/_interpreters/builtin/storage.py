@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..._api.editing import only, with_value, without_annotations, without_at
 from ..._api.objects import Object, annotations_of, dig
-from ..editing import only, with_value, without_annotations, without_at
 from ..interpreter import Interpreter, StatusItem, statuses_of
 from ..merging import common_fields, worst_phase
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from ..._api.customizations import Operation
+from ..._api.kinds.customizations import Operation
 from ..._api.objects import Object, canonical, dig
 from ..interpreter import InterpreterError
 from . import shapes

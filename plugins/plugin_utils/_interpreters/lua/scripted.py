@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ..._api.customizations import Operation
+from ..._api.editing import without
+from ..._api.kinds.customizations import Operation
 from ..._api.objects import Object, canonical, dig
-from ..editing import without
 from ..interpreter import BEHIND, Dependency, Interpreter, Replicas, StatusItem, have_all_acted
 from .script import Script, all_dependencies
 

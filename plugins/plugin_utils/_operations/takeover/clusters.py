@@ -10,15 +10,15 @@ import json
 from collections.abc import Sequence
 
 from ..._api import names
-from ..._api.hubs import UnusableHub
+from ..._api.editing import only, without
+from ..._api.kinds.hubs import UnusableHub
 from ..._api.objects import Object, canonical, dig
 from ..._api.resources import API_SERVICE, CLUSTER, SECRET
-from ..._interpreters.editing import only, without
 from ..._kube.client import Client
 from ..._kube.errors import KubeError
-from ..batches import each
-from ..install import aggregated_cluster_api
-from ..journal import Journal, put
+from ..hub.install import aggregated_cluster_api
+from ..requests.batch import each
+from ..requests.recorder import Journal, put
 
 _KEY = "cluster"
 _OWN_METADATA = ("name", "labels", "annotations", "finalizers", "ownerReferences")

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from ..._api.crds import CRD_LABEL, definitions
-from ..._api.hubs import UnusableHub
-from ..._api.karmada import is_karmadas_group
+from ..._api.kinds.hubs import UnusableHub
+from ..._api.kinds.karmada import is_karmadas_group
 from ..._api.objects import Object, dig, is_terminating, labels_of
 from ..._api.ownership import with_metadata
 from ..._api.resources import CRD, Resource
 from ..._kube.client import Client
-from ..batches import each
-from ..install import wait_until_served
-from ..journal import Journal
-from .writing import patch_past_webhooks
+from ..hub.install import wait_until_served
+from ..requests.batch import each
+from ..requests.recorder import Journal
+from .patching import patch_past_webhooks
 
 _ADMISSION = "admissionregistration.k8s.io/v1"
 _CONFIGURATIONS = (

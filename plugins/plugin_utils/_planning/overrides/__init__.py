@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .applying import Overridden, OverrideError, apply_overrides
+from .apply import Overridden, OverrideError, apply_overrides
 from .matching import Overrides
 
 __all__ = ["Overridden", "OverrideError", "Overrides", "apply_overrides"]

@@ -15,7 +15,7 @@ import yaml
 
 from ..._api.errors import InvalidInput
 from ..._api.manifests import parse_yaml
-from .pointers import Inapplicable
+from .json_patch import Inapplicable
 
 _ESCAPED_IN_JSON = re.compile(r"[<>&\u2028\u2029\ud800-\udfff]")
 _NOT_READ_AS_TEXT = re.compile(

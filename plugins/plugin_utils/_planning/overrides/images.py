@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .pointers import Inapplicable
+from .json_patch import Inapplicable
 
 _HOST_LABEL = r"[a-zA-Z0-9]+(?:-+[a-zA-Z0-9]+)*"
 _HOST = rf"(?:{_HOST_LABEL}(?:\.{_HOST_LABEL})*|\[[a-fA-F0-9:]+\])(?::[0-9]+)?"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..._api.kinds.policies import OverridePolicy
 from ..._api.objects import Object
-from ..._api.policies import OverridePolicy
-from ..selector_index import SelectorIndex
+from ..selection.index import SelectorIndex
 
 
 class Overrides:

@@ -11,7 +11,7 @@ from ..._api.expressions import Evaluator, ExpressionError
 from ..._api.objects import Object, canonical, dig
 from .embedded import dump_json, dump_yaml, load_json, load_yaml
 from .images import override_image
-from .pointers import Inapplicable, patched, read
+from .json_patch import Inapplicable, patched, read
 
 # As in Karmada, a CronJob is not among them, and init containers are never touched.
 _POD_SPECS = {

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from .apportionment import split
 from .fleet import Fleet
-from .placing import place
+from .place import place
 from .request import Decision, Request
 
 __all__ = ["Decision", "Fleet", "Request", "place", "split"]

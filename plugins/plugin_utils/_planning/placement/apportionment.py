@@ -6,8 +6,8 @@ import hashlib
 import heapq
 from collections.abc import Callable, Mapping
 
+from ..._api.kinds.placement import Bounds
 from ..._api.objects import ObjectKey
-from ..._api.placement import Bounds
 
 
 def lottery(key: ObjectKey) -> Callable[[str], bytes]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from ..._api.placement import Bounds
+from ..._api.kinds.placement import Bounds
 from .candidates import Candidates
 from .request import NoRoom, Shortfall
 

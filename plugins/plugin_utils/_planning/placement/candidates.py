@@ -8,12 +8,12 @@ from functools import cached_property
 from itertools import groupby, islice
 from operator import itemgetter
 
-from ..._api.placement import AffinityGroup
+from ..._api.kinds.placement import AffinityGroup
 from .apportionment import lottery
-from .capacity import FreeCapacity, ReplicaSize
+from .estimator import FreeCapacity, ReplicaSize
+from .filter import Cause, Obstacle, is_down
 from .fleet import Fleet
 from .request import Request
-from .screening import Cause, Obstacle, is_down
 
 
 class Candidates:

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..._api.placement import UNBOUNDED, Strategy
+from ..._api.kinds.placement import UNBOUNDED, Strategy
 from .candidates import Candidates
-from .capacity import AMPLE
-from .screening import Cause
+from .estimator import AMPLE
+from .filter import Cause
 
 
 @dataclass(frozen=True, slots=True)

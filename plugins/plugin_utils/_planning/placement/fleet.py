@@ -7,8 +7,8 @@ from functools import lru_cache, partial
 from operator import attrgetter
 from types import MappingProxyType
 
-from ..._api.clusters import Cluster
-from .screening import screen
+from ..._api.kinds.clusters import Cluster
+from .filter import screen
 
 
 class Fleet:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ..._api.kinds.placement import Placement
 from ..._api.objects import Object, ObjectKey
-from ..._api.placement import Placement
 
 
 @dataclass(frozen=True, slots=True)

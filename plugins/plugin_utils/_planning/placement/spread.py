@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from ..._api.placement import SpreadConstraint
+from ..._api.kinds.placement import SpreadConstraint
 from .candidates import Candidates
-from .domains import Demand, Domain, choose_domains
 from .request import NoRoom, Shortfall
+from .topology import Demand, Domain, choose_domains
 
 # A domain's score is made of three parts, and any difference in one outweighs those after it.
 _MUST_STAY = 10**15

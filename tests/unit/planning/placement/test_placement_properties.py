@@ -8,7 +8,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.clusters import Taint, parse_amounts
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Taint, parse_amounts
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.placement import split
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.placement.apportionment import lottery
 from support.placing import AGGREGATED, DUPLICATED, DYNAMIC, EVEN, cluster, decide, placed, spread, weighted, workload

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.clusters import Cluster, Taint, parse_amounts
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Cluster, Taint, parse_amounts
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.placement import Placement
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.names import NOT_READY_TAINT
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.placement import Placement
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.placement import Fleet, Request, place
 from support.placing import (
     AGGREGATED,

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.clusters import Taint
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.placement import ClusterAffinity, Placement, Toleration
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Taint
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.placement import (
+    ClusterAffinity,
+    Placement,
+    Toleration,
+)
 from support.placing import AGGREGATED, DUPLICATED, DYNAMIC, EVEN, cluster, spread, weighted
 
 OVERFLOW = {"clusterAffinities": [{"affinityName": "a", "overflowAffinities": [{"affinityName": "b"}]}]}

@@ -7,8 +7,8 @@ from fractions import Fraction
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.placement import Placement
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation import validate
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.placement import Placement
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import validate
 from support import examples, plans
 from support.guides import section, yaml_in
 from support.placing import AGGREGATED, DUPLICATED, DYNAMIC, EVEN, cluster, decide, groups, placed, spread, weighted

@@ -6,8 +6,8 @@ import itertools
 import random
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.clusters import Taint
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.placement.domains import (
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Taint
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.placement.topology import (
     Demand,
     Domain,
     choose_domains,

@@ -1,0 +1,1 @@
+"""Typed views of the hub's own kinds."""

@@ -1,0 +1,345 @@
+"""A typed view of a ResourceBinding or ClusterResourceBinding: the hub's record of where one template goes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .. import names
+from ..objects import Object, ObjectKey, annotations_of, dig, digest, is_terminating
+from ..patches import sparse
+from ..resources import BINDING, CLUSTER_BINDING, CLUSTER_PROPAGATION_POLICY, PROPAGATION_POLICY, Resource
+from .incarnation import Incarnation
+from .policies import DEFAULT_SCHEDULER, PolicyRef
+from .rollouts import Controls, Progress
+
+MAX_REPLICAS = 2**31 - 1
+
+_POLICY_NAMESPACE = "propagationpolicy.karmada.io/namespace"
+_POLICY_NAME = "propagationpolicy.karmada.io/name"
+_CLUSTER_POLICY_NAME = "clusterpropagationpolicy.karmada.io/name"
+
+
+class BindingName(NamedTuple):
+    namespace: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What a policy asks for. The binding keeps a copy, which outlives the policy."""
+
+    placement: Object = field(default_factory=dict)
+    failover: Object = field(default_factory=dict)
+    suspension: Object = field(default_factory=dict)
+    propagate_deps: bool = False
+    overwrite: bool = False
+    preserve: bool = False
+    scheduler: str = DEFAULT_SCHEDULER
+    extensions: Object = field(default_factory=dict)
+    """The policy's `spec.flotilla`."""
+
+    @classmethod
+    def parse(cls, spec: Object, extensions: Object | None) -> Terms:
+        """From the spec of a policy or of a binding, which keep the extensions in different places."""
+        suspension = spec.get("suspension") or {}
+        return cls(
+            placement=spec.get("placement") or {},
+            failover=spec.get("failover") or {},
+            suspension={key: value for key, value in suspension.items() if key != "scheduling"},
+            propagate_deps=bool(spec.get("propagateDeps") or spec.get("association")),
+            overwrite=spec.get("conflictResolution") == "Overwrite",
+            preserve=bool(spec.get("preserveResourcesOnDeletion")),
+            scheduler=spec.get("schedulerName") or DEFAULT_SCHEDULER,
+            extensions=extensions or {},
+        )
+
+    def to_json(self) -> Object:
+        return {
+            "placement": self.placement,
+            "failover": self.failover,
+            "suspension": self.suspension,
+            "propagateDeps": self.propagate_deps or None,
+            "conflictResolution": "Overwrite" if self.overwrite else "Abort",
+            "preserveResourcesOnDeletion": self.preserve or None,
+            "schedulerName": self.scheduler,
+        }
+
+    @property
+    def placement_digest(self) -> str:
+        """Changes with whatever in the policy calls for a new placement."""
+        bounds = self.extensions.get("replicaBounds")
+        return digest([self.placement, bounds] if bounds else self.placement)
+
+    def suspends(self, cluster: str) -> bool:
+        listed = dig(self.suspension, "dispatchingOnClusters", "clusterNames", default=())
+        return bool(self.suspension.get("dispatching")) or cluster in listed
+
+
+@dataclass(frozen=True, slots=True)
+class Eviction:
+    """A copy that the workload has left, and that stays until it is safe to remove."""
+
+    cluster: str
+    purge_mode: str
+    reason: str
+    message: str
+    started: str
+    replicas: int | None = None
+    grace: int | None = None
+    suppressed: bool | None = None
+    """Under `purgeMode: Never`, true until a person sets it to false."""
+
+    @classmethod
+    def parse(cls, task: Object) -> Eviction:
+        return cls(
+            cluster=task["fromCluster"],
+            purge_mode=task.get("purgeMode") or "Gracefully",
+            reason=task.get("reason") or "",
+            message=task.get("message") or "",
+            started=task.get("creationTimestamp") or "",
+            replicas=task.get("replicas"),
+            grace=task.get("gracePeriodSeconds"),
+            suppressed=task.get("suppressDeletion"),
+        )
+
+    def to_json(self) -> Object:
+        return sparse(
+            {
+                "fromCluster": self.cluster,
+                "purgeMode": self.purge_mode,
+                "reason": self.reason,
+                "message": self.message,
+                "producer": names.FIELD_MANAGER,
+                "creationTimestamp": self.started,
+                "replicas": self.replicas,
+                "gracePeriodSeconds": self.grace,
+                "suppressDeletion": self.suppressed,
+            }
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Requirer:
+    """Another binding that needs this one's template on some clusters."""
+
+    binding: BindingName
+    clusters: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, entry: Object) -> Requirer:
+        clusters = tuple(target["name"] for target in entry.get("clusters") or ())
+        return cls(BindingName(entry.get("namespace") or "", entry["name"]), clusters)
+
+    def to_json(self) -> Object:
+        return sparse({**self.binding._asdict(), "clusters": [{"name": name} for name in self.clusters]})
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    """Two views are equal when storing one over the other would change nothing."""
+
+    name: str
+    resource: Object
+    claim: PolicyRef | None = None
+    terms: Terms = Terms()
+    replicas: int | None = None
+    requirements: Object | None = None
+    components: tuple[Object, ...] = ()
+    affinity_groups: Mapping[str, str] = field(default_factory=dict)
+    clusters: Mapping[str, int] = field(default_factory=dict)
+    evictions: tuple[Eviction, ...] = ()
+    required_by: tuple[Requirer, ...] = ()
+
+    # The rest is ours, under `spec.flotilla`.
+    placed_for: str = ""
+    """The digest of the placement that `clusters` was decided under."""
+    affinity_name: str = ""
+    rebalanced_at: str = ""
+    """The last `rescheduleTriggeredAt` that was carried out."""
+    reserved: Mapping[str, int] = field(default_factory=dict)
+    reserved_at: str = ""
+    """Replicas that were added at this time, and that a member's measured capacity may not count yet."""
+    dependencies: tuple[Object, ...] = ()
+    known_as: str = ""
+    """Its UID when it last met its template. Kept only with dependencies, which it can remove even without Works."""
+    scales: Object | None = None
+    """For an autoscaler, a reference to its target."""
+    activated_for: str = ""
+    """Under a lazy policy, the digest of the template when the terms were last taken over."""
+    failed_on: Mapping[str, str] = field(default_factory=dict)
+    """The clusters where the application failed, and the revision that did."""
+    preserved_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    displaced_from: tuple[str, ...] = ()
+    failback_since: str = ""
+    """Since when the clusters that the placement prefers have been fit to take the workload back."""
+    surplus: Mapping[str, int] = field(default_factory=dict)
+    """The counts that clusters keep, above their shares, until others have taken those replicas over."""
+    moved_at: str = ""
+    """When it last left a cluster, or passed replicas on. Its successors must have been seen since."""
+    incarnation: Incarnation = field(default_factory=Incarnation)
+    first_run: str = ""
+    """For a Job or a Pod, a digest of what it was to run when its template was made."""
+    finished: Mapping[str, Object] = field(default_factory=dict)
+    """The clusters on which it has run to its end, each with the `health` and `status` that it ended with."""
+    progress: Progress | None = None
+    controls: Controls = field(default_factory=Controls)
+    unclaimed_since: str = ""
+    """Under `unclaimed: Remove`, since when no policy has selected the template."""
+    template_deleted: bool = False
+
+    fault: str = ""
+    """Set where a part of the stored object could not be read, and is missing from this view."""
+    stored: Object | None = field(default=None, compare=False, repr=False)
+    """The object on the hub that this view was made from, or that it is to replace."""
+
+    @classmethod
+    def parse(cls, obj: Object) -> Binding:
+        """For an object that is known to be sound. What is read from a hub goes through `admit`."""
+        spec = obj["spec"]
+        ours = spec.get("flotilla") or {}
+        return cls(
+            name=obj["metadata"]["name"],
+            resource=spec["resource"],
+            claim=_claim_in(annotations_of(obj)),
+            terms=Terms.parse(spec, ours.get("policy")),
+            replicas=spec.get("replicas"),
+            requirements=spec.get("replicaRequirements") or None,
+            components=tuple(spec.get("components") or ()),
+            affinity_groups=spec.get("workloadAffinityGroups") or {},
+            clusters={target["name"]: target.get("replicas") or 0 for target in spec.get("clusters") or ()},
+            evictions=tuple(map(Eviction.parse, spec.get("gracefulEvictionTasks") or ())),
+            required_by=tuple(map(Requirer.parse, spec.get("requiredBy") or ())),
+            placed_for=ours.get("placedFor") or "",
+            affinity_name=ours.get("affinityName") or "",
+            rebalanced_at=ours.get("rebalancedAt") or "",
+            reserved=ours.get("reserved") or {},
+            reserved_at=ours.get("reservedAt") or "",
+            dependencies=tuple(ours.get("dependencies") or ()),
+            known_as=ours.get("knownAs") or "",
+            scales=ours.get("scales"),
+            activated_for=ours.get("activatedFor") or "",
+            failed_on=ours.get("failedOn") or {},
+            preserved_labels=ours.get("preservedLabels") or {},
+            displaced_from=tuple(ours.get("displacedFrom") or ()),
+            failback_since=ours.get("failbackSince") or "",
+            surplus=ours.get("surplus") or {},
+            moved_at=ours.get("movedAt") or "",
+            incarnation=Incarnation.parse(ours.get("incarnation")),
+            first_run=ours.get("firstRun") or "",
+            finished=ours.get("finished") or {},
+            progress=Progress.parse(ours["rollout"]) if ours.get("rollout") else None,
+            controls=Controls.parse(ours.get("rolloutControls") or {}),
+            unclaimed_since=ours.get("unclaimedSince") or "",
+            template_deleted=bool(ours.get("templateDeleted")),
+            stored=obj,
+        )
+
+    def to_object(self) -> Object:
+        ours = {
+            "policy": self.terms.extensions,
+            "placedFor": self.placed_for,
+            "affinityName": self.affinity_name,
+            "rebalancedAt": self.rebalanced_at,
+            "reserved": self.reserved,
+            "reservedAt": self.reserved_at,
+            "dependencies": list(self.dependencies),
+            "knownAs": self.known_as,
+            "scales": self.scales,
+            "activatedFor": self.activated_for,
+            "failedOn": self.failed_on,
+            "preservedLabels": self.preserved_labels,
+            "displacedFrom": list(self.displaced_from),
+            "failbackSince": self.failback_since,
+            "surplus": self.surplus,
+            "movedAt": self.moved_at,
+            "incarnation": str(self.incarnation),
+            "firstRun": self.first_run,
+            "finished": self.finished,
+            "rollout": self.progress.to_json() if self.progress else None,
+            "rolloutControls": self.controls.to_json(),
+            "unclaimedSince": self.unclaimed_since,
+            "templateDeleted": self.template_deleted or None,
+        }
+        spec = {
+            "resource": self.resource,
+            **self.terms.to_json(),
+            "replicas": self.replicas,
+            "replicaRequirements": self.requirements,
+            "components": list(self.components),
+            "workloadAffinityGroups": self.affinity_groups,
+            "clusters": [self._target(name) for name in sorted(self.clusters)],
+            "gracefulEvictionTasks": [eviction.to_json() for eviction in self.evictions],
+            "requiredBy": [requirer.to_json() for requirer in self.required_by],
+            "flotilla": sparse(ours),
+        }
+        metadata = {
+            **sparse(self.full_name._asdict()),
+            "annotations": _claim_annotations(self.claim),
+            "finalizers": [names.BINDING_FINALIZER],
+        }
+        api = self.api
+        return {"apiVersion": api.api_version, "kind": api.kind, "metadata": metadata, "spec": sparse(spec)}
+
+    def _target(self, cluster: str) -> Object:
+        return {"name": cluster} if self.replicas is None else {"name": cluster, "replicas": self.clusters[cluster]}
+
+    def share_of(self, cluster: str) -> int:
+        """The replicas that one of its own clusters is to run now."""
+        return max(self.clusters[cluster], min(self.surplus.get(cluster, 0), self.replicas or 0))
+
+    @property
+    def key(self) -> ObjectKey:
+        return ObjectKey.from_reference(self.resource)
+
+    @property
+    def full_name(self) -> BindingName:
+        return BindingName(self.resource.get("namespace") or "", self.name)
+
+    @property
+    def api(self) -> Resource:
+        return BINDING if self.resource.get("namespace") else CLUSTER_BINDING
+
+    @property
+    def targets(self) -> frozenset[str]:
+        """Where a copy is wanted, for its own sake or as a dependency."""
+        return frozenset(self.clusters).union(*(requirer.clusters for requirer in self.required_by))
+
+    @property
+    def uid(self) -> str:
+        return str(dig(self.stored, "metadata", "uid", default=""))
+
+    @property
+    def terminating(self) -> bool:
+        return self.stored is not None and is_terminating(self.stored)
+
+    @property
+    def rebalance_request(self) -> str:
+        return str(dig(self.stored, "spec", "rescheduleTriggeredAt", default=""))
+
+    @property
+    def scheduling_suspended(self) -> bool:
+        return bool(dig(self.stored, "spec", "suspension", "scheduling"))
+
+    @property
+    def deletion_confirmed(self) -> bool:
+        """A confirmation names the template's UID, so it never covers a later template of the same name."""
+        confirmed = dig(self.stored, "metadata", "annotations", names.CONFIRMED_ANNOTATION)
+        return confirmed is not None and confirmed == self.resource.get("uid")
+
+
+def _claim_in(annotations: Mapping[str, str]) -> PolicyRef | None:
+    if name := annotations.get(_POLICY_NAME):
+        return PolicyRef(PROPAGATION_POLICY.kind, annotations.get(_POLICY_NAMESPACE, ""), name)
+    if name := annotations.get(_CLUSTER_POLICY_NAME):
+        return PolicyRef(CLUSTER_PROPAGATION_POLICY.kind, "", name)
+    return None
+
+
+def _claim_annotations(claim: PolicyRef | None) -> dict[str, str]:
+    if claim is None:
+        return {}
+    if claim.kind == PROPAGATION_POLICY.kind:
+        return {_POLICY_NAMESPACE: claim.namespace, _POLICY_NAME: claim.name}
+    return {_CLUSTER_POLICY_NAME: claim.name}

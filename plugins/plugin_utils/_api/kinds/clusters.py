@@ -1,0 +1,192 @@
+"""A typed view of a Cluster."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import TypeAlias
+
+from ..conditions import find_condition
+from ..objects import Object, annotations_of, dig, is_terminating, labels_of
+from ..quantities import parse_quantity
+from ..times import format_micro_time, parse_time
+from ..write_times import PROBE, written_by
+
+PULL = "Pull"
+
+PROBE_REQUEST = "probeRequest"
+"""A task that needs a probe stores a new token here, under `status.flotilla`."""
+PROBE_ANSWER = "answeredProbeRequest"
+"""The token that was there when the last probe began."""
+STALE_WORKS = "staleWorks"
+
+Amounts: TypeAlias = Mapping[str, Fraction]
+"""Quantities by resource name: `cpu`, `memory`, `pods`, ..."""
+
+
+@dataclass(frozen=True, slots=True)
+class Taint:
+    key: str
+    effect: str
+    value: str = ""
+    added: float | None = None
+
+    @classmethod
+    def parse(cls, taint: Object) -> Taint:
+        return cls(taint["key"], taint["effect"], taint.get("value") or "", parse_time(taint.get("timeAdded")))
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+
+@dataclass(frozen=True, slots=True)
+class Observations:
+    """When the member half last looked. These move with every probe."""
+
+    probed: float | None = None
+    seen: float | None = None
+    """The last probe that succeeded."""
+    synced: float | None = None
+    """The last time at which the status of every Work but the stale ones was known to reflect the member."""
+    measured: float | None = None
+    """When the count of its capacity began."""
+    is_changing: bool = False
+    """Its probes disagree with `Ready`, and the threshold has not passed yet."""
+    stale_works: Mapping[str, float | None] = field(default_factory=dict)
+    """The Works that `synced` does not cover, each with its own time."""
+    failing_works: frozenset[str] = frozenset()
+    """Those of them whose passes keep failing."""
+    ahead: float = 0.0
+    """By how much, at least, the clock that wrote these times was ahead of the hub's."""
+
+    @classmethod
+    def parse(cls, cluster: Object) -> Observations:
+        times = dig(cluster, "status", "flotilla", default={})
+        probed, stamped = parse_time(times.get("lastProbeTime")), written_by(cluster, PROBE)
+        stale = _stale_works(times)
+
+        def past(text: object) -> float | None:
+            """A time after the last probe's was left by another clock, and says nothing."""
+            with contextlib.suppress(ValueError):
+                time = parse_time(text) if isinstance(text, str) else None
+                return None if time and probed and time > probed else time
+            return None
+
+        return cls(
+            probed=probed,
+            seen=past(times.get("lastSeenTime")),
+            synced=past(times.get("lastSyncTime")),
+            measured=parse_time(times.get("lastCapacityTime")),
+            is_changing="changingSince" in times,
+            stale_works={name: past(dig(entry, "lastSyncTime")) for name, entry in stale.items()},
+            failing_works=frozenset(name for name, entry in stale.items() if dig(entry, "failing")),
+            ahead=max(probed - stamped, 0) if probed and stamped else 0,
+        )
+
+    def synced_for(self, work: str) -> float | None:
+        return self.stale_works.get(work, self.synced)
+
+    def age_of(self, time: float | None, now: float) -> float | None:
+        """In seconds, of a time that this member's reconciler wrote. `now` is by the hub's clock."""
+        return None if time is None else round(max(now - time + self.ahead, 0.0), 1)
+
+    def after_sync(self, synced: float, stale: Mapping[str, bool]) -> Object:
+        """The fields that record a sync of all Works but the `stale`, each given with whether it keeps failing."""
+        works: Object = {}
+        for name, is_failing in stale.items():
+            last = self.synced_for(name)
+            works[name] = {"failing": is_failing}
+            works[name] |= {"lastSyncTime": format_micro_time(last)} if last else {}
+        time = format_micro_time(synced)
+        return {"lastSyncTime": time, STALE_WORKS: {"asOf": time, "works": works} if works else None}
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    """Two views are equal unless they differ in something that could move or change a placed workload."""
+
+    name: str
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    provider: str = ""
+    region: str = ""
+    zones: tuple[str, ...] = ()
+    taints: tuple[Taint, ...] = ()
+    ready: bool = True
+    ready_since: float = field(default=0.0, compare=False)
+    leaving: bool = False
+    removes_workloads: bool = False
+    """Whether its copies are deleted when it leaves, or only let go of."""
+    apis: frozenset[tuple[str, str]] | None = None
+    """The served (apiVersion, kind) pairs; None for a Cluster with no status, which counts as serving any."""
+    free: Amounts | None = field(default=None, compare=False)
+    """Allocatable less what pods hold or wait for; None where nothing was measured."""
+    observations: Observations = field(default_factory=Observations, compare=False)
+
+    @classmethod
+    def parse(cls, obj: Object) -> Cluster:
+        spec, status = obj.get("spec") or {}, obj.get("status") or {}
+        ready = find_condition(obj, "Ready")
+        return cls(
+            name=obj["metadata"]["name"],
+            labels=labels_of(obj),
+            annotations=annotations_of(obj),
+            provider=spec.get("provider") or "",
+            region=spec.get("region") or "",
+            zones=tuple(spec.get("zones") or ([spec["zone"]] if spec.get("zone") else ())),
+            taints=tuple(map(Taint.parse, spec.get("taints") or ())),
+            ready=ready is None or ready["status"] == "True",
+            ready_since=parse_time(dig(ready, "lastTransitionTime")) or 0.0,
+            leaving=is_terminating(obj),
+            removes_workloads=dig(spec, "flotilla", "workloads") == "remove",
+            apis=_served(status),
+            free=_free(status.get("resourceSummary")),
+            observations=Observations.parse(obj),
+        )
+
+    def serves(self, api_version: str, kind: str) -> bool:
+        return self.apis is None or (api_version, kind) in self.apis
+
+
+def ignored_fields(cluster: Object) -> list[str]:
+    """A warning for each field of a Cluster that is set and has no effect."""
+    name = cluster["metadata"]["name"]
+    unused = {"resourceModels": "room is counted from totals", "impersonatorSecretRef": "there is no proxy to members"}
+    return [
+        f"Cluster {name}: spec.{part} is ignored: {why}" for part, why in unused.items() if dig(cluster, "spec", part)
+    ]
+
+
+def parse_amounts(quantities: Mapping[str, str | float] | None) -> dict[str, Fraction]:
+    return {name: parse_quantity(quantity) for name, quantity in (quantities or {}).items()}
+
+
+def _stale_works(times: Object) -> Object:
+    """A reconciler of an earlier release leaves the list behind, but moves the time on only if no Work is stale."""
+    works = dig(times, STALE_WORKS, "works")
+    return works if isinstance(works, dict) and dig(times, STALE_WORKS, "asOf") == times.get("lastSyncTime") else {}
+
+
+def _served(status: Object) -> frozenset[tuple[str, str]] | None:
+    if "apiEnablements" not in status:
+        return None
+    return frozenset(
+        (group["groupVersion"], resource["kind"])
+        for group in status["apiEnablements"] or ()
+        for resource in group.get("resources") or ()
+    )
+
+
+def _free(summary: Object | None) -> Amounts | None:
+    if summary is None:
+        return None
+    allocatable, allocated, allocating = (
+        parse_amounts(dig(summary, part)) for part in ("allocatable", "allocated", "allocating")
+    )
+    return {name: total - allocated.get(name, 0) - allocating.get(name, 0) for name, total in allocatable.items()}
+
+
+def is_pulled(cluster: Object | None) -> bool:
+    return bool(dig(cluster, "spec", "syncMode") == PULL)

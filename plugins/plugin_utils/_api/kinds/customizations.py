@@ -1,0 +1,45 @@
+"""A typed view of a ResourceInterpreterCustomization."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+
+from ..objects import Object, dig
+
+
+class Operation(Enum):
+    """Named as in `karmadactl interpret`, with the field that holds the script and the function that it defines."""
+
+    Retain = "retention", "Retain"
+    InterpretReplica = "replicaResource", "GetReplicas"
+    InterpretComponent = "componentResource", "GetComponents"
+    ReviseReplica = "replicaRevision", "ReviseReplica"
+    InterpretStatus = "statusReflection", "ReflectStatus"
+    AggregateStatus = "statusAggregation", "AggregateStatus"
+    InterpretHealth = "healthInterpretation", "InterpretHealth"
+    InterpretDependency = "dependencyInterpretation", "GetDependencies"
+
+    def __init__(self, field: str, function: str) -> None:
+        self.field = field
+        self.function = function
+
+
+@dataclass(frozen=True, slots=True)
+class Customization:
+    name: str
+    api_version: str
+    kind: str
+    scripts: Mapping[Operation, str]
+
+    @classmethod
+    def parse(cls, obj: Object) -> Customization:
+        rules = dig(obj, "spec", "customizations")
+        sources = {operation: dig(rules, operation.field, "luaScript") for operation in Operation}
+        return cls(
+            name=dig(obj, "metadata", "name", default=""),
+            api_version=dig(obj, "spec", "target", "apiVersion", default=""),
+            kind=dig(obj, "spec", "target", "kind", default=""),
+            scripts={operation: source for operation, source in sources.items() if source and isinstance(source, str)},
+        )

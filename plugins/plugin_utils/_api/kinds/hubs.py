@@ -1,0 +1,80 @@
+"""A typed view of the ConfigMap that makes an API server a hub."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from .. import names
+from ..errors import FlotillaError
+from ..objects import Object
+from ..resources import CONFIG_MAP, OWN_RESOURCES, WRAPPER, Resource
+
+FORMAT = 1
+"""The version of what is stored on a hub. A release refuses a hub of a later format."""
+
+NATIVE = "native"
+WRAPPED = "wrapped"
+
+SYSTEM_LABEL = "flotilla.kube/system"
+"""On the namespaces and Secrets that the collection made on the hub for its own use, and so may remove."""
+
+CLUSTER_FINALIZER = "flotilla.kube/cluster"
+
+LOCATION = f"ConfigMap {names.SYSTEM_NAMESPACE}/{names.HUB_IDENTITY}"
+
+# An ID is a label's value, and a part of objects' names.
+_ID = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+
+
+class UnusableHub(FlotillaError):
+    """The server is no hub, or not one that this release can work on."""
+
+
+def is_valid_id(text: str) -> bool:
+    return bool(_ID.fullmatch(text))
+
+
+def api_of(templates: str) -> tuple[Resource, ...]:
+    """The kinds that a hub of this form has CRDs for."""
+    return (*OWN_RESOURCES, WRAPPER) if templates == WRAPPED else OWN_RESOURCES
+
+
+@dataclass(frozen=True, slots=True)
+class HubIdentity:
+    id: str
+    templates: str = NATIVE
+    is_karmada: bool = False
+
+    @classmethod
+    def parse(cls, config_map: Object) -> HubIdentity:
+        data = config_map.get("data") or {}
+        stored_format = data.get("format", "")
+        if stored_format.isdecimal() and int(stored_format) > FORMAT:
+            raise UnusableHub(
+                f"The hub is in format {stored_format}, and this release of flotilla.kube reads only format {FORMAT}. "
+                "Upgrade the collection."
+            )
+        validity = {
+            "format": stored_format == str(FORMAT),
+            "id": is_valid_id(data.get("id", "")),
+            "templates": data.get("templates") in (NATIVE, WRAPPED),
+        }
+        if damaged := [key for key, valid in validity.items() if not valid]:
+            raise UnusableHub(
+                f"The hub's {LOCATION} has no valid {' or '.join(damaged)}. Restore it from a backup, "
+                "or delete it and run flotilla.kube.hub with the hub's old id."
+            )
+        return cls(data["id"], data["templates"])
+
+    def stored(self) -> Object:
+        return {
+            "apiVersion": CONFIG_MAP.api_version,
+            "kind": CONFIG_MAP.kind,
+            "metadata": {"namespace": names.SYSTEM_NAMESPACE, "name": names.HUB_IDENTITY},
+            "data": {"id": self.id, "templates": self.templates, "format": str(FORMAT)},
+        }
+
+
+KARMADA = HubIdentity("karmada", is_karmada=True)
+"""Stands for a control plane of Karmada's, which is only ever read."""

@@ -1,0 +1,30 @@
+"""Which of the objects that have had one name a binding, a copy or a status belongs to."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .. import names
+from ..objects import Object, dig
+
+
+class Incarnation(NamedTuple):
+    """Both parts are empty for a template that is still the one that its binding was made for."""
+
+    uid: str = ""
+    """The UID that the template had when it was made again."""
+    run: str = ""
+    """For a Job or a Pod that was edited to run something else, a digest of that."""
+
+    @classmethod
+    def parse(cls, text: object) -> Incarnation:
+        uid, _plus, run = text.partition("+") if isinstance(text, str) else ("", "", "")
+        return cls(uid, run)
+
+    @classmethod
+    def of(cls, obj: Object) -> Incarnation:
+        """Of a manifest, or of a copy."""
+        return cls.parse(dig(obj, "metadata", "annotations", names.INCARNATION_ANNOTATION))
+
+    def __str__(self) -> str:
+        return f"{self.uid}+{self.run}" if self.run else self.uid

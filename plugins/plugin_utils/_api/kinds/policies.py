@@ -1,0 +1,205 @@
+"""Typed views of propagation and override policies. A policy may come from a file, so defaults are filled in here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from ..objects import GroupKind, Object, dig, group_of, is_terminating, labels_of
+from ..resources import CLUSTER_OVERRIDE_POLICY, CLUSTER_PROPAGATION_POLICY
+from ..selectors import LabelSelector
+from ..times import parse_time
+from .placement import ClusterAffinity, Placement
+
+DEFAULT_SCHEDULER = "default-scheduler"
+
+_CLUSTER_WIDE = (CLUSTER_PROPAGATION_POLICY.kind, CLUSTER_OVERRIDE_POLICY.kind)
+
+
+class PolicyRef(NamedTuple):
+    kind: str
+    namespace: str
+    """Empty for a cluster-wide policy."""
+    name: str
+
+    @classmethod
+    def of(cls, obj: Object) -> PolicyRef:
+        metadata = obj["metadata"]
+        namespace = "" if obj["kind"] in _CLUSTER_WIDE else metadata.get("namespace") or "default"
+        return cls(obj["kind"], namespace, metadata["name"])
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
+
+
+class Match(IntEnum):
+    """How closely a selector describes an object."""
+
+    NONE = 0
+    KIND = 1
+    LABELS = 2
+    NAME = 3
+
+
+@dataclass(frozen=True, slots=True)
+class ResourceSelector:
+    api_version: str
+    kind: str
+    namespace: str = ""
+    """Empty for any namespace."""
+    name: str = ""
+    label_selector: LabelSelector | None = None
+    group_kind: GroupKind = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "group_kind", GroupKind(group_of(self.api_version), self.kind))
+
+    @classmethod
+    def parse(cls, selector: Object, default_namespace: str = "") -> ResourceSelector:
+        labels = selector.get("labelSelector")
+        return cls(
+            api_version=selector["apiVersion"],
+            kind=selector["kind"],
+            namespace=selector.get("namespace") or default_namespace,
+            name=selector.get("name") or "",
+            label_selector=None if labels is None else LabelSelector.parse(labels),
+        )
+
+    def match(self, obj: Object) -> Match:
+        """An object is the same in every version of its group, and a name makes the labels irrelevant."""
+        metadata = obj["metadata"]
+        if GroupKind.of(obj) != self.group_kind or self.namespace not in ("", metadata.get("namespace")):
+            return Match.NONE
+        if self.name:
+            return Match.NAME if self.name == metadata["name"] else Match.NONE
+        if self.label_selector is None:
+            return Match.KIND
+        return Match.LABELS if self.label_selector.matches(labels_of(obj)) else Match.NONE
+
+    def matches(self, obj: Object) -> bool:
+        return self.match(obj) is not Match.NONE
+
+
+@dataclass(frozen=True, slots=True)
+class PropagationPolicy:
+    """A PropagationPolicy or a ClusterPropagationPolicy."""
+
+    ref: PolicyRef
+    spec: Object = field(hash=False, repr=False)
+    created: float | None
+    terminating: bool
+    selectors: tuple[ResourceSelector, ...]
+    placement: Placement
+    priority: int
+    preempts: bool
+    lazy: bool
+    propagate_deps: bool
+    dependent_overrides: tuple[str, ...]
+    conflict_resolution: str
+    preserve_on_deletion: bool
+    scheduler_name: str
+    warnings: tuple[str, ...]
+    """One for each field that is set and has no effect."""
+
+    @classmethod
+    def parse(cls, obj: Object) -> PropagationPolicy:
+        ref, spec = PolicyRef.of(obj), obj.get("spec") or {}
+        selectors = _selectors(spec, ref)
+        placement = Placement.parse(spec.get("placement"), spec.get("flotilla"))
+        return cls(
+            ref=ref,
+            spec=spec,
+            created=parse_time(obj["metadata"].get("creationTimestamp")),
+            terminating=is_terminating(obj),
+            selectors=selectors,
+            placement=placement,
+            priority=spec.get("priority") or 0,
+            preempts=spec.get("preemption") == "Always",
+            lazy=spec.get("activationPreference") == "Lazy",
+            propagate_deps=bool(spec.get("propagateDeps") or spec.get("association")),
+            dependent_overrides=tuple(spec.get("dependentOverrides") or ()),
+            conflict_resolution=spec.get("conflictResolution") or "Abort",
+            preserve_on_deletion=bool(spec.get("preserveResourcesOnDeletion")),
+            scheduler_name=spec.get("schedulerName") or DEFAULT_SCHEDULER,
+            warnings=(*_ignored_fields(spec, selectors, ref), *placement.warnings),
+        )
+
+    def match(self, template: Object) -> Match:
+        return _closest(self.selectors, template) if _reaches(self.ref, template) else Match.NONE
+
+
+@dataclass(frozen=True, slots=True)
+class OverrideRule:
+    path: str
+    """Where the rule stands in its policy, for messages."""
+    clusters: ClusterAffinity
+    overriders: Object = field(hash=False, repr=False)
+
+    @classmethod
+    def parse(cls, rule: Object, path: str) -> OverrideRule:
+        return cls(path, ClusterAffinity.parse(rule.get("targetCluster")), rule.get("overriders") or {})
+
+    @property
+    def jinja(self) -> list[Object]:
+        """The steps of our own overrider."""
+        steps: list[Object] = dig(self.overriders, "flotilla", "jinja", default=[])
+        return steps
+
+
+@dataclass(frozen=True, slots=True)
+class OverridePolicy:
+    """An OverridePolicy or a ClusterOverridePolicy."""
+
+    ref: PolicyRef
+    selectors: tuple[ResourceSelector, ...]
+    """With none, the policy matches everything within its reach."""
+    rules: tuple[OverrideRule, ...]
+    spec: Object = field(hash=False, repr=False)
+
+    @classmethod
+    def parse(cls, obj: Object) -> OverridePolicy:
+        ref, spec = PolicyRef.of(obj), obj.get("spec") or {}
+        rules = tuple(
+            OverrideRule.parse(rule, f"spec.overrideRules[{index}]")
+            for index, rule in enumerate(dig(spec, "overrideRules", default=()))
+        )
+        # In the older form, the spec is itself the only rule.
+        return cls(ref, _selectors(spec, ref), rules or (OverrideRule.parse(spec, "spec"),), spec)
+
+    @property
+    def uses_jinja(self) -> bool:
+        return any(rule.jinja for rule in self.rules)
+
+    def to_json(self) -> Object:
+        """As much as `parse` needs."""
+        metadata = {"namespace": self.ref.namespace, "name": self.ref.name}
+        return {"kind": self.ref.kind, "metadata": metadata, "spec": self.spec}
+
+    def match(self, template: Object) -> Match:
+        if not _reaches(self.ref, template):
+            return Match.NONE
+        return _closest(self.selectors, template) if self.selectors else Match.KIND
+
+
+def _selectors(spec: Object, ref: PolicyRef) -> tuple[ResourceSelector, ...]:
+    return tuple(ResourceSelector.parse(selector, ref.namespace) for selector in spec.get("resourceSelectors") or ())
+
+
+def _reaches(ref: PolicyRef, template: Object) -> bool:
+    return ref.namespace in ("", template["metadata"].get("namespace"))
+
+
+def _closest(selectors: Iterable[ResourceSelector], template: Object) -> Match:
+    return max((selector.match(template) for selector in selectors), default=Match.NONE)
+
+
+def _ignored_fields(spec: Object, selectors: Iterable[ResourceSelector], ref: PolicyRef) -> Iterable[str]:
+    if spec.get("schedulePriority"):
+        yield "spec.schedulePriority is not implemented: workloads are placed in the order in which they fall due"
+    for index, selector in enumerate(selectors):
+        if selector.name and selector.label_selector is not None:
+            yield f"spec.resourceSelectors[{index}].labelSelector is ignored, because the selector has a name"
+        if ref.namespace not in ("", selector.namespace):
+            yield f"spec.resourceSelectors[{index}].namespace is not the policy's own, so the selector matches nothing"

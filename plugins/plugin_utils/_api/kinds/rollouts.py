@@ -1,0 +1,241 @@
+"""Staged rollouts: what a policy asks for, how far a binding has come, and the revisions that are kept."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from .. import names
+from ..objects import Object, ObjectKey
+from ..patches import sparse
+from ..resources import REVISION
+from .placement import ClusterAffinity
+
+LAST_STAGE = "*"
+"""The name of the stage that holds the clusters that no other names."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    name: str
+    clusters: ClusterAffinity = field(default_factory=ClusterAffinity)
+    soak: int = 0
+    max_concurrent: int | None = None
+    manual: bool = False
+
+    @classmethod
+    def parse(cls, stage: Object) -> Stage:
+        return cls(
+            name=stage["name"],
+            clusters=ClusterAffinity.parse(stage.get("clusters")),
+            soak=stage.get("soakSeconds") or 0,
+            max_concurrent=stage.get("maxConcurrent"),
+            manual=stage.get("approval") == "Manual",
+        )
+
+    def __str__(self) -> str:
+        return "the last stage" if self.name == LAST_STAGE else f"stage {self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class Strategy:
+    stages: tuple[Stage, ...]
+    deadline: int
+    rolls_back: bool
+    history_limit: int
+
+    @classmethod
+    def parse(cls, rollout: Object) -> Strategy:
+        return cls(
+            stages=(*map(Stage.parse, rollout.get("stages") or ()), Stage(LAST_STAGE)),
+            deadline=rollout.get("progressDeadlineSeconds", 600),
+            rolls_back=rollout.get("onFailure") == "Rollback",
+            history_limit=rollout.get("revisionHistoryLimit", 10),
+        )
+
+
+class Phase(StrEnum):
+    COMPLETE = "Complete"
+    PROGRESSING = "Progressing"
+    HALTED = "Halted"
+    ROLLED_BACK = "RolledBack"
+    SUPERSEDED = "Superseded"
+    """Only in the history."""
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryEntry:
+    number: int
+    revision: str
+    began: str
+    outcome: Phase
+
+    @classmethod
+    def parse(cls, entry: Object) -> HistoryEntry:
+        return cls(entry["number"], entry["revision"], entry["began"], Phase(entry["outcome"]))
+
+    def to_json(self) -> Object:
+        return {"number": self.number, "revision": self.revision, "began": self.began, "outcome": self.outcome.value}
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """The engine's record of a rollout, in the binding's `spec.flotilla.rollout`. Revisions are named by digest."""
+
+    target: str
+    """The revision that the template and its overrides are at."""
+    stable: str = ""
+    """What every cluster runs that `running` does not name; "" for what ran before the policy had a rollout."""
+    phase: Phase = Phase.PROGRESSING
+    running: Mapping[str, str] = field(default_factory=dict)
+    passed: tuple[str, ...] = ()
+    started: str = ""
+    """The last stage in which a cluster was given the target."""
+    progressed_at: str = ""
+    """From when the deadline counts; unset while it waits for a person."""
+    soaking: bool = False
+    failure: str = ""
+    history: tuple[HistoryEntry, ...] = ()
+    handled: str = ""
+    """The ID of the last request that was carried out."""
+
+    @classmethod
+    def parse(cls, stored: Object) -> Progress:
+        return cls(
+            target=stored["target"],
+            stable=stored.get("stable") or "",
+            phase=Phase(stored["phase"]),
+            running=stored.get("running") or {},
+            passed=tuple(stored.get("passed") or ()),
+            started=stored.get("started") or "",
+            progressed_at=stored.get("progressedAt") or "",
+            soaking=bool(stored.get("soaking")),
+            failure=stored.get("failure") or "",
+            history=tuple(map(HistoryEntry.parse, stored.get("history") or ())),
+            handled=stored.get("handled") or "",
+        )
+
+    def to_json(self) -> Object:
+        return sparse(
+            {
+                "target": self.target,
+                "stable": self.stable,
+                "phase": self.phase.value,
+                "running": self.running,
+                "passed": list(self.passed),
+                "started": self.started,
+                "progressedAt": self.progressed_at,
+                "soaking": self.soaking or None,
+                "failure": self.failure,
+                "history": [entry.to_json() for entry in self.history],
+                "handled": self.handled,
+            }
+        )
+
+    @property
+    def number(self) -> int:
+        """The target's, also before it is in the history. A revision that is rolled out again gets a new one."""
+        if not self.history:
+            return 1
+        last = self.history[-1]
+        return last.number if last.revision == self.target else last.number + 1
+
+    @property
+    def release(self) -> str:
+        """Names this rollout of the target, and no earlier or later one."""
+        return f"{self.number}-{self.target}"
+
+    def has_passed(self, stage: Stage) -> bool:
+        return self.phase is Phase.COMPLETE or stage.name in self.passed
+
+    def revision_on(self, cluster: str) -> str:
+        return self.running.get(cluster, self.stable)
+
+
+@dataclass(frozen=True, slots=True)
+class Controls:
+    """What people have asked of a rollout, in the binding's `spec.flotilla.rolloutControls`."""
+
+    paused: bool = False
+    approved_revision: str = ""
+    """A `Progress.release`, so that an approval never carries over to a later change."""
+    approved_stages: tuple[str, ...] = ()
+    request: str = ""
+    """An ID, so that the request is carried out once: go back to `back_to` or, without that, try the target again."""
+    request_target: str = ""
+    """The target that the request was made about; it lapses if the template has changed since."""
+    back_to: str = ""
+
+    def approvals_for(self, progress: Progress) -> tuple[str, ...]:
+        return self.approved_stages if self.approved_revision == progress.release else ()
+
+    @classmethod
+    def parse(cls, stored: Object) -> Controls:
+        return cls(
+            paused=bool(stored.get("paused")),
+            approved_revision=stored.get("approvedRevision") or "",
+            approved_stages=tuple(stored.get("approvedStages") or ()),
+            request=stored.get("request") or "",
+            request_target=stored.get("requestTarget") or "",
+            back_to=stored.get("backTo") or "",
+        )
+
+    def to_json(self) -> Object:
+        return sparse(
+            {
+                "paused": self.paused or None,
+                "approvedRevision": self.approved_revision,
+                "approvedStages": list(self.approved_stages),
+                "request": self.request,
+                "requestTarget": self.request_target,
+                "backTo": self.back_to,
+            }
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    """A template and its overrides as they once were: enough to render it for any cluster, at any scale."""
+
+    digest: str
+    template: Object
+    """A reference."""
+    manifest: Object = field(repr=False)
+    template_digest: str
+    generation: int | None
+    overrides: tuple[Object, ...] = field(repr=False)
+    dependencies: tuple[Object, ...]
+    stored: Object | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def parse(cls, obj: Object) -> Revision:
+        spec = obj["spec"]
+        return cls(
+            digest=spec["digest"],
+            template=spec["template"],
+            manifest=spec["manifest"],
+            template_digest=spec["templateDigest"],
+            generation=spec.get("templateGeneration"),
+            overrides=tuple(spec.get("overrides") or ()),
+            dependencies=tuple(spec.get("dependencies") or ()),
+            stored=obj,
+        )
+
+    def to_object(self) -> Object:
+        spec = {
+            "digest": self.digest,
+            "template": self.template,
+            "manifest": self.manifest,
+            "templateDigest": self.template_digest,
+            "templateGeneration": self.generation,
+            "overrides": list(self.overrides),
+            "dependencies": list(self.dependencies),
+        }
+        # It may hold a Secret, so it lives where rights are as narrow as for Works.
+        metadata = {"name": f"{names.unique_name(self.key)}-{self.digest}", "namespace": names.SYSTEM_NAMESPACE}
+        return {"apiVersion": REVISION.api_version, "kind": REVISION.kind, "metadata": metadata, "spec": sparse(spec)}
+
+    @property
+    def key(self) -> ObjectKey:
+        return ObjectKey.from_reference(self.template)

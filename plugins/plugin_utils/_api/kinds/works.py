@@ -1,0 +1,251 @@
+"""A typed view of a Work: what one member should hold, and what the member half found there."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from .. import names
+from ..conditions import condition_holds, find_condition
+from ..objects import Object, ObjectKey, annotations_of, dig, is_terminating
+from ..patches import sparse
+from ..resources import WORK
+from .bindings import Binding
+from .drift import DriftPolicy, Pause
+from .incarnation import Incarnation
+
+APPLIED = "Applied"
+# Reasons for `Applied` to be false on a Work that has a withdrawal: the removal has begun, or it has not.
+DELETING = "Deleting"
+REMOVAL_HELD = "RemovalHeld"
+
+_BINDING_NAMESPACE = "resourcebinding.karmada.io/namespace"
+_BINDING_NAME = "resourcebinding.karmada.io/name"
+_CLUSTER_BINDING_NAME = "clusterresourcebinding.karmada.io/name"
+
+
+class Health(StrEnum):
+    HEALTHY = "Healthy"
+    UNHEALTHY = "Unhealthy"
+    UNKNOWN = "Unknown"
+
+
+class Withdrawal(StrEnum):
+    """The hub half's order for a copy that is no longer wanted. Without one, deleting a Work removes nothing."""
+
+    DELETE = "Delete"
+    PURGE = "Purge"
+    """Delete, and count the copy as gone only when its pods are."""
+    KEEP = "Keep"
+
+
+_WITHDRAWALS = tuple(Withdrawal)
+_HEALTHS = {health.value: health for health in Health}
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What the member half last saw of one manifest."""
+
+    identifier: Object
+    status: Object | None = None
+    health: Health = Health.UNKNOWN
+    message: str = ""
+    """Why the health is unknown."""
+    template_generation: int | None = None
+    replicas: int | None = None
+    """The member's own count, where it keeps one."""
+    receipt: str = ""
+    """A digest of what was applied and of the fields that this gave us. Any drift changes it."""
+    applied_digest: str = ""
+    health_since: str = ""
+    """Since when this version of the manifest has had this health."""
+    finished: bool = False
+    incarnation: Incarnation = field(default_factory=Incarnation)
+    pause: Pause | None = None
+
+    @classmethod
+    def parse(cls, entry: Object) -> Report:
+        ours = entry.get("flotilla") or {}
+        return cls(
+            identifier=entry["identifier"],
+            status=entry.get("status"),
+            health=Health(entry.get("health") or Health.UNKNOWN),
+            message=ours.get("message") or "",
+            template_generation=ours.get("templateGeneration"),
+            replicas=ours.get("replicas"),
+            receipt=ours.get("receipt") or "",
+            applied_digest=ours.get("digest") or "",
+            health_since=ours.get("healthSince") or "",
+            finished=bool(ours.get("finished")),
+            incarnation=Incarnation.parse(ours.get("incarnation")),
+            pause=Pause.parse(ours["pause"]) if ours.get("pause") else None,
+        )
+
+    def to_json(self) -> Object:
+        ours = {
+            "message": self.message,
+            "templateGeneration": self.template_generation,
+            "replicas": self.replicas,
+            "receipt": self.receipt,
+            "digest": self.applied_digest,
+            "healthSince": self.health_since,
+            "finished": self.finished or None,
+            "incarnation": str(self.incarnation),
+            "pause": self.pause.to_json() if self.pause else None,
+        }
+        entry = {"identifier": self.identifier, "health": self.health.value, "flotilla": sparse(ours)}
+        return entry if self.status is None else {**entry, "status": self.status}
+
+    @property
+    def key(self) -> ObjectKey:
+        found = self.identifier
+        return ObjectKey(found.get("group") or "", found["kind"], found.get("namespace") or "", found["name"])
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """Two views are equal when they ask the same of the member."""
+
+    cluster: str
+    name: str
+    manifests: tuple[Object, ...]
+    overwrite: bool = False
+    suspended: bool = False
+    preserve: bool = False
+
+    # Ours, under `spec.flotilla`; a hand-made Work has none of them.
+    template: Object | None = None
+    """A reference to the template."""
+    template_digest: str = ""
+    revision: str = ""
+    """Under a staged rollout, the revision that it was rendered from."""
+    binding_uid: str = ""
+    """A restore gives the binding a new UID, and this keeps the old one until the template has been seen again."""
+    replicas: int | None = None
+    retain_replicas: bool = False
+    drift: DriftPolicy = field(default_factory=DriftPolicy)
+    dependency: bool = False
+    """It is on this member only for the sake of other workloads."""
+    withdrawal: Withdrawal | None = None
+    successors: tuple[str, ...] = ()
+    """The members that had taken over when the withdrawal was ordered. It waits while one of them is down."""
+    finished: Health | None = None
+    """How its run ended. It is an annotation, which outlives the status and does not outdate it."""
+
+    stored: Object = field(default_factory=dict, compare=False, repr=False)
+
+    @classmethod
+    def parse(cls, obj: Object) -> Work:
+        spec = obj.get("spec") or {}
+        ours = spec.get("flotilla") or {}
+        return cls(
+            cluster=names.cluster_of(obj["metadata"]["namespace"]),
+            name=obj["metadata"]["name"],
+            manifests=tuple(dig(spec, "workload", "manifests", default=())),
+            overwrite=annotations_of(obj).get(names.CONFLICT_RESOLUTION_ANNOTATION) == "overwrite",
+            suspended=bool(spec.get("suspendDispatching")),
+            preserve=bool(spec.get("preserveResourcesOnDeletion")),
+            template=ours.get("template"),
+            template_digest=ours.get("templateDigest") or "",
+            revision=ours.get("revision") or "",
+            binding_uid=ours.get("bindingUID") or "",
+            replicas=ours.get("replicas"),
+            retain_replicas=bool(ours.get("retainReplicas")),
+            drift=DriftPolicy.parse(ours.get("drift")),
+            dependency=bool(ours.get("dependency")),
+            withdrawal=Withdrawal(ours["withdrawal"]) if ours.get("withdrawal") in _WITHDRAWALS else None,
+            successors=tuple(ours.get("successors") or ()),
+            finished=_HEALTHS.get(annotations_of(obj).get(names.FINISHED_ANNOTATION, "")),
+            stored=obj,
+        )
+
+    def to_object(self, binding: Binding | None = None) -> Object:
+        ours = {
+            "template": self.template,
+            "templateDigest": self.template_digest,
+            "revision": self.revision,
+            "bindingUID": self.binding_uid,
+            "replicas": self.replicas,
+            "retainReplicas": self.retain_replicas or None,
+            "drift": self.drift.to_json(),
+            "dependency": self.dependency or None,
+            "withdrawal": self.withdrawal.value if self.withdrawal else None,
+            "successors": list(self.successors),
+        }
+        spec = {
+            "workload": {"manifests": list(self.manifests)},
+            "suspendDispatching": self.suspended or None,
+            "preserveResourcesOnDeletion": self.preserve or None,
+            "flotilla": sparse(ours),
+        }
+        annotations = {names.CONFLICT_RESOLUTION_ANNOTATION: "overwrite" if self.overwrite else "abort"}
+        if self.finished:
+            annotations[names.FINISHED_ANNOTATION] = self.finished.value
+        metadata: Object = {"name": self.name, "namespace": self.namespace, "annotations": annotations}
+        if binding:
+            annotations.update(_binding_annotations(binding))
+            metadata["finalizers"] = [names.WORK_FINALIZER]
+        return {"apiVersion": WORK.api_version, "kind": WORK.kind, "metadata": metadata, "spec": sparse(spec)}
+
+    @property
+    def namespace(self) -> str:
+        return names.execution_namespace(self.cluster)
+
+    @property
+    def key(self) -> ObjectKey | None:
+        """The template that this Work carries; None for a hand-made Work."""
+        return ObjectKey.from_reference(self.template) if self.template else None
+
+    @property
+    def incarnation(self) -> Incarnation:
+        return Incarnation.of(self.manifests[0]) if self.template and self.manifests else Incarnation()
+
+    @property
+    def terminating(self) -> bool:
+        return bool(self.stored) and is_terminating(self.stored)
+
+    @property
+    def outcome(self) -> Object | None:
+        """The Applied condition, if it speaks of the present spec."""
+        condition = find_condition(self.stored, APPLIED)
+        generation = dig(self.stored, "metadata", "generation")
+        return condition if condition and condition.get("observedGeneration") == generation else None
+
+    @property
+    def applied(self) -> bool:
+        return self.outcome is not None and condition_holds(self.stored, APPLIED)
+
+    @property
+    def is_refused(self) -> bool:
+        """As against being left alone on purpose, or not tried yet."""
+        return dig(self.outcome, "reason") in ("AppliedFailed", "Conflict")
+
+    @property
+    def reports(self) -> list[Report]:
+        return [Report.parse(entry) for entry in dig(self.stored, "status", "manifestStatuses", default=())]
+
+    @property
+    def report(self) -> Report | None:
+        """The report on a template's one manifest."""
+        return next(iter(self.reports), None)
+
+    def pause_at(self, now: float) -> Pause | None:
+        """Of the reported pauses that still hold, the first to end."""
+        holding = (report.pause for report in self.reports if report.pause and report.pause.holds_at(now))
+        return min(holding, key=lambda pause: pause.until or now, default=None)
+
+
+def _binding_annotations(binding: Binding) -> dict[str, str]:
+    namespace, name = binding.full_name
+    return {_BINDING_NAMESPACE: namespace, _BINDING_NAME: name} if namespace else {_CLUSTER_BINDING_NAME: name}
+
+
+def has_identity(manifest: Object) -> bool:
+    """Whether a Work's manifest, which no server has checked, says which object it is."""
+    parts = (manifest.get("apiVersion"), manifest.get("kind"), dig(manifest, "metadata", "name"))
+    if not all(isinstance(part, str) and part for part in parts):
+        return False
+    metadata = manifest["metadata"]
+    are_maps = all(isinstance(metadata.get(part) or {}, dict) for part in ("labels", "annotations"))
+    return are_maps and isinstance(metadata.get("namespace") or "", str)

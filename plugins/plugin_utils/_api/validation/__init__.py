@@ -1,0 +1,1 @@
+"""Checks objects against schemas, with no server."""

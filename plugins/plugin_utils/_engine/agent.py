@@ -1,0 +1,63 @@
+"""An agent is an engine beside one pull member. It runs that member's half alone, and may read little of the hub."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from .._api import names, resources
+from .._api.errors import InvalidInput
+from .._api.kinds.clusters import is_pulled
+from .._api.objects import Object
+from .._fleet.member_credentials import MemberAccess
+from .._kube.client import Client
+from .._kube.credentials import Connection
+from .._kube.errors import Forbidden
+from .._kube.scope import Scope
+from .core.options import Settings
+
+_AGENT_USER = re.compile(f'"system:serviceaccount:{names.EXECUTION_PREFIX}([^:]+):{names.AGENT_ACCOUNT}"')
+
+
+@contextlib.contextmanager
+def expecting_no_agent() -> Iterator[None]:
+    """Says what is amiss when the hub refuses an agent's credential what only a reconciler may do."""
+    try:
+        yield
+    except Forbidden as error:
+        if agent := _AGENT_USER.search(error.detail):
+            raise InvalidInput(f"This is the credential of the agent of {agent[1]}, so it needs agent_for.") from error
+        raise
+
+
+def agent_scopes(member: str) -> list[Scope]:
+    """All that an agent watches on the hub. CRDs say where a custom kind keeps its replicas."""
+    return [
+        Scope(resources.CLUSTER, fields=f"metadata.name={member}"),
+        Scope(resources.WORK, names.execution_namespace(member)),
+        Scope(resources.LEASE, names.SYSTEM_NAMESPACE, fields=f"metadata.name={names.member_lease(member)}"),
+        Scope(resources.CUSTOMIZATION),
+        Scope(resources.CRD),
+    ]
+
+
+@dataclass(frozen=True, slots=True)
+class _OwnAccess(MemberAccess):
+    """The agent's own credentials. Nothing on the hub has a say in them."""
+
+    context: str | None = None
+
+    def connection(self, cluster: Object, secret: Object | None) -> Connection:
+        return Connection(self.local_kubeconfig, self.context, environment=self.environment)
+
+
+async def agent_settings(hub: Client, member: str, settings: Settings) -> Settings:
+    if settings.clusters is not None:
+        raise InvalidInput("clusters cannot be given with agent_for: an agent serves its one member.")
+    cluster = await hub.get(resources.CLUSTER, "", member)
+    if not is_pulled(cluster):
+        raise InvalidInput(f"agent_for: no pull member is named {member}. Join it with sync_mode: pull.")
+    access = _OwnAccess(settings.access.local_kubeconfig, settings.access.environment, settings.member_context)
+    return replace(settings, access=access, clusters=frozenset({member}))

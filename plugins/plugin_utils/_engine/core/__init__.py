@@ -1,0 +1,1 @@
+"""What all controllers of one engine share: options, caches and the context."""

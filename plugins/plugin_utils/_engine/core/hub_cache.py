@@ -1,0 +1,110 @@
+"""The hub's own objects in memory, for both halves of the engine."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection
+
+from ..._api import names, resources
+from ..._api.kinds.hubs import NATIVE, api_of
+from ..._api.objects import Object
+from ..._api.resources import Resource
+from ..._api.write_times import PROBE, RENEWAL, with_stamp_only
+from ..._kube.client import Client
+from ..._kube.errors import KubeError
+from ..._kube.scope import Scope
+from ..._runtime.informer import Cache, Listener
+from ..._runtime.leader_election import Sightings
+from ..._runtime.transforms import crd_outline, trim_template, without_managed_fields
+
+_TRIMS: dict[Resource, Callable[[Object], Object]] = {
+    resources.CRD: crd_outline,
+    resources.WRAPPER: trim_template,
+    resources.LEASE: functools.partial(with_stamp_only, field=RENEWAL),
+    resources.CLUSTER: functools.partial(with_stamp_only, field=PROBE),
+}
+
+
+def _whole_hub(templates: str) -> list[Scope]:
+    return [
+        *map(Scope, (*api_of(templates), resources.CRD)),
+        Scope(resources.SECRET, names.CREDENTIALS_NAMESPACE),
+        Scope(resources.LEASE, names.SYSTEM_NAMESPACE),
+    ]
+
+
+class Mirror:
+    """Given `scopes`, it reads those alone, and its other caches stay empty."""
+
+    def __init__(self, hub: Client, scopes: Collection[Scope] | None = None, templates: str = NATIVE) -> None:
+        self.synced = False
+        self.sightings = Sightings(hub.now)
+        self._listeners: dict[Resource, list[Listener]] = defaultdict(list)
+        self._on_synced: list[Callable[[], None]] = []
+        self._failing_since: float | None = None
+        whole = _whole_hub(templates)
+        self._caches = {scope.resource: self._new_cache(hub, scope) for scope in (*whole, *(scopes or ()))}
+        self._watched = [self._caches[scope.resource] for scope in scopes or whole]
+        self.listen(self._lease_changed, resources.LEASE)
+
+    def _new_cache(self, hub: Client, scope: Scope) -> Cache:
+        return Cache(
+            hub,
+            scope.resource,
+            on_change=functools.partial(self._tell, scope.resource),
+            on_state=self._review,
+            namespace=scope.namespace,
+            fields=scope.fields,
+            trim=_TRIMS.get(scope.resource, without_managed_fields),
+        )
+
+    def __getitem__(self, resource: Resource) -> Cache:
+        return self._caches[resource]
+
+    def listen(self, listener: Listener, *kinds: Resource) -> None:
+        """Listeners hear of a change in the order in which they were added."""
+        for resource in kinds:
+            self._listeners[resource].append(listener)
+
+    def when_synced(self, callback: Callable[[], None]) -> None:
+        """Nothing is decided while any cache is behind, so whatever was put off is due when this is called."""
+        self._on_synced.append(callback)
+
+    @property
+    def error(self) -> KubeError | None:
+        return next((cache.error for cache in self._watched if cache.error), None)
+
+    @property
+    def failing_for(self) -> float:
+        return 0.0 if self._failing_since is None else time.monotonic() - self._failing_since
+
+    def announce(self) -> None:
+        """Makes whatever was put off due, now or when the caches are in sync."""
+        for callback in self._on_synced if self.synced else ():
+            callback()
+
+    def relist(self) -> None:
+        for cache in self._watched:
+            cache.relist()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for cache in self._watched:
+                tasks.create_task(cache.run())
+
+    def _tell(self, resource: Resource, old: Object | None, new: Object | None) -> None:
+        for listener in self._listeners[resource]:
+            listener(old, new)
+
+    def _lease_changed(self, old: Object | None, new: Object | None) -> None:
+        self.sightings.note((new or old or {})["metadata"]["name"], new)
+
+    def _review(self) -> None:
+        self.sightings.is_current = self[resources.LEASE].synced
+        self._failing_since = (self._failing_since or time.monotonic()) if self.error else None
+        was_synced, self.synced = self.synced, all(cache.synced for cache in self._watched)
+        if not was_synced:
+            self.announce()

@@ -1,0 +1,48 @@
+"""What a run of the engine is told."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from ..._api.objects import ObjectKey
+from ..._fleet.member_credentials import MemberAccess
+from ..._kube.client import Client
+
+
+def _local_time() -> float:
+    return time.time()
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    access: MemberAccess = field(default_factory=MemberAccess)
+    clusters: frozenset[str] | None = None
+    """The members to serve; None for all."""
+    agent_for: str | None = None
+    """The pull member beside which this engine runs, and which is all that it serves."""
+    member_context: str | None = None
+    """An agent's context for its member."""
+    long_running: bool = False
+    """Whether it shares the members with others of its kind. Any other run takes whatever is free."""
+    probe_interval: float = 10
+    probe_timeout: float = 10
+    failure_threshold: float = 30
+    resync_interval: float = 300
+    eviction_rate: float = 5
+    """Workloads a second."""
+    confirm_deletions: bool = False
+    remove_residuals: bool = False
+    deletable: frozenset[tuple[str, ObjectKey]] | None = None
+    """If set, the only objects that this run may delete on members, each with its cluster."""
+    clock: Callable[[], float] = _local_time
+    """The time that is stored on the hub, and that timers are judged by. Unless one is given, it is the hub's."""
+
+    def timed_by(self, hub: Client) -> Settings:
+        return replace(self, clock=hub.now) if self.clock is _local_time else self
+
+    def hold_on_deletion(self, cluster: str, key: ObjectKey) -> str:
+        """For the removal gate; "" where this run may delete the object."""
+        is_allowed = self.deletable is None or (cluster, key) in self.deletable
+        return "" if is_allowed else "a later run: it is not among the deletions that the repair was allowed"

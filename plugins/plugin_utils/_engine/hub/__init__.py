@@ -1,0 +1,1 @@
+"""The controllers that run under the hub's Lease."""

@@ -1,0 +1,1 @@
+"""Kubernetes Events about evictions, failures and recoveries."""

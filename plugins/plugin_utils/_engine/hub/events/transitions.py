@@ -1,0 +1,104 @@
+"""The changes on a hub that a person should hear of: evictions, failures and recoveries. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...._api.conditions import find_condition
+from ...._api.events import Notice
+from ...._api.kinds.rollouts import Phase
+from ...._api.objects import Object, dig
+from ...._api.resources import SECRET
+from ...._planning.features.rollout.stages import ROLLED_OUT
+from ...._planning.state.admission import ACCEPTED
+
+_APPLY_FAILURES = ("AppliedFailed", "Conflict")
+# These are routine too: a dependency that nothing needs any more, and a workload on its way out.
+_NOT_SCHEDULED_ON_PURPOSE = ("NotScheduled", "TemplateDeleted")
+# The conditions that a binding has only while something is wrong, and the status that they then have.
+_ALARMS = {"FailoverBlocked": "True", "DeletionHeld": "True", "Interpreted": "False", ACCEPTED: "False"}
+_REASONS = {"Interpreted": "InterpreterFailed", ACCEPTED: "Rejected"}
+_WITHHELD = "see its status; the cause is not repeated here, since it is about a Secret"
+
+
+def cluster_notices(old: Object, new: Object) -> Iterator[Notice]:
+    before, after = find_condition(old, "Ready"), find_condition(new, "Ready")
+    if before is None or after is None or before["status"] == after["status"]:
+        return
+    if after["status"] != "True":
+        yield Notice("ClusterNotReady", after.get("message", ""))
+    elif dig(old, "status", "flotilla", "lastSeenTime"):
+        yield Notice("ClusterRecovered", f"{new['metadata']['name']} is ready again", is_warning=False)
+
+
+def work_notices(old: Object, new: Object) -> Iterator[Notice]:
+    before, after = find_condition(old, "Applied") or {}, find_condition(new, "Applied") or {}
+    failed, fails = (found.get("reason") in _APPLY_FAILURES for found in (before, after))
+    if fails and not failed:
+        manifests = dig(new, "spec", "workload", "manifests", default=())
+        yield Notice("ApplyFailed", _cause(after, any(each.get("kind") == SECRET.kind for each in manifests)))
+    elif failed and after.get("status") == "True":
+        yield Notice("ApplyRecovered", "it is applied after all", is_warning=False)
+
+
+def binding_notices(old: Object, new: Object) -> Iterator[Notice]:
+    yield from _evictions(old, new)
+    secret = dig(new, "spec", "resource", "kind") == SECRET.kind
+    if (failure := _scheduling_failure(new)) and not _scheduling_failure(old):
+        yield Notice("ScheduleFailed", _cause(failure, secret))
+    elif _scheduling_failure(old) and _status(new, "Scheduled") == "True":
+        yield Notice("ScheduleRecovered", f"it is placed on {_targets(new)}", is_warning=False)
+    yield from _rollout_notices(old, new, secret)
+    for alarm, status in _ALARMS.items():
+        if _status(new, alarm) == status != _status(old, alarm):
+            yield Notice(_REASONS.get(alarm, alarm), _cause(find_condition(new, alarm) or {}, secret))
+
+
+def _rollout_notices(old: Object, new: Object, secret: bool) -> Iterator[Notice]:
+    before, after = (find_condition(binding, ROLLED_OUT) or {} for binding in (old, new))
+    if after.get("reason") in (Phase.HALTED, Phase.ROLLED_BACK) and after["reason"] != before.get("reason"):
+        yield Notice(f"Rollout{after['reason']}", _cause(after, secret))
+
+
+def health_notice(old: Object, new: Object, *, ailing: bool) -> Notice | None:
+    """Every rollout passes through ill health, so only a workload that fell ill unprovoked is `ailing`."""
+    before, after = _status(old, "Healthy"), _status(new, "Healthy")
+    if ailing:
+        return Notice("HealthRecovered", "it is healthy again", is_warning=False) if after == "True" else None
+    if (before, after) != ("True", "False") or _versions(old) != _versions(new):
+        return None
+    entries = dig(new, "status", "aggregatedStatus", default=())
+    clusters = [entry["clusterName"] for entry in entries if entry.get("health") == "Unhealthy"]
+    return Notice("Unhealthy", f"it has become unhealthy on {', '.join(clusters)}")
+
+
+def _evictions(old: Object, new: Object) -> Iterator[Notice]:
+    known = {task["fromCluster"] for task in dig(old, "spec", "gracefulEvictionTasks", default=())}
+    for task in dig(new, "spec", "gracefulEvictionTasks", default=()):
+        if task["fromCluster"] not in known:
+            cause = task.get("message") or task.get("reason")
+            yield Notice("Evicted", f"it leaves {task['fromCluster']} for {_targets(new)}: {cause}")
+
+
+def _scheduling_failure(binding: Object) -> Object | None:
+    found = find_condition(binding, "Scheduled")
+    failed = found and found["status"] == "False" and found.get("reason") not in _NOT_SCHEDULED_ON_PURPOSE
+    return found if failed else None
+
+
+def _status(obj: Object, condition_type: str) -> str:
+    return str(dig(find_condition(obj, condition_type), "status", default=""))
+
+
+def _versions(binding: Object) -> tuple[object, object]:
+    status = binding.get("status") or {}
+    return status.get("schedulerObservedGeneration"), dig(status, "flotilla", "templateGeneration")
+
+
+def _targets(binding: Object) -> str:
+    return ", ".join(target["name"] for target in dig(binding, "spec", "clusters", default=())) or "no cluster"
+
+
+def _cause(condition: Object, about_a_secret: bool) -> str:
+    """Far more people may read Events than Works, and a script's error can quote what it was given."""
+    return _WITHHELD if about_a_secret else str(condition.get("message", ""))

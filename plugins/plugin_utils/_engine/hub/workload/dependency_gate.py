@@ -1,0 +1,78 @@
+"""What must reach a member before a workload does: its dependencies, and its Namespace if that is propagated."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ...._api.conditions import find_condition
+from ...._api.kinds.works import APPLIED, Work
+from ...._api.objects import GroupKind, ObjectKey
+from ...._api.resources import NAMESPACE
+from ...._planning.selection.policies import is_selectable_kind, why_unselectable
+from ...._planning.state.binding_index import Ledger, selects
+from ...._planning.state.snapshot import World
+from ...._planning.workload.plan import Plan
+from ...templates.source import Templates
+
+
+class Wait(NamedTuple):
+    prerequisite: ObjectKey
+    message: str
+
+
+class Ordering:
+    def __init__(self, templates: Templates, ledger: Ledger) -> None:
+        self._templates = templates
+        self._ledger = ledger
+
+    def waits(self, plan: Plan, works: Sequence[Work], world: World) -> dict[str, Wait]:
+        """Those of `works` that are not to be written yet, by cluster."""
+        # A deleted Work must be let go at once: it may be what keeps its namespace from being made again.
+        deleted = {cluster for cluster, stored in plan.workload.works.items() if stored.terminating}
+        renewed = plan.binding.targets - plan.bound.frozen - deleted
+        rendered = [work.cluster for work in works if work.cluster in renewed]
+        if not rendered or plan.workload.template is None:
+            return {}
+        dependencies = list(self._dependencies(plan))
+        waits = {}
+        for cluster in rendered:
+            first = [*self._namespace(plan.workload.key, cluster, world), *dependencies]
+            if awaited := next((key for key in first if not self._was_tried(key, cluster)), None):
+                what = awaited if awaited.name else f"the hub's {awaited.kind} objects"
+                waits[cluster] = Wait(awaited, f"it waits for {what}")
+        return waits
+
+    def _dependencies(self, plan: Plan) -> Iterator[ObjectKey]:
+        """Those that exist. A key with no name stands for a kind that cannot be read yet."""
+        for dependency in plan.binding.dependencies:
+            kind = GroupKind.of(dependency)
+            if not self._templates.knows(kind):
+                if is_selectable_kind(kind) and not self._templates.is_unserved(kind):
+                    yield ObjectKey(*kind, "", "")
+                continue
+            named = [ObjectKey.from_reference(dependency)] if dependency.get("name") else self._templates.keys(kind)
+            for key in named:
+                template, binding = self._templates.get(key), self._ledger.bindings.get(key)
+                # One with dependencies of its own may be waiting for this very workload.
+                if key == plan.workload.key or template is None or (binding and binding.dependencies):
+                    continue
+                if selects(dependency, template) and not why_unselectable(template):
+                    yield key
+
+    def _namespace(self, key: ObjectKey, cluster: str, world: World) -> Iterator[ObjectKey]:
+        kind = NAMESPACE.group_kind
+        if not key.namespace or kind not in world.policies.kinds():
+            return
+        if not self._templates.knows(kind):
+            yield ObjectKey(*kind, "", "")
+            return
+        namespace = ObjectKey(*kind, "", key.namespace)
+        template, binding = self._templates.get(namespace), self._ledger.bindings.get(namespace)
+        if template and (cluster in binding.targets if binding else world.policies.select(template, None)):
+            yield namespace
+
+    def _was_tried(self, key: ObjectKey, cluster: str) -> bool:
+        """One that the member refused holds nothing up: an object of that name may well be there already."""
+        work = self._ledger.works.get(key, {}).get(cluster)
+        return work is not None and not work.withdrawal and find_condition(work.stored, APPLIED) is not None

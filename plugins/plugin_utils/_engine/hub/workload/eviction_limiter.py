@@ -1,0 +1,37 @@
+"""Spaces evictions out, so that a member's failure does not land on the others all at once."""
+
+from __future__ import annotations
+
+import time
+
+from ...._api.objects import ObjectKey
+
+# A turn that was not taken within this time is given up.
+_LAPSE = 2.0
+
+
+class EvictionPace:
+    """Each workload that has to wait books a turn, so that a long line does not all ask again at once."""
+
+    def __init__(self, per_second: float) -> None:
+        self._gap = 1 / per_second
+        self._next_turn = 0.0
+        self._turns: dict[ObjectKey, float] = {}
+
+    def admits(self, key: ObjectKey) -> bool:
+        now = time.monotonic()
+        if key in self._turns and now > self._turns[key] + _LAPSE:
+            del self._turns[key]
+        return now >= self._turns.get(key, self._next_turn)
+
+    def book(self, key: ObjectKey) -> float:
+        """Seconds until the workload's turn."""
+        now = time.monotonic()
+        if key not in self._turns:
+            self._turns[key] = max(self._next_turn, now)
+            self._next_turn = self._turns[key] + self._gap
+        return self._turns[key] - now
+
+    def spend(self, key: ObjectKey) -> None:
+        self.book(key)
+        del self._turns[key]

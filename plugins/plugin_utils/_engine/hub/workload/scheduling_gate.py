@@ -1,0 +1,65 @@
+"""Puts a placement off for a moment, while what it would rest on is known to be about to change.
+
+Divided replicas stay where they first land. So they must not be placed by the capacity that an earlier run measured,
+or on whichever member happens to serve a new CRD first.
+"""
+
+from __future__ import annotations
+
+import time
+
+from ...._api.objects import GroupKind, Object, ObjectKey
+from ...._api.resources import CRD
+from ...._planning.state.binding_index import Ledger
+from ...._planning.state.claim import Claim
+from ...._planning.state.snapshot import Workload, World
+from ...._planning.workload.bind import Bound
+from ...templates.source import Templates
+
+_LONGEST_WAIT = 15.0
+
+
+def _is_unevenly_served(typed: Object, world: World) -> bool:
+    """A member may have been given the CRD since an earlier run last probed it."""
+    ready = (cluster for cluster in world.clusters.values() if cluster.ready)
+    return not all(cluster.serves(typed["apiVersion"], typed["kind"]) for cluster in ready)
+
+
+class Forbearance:
+    def __init__(self, templates: Templates, ledger: Ledger) -> None:
+        self._templates = templates
+        self._ledger = ledger
+        self._began: dict[GroupKind, float] = {}
+
+    def waits(self, workload: Workload, claim: Claim, bound: Bound, world: World, *, measuring: bool) -> bool:
+        """`measuring` says whether a member's first count of capacity was still to come when `world` was taken."""
+        present = workload.binding.clusters if workload.binding else {}
+        if bound.schedule.condition is None or (bound.binding.clusters == present and not bound.schedule.failed):
+            return False
+        kind = workload.key.group_kind
+        outdated = measuring and (claim.placement.needs_capacity or _is_unevenly_served(bound.binding.resource, world))
+        if outdated or self._is_arriving(bound.binding.resource, world):
+            return time.monotonic() - self._began.setdefault(kind, time.monotonic()) < _LONGEST_WAIT
+        if not measuring:
+            self._began.pop(kind, None)
+        return False
+
+    def _is_arriving(self, typed: Object, world: World) -> bool:
+        """Whether the kind's CRD is on its way to a member that does not serve it yet."""
+        if CRD.group_kind not in world.policies.kinds():
+            return False
+        defined_as = self._templates.definition_name(GroupKind.of(typed))
+        if not defined_as:
+            return False
+        if not self._templates.knows(CRD.group_kind):
+            return not self._templates.problem(CRD.group_kind)
+        key = ObjectKey(*CRD.group_kind, "", defined_as)
+        definition = self._ledger.workload(key, self._templates.get(key))
+        if definition.binding is None:
+            return definition.template is not None and world.policies.select(definition.template, None) is not None
+        for name in filter(world.is_ready, definition.binding.targets):
+            work = definition.works.get(name)
+            refused = work is not None and work.outcome is not None and not work.applied
+            if not refused and not world.clusters[name].serves(typed["apiVersion"], typed["kind"]):
+                return True
+        return False

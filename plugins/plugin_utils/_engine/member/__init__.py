@@ -1,0 +1,1 @@
+"""The controllers that serve one member, under its Lease."""

@@ -1,0 +1,264 @@
+"""Brings one manifest about on a member, and reports what is there."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from ..._api import names
+from ..._api.kinds.incarnation import Incarnation
+from ..._api.kinds.works import Report, Withdrawal, Work
+from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, is_terminating
+from ..._api.ownership import Mark
+from ..._api.resources import CRD, NAMESPACE, WORK, Resource
+from ..._fleet.delete import RemovalHeld, StillThere, remove_copy
+from ..._fleet.member_connection import KindNotServed, Link
+from ..._fleet.write_counts import Change
+from ..._interpreters.builtin import builtin_interpreter
+from ..._interpreters.interpreter import Interpreter, InterpreterError
+from ..._kube.client import ONLY_IF_ABSENT, Client
+from ..._kube.errors import ApiError, Conflict, Invalid, NotFound
+from ..._planning.member.adoption import inherited_fields, is_ours_to_take, refusal
+from ..._planning.member.apply import Application, application
+from ..._planning.member.drift import restraint
+from ..._planning.member.work_status import Failure, has_finished, identifier, observe, remembered, unobserved
+from ..._planning.removal.gate import RemovalCause, RemovalRequest, decide_removal
+from ..._runtime.informer import Cache
+from ..core.context import Context
+
+_TRIES = 4
+
+
+class _Refused(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    report: Report
+    failure: Failure | None = None
+    wrote: bool = False
+    script_error: str = ""
+    """Why the copy's status or health could not be read."""
+
+
+class Applier:
+    """Handles one manifest in one pass."""
+
+    def __init__(
+        self,
+        context: Context,
+        link: Link,
+        writer: Client,
+        work: Work,
+        manifest: Object,
+        on_new_kind: Callable[[], None],
+    ) -> None:
+        self._context = context
+        self._link = link
+        self._writer = writer
+        self._work = work
+        self._manifest = manifest
+        self._key = ObjectKey.of(manifest)
+        self._mark = Mark(context.hub_id, work.name)
+        self._on_new_kind = on_new_kind
+        self._wrote = False
+
+    async def run(self, ordinal: int, previous: Report | None) -> Outcome:
+        report = replace(remembered(self._work, previous), identifier=identifier(ordinal, self._manifest, None))
+        try:
+            resource = await self._link.resource(self._manifest["apiVersion"], self._key.kind)
+            report = replace(report, identifier=identifier(ordinal, self._manifest, resource))
+            if misfit := self._scope_misfit(resource):
+                return Outcome(unobserved(report, misfit), self._failure("AppliedFailed", misfit, retry=False))
+            cache = await self._link.cache(resource)
+        except (KindNotServed, ApiError) as error:
+            return Outcome(unobserved(report, str(error)), self._failure("AppliedFailed", _cause(error)))
+        failure = None
+        try:
+            report = replace(report, receipt=await self._converge(cache, report))
+        except _Refused as refused:
+            failure = refused.failure
+        except (ApiError, InterpreterError) as error:
+            failure = self._failure("AppliedFailed", _cause(error))
+        if self._wrote and previous is None and failure is None and self._work.template:
+            return Outcome(report, wrote=True)  # A second pass writes the status, and can look at the new copy then.
+        # Status is collected whether or not the apply went through.
+        live = self._ours(cache)
+        if live is None:
+            return Outcome(unobserved(report, "it is not on the member"), failure, self._wrote)
+        interpreter, now = self._interpreter, self._context.settings.clock()
+        report = await self._context.scripts.call(
+            self._kind,
+            interpreter,
+            observe,
+            report,
+            live,
+            interpreter,
+            count_replicas=self._work.retain_replicas,
+            now=now,
+        )
+        return Outcome(report, failure, self._wrote, script_error=report.message)
+
+    @property
+    def _kind(self) -> GroupKind:
+        return self._key.group_kind
+
+    @property
+    def _interpreter(self) -> Interpreter:
+        return self._context.rules.interpreters.of(self._manifest["apiVersion"], self._key.kind)
+
+    def _failure(self, reason: str, cause: str, *, retry: bool = True) -> Failure:
+        return Failure(reason, f"{self._key}: {cause}", retry)
+
+    def _scope_misfit(self, resource: Resource) -> str:
+        """A wrapper can claim a namespace for any kind, and rights in one namespace must not reach further."""
+        if self._work.template is None or resource.namespaced == bool(self._key.namespace):
+            return ""
+        if resource.namespaced:
+            return "its kind needs a namespace on this member, but its template has none"
+        return "its kind is cluster-scoped on this member, but its template is in a namespace"
+
+    def _ours(self, cache: Cache) -> Object | None:
+        live = cache.get(self._key.namespace, self._key.name)
+        return live if live and self._mark.is_on(live) else None
+
+    async def _converge(self, cache: Cache, previous: Report) -> str:
+        """Returns the receipt for what the member then holds."""
+        live = self._ours(cache)
+        if has_finished(self._work, previous) and (live is None or is_terminating(live)):
+            return previous.receipt
+        wanted = await self._application(live)
+        if live and not is_terminating(live) and wanted.is_in_place(live, previous.receipt):
+            return previous.receipt
+        if self._work.suspended:
+            raise _Refused(self._failure("Suspended", "dispatching is suspended", retry=False))
+        # A cache of our own objects cannot show a stranger's. Where one was in the way before, look before writing.
+        look = live is None and previous.message != ""
+        for tries_left in reversed(range(_TRIES)):
+            if look:
+                live = await self._read_and_claim(cache, was_ours=bool(previous.receipt))
+                wanted = await self._application(live)
+            if live and (held := restraint(wanted, live, self._work.drift, self._context.settings.clock())):
+                if held.holds:
+                    raise _Refused(self._failure(held.reason, held.message, retry=False))
+                return previous.receipt
+            try:
+                reply = await self._apply_or_replace(cache, wanted, live)
+                break
+            except Conflict:
+                if not tries_left:
+                    raise
+                look = True
+        return (await self._application(reply)).receipt(reply)
+
+    async def _application(self, live: Object | None) -> Application:
+        return await self._context.scripts.call(
+            self._kind,
+            self._interpreter,
+            application,
+            self._manifest,
+            live,
+            self._mark,
+            self._context.rules.interpreters,
+            retain_replicas=self._work.retain_replicas,
+            ignored=self._work.drift.ignored,
+        )
+
+    async def _read_and_claim(self, cache: Cache, *, was_ours: bool) -> Object | None:
+        live = await self._link.client.get(cache.resource, self._key.namespace, self._key.name)
+        if live is None:
+            return None
+        holder = Mark.named_in(live)
+        rival = holder is not None and self._context.mirror[WORK].get(self._work.namespace, holder.work) is not None
+        if is_ours_to_take(live, self._mark, other_work_exists=rival):
+            return live
+        if why := refusal(live, self._mark, overwrite=self._work.overwrite, was_ours=was_ours):
+            raise _Refused(self._failure("Conflict", why))
+        metadata = {
+            "resourceVersion": live["metadata"]["resourceVersion"],
+            "managedFields": inherited_fields(live, self._manifest),
+        }
+        return await self._writer.merge_patch(
+            cache.resource, self._key.namespace, self._key.name, {"metadata": metadata}
+        )
+
+    async def _apply_or_replace(self, cache: Cache, wanted: Application, live: Object | None) -> Object:
+        """A predecessor's copy becomes the new object in place, unless it has finished or the member refuses."""
+        ours = self._work.incarnation
+        is_outdated = live is not None and annotations_of(live).get(names.DIGEST_ANNOTATION) != wanted.digest
+        if live is None or not (is_outdated and any(ours)) or Incarnation.of(live) == ours or is_terminating(live):
+            return await self._apply(cache, wanted, live)
+        made_again = ours.uid not in ("", Incarnation.of(live).uid) and self._mark.is_on(live)
+        builtin = builtin_interpreter(self._kind)
+        if builtin and builtin.finished(live.get("status")):
+            cause = "it has finished on the member, and cannot be changed"
+        else:
+            try:
+                return await self._apply(cache, wanted, live)
+            except Invalid as error:
+                cause = _cause(error)
+        if not made_again:
+            raise _Refused(self._failure("AppliedFailed", f"{cause}. Delete its template, and make it again"))
+        return await self._replace(cache, live, cause)
+
+    async def _replace(self, cache: Cache, live: Object, cause: str) -> Object:
+        hold = self._context.settings.hold_on_deletion(self._work.cluster, self._key)
+        request = RemovalRequest(self._key, RemovalCause.REPLACED, preserve=self._work.preserve, hold=hold)
+        if decide_removal(request).order is Withdrawal.KEEP:
+            advice = "The copy of the deleted template is never replaced: delete it on the member"
+            raise _Refused(self._failure("AppliedFailed", f"{cause}. {advice}"))
+        fresh = await self._application(None)
+        # A server says that the name is taken only of an object that it has found valid.
+        with contextlib.suppress(Conflict):
+            await self._writer.create(cache.resource, fresh.body, dry_run=True)
+        try:
+            await remove_copy(self._link, self._writer, request, self._mark, self._context.journal)
+        except (RemovalHeld, StillThere) as error:
+            raise _Refused(Failure("Terminating", str(error))) from error
+        cache.forget(live)
+        return await self._apply(cache, fresh, None)
+
+    async def _apply(self, cache: Cache, wanted: Application, live: Object | None) -> Object:
+        if live is None:
+            precondition = ONLY_IF_ABSENT
+        elif is_terminating(live):
+            raise _Refused(self._failure("Terminating", "it is being deleted on the member, and is made again then"))
+        else:
+            # Whoever holds no mark of ours yet was just read, and must still be as it was read.
+            exact = wanted.guarded or not self._mark.is_on(live)
+            precondition = {
+                name: live["metadata"][name] for name in (("uid", "resourceVersion") if exact else ("uid",))
+            }
+        body = {**wanted.body, "metadata": {**wanted.body["metadata"], **precondition}}
+        try:
+            reply = await self._writer.apply(cache.resource, body)
+        except NotFound as error:
+            if error.missing_kind != NAMESPACE.plural:
+                raise
+            await self._create_namespace()
+            reply = await self._writer.apply(cache.resource, body)
+        if live is None or reply["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"]:
+            self._wrote = True
+            self._context.journal.count(Change.APPLIED)
+            if self._kind == CRD.group_kind:
+                self._on_new_kind()
+        cache.remember(reply)
+        return reply
+
+    async def _create_namespace(self) -> None:
+        """It carries no ownership mark, so nothing ever deletes it."""
+        metadata = {"name": self._key.namespace, "annotations": {names.ADOPTABLE_ANNOTATION: self._context.hub_id}}
+        # One at a time, so that the many workloads of a new namespace do not all try to make it.
+        async with self._link.making_namespace:
+            if await self._link.client.get(NAMESPACE, "", self._key.namespace) is None:
+                with contextlib.suppress(Conflict):
+                    await self._writer.create(
+                        NAMESPACE, {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+                    )
+
+
+def _cause(error: Exception) -> str:
+    return (error.detail if isinstance(error, ApiError) else "") or str(error)

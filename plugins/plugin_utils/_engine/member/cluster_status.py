@@ -1,0 +1,239 @@
+"""Probes one member, and keeps its Cluster's status true."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import time
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+from ..._api import names
+from ..._api.conditions import condition_holds, find_condition
+from ..._api.errors import FlotillaError, describe
+from ..._api.kinds.clusters import PROBE_ANSWER, PROBE_REQUEST, Observations
+from ..._api.objects import Object, dig
+from ..._api.patches import merge_diff
+from ..._api.resources import CLUSTER, SECRET
+from ..._api.times import format_micro_time
+from ..._fleet.capacity import measure
+from ..._fleet.member_connection import Link
+from ..._fleet.member_credentials import secret_name
+from ..._fleet.probe import Probe, probe, probed_status
+from ..._fleet.rebuilt_members import why_not_rebuilt
+from ..._fleet.write_counts import Change
+from ..._kube.credentials import Connection, endpoint_of
+from ..._planning.clusters.readiness import CHANGING_SINCE, Readiness, readiness
+from ..._runtime.leader_election import Lease
+from ..._runtime.waiting import pause_for
+from ..._runtime.writer import Store
+from ..core.context import Context
+
+_SHORTEST_GAP = 0.5
+_CAPACITY_INTERVAL = 60.0
+# How long a member that is back may take to catch up, before it is called Ready all the same.
+_CATCH_UP = 5.0
+# A CRD that was just applied takes a moment to show in discovery, so this many probes follow it closely.
+_PROBES_FOR_NEW_KINDS = 2
+# The list is part of the Cluster. Beyond this, the member's `lastSyncTime` stands still instead.
+_MOST_STALE_WORKS = 1000
+_PAUSE_WHILE_AWAITED = 1.0
+
+
+class Backlog(NamedTuple):
+    stale: dict[str, bool]
+    """The Works that are set aside so as to hold up no other, each with whether its passes keep failing."""
+    lag: float
+    """For how long the oldest news of any other Work has been on its way to the hub."""
+
+
+class Contact(Protocol):
+    async def link_to(self, connection: Connection) -> Link: ...
+    def make_contact(self) -> None: ...
+    def note_recovery(self) -> None: ...
+    async def lose_contact(self) -> None: ...
+    async def has_caught_up(self, patience: float) -> bool: ...
+    def backlog(self) -> Backlog: ...
+
+
+class Monitor:
+    def __init__(self, name: str, context: Context, lease: Lease, contact: Contact) -> None:
+        self.problem = ""
+        """Why the last probe failed, or could not be recorded."""
+        self._name = name
+        self._context = context
+        self._lease = lease
+        self._contact = contact
+        self._store = Store(context.hub.urgent().fenced(lease.check))
+        self._requested = asyncio.Event()
+        self._owed_probes = 1
+        self._flip_at: float | None = None
+        self._measuring: asyncio.Task[None] | None = None
+        self._measured = -math.inf
+        self._counted = self._recorded = False
+        self._in_touch = self._lagging = False
+        self._failing_works: set[str] = set()
+        # When a task's request was taken up, until `lastSyncTime` has got that far.
+        self._awaited_sync: float | None = None
+
+    @property
+    def settled(self) -> bool:
+        """Whether the Cluster's status says what this run has seen, with no change of `Ready` pending."""
+        measuring = self._measuring is not None and not self._measuring.done()
+        return not self._owed_probes and self._flip_at is None and not measuring
+
+    @property
+    def awaits_first_count(self) -> bool:
+        """Whether this run is about to learn the member's capacity, or the kinds that it serves."""
+        return not ((self._counted and self._recorded) or self.problem or self._lease.holder)
+
+    def request(self) -> None:
+        self._owed_probes = max(self._owed_probes, 1)
+        self._requested.set()
+
+    def note_caught_up(self) -> None:
+        """A short run would otherwise end without ever recording that the hub's status is up to date."""
+        if self._lagging:
+            self._lagging = False
+            self.request()
+
+    def note_reported(self, work: str) -> None:
+        if work in self._failing_works:
+            self._failing_works.remove(work)
+            self.request()
+
+    def note_failing(self, work: str) -> None:
+        if work not in self._failing_works:
+            self.request()
+
+    def expect_new_kinds(self) -> None:
+        self._owed_probes = _PROBES_FOR_NEW_KINDS + 1
+        self._requested.set()
+
+    async def run(self) -> None:
+        settings = self._context.settings
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                self._requested.clear()
+                began = time.monotonic()
+                cluster = self._context.mirror[CLUSTER].get("", self._name)
+                if cluster and self._lease.held and self._context.mirror.synced:
+                    await self._observe(cluster, tasks)
+                    await asyncio.sleep(min(_SHORTEST_GAP, settings.probe_interval) - (time.monotonic() - began))
+                    if self._owed_probes:
+                        continue
+                pause = settings.probe_interval - (time.monotonic() - began)
+                if self._flip_at is not None and self._lease.held:
+                    pause = min(pause, max(self._flip_at - settings.clock(), _SHORTEST_GAP))
+                if self._awaited_sync is not None and self._in_touch and self._lease.held:
+                    pause = min(pause, _PAUSE_WHILE_AWAITED)
+                await pause_for(self._requested, pause)
+
+    async def _observe(self, cluster: Object, tasks: asyncio.TaskGroup) -> None:
+        settings = self._context.settings
+        now, request = settings.clock(), dig(cluster, "status", "flotilla", PROBE_REQUEST)
+        if request != dig(cluster, "status", "flotilla", PROBE_ANSWER):
+            self._awaited_sync = now
+        try:
+            link, result = await self._probe(cluster)
+            state = readiness(cluster, result.ok, settings.failure_threshold, now)
+            if link and result.ok:
+                self._contact.make_contact()
+                self._measure_if_due(link, tasks)
+                if result.catalog:
+                    link.forget_unserved(result.catalog)
+            else:
+                await self._contact.lose_contact()
+            returning = state.ready and find_condition(cluster, "Ready") and not condition_holds(cluster, "Ready")
+            if returning:
+                self._contact.note_recovery()
+            # What the hub holds from before the outage must not count again before it has been refreshed.
+            caught_up = await self._contact.has_caught_up(_CATCH_UP if returning or not self._in_touch else 0)
+            self._in_touch, self._lagging = result.ok, result.ok and not caught_up
+            await self._record(result, state, caught_up, now, request)
+        except Exception as error:  # The next probe tries again.
+            self.problem = describe(error)
+            return
+        self.problem = "" if result.ok else result.message
+        self._recorded = True
+        self._flip_at = None if state.changing_since is None else state.changing_since + settings.failure_threshold
+        self._owed_probes = max(self._owed_probes - 1, int(self._requested.is_set()), 0)
+
+    async def _probe(self, cluster: Object) -> tuple[Link | None, Probe]:
+        context = self._context
+        name = secret_name(cluster)
+        secret = context.mirror[SECRET].get(names.CREDENTIALS_NAMESPACE, name) if name else None
+        try:
+            link = await self._contact.link_to(context.settings.access.connection(cluster, secret))
+        except FlotillaError as error:
+            return None, Probe.failed(error)
+        timeout = context.settings.probe_timeout
+        result = await probe(link.client, link.discovery, dig(cluster, "spec", "id", default=""), timeout)
+        if result.stranger is None:
+            return link, result
+        await self._contact.lose_contact()
+        fleet = context.mirror[CLUSTER].values()
+        skew = round(link.client.now() - context.hub.now(), 2)
+        if doubt := why_not_rebuilt(cluster, result.stranger, endpoint_of(link.connection), fleet, skew):
+            return link, replace(result, message=f"{result.message} It is not taken for rebuilt, because {doubt}.")
+        new_id = result.stranger["metadata"]["uid"]
+        await self._accept_rebuilt(cluster, new_id)
+        return link, await probe(link.client, link.discovery, new_id, timeout)
+
+    async def _accept_rebuilt(self, cluster: Object, new_id: str) -> None:
+        guard = {"resourceVersion": cluster["metadata"]["resourceVersion"]}
+        await self._store.patch(self._context.mirror[CLUSTER], cluster, {"metadata": guard, "spec": {"id": new_id}})
+        self._measured = -math.inf
+        self._context.journal.count(Change.CLUSTER)
+        self._context.journal.say(f"{self._name} came back empty, as the cluster {new_id}, and gets its objects again")
+
+    async def _record(self, result: Probe, state: Readiness, caught_up: bool, now: float, request: object) -> None:
+        cluster = self._context.mirror[CLUSTER].get("", self._name)
+        if cluster is None:
+            return
+        status = probed_status(cluster, result, state.ready, None, now)
+        status["flotilla"][CHANGING_SINCE] = state.changing_since and format_micro_time(state.changing_since)
+        status["flotilla"][PROBE_ANSWER] = request
+        if caught_up:
+            status["flotilla"] |= self._sync_fields(cluster, now)
+        self._context.freshness.expect_own_probe(self._name, status["flotilla"]["lastProbeTime"])
+        await self._patch_status(cluster, status)
+        if dig(find_condition(cluster, "Ready"), "status") != str(state.ready):
+            self._context.journal.count(Change.CLUSTER)
+            self._context.journal.say(f"{self._name} is ready" if state.ready else f"not ready: {result.message}")
+
+    def _sync_fields(self, cluster: Object, now: float) -> Object:
+        (stale, lag), stored = self._contact.backlog(), Observations.parse(cluster)
+        self._failing_works = {name for name, is_failing in stale.items() if is_failing or name in stored.failing_works}
+        if len(stale) > _MOST_STALE_WORKS:
+            return {}
+        # News that still waits for its turn is not on the hub, so nothing may be judged by what is.
+        synced = min(now, self._context.settings.clock() - lag)
+        if synced >= (self._awaited_sync or 0) and stale.keys() == self._failing_works:
+            self._awaited_sync = None
+        return stored.after_sync(synced, {name: name in self._failing_works for name in stale})
+
+    async def _patch_status(self, cluster: Object, status: Object) -> None:
+        patch: Object = {"status": merge_diff(cluster.get("status") or {}, status)}
+        if "conditions" in patch["status"]:
+            # The list is sent whole, and others may keep conditions in it.
+            patch["metadata"] = {"resourceVersion": cluster["metadata"]["resourceVersion"]}
+        await self._store.patch(self._context.mirror[CLUSTER], cluster, patch, subresource="status")
+
+    def _measure_if_due(self, link: Link, tasks: asyncio.TaskGroup) -> None:
+        if time.monotonic() - self._measured >= _CAPACITY_INTERVAL and (not self._measuring or self._measuring.done()):
+            self._measured = time.monotonic()
+            self._measuring = tasks.create_task(self._measure(link))
+
+    async def _measure(self, link: Link) -> None:
+        """Beside the probes, since counting a large member's pods takes a while."""
+        began = self._context.settings.clock()
+        try:
+            capacity = await measure(link.client)
+            if cluster := self._context.mirror[CLUSTER].get("", self._name):
+                status = cluster.get("status") or {}
+                times = {**(status.get("flotilla") or {}), "lastCapacityTime": format_micro_time(began)}
+                await self._patch_status(cluster, {**status, **capacity, "flotilla": times})
+        except Exception as error:  # The old figures stand, with their age.
+            self._context.journal.say(f"the capacity of {self._name} could not be measured: {describe(error)}")
+        self._counted = True

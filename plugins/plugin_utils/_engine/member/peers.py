@@ -1,0 +1,101 @@
+"""Long-running reconcilers announce themselves with a Lease each, and so learn whom to share the members with."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+
+from ..._api import names
+from ..._api.objects import Object, annotations_of, digest
+from ..._api.resources import LEASE
+from ..._api.times import format_micro_time
+from ..._kube.errors import KubeError
+from ..._runtime.leader_election import DURATION, Lease
+from ..core.context import Context
+from .sharding import Peer
+
+_PREFIX = "flotilla-reconciler-"
+_CLUSTERS_ANNOTATION = "flotilla.kube/clusters"
+_RENEWAL = 4.0
+# One that crashes soon after each start never gets this far, and so takes no member from the others.
+_PROBATION = 5.0
+# One that cannot read the hub for this long leaves its members to those that may.
+LONGEST_BLINDNESS = 20.0
+
+
+class Peers:
+    def __init__(self, context: Context, hub_lease: Lease) -> None:
+        self._context = context
+        self._hub = context.hub.urgent()
+        self._hub_lease = hub_lease
+        self._sightings = context.mirror.sightings
+        self._name = _PREFIX + digest([context.holder])[:16]
+        self._informed = asyncio.Event()
+        context.mirror.when_synced(self._informed.set)
+
+    def present(self) -> list[Peer]:
+        """This reconciler too, unless it is unfit to serve."""
+        context = self._context
+        found = list(self._others())
+        if self._is_fit:
+            found.append(Peer(context.holder, context.settings.clusters))
+        return found
+
+    async def run(self) -> None:
+        await self._informed.wait()
+        try:
+            while True:
+                with contextlib.suppress(KubeError, TimeoutError):
+                    async with asyncio.timeout(_RENEWAL):
+                        if self._is_fit:
+                            await self._hub.apply(LEASE, self._announcement())
+                        await self._forget_the_dead()
+                await asyncio.sleep(_RENEWAL)
+        finally:
+            await self._withdraw()
+
+    @property
+    def _is_fit(self) -> bool:
+        return self._informed.is_set() and self._context.mirror.failing_for < LONGEST_BLINDNESS
+
+    def _announcements(self) -> dict[str, Object]:
+        leases = self._sightings.leases()
+        return {name: lease for name, lease in leases.items() if name.startswith(_PREFIX) and name != self._name}
+
+    def _others(self) -> Iterator[Peer]:
+        for name, lease in self._announcements().items():
+            if identity := self._sightings.holder(name):
+                listed = annotations_of(lease).get(_CLUSTERS_ANNOTATION)
+                clusters = None if listed is None else frozenset(listed.split(","))
+                yield Peer(identity, clusters, steady=self._sightings.known_for(name) >= _PROBATION)
+
+    def _announcement(self) -> Object:
+        context = self._context
+        metadata: Object = {"name": self._name, "namespace": names.SYSTEM_NAMESPACE}
+        if context.settings.clusters is not None:
+            metadata["annotations"] = {_CLUSTERS_ANNOTATION: ",".join(sorted(context.settings.clusters))}
+        now = format_micro_time(self._hub.now())
+        spec = {"holderIdentity": context.holder, "leaseDurationSeconds": DURATION, "renewTime": now}
+        return {"apiVersion": LEASE.api_version, "kind": LEASE.kind, "metadata": metadata, "spec": spec}
+
+    async def _forget_the_dead(self) -> None:
+        for name, lease in self._announcements().items():
+            if self._hub_lease.held and not self._sightings.holder(name):
+                await self._delete(lease)
+
+    async def _withdraw(self) -> None:
+        with contextlib.suppress(KubeError, TimeoutError):
+            async with asyncio.timeout(2):
+                if stored := await self._hub.get(LEASE, names.SYSTEM_NAMESPACE, self._name):
+                    await self._delete(stored)
+
+    async def _delete(self, lease: Object) -> None:
+        metadata = lease["metadata"]
+        await self._hub.delete(
+            LEASE,
+            names.SYSTEM_NAMESPACE,
+            metadata["name"],
+            uid=metadata["uid"],
+            resource_version=metadata["resourceVersion"],
+        )

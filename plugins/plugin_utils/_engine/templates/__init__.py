@@ -1,0 +1,1 @@
+"""The hub's templates, native or wrapped, behind one interface."""

@@ -1,0 +1,165 @@
+"""The templates on a wrapped hub. The mirror's one watch of ResourceTemplates serves every kind."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from ..._api.conditions import Condition, stored_conditions
+from ..._api.definitions import defined_kind
+from ..._api.kinds.wrappers import wrapper_key
+from ..._api.objects import GroupKind, Object, ObjectKey, dig
+from ..._api.resources import CRD, WRAPPER
+from ..._planning.wrapped_templates import Unwrapped
+from ..._runtime.informer import Listener
+from ..._runtime.writer import Store
+from ..core.context import Context
+
+_READY = "Ready"
+
+
+class WrappedTemplates:
+    """An ignored ResourceTemplate is among `keys` under its own key, with no template, so that a pass says why."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._wrappers = context.mirror[WRAPPER]
+        self._on_change: Listener = lambda old, new: None
+        self._on_state: Callable[[GroupKind], None] = lambda kind: None
+        self._places: dict[ObjectKey, Unwrapped] = {}
+        self._kinds: dict[GroupKind, dict[ObjectKey, Unwrapped]] = defaultdict(dict)
+        self._wanted: set[GroupKind] = set()
+        context.mirror.listen(self._wrapper_changed, WRAPPER)
+
+    def listen(self, on_change: Listener, on_state: Callable[[GroupKind], None]) -> None:
+        self._on_change, self._on_state = on_change, on_state
+
+    def want(self, kind: GroupKind, api_version: str) -> None:
+        self._wanted.add(kind)
+
+    def rediscover(self) -> None:
+        """A wrapper holds any kind, in the version that it was written in."""
+
+    def relist(self) -> None:
+        """The mirror does."""
+
+    async def run(self) -> None:
+        """The mirror does."""
+
+    @property
+    def settled(self) -> bool:
+        return self._wrappers.synced
+
+    def knows(self, kind: GroupKind) -> bool:
+        return self._wrappers.synced
+
+    def problem(self, kind: GroupKind) -> str:
+        return str(self._wrappers.error or "")
+
+    def problems(self) -> dict[GroupKind, str]:
+        """The mirror tells of its own."""
+        return {}
+
+    def is_unserved(self, kind: GroupKind) -> bool:
+        return False
+
+    def get(self, key: ObjectKey) -> Object | None:
+        found = self._find(key)
+        return found.template if found else None
+
+    def keys(self, kind: GroupKind | None = None) -> Iterator[ObjectKey]:
+        for each in [kind] if kind else sorted(self._kinds):
+            yield from self._kinds.get(each, ())
+
+    def why_unreadable(self, key: ObjectKey) -> str:
+        occupant = self._places.get(wrapper_key(key))
+        return occupant.why_not(key) if occupant else self.problem(key.group_kind)
+
+    async def is_deleted(self, key: ObjectKey) -> bool:
+        place = wrapper_key(key)
+        found = await self._context.hub.get(WRAPPER, place.namespace, place.name)
+        if found:
+            self._wrappers.remember(found)
+        return found is None
+
+    def definition_name(self, kind: GroupKind) -> str:
+        definitions = filter(None, map(self.get, self.keys(CRD.group_kind)))
+        return next((crd["metadata"]["name"] for crd in definitions if defined_kind(crd) == kind), "")
+
+    def stored_under(self, kind: GroupKind) -> tuple[GroupKind, str]:
+        return WRAPPER.group_kind, f"{WRAPPER.plural}.{WRAPPER.group_kind.group}"
+
+    async def revise(self, store: Store, template: Object, patch: Object) -> bool:
+        wrapper = self._wrapper_of(template)
+        if wrapper is None:
+            return False
+        guard = {"resourceVersion": template["metadata"]["resourceVersion"]}
+        await store.patch(self._wrappers, wrapper, {"metadata": guard, "spec": {"template": patch}})
+        return True
+
+    async def report(self, store: Store, template: Object, status: Object | None, health: Condition | None) -> bool:
+        wrapper = self._wrapper_of(template)
+        if wrapper is None or health is None:
+            return False
+        ready = replace(health, type=_READY, observed_generation=template["metadata"]["generation"])
+        return await self._write_status(
+            store, wrapper, ready, dig(wrapper, "status", "template") if status is None else status
+        )
+
+    async def report_idle(self, store: Store, key: ObjectKey) -> bool:
+        found = self._find(key)
+        wrapper = self._wrappers.get(found.place.namespace, found.place.name) if found else None
+        if found is None or wrapper is None:
+            return False
+        reason, message = ("Ignored", found.fault) if found.fault else ("Unclaimed", "no policy selects the template")
+        ready = Condition(_READY, False, reason, message, wrapper["metadata"]["generation"])
+        return await self._write_status(store, wrapper, ready, None)
+
+    async def _write_status(self, store: Store, wrapper: Object, ready: Condition, merged: Object | None) -> bool:
+        conditions = stored_conditions([ready], wrapper, self._context.settings.clock())
+        return await store.report(self._wrappers, wrapper, {"conditions": conditions, "template": merged})
+
+    def _find(self, key: ObjectKey) -> Unwrapped | None:
+        return self._kinds.get(key.group_kind, {}).get(key)
+
+    def _wrapper_of(self, template: Object) -> Object | None:
+        place = wrapper_key(ObjectKey.of(template))
+        wrapper = self._wrappers.get(place.namespace, place.name)
+        return wrapper if wrapper and wrapper["metadata"]["uid"] == template["metadata"]["uid"] else None
+
+    def _wrapper_changed(self, old: Object | None, new: Object | None) -> None:
+        before = self._take_out(old) if old else None
+        after = self._put_in(new) if new else None
+        if self._wrappers.echoes.explain(old, new):
+            return
+        if before and after and ObjectKey.of(before) == ObjectKey.of(after):
+            self._tell(before, after)
+            return
+        if before:
+            self._tell(before, None)
+        if after:
+            self._tell(None, after)
+        if new is None and before is old:
+            # It was ignored, and no longer says which binding it kept from being taken for deleted.
+            for kind in list(self._wanted):
+                self._on_state(kind)
+
+    def _take_out(self, wrapper: Object) -> Object:
+        seen = self._places.pop(ObjectKey.of(wrapper)).template or wrapper
+        del self._kinds[GroupKind.of(seen)][ObjectKey.of(seen)]
+        return seen
+
+    def _put_in(self, wrapper: Object) -> Object:
+        unwrapped = Unwrapped.of(wrapper)
+        seen = unwrapped.template or wrapper
+        self._places[unwrapped.place] = self._kinds[GroupKind.of(seen)][ObjectKey.of(seen)] = unwrapped
+        return seen
+
+    def _tell(self, old: Object | None, new: Object | None) -> None:
+        is_edited = any(dig(old, "metadata", part) != dig(new, "metadata", part) for part in ("uid", "generation"))
+        if is_edited and GroupKind.of(new or old or {}) == CRD.group_kind:
+            for crd in filter(None, (old, new)):
+                self._context.rules.record_wrapped_definition(crd, present=crd is new)
+                self._on_state(defined_kind(crd))
+        self._on_change(old, new)

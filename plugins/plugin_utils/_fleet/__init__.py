@@ -1,0 +1,1 @@
+"""Requests to the hub and to members that both the engine and the operations make."""

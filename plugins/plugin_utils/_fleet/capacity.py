@@ -1,0 +1,65 @@
+"""How much a member can hold, and how much of that is taken. Only one page of Pods is in memory at a time."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from fractions import Fraction
+
+from .._api.conditions import condition_holds
+from .._api.kinds.clusters import Amounts, parse_amounts
+from .._api.objects import Object, dig
+from .._api.quantities import format_quantity
+from .._api.resources import NODE, POD
+from .._interpreters.builtin.pods import pod_requirements
+from .._kube.client import Client
+
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_IN_BYTES = ("memory", "ephemeral-storage", "hugepages-")
+
+
+class _Total:
+    def __init__(self) -> None:
+        self._amounts: defaultdict[str, Fraction] = defaultdict(Fraction)
+
+    def add(self, amounts: Amounts) -> None:
+        for name, amount in amounts.items():
+            self._amounts[name] += amount
+
+    def quantities(self) -> dict[str, str]:
+        return {
+            name: format_quantity(amount, binary=name.startswith(_IN_BYTES))
+            for name, amount in sorted(self._amounts.items())
+        }
+
+
+async def measure(client: Client) -> Object:
+    """The `nodeSummary` and `resourceSummary` of a Cluster's status.
+
+    A Node that is not ready, or is cordoned, offers nothing, so the Pods on it take nothing either.
+    """
+    allocatable, allocated, allocating = _Total(), _Total(), _Total()
+    nodes = {"totalNum": 0, "readyNum": 0}
+    usable = set()
+    async for page in client.pages(NODE):
+        for node in page:
+            ready = condition_holds(node, "Ready")
+            nodes["totalNum"] += 1
+            nodes["readyNum"] += ready
+            if ready and not dig(node, "spec", "unschedulable"):
+                usable.add(node["metadata"]["name"])
+                allocatable.add(parse_amounts(dig(node, "status", "allocatable")))
+
+    async for page in client.pages(POD, fields=_UNFINISHED):
+        for pod in page:
+            node_name = dig(pod, "spec", "nodeName")
+            if not node_name:
+                allocating.add(_demand(pod))
+            elif node_name in usable:
+                allocated.add(_demand(pod))
+
+    totals = {"allocatable": allocatable, "allocated": allocated, "allocating": allocating}
+    return {"nodeSummary": nodes, "resourceSummary": {part: total.quantities() for part, total in totals.items()}}
+
+
+def _demand(pod: Object) -> Amounts:
+    return {**parse_amounts(dig(pod_requirements(pod), "resourceRequest")), "pods": Fraction(1)}

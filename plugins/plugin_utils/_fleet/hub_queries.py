@@ -1,0 +1,75 @@
+"""Reads templates and bindings from the hub itself, past any cache."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Collection, Container, Mapping
+from dataclasses import dataclass
+
+from .._api.kinds.bindings import Binding
+from .._api.kinds.hubs import WRAPPED, HubIdentity
+from .._api.kinds.wrappers import wrapper_key
+from .._api.objects import GroupKind, ObjectKey
+from .._api.resources import BINDING, CLUSTER_BINDING, WRAPPER, Resource
+from .._kube.client import Client
+from .._kube.discovery import Catalog, Discovery
+from .._kube.errors import KubeError
+from .._planning.state.record_index import RecordIndex
+from .hub_identity import read_identity
+
+
+@dataclass(frozen=True, slots=True)
+class TemplateSearch:
+    found: frozenset[ObjectKey]
+    unreadable: Mapping[GroupKind, str]
+
+
+async def search_templates(
+    hub: Client, keys: Collection[ObjectKey], identity: HubIdentity | None = None
+) -> TemplateSearch:
+    """Which of `keys` the hub holds, even if no policy names their kind."""
+    if not keys:
+        return TemplateSearch(frozenset(), {})
+    identity = identity or await read_identity(hub)
+    return await (_search_wrapped if identity.templates == WRAPPED else _search_native)(hub, keys)
+
+
+async def _search_wrapped(hub: Client, keys: Collection[ObjectKey]) -> TemplateSearch:
+    try:
+        places = set(map(ObjectKey.of, await hub.list(WRAPPER, metadata_only=True)))
+    except KubeError as error:
+        return TemplateSearch(frozenset(), {key.group_kind: str(error) for key in keys})
+    return TemplateSearch(frozenset(key for key in keys if wrapper_key(key) in places), {})
+
+
+async def _search_native(hub: Client, keys: Collection[ObjectKey]) -> TemplateSearch:
+    catalog = await Discovery(hub).refresh()
+    found: set[ObjectKey] = set()
+    unreadable: dict[GroupKind, str] = {}
+    for kind in {key.group_kind for key in keys}:
+        try:
+            if served := catalog.versions(kind):
+                found.update(map(ObjectKey.of, await hub.list(served[0], metadata_only=True)))
+            elif not catalog.is_certain_about(kind.group):
+                unreadable[kind] = f"the hub cannot say whether it serves the kind {kind}"
+        except KubeError as error:
+            unreadable[kind] = str(error)
+    return TemplateSearch(frozenset(found.intersection(keys)), unreadable)
+
+
+async def read_bindings(hub: Client, namespaces: set[str]) -> dict[ObjectKey, Binding]:
+    """By template. The namespace "" stands for the cluster's scope."""
+    lists = await asyncio.gather(*(hub.list(BINDING if name else CLUSTER_BINDING, name) for name in namespaces))
+    return RecordIndex(obj for listed in lists for obj in listed).bindings
+
+
+def template_resource(
+    catalog: Catalog, kind: GroupKind, selected: Container[str], bound: Container[str]
+) -> Resource | None:
+    """Members get a template in the version that a policy names, which may be the only one that they serve."""
+    served = [resource for resource in catalog.versions(kind) if "watch" in resource.verbs]
+    return min(
+        served,
+        key=lambda resource: (resource.api_version not in selected, resource.api_version not in bound),
+        default=None,
+    )

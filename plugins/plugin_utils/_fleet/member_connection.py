@@ -1,0 +1,112 @@
+"""One connection to one member, and the caches of this hub's objects there."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from .._api.errors import FlotillaError
+from .._api.objects import GroupKind
+from .._api.ownership import hub_selector
+from .._api.resources import Resource
+from .._kube.client import Client
+from .._kube.credentials import Connection
+from .._kube.discovery import Catalog, Discovery
+from .._kube.errors import ApiError
+from .._runtime.informer import Cache, Listener
+from .._runtime.transforms import trim_copy
+
+_REDISCOVERY = 0.2
+
+
+class KindNotServed(FlotillaError):
+    pass
+
+
+class Link:
+    def __init__(
+        self, name: str, connection: Connection, hub_id: str, on_change: Listener, on_state: Callable[[Cache], None]
+    ) -> None:
+        self.connection = connection
+        self.client = Client(connection, name=name)
+        self.discovery = Discovery(self.client)
+        self.making_namespace = asyncio.Lock()
+        self._selector = hub_selector(hub_id)
+        self._on_change = on_change
+        self._on_state = on_state
+        self._caches: dict[Resource, Cache] = {}
+        self._tasks: dict[Resource, asyncio.Task[None]] = {}
+        self._state_changed = asyncio.Event()
+        self._discovered = 0.0
+
+    async def close(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        self._state_changed.set()
+        await self.client.close()
+
+    @property
+    def is_listening(self) -> bool:
+        """Whether every cache follows the member, or is refused by it."""
+        return all(cache.synced or isinstance(cache.error, ApiError) for cache in self._caches.values())
+
+    def relist(self) -> None:
+        """After an outage a watch may be open and deaf, and the member may have been restored."""
+        for cache in self._caches.values():
+            cache.error = None
+            cache.relist()
+
+    def forget_unserved(self, catalog: Catalog) -> None:
+        for resource in list(self._caches):
+            if catalog.is_certain_about(resource.group_kind.group) and not catalog.find(
+                resource.api_version, resource.kind
+            ):
+                del self._caches[resource]
+                self._tasks.pop(resource).cancel()
+                self._state_changed.set()
+
+    async def resource(self, api_version: str, kind: str) -> Resource:
+        catalog = self.discovery.catalog
+        found = catalog.find(api_version, kind) if catalog else None
+        if found is None and time.monotonic() - self._discovered > _REDISCOVERY:
+            found = (await self.discovery.refresh()).find(api_version, kind)
+            self._discovered = time.monotonic()
+        if found is None:
+            raise KindNotServed(f"the member does not serve {kind} in {api_version}")
+        return found
+
+    async def any_version(self, kind: GroupKind) -> Resource | None:
+        """None only where the member is certain that it does not serve the kind."""
+        if self.discovery.catalog and (known := self.discovery.catalog.versions(kind)):
+            return known[0]
+        catalog = await self.discovery.refresh()
+        if not catalog.versions(kind) and not catalog.is_certain_about(kind.group):
+            raise KindNotServed(f"the member cannot say just now whether it serves {kind}")
+        return next(iter(catalog.versions(kind)), None)
+
+    async def cache(self, resource: Resource) -> Cache:
+        """A cache that is in sync, or the reason why there is none."""
+        if resource not in self._caches:
+            self._start(resource)
+        cache, task = self._caches[resource], self._tasks[resource]
+        while not cache.synced:
+            if cache.error:
+                raise cache.error
+            if task.done() or task.cancelling():
+                raise KindNotServed(f"the member's {resource.plural} are no longer watched")
+            self._state_changed.clear()
+            await self._state_changed.wait()
+        return cache
+
+    def _start(self, resource: Resource) -> None:
+        def on_state() -> None:
+            self._state_changed.set()
+            self._on_state(cache)
+
+        cache = Cache(
+            self.client, resource, on_change=self._on_change, on_state=on_state, labels=self._selector, trim=trim_copy
+        )
+        self._caches[resource] = cache
+        self._tasks[resource] = asyncio.create_task(cache.run())

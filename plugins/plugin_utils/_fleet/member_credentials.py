@@ -1,0 +1,123 @@
+"""How a member is reached, from what the hub says about it.
+
+The hub is not trusted with this machine. What it stores can name no file and no command; for `local` credentials it
+names only a context, which is looked up in the kubeconfig that the running task was given.
+"""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .._api import names
+from .._api.objects import Object, dig
+from .._api.resources import SECRET
+from .._kube.client import Client
+from .._kube.credentials import Connection, Endpoint
+from .._kube.errors import CredentialsError
+
+KUBECONFIG_KEY = "kubeconfig"
+_REJOIN = "Give flotilla.kube.cluster its member_kubeconfig again."
+
+
+def secret_name(cluster: Object) -> str | None:
+    """The Secret in the credentials namespace that `MemberAccess.connection` needs for `cluster`, if any."""
+    reference = dig(cluster, "spec", "secretRef", default={})
+    usable = not _is_local(cluster) and reference.get("namespace") == names.CREDENTIALS_NAMESPACE
+    return reference.get("name") if usable else None
+
+
+@dataclass(frozen=True, slots=True)
+class MemberAccess:
+    local_kubeconfig: str | Object | None = field(default=None, repr=False)
+    """Paths joined as in KUBECONFIG, or content; None for wherever kubectl would look."""
+    environment: Mapping[str, str] | None = field(default=None, repr=False)
+
+    def connection(self, cluster: Object, secret: Object | None) -> Connection:
+        """Equal results mean equal credentials, so a client need only be replaced when the result changes."""
+        name = cluster["metadata"]["name"]
+        if dig(cluster, "spec", "syncMode") == "Pull":
+            raise CredentialsError(f"{name}: it is a pull member, so only its agent can read it.")
+        if _is_local(cluster):
+            if not (context := dig(cluster, "spec", "flotilla", "context")):
+                raise CredentialsError(f"{name}: it has local credentials, but names no context. {_REJOIN}")
+            return Connection(self.local_kubeconfig, context, environment=self.environment)
+
+        data = _secret_data(cluster, secret)
+        if data.get(KUBECONFIG_KEY):
+            return Connection(_decoded(data, KUBECONFIG_KEY, name), trusted=False)
+        if data.get("token"):
+            return _karmada_connection(cluster, data)
+        raise CredentialsError(f"{name}: its Secret has neither the key {KUBECONFIG_KEY} nor token. {_REJOIN}")
+
+    async def look_up(self, hub: Client, cluster: Object) -> Connection:
+        """The same, for a caller that has no cache of the hub's Secrets."""
+        name = secret_name(cluster)
+        return self.connection(cluster, await hub.get(SECRET, names.CREDENTIALS_NAMESPACE, name) if name else None)
+
+
+def token_connection(endpoint: Endpoint, token: str) -> Connection:
+    server = {
+        "server": endpoint.server,
+        "certificate-authority-data": base64.b64encode(endpoint.ca_pem.encode()).decode(),
+        "insecure-skip-tls-verify": endpoint.insecure,
+        "proxy-url": endpoint.proxy_url,
+        "tls-server-name": endpoint.tls_server_name,
+    }
+    kubeconfig = {
+        "current-context": "member",
+        "contexts": [{"name": "member", "context": {"cluster": "member", "user": "member"}}],
+        "clusters": [{"name": "member", "cluster": server}],
+        "users": [{"name": "member", "user": {"token": token}}],
+    }
+    return Connection(kubeconfig, trusted=False)
+
+
+def _is_local(cluster: Object) -> bool:
+    settings = dig(cluster, "spec", "flotilla", default={})
+    return bool(settings.get("credentials") == "local" or (settings.get("context") and "credentials" not in settings))
+
+
+def _secret_data(cluster: Object, secret: Object | None) -> Object:
+    name = cluster["metadata"]["name"]
+    reference = dig(cluster, "spec", "secretRef")
+    if not reference:
+        raise CredentialsError(f"{name}: its Cluster has no spec.secretRef. {_REJOIN}")
+    location = f"{reference.get('namespace')}/{reference.get('name')}"
+    if secret_name(cluster) is None:
+        raise CredentialsError(
+            f"{name}: its spec.secretRef names {location}, but credentials are read only from the namespace "
+            f"{names.CREDENTIALS_NAMESPACE}. Move the Secret there."
+        )
+    if secret is None:
+        raise CredentialsError(f"{name}: its Secret {location} is not on the hub. {_REJOIN}")
+    return secret.get("data") or {}
+
+
+def _karmada_connection(cluster: Object, data: Object) -> Connection:
+    name, spec = cluster["metadata"]["name"], cluster["spec"]
+    if not spec.get("apiEndpoint"):
+        raise CredentialsError(f"{name}: its Secret holds a token, but its Cluster has no spec.apiEndpoint. {_REJOIN}")
+    if spec.get("proxyHeader"):
+        raise CredentialsError(f"{name}: spec.proxyHeader is not supported. Put the proxy's login in spec.proxyURL.")
+    endpoint = Endpoint(
+        server=spec["apiEndpoint"],
+        ca_pem=_decoded(data, "caBundle", name),
+        insecure=bool(spec.get("insecureSkipTLSVerification")),
+        proxy_url=spec.get("proxyURL") or "",
+        tls_server_name="",
+    )
+    return token_connection(endpoint, _decoded(data, "token", name))
+
+
+def _decoded(data: Object, key: str, cluster: str) -> str:
+    try:
+        return base64.b64decode(data.get(key) or "").decode()
+    except ValueError:
+        raise CredentialsError(f"{cluster}: the key {key} of its Secret is not text. {_REJOIN}") from None
+
+
+async def member_client(hub: Client, cluster: Object, access: MemberAccess) -> Client:
+    """A client with the credentials that the engine would use."""
+    return Client(await access.look_up(hub, cluster), name=cluster["metadata"]["name"])

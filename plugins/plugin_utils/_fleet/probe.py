@@ -1,0 +1,141 @@
+"""One look at a member, and the Cluster status that follows from it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .._api.conditions import Condition, condition_holds, find_condition, stored_conditions
+from .._api.errors import FlotillaError
+from .._api.objects import Object, dig
+from .._api.resources import NAMESPACE
+from .._api.times import format_micro_time
+from .._kube.client import Client
+from .._kube.discovery import Catalog, Discovery
+from .._kube.errors import ApiError, KubeError
+
+PROBE_SECONDS = 15
+
+READY = "ClusterReady"
+NOT_READY = "ClusterNotReady"
+NOT_REACHABLE = "ClusterNotReachable"
+WRONG_CLUSTER = "WrongCluster"
+
+_READY_MESSAGE = "the member is healthy and accepts the credentials"
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    ok: bool
+    reachable: bool
+    """Whether a server answered at all."""
+    reason: str
+    message: str
+    version: str | None = None
+    catalog: Catalog | None = None
+    """None if the probe failed, or if discovery alone did."""
+    stranger: Object | None = None
+    """The namespace kube-system, where it is not the one that was joined."""
+
+    @classmethod
+    def failed(cls, error: FlotillaError) -> Probe:
+        """Also for a member that was never asked, because its credentials cannot be used."""
+        answered = isinstance(error, ApiError)
+        return cls(False, answered, NOT_READY if answered else NOT_REACHABLE, str(error))
+
+
+async def cluster_id(client: Client) -> str:
+    """What a cluster is known by: it is the same at every address, and new when the cluster is rebuilt."""
+    return str((await _kube_system(client))["metadata"]["uid"])
+
+
+async def _kube_system(client: Client) -> Object:
+    namespace = await client.get(NAMESPACE, "", "kube-system")
+    if namespace is None:
+        raise ApiError(f"{client.name}: it has no namespace kube-system, so it cannot be identified yet.")
+    return namespace
+
+
+async def probe(client: Client, discovery: Discovery, expected_id: str, timeout: float) -> Probe:
+    """Never raises for a fault of the server. An empty `expected_id` accepts any cluster."""
+    urgent = client.urgent()
+    deadline = asyncio.get_running_loop().time() + timeout
+    try:
+        async with asyncio.timeout_at(deadline):
+            await urgent.request("GET", "/readyz")
+            # Anyone may read /readyz, so it is this request that tests the credentials.
+            kube_system = await _kube_system(urgent)
+            version = dig(await urgent.request("GET", "/version"), "gitVersion")
+    except TimeoutError:
+        return Probe(False, False, NOT_REACHABLE, f"{client.name}: no answer within {timeout:g} s.")
+    except KubeError as error:
+        return Probe.failed(error)
+    found_id = kube_system["metadata"]["uid"]
+    if expected_id and found_id != expected_id:
+        message = (
+            f"{client.name}: its credentials lead to the cluster {found_id}, not to {expected_id}, which was joined. "
+            "Correct them or, if the member was rebuilt, run flotilla.kube.cluster with rebuilt: true."
+        )
+        return Probe(False, True, WRONG_CLUSTER, message, stranger=kube_system)
+
+    catalog = None
+    # Discovery queues behind the member's other requests, and a member that is merely busy is still ready.
+    with contextlib.suppress(TimeoutError, KubeError):
+        async with asyncio.timeout_at(deadline):
+            catalog = await discovery.refresh()
+    return Probe(True, True, READY, _READY_MESSAGE, version, catalog)
+
+
+async def require_ready(client: Client, discovery: Discovery, cluster: Object, timeout: float) -> Catalog:
+    """What the member serves. Raises unless it is ready, and is the very cluster that was joined."""
+    result = await probe(client, discovery, dig(cluster, "spec", "id", default=""), timeout)
+    if not result.ok:
+        raise FlotillaError(result.message)
+    return result.catalog or await discovery.refresh()
+
+
+def api_enablements(catalog: Catalog, previous: Sequence[Object] | None) -> list[Object]:
+    """The served kinds in Karmada's form. A group version whose discovery failed keeps its `previous` entry."""
+    served: dict[str, list[Object]] = {}
+    for resource in sorted(catalog.resources, key=lambda resource: resource.plural):
+        served.setdefault(resource.api_version, []).append({"name": resource.plural, "kind": resource.kind})
+    for entry in previous or ():
+        if entry["groupVersion"] in catalog.failed:
+            served[entry["groupVersion"]] = entry.get("resources") or []
+    return [{"groupVersion": api_version, "resources": served[api_version]} for api_version in sorted(served)]
+
+
+def probed_status(cluster: Object, probe: Probe, ready: bool, capacity: Object | None, now: float) -> Object:
+    """The whole status of `cluster` after `probe`. Whatever was not observed stays as it was.
+
+    `ready` differs from `probe.ok` while a change waits out its threshold. `now` must not be later than the start
+    of the probe and of the count of `capacity`, for it vouches that they reflect everything before it.
+    """
+    status: Object = dict(cluster.get("status") or {})
+    times = {"lastProbeTime": format_micro_time(now)}
+    if probe.ok:
+        times["lastSeenTime"] = format_micro_time(now)
+    if probe.version:
+        status["kubernetesVersion"] = probe.version
+    if probe.catalog is not None:
+        status["apiEnablements"] = api_enablements(probe.catalog, status.get("apiEnablements"))
+    if capacity is not None:
+        status |= capacity
+        times["lastCapacityTime"] = format_micro_time(now)
+    others = [condition for condition in status.get("conditions") or () if condition.get("type") != "Ready"]
+    status["conditions"] = [_ready_condition(cluster, probe, ready, now), *others]
+    status["flotilla"] = {**(status.get("flotilla") or {}), **times}
+    return status
+
+
+def _ready_condition(cluster: Object, probe: Probe, ready: bool, now: float) -> Object:
+    standing = find_condition(cluster, "Ready")
+    if ready == probe.ok:
+        condition = Condition("Ready", ready, probe.reason, probe.message)
+    elif standing and condition_holds(cluster, "Ready") == ready:
+        return standing
+    else:
+        condition = Condition("Ready", ready, READY if ready else NOT_READY, "the last probe has yet to be confirmed")
+    return stored_conditions([condition], cluster, now)[0]

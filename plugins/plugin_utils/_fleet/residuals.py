@@ -1,0 +1,118 @@
+"""Judges and removes residuals, for `audit` and for the reconciler. Nothing here is read from a cache."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from .._api import names
+from .._api.kinds.bindings import Binding
+from .._api.kinds.clusters import Cluster
+from .._api.kinds.works import Withdrawal
+from .._api.objects import Object, ObjectKey, dig, is_terminating
+from .._api.resources import CLUSTER, WORK
+from .._kube.client import Client
+from .._kube.errors import KubeError
+from .._planning.audit.residuals import Stray, made_by_any, maker_of, strays_among
+from .._planning.clusters.readiness import looks_down
+from .._planning.removal.gate import RemovalCause, RemovalRequest, Successor
+from .._planning.state.record_index import RecordIndex
+from .delete import RemovalHeld, StillThere, remove_copy
+from .hub_queries import read_bindings, search_templates
+from .member_connection import KindNotServed, Link
+from .write_counts import Journal
+
+
+@dataclass(frozen=True, slots=True)
+class Residual:
+    stray: Stray
+    binding: Binding | None
+
+    def request(
+        self, order: Withdrawal, members: Mapping[str, Cluster], fresh_from: Callable[[str], float]
+    ) -> RemovalRequest:
+        """Whoever asks has seen to it that a protected kind is confirmed."""
+        binding = self.binding
+        preserve = order is Withdrawal.KEEP or (binding is not None and binding.terms.preserve)
+        request = RemovalRequest(self.stray.key, RemovalCause.UNNEEDED, preserve=preserve, confirmed=True)
+        if binding is None or binding.template_deleted:
+            return request
+        successors = [
+            _successor(binding, members.get(name), name, fresh_from(name)) for name in sorted(binding.targets)
+        ]
+        replicas = min(binding.replicas or 0, sum(binding.clusters.values()))
+        return replace(request, cause=RemovalCause.MOVED, successors=successors, replicas=replicas)
+
+
+def _successor(binding: Binding, member: Cluster | None, name: str, since: float) -> Successor:
+    status = dig(binding.stored, "status", default={})
+    is_current = status.get("schedulerObservedGeneration") == dig(binding.stored, "metadata", "generation")
+    applied = any(each["clusterName"] == name and each.get("applied") for each in status.get("aggregatedStatus") or ())
+    return Successor(
+        cluster=name,
+        share=binding.clusters.get(name, 0),
+        reachable=member is not None and member.ready and not looks_down(member),
+        seen=member is not None and (member.observations.synced or 0) >= since,
+        shortfall="" if applied and is_current else "the workload has not arrived there yet",
+    )
+
+
+async def residuals_among(hub: Client, hub_id: str, cluster: str, objects: Collection[Object]) -> list[Residual]:
+    """`objects` were read before this call, so the Work of one that was just made is sure to be seen."""
+    records = RecordIndex(await hub.list(WORK, names.execution_namespace(cluster)))
+    found = strays_among(objects, records.works, cluster, hub_id)
+    strays = [stray for stray in found if not (is_terminating(stray.live) or made_by_any(stray, records.rejections))]
+    keys = [stray.key for stray in strays]
+    bindings = await read_bindings(hub, {key.namespace for key in keys})
+    templates = await search_templates(hub, keys)
+    return [
+        Residual(stray, bindings.get(stray.key))
+        for stray in strays
+        if stray.key.group_kind not in templates.unreadable
+        and stray.is_residual(bindings.get(stray.key), has_template=stray.key in templates.found)
+    ]
+
+
+@dataclass(frozen=True, slots=True)
+class Sweeper:
+    hub: Client
+    hub_id: str
+    link: Link
+    writer: Client
+    """The member's client, fenced where the caller holds its Lease."""
+    journal: Journal
+    fresh_from: Callable[[str], float]
+    """From when an observation of a member belongs to this run."""
+
+    async def remove(self, orders: Sequence[tuple[Stray, Withdrawal]]) -> dict[ObjectKey, str]:
+        """Confirms each afresh, on the hub and on the member. Returns why some were left."""
+        objects = [stray.live for stray, _order in orders]
+        standing = await residuals_among(self.hub, self.hub_id, self.link.client.name, objects)
+        confirmed = {residual.stray.key: residual for residual in standing}
+        members = {each.name: each for each in map(Cluster.parse, await self.hub.list(CLUSTER))}
+        left = {}
+        for stray, order in orders:
+            try:
+                why = await self._remove(confirmed.get(stray.key), order, members)
+            except (KindNotServed, KubeError, RemovalHeld) as error:
+                why = str(error)
+            if why:
+                left[stray.key] = why
+        return left
+
+    async def _remove(self, residual: Residual | None, order: Withdrawal, members: Mapping[str, Cluster]) -> str:
+        if residual is None:
+            return "the hub has not let go of it"
+        stray = residual.stray
+        resource = await self.link.any_version(stray.key.group_kind)
+        live = await self.link.client.get(resource, stray.key.namespace, stray.key.name) if resource else None
+        if live is None:
+            return ""
+        if live["metadata"]["uid"] != stray.uid or maker_of(live, self.hub_id) != stray.mark:
+            return "it has changed hands since it was found"
+        request = residual.request(order, members, self.fresh_from)
+        # One that waits for its finalizers is no residual any more.
+        with contextlib.suppress(StillThere):
+            await remove_copy(self.link, self.writer, request, stray.mark, self.journal)
+        return ""

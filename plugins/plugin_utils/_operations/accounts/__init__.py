@@ -1,0 +1,1 @@
+"""The ServiceAccounts, roles and tokens that the collection makes."""

@@ -1,0 +1,1 @@
+"""Checks and dry runs, before a task writes anything."""

@@ -1,0 +1,219 @@
+"""Turns a task's manifests into the objects to send, with every check that needs no more than a server's catalog."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from ..._api import resources
+from ..._api.errors import InvalidInput
+from ..._api.field_errors import Fault, did_you_mean, refusal, refuse, wrong_type
+from ..._api.manifests import Manifest
+from ..._api.objects import GroupKind, Object, ObjectKey, dig, group_of
+from ..._api.patches import same
+from ..._api.resources import CRD, SECRET, Resource
+from ..._api.validation.envelope import SERVER_METADATA, title_of
+from ..._api.validation.own_kinds import validate
+from ..._kube.discovery import Catalog
+from ..._planning.selection.policies import is_reserved_namespace, why_unselectable
+
+_MADE_ELSEWHERE = {
+    resources.CLUSTER: "members are joined and changed with flotilla.kube.cluster",
+    resources.WORK: "a Work is written with flotilla.kube.work",
+    resources.WRAPPER: "give the object in its spec.template, which the task wraps where the hub needs that",
+    resources.BINDING: "the engine writes bindings; give a PropagationPolicy, or placement",
+    resources.CLUSTER_BINDING: "the engine writes bindings; give a ClusterPropagationPolicy, or placement",
+}
+
+
+class Stage(IntEnum):
+    """The order of storing. A running reconciler must never see a template before what governs it."""
+
+    NAMESPACE = 0
+    DEFINITION = 1
+    CUSTOMIZATION = 2
+    OVERRIDE = 3
+    POLICY = 4
+    PREREQUISITE = 5
+    TEMPLATE = 6
+    REBALANCER = 7
+
+
+_STAGES = {
+    resources.NAMESPACE.group_kind: Stage.NAMESPACE,
+    CRD.group_kind: Stage.DEFINITION,
+    resources.CUSTOMIZATION.group_kind: Stage.CUSTOMIZATION,
+    resources.OVERRIDE_POLICY.group_kind: Stage.OVERRIDE,
+    resources.CLUSTER_OVERRIDE_POLICY.group_kind: Stage.OVERRIDE,
+    resources.PROPAGATION_POLICY.group_kind: Stage.POLICY,
+    resources.CLUSTER_PROPAGATION_POLICY.group_kind: Stage.POLICY,
+    resources.CLUSTER_TAINT_POLICY.group_kind: Stage.POLICY,
+    resources.CONFIG_MAP.group_kind: Stage.PREREQUISITE,
+    SECRET.group_kind: Stage.PREREQUISITE,
+    resources.SERVICE_ACCOUNT.group_kind: Stage.PREREQUISITE,
+    GroupKind("", "PersistentVolumeClaim"): Stage.PREREQUISITE,
+    GroupKind("node.k8s.io", "RuntimeClass"): Stage.PREREQUISITE,
+    GroupKind("rbac.authorization.k8s.io", "ClusterRole"): Stage.PREREQUISITE,
+    GroupKind("rbac.authorization.k8s.io", "Role"): Stage.PREREQUISITE,
+    GroupKind("scheduling.k8s.io", "PriorityClass"): Stage.PREREQUISITE,
+    resources.REBALANCER.group_kind: Stage.REBALANCER,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    source: str
+    resource: Resource
+    body: Object = field(repr=False)
+
+    @property
+    def key(self) -> ObjectKey:
+        return ObjectKey.of(self.body)
+
+    @property
+    def stage(self) -> Stage:
+        return _STAGES.get(self.resource.group_kind, Stage.TEMPLATE)
+
+    @property
+    def is_template(self) -> bool:
+        return self.resource not in resources.OWN_RESOURCES
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.key}"
+
+
+class Kinds:
+    """Those that a server has, and those that the task's own CRDs add to it."""
+
+    def __init__(self, server: str, catalog: Catalog, manifests: Iterable[Manifest]) -> None:
+        defined = [resource for manifest in manifests for resource in defined_resources(manifest.body)]
+        self._server = server
+        self._catalog = Catalog([*catalog.resources, *defined], catalog.failed)
+
+    def exact(self, obj: Object) -> Resource:
+        if resource := self._catalog.find(obj["apiVersion"], obj["kind"]):
+            return resource
+        raise refusal(title_of(obj), [self._unknown(obj)])
+
+    def nearest(self, obj: Object) -> Resource:
+        """For a removal, where any version will do, and a kind may have gone since. Such a kind has no plural."""
+        if served := self._catalog.versions(GroupKind.of(obj)):
+            return served[0]
+        if not self._catalog.is_certain_about(group_of(obj["apiVersion"])):
+            return self.exact(obj)
+        return Resource(obj["apiVersion"], obj["kind"], "", namespaced=True)
+
+    def _unknown(self, obj: Object) -> Fault:
+        if not self._catalog.is_certain_about(group_of(obj["apiVersion"])):
+            return Fault(("apiVersion",), f"{self._server} cannot say just now what it serves in this group")
+        known = self._catalog.resources
+        if versions := [resource.api_version for resource in known if resource.kind == obj["kind"]]:
+            return Fault(
+                ("apiVersion",), f"{self._server} serves this kind only as {', '.join(dict.fromkeys(versions))}"
+            )
+        hint = did_you_mean(obj["kind"], (each.kind for each in known if each.api_version == obj["apiVersion"]))
+        return Fault(("kind",), f"{self._server} does not serve it{hint or '; add its CRD to the task'}")
+
+
+def defined_resources(obj: Object) -> Iterator[Resource]:
+    """What `obj` makes a server serve, if it is a CRD. It may be malformed: its dry run will say how."""
+    group, versions = dig(obj, "spec", "group"), dig(obj, "spec", "versions")
+    kind, plural = dig(obj, "spec", "names", "kind"), dig(obj, "spec", "names", "plural")
+    named = all(isinstance(part, str) for part in (group, kind, plural))
+    if GroupKind.of(obj) == CRD.group_kind and named and isinstance(versions, list):
+        namespaced = dig(obj, "spec", "scope") != "Cluster"
+        for version in versions:
+            if dig(version, "served"):
+                yield Resource(f"{group}/{dig(version, 'name')}", kind, plural, namespaced)
+
+
+def admit(
+    manifests: Sequence[Manifest], namespace: str, judge: Callable[[Object], Resource]
+) -> tuple[list[Entry], list[str]]:
+    """The entries that passed, and the faults of the others. `judge` raises, or says where an object belongs."""
+    entries: dict[ObjectKey, Entry] = {}
+    faults = []
+    for manifest in manifests:
+        try:
+            resource = judge(manifest.body)
+            entry = Entry(manifest.source, resource, _to_send(manifest.body, resource, namespace))
+        except InvalidInput as error:
+            faults.append(f"{manifest.source}: {error}")
+            continue
+        first = entries.setdefault(entry.key, entry)
+        if not same(first.body, entry.body):
+            faults.append(f"{entry}: is also in {first.source}, with other content")
+    return list(entries.values()), faults
+
+
+def admit_to_hub(
+    manifests: Sequence[Manifest], namespace: str, find: Callable[[Object], Resource]
+) -> tuple[list[Entry], list[str]]:
+    def judge(obj: Object) -> Resource:
+        for resource, advice in _MADE_ELSEWHERE.items():
+            if GroupKind.of(obj) == resource.group_kind:
+                raise InvalidInput(f"{title_of(obj)}: is no workload; {advice}")
+        validate(_in_namespace(obj, namespace))
+        return find(obj)
+
+    entries, faults = admit(manifests, namespace, judge)
+    barred = {entry.key: f"{entry}: {why}" for entry in entries if (why := _why_barred(entry))}
+    return [entry for entry in entries if entry.key not in barred], [*faults, *barred.values()]
+
+
+def admit_for_removal(manifests: Sequence[Manifest], namespace: str, kinds: Kinds) -> list[Entry]:
+    """Only an object's name counts, so a policy needs no spec."""
+    entries, faults = admit([_name_only(manifest) for manifest in manifests], namespace, kinds.nearest)
+    for entry in entries:
+        if advice := _MADE_ELSEWHERE.get(entry.resource):
+            faults.append(f"{entry}: is no workload; {advice}")
+        elif why := _why_barred(entry):
+            faults.append(f"{entry}: {why}")
+    refuse(faults, "Nothing was deleted.")
+    return entries
+
+
+def _name_only(manifest: Manifest) -> Manifest:
+    body = manifest.body
+    metadata = {key: value for key, value in body["metadata"].items() if key in ("name", "namespace")}
+    return Manifest(manifest.source, {"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata})
+
+
+def _why_barred(entry: Entry) -> str:
+    if entry.is_template and (why := why_unselectable(entry.body)):
+        return f"cannot be propagated, because {why}; leave it out, or use flotilla.kube.work"
+    if is_reserved_namespace(entry.key.namespace):
+        return f"metadata.namespace: {entry.key.namespace} is reserved"
+    if entry.body["metadata"].get("ownerReferences"):
+        return "metadata.ownerReferences: remove this, or the hub's garbage collector may delete the object everywhere"
+    return ""
+
+
+def _in_namespace(obj: Object, namespace: str) -> Object:
+    return {**obj, "metadata": {**obj["metadata"], "namespace": obj["metadata"].get("namespace") or namespace}}
+
+
+def _to_send(obj: Object, resource: Resource, namespace: str) -> Object:
+    dropped = SERVER_METADATA if resource.namespaced else (*SERVER_METADATA, "namespace")
+    metadata = {key: value for key, value in _in_namespace(obj, namespace)["metadata"].items() if key not in dropped}
+    body = {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}
+    return _without_string_data(body) if resource.group_kind == SECRET.group_kind else body
+
+
+def _without_string_data(secret: Object) -> Object:
+    """A server moves `stringData` into `data`, where an apply does not own it: a dropped key would stay for good."""
+    parts = {name: secret.get(name) or {} for name in ("data", "stringData")}
+    faults = [wrong_type((name,), "a mapping", part) for name, part in parts.items() if not isinstance(part, dict)]
+    faults = faults or [
+        wrong_type((name, key), "a string", value)
+        for name, part in parts.items()
+        for key, value in part.items()
+        if not isinstance(value, str | None)
+    ]
+    if faults:
+        raise refusal(title_of(secret), faults)
+    encoded = {key: base64.b64encode((text or "").encode()).decode() for key, text in parts["stringData"].items()}
+    rest = {key: value for key, value in secret.items() if key != "stringData"}
+    return rest | {"data": parts["data"] | encoded} if encoded else rest

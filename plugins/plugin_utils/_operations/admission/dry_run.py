@@ -1,0 +1,136 @@
+"""Strict dry runs of many objects on one server, some of which need what the same task has yet to create."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..._api.definitions import defined_kind
+from ..._api.field_errors import refusal
+from ..._api.objects import GroupKind, Object, ObjectKey, digest
+from ..._api.patches import same
+from ..._api.resources import NAMESPACE
+from ..._api.validation.custom_kinds import structural_faults
+from ..._api.validation.own_kinds import with_defaults
+from ..._kube.client import ONLY_IF_ABSENT, Client
+from ..._kube.errors import ApiError, Conflict, Forbidden, Invalid, NotFound, NotServed, TooLarge, Unauthorized
+from ..._planning.selection.generated_policy import is_generated
+from ..requests.batch import each
+from .checks import Entry, Stage, defined_resources
+
+# Objects whose namespace does not exist yet are tried in this one, under a name that nothing there has.
+STAND_IN = "default"
+_BOOKKEEPING = ("resourceVersion", "generation", "managedFields")
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    entry: Entry
+    before: Object | None = field(repr=False)
+    after: Object = field(repr=False)
+    """As the server would store it; as it was given where the server could not be asked."""
+    verified: bool = True
+    """False where the dry run must be made up for, once the namespaces and CRDs are stored."""
+
+    @property
+    def is_needed(self) -> bool:
+        return self.before is None or not same(_content(self.before), _content(self.after))
+
+
+def _content(obj: Object) -> Object:
+    metadata = {key: value for key, value in obj["metadata"].items() if key not in _BOOKKEEPING}
+    return {**obj, "metadata": metadata, "status": None}
+
+
+class Rehearsal:
+    """`present` holds what the server has of the entries, and of their namespaces."""
+
+    def __init__(self, client: Client, entries: Sequence[Entry], present: Mapping[ObjectKey, Object]) -> None:
+        self.faults: list[str] = []
+        self._client = client
+        self._entries = entries
+        self._present = present
+        self._coming = [
+            entry.key for entry in entries if entry.stage is Stage.PREREQUISITE and entry.key not in present
+        ]
+        # By the kind that each defines; None for one that the server refused.
+        self._new_definitions: dict[GroupKind, Object | None] = {}
+
+    async def run(self) -> list[Write]:
+        """One for each entry that has no fault."""
+        definitions = [entry for entry in self._entries if entry.stage is Stage.DEFINITION]
+        first = await each(self._judge, definitions)
+        for entry, outcome in zip(definitions, first, strict=True):
+            if isinstance(outcome, Write) and outcome.is_needed:
+                self._new_definitions[defined_kind(outcome.after)] = outcome.after
+            elif isinstance(outcome, str):
+                self._new_definitions |= dict.fromkeys(_kinds_named_by(entry))
+        rest = await each(self._judge, (entry for entry in self._entries if entry.stage is not Stage.DEFINITION))
+        self.faults = [outcome for outcome in (*first, *rest) if isinstance(outcome, str)]
+        return [outcome for outcome in (*first, *rest) if isinstance(outcome, Write)]
+
+    async def _judge(self, entry: Entry) -> Write | str:
+        before, kind = self._present.get(entry.key), entry.resource.group_kind
+        untried = Write(entry, before, entry.body, verified=False)
+        if kind in self._new_definitions:
+            crd = self._new_definitions[kind]
+            faults = structural_faults(entry.body, crd) if crd else []
+            return str(refusal(str(entry), faults)) if faults else untried
+        homeless = bool(entry.key.namespace) and namespace_key(entry.key.namespace) not in self._present
+        if not entry.is_template and (foreseen := _foreseen(entry, before, homeless)):
+            return foreseen
+        try:
+            return Write(entry, before, await self._try(entry, homeless))
+        except Unauthorized:
+            raise
+        except ApiError as error:
+            if not isinstance(error, Invalid | TooLarge) and self._is_premature(error, homeless):
+                return untried
+            return fault_of(entry, error)
+
+    async def _try(self, entry: Entry, homeless: bool) -> Object:
+        return await (self._try_as_new(entry, STAND_IN) if homeless else try_out(self._client, entry))
+
+    def _is_premature(self, error: ApiError, homeless: bool) -> bool:
+        """Admission may look for a Role or a ServiceAccount of this task. The fields have been checked by then."""
+        if homeless and isinstance(error, Forbidden | NotFound):
+            return True
+        return any(key.name in error.detail and key.kind.lower() in error.detail.lower() for key in self._coming)
+
+    async def _try_as_new(self, entry: Entry, namespace: str) -> Object:
+        key, metadata = entry.key, entry.body["metadata"]
+
+        async def try_named(name: str) -> Object:
+            moved = {**entry.body, "metadata": metadata | ONLY_IF_ABSENT | {"namespace": namespace, "name": name}}
+            return await self._client.apply(entry.resource, moved, dry_run=True, strict=True)
+
+        try:
+            reply = await try_named(key.name)
+        except Conflict:
+            reply = await try_named(f"x{digest(list(key))}")
+        return {**reply, "metadata": reply["metadata"] | {"namespace": key.namespace, "name": key.name}}
+
+
+def _kinds_named_by(crd: Entry) -> list[GroupKind]:
+    return [resource.group_kind for resource in defined_resources(crd.body)]
+
+
+def _foreseen(entry: Entry, before: Object | None, homeless: bool) -> Write | None:
+    """Our own kinds were validated here, which spares a dry run for each of hundreds of generated policies."""
+    stored = with_defaults(entry.body)
+    if before is None:
+        return Write(entry, None, stored) if homeless or is_generated(stored) else None
+    is_current = is_generated(stored) and is_generated(before) and same(before["spec"], stored["spec"])
+    return Write(entry, before, before) if is_current else None
+
+
+async def try_out(client: Client, entry: Entry) -> Object:
+    return await client.apply(entry.resource, entry.body, dry_run=True, strict=True)
+
+
+def fault_of(entry: Entry, error: ApiError) -> str:
+    return f"{entry}: {error if isinstance(error, NotServed) else error.detail}"
+
+
+def namespace_key(name: str) -> ObjectKey:
+    return ObjectKey(*NAMESPACE.group_kind, "", name)

@@ -1,0 +1,134 @@
+"""Who can check a wrapped template: the hub if it has the kind, else a ready member, else the kind's own CRD."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..._api.definitions import defined_kind
+from ..._api.kinds.clusters import Cluster
+from ..._api.kinds.wrappers import wrap
+from ..._api.manifests import Manifest
+from ..._api.objects import GroupKind, Object
+from ..._api.resources import CLUSTER, CRD, NAMESPACE, WRAPPER, Resource
+from ..._fleet.member_credentials import MemberAccess
+from ..._kube.client import Client
+from ..._kube.credentials import Connection
+from ..._kube.discovery import Catalog, Discovery
+from ..._kube.errors import ApiError, Forbidden, KubeError, NotFound
+from ..._planning.wrapped_templates import Unwrapped
+from ..requests.batch import read_objects
+from .checks import Entry, Stage, defined_resources
+from .dry_run import STAND_IN, Rehearsal, namespace_key, try_out
+
+_CONTACT_SECONDS = 10.0
+_ADDRESSES = ("clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "ipFamilyPolicy", "nodePort")
+
+
+class Examiners:
+    """`catalog` finds them, and so comes before `faults`."""
+
+    def __init__(self, hub: Client, access: MemberAccess) -> None:
+        self._hub = hub
+        self._access = access
+        self._on_hub = Catalog(())
+        self._members: dict[Resource, tuple[str, Connection]] = {}
+        self._definitions: dict[GroupKind, Object] = {}
+
+    async def catalog(self, manifests: Sequence[Manifest], *, ask_members: bool) -> Catalog:
+        """The hub's kinds, and as many of the others in `manifests` as can be found."""
+        self._on_hub = await Discovery(self._hub).refresh()
+        named = {(manifest.body["apiVersion"], manifest.body["kind"]) for manifest in manifests}
+        foreign = {typed for typed in named if not self._on_hub.find(*typed)}
+        if not foreign:
+            return self._on_hub
+        if ask_members:
+            await self._find_members(foreign)
+        stored = list(filter(None, (Unwrapped.of(wrapper).template for wrapper in await self._hub.list(WRAPPER))))
+        self._definitions = {defined_kind(obj): obj for obj in stored if GroupKind.of(obj) == CRD.group_kind}
+        defined = [resource for crd in self._definitions.values() for resource in defined_resources(crd)]
+        # So a task that has run once can run again while the members that have its kind are down.
+        in_use = dict.fromkeys(map(_resource_of, stored))
+        return Catalog([*self._on_hub.resources, *self._members, *defined, *in_use], self._on_hub.failed)
+
+    async def _find_members(self, kinds: set[tuple[str, str]]) -> None:
+        unfound = set(kinds)
+        for stored in await self._hub.list(CLUSTER):
+            cluster = Cluster.parse(stored)
+            if cluster.ready and any(cluster.serves(*typed) for typed in unfound):
+                with contextlib.suppress(KubeError, TimeoutError):
+                    connection = await self._access.look_up(self._hub, stored)
+                    async with Client(connection, name=cluster.name) as member:
+                        catalog = await asyncio.wait_for(Discovery(member).refresh(), _CONTACT_SECONDS)
+                    for resource in filter(None, [catalog.find(*typed) for typed in unfound]):
+                        self._members[resource] = cluster.name, connection
+                        unfound.remove((resource.api_version, resource.kind))
+
+    async def faults(self, entries: Sequence[Entry]) -> list[str]:
+        """`entries` are new or changed, so a CRD among them outranks what any server has."""
+        redefined = {defined_kind(entry.body) for entry in entries if _is_definition(entry)}
+        on_hub: list[Entry] = []
+        on_members: dict[Resource, list[Entry]] = defaultdict(list)
+        for entry in entries:
+            resource, kind = entry.resource, entry.resource.group_kind
+            if kind in redefined or self._on_hub.find(resource.api_version, resource.kind):
+                on_hub.append(entry)
+            elif resource in self._members:
+                on_members[resource].append(entry)
+            elif kind in self._definitions:
+                redefined.add(kind)
+                on_hub += [Entry("the hub", CRD, wrap(self._definitions[kind])["spec"]["template"]), entry]
+        faults = await _examine(self._hub, on_hub)
+        for resource, theirs in on_members.items():
+            name, connection = self._members[resource]
+            async with Client(connection, name=name) as member:
+                faults += await _examine(member, theirs)
+        return faults
+
+
+def _is_definition(entry: Entry) -> bool:
+    return entry.stage is Stage.DEFINITION and any(defined_resources(entry.body))
+
+
+def _resource_of(template: Object) -> Resource:
+    """No request is ever made to it, so its plural is only a name."""
+    namespaced = bool(template["metadata"].get("namespace"))
+    return Resource(template["apiVersion"], template["kind"], template["kind"].lower(), namespaced)
+
+
+async def _examine(server: Client, entries: Sequence[Entry]) -> list[str]:
+    namespaces = {entry.key.namespace for entry in entries} - {""}
+    try:
+        present = await read_objects(server, [(NAMESPACE, namespace_key(name)) for name in namespaces])
+    except Forbidden:
+        present = {}
+    trial = _Trial(server, entries, present)
+    await trial.run()
+    return trial.faults
+
+
+class _Trial(Rehearsal):
+    """Asks only whether an object is well-formed. What this server runs, allows or has allocated is no matter."""
+
+    async def _try(self, entry: Entry, homeless: bool) -> Object:
+        if entry.resource.group_kind == GroupKind("", "Service") and isinstance(entry.body.get("spec"), dict):
+            entry = replace(entry, body={**entry.body, "spec": _unallocated(entry.body["spec"])})
+        if not entry.key.namespace:
+            return await try_out(self._client, entry)
+        return await self._try_as_new(entry, STAND_IN if homeless else entry.key.namespace)
+
+    def _is_premature(self, error: ApiError, homeless: bool) -> bool:
+        return isinstance(error, Forbidden | NotFound)
+
+
+def _unallocated(spec: Object) -> Object:
+    def without_addresses(fields: Object) -> Object:
+        return {name: value for name, value in fields.items() if name not in _ADDRESSES or value == "None"}
+
+    ports = spec.get("ports")
+    if isinstance(ports, list) and all(isinstance(port, dict) for port in ports):
+        spec = {**spec, "ports": list(map(without_addresses, ports))}
+    return without_addresses(spec)

@@ -1,0 +1,1 @@
+"""Compares the hub with its members, and repairs what differs."""

@@ -1,0 +1,161 @@
+"""Reads the hub and the members themselves, and says what is amiss. It writes nothing, and takes no Lease."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from ..._api import names
+from ..._api.errors import FlotillaError, InvalidInput
+from ..._api.kinds.clusters import is_pulled
+from ..._api.kinds.karmada import WORK_ID_LABEL
+from ..._api.kinds.works import Work
+from ..._api.objects import Object, ObjectKey
+from ..._api.resources import CLUSTER, LEASE
+from ..._engine.core.options import Settings
+from ..._fleet.hub_queries import search_templates
+from ..._fleet.karmada_guard import is_karmadas_lease
+from ..._fleet.member_connection import Link
+from ..._fleet.probe import require_ready
+from ..._fleet.scan import scan, scan_labelled
+from ..._interpreters.lua import LuaPool
+from ..._kube.client import Client
+from ..._kube.discovery import Catalog
+from ..._planning.audit.evaluate import Evidence, Survey, survey, wanted_versions
+from ..._planning.audit.finding import still_standing
+from ..._planning.audit.member_scan import Holdings
+from ..._planning.audit.residuals import Stray, made_by_any, strays_among
+from ..._planning.karmada.member_objects import Estate
+from ..._planning.state.admission import Rejection
+from ..._runtime.leader_election import live_holder
+from ..snapshot import HubContents, read_hub_or_karmada
+
+_PROBE_TIMEOUT = 10.0
+# Looks go on while a reconciler works its way through the findings, but not for ever.
+_MOST_LOOKS = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Audit:
+    contents: HubContents
+    survey: Survey
+    holder: str = ""
+    """A reconciler that was at work meanwhile."""
+
+
+@dataclass(frozen=True, slots=True)
+class Auditor:
+    hub: Client
+    settings: Settings
+    lua: LuaPool
+    say: Callable[[str], None]
+    recheck_after: float = 5.0
+
+    async def audit(self) -> Audit:
+        """Beside a live reconciler, a finding counts only if it stands at every look."""
+        holder = await self._holder()
+        audit = await self._look()
+        holder = await self._holder() or holder
+        # Karmada can be told to run without Leases.
+        if not (holder or audit.contents.identity.is_karmada):
+            return audit
+        standing = audit.survey.findings
+        for _look in range(_MOST_LOOKS - 1):
+            if not standing:
+                break
+            busy = f"{holder} is at work" if holder else "Karmada may be at work"
+            self.say(f"{busy}; looking again at {len(standing)} findings in {self.recheck_after:g} s")
+            await asyncio.sleep(self.recheck_after)
+            audit, before = await self._look(), standing
+            standing = still_standing(before, audit.survey.findings)
+            if [found.matter for found in standing] == [found.matter for found in before]:
+                break
+        return Audit(audit.contents, replace(audit.survey, findings=standing), holder)
+
+    @contextlib.asynccontextmanager
+    async def link_to(self, name: str, contents: HubContents) -> AsyncIterator[tuple[Link, Catalog]]:
+        """Raises unless the member is ready, and is the very cluster that was joined."""
+        cluster = _cluster_named(name, contents)
+        connection = await self.settings.access.look_up(self.hub, cluster)
+        link = Link(name, connection, contents.identity.id, lambda old, new: None, lambda cache: None)
+        try:
+            yield link, await require_ready(link.client, link.discovery, cluster, _PROBE_TIMEOUT)
+        finally:
+            await link.close()
+
+    async def _holder(self) -> str:
+        leases = await self.hub.list(LEASE, names.SYSTEM_NAMESPACE)
+        ours = (names.HUB_LEASE, names.MEMBER_LEASE)
+        engines = (each for each in leases if each["metadata"]["name"].startswith(ours) or is_karmadas_lease(each))
+        return next(filter(None, await asyncio.gather(*(live_holder(self.hub, lease) for lease in engines))), "")
+
+    async def _look(self) -> Audit:
+        contents = await read_hub_or_karmada(self.hub)
+        forecast = contents.forecast(self.lua, self.settings.timed_by(self.hub).clock())
+        chosen = self._chosen(forecast.world.clusters.keys())
+        plans = await asyncio.to_thread(contents.present_plans, forecast)
+        works = forecast.ledger.stored.works
+        self.say(f"the hub has {len(plans)} workloads; reading {len(chosen)} members")
+
+        versions = wanted_versions(plans.values(), works)
+        read = await asyncio.gather(*(self._read(name, contents, versions.get(name, ())) for name in chosen))
+        members = dict(zip(chosen, read, strict=True))
+        if contents.identity.is_karmada:
+            members = {
+                name: Estate(name, works).for_audit(held, contents.identity.id) for name, held in members.items()
+            }
+        rejections = forecast.rejections
+        strays = _strays(members, works, rejections, contents.identity.id)
+        unplanned = ({work.key for work in works if work.key} | {stray.key for stray in strays}) - plans.keys()
+        search = await search_templates(self.hub, unplanned, contents.identity)
+        evidence = Evidence(
+            hub_id=contents.identity.id,
+            world=forecast.world,
+            plans=plans,
+            works=works,
+            members=members,
+            strays=strays,
+            templates=search.found.union(key for key, plan in plans.items() if plan.workload.template),
+            unreadable={**search.unreadable, **contents.coverage.unreadable},
+            kinds_with_status=contents.kinds_with_status,
+            rejections=rejections,
+            on_karmada=contents.identity.is_karmada,
+        )
+        return Audit(contents, await asyncio.to_thread(survey, evidence))
+
+    def _chosen(self, clusters: Collection[str]) -> list[str]:
+        if self.settings.clusters is None:
+            return sorted(clusters)
+        if not self.settings.clusters:
+            raise InvalidInput("clusters is empty, so no member would be read. Leave it out to audit all of them.")
+        if unknown := self.settings.clusters.difference(clusters):
+            raise InvalidInput(f"clusters: no member is named {', '.join(sorted(unknown))}.")
+        return sorted(self.settings.clusters)
+
+    async def _read(self, name: str, contents: HubContents, in_full: Collection[tuple[str, str]]) -> Holdings:
+        try:
+            async with self.link_to(name, contents) as (link, catalog):
+                if contents.identity.is_karmada:
+                    return await scan_labelled(link.client, catalog, WORK_ID_LABEL, in_full)
+                return await scan(link.client, catalog, contents.identity.id, in_full)
+        except FlotillaError as error:
+            return Holdings(failure=str(error), was_tried=not is_pulled(_cluster_named(name, contents)))
+
+
+def _cluster_named(name: str, contents: HubContents) -> Object:
+    return contents.objects[ObjectKey(*CLUSTER.group_kind, "", name)]
+
+
+def _strays(
+    members: Mapping[str, Holdings], works: Collection[Work], rejections: Iterable[Rejection], hub_id: str
+) -> list[Stray]:
+    rejected = {each.key for each in rejections}
+    by_cluster: dict[str, list[Work]] = {}
+    for work in works:
+        by_cluster.setdefault(work.cluster, []).append(work)
+    strays: list[Stray] = []
+    for name, holdings in members.items():
+        strays += strays_among(holdings.objects.values(), by_cluster.get(name, ()), name, hub_id)
+    return [stray for stray in strays if not made_by_any(stray, rejected)]

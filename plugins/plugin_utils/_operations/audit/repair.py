@@ -1,0 +1,160 @@
+"""Puts right what an audit found. It deletes only what it counted beforehand."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import math
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ..._api import names
+from ..._api.errors import FlotillaError
+from ..._api.resources import WORK
+from ..._fleet.hub_queries import read_bindings, search_templates
+from ..._fleet.karmada_guard import refuse_beside_karmada
+from ..._fleet.residuals import Sweeper
+from ..._fleet.write_counts import Change, Journal
+from ..._kube.client import Client
+from ..._planning.audit.finding import Finding, FindingType, StatusLink
+from ..._planning.audit.repair_plan import Consent, Removal, removals
+from ..._planning.simulation.converge import settle
+from ..._planning.simulation.hub_controllers import anticipated
+from ..._planning.simulation.planner import Forecast
+from ..._runtime.holder_identity import new_identity
+from ..._runtime.leader_election import Lease
+from ..run.runner import converge
+from .collect import Audit, Auditor
+
+
+@dataclass(frozen=True, slots=True)
+class RepairPlan:
+    audit: Audit
+    removals: Sequence[Removal]
+    spared: Sequence[Removal]
+    """Those that need a consent that was not given."""
+
+    @property
+    def deletions(self) -> list[Removal]:
+        return [removal for removal in self.removals if removal.deletes]
+
+    @property
+    def members(self) -> frozenset[str]:
+        """Those that answered."""
+        return frozenset(name for name, held in self.audit.survey.evidence.members.items() if not held.failure)
+
+    @property
+    def addressed(self) -> list[Finding]:
+        """The findings that it sets out to put right."""
+        removed = {removal.place for removal in self.removals}
+        spared = {removal.place for removal in self.spared}
+        silent = self.audit.survey.evidence.members.keys() - self.members
+
+        def is_addressed(finding: Finding) -> bool:
+            if finding.type is FindingType.STUCK_DELETION and (finding.place in spared or finding.cluster in silent):
+                return False
+            return finding.converges or finding.place in removed
+
+        return list(filter(is_addressed, self.audit.survey.findings))
+
+    def repaired_in(self, after: Audit) -> list[Finding]:
+        """A finding that has turned into another, or can no longer be seen, is not repaired."""
+        earlier = {finding.matter for finding in self.audit.survey.findings}
+        remaining = {finding.matter for finding in after.survey.findings}
+        turned = {
+            finding.place
+            for finding in after.survey.findings
+            if finding.matter not in earlier and finding.type is not FindingType.STALE_STATUS
+        }
+
+        def is_in_sight(finding: Finding) -> bool:
+            holdings = after.survey.evidence.members.get(finding.cluster or "")
+            about_member = finding.link is StatusLink.CLUSTER
+            return holdings is None or about_member or holdings.shows(finding.subject.key.group_kind)
+
+        gone = (finding for finding in self.addressed if finding.matter not in remaining)
+        return [finding for finding in gone if finding.place not in turned and is_in_sight(finding)]
+
+
+async def plan_repair(auditor: Auditor, audit: Audit, consent: Consent) -> RepairPlan:
+    contents, now = audit.contents, math.ceil(auditor.settings.timed_by(auditor.hub).clock())
+    forecast = Forecast(anticipated(contents.objects, now), auditor.lua, now, contents.coverage)
+    outcomes = await asyncio.to_thread(settle, forecast)
+    # Beside a live reconciler, the last look may show a residual or an orphan that is only passing.
+    standing = {finding.place for finding in audit.survey.findings}
+    found = [
+        removal
+        for removal in removals(audit.survey, outcomes)
+        if not (removal.stray or removal.orphan) or removal.place in standing
+    ]
+    allowed = [removal for removal in found if removal.is_allowed(consent)]
+    return RepairPlan(audit, allowed, [removal for removal in found if not removal.is_allowed(consent)])
+
+
+@dataclass(slots=True)
+class Repair:
+    auditor: Auditor
+    plan: RepairPlan
+    counts: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+
+    async def carry_out(self, timeout: float) -> None:
+        """Residuals go last: by then the engine has judged each missing template, and moved what has to move."""
+        await refuse_beside_karmada(self.auditor.hub)
+        began = self.auditor.settings.timed_by(self.auditor.hub).clock()
+        await self._withdraw_orphans()
+        await self._converge(timeout)
+        clusters = {removal.cluster for removal in self.plan.removals if removal.stray}
+        await asyncio.gather(*(self._sweep(cluster, began) for cluster in sorted(clusters)))
+
+    async def _withdraw_orphans(self) -> None:
+        """Gives the order that the hub half would have given, had there been a binding."""
+        hub = self.auditor.hub
+        keys = {removal.key for removal in self.plan.removals if removal.orphan}
+        bindings = await read_bindings(hub, {key.namespace for key in keys})
+        templates = await search_templates(hub, keys)
+        for removal in self.plan.removals:
+            key, work = removal.key, removal.orphan
+            if work is None or key in bindings or key in templates.found or key.group_kind in templates.unreadable:
+                continue
+            guard = {"uid": work.stored["metadata"]["uid"]}
+            patch = {"metadata": guard, "spec": {"flotilla": {"withdrawal": removal.order.value}}}
+            await hub.merge_patch(WORK, work.namespace, work.name, patch)
+            self.counts[Change.WORK.value] += 1
+
+    async def _converge(self, timeout: float) -> None:
+        auditor = self.auditor
+        counted = frozenset(removal.place for removal in self.plan.removals)
+        settings = replace(auditor.settings, deletable=counted)
+        run = await converge(auditor.hub, settings, auditor.say, timeout=timeout)
+        self.counts.update(run.counts)
+        self.warnings += run.warnings
+        if not run.reached:
+            self.warnings.append(f"The repair had not converged after {timeout:g} s.")
+
+    async def _sweep(self, cluster: str, began: float) -> None:
+        auditor, contents = self.auditor, self.plan.audit.contents
+        orders = [(each.stray, each.order) for each in self.plan.removals if each.stray and each.cluster == cluster]
+        journal = Journal(auditor.say)
+        try:
+            async with auditor.link_to(cluster, contents) as (link, _catalog), self._fenced(link.client) as writer:
+                sweeper = Sweeper(auditor.hub, contents.identity.id, link, writer, journal, lambda member: began)
+                left = await sweeper.remove(orders)
+            self.warnings += journal.warnings
+            self.warnings += (f"{key} stays on {cluster}: {why}" for key, why in left.items())
+        except FlotillaError as error:
+            self.warnings.append(f"The residuals on {cluster} could not be removed: {error}")
+        self.counts.update({change.value: count for change, count in journal.counts.items()})
+
+    @contextlib.asynccontextmanager
+    async def _fenced(self, member: Client) -> AsyncIterator[Client]:
+        """Under the member's Lease if that is free. Another holder has no Work for a residual, and so ignores it."""
+        lease = Lease(self.auditor.hub, names.member_lease(member.name), new_identity(), lambda: None)
+        holding = asyncio.create_task(lease.run())
+        try:
+            await lease.tried.wait()
+            yield member if lease.holder else member.fenced(lease.check)
+        finally:
+            holding.cancel()
+            await asyncio.gather(holding, return_exceptions=True)

@@ -1,0 +1,1 @@
+"""Joins, changes, drains and removes members."""

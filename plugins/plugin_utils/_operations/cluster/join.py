@@ -1,0 +1,233 @@
+"""Joins a member, or changes one that is joined. Every refusal comes before the first write.
+
+The Cluster is written after everything that it needs, so an engine never sees one that is half joined.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from ..._api import names
+from ..._api.conditions import find_condition
+from ..._api.errors import InvalidInput
+from ..._api.kinds.clusters import is_pulled
+from ..._api.kinds.hubs import CLUSTER_FINALIZER
+from ..._api.objects import Object, dig, is_terminating
+from ..._api.resources import CLUSTER, CLUSTER_TAINT_POLICY
+from ..._fleet.capacity import measure
+from ..._fleet.hub_identity import read_identity
+from ..._fleet.member_credentials import MemberAccess, member_client
+from ..._fleet.probe import PROBE_SECONDS, cluster_id, probe, probed_status
+from ..._kube.client import Client
+from ..._kube.credentials import Connection
+from ..._kube.discovery import Discovery
+from ..._kube.errors import CredentialsError, Forbidden, KubeError, Unauthorized
+from ..._planning.clusters.readiness import unknown_status
+from ..accounts import member_account
+from ..accounts.agent import AgentFile, revoke_agent
+from ..requests.recorder import Journal, put
+from ..requests.retry import despite_conflicts
+from ..requests.system_objects import OWN_LABELS, ensure_namespace, remove_own_secret
+from .registration import LOCAL, SERVICE_ACCOUNT, Enrolment, PullEnrolment, checked_source, refuse_mistaken_identity
+from .spec import Profile
+
+_AnyEnrolment: TypeAlias = Enrolment | PullEnrolment
+
+
+@dataclass(frozen=True, slots=True)
+class Membership:
+    """What the user asks for."""
+
+    name: str
+    profile: Profile = field(default_factory=Profile)
+    access: MemberAccess = field(default_factory=MemberAccess)
+    """Its kubeconfig is also the one to join with."""
+    context: str | None = None
+    credentials: str | None = None
+    rebuilt: bool = False
+    pulls: bool | None = None
+    """None leaves a joined member as it is."""
+    member_id: str | None = None
+    agent: AgentFile | None = None
+
+
+async def join(hub: Client, membership: Membership, journal: Journal) -> Object:
+    """Returns the Cluster as it is, or in check mode would be."""
+    identity = await read_identity(hub)
+    stored = await _stored(hub, membership.name)
+    if is_pulled(stored) if membership.pulls is None else membership.pulls:
+        return await _join_pulling(hub, membership, stored, identity.id, journal)
+    if membership.agent or membership.member_id:
+        raise InvalidInput(f"{membership.name}: agent_kubeconfig and member_id need sync_mode: pull.")
+    if not _brings_credentials(membership, stored):
+        return await despite_conflicts(lambda: _write(hub, membership, None, journal))
+
+    mode = membership.credentials or _mode(stored) or SERVICE_ACCOUNT
+    context = membership.context or (dig(stored, "spec", "flotilla", "context") if mode == LOCAL else None)
+    given = Connection(membership.access.local_kubeconfig, context, environment=membership.access.environment)
+    source = checked_source(membership.name, mode, given)
+    async with Client(source, name=membership.name, timeout=PROBE_SECONDS) as member:
+        enrolment = Enrolment(membership.name, mode, source, member, await cluster_id(member))
+        await refuse_mistaken_identity(hub, enrolment, rebuilt=membership.rebuilt)
+        await despite_conflicts(lambda: _rehearse(hub, membership, enrolment))
+
+        await despite_conflicts(lambda: enrolment.store(hub, identity.id, journal))
+        if is_pulled(stored):
+            await revoke_agent(hub, membership.name, journal)
+        renewed = bool(journal.changes)
+        await ensure_namespace(hub, names.execution_namespace(membership.name), journal, OWN_LABELS)
+        cluster = await despite_conflicts(lambda: _write(hub, membership, enrolment, journal))
+        if stored is None and not journal.check_mode:
+            await _yield_to_twin(hub, cluster, enrolment, journal)
+        await enrolment.retire_others(hub, identity.id, journal)
+
+    another = dig(stored, "spec", "id") != enrolment.member_id
+    if not journal.check_mode and (renewed or another or find_condition(cluster, "Ready") is None):
+        return await _record_first_probe(hub, cluster, membership.access, journal)
+    return cluster
+
+
+async def _join_pulling(
+    hub: Client, membership: Membership, stored: Object | None, hub_id: str, journal: Journal
+) -> Object:
+    name, agent = membership.name, membership.agent
+    if membership.credentials:
+        raise InvalidInput(f"{name}: the hub keeps no credentials for a pull member, so leave credentials out.")
+    if agent:
+        agent.token()
+    elif not is_pulled(stored):
+        raise InvalidInput(f"{name}: give agent_kubeconfig, the file that is to hold its agent's credential.")
+    enrolment = PullEnrolment(name, await _pulling_id(membership, stored))
+    await refuse_mistaken_identity(hub, enrolment, rebuilt=membership.rebuilt)
+    await despite_conflicts(lambda: _rehearse(hub, membership, enrolment))
+
+    await ensure_namespace(hub, names.execution_namespace(name), journal, OWN_LABELS)
+    if agent:
+        await agent.equip(hub, journal)
+    if stored and _mode(stored) == SERVICE_ACCOUNT:
+        # A token that is refused was revoked by a run that got no further.
+        with contextlib.suppress(CredentialsError, Forbidden, Unauthorized):
+            async with await member_client(hub, stored, membership.access) as member:
+                await member_account.revoke(member, hub_id, journal)
+    cluster = await despite_conflicts(lambda: _write(hub, membership, enrolment, journal))
+    if stored is None and not journal.check_mode:
+        await _yield_to_twin(hub, cluster, enrolment, journal)
+    await remove_own_secret(hub, name, journal)
+
+    known = find_condition(cluster, "Ready") and dig(stored, "spec", "id") == enrolment.member_id
+    if known or journal.check_mode:
+        return cluster
+    # A Cluster with no status would count as ready.
+    status = unknown_status(cluster, "AwaitingAgent", f"{name}: its agent has not reported yet.", hub.now())
+    return await hub.merge_patch(CLUSTER, "", name, {"status": status}, subresource="status")
+
+
+async def _pulling_id(membership: Membership, stored: Object | None) -> str:
+    """The agent checks it, and so never writes to a cluster that it was pointed at by mistake."""
+    if membership.member_id:
+        return membership.member_id
+    access, known = membership.access, dig(stored, "spec", "id")
+    asked_to_check = access.local_kubeconfig is not None or membership.context
+    if asked_to_check and not (known and membership.profile.state == "drained"):
+        connection = Connection(access.local_kubeconfig, membership.context, environment=access.environment)
+        async with Client(connection, name=membership.name, timeout=PROBE_SECONDS) as member:
+            return await cluster_id(member)
+    if not known or membership.rebuilt:
+        raise InvalidInput(
+            f"{membership.name}: say which cluster it is, with member_kubeconfig or member_context, or with member_id "
+            "if it cannot be reached from here."
+        )
+    return str(known)
+
+
+async def _stored(hub: Client, name: str) -> Object | None:
+    stored = await hub.get(CLUSTER, "", name)
+    if stored and is_terminating(stored):
+        raise InvalidInput(f"{name} is being removed. Finish that with state: absent, and then join it again.")
+    return stored
+
+
+def _mode(cluster: Object | None) -> str | None:
+    mode: str | None = dig(cluster, "spec", "flotilla", "credentials")
+    return mode
+
+
+def _brings_credentials(membership: Membership, stored: Object | None) -> bool:
+    needed = stored is None or is_pulled(stored) or membership.rebuilt
+    needed = needed or membership.credentials not in (None, _mode(stored))
+    has_kubeconfig = membership.access.local_kubeconfig is not None
+    if needed and not (has_kubeconfig or membership.context):
+        # The current context is whichever cluster the user last looked at, so it is never joined by default.
+        cause = "is not joined" if stored is None else "needs new credentials"
+        raise InvalidInput(f"{membership.name} {cause}. Give member_kubeconfig, member_context, or both.")
+    # A drain must work on a member that is down, and takes a kubeconfig for the sake of the other members.
+    return needed or (membership.profile.state != "drained" and bool(has_kubeconfig or membership.context))
+
+
+async def _draft(hub: Client, membership: Membership, enrolment: _AnyEnrolment | None) -> tuple[Object | None, Object]:
+    """The Cluster as it is stored, and as it is wanted."""
+    stored = await _stored(hub, membership.name)
+    if stored is None and enrolment is None:
+        raise InvalidInput(f"{membership.name} was removed while it was being changed. Join it again.")
+    blank = {"apiVersion": CLUSTER.api_version, "kind": CLUSTER.kind, "metadata": {"name": membership.name}}
+    policy_taints = {
+        (taint["key"], taint["effect"])
+        for policy in await hub.list(CLUSTER_TAINT_POLICY)
+        for taint in dig(policy, "spec", "taints", default=())
+    }
+    wanted = membership.profile.applied_to(stored or blank, policy_taints, hub.now())
+    # A removal that was killed before it began must not decide about a later one.
+    if CLUSTER_FINALIZER in wanted["metadata"].get("finalizers", ()):
+        wanted["metadata"]["finalizers"].remove(CLUSTER_FINALIZER)
+        wanted["spec"].get("flotilla", {}).pop("workloads", None)
+    return stored, enrolment.applied_to(wanted) if enrolment else wanted
+
+
+async def _rehearse(hub: Client, membership: Membership, enrolment: _AnyEnrolment | None) -> None:
+    """Has the hub refuse a bad name, label or taint now, and not after the member has been written to."""
+    stored, wanted = await _draft(hub, membership, enrolment)
+    if stored is None:
+        await hub.create(CLUSTER, wanted, dry_run=True)
+    elif wanted != stored:
+        await put(hub, CLUSTER, wanted, dry_run=True)
+
+
+async def _write(hub: Client, membership: Membership, enrolment: _AnyEnrolment | None, journal: Journal) -> Object:
+    if journal.check_mode:
+        await _rehearse(hub, membership, enrolment)
+    stored, wanted = await _draft(hub, membership, enrolment)
+    if stored is None:
+        return await journal.create(hub, CLUSTER, wanted)
+    return await journal.update(hub, CLUSTER, stored, wanted)
+
+
+async def _yield_to_twin(hub: Client, cluster: Object, enrolment: _AnyEnrolment, journal: Journal) -> None:
+    """Two forks can join one cluster under two names at the same moment. At least one sees the other here."""
+    try:
+        await refuse_mistaken_identity(hub, enrolment, rebuilt=False)
+    except InvalidInput:
+        await journal.delete(hub, CLUSTER, cluster)
+        await remove_own_secret(hub, enrolment.name, journal)
+        raise
+
+
+async def _record_first_probe(hub: Client, cluster: Object, access: MemberAccess, journal: Journal) -> Object:
+    name, began = cluster["metadata"]["name"], hub.now()
+    capacity = None
+    async with await member_client(hub, cluster, access) as member:
+        result = await probe(member, Discovery(member), cluster["spec"]["id"], PROBE_SECONDS)
+        if result.ok:
+            # Narrow credentials may not list Pods. Capacity is then unknown, which is not the same as none.
+            with contextlib.suppress(KubeError):
+                capacity = await measure(member)
+
+    async def attempt() -> Object:
+        current = await _stored(hub, name) or cluster
+        probed = {**current, "status": probed_status(current, result, result.ok, capacity, began)}
+        return await put(hub, CLUSTER, probed, subresource="status")
+
+    recorded = await despite_conflicts(attempt)
+    journal.note(f"record the state of {name}")
+    return recorded

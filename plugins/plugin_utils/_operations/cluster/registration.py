@@ -1,0 +1,157 @@
+"""Checks who a kubeconfig leads to, and turns it into the credentials that the hub keeps for that member."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+from dataclasses import dataclass, replace
+
+from ..._api import names
+from ..._api.errors import InvalidInput
+from ..._api.kinds.clusters import PULL
+from ..._api.kinds.hubs import WRAPPED
+from ..._api.objects import Object, canonical, clone, dig
+from ..._api.resources import CLUSTER, SECRET
+from ..._fleet.hub_identity import read_identity
+from ..._fleet.member_credentials import KUBECONFIG_KEY, secret_name, token_connection
+from ..._fleet.probe import cluster_id
+from ..._kube.client import Client
+from ..._kube.credentials import Connection, endpoint_of, portable_kubeconfig, resolve
+from ..._kube.errors import CredentialsError, Forbidden, Unauthorized
+from ..accounts import member_account
+from ..requests.recorder import Journal
+from ..requests.retry import eventually
+from ..requests.system_objects import OWN_LABELS, remove_own_secret
+
+SERVICE_ACCOUNT, COPY, LOCAL = "service_account", "copy", "local"
+
+# Karmada keeps these beside a bare token; ours are in the kubeconfig.
+_SUPERSEDED = ("secretRef", "insecureSkipTLSVerification", "proxyURL", "proxyHeader")
+
+
+@dataclass(frozen=True, slots=True)
+class Enrolment:
+    """A member that has been identified, with the client that the user's own credentials give."""
+
+    name: str
+    mode: str
+    source: Connection
+    member: Client
+    member_id: str
+
+    def applied_to(self, cluster: Object) -> Object:
+        wanted = clone(cluster)
+        spec = wanted.setdefault("spec", {})
+        for superseded in _SUPERSEDED:
+            spec.pop(superseded, None)
+        spec |= {"id": self.member_id, "syncMode": "Push", "apiEndpoint": endpoint_of(self.source).server}
+        spec["flotilla"] = {**spec.get("flotilla", {}), "credentials": self.mode}
+        if self.mode == LOCAL:
+            spec["flotilla"]["context"] = resolve(self.source).context
+        else:
+            spec["flotilla"].pop("context", None)
+            spec["secretRef"] = {"namespace": names.CREDENTIALS_NAMESPACE, "name": self.name}
+        return wanted
+
+    async def store(self, hub: Client, hub_id: str, journal: Journal) -> None:
+        """Puts the credentials on the hub, once they are known to work."""
+        if self.mode == LOCAL:
+            return
+        kubeconfig = await self._kubeconfig(hub_id, journal)
+        data = {KUBECONFIG_KEY: base64.b64encode(canonical(kubeconfig)).decode()}
+        stored = await hub.get(SECRET, names.CREDENTIALS_NAMESPACE, self.name)
+        if stored and stored.get("data") == data:
+            return
+        if not journal.check_mode:
+            await self._wait_until_accepted(kubeconfig)
+        if stored:
+            await journal.update(hub, SECRET, stored, {**stored, "data": data})
+        else:
+            metadata = {"namespace": names.CREDENTIALS_NAMESPACE, "name": self.name, "labels": OWN_LABELS}
+            await journal.create(
+                hub, SECRET, {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}
+            )
+
+    async def retire_others(self, hub: Client, hub_id: str, journal: Journal) -> None:
+        """Removes what another mode left, once the Cluster no longer uses it."""
+        if self.mode == LOCAL:
+            await remove_own_secret(hub, self.name, journal)
+        if self.mode != SERVICE_ACCOUNT:
+            # Credentials that may not see role bindings cannot have made ours.
+            with contextlib.suppress(Forbidden):
+                await member_account.revoke(self.member, hub_id, journal)
+
+    async def _kubeconfig(self, hub_id: str, journal: Journal) -> Object:
+        if self.mode == COPY:
+            return portable_kubeconfig(self.source)
+        token = await member_account.ensure_token(self.member, hub_id, journal)
+        return portable_kubeconfig(token_connection(endpoint_of(self.source), token or ""))
+
+    async def _wait_until_accepted(self, kubeconfig: Object) -> None:
+        async with Client(Connection(kubeconfig, trusted=False), name=self.name) as client:
+
+            async def accepted() -> bool:
+                try:
+                    return await cluster_id(client) == self.member_id
+                except (Unauthorized, Forbidden):
+                    return False  # A new role binding takes a moment to count.
+
+            complaint = (
+                f"{self.name} does not accept the credentials that were to be stored. "
+                "If it is behind a proxy that does its own authentication, use credentials: copy or local."
+            )
+            await eventually(accepted, complaint, seconds=30)
+
+
+@dataclass(frozen=True, slots=True)
+class PullEnrolment:
+    """A member that fetches its Works. The hub knows who it is, but not how to reach it."""
+
+    name: str
+    member_id: str
+
+    def applied_to(self, cluster: Object) -> Object:
+        wanted = clone(cluster)
+        spec = wanted.setdefault("spec", {})
+        for superseded in (*_SUPERSEDED, "apiEndpoint"):
+            spec.pop(superseded, None)
+        for superseded in ("credentials", "context"):
+            spec.get("flotilla", {}).pop(superseded, None)
+        spec |= {"id": self.member_id, "syncMode": PULL}
+        return wanted
+
+
+def checked_source(name: str, mode: str, source: Connection) -> Connection:
+    """`source`, held to the context that it names now. Refuses one that `mode` cannot keep."""
+    if mode == LOCAL and isinstance(source.kubeconfig, dict):
+        raise InvalidInput(f"{name}: credentials: local needs member_kubeconfig as a path, for later runs to read.")
+    try:
+        context = resolve(source).context
+        if mode == COPY:
+            portable_kubeconfig(source)
+    except CredentialsError as error:
+        raise CredentialsError(f"{name}: {error}") from None
+    return replace(source, context=context or None)
+
+
+async def refuse_mistaken_identity(hub: Client, enrolment: Enrolment | PullEnrolment, *, rebuilt: bool) -> None:
+    name, member_id = enrolment.name, enrolment.member_id
+    if member_id == await cluster_id(hub) and (await read_identity(hub)).templates != WRAPPED:
+        raise InvalidInput(
+            f"{name}: its credentials lead to the hub itself, which can be a member only with wrapped templates. "
+            "Check member_kubeconfig and member_context."
+        )
+    for cluster in await hub.list(CLUSTER):
+        known_name, known_id = cluster["metadata"]["name"], dig(cluster, "spec", "id")
+        if known_name != name and known_id == member_id:
+            raise InvalidInput(
+                f"{name}: this cluster ({member_id}) is already joined as {known_name}. "
+                f"Check member_kubeconfig and member_context, or remove {known_name} first."
+            )
+        if known_name != name and secret_name(cluster) == name:
+            raise InvalidInput(f"{name}: the Secret of that name holds the credentials of {known_name}. Rename one.")
+        if known_name == name and known_id and known_id != member_id and not rebuilt:
+            raise InvalidInput(
+                f"{name}: these credentials lead to another cluster ({member_id}) than the one that was joined "
+                f"({known_id}). Check member_kubeconfig and member_context or, if it was rebuilt, give rebuilt: true."
+            )

@@ -1,0 +1,212 @@
+"""Takes a member out of the fleet.
+
+The Cluster is deleted first and held by a finalizer, which tells the engine to withdraw its Works. It goes last, so a
+removal that was killed at any step is found and finished by the next run.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from dataclasses import dataclass
+
+from ..._api import names
+from ..._api.conditions import condition_holds
+from ..._api.errors import FlotillaError
+from ..._api.kinds.clusters import is_pulled
+from ..._api.kinds.hubs import CLUSTER_FINALIZER
+from ..._api.objects import Object, ObjectKey, clone, dig, is_terminating
+from ..._api.resources import CLUSTER, LEASE, NAMESPACE, SECRET, WORK
+from ..._fleet.hub_identity import read_identity
+from ..._fleet.member_credentials import MemberAccess, member_client, secret_name
+from ..._fleet.probe import NOT_REACHABLE, PROBE_SECONDS, READY, Probe, probe
+from ..._kube.client import Client
+from ..._kube.discovery import Discovery
+from ..._kube.errors import CredentialsError, Forbidden, KubeError, Unauthorized
+from ..._planning.state.admission import template_of
+from ..._runtime.leader_election import live_holder
+from ..accounts import member_account
+from ..accounts.agent import revoke_agent
+from ..requests.recorder import Journal
+from ..requests.retry import despite_conflicts, eventually
+from ..requests.system_objects import remove_own_secret, strip_finalizers
+from .drain import Evacuation, Remainder
+from .registration import SERVICE_ACCOUNT
+
+_FINALIZER_SECONDS = 10
+
+
+class StillThere(FlotillaError):
+    """The member cannot be removed without leaving something behind."""
+
+
+@dataclass(frozen=True, slots=True)
+class Departure:
+    """What the user asks for."""
+
+    name: str
+    access: MemberAccess
+    workloads: str | None = None
+    force: bool = False
+
+
+async def leave(hub: Client, departure: Departure, evacuation: Evacuation, journal: Journal) -> list[Object]:
+    """Returns references to what stays on the member against the user's wish, which only `force` allows."""
+    name = departure.name
+    identity = await read_identity(hub)
+    cluster = await hub.get(CLUSTER, "", name)
+    if cluster is None:
+        await _remove_leftovers(hub, name, journal)
+        return []
+
+    works = (await Remainder.read(hub, name)).works
+    # Towards its end a removal gives up its own credentials, so one that is resumed there cannot ask for them.
+    finishing = is_terminating(cluster) and not works
+    contact = await _contact(hub, cluster, departure.access)
+    if not (contact.ok or departure.force or finishing):
+        raise StillThere(
+            f"{contact.message} {name} was not removed, because its copies cannot be deleted or released. "
+            "Try again when it is back, or give force: true to leave them behind."
+        )
+
+    keep = await despite_conflicts(lambda: _mark_as_leaving(hub, departure, journal)) == "keep"
+    await despite_conflicts(lambda: _withdraw_hand_made(hub, name, keep, journal))
+    remainder = Remainder([]) if journal.check_mode and contact.ok else await evacuation.run(journal)
+    if remainder.works and not departure.force:
+        advice = "Run this again, or give force: true to leave them behind."
+        raise StillThere(f"{name} is leaving, but still holds {remainder.described(advice)}")
+    left_behind = remainder.references
+    await _abandon(hub, remainder.works, journal)
+    if dig(cluster, "spec", "flotilla", "credentials") == SERVICE_ACCOUNT:
+        if contact.ok:
+            await _revoke(hub, cluster, departure.access, identity.id, journal)
+        elif not (finishing and await _is_revoked(hub, cluster, departure.access, identity.id)):
+            left_behind += _unrevoked(departure, contact, identity.id)
+    await _remove_records(hub, cluster, journal)
+    return left_behind
+
+
+async def _contact(hub: Client, cluster: Object, access: MemberAccess) -> Probe:
+    if is_pulled(cluster):
+        return await _contact_through_agent(hub, cluster)
+    try:
+        member = await member_client(hub, cluster, access)
+    except CredentialsError as error:
+        return Probe.failed(error)
+    async with member:
+        return await probe(member, Discovery(member), dig(cluster, "spec", "id", default=""), PROBE_SECONDS)
+
+
+async def _contact_through_agent(hub: Client, cluster: Object) -> Probe:
+    name = cluster["metadata"]["name"]
+    if not await live_holder(hub, await hub.get(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(name))):
+        return Probe(False, False, NOT_REACHABLE, f"{name}: its agent is not running.")
+    if not condition_holds(cluster, "Ready"):
+        return Probe(False, False, NOT_REACHABLE, f"{name}: its agent does not find it ready.")
+    return Probe(True, True, READY, "")
+
+
+async def _mark_as_leaving(hub: Client, departure: Departure, journal: Journal) -> str:
+    """Returns what is to become of the copies."""
+    stored = await hub.get(CLUSTER, "", departure.name)
+    if stored is None:
+        raise StillThere(f"{departure.name} was deleted by someone else just now. Run this again.")
+    wanted = clone(stored)
+    settings = wanted.setdefault("spec", {}).setdefault("flotilla", {})
+    if is_terminating(stored):
+        settings["workloads"] = departure.workloads or settings.get("workloads", "keep")
+    else:
+        settings["workloads"] = departure.workloads or "keep"
+        finalizers = wanted["metadata"].get("finalizers", [])
+        wanted["metadata"]["finalizers"] = list(dict.fromkeys([*finalizers, CLUSTER_FINALIZER]))
+    await journal.delete(hub, CLUSTER, await journal.update(hub, CLUSTER, stored, wanted))
+    return str(settings["workloads"])
+
+
+async def _withdraw_hand_made(hub: Client, cluster: str, keep: bool, journal: Journal) -> None:
+    """The engine withdraws the Works that it made. Those that users made go only when they are deleted."""
+    for stored in (await Remainder.read(hub, cluster)).works:
+        if template_of(stored) is None and not is_terminating(stored):
+            wanted = clone(stored)
+            if keep:
+                wanted.setdefault("spec", {})["preserveResourcesOnDeletion"] = True
+            await journal.delete(hub, WORK, await journal.update(hub, WORK, stored, wanted))
+
+
+async def _abandon(hub: Client, works: list[Object], journal: Journal) -> None:
+    """Finalizers go first, so that no engine finds a deleted Work to carry out."""
+    if journal.check_mode:
+        return
+
+    async def abandon(work: Object) -> None:
+        key = ObjectKey.of(work)
+        await strip_finalizers(hub, WORK, work)
+        if await hub.delete(WORK, key.namespace, key.name, uid=work["metadata"]["uid"]):
+            await strip_finalizers(hub, WORK, work)  # A running engine had put its finalizer back.
+
+    await asyncio.gather(*map(abandon, works))
+    if works:
+        journal.note(f"abandon {len(works)} Works in {works[0]['metadata']['namespace']} on {hub.name}")
+
+
+async def _revoke(hub: Client, cluster: Object, access: MemberAccess, hub_id: str, journal: Journal) -> None:
+    async with await member_client(hub, cluster, access) as member:
+        await member_account.revoke(member, hub_id, journal)
+
+
+async def _is_revoked(hub: Client, cluster: Object, access: MemberAccess, hub_id: str) -> bool:
+    """Whether an earlier run got that far: then the token is refused, or already gone from the hub."""
+    try:
+        await _revoke(hub, cluster, access, hub_id, Journal(check_mode=True))
+    except KubeError as error:
+        return isinstance(error, CredentialsError | Forbidden | Unauthorized)
+    return False
+
+
+def _unrevoked(departure: Departure, contact: Probe, hub_id: str) -> list[Object]:
+    if not departure.force:
+        raise StillThere(
+            f"{contact.message} {departure.name} is leaving, but still has the hub's ServiceAccount. "
+            "Run this again when it is back, or give force: true to leave that behind."
+        )
+    return member_account.account_references(hub_id)
+
+
+async def _remove_records(hub: Client, cluster: Object, journal: Journal) -> None:
+    name = cluster["metadata"]["name"]
+    if is_pulled(cluster):
+        await revoke_agent(hub, name, journal)
+    await journal.delete(hub, NAMESPACE, await hub.get(NAMESPACE, "", names.execution_namespace(name)))
+    if (secret := secret_name(cluster)) and secret not in await _secrets_of_others(hub, name):
+        await journal.delete(hub, SECRET, await hub.get(SECRET, names.CREDENTIALS_NAMESPACE, secret))
+    journal.note(f"release Cluster {name} on {hub.name}")
+    if journal.check_mode:
+        return
+    await strip_finalizers(hub, CLUSTER, cluster)
+
+    async def gone() -> bool:
+        return await hub.get(CLUSTER, "", name) is None
+
+    complaint = f"the Cluster {name} is still held by another tool's finalizer."
+    await eventually(gone, complaint, _FINALIZER_SECONDS)
+    await _remove_lease(hub, name, journal)
+
+
+async def _remove_lease(hub: Client, name: str, journal: Journal) -> None:
+    await journal.delete(hub, LEASE, await hub.get(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(name)))
+
+
+async def _remove_leftovers(hub: Client, name: str, journal: Journal) -> None:
+    """What a join that was killed, or `kubectl delete cluster`, left. Works stay, as the record of their copies."""
+    if name not in await _secrets_of_others(hub, name):
+        await remove_own_secret(hub, name, journal)
+    # Whoever may not see roles cannot have made an agent's.
+    with contextlib.suppress(Forbidden):
+        await revoke_agent(hub, name, journal)
+    await _remove_lease(hub, name, journal)
+    if not (await Remainder.read(hub, name)).works:
+        await journal.delete(hub, NAMESPACE, await hub.get(NAMESPACE, "", names.execution_namespace(name)))
+
+
+async def _secrets_of_others(hub: Client, name: str) -> set[str | None]:
+    return {secret_name(cluster) for cluster in await hub.list(CLUSTER) if cluster["metadata"]["name"] != name}

@@ -1,0 +1,180 @@
+"""Removes the hub from an API server, without touching any member or any native template.
+
+To a running engine this would look like the deletion of everything. So the removal is refused while an engine holds
+a Lease, and holds them all itself meanwhile, against one that is standing by.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterable, Mapping
+
+from ..._api import names
+from ..._api.crds import CRD_LABEL
+from ..._api.errors import FlotillaError
+from ..._api.kinds.clusters import is_pulled
+from ..._api.kinds.hubs import WRAPPED, HubIdentity, api_of
+from ..._api.objects import Object, ObjectKey, group_of, is_terminating
+from ..._api.resources import CLUSTER, CONFIG_MAP, CRD, LEASE, NAMESPACE, SECRET, SERVICE_ACCOUNT, Resource
+from ..._api.times import format_micro_time
+from ..._fleet.hub_identity import find_identity
+from ..._fleet.member_credentials import secret_name
+from ..._kube.client import Client
+from ..._kube.errors import NotServed
+from ..._runtime.leader_election import DURATION, live_holder
+from ..accounts.agent import revoke_agent
+from ..requests.recorder import Journal
+from ..requests.retry import TimedOut, despite_conflicts, eventually
+from ..requests.system_objects import has_own_finalizer, is_own, strip_finalizers
+from .install import installed_definitions
+
+# The same for every removal, so that one which was killed does not hold up the next.
+_HOLDER = "flotilla.kube.hub/removal"
+
+
+class HubInUse(FlotillaError):
+    """An engine holds one of the hub's Leases."""
+
+
+async def uninstall(hub: Client, journal: Journal, warn: Callable[[str], None]) -> HubIdentity | None:
+    """Returns the identity that the hub had."""
+    installed = await installed_definitions(hub)
+    identity = await find_identity(hub)
+    namespaces = {found["metadata"]["name"]: found for found in await hub.list(NAMESPACE)}
+    system = [namespaces[name] for name in (names.CREDENTIALS_NAMESPACE, names.SYSTEM_NAMESPACE) if name in namespaces]
+    own = [namespace for namespace in system if is_own(namespace) and not await _is_shared(hub, namespace, warn)]
+    if not (installed or identity or own):
+        return None
+    execution = [found for name, found in namespaces.items() if name.startswith(names.EXECUTION_PREFIX)]
+
+    leases = await _free_leases(hub, namespaces.get(names.SYSTEM_NAMESPACE))
+    if journal.check_mode:
+        await _remove_api(hub, journal, installed)
+    elif installed:
+        await _claim_all(hub, leases)
+        async with asyncio.TaskGroup() as tasks:
+            renewal = tasks.create_task(_keep_claiming(hub.urgent(), leases))
+            await _remove_api(hub, journal, installed)
+            renewal.cancel()
+
+    for namespace_object in execution:
+        await journal.delete(hub, NAMESPACE, namespace_object)
+    await journal.delete(hub, CONFIG_MAP, await hub.get(CONFIG_MAP, names.SYSTEM_NAMESPACE, names.HUB_IDENTITY))
+    for lease in await _engine_leases(hub):
+        await journal.delete(hub, LEASE, lease)
+    for namespace_object in own:
+        await journal.delete(hub, NAMESPACE, namespace_object)
+    if not journal.check_mode:
+        await _wait_for_namespaces(hub, [*execution, *own], warn)
+    return identity
+
+
+async def _is_shared(hub: Client, namespace: Object, warn: Callable[[str], None]) -> bool:
+    """This cluster may be a member of another hub too, whose account or agent lives in a namespace of the same name."""
+    name = namespace["metadata"]["name"]
+    accounts = {found["metadata"]["name"] for found in await hub.list(SERVICE_ACCOUNT, name, metadata_only=True)}
+    if others := sorted(accounts - {"default"}):
+        warn(f"The namespace {name} stays, because it holds the ServiceAccounts {', '.join(others)}.")
+    return bool(others)
+
+
+async def _free_leases(hub: Client, system_namespace: Object | None) -> set[str]:
+    """The name of every Lease that an engine could take. Refuses if one is held."""
+    leases = await _engine_leases(hub)
+    for lease in leases:
+        await _refuse_if_held(hub, lease)
+    if system_namespace is None or is_terminating(system_namespace):
+        return set()
+    return {names.HUB_LEASE, *(lease["metadata"]["name"] for lease in leases)}
+
+
+async def _engine_leases(hub: Client) -> list[Object]:
+    leases = await hub.list(LEASE, names.SYSTEM_NAMESPACE)
+    prefixes = (names.HUB_LEASE, names.member_lease(""))
+    return [lease for lease in leases if lease["metadata"]["name"].startswith(prefixes)]
+
+
+async def _refuse_if_held(hub: Client, lease: Object | None) -> None:
+    holder = await live_holder(hub, lease)
+    if lease and holder not in ("", _HOLDER):
+        raise HubInUse(
+            f"The hub is in use: {holder} holds the {ObjectKey.of(lease)}. Stop that reconciler, and run this again."
+        )
+
+
+async def _claim_all(hub: Client, leases: Iterable[str]) -> None:
+    await asyncio.gather(*(_claim(hub, name) for name in leases))
+
+
+async def _claim(hub: Client, name: str) -> None:
+    namespace = names.SYSTEM_NAMESPACE
+
+    async def attempt() -> None:
+        stored = await hub.get(LEASE, namespace, name)
+        await _refuse_if_held(hub, stored)
+        now = format_micro_time(hub.now())
+        spec = {"holderIdentity": _HOLDER, "leaseDurationSeconds": DURATION, "renewTime": now}
+        if stored:
+            version = {"resourceVersion": stored["metadata"]["resourceVersion"]}
+            await hub.merge_patch(LEASE, namespace, name, {"metadata": version, "spec": spec})
+        else:
+            metadata = {"namespace": namespace, "name": name}
+            await hub.create(
+                LEASE, {"apiVersion": LEASE.api_version, "kind": "Lease", "metadata": metadata, "spec": spec}
+            )
+
+    await despite_conflicts(attempt)
+
+
+async def _keep_claiming(hub: Client, leases: Iterable[str]) -> None:
+    while True:
+        await asyncio.sleep(DURATION / 4)
+        await _claim_all(hub, leases)
+
+
+async def _remove_api(hub: Client, journal: Journal, installed: Mapping[str, Object]) -> None:
+    # Credentials go first: without them, nothing that follows can reach a member.
+    await _remove_credentials(hub, journal)
+    for resource in api_of(WRAPPED):
+        if definition := installed.get(f"{resource.plural}.{group_of(resource.api_version)}"):
+            if not journal.check_mode:
+                await _strip_all(hub, resource)
+            await journal.delete(hub, CRD, definition)
+
+    async def gone() -> bool:
+        return not await hub.list(CRD, labels=CRD_LABEL, metadata_only=True)
+
+    if not journal.check_mode:
+        complaint = "some CRDs are still being deleted. Remove other tools' finalizers from their objects."
+        await eventually(gone, complaint, seconds=300)
+
+
+async def _remove_credentials(hub: Client, journal: Journal) -> None:
+    clusters = []
+    with contextlib.suppress(NotServed):
+        clusters = await hub.list(CLUSTER)
+    for cluster in filter(is_pulled, clusters):
+        await revoke_agent(hub, cluster["metadata"]["name"], journal)
+    referenced = set(map(secret_name, clusters))
+    for secret in await hub.list(SECRET, names.CREDENTIALS_NAMESPACE, metadata_only=True):
+        if is_own(secret) or secret["metadata"]["name"] in referenced:
+            await journal.delete(hub, SECRET, secret)
+
+
+async def _strip_all(hub: Client, resource: Resource) -> None:
+    with contextlib.suppress(NotServed):
+        async for page in hub.pages(resource, metadata_only=True):
+            await asyncio.gather(*(strip_finalizers(hub, resource, obj) for obj in page if has_own_finalizer(obj)))
+
+
+async def _wait_for_namespaces(hub: Client, deleted: Iterable[Object], warn: Callable[[str], None]) -> None:
+    uids = {namespace["metadata"]["uid"] for namespace in deleted}
+
+    async def gone() -> bool:
+        return uids.isdisjoint(found["metadata"]["uid"] for found in await hub.list(NAMESPACE, metadata_only=True))
+
+    try:
+        await eventually(gone, "the hub's namespaces are still terminating. Is the namespace controller running?")
+    except TimedOut as error:
+        warn(str(error))

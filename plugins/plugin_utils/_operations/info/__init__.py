@@ -1,0 +1,1 @@
+"""What the _info modules and the results of other tasks show."""

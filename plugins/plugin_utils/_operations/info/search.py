@@ -1,0 +1,76 @@
+"""Finds workloads on a hub, and reports on them from a fresh plan, so that no stale status is believed."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from ..._api.errors import FlotillaError
+from ..._api.objects import GroupKind, Object, ObjectKey, group_of, labels_of
+from ..._interpreters.lua import LuaPool
+from ..._kube.client import Client
+from ..._kube.discovery import Discovery
+from ..._planning.selection.policies import why_unselectable
+from ..snapshot import HubContents, read_hub_or_karmada
+from .workloads import unselected_report, workload_report
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadFilter:
+    """None admits any."""
+
+    api_version: str | None = None
+    kind: str | None = None
+    namespace: str | None = None
+    name: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    cluster: str | None = None
+
+    def admits_kind(self, kind: GroupKind) -> bool:
+        """An object is the same in every version of its group."""
+        in_group = self.api_version is None or group_of(self.api_version) == kind.group
+        return in_group and (self.kind is None or self.kind.lower() == kind.kind.lower())
+
+    def admits(self, key: ObjectKey, template: Object | None, clusters: Container[str]) -> bool:
+        return (
+            self.admits_kind(key.group_kind)
+            and self.namespace in (None, key.namespace)
+            and self.name in (None, key.name)
+            and self.labels.items() <= (labels_of(template) if template else {}).items()
+            and (self.cluster is None or self.cluster in clusters)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    workloads: list[Object]
+    unreadable: Mapping[GroupKind, str]
+
+
+async def find_workloads(hub: Client, wanted: WorkloadFilter) -> Found:
+    asked_for: set[GroupKind] = set()
+    if wanted.kind is not None:
+        catalog = await Discovery(hub).refresh()
+        asked_for = set(filter(wanted.admits_kind, (resource.group_kind for resource in catalog.resources)))
+    contents = await read_hub_or_karmada(hub, asked_for)
+    unreadable = {kind: why for kind, why in contents.coverage.unreadable.items() if wanted.admits_kind(kind)}
+    reports = dict(await asyncio.to_thread(list, _reports(contents, wanted)))
+    if unreadable and not reports:
+        raise FlotillaError(f"No workload was found, but not all could be read: {'; '.join(unreadable.values())}")
+    return Found([reports[key] for key in sorted(reports)], unreadable)
+
+
+def _reports(contents: HubContents, wanted: WorkloadFilter) -> Iterator[tuple[ObjectKey, Object]]:
+    with LuaPool() as lua:
+        forecast = contents.forecast(lua, contents.clock())
+        plans = contents.present_plans(forecast)
+    for key, plan in plans.items():
+        if wanted.admits(key, plan.workload.template, forecast.ledger.presence(plan.binding)):
+            yield key, workload_report(plan, forecast.world)
+    if wanted.kind is None and wanted.name is None:
+        return  # Most objects on a hub are no workloads, and nobody asked about them.
+    for key, template in forecast.templates.items():
+        unplanned = key.group_kind in contents.coverage.listed and key not in plans
+        if unplanned and wanted.admits(key, template, ()) and (wanted.name or not why_unselectable(template)):
+            yield key, unselected_report(template)

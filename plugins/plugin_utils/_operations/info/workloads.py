@@ -1,0 +1,146 @@
+"""What users are told about a workload: whether it is applied and healthy, and if not, why not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from ..._api.conditions import Condition
+from ..._api.editing import without
+from ..._api.kinds.clusters import Cluster
+from ..._api.kinds.policies import PolicyRef
+from ..._api.kinds.works import Work
+from ..._api.objects import Object, dig, reference_to
+from ..._api.patches import sparse
+from ..._api.times import parse_time
+from ..._interpreters.interpreter import BEHIND
+from ..._planning.features.scheduling import SCHEDULED
+from ..._planning.selection.policies import why_unselectable
+from ..._planning.state.member_status import Copy, why_not_healthy
+from ..._planning.state.snapshot import World
+from ..._planning.workload.bind import FIELDS_IGNORED
+from ..._planning.workload.plan import Plan
+from ..._planning.workload.status import FULLY_APPLIED, HEALTHY, by_cluster
+
+_TOLD_BY_COPIES = (FULLY_APPLIED, HEALTHY, "CleanedUp", FIELDS_IGNORED)
+
+
+def workload_report(plan: Plan, world: World) -> Object:
+    summary = plan.summary
+    clusters = {copy.cluster: _copy_report(copy, plan, world) for copy in summary.copies}
+    applied = summary.holds(FULLY_APPLIED) and all(copy["applied"] for copy in clusters.values())
+    return {
+        "template": without(plan.binding.resource, "uid"),
+        "policy": policy_reference(plan.binding.claim),
+        "generation": dig(plan.workload.template, "metadata", "generation"),
+        "applied": applied,
+        "healthy": summary.holds(HEALTHY),
+        "message": "; ".join(dict.fromkeys(filter(None, _troubles(plan, clusters)))),
+        "age": _oldest(copy["age"] for copy in clusters.values()),
+        "conditions": [_condition_report(condition) for condition in summary.conditions],
+        "clusters": clusters,
+        "leaving": _leaving(plan),
+    }
+
+
+def unselected_report(template: Object) -> Object:
+    """For a template that has no plan."""
+    barred = why_unselectable(template)
+    return {
+        "template": reference_to(template),
+        "policy": None,
+        "generation": template["metadata"].get("generation"),
+        "applied": False,
+        "healthy": False,
+        "message": f"no policy can select the template: {barred}" if barred else "no policy selects the template",
+        "age": None,
+        "conditions": [],
+        "clusters": {},
+        "leaving": {},
+    }
+
+
+def obstructions(plan: Plan) -> list[str]:
+    """What stands in the way of the whole workload, as opposed to one of its copies."""
+    messages = (
+        condition.message
+        for condition in plan.summary.conditions
+        if condition.type not in _TOLD_BY_COPIES and not (condition.type == SCHEDULED and condition.holds)
+    )
+    return list(dict.fromkeys(filter(None, messages)))
+
+
+def policy_reference(policy: PolicyRef | None) -> Object | None:
+    return sparse(policy._asdict()) if policy else None
+
+
+def status_age(work: Work | None, cluster: Cluster | None, now: float) -> float | None:
+    """Seconds since the Work's status was last known to be true."""
+    if cluster is None:
+        return None
+    times = cluster.observations
+    synced = times.synced_for(work.name) if work else times.synced
+    if synced is None and work and times.probed:
+        # No sync is recorded yet, but its health was true when it was first seen.
+        synced = min(filter(None, (parse_time(report.health_since) for report in work.reports)), default=None)
+    return times.age_of(synced, now)
+
+
+def shown_status(status: Object | None) -> Object | None:
+    return None if status is None else without(status, BEHIND)
+
+
+def _copy_report(copy: Copy, plan: Plan, world: World) -> Object:
+    name, binding = copy.cluster, plan.binding
+    work, cluster = plan.workload.works.get(name), world.clusters.get(name)
+    # A copy that keeps an earlier rendering can be in place, and yet not be the present template.
+    was_current = not copy.reachable and work is not None and work.template_digest == plan.template_digest
+    return {
+        "replicas": None if binding.replicas is None else binding.clusters.get(name),
+        "applied": copy.current or (copy.applied and was_current),
+        "healthy": copy.healthy,
+        "health": copy.health.value,
+        "reachable": copy.reachable,
+        "template_generation": copy.last_report.template_generation if copy.last_report else None,
+        "status": shown_status(copy.report.status if copy.report else None),
+        "message": "" if copy.healthy else _why_unwritten(name, plan) or why_not_healthy(copy),
+        "age": status_age(work, cluster, world.now),
+    }
+
+
+def _why_unwritten(cluster: str, plan: Plan) -> str:
+    """What an engine met when it came to write this Work, which may be more than a plan can know."""
+    if cluster in plan.workload.works or cluster in plan.rendering.obstacles or plan.changes_binding:
+        return ""
+    entries = dig(plan.binding.stored, "status", "aggregatedStatus", default=())
+    return next((entry.get("appliedMessage", "") for entry in entries if entry["clusterName"] == cluster), "")
+
+
+def _troubles(plan: Plan, clusters: dict[str, Object]) -> Iterator[str]:
+    if plan.workload.binding is None and plan.binding.targets:
+        yield "no engine has placed it yet: run flotilla.kube.reconcile"
+        yield by_cluster(plan.rendering.obstacles)
+        return
+    yield from obstructions(plan)
+    yield by_cluster({name: copy["message"] for name, copy in clusters.items() if copy["message"]} | _leaving(plan))
+
+
+def _leaving(plan: Plan) -> dict[str, str]:
+    unordered = plan.writes().withdrawals
+    return {
+        cluster: "its removal waits for an engine to run" if cluster in unordered else why
+        for cluster, why in sorted(plan.summary.leaving.items())
+    }
+
+
+def _oldest(ages: Iterable[float | None]) -> float | None:
+    known = []
+    for age in ages:
+        if age is None:
+            return None
+        known.append(age)
+    return max(known, default=None)
+
+
+def _condition_report(condition: Condition) -> Object:
+    status = "Unknown" if condition.holds is None else str(condition.holds)
+    return {"type": condition.type, "status": status, "reason": condition.reason, "message": condition.message}

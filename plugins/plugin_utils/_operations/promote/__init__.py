@@ -1,0 +1,1 @@
+"""Brings objects that run on a member under the hub's control."""

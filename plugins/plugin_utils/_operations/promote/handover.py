@@ -1,0 +1,107 @@
+"""Lets the hub take over one object on one member, once, and only if that leaves the object as it is.
+
+The consent is the annotation that a released copy has. It is applied under the engine's name, so the engine's first
+apply removes it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass, field
+
+from ..._api import names
+from ..._api.editing import without
+from ..._api.errors import FlotillaError
+from ..._api.kinds.works import Work
+from ..._api.objects import Object, ObjectKey
+from ..._api.ownership import Mark, with_metadata
+from ..._api.patches import merge_diff
+from ..._api.resources import Resource
+from ..._interpreters.interpreter import Interpreter
+from ..._kube.client import Client
+from ..._kube.errors import Conflict, Invalid
+from ..._planning.member.adoption import handed_over
+from ..._planning.promotion.checks import changed_paths
+from ..._planning.promotion.export import template_for, without_marks
+
+# A controller's every write of status changes the resourceVersion.
+_TRIES = 8
+
+
+class WouldChange(FlotillaError):
+    """The object is not what the hub wants it to be."""
+
+
+@dataclass(frozen=True, slots=True)
+class Consent:
+    member: Client
+    resource: Resource
+    live: Object = field(repr=False)
+    work: Work = field(repr=False)
+    """As the plan has it."""
+    interpreter: Interpreter
+    hub_id: str
+
+    async def check(self) -> None:
+        """Writes nothing."""
+        await self._attempt(dry_run=True)
+
+    async def give(self) -> None:
+        await self._attempt(dry_run=False)
+
+    async def _attempt(self, *, dry_run: bool) -> None:
+        key = ObjectKey.of(self.live)
+        for _try in range(_TRIES):
+            live = await self.member.get(self.resource, key.namespace, key.name)
+            if live is None or live["metadata"]["uid"] != self.live["metadata"]["uid"]:
+                raise FlotillaError(f"{key} was deleted from {self.member.name} while it was being promoted.")
+            if (mark := Mark.named_in(live)) != Mark.named_in(self.live):
+                if mark and mark.hub == self.hub_id:
+                    return  # A reconciler has acted on an earlier consent.
+                raise FlotillaError(f"{key} changed hands on {self.member.name} while it was being promoted.")
+            try:
+                body = await asyncio.to_thread(self._body, live)
+                applied = await self._rehearse(live, body)
+                if not dry_run:
+                    await self._write(applied, body)
+                return
+            except Conflict:
+                continue
+        raise FlotillaError(f"{key} keeps changing on {self.member.name}. Run this again when it is at rest.")
+
+    def _body(self, live: Object) -> Object:
+        """What the engine would send, with the consent in place of the mark. May run Lua."""
+        body = self.interpreter.retain(without_marks(self.work.manifests[0]), live)
+        if self.work.retain_replicas and (replicas := self.interpreter.replicas(live)):
+            body = self.interpreter.revise(body, replicas.count)
+        return with_metadata(body, annotations={names.ADOPTABLE_ANNOTATION: self.hub_id})
+
+    async def _rehearse(self, live: Object, body: Object) -> Object:
+        """The object as the apply would leave it. The member compares, since only it knows its defaults."""
+        template = template_for(live, self.interpreter, autoscaled=False)
+        try:
+            applied = await self.member.apply(self.resource, _at(live, body), dry_run=True)
+            paths = changed_paths(live, applied)
+            # An apply does not show what the object has and the manifest lacks.
+            if not paths and (lacking := merge_diff(without(template, "metadata"), without(body, "metadata"))):
+                paths = changed_paths(live, await self._patch(live, lacking, dry_run=True))
+        except Invalid as error:
+            raise WouldChange(f"{self.member.name} would refuse the hub's version of it: {error.detail}") from error
+        if paths:
+            raise WouldChange(f"the hub's version of it differs from {self.member.name}'s in {', '.join(paths)}")
+        return applied
+
+    async def _write(self, applied: Object, body: Object) -> None:
+        """The fields come first: a reconciler may adopt the object as soon as the consent is there."""
+        migrated = await self._patch(applied, {"metadata": {"managedFields": handed_over(applied)}})
+        await self.member.apply(self.resource, _at(migrated, body))
+
+    async def _patch(self, seen: Object, patch: Object, *, dry_run: bool = False) -> Object:
+        key = ObjectKey.of(seen)
+        return await self.member.merge_patch(self.resource, key.namespace, key.name, _at(seen, patch), dry_run=dry_run)
+
+
+def _at(seen: Object, body: Object) -> Object:
+    """`body` for the object as it was seen, and no later one."""
+    precondition = {name: seen["metadata"][name] for name in ("uid", "resourceVersion")}
+    return {**body, "metadata": {**body.get("metadata", {}), **precondition}}

@@ -1,0 +1,1 @@
+"""How tasks make requests: recorded, retried and in batches."""

@@ -1,0 +1,41 @@
+"""Waiting for a server to catch up, and trying again after a lost race."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from ..._api.errors import FlotillaError
+from ..._kube.errors import Conflict
+
+_Value = TypeVar("_Value")
+
+_FIRST_PAUSE = 0.05
+_LONGEST_PAUSE = 1.0
+_ATTEMPTS = 10
+
+
+class TimedOut(FlotillaError):
+    """What was awaited may still happen, and the task can be run again."""
+
+
+async def eventually(check: Callable[[], Awaitable[_Value | None]], complaint: str, seconds: float = 60) -> _Value:
+    """The first true result of `check`."""
+    deadline, pause = time.monotonic() + seconds, _FIRST_PAUSE
+    while not (value := await check()):
+        if time.monotonic() >= deadline:
+            raise TimedOut(f"After {seconds:g} s, {complaint}")
+        await asyncio.sleep(pause)
+        pause = min(pause * 1.5, _LONGEST_PAUSE)
+    return value
+
+
+async def despite_conflicts(attempt: Callable[[], Awaitable[_Value]]) -> _Value:
+    """`attempt` must read afresh whatever it writes."""
+    for _number in range(_ATTEMPTS - 1):
+        with contextlib.suppress(Conflict):
+            return await attempt()
+    return await attempt()

@@ -1,0 +1,67 @@
+"""The namespaces, Secrets and finalizers that the collection keeps on a hub for its own use."""
+
+from __future__ import annotations
+
+import contextlib
+
+from ..._api import names
+from ..._api.kinds.hubs import SYSTEM_LABEL
+from ..._api.objects import Object, ObjectKey, is_terminating, labels_of
+from ..._api.resources import NAMESPACE, SECRET, Resource
+from ..._kube.client import Client
+from ..._kube.errors import Conflict, NotFound
+from .recorder import Journal
+from .retry import despite_conflicts, eventually
+
+OWN_LABELS = {SYSTEM_LABEL: "true"}
+
+
+def is_own(obj: Object) -> bool:
+    return SYSTEM_LABEL in labels_of(obj)
+
+
+async def ensure_namespace(client: Client, name: str, journal: Journal, labels: dict[str, str]) -> None:
+    """A namespace that is already there gets no `labels`: it is someone else's, and so is never removed."""
+
+    async def settled() -> bool:
+        found = await client.get(NAMESPACE, "", name)
+        if found and not is_terminating(found):
+            return True
+        if found and not journal.check_mode:
+            return False
+        wanted = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
+        with contextlib.suppress(Conflict):
+            await journal.create(client, NAMESPACE, wanted)
+        return True
+
+    await eventually(settled, f"the namespace {name} on {client.name} is still being deleted. See what holds it.")
+
+
+async def remove_own_secret(hub: Client, cluster: str, journal: Journal) -> None:
+    secret = await hub.get(SECRET, names.CREDENTIALS_NAMESPACE, cluster)
+    if secret and is_own(secret):
+        await journal.delete(hub, SECRET, secret)
+
+
+async def strip_finalizers(hub: Client, resource: Resource, obj: Object) -> None:
+    """Removes our finalizers from `obj`, and leaves any others."""
+    key = ObjectKey.of(obj)
+
+    async def attempt() -> None:
+        current = await hub.get(resource, key.namespace, key.name)
+        if current and current["metadata"]["uid"] == obj["metadata"]["uid"] and has_own_finalizer(current):
+            metadata = current["metadata"]
+            others = [finalizer for finalizer in metadata["finalizers"] if not _is_own_finalizer(finalizer)]
+            patch = {"metadata": {"resourceVersion": metadata["resourceVersion"], "finalizers": others}}
+            with contextlib.suppress(NotFound):
+                await hub.merge_patch(resource, key.namespace, key.name, patch)
+
+    await despite_conflicts(attempt)
+
+
+def has_own_finalizer(obj: Object) -> bool:
+    return any(map(_is_own_finalizer, obj["metadata"].get("finalizers") or ()))
+
+
+def _is_own_finalizer(finalizer: str) -> bool:
+    return finalizer in (names.BINDING_FINALIZER, names.WORK_FINALIZER) or finalizer.startswith("flotilla.kube/")

@@ -1,0 +1,62 @@
+"""The live lines of a run: few enough for AWX, and never so few that it takes the job for dead."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from ..._engine.manager import Engine
+
+_SUMMARY_GAP = 2.0
+_HEARTBEAT = 30.0
+_NOTES_A_SECOND = 5
+
+
+class Progress:
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say = say
+        self._began = self._summarized = self._second = time.monotonic()
+        self._summary = ""
+        self._notes = self._unsaid = 0
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._began
+
+    def note(self, line: str) -> None:
+        now = time.monotonic()
+        if now - self._second >= 1:
+            self._second, self._notes = now, 0
+        self._notes += 1
+        if self._notes <= _NOTES_A_SECOND:
+            self._say(f"[{self.elapsed:5.0f}s] {line}")
+        else:
+            self._unsaid += 1
+
+    def tick(self, engine: Engine) -> None:
+        quiet_for = time.monotonic() - self._summarized
+        if quiet_for < _SUMMARY_GAP:
+            return
+        summary = _summary(engine)
+        if summary != self._summary or quiet_for >= _HEARTBEAT:
+            unsaid = f" ({self._unsaid} more events)" if self._unsaid else ""
+            self._say(f"[{self.elapsed:5.0f}s] {summary}{unsaid}")
+            self._summary, self._summarized, self._unsaid = summary, time.monotonic(), 0
+
+
+def _summary(engine: Engine) -> str:
+    context = engine.context
+    if not context.mirror.synced:
+        return str(context.mirror.error or "reading the hub")
+    plans, clusters = engine.hub_half.plans.values(), context.rules.clusters.values()
+    parts = [
+        f"{sum(cluster.ready for cluster in clusters)} of {len(clusters)} members ready",
+        f"{len(plans)} workloads, {sum(plan.summary.holds('Healthy') for plan in plans)} healthy",
+    ]
+    if changing := [cluster.name for cluster in clusters if cluster.observations.is_changing]:
+        parts.append(f"waiting out a change of Ready on {', '.join(sorted(changing))}")
+    if counts := ", ".join(f"{count} {change.value}" for change, count in sorted(context.journal.counts.items())):
+        parts.append(f"so far: {counts}")
+    if engine.lease.holder:
+        parts.append(f"{engine.lease.holder} holds the Lease")
+    return "; ".join(parts)

@@ -1,0 +1,106 @@
+"""Which workloads a task has to do with, and what it learns of them from the engine.
+
+Nothing here asks who holds the Leases: the engine writes where it does, and watches where another reconciler does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ..._api import resources
+from ..._api.kinds.policies import OverridePolicy, PropagationPolicy
+from ..._api.objects import GroupKind, Object, ObjectKey
+from ..._engine.manager import Engine
+from ..._engine.status import Pending, hub_pending, member_pending, workloads_pending
+from ..._fleet.write_counts import Change
+from ..._planning.state.snapshot import World
+from ..._planning.workload.plan import Plan
+from .runner import Run
+
+UNFINISHED = Pending("NotConverged", "the engine still had work to do")
+
+_PROPAGATION = (resources.PROPAGATION_POLICY.kind, resources.CLUSTER_PROPAGATION_POLICY.kind)
+_OVERRIDES = (resources.OVERRIDE_POLICY.kind, resources.CLUSTER_OVERRIDE_POLICY.kind)
+_OBSERVATIONS = (Change.STATUS.value, Change.CLUSTER.value)
+
+
+@dataclass(frozen=True, slots=True)
+class Patience:
+    wait: bool
+    """Whether to wait for health, or for copies to be gone, as well as for the engine."""
+    timeout: float
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    run: Run
+    plans: Sequence[Plan]
+    world: World
+    unmet: Sequence[Pending]
+    """What a wait has not seen come about; empty without one."""
+
+
+def has_acted(run: Run) -> bool:
+    """A status that moved on is news of the members, and no change that the task made."""
+    return any(count for name, count in run.counts.items() if name not in _OBSERVATIONS)
+
+
+class Concern:
+    """The workloads that a task has to do with. It only grows, so one that a policy has let go of stays in it."""
+
+    def __init__(self, engine: Engine, templates: Iterable[ObjectKey], rules: Sequence[Object]) -> None:
+        self._hub = engine.hub_half
+        self._own = set(templates)
+        self._rules = rules
+        self._governed: set[ObjectKey] | None = None
+
+    def own(self) -> set[ObjectKey]:
+        """The task's templates, and what they bring along."""
+        self._own |= self._followers(self._own)
+        return self._own
+
+    def all(self) -> set[ObjectKey]:
+        """Call it only once the engine has read the hub."""
+        if self._governed is None:
+            self._governed = {key for rule in self._rules for key in self._governed_by(rule)}
+        self._governed |= self._followers(self._governed)
+        return self.own() | self._governed
+
+    def _followers(self, keys: Iterable[ObjectKey]) -> set[ObjectKey]:
+        ledger = self._hub.ledger
+        bindings = filter(None, map(ledger.bindings.get, keys))
+        return {key for binding in bindings for key in ledger.concerned_by(binding, self._hub.templates.keys)}
+
+    def _governed_by(self, rule: Object) -> Iterable[ObjectKey]:
+        bound = self._hub.ledger.bindings
+        if rule["kind"] in _PROPAGATION:
+            policy = PropagationPolicy.parse(rule)
+            kinds = {selector.group_kind for selector in policy.selectors}
+            return self._matching(policy, (key for kind in kinds for key in self._hub.templates.keys(kind)))
+        if rule["kind"] in _OVERRIDES:
+            return self._matching(OverridePolicy.parse(rule), self._hub.templates.keys())
+        if rule["kind"] == resources.CUSTOMIZATION.kind:
+            return (key for key in bound if key.group_kind == GroupKind.of(rule["spec"]["target"]))
+        if rule["kind"] == resources.REBALANCER.kind:
+            return map(ObjectKey.from_reference, rule["spec"]["workloads"])
+        return bound
+
+    def _matching(self, policy: PropagationPolicy | OverridePolicy, keys: Iterable[ObjectKey]) -> Iterator[ObjectKey]:
+        return (key for key in keys if (template := self._hub.templates.get(key)) and policy.match(template))
+
+    def has_settled(self, engine: Engine) -> bool:
+        return engine.has_settled(()) and engine.has_settled(self.all())
+
+
+def pending_for(engine: Engine, keys: Collection[ObjectKey]) -> list[Pending]:
+    """What is undone for these workloads, and what is wrong with the members that they are on."""
+    hub = engine.hub_half
+    found = list(hub_pending(engine))
+    # A kind that went with its CRD is no fault.
+    kinds = {key.group_kind for key in keys if not hub.templates.is_unserved(key.group_kind)}
+    found += (Pending("KindUnreadable", problem) for kind, problem in hub.templates.problems().items() if kind in kinds)
+    for cluster in sorted({cluster for key in keys for cluster in hub.ledger.works.get(key, ())}):
+        if half := engine.members.halves.get(cluster):
+            found += member_pending(engine, half)
+    return found + workloads_pending(engine, sorted(keys))

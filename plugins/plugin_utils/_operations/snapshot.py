@@ -1,0 +1,216 @@
+"""Reads all that a forecast needs from a hub, with plain lists: no watch, no Lease and no write."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from .._api import resources
+from .._api.errors import MISREAD
+from .._api.kinds.bindings import Binding
+from .._api.kinds.hubs import WRAPPED, HubIdentity
+from .._api.kinds.karmada import comes_from_binding
+from .._api.kinds.works import has_identity
+from .._api.kinds.wrappers import wrapper_key
+from .._api.objects import GroupKind, Object, ObjectKey
+from .._api.resources import BINDING_KINDS, Resource
+from .._api.write_times import PROBE, with_stamp_only
+from .._fleet.hub_identity import identity_to_read, read_identity
+from .._fleet.hub_queries import template_resource
+from .._interpreters.interpreter import InterpreterError
+from .._interpreters.lua import LuaPool
+from .._kube.client import Client
+from .._kube.discovery import Catalog, Discovery
+from .._kube.errors import KubeError
+from .._planning.karmada.hub_objects import translated
+from .._planning.karmada.plans import as_recorded
+from .._planning.selection.policies import Policies, is_selectable_kind
+from .._planning.simulation.planner import Coverage, Forecast
+from .._planning.state.admission import admit_work
+from .._planning.state.policy_store import Rules
+from .._planning.state.record_index import RecordIndex
+from .._planning.workload.plan import Plan
+from .._planning.wrapped_templates import Unwrapped
+from .._runtime.transforms import crd_outline, trim_template, without_managed_fields
+
+_OWN_KINDS = frozenset(resource.group_kind for resource in resources.OWN_RESOURCES)
+
+
+@dataclass(frozen=True, slots=True)
+class HubContents:
+    identity: HubIdentity
+    catalog: Catalog
+    objects: Mapping[ObjectKey, Object]
+    """Our own kinds, CRDs and templates. A CRD is only an outline, unless CRDs are among the listed kinds."""
+    coverage: Coverage
+    """Which kinds of template were listed, which are not served, and which could not be read."""
+    clock: Callable[[], float] = time.time
+    """The hub's."""
+
+    @property
+    def kinds_with_status(self) -> frozenset[GroupKind]:
+        if self.identity.templates == WRAPPED:
+            return self.coverage.listed
+        return frozenset(each.group_kind for each in self.catalog.resources if "status" in each.subresources)
+
+    def forecast(self, lua: LuaPool, now: float) -> Forecast:
+        return Forecast(self.objects.values(), lua, now, self.coverage)
+
+    def present_plans(self, forecast: Forecast) -> dict[ObjectKey, Plan]:
+        """What is wanted now: by our rules, or on Karmada by its own records. May run Lua."""
+        return as_recorded(forecast.plans(), forecast.world) if self.identity.is_karmada else forecast.plans()
+
+
+async def read_hub(hub: Client, also: Iterable[GroupKind] = (), upcoming: Sequence[Object] = ()) -> HubContents:
+    """`upcoming` are objects about to be stored: the kinds that they name are read too."""
+    return await read_stored(hub, await read_identity(hub), resources.OWN_RESOURCES, also, upcoming)
+
+
+async def read_hub_or_karmada(
+    hub: Client, also: Iterable[GroupKind] = (), upcoming: Sequence[Object] = ()
+) -> HubContents:
+    """For a task that writes nothing. Karmada's objects come translated."""
+    identity = await identity_to_read(hub)
+    if not identity.is_karmada:
+        return await read_stored(hub, identity, resources.OWN_RESOURCES, also, upcoming)
+    stored = await read_stored(hub, identity, [resources.CLUSTER, *await defined_kinds(hub)], also, upcoming)
+    return replace(stored, objects=translated(stored.objects))
+
+
+async def defined_kinds(hub: Client) -> list[Resource]:
+    """Those of our kinds, other than Cluster, that have a CRD. Karmada lacks some, and more if it is older."""
+    defined = {crd["metadata"]["name"] for crd in await hub.list(resources.CRD, metadata_only=True)}
+    others = (resource for resource in resources.OWN_RESOURCES if resource != resources.CLUSTER)
+    return [resource for resource in others if f"{resource.plural}.{resource.group_kind.group}" in defined]
+
+
+async def read_stored(
+    hub: Client,
+    identity: HubIdentity,
+    own: Iterable[Resource],
+    also: Iterable[GroupKind] = (),
+    upcoming: Sequence[Object] = (),
+) -> HubContents:
+    """Bindings are read before templates, so a template that is missing was not merely created in between."""
+    async with asyncio.TaskGroup() as tasks:
+        discovery = tasks.create_task(Discovery(hub).refresh())
+        lists = [tasks.create_task(_list_own(hub, resource)) for resource in (*own, resources.CRD)]
+    objects = {ObjectKey.of(obj): obj for listed in lists for obj in listed.result()}
+    if identity.templates == WRAPPED:
+        return HubContents(identity, discovery.result(), *await _with_wrapped_templates(hub, objects), hub.now)
+    if identity.is_karmada:
+        also = [*also, *_carried_kinds(objects.values())]
+    coming = {ObjectKey.of(obj): obj for obj in upcoming}
+    with LuaPool() as lua:
+        rules = Rules(lua)
+        for obj in (objects | coming).values():
+            rules.record(obj)
+        reader = _TemplateReader(hub, discovery.result(), rules.policies.kinds())
+        await reader.read(_named_kinds(objects.values(), rules, also))
+        # A template that the engine has not seen yet may depend on a kind that no binding names.
+        await reader.read(await asyncio.to_thread(_dependency_kinds, (reader.templates | coming).values(), rules))
+    return HubContents(identity, discovery.result(), objects | reader.templates, reader.coverage, hub.now)
+
+
+async def _with_wrapped_templates(
+    hub: Client, objects: Mapping[ObjectKey, Object]
+) -> tuple[dict[ObjectKey, Object], Coverage]:
+    wrappers = [Unwrapped.of(trim_template(obj)) async for page in hub.pages(resources.WRAPPER) for obj in page]
+    places = {wrapper.place: wrapper for wrapper in wrappers}
+    templates = {ObjectKey.of(wrapper.template): wrapper.template for wrapper in wrappers if wrapper.template}
+    own = {key: obj for key, obj in objects.items() if key.group_kind in _OWN_KINDS}
+    bound = _bindings_among(own.values()).keys()
+    coverage = Coverage(
+        listed=frozenset(key.group_kind for key in (*templates, *bound)),
+        ignored={
+            key: found.why_not(key) for key in bound - templates.keys() if (found := places.get(wrapper_key(key)))
+        },
+        definitions=tuple(obj for key, obj in objects.items() if key not in own),
+        wrapped=True,
+    )
+    return own | templates, coverage
+
+
+def _bindings_among(objects: Iterable[Object]) -> dict[ObjectKey, Binding]:
+    return RecordIndex(obj for obj in objects if GroupKind.of(obj) in BINDING_KINDS).bindings
+
+
+async def _list_own(hub: Client, resource: Resource) -> list[Object]:
+    trims: dict[Resource, Callable[[Object], Object]] = {
+        resources.CRD: crd_outline,
+        resources.CLUSTER: lambda cluster: with_stamp_only(cluster, PROBE),
+    }
+    trim = trims.get(resource, without_managed_fields)
+    return [trim(obj) async for page in hub.pages(resource) for obj in page]
+
+
+def _named_kinds(objects: Iterable[Object], rules: Rules, also: Iterable[GroupKind]) -> dict[GroupKind, set[str]]:
+    named = {kind: set[str]() for kind in also}
+    named |= {kind: set(versions) for kind, versions in rules.policies.kinds().items()}
+    for binding in _bindings_among(objects).values():
+        for typed in (binding.resource, *binding.dependencies):
+            if is_selectable_kind(GroupKind.of(typed)):
+                named.setdefault(GroupKind.of(typed), set()).add(typed["apiVersion"])
+    return named
+
+
+def _carried_kinds(objects: Iterable[Object]) -> set[GroupKind]:
+    """Whether the template is still there decides what a Work of Karmada's means when its binding is gone."""
+    works = (obj for obj in objects if GroupKind.of(obj) == resources.WORK.group_kind and comes_from_binding(obj))
+    admitted = filter(None, (admit_work(obj).record for obj in works))
+    return {GroupKind.of(manifest) for work in admitted for manifest in filter(has_identity, work.manifests)}
+
+
+def _dependency_kinds(templates: Iterable[Object], rules: Rules) -> dict[GroupKind, set[str]]:
+    """May run Lua."""
+    named: dict[GroupKind, set[str]] = {}
+    for template in _passing_on_dependencies(templates, rules):
+        # The template's plan runs the same script, and reports its failure.
+        with contextlib.suppress(InterpreterError, *MISREAD):
+            for dependency in rules.interpreters.of(template["apiVersion"], template["kind"]).dependencies(template):
+                named.setdefault(GroupKind.of(dependency.to_json()), set()).add(dependency.api_version)
+    return named
+
+
+def _passing_on_dependencies(templates: Iterable[Object], rules: Rules) -> Iterator[Object]:
+    """Those that such a policy matches, whether or not it is the one that governs them."""
+    policies = Policies(policy for policy in rules.policy_objects.values() if policy.propagate_deps)
+    return filter(policies.select, templates)
+
+
+class _TemplateReader:
+    def __init__(self, hub: Client, catalog: Catalog, selected: Mapping[GroupKind, frozenset[str]]) -> None:
+        self.templates: dict[ObjectKey, Object] = {}
+        self._hub = hub
+        self._catalog = catalog
+        self._selected = selected
+        self._listed: set[GroupKind] = set()
+        self._unserved: set[GroupKind] = set()
+        self._unreadable: dict[GroupKind, str] = {}
+
+    @property
+    def coverage(self) -> Coverage:
+        return Coverage(frozenset(self._listed), frozenset(self._unserved), dict(self._unreadable))
+
+    async def read(self, named: Mapping[GroupKind, set[str]]) -> None:
+        new = named.keys() - _OWN_KINDS - self._listed - self._unserved - self._unreadable.keys()
+        await asyncio.gather(*(self._read_kind(kind, named[kind]) for kind in new))
+
+    async def _read_kind(self, kind: GroupKind, versions: set[str]) -> None:
+        resource = template_resource(self._catalog, kind, self._selected.get(kind, ()), versions)
+        if resource is None:
+            if self._catalog.is_certain_about(kind.group):
+                self._unserved.add(kind)
+            else:
+                self._unreadable[kind] = f"the hub cannot say whether it serves the kind {kind}"
+            return
+        try:
+            found = [trim_template(obj) async for page in self._hub.pages(resource) for obj in page]
+        except KubeError as error:
+            self._unreadable[kind] = str(error)
+        else:
+            self.templates |= {ObjectKey.of(obj): obj for obj in found}
+            self._listed.add(kind)

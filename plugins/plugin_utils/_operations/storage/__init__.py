@@ -1,0 +1,1 @@
+"""Where a task stores templates: natively, or wrapped."""

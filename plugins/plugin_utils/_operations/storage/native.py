@@ -1,0 +1,52 @@
+"""Where a task's objects are kept on a hub. This is the native form; `wrapped_shelf` has what differs in the other."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from ..._api.manifests import Manifest
+from ..._api.objects import Object, ObjectKey
+from ..._api.resources import NAMESPACE, Resource
+from ..._kube.client import Client
+from ..._kube.discovery import Discovery
+from ..admission.checks import Entry, Kinds
+from ..admission.dry_run import Rehearsal, Write
+from ..requests.batch import read_objects
+from ..requests.recorder import Journal
+from .in_use import native_holdings, why_occupied
+
+
+class Shelf:
+    templates_take_effect = True
+    """Whether a Namespace or a CRD among the templates is one of the hub's own, too."""
+
+    def __init__(self, hub: Client) -> None:
+        self.hub = hub
+
+    async def kinds(self, manifests: Sequence[Manifest]) -> Kinds:
+        return Kinds("the hub", await Discovery(self.hub).refresh(), manifests)
+
+    async def kinds_to_remove(self, manifests: Sequence[Manifest]) -> Kinds:
+        return await self.kinds(())
+
+    async def read(self, wanted: Iterable[tuple[Resource, ObjectKey]]) -> dict[ObjectKey, Object]:
+        return await read_objects(self.hub, wanted)
+
+    async def rehearse(
+        self, entries: Sequence[Entry], present: Mapping[ObjectKey, Object], namespaces: Mapping[ObjectKey, Object]
+    ) -> tuple[list[Write], list[str]]:
+        """A write for each entry that passed, and the faults of the others. `namespaces` are the hub's own."""
+        rehearsal = Rehearsal(self.hub, entries, {**present, **namespaces})
+        return await rehearsal.run(), rehearsal.faults
+
+    def new_namespace(self, name: str) -> Object:
+        return {"apiVersion": NAMESPACE.api_version, "kind": NAMESPACE.kind, "metadata": {"name": name}}
+
+    async def apply(self, entry: Entry) -> Object:
+        return await self.hub.apply(entry.resource, entry.body)
+
+    async def delete(self, entry: Entry, stored: Object | None, journal: Journal) -> None:
+        await journal.delete(self.hub, entry.resource, stored)
+
+    async def why_occupied(self, container: Object, leaving: Collection[ObjectKey]) -> str:
+        return await why_occupied(self.hub, container, leaving, native_holdings)

@@ -1,0 +1,115 @@
+"""Keeps a task's templates in ResourceTemplates. Callers give and get the templates themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from ..._api import names
+from ..._api.kinds.hubs import WRAPPED
+from ..._api.kinds.wrappers import unwrap, wrap, wrapper_key
+from ..._api.manifests import Manifest
+from ..._api.objects import Object, ObjectKey, is_terminating
+from ..._api.ownership import with_metadata
+from ..._api.resources import OWN_RESOURCES, WRAPPER, Resource
+from ..._fleet.hub_identity import read_identity
+from ..._fleet.karmada_guard import refuse_beside_karmada
+from ..._fleet.member_credentials import MemberAccess
+from ..._kube.client import Client
+from ..._planning.wrapped_templates import Unwrapped
+from ..admission.checks import Entry, Kinds
+from ..admission.dry_run import Rehearsal, Write, namespace_key
+from ..admission.wrapped_dry_run import Examiners
+from ..requests.batch import read_objects
+from ..requests.recorder import Change, Journal
+from .in_use import why_occupied, wrapped_holdings
+from .native import Shelf
+
+
+async def open_shelf(hub: Client, access: MemberAccess | None = None) -> Shelf:
+    """Also makes sure that the server is a hub that we may write to."""
+    identity = await read_identity(hub)
+    await refuse_beside_karmada(hub)
+    return WrappedShelf(hub, identity.id, access or MemberAccess()) if identity.templates == WRAPPED else Shelf(hub)
+
+
+class WrappedShelf(Shelf):
+    templates_take_effect = False
+
+    def __init__(self, hub: Client, hub_id: str, access: MemberAccess) -> None:
+        super().__init__(hub)
+        self._hub_id = hub_id
+        self._examiners = Examiners(hub, access)
+
+    async def kinds(self, manifests: Sequence[Manifest]) -> Kinds:
+        return Kinds("the fleet", await self._examiners.catalog(manifests, ask_members=True), manifests)
+
+    async def kinds_to_remove(self, manifests: Sequence[Manifest]) -> Kinds:
+        return Kinds("the hub", await self._examiners.catalog(manifests, ask_members=False), ())
+
+    async def read(self, wanted: Iterable[tuple[Resource, ObjectKey]]) -> dict[ObjectKey, Object]:
+        wanted = list(wanted)
+        own = [(resource, key) for resource, key in wanted if resource in OWN_RESOURCES]
+        places = {wrapper_key(key): (resource, key) for resource, key in wanted if resource not in OWN_RESOURCES}
+        found = await read_objects(self.hub, [*own, *((WRAPPER, place) for place in places)])
+        for place in places.keys() & found.keys():
+            resource, key = places[place]
+            found[key] = _template_in(found.pop(place), resource, key)
+        return found
+
+    async def rehearse(
+        self, entries: Sequence[Entry], present: Mapping[ObjectKey, Object], namespaces: Mapping[ObjectKey, Object]
+    ) -> tuple[list[Write], list[str]]:
+        templates = {wrapper_key(entry.key): entry for entry in entries if entry.is_template}
+        stored_forms = [_wrapped(entry) if entry.is_template else entry for entry in entries]
+        own = {key: obj for key, obj in present.items() if wrapper_key(key) not in templates}
+        system: dict[ObjectKey, Object] = {namespace_key(names.SYSTEM_NAMESPACE): {}}
+        rehearsal = Rehearsal(self.hub, stored_forms, {**own, **namespaces, **system})
+        writes, ignored = [], []
+        for write in await rehearsal.run():
+            entry = templates.get(write.entry.key)
+            if entry is None:
+                writes.append(write)
+            elif template := (unwrapped := Unwrapped.of(write.after)).template:
+                writes.append(Write(entry, present.get(entry.key), template))
+            else:
+                ignored.append((entry, unwrapped.fault))
+        changed = [write.entry for write in writes if write.entry.is_template and write.is_needed]
+        misfits = await self._examiners.faults([*changed, *(entry for entry, _fault in ignored)])
+        # A server names the field, which is more than unwrapping can.
+        return writes, rehearsal.faults + (misfits or [f"{entry}: {fault}" for entry, fault in ignored])
+
+    def new_namespace(self, name: str) -> Object:
+        """If the hub is a member too, a Namespace template may take it over."""
+        return with_metadata(super().new_namespace(name), annotations={names.ADOPTABLE_ANNOTATION: self._hub_id})
+
+    async def apply(self, entry: Entry) -> Object:
+        if not entry.is_template:
+            return await super().apply(entry)
+        return _template_in(await super().apply(_wrapped(entry)), entry.resource, entry.key)
+
+    async def delete(self, entry: Entry, stored: Object | None, journal: Journal) -> None:
+        if not entry.is_template:
+            await super().delete(entry, stored, journal)
+        elif stored and not is_terminating(stored):
+            if not journal.check_mode:
+                place = wrapper_key(entry.key)
+                await self.hub.delete(WRAPPER, place.namespace, place.name, uid=stored["metadata"]["uid"])
+            journal.changes.append(Change(f"delete {entry.key} on {self.hub.name}", stored, None))
+
+    async def why_occupied(self, container: Object, leaving: Collection[ObjectKey]) -> str:
+        return await why_occupied(self.hub, container, {*leaving, *map(wrapper_key, leaving)}, wrapped_holdings)
+
+
+def _wrapped(entry: Entry) -> Entry:
+    return Entry(entry.source, WRAPPER, wrap(entry.body))
+
+
+def _template_in(wrapper: Object, resource: Resource, key: ObjectKey) -> Object:
+    """A wrapper that is ignored gives a stand-in, so that a task can replace or delete it."""
+    unwrapped = Unwrapped.of(wrapper)
+    why = unwrapped.why_not(key)
+    if unwrapped.template and not why:
+        return unwrapped.template
+    metadata = {"name": key.name, "namespace": key.namespace, "annotations": {"ignored": why}}
+    stand_in = {"apiVersion": resource.api_version, "kind": key.kind, "metadata": metadata}
+    return unwrap({**wrapper, "spec": {"template": stand_in}})

@@ -1,0 +1,113 @@
+"""Stores the translation of the control plane's objects. They are counted, not listed: there can be thousands."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..._api.kinds.hubs import UnusableHub
+from ..._api.kinds.karmada import is_system_work
+from ..._api.objects import GroupKind, Object, ObjectKey, dig
+from ..._api.resources import BINDING, CLUSTER, CLUSTER_BINDING, WORK, Resource
+from ..._fleet.scan import scan_labelled
+from ..._kube.client import Client, is_gone
+from ..._kube.discovery import Catalog
+from ..._planning.karmada.hub_objects import disowned, speaking_of
+from ..requests.batch import each
+from ..requests.recorder import Journal, put
+from ..snapshot import HubContents
+from .patching import amend_metadata, past_webhooks
+
+_RECORDS = {resource.group_kind: resource for resource in (WORK, BINDING, CLUSTER_BINDING)}
+# Events are many, and a list of Endpoints draws a warning.
+_UNLIKELY_TEMPLATES = (GroupKind("", "Event"), GroupKind("events.k8s.io", "Event"), GroupKind("", "Endpoints"))
+
+
+@dataclass(frozen=True, slots=True)
+class Others:
+    """The metadata of all that the control plane holds besides Clusters, bindings and Works."""
+
+    objects: Mapping[ObjectKey, Object]
+    catalog: Catalog
+
+
+async def read_others(hub: Client, contents: HubContents) -> Others:
+    """Of every kind, since a template keeps Karmada's marks after its policy and its binding have gone."""
+    catalog = contents.catalog
+    passed_over = {*_RECORDS, CLUSTER.group_kind, *_UNLIKELY_TEMPLATES} - contents.coverage.listed
+    readable = Catalog(
+        resource
+        for resource in catalog.resources
+        if resource.group_kind not in passed_over and resource.api_version not in catalog.failed
+    )
+    found = await scan_labelled(hub, readable, "")
+    if found.blind_spots:
+        raise UnusableHub(f"On the hub, {found.blind_spots} Nothing was changed.")
+    return Others(found.objects, readable)
+
+
+def system_works(stored: Mapping[ObjectKey, Object]) -> frozenset[ObjectKey]:
+    return frozenset(key for key, obj in stored.items() if key.group_kind == WORK.group_kind and is_system_work(obj))
+
+
+async def convert(
+    hub: Client, journal: Journal, stored: Mapping[ObjectKey, Object], wanted: Mapping[ObjectKey, Object]
+) -> None:
+    """Works go first: until they have their orders, a binding that is being deleted is the only record of those."""
+
+    async def rewrite(key: ObjectKey) -> None:
+        await _store(hub, _RECORDS[key.group_kind], wanted[key])
+
+    async def remove(key: ObjectKey) -> None:
+        resource = _RECORDS[key.group_kind]
+        await amend_metadata(hub, resource, stored[key], disowned)
+        await hub.delete(resource, key.namespace, key.name, uid=stored[key]["metadata"]["uid"])
+
+    retired = system_works(stored)
+    for kind in _RECORDS:
+        keys = [key for key in stored if key.group_kind == kind]
+        spent = [key for key in keys if key in retired or key not in wanted]
+        staying = set(keys).difference(spent)
+        changed = sorted(key for key in staying if stored[key] != wanted[key])
+        await for_each(hub, journal, "convert", rewrite, changed)
+        await for_each(hub, journal, "remove", remove, spent)
+
+
+async def disown(hub: Client, journal: Journal, others: Others) -> None:
+    async def amend(key: ObjectKey) -> None:
+        obj = others.objects[key]
+        if resource := others.catalog.find(obj["apiVersion"], obj["kind"]):
+            await amend_metadata(hub, resource, obj, disowned)
+
+    marked = [key for key, obj in others.objects.items() if disowned(obj) != obj]
+    await for_each(hub, journal, "clear Karmada's marks from", amend, marked)
+
+
+async def for_each(
+    server: Client,
+    journal: Journal,
+    verb: str,
+    write: Callable[[ObjectKey], Awaitable[None]],
+    keys: Sequence[ObjectKey],
+) -> None:
+    if not journal.check_mode:
+        await each(write, keys)
+    for kind, count in sorted(Counter(key.kind for key in keys).items()):
+        journal.note(f"{verb} {count} {kind} {'object' if count == 1 else 'objects'} on {server.name}")
+
+
+async def _store(hub: Client, resource: Resource, wanted: Object) -> None:
+    """For a moment after a CRD is replaced, a server still prunes by the old one."""
+    metadata = dict(wanted["metadata"])
+
+    async def write() -> bool:
+        reply = await put(hub, resource, {**wanted, "metadata": metadata})
+        metadata["resourceVersion"] = reply["metadata"]["resourceVersion"]
+        if dig(reply, "spec", "flotilla") != dig(wanted, "spec", "flotilla"):
+            return False
+        if resource == WORK and wanted["status"] and not is_gone(reply):
+            await put(hub, resource, {**reply, "status": speaking_of(reply, wanted["status"])}, subresource="status")
+        return True
+
+    await past_webhooks(ObjectKey.of(wanted), write)

@@ -1,0 +1,94 @@
+"""Whether Karmada's controllers still run. They can be told to hold no Lease, so they are also given work to do."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..._api import names
+from ..._api.objects import Object, ObjectKey, dig
+from ..._api.resources import BINDING, LEASE, REBALANCER, Resource
+from ..._fleet.karmada_guard import KarmadaIsRunning, is_karmadas_lease
+from ..._kube.client import Client
+from ..._kube.errors import ApiError, NotServed
+from ..._runtime.leader_election import live_holder
+
+WATCH_SECONDS = 5.0
+"""Karmada renews a Lease every two seconds."""
+
+_NOTHING = {"apiVersion": "v1", "kind": "ConfigMap", "namespace": names.SYSTEM_NAMESPACE, "name": "flotilla-nothing"}
+
+
+class _Bait(NamedTuple):
+    """An object about nothing, to which a program of Karmada's answers with a status."""
+
+    program: str
+    resource: Resource
+    metadata: Object
+    spec: Object
+
+    @property
+    def namespace(self) -> str:
+        return names.SYSTEM_NAMESPACE if self.resource.namespaced else ""
+
+    async def lay(self, hub: Client) -> None:
+        await self.take_up(hub)
+        typed = {"apiVersion": self.resource.api_version, "kind": self.resource.kind}
+        metadata = {**self.metadata, "namespace": self.namespace, "name": names.TAKEOVER}
+        await hub.create(self.resource, {**typed, "metadata": metadata, "spec": self.spec})
+
+    async def take_up(self, hub: Client) -> bool:
+        """Whether it was answered."""
+        with contextlib.suppress(NotServed):
+            if found := await hub.get(self.resource, self.namespace, names.TAKEOVER):
+                await hub.delete(self.resource, self.namespace, names.TAKEOVER, uid=found["metadata"]["uid"])
+                return bool(found.get("status"))
+        return False
+
+
+_BAITS = (
+    _Bait("controller manager", REBALANCER, {}, {"workloads": [_NOTHING]}),
+    _Bait(
+        "scheduler",
+        BINDING,
+        {"labels": {"binding.karmada.io/managed-by": names.FIELD_MANAGER}},
+        {"resource": _NOTHING, "placement": {"clusterAffinity": {"clusterNames": ["no.cluster"]}}},
+    ),
+)
+
+
+async def refuse_held_leases(hub: Client) -> dict[ObjectKey, Object]:
+    leases = await _leases(hub)
+    for key, lease in leases.items():
+        if holder := await live_holder(hub, lease):
+            raise _running(f"{holder} holds the {key}")
+    return leases
+
+
+async def refuse_signs_of_life(hub: Client, seconds: float, warn: Callable[[str], None]) -> None:
+    before = await refuse_held_leases(hub)
+    for bait in _BAITS:
+        try:
+            await bait.lay(hub)
+        except ApiError as error:
+            warn(f"Only its Lease shows that Karmada's {bait.program} is stopped, since no test could be made: {error}")
+    await asyncio.sleep(seconds)
+    answered = [bait for bait in _BAITS if await bait.take_up(hub)]
+    if answered:
+        raise _running(f"its {answered[0].program} has just answered a {answered[0].resource.kind} made as a test")
+    for key, lease in (await _leases(hub)).items():
+        if dig(lease, "spec", "renewTime") != dig(before.get(key), "spec", "renewTime"):
+            raise _running(f"the {key} is being renewed")
+
+
+async def _leases(hub: Client) -> dict[ObjectKey, Object]:
+    return {ObjectKey.of(lease): lease for lease in await hub.list(LEASE) if is_karmadas_lease(lease)}
+
+
+def _running(evidence: str) -> KarmadaIsRunning:
+    return KarmadaIsRunning(
+        f"Karmada is running: {evidence}. Nothing was changed. Stop its controller manager, scheduler, descheduler "
+        "and agents, wait for their Leases to lapse, and run this again."
+    )

@@ -1,0 +1,120 @@
+"""The steps of a takeover. Every refusal comes before the first of them.
+
+Each step works from what it finds, so one that was cut short is finished by the next run. The hub's identity comes
+last, and no engine starts without it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from ..._api import names
+from ..._api.kinds.hubs import KARMADA, HubIdentity, UnusableHub
+from ..._api.objects import Object, ObjectKey
+from ..._api.resources import CLUSTER, CONFIG_MAP, OWN_RESOURCES
+from ..._fleet.hub_identity import find_identity, has_karmadas_api
+from ..._fleet.member_credentials import MemberAccess
+from ..._kube.client import Client
+from ..._planning.karmada.hub_objects import translated
+from ..._planning.state.record_index import RecordIndex
+from ..hub.install import require_native, require_valid_id
+from ..requests.recorder import Journal
+from ..requests.retry import despite_conflicts
+from ..requests.system_objects import OWN_LABELS, ensure_namespace
+from ..snapshot import defined_kinds, read_stored
+from . import clusters, definitions, hub_objects, member_objects, preflight
+from .liveness import WATCH_SECONDS, refuse_held_leases, refuse_signs_of_life
+
+
+@dataclass(frozen=True, slots=True)
+class Takeover:
+    hub: Client
+    journal: Journal
+    say: Callable[[str], None]
+    warn: Callable[[str], None]
+    access: MemberAccess = field(default_factory=MemberAccess)
+    allow_changes: bool = False
+    watch_seconds: float = WATCH_SECONDS
+
+    async def run(self, templates: str = "auto", hub_id: str | None = None) -> HubIdentity | None:
+        """None where there is nothing to take over."""
+        hub = self.hub
+        require_valid_id(hub_id)
+        record = await self._record()
+        if await find_identity(hub):
+            await self._clear_up(record)
+            return None
+        if record is None and not await has_karmadas_api(hub):
+            return None
+        await require_native(hub, templates)
+        identity = HubIdentity.parse(record) if record else HubIdentity(hub_id or secrets.token_hex(8))
+        if hub_id not in (None, identity.id):
+            raise UnusableHub(f"The takeover was begun with the ID {identity.id}. Give that as id, or leave id out.")
+
+        if not self.journal.check_mode:
+            self.say("making sure that Karmada's controllers are stopped")
+            await refuse_signs_of_life(hub, self.watch_seconds, self.warn)
+        await despite_conflicts(lambda: self._convert(identity))
+        await self.journal.create(hub, CONFIG_MAP, identity.stored())
+        if not self.journal.check_mode:
+            await self._clear_up(await self._record())
+        else:
+            self.journal.note(f"delete the saved Clusters and the ConfigMap {names.TAKEOVER} on {hub.name}")
+            await refuse_held_leases(hub)  # Last, so that a rehearsal is possible while Karmada still runs.
+        return identity
+
+    async def _convert(self, identity: HubIdentity) -> None:
+        hub, journal = self.hub, self.journal
+        is_begun = await self._record() is not None
+        fleet = await clusters.read(hub, is_begun=is_begun)
+        crds = await definitions.read(hub)
+        stored = await read_stored(hub, KARMADA, await defined_kinds(hub))
+        stored = replace(stored, objects={**stored.objects, **{ObjectKey.of(each): each for each in fleet}})
+        contents = replace(stored, objects=translated(stored.objects))
+        others = await hub_objects.read_others(hub, stored)
+        works = RecordIndex(contents.objects.values()).works
+        retired = hub_objects.system_works(stored.objects)
+        fleet = [contents.objects[ObjectKey.of(each)] for each in fleet]
+
+        preflight.refuse_misfits(contents)
+        # Past the first CRD there is no way but forward.
+        if not definitions.is_any_ours(crds):
+            await preflight.weigh_changes(contents, retired, self.warn, allowed=self.allow_changes)
+        await preflight.warn_of_leftovers(hub, others, fleet, self.warn)
+
+        async with contextlib.AsyncExitStack() as connections:
+            self.say(f"reading {len(fleet)} members")
+            reached = await member_objects.reach_all(hub, fleet, works, self.access, connections, self.warn)
+            fleet = [member.cluster for member in reached]
+
+            for namespace in (names.SYSTEM_NAMESPACE, names.CREDENTIALS_NAMESPACE):
+                await ensure_namespace(hub, namespace, journal, OWN_LABELS)
+            await clusters.save(hub, journal, fleet)
+            if not is_begun:
+                await journal.create(hub, CONFIG_MAP, _record_of(identity))
+            await definitions.remove_webhooks(hub, journal)
+            await definitions.replace(hub, journal, crds, [each for each in OWN_RESOURCES if each != CLUSTER])
+            self.say(f"converting {len(works)} Works and their objects on the members")
+            await member_objects.convert_all(reached, works, retired, identity.id, journal)
+        await hub_objects.convert(hub, journal, stored.objects, contents.objects)
+        await hub_objects.disown(hub, journal, others)
+        await clusters.remove_aggregated_api(hub, journal)
+        await definitions.replace(hub, journal, crds, [CLUSTER])
+        await clusters.restore(hub, journal, fleet)
+
+    async def _record(self) -> Object | None:
+        return await self.hub.get(CONFIG_MAP, names.SYSTEM_NAMESPACE, names.TAKEOVER)
+
+    async def _clear_up(self, record: Object | None) -> None:
+        if record:
+            await clusters.discard_saved(self.hub, self.journal)
+            await self.journal.delete(self.hub, CONFIG_MAP, record)
+
+
+def _record_of(identity: HubIdentity) -> Object:
+    """It keeps the ID that members' objects are given, and says that every Cluster is saved."""
+    stored = identity.stored()
+    return {**stored, "metadata": {**stored["metadata"], "name": names.TAKEOVER}}

@@ -1,0 +1,188 @@
+"""One Work that a person writes, with no template and no policy."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from .._api import names
+from .._api.errors import InvalidInput
+from .._api.field_errors import did_you_mean, refuse
+from .._api.kinds.clusters import Cluster
+from .._api.kinds.works import Work
+from .._api.manifests import Manifest
+from .._api.objects import Object, ObjectKey, annotations_of, dig, is_terminating, reference_to
+from .._api.ownership import with_metadata
+from .._api.patches import without_nulls
+from .._api.resources import CLUSTER, NAMESPACE, WORK, Resource
+from .._api.validation.envelope import title_of
+from .._api.validation.own_kinds import validate
+from .._engine.core.options import Settings
+from .._engine.manager import Engine, running
+from .._engine.status import Pending, hub_pending, member_pending, status_pending, unobserved_pending
+from .._fleet.hub_identity import read_identity
+from .._fleet.karmada_guard import refuse_beside_karmada
+from .._fleet.member_credentials import MemberAccess
+from .._kube.client import Client
+from .._kube.discovery import Discovery
+from .._kube.errors import KubeError
+from .._planning.state.member_status import copy_in, why_not_healthy
+from .admission.checks import Kinds, admit
+from .admission.dry_run import Rehearsal, namespace_key
+from .requests.batch import read_objects
+from .requests.recorder import Journal
+from .requests.retry import despite_conflicts
+from .run.health_details import with_hints
+from .run.progress import Progress
+from .run.runner import Run, attend
+from .run.scope import UNFINISHED, Patience
+
+# A member that takes longer to say what it serves is taken for unreachable, and the Work is stored unchecked.
+_CONTACT_SECONDS = 15
+_BINDING_MARKS = ("resourcebinding.karmada.io/name", "clusterresourcebinding.karmada.io/name")
+
+
+@dataclass(frozen=True, slots=True)
+class HandMadeWork:
+    hub: Client
+    cluster: Object
+    name: str
+
+    @classmethod
+    async def find(cls, hub: Client, cluster: str, name: str) -> HandMadeWork:
+        await read_identity(hub)
+        await refuse_beside_karmada(hub)
+        if found := await hub.get(CLUSTER, "", cluster):
+            return cls(hub, found, name)
+        members = (each["metadata"]["name"] for each in await hub.list(CLUSTER, metadata_only=True))
+        raise InvalidInput(f"cluster: no member is named {cluster}{did_you_mean(cluster, members) or '.'}")
+
+    @property
+    def member(self) -> str:
+        return str(self.cluster["metadata"]["name"])
+
+    @property
+    def namespace(self) -> str:
+        return names.execution_namespace(self.member)
+
+    async def read(self) -> Object | None:
+        stored = await self.hub.get(WORK, self.namespace, self.name)
+        if stored and (Work.parse(stored).template or annotations_of(stored).keys() & set(_BINDING_MARKS)):
+            raise InvalidInput(
+                f"The Work {self.name} on {self.member} belongs to a binding, and the engine would undo any change. "
+                "Change its template with flotilla.kube.workload."
+            )
+        return stored
+
+    async def checked(
+        self, manifests: Sequence[Manifest], access: MemberAccess, warn: Callable[[str], None]
+    ) -> tuple[Object, ...]:
+        """The manifests as the Work holds them, which is the same whether or not the member could be asked."""
+        entries, faults = admit(manifests, "", _as_written)
+        refuse(faults)
+        bodies = tuple(without_nulls(entry.body) for entry in entries)
+        stored = await self.read()
+        if stored is None or Work.parse(stored).manifests != bodies:
+            try:
+                refuse(await self._member_faults(manifests, access))
+            except (KubeError, TimeoutError) as error:
+                warn(f"The manifests could not be checked on {self.member}: {str(error) or 'it did not answer'}")
+        return bodies
+
+    async def _member_faults(self, manifests: Sequence[Manifest], access: MemberAccess) -> list[str]:
+        async with Client(await access.look_up(self.hub, self.cluster), name=self.member) as client:
+            catalog = await asyncio.wait_for(Discovery(client).refresh(), _CONTACT_SECONDS)
+            kinds = Kinds(self.member, catalog, manifests)
+            entries, faults = admit(manifests, "", lambda obj: _in_scope(obj, kinds.exact(obj)))
+            namespaces = {entry.key.namespace for entry in entries} - {""}
+            wanted = [(entry.resource, entry.key) for entry in entries]
+            present = await read_objects(client, wanted + [(NAMESPACE, namespace_key(name)) for name in namespaces])
+            rehearsal = Rehearsal(client, entries, present)
+            await rehearsal.run()
+        return faults + rehearsal.faults
+
+    async def put(self, work: Work, journal: Journal) -> None:
+        wanted = work.to_object()
+        validate(wanted)
+        if is_terminating(self.cluster):
+            raise InvalidInput(f"cluster: {self.member} is leaving the fleet, and takes no Work.")
+
+        async def attempt() -> None:
+            stored = await self.read()
+            if stored is None:
+                await journal.create(self.hub, WORK, wanted)
+            elif is_terminating(stored):
+                raise InvalidInput(f"The Work {self.name} on {self.member} is being deleted. Wait until it has gone.")
+            elif Work.parse(stored) != work:
+                edited = with_metadata(stored, annotations=annotations_of(wanted)) | {"spec": wanted["spec"]}
+                await journal.update(self.hub, WORK, stored, edited)
+
+        await despite_conflicts(attempt)
+
+    async def delete(self, journal: Journal, *, preserve: bool) -> None:
+        async def attempt() -> None:
+            stored = await self.read()
+            if stored and preserve:
+                spec = {**stored["spec"], "preserveResourcesOnDeletion": True}
+                stored = await journal.update(self.hub, WORK, stored, {**stored, "spec": spec})
+            await journal.delete(self.hub, WORK, stored)
+
+        await despite_conflicts(attempt)
+
+    async def dispatch(
+        self, settings: Settings, patience: Patience, say: Callable[[str], None], *, present: bool
+    ) -> tuple[Run, list[Pending]]:
+        """Runs the engine for this member alone. Also returns what a wait has not seen come about."""
+        progress = Progress(say)
+        async with running(self.hub, replace(settings, clusters=frozenset({self.member})), progress.note) as engine:
+
+            def is_dispatched() -> bool:
+                return engine.has_dispatched(self.member, [self.name])
+
+            def unmet() -> list[Pending]:
+                return list(self._shortfalls(engine, present=present, of_health=True)) if patience.wait else []
+
+            await attend(engine, progress, lambda: is_dispatched() and not unmet(), patience.timeout)
+            run = Run.of(engine, is_dispatched(), list(self._shortfalls(engine, present=present, of_health=False)))
+            return run, unmet() or ([UNFINISHED] if patience.wait and not run.reached else [])
+
+    def _shortfalls(self, engine: Engine, *, present: bool, of_health: bool) -> Iterator[Pending]:
+        yield from hub_pending(engine)
+        stored = engine.context.mirror[WORK].get(self.namespace, self.name)
+        if stored is None:
+            if present and engine.context.mirror.synced:
+                yield Pending("NotApplied", f"the Work {self.name} was deleted meanwhile", self.member)
+            return
+        if half := engine.members.halves.get(self.member):
+            yield from member_pending(engine, half)
+        elif not engine.context.world().is_ready(self.member):
+            yield Pending("ClusterNotReady", "the member is not ready", self.member)
+        work = Work.parse(stored)
+        yield from status_pending(engine, [work])
+        if not present or work.terminating or not work.applied:
+            said = "" if work.applied else dig(work.outcome, "message")
+            reason = "NotApplied" if present else "NotRemoved"
+            yield Pending(reason, said or "it waits for the member", self.member, reference_to(stored))
+        elif of_health:
+            yield from unobserved_pending(engine, [work])
+            yield from self._ailments(work, engine.context.rules.clusters.get(self.member))
+
+    def _ailments(self, work: Work, cluster: Cluster | None) -> Iterator[Pending]:
+        for manifest in work.manifests:
+            # A member that is not ready is pending by itself.
+            copy = copy_in(work, ObjectKey.of(manifest), cluster, reachable=True)
+            if not copy.healthy:
+                message = with_hints(why_not_healthy(copy), copy.report.status if copy.report else None)
+                yield Pending("NotHealthy", message, self.member, reference_to(manifest))
+
+
+def _as_written(obj: Object) -> Resource:
+    return Resource(obj["apiVersion"], obj["kind"], "", namespaced=bool(obj["metadata"].get("namespace")))
+
+
+def _in_scope(obj: Object, resource: Resource) -> Resource:
+    if resource.namespaced != bool(obj["metadata"].get("namespace")):
+        problem = "is required in a Work" if resource.namespaced else "must be left out; this kind has none"
+        raise InvalidInput(f"{title_of(obj)}: metadata.namespace: {problem}")
+    return resource

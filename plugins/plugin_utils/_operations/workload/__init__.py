@@ -1,0 +1,1 @@
+"""Applies and deletes the objects of a workload task."""

@@ -1,0 +1,53 @@
+"""Keeps a task from undoing the replica sync, by which an autoscaled template's count follows its members' total."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..._api import names
+from ..._api.kinds.placement import Placement
+from ..._api.objects import Object, ObjectKey, labels_of
+from ..._api.ownership import field_entries
+from ..._fleet.hub_queries import read_bindings
+from ..._kube.client import Client
+from ..admission.checks import Entry
+
+
+async def keep_synced_counts(hub: Client, entries: Sequence[Entry], present: Mapping[ObjectKey, Object]) -> list[Entry]:
+    """`entries`, with the hub's count wherever the engine set it and would set it again."""
+    synced = {entry.key: fields for entry in entries if (fields := _synced_fields(present.get(entry.key)))}
+    bindings = await read_bindings(hub, {key.namespace for key in synced})
+    autoscalers = (binding for binding in bindings.values() if binding.targets)
+    scaled = {ObjectKey.from_reference(binding.scales) for binding in autoscalers if binding.scales}
+
+    def follows_members(entry: Entry) -> bool:
+        binding = bindings.get(entry.key)
+        retained = entry.key in scaled or labels_of(entry.body).get(names.RETAIN_REPLICAS_LABEL) == "true"
+        return retained and binding is not None and Placement.parse(binding.terms.placement).divided
+
+    return [
+        replace(entry, body=_with_counts(entry.body, present[entry.key], synced[entry.key]))
+        if entry.key in synced and follows_members(entry)
+        else entry
+        for entry in entries
+    ]
+
+
+def _synced_fields(template: Object | None) -> Object:
+    """The sync is the only patch that we make to a template outside its status."""
+    for entry in field_entries(template or {}):
+        is_our_patch = entry.get("manager") == names.FIELD_MANAGER and entry.get("operation") == "Update"
+        if is_our_patch and not entry.get("subresource"):
+            return entry.get("fieldsV1") or {}
+    return {}
+
+
+def _with_counts(wanted: Any, live: Any, fields: Object) -> Any:
+    if isinstance(wanted, int) and isinstance(live, int):
+        return live
+    if not (isinstance(wanted, dict) and isinstance(live, dict)):
+        return wanted
+    owned = [name for name in wanted if f"f:{name}" in fields]
+    return wanted | {name: _with_counts(wanted[name], live.get(name), fields[f"f:{name}"]) for name in owned}

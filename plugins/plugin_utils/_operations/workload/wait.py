@@ -1,0 +1,160 @@
+"""Runs the engine until what a task stored has converged, or is healthy, and says what stands in the way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from ..._api import resources
+from ..._api.objects import Object, ObjectKey, dig, reference_to
+from ..._engine.core.options import Settings
+from ..._engine.manager import Engine, running
+from ..._engine.status import Pending, status_pending, unobserved_pending
+from ..._kube.client import Client
+from ..._planning.features.dependencies import dependents_of
+from ..._planning.features.rollout.revisions import has_failed
+from ..._planning.selection.generated_policy import policy_key
+from ..._planning.state.member_status import why_not_healthy
+from ..._planning.workload.plan import Plan
+from ..._planning.workload.status import HEALTHY
+from ..admission.checks import Stage
+from ..run.health_details import with_hints
+from ..run.progress import Progress
+from ..run.runner import Run, attend
+from ..run.scope import UNFINISHED, Concern, Delivery, Patience, pending_for
+from .apply import GENERATED, Deployment
+
+_UNCLAIMED = "Unclaimed"
+_NO_MATCH = "NoMatch"
+
+
+async def deliver(
+    hub: Client, deployment: Deployment, settings: Settings, patience: Patience, say: Callable[[str], None]
+) -> Delivery:
+    progress = Progress(say)
+    async with running(hub, settings, progress.note) as engine:
+        arrival = _Arrival(engine, deployment, patience.wait)
+        await attend(engine, progress, arrival.is_over, patience.timeout)
+        return arrival.delivery()
+
+
+class _Arrival:
+    def __init__(self, engine: Engine, deployment: Deployment, wait: bool) -> None:
+        entries = [write.entry for write in deployment.writes]
+        self._engine = engine
+        self._plans = engine.hub_half.plans
+        self._wait = wait
+        self._templates = {entry.key: entry.body for entry in entries if entry.is_template}
+        self._generated = {entry.key for entry in entries if entry.source == GENERATED}
+        self._rebalancer_names = [entry.key.name for entry in entries if entry.stage is Stage.REBALANCER]
+        self._has_policies = any(entry.stage in (Stage.POLICY, Stage.OVERRIDE) for entry in entries)
+        rules = [
+            rule
+            for write in deployment.writes
+            if not write.entry.is_template and write.entry.key not in self._generated
+            for rule in (write.before, write.after)
+            if rule
+        ]
+        self._concern = Concern(engine, self._templates, rules)
+
+    def is_over(self) -> bool:
+        if not self._has_settled():
+            return False
+        # No wait helps a template that no policy places, or whose rollout has failed.
+        return not self._wait or any(self._misplaced()) or all(map(self._has_stopped, self._ailing()))
+
+    def _has_settled(self) -> bool:
+        """No binding shows a rebalancer that the holder of the Lease has yet to see."""
+        return self._concern.has_settled(self._engine) and all(
+            dig(rebalancer, "status", "observedGeneration") == rebalancer["metadata"]["generation"]
+            for rebalancer in self._rebalancers()
+        )
+
+    def _rebalancers(self) -> Iterator[Object]:
+        stored = self._engine.context.mirror[resources.REBALANCER]
+        return filter(None, (stored.get("", name) for name in self._rebalancer_names))
+
+    def _has_stopped(self, key: ObjectKey) -> bool:
+        return key in self._plans and has_failed(self._plans[key].bound.staging.condition)
+
+    def delivery(self) -> Delivery:
+        engine = self._engine
+        keys = self._concern.all() if engine.context.mirror.synced else self._concern.own()
+        settled = self._has_settled()
+        misplaced = list(self._misplaced()) if settled else []
+        # One that was placed before says for itself that it is unclaimed.
+        untold = [entry for entry in misplaced if entry.reason != _UNCLAIMED or not self._has_plan(entry)]
+        untold += self._in_vain() if settled else ()
+        run = Run.of(engine, settled, pending_for(engine, keys) + untold)
+        unmet = (misplaced or self._unmet(settled)) if self._wait else []
+        ordered = sorted(keys, key=lambda key: (key not in self._templates, key))
+        return Delivery(run, [self._plans[key] for key in ordered if key in self._plans], engine.context.world(), unmet)
+
+    def _in_vain(self) -> Iterator[Pending]:
+        """What reaches no workload, most likely through a slip in a name."""
+        for rebalancer in self._rebalancers():
+            for entry in dig(rebalancer, "status", "observedWorkloads", default=()):
+                if entry.get("result") == "Failed":
+                    yield Pending(_NO_MATCH, "it was not rebalanced: no policy has placed it", None, entry["workload"])
+        if self._wait and self._has_policies and not self._concern.all():
+            yield Pending(_NO_MATCH, "The task's policies select no template, so there was nothing to wait for.")
+
+    def _has_plan(self, entry: Pending) -> bool:
+        return entry.subject is not None and ObjectKey.from_reference(entry.subject) in self._plans
+
+    def _is_wanted(self, key: ObjectKey) -> bool:
+        """By a policy, or as a dependency. That does not rest on a plan, which a failing pass may not have left."""
+        hub = self._engine.hub_half
+        template = hub.templates.get(key) or self._templates.get(key)
+        if template is None:
+            return False
+        policy = self._engine.context.rules.policies.select(template)
+        return policy is not None or bool(dependents_of(key, template, hub.ledger))
+
+    def _ailing(self) -> Iterator[ObjectKey]:
+        """A task that holds only policies waits for the workloads that they govern."""
+        for key in self._concern.own() or self._concern.all():
+            plan = self._plans.get(key)
+            if not (plan and self._is_healthy(plan)) and self._is_wanted(key):
+                yield key
+
+    def _is_healthy(self, plan: Plan) -> bool:
+        """A dependency also stays beside an old copy that has yet to go, perhaps on a member that is down."""
+        template = plan.workload.template
+        if any(status_pending(self._engine, plan.workload.works.values())) or any(self._unobserved(plan)):
+            return False
+        if plan.summary.holds(HEALTHY) or plan.binding.claim or template is None:
+            return plan.summary.holds(HEALTHY)
+        dependents = dependents_of(plan.workload.key, template, self._engine.hub_half.ledger)
+        needed_on = frozenset[str]().union(*(dependent.targets for dependent in dependents))
+        return bool(needed_on) and needed_on <= {copy.cluster for copy in plan.summary.copies if copy.healthy}
+
+    def _unobserved(self, plan: Plan) -> Iterator[Pending]:
+        works = (work for cluster, work in plan.workload.works.items() if cluster in plan.binding.targets)
+        return unobserved_pending(self._engine, works)
+
+    def _misplaced(self) -> Iterator[Pending]:
+        for key, template in self._templates.items():
+            claim = self._plans[key].binding.claim if key in self._plans else None
+            if claim is None and key.group_kind != resources.NAMESPACE.group_kind and not self._is_wanted(key):
+                message = "no policy selects it; give the task a placement or a PropagationPolicy"
+                yield Pending(_UNCLAIMED, message, None, reference_to(template))
+            elif claim and self._generated and claim.name != policy_key(key).name:
+                message = f"placement has no effect, because {claim} outranks it"
+                yield Pending("Outranked", message, None, reference_to(template))
+
+    def _unmet(self, settled: bool) -> list[Pending]:
+        keys = sorted(self._ailing() if settled else self._concern.own())
+        if settled and not keys:
+            return []
+        plans = [self._plans[key] for key in keys if key in self._plans]
+        causes = [cause for plan in plans for cause in (*_health_causes(plan), *self._unobserved(plan))]
+        return pending_for(self._engine, keys) + causes or [UNFINISHED]
+
+
+def _health_causes(plan: Plan) -> Iterator[Pending]:
+    """For the copies that are applied; the others are pending already."""
+    subject = {key: value for key, value in plan.binding.resource.items() if key != "uid"}
+    for copy in plan.summary.copies:
+        if copy.applied and not copy.healthy and copy.cluster not in plan.bound.staging.behind:
+            message = with_hints(why_not_healthy(copy), copy.report.status if copy.report else None)
+            yield Pending("NotHealthy", message, copy.cluster, subject)

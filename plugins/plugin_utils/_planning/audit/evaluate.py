@@ -1,0 +1,225 @@
+"""One look at the whole fleet: every finding, and every wanted copy as it really is."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..._api import names
+from ..._api.errors import InvalidInput, describe
+from ..._api.kinds.works import Withdrawal, Work
+from ..._api.objects import GroupKind, ObjectKey, dig, is_terminating
+from ..._api.resources import CLUSTER, WORK
+from ..member.inventory import listed_keys
+from ..state.admission import Rejection
+from ..state.snapshot import World
+from ..workload.plan import Plan
+from .finding import Finding, FindingType, StatusLink, Subject
+from .hub_checks import owed_removal, plan_findings
+from .karmada_checks import karmada_findings
+from .member_checks import Sighting, WorkCheck
+from .member_scan import Holdings
+from .residuals import NOT_WANTED, Stray, carried_by
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    hub_id: str
+    world: World
+    plans: Mapping[ObjectKey, Plan]
+    works: Sequence[Work]
+    """All that are stored, the hand-made ones too."""
+    members: Mapping[str, Holdings]
+    """Those that are audited."""
+    strays: Sequence[Stray]
+    templates: frozenset[ObjectKey]
+    """Those that exist, among the keys of plans, Works and strays."""
+    unreadable: Mapping[GroupKind, str]
+    """The kinds of template that the hub would not list."""
+    kinds_with_status: frozenset[GroupKind]
+    on_karmada: bool = False
+    rejections: Sequence[Rejection] = ()
+
+    @property
+    def covers_fleet(self) -> bool:
+        return self.members.keys() >= self.world.clusters.keys()
+
+
+@dataclass(slots=True)
+class Survey:
+    evidence: Evidence
+    findings: list[Finding] = field(default_factory=list)
+    sightings: list[Sighting] = field(default_factory=list)
+    residuals: list[Stray] = field(default_factory=list)
+    orphans: list[Work] = field(default_factory=list)
+    """Those that are on a member, and have neither a binding nor a template."""
+
+
+def survey(evidence: Evidence) -> Survey:
+    """May run Lua."""
+    found = Survey(evidence)
+    found.findings += _about_servers(evidence)
+    found.findings += _about_rejections(evidence)
+    for plan in evidence.plans.values():
+        with _contained(found, None, Subject.from_reference(plan.binding.resource)):
+            _add_plan(found, plan)
+    for work in evidence.works:
+        with _contained(found, work.cluster, Subject.of(work.stored)):
+            _add_work(found, work)
+    for stray in evidence.strays:
+        _add_stray(found, stray)
+    found.findings += (finding for sighting in found.sightings for finding in sighting.findings)
+    found.findings.sort(key=lambda finding: finding.matter)
+    return found
+
+
+@contextlib.contextmanager
+def _contained(found: Survey, cluster: str | None, subject: Subject) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # One object that cannot be checked must not hide the findings on all others.
+        message = f"it cannot be audited: {describe(error)}"
+        found.findings.append(Finding(FindingType.REJECTED, cluster, subject, message))
+
+
+def _about_rejections(evidence: Evidence) -> Iterator[Finding]:
+    for rejection in evidence.rejections:
+        key = rejection.key
+        is_members = key.group_kind == WORK.group_kind and key.namespace.startswith(names.EXECUTION_PREFIX)
+        cluster = names.cluster_of(key.namespace) if is_members else None
+        if cluster is None or cluster in evidence.members or evidence.covers_fleet:
+            message = rejection.message.removeprefix(f"{key}: ")
+            yield Finding(FindingType.REJECTED, cluster, Subject.from_reference(rejection.subject), message)
+
+
+def wanted_versions(plans: Iterable[Plan], works: Iterable[Work]) -> dict[str, set[tuple[str, str]]]:
+    """The `apiVersion` and `kind` of all that is compared field by field, by cluster."""
+    versions: dict[str, set[tuple[str, str]]] = {}
+    for work in (*works, *(work for plan in plans for work in plan.rendering.works.values())):
+        named = ((str(manifest.get("apiVersion")), str(manifest.get("kind"))) for manifest in work.manifests)
+        versions.setdefault(work.cluster, set()).update(named)
+    return versions
+
+
+def dropped_by(work: Work) -> set[ObjectKey]:
+    """What the member half is to take off its member for a Work that no plan speaks of."""
+    if work.template:
+        return carried_by(work) if work.withdrawal else set()
+    if work.terminating:
+        return carried_by(work)
+    try:
+        return set() if work.suspended else carried_by(work) - set(listed_keys(work))
+    except InvalidInput:
+        return set()
+
+
+def order_of(work: Work) -> Withdrawal:
+    return work.withdrawal or (Withdrawal.KEEP if work.preserve else Withdrawal.DELETE)
+
+
+def _about_servers(evidence: Evidence) -> Iterator[Finding]:
+    for name, holdings in evidence.members.items():
+        subject = Subject(CLUSTER.api_version, ObjectKey(*CLUSTER.group_kind, "", name))
+        if holdings.blind_spots:
+            yield Finding(FindingType.UNREACHABLE, name, subject, holdings.blind_spots)
+        if holdings.was_tried and evidence.world.is_ready(name) == bool(holdings.failure):
+            said, truth = ("ready", "cannot be read") if holdings.failure else ("not ready", "answers")
+            message = f"its Cluster says that it is {said}, but it {truth}"
+            yield Finding(FindingType.STALE_STATUS, name, subject, message, StatusLink.CLUSTER, converges=True)
+    for kind, problem in evidence.unreadable.items():
+        subject = Subject(f"{kind.group}/*".lstrip("/"), ObjectKey(*kind, "", "*"))
+        yield Finding(FindingType.UNREACHABLE, None, subject, f"the hub's templates cannot be listed: {problem}")
+
+
+def _add_plan(found: Survey, plan: Plan) -> None:
+    evidence = found.evidence
+    clusters = plan.binding.targets.union(plan.workload.works)
+    if clusters and clusters.isdisjoint(evidence.members) and not evidence.covers_fleet:
+        return
+    has_status = plan.workload.key.group_kind in evidence.kinds_with_status
+    judge = karmada_findings if evidence.on_karmada else plan_findings
+    if plan.bound.set_aside:
+        judge = _set_aside_findings
+    found.findings += (
+        finding
+        for finding in judge(plan, evidence.world, template_has_status=has_status)
+        if finding.cluster is None or finding.cluster in evidence.members or evidence.covers_fleet
+    )
+    if evidence.on_karmada and plan.workload.binding is None:
+        return  # Where it would go is only our guess.
+    for cluster, wanted in plan.rendering.works.items():
+        _add_sightings(found, wanted, plan.workload.works.get(cluster))
+
+
+def _set_aside_findings(plan: Plan, world: World, *, template_has_status: bool) -> Iterator[Finding]:
+    if not plan.binding.fault:  # Then the binding has a finding of its own.
+        message = "; ".join(condition.message for condition in plan.bound.conditions)
+        yield Finding(FindingType.STUCK_BINDING, None, Subject.from_reference(plan.binding.resource), message)
+
+
+def _add_sightings(found: Survey, wanted: Work, stored: Work | None) -> None:
+    evidence = found.evidence
+    if holdings := evidence.members.get(wanted.cluster):
+        check = WorkCheck(wanted, stored, holdings, evidence.hub_id, evidence.world, evidence.on_karmada)
+        found.sightings += check.sightings()
+
+
+def _add_work(found: Survey, work: Work) -> None:
+    evidence, cluster = found.evidence, work.cluster
+    if cluster not in evidence.world.clusters and evidence.covers_fleet:
+        message = f"no Cluster is named {cluster}: join it again, or remove it with `state: absent`"
+        found.findings.append(Finding(FindingType.ORPHAN_WORK, cluster, Subject.of(work.stored), message))
+    if cluster not in evidence.members or work.key in evidence.plans:
+        return
+    if work.withdrawal or (work.terminating and work.template is None):
+        why = "its Work is withdrawn" if work.withdrawal else "its Work is deleted"
+        subject = Subject.from_reference(work.template) if work.template else Subject.of(work.stored)
+        found.findings.append(owed_removal(work, subject, order_of(work), why))
+    elif work.template:
+        _add_unbound(found, work, Subject.from_reference(work.template))
+    else:
+        _add_hand_made(found, work)
+
+
+def _add_unbound(found: Survey, work: Work, subject: Subject) -> None:
+    evidence = found.evidence
+    _add_sightings(found, work, work)
+    if subject.key in evidence.templates:
+        message = "no policy selects the template and it has no binding, so this copy keeps its last rendering"
+        found.findings.append(Finding(FindingType.UNCLAIMED, work.cluster, subject, message))
+    elif subject.key.group_kind not in evidence.unreadable:
+        message = f"its Work {work.name} has neither a binding nor a template, so this copy stays as it is"
+        found.findings.append(Finding(FindingType.ORPHAN_WORK, work.cluster, subject, message))
+        found.orphans.append(work)
+
+
+def _add_hand_made(found: Survey, work: Work) -> None:
+    try:
+        listed_keys(work)
+    except InvalidInput as error:
+        found.findings.append(Finding(FindingType.MISSING, work.cluster, Subject.of(work.stored), str(error)))
+        return
+    _add_sightings(found, work, work)
+    held = found.evidence.members[work.cluster].objects
+    for key in dropped_by(work) & held.keys():
+        why = f"the Work {work.name} no longer holds it"
+        found.findings.append(owed_removal(work, Subject.of(held[key]), order_of(work), why))
+
+
+def _add_stray(found: Survey, stray: Stray) -> None:
+    evidence, subject = found.evidence, Subject.of(stray.live)
+    if stray.key.group_kind in evidence.unreadable:
+        return
+    plan, has_template = evidence.plans.get(stray.key), stray.key in evidence.templates
+    if not stray.is_residual(plan.binding if plan else None, has_template=has_template):
+        if plan is None:
+            message = "no policy selects its template and no Work holds it, so it stays as it is"
+            found.findings.append(Finding(FindingType.UNCLAIMED, stray.cluster, subject, message))
+    elif is_terminating(stray.live):
+        finalizers = ", ".join(dig(stray.live, "metadata", "finalizers", default=()))
+        message = "it is being deleted" + (f", and waits for {finalizers}" if finalizers else "")
+        found.findings.append(Finding(FindingType.STUCK_DELETION, stray.cluster, subject, message))
+    else:
+        found.findings.append(Finding(FindingType.RESIDUAL, stray.cluster, subject, NOT_WANTED))
+        found.residuals.append(stray)

@@ -1,0 +1,116 @@
+"""One thing that is stale, stuck or left behind."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ..._api.objects import Object, ObjectKey
+from ..member.diff import Difference
+
+
+class FindingType(StrEnum):
+    """In the order of a report: first what hides other findings, and last what harms nothing yet."""
+
+    UNREACHABLE = "Unreachable"
+    REJECTED = "Rejected"
+    MISSING = "Missing"
+    DRIFTED = "Drifted"
+    RESIDUAL = "Residual"
+    STUCK_DELETION = "StuckDeletion"
+    STUCK_BINDING = "StuckBinding"
+    ORPHAN_WORK = "OrphanWork"
+    STALE_STATUS = "StaleStatus"
+    UNCLAIMED = "Unclaimed"
+
+
+class StatusLink(StrEnum):
+    """Where a status is stored on its way from a member to a template."""
+
+    CLUSTER = "cluster"
+    WORK = "work"
+    BINDING = "binding"
+    TEMPLATE = "template"
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    api_version: str
+    key: ObjectKey
+
+    @classmethod
+    def of(cls, obj: Object) -> Subject:
+        return cls(obj["apiVersion"], ObjectKey.of(obj))
+
+    @classmethod
+    def from_reference(cls, reference: Object) -> Subject:
+        return cls(reference["apiVersion"], ObjectKey.from_reference(reference))
+
+    def to_json(self) -> Object:
+        key = self.key
+        return {"apiVersion": self.api_version, "kind": key.kind, "namespace": key.namespace or None, "name": key.name}
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Two are equal when nothing about the matter has moved between them."""
+
+    type: FindingType
+    cluster: str | None
+    subject: Subject
+    message: str
+    link: StatusLink | None = None
+    differences: tuple[Difference, ...] = ()
+    converges: bool = False
+    """Whether a run of the engine should put it right."""
+
+    @property
+    def place(self) -> tuple[str | None, ObjectKey]:
+        return self.cluster, self.subject.key
+
+    @property
+    def matter(self) -> tuple[int, ObjectKey, str, str]:
+        """What it is about, whatever the details. Findings sort by it."""
+        return _RANKS[self.type], self.subject.key, self.cluster or "", self.link or ""
+
+    def to_json(self) -> Object:
+        return {
+            "type": self.type.value,
+            "cluster": self.cluster,
+            "object": self.subject.to_json(),
+            "message": self.message,
+            "link": self.link.value if self.link else None,
+            "differences": [difference.to_json() for difference in self.differences],
+        }
+
+    def __str__(self) -> str:
+        place = f" on {self.cluster}" if self.cluster and self.subject.key.name != self.cluster else ""
+        return f"{self.type}: {self.subject.key}{place}: {self.message}"
+
+
+def still_standing(earlier: Sequence[Finding], now: Sequence[Finding]) -> list[Finding]:
+    """Those of `now` that a reconciler cannot be busy with.
+
+    What a run would put right must not have moved at all. The rest may differ in its details. An unread member
+    excuses nothing: it counts itself, and so does what it shows once it can be read.
+    """
+    unmoved = {(found.matter, found.message): found for found in earlier}
+    beyond_a_run = {found.matter for found in earlier if not found.converges}
+    newly_read = _unread(earlier) - _unread(now)
+
+    def stands(found: Finding) -> bool:
+        if found.type is FindingType.UNREACHABLE or found.cluster in newly_read:
+            return True
+        if found.converges:
+            return unmoved.get((found.matter, found.message)) == found
+        return found.matter in beyond_a_run
+
+    return list(filter(stands, now))
+
+
+def _unread(findings: Sequence[Finding]) -> set[str | None]:
+    return {found.cluster for found in findings if found.type is FindingType.UNREACHABLE}
+
+
+_RANKS = {member: rank for rank, member in enumerate(FindingType)}

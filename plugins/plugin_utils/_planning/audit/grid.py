@@ -1,0 +1,60 @@
+"""Workloads by clusters, from what the members really hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ..._api.kinds.works import Health
+from ..._api.objects import Object, ObjectKey
+from .finding import Finding, FindingType, Subject
+from .member_checks import Sighting
+
+UNWANTED = "Unwanted"
+_LEFT_BEHIND = (FindingType.RESIDUAL, FindingType.STUCK_DELETION, FindingType.UNCLAIMED)
+
+
+@dataclass(slots=True)
+class Cell:
+    state: str
+    replicas: int | None = None
+    findings: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Row:
+    subject: Subject
+    cells: dict[str, Cell] = field(default_factory=dict)
+    findings: list[str] = field(default_factory=list)
+    """Those that are about no one member."""
+
+    @property
+    def is_sound(self) -> bool:
+        cells = self.cells.values()
+        return not self.findings and all(cell.state == Health.HEALTHY and not cell.findings for cell in cells)
+
+    def to_json(self) -> Object:
+        cells = {
+            cluster: {"state": str(cell.state), "replicas": cell.replicas, "findings": cell.findings}
+            for cluster, cell in sorted(self.cells.items())
+        }
+        return {"object": self.subject.to_json(), "findings": self.findings, "clusters": cells}
+
+
+def grid_rows(sightings: Iterable[Sighting], findings: Iterable[Finding]) -> list[Row]:
+    """Those that need attention come first."""
+    rows: dict[ObjectKey, Row] = {}
+    for sighting in sightings:
+        row = rows.setdefault(sighting.subject.key, Row(sighting.subject))
+        row.cells[sighting.cluster] = Cell(sighting.state, sighting.replicas)
+    for finding in findings:
+        key = finding.subject.key
+        if key not in rows and finding.type not in (*_LEFT_BEHIND, FindingType.STUCK_BINDING):
+            continue
+        row = rows.setdefault(key, Row(finding.subject))
+        if finding.cluster and finding.type in _LEFT_BEHIND:
+            row.cells.setdefault(finding.cluster, Cell(UNWANTED))
+        types = row.cells[finding.cluster].findings if finding.cluster in row.cells else row.findings
+        if finding.type not in types:
+            types.append(finding.type.value)
+    return sorted(rows.values(), key=lambda row: (row.is_sound, row.subject.key.namespace, row.subject.key.name))

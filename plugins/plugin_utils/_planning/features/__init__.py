@@ -1,0 +1,1 @@
+"""One file or package for each thing that a policy can ask for."""

@@ -1,0 +1,1 @@
+"""Evictions from members, and the way back."""

@@ -1,0 +1,108 @@
+"""Whether, and from when, a workload should leave a cluster: for a taint there, or for its own ill health."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...._api import names
+from ...._api.kinds.bindings import Terms
+from ...._api.kinds.clusters import Cluster, Taint
+from ...._api.kinds.placement import Placement
+from ...._api.objects import Object, dig
+from ...._api.times import parse_time
+from ...clusters.readiness import looks_down
+from ...clusters.taints import ends_with_outage
+from ...state.member_status import Copy
+from ...state.snapshot import World
+
+TAINTED = "TaintUntolerated"
+DRAINED = "ClusterDrained"
+UNHEALTHY = "ApplicationFailure"
+
+_OLDER_SPELLINGS = {"Graciously": "Gracefully", "Immediately": "Directly"}
+_DEFAULT_TOLERATION = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Distress:
+    cluster: str
+    reason: str
+    message: str
+    due: float
+    confirmed: float
+    """When it was last seen to hold; infinite where a person or a policy declared it."""
+    behaviour: Object
+    """The part of `spec.failover` that applies."""
+
+    @property
+    def noticed(self) -> float:
+        """No earlier than the probe that first found it due. `due` may be: a taint's time is rounded down."""
+        return self.due if self.confirmed == math.inf else min(self.confirmed, self.due + 1)
+
+
+def purge_mode(behaviour: Object) -> str:
+    mode: str = behaviour.get("purgeMode") or "Gracefully"
+    return _OLDER_SPELLINGS.get(mode, mode)
+
+
+def runs_once(terms: Terms) -> bool:
+    """Whether an old copy must be gone before a new one starts."""
+    return any(purge_mode(behaviour or {}) == "Directly" for behaviour in terms.failover.values())
+
+
+def taint_distress(cluster: Cluster, terms: Terms, placement: Placement, world: World) -> Iterator[Distress]:
+    timed = any(toleration.seconds is not None for toleration in placement.tolerations)
+    opted_in = timed or terms.failover.get("cluster") is not None
+    for taint in cluster.taints:
+        drained = taint.key == names.DRAIN_TAINT
+        if taint.effect != "NoExecute" or not (opted_in or drained):
+            continue
+        due = (taint.added or 0) + toleration_seconds(taint, placement)
+        if due < math.inf:
+            is_outage = ends_with_outage(taint, cluster, world.taint_policies)
+            yield Distress(
+                cluster=cluster.name,
+                reason=DRAINED if drained else TAINTED,
+                message=f"{cluster.name} has the taint {taint}",
+                due=due,
+                confirmed=_last_seen_down(cluster) if is_outage else math.inf,
+                behaviour=_leaving_behaviour(terms, drained=drained),
+            )
+
+
+def _leaving_behaviour(terms: Terms, *, drained: bool) -> Object:
+    """Without `failover.cluster`, a drain is a move like any other: what must run once does not overlap."""
+    behaviour: Object | None = terms.failover.get("cluster")
+    if behaviour is not None:
+        return behaviour
+    return {"purgeMode": "Directly"} if drained and runs_once(terms) else {}
+
+
+def toleration_seconds(taint: Taint, placement: Placement) -> float:
+    matching = [toleration for toleration in placement.tolerations if toleration.tolerates(taint)]
+    limits = [max(toleration.seconds, 0) for toleration in matching if toleration.seconds is not None]
+    if limits and taint.added is None:
+        return math.inf  # The hub half is about to stamp the taint with its time.
+    return min(limits, default=math.inf if matching else 0)
+
+
+def _last_seen_down(cluster: Cluster) -> float:
+    return (cluster.observations.probed or 0) if looks_down(cluster) else 0
+
+
+def health_distress(cluster: Cluster, copy: Copy, terms: Terms) -> Iterator[Distress]:
+    behaviour = terms.failover.get("application")
+    since = parse_time(copy.report.health_since) if copy.report and copy.failing else None
+    if behaviour is None or since is None:
+        return
+    patience = dig(behaviour, "decisionConditions", "tolerationSeconds", default=_DEFAULT_TOLERATION)
+    yield Distress(
+        cluster=cluster.name,
+        reason=UNHEALTHY,
+        message=f"it is unhealthy on {cluster.name} for more than {patience} s",
+        due=since + patience,
+        confirmed=cluster.observations.synced or 0,
+        behaviour=behaviour,
+    )

@@ -1,0 +1,96 @@
+"""Brings a workload back to the clusters that its placement prefers, once they have been fit for long enough.
+
+Nothing is given up before the returning copies are healthy: a cluster that is left gets an eviction task, and one
+that only shrinks keeps its replicas as a surplus.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ...._api.kinds.bindings import Binding, Eviction
+from ...._api.kinds.rollouts import Phase
+from ...._api.times import format_micro_time, format_time, parse_time
+from ...clusters.readiness import looks_down
+from ...placement import Decision
+from ...state.requeue import Waits
+from ..scheduling import Schedule, Scheduler
+from .causes import runs_once
+
+_DEFAULT_DELAY = 300
+
+
+def fail_back(
+    binding: Binding,
+    schedule: Schedule,
+    shunned: Mapping[str, str],
+    scheduler: Scheduler,
+    waits: Waits,
+    *,
+    may_evict: bool,
+) -> tuple[Binding, Schedule]:
+    settings = binding.terms.extensions.get("failback")
+    if settings is None:
+        forgets = binding.displaced_from or binding.failback_since
+        return replace(binding, displaced_from=(), failback_since="") if forgets else binding, schedule
+    world = scheduler.world
+    displaced = {*binding.displaced_from, *schedule.evicted} & world.clusters.keys() - binding.clusters.keys()
+    binding = replace(binding, displaced_from=tuple(sorted(displaced)))
+    schedule = replace(schedule, watches_fleet=bool(displaced))
+    ideal = None if _is_busy(binding, schedule) else scheduler.decide(binding, shunned, afresh=True)
+    returning = _returning(binding, ideal, scheduler) if ideal else []
+    if ideal is None or not returning:
+        return replace(binding, failback_since=""), schedule
+
+    binding = replace(binding, failback_since=binding.failback_since or format_micro_time(world.now))
+    fit_since = max(parse_time(binding.failback_since) or 0, *(world.clusters[name].ready_since for name in returning))
+    due = fit_since + settings.get("afterSeconds", _DEFAULT_DELAY)
+    if not (waits.has_passed(due) and waits.are_seen(returning, due)):
+        return binding, replace(schedule, watches_fleet=True)
+    if not may_evict:
+        return binding, replace(schedule, throttled=True)
+    return _move(binding, ideal, scheduler)
+
+
+def _is_busy(binding: Binding, schedule: Schedule) -> bool:
+    rolling_out = binding.progress is not None and binding.progress.phase is Phase.PROGRESSING
+    return schedule.failed or bool(schedule.evicted or schedule.throttled or binding.surplus) or rolling_out
+
+
+def _returning(binding: Binding, ideal: Decision, scheduler: Scheduler) -> list[str]:
+    clusters, placement = scheduler.world.clusters, scheduler.placement
+    newcomers = sorted((ideal.clusters or {}).keys() - binding.clusters.keys())
+    if any(looks_down(clusters[name]) or binding.terms.suspends(name) for name in newcomers):
+        return []
+    if not placement.needs_capacity or set(newcomers) & set(binding.displaced_from):
+        return newcomers
+    # Free capacity shifts all the time, and is by itself no reason to move.
+    rank = {group.name: index for index, group in enumerate(placement.groups)}
+    return newcomers if rank.get(ideal.affinity_name, 0) < rank.get(binding.affinity_name, 0) else []
+
+
+def _move(binding: Binding, ideal: Decision, scheduler: Scheduler) -> tuple[Binding, Schedule]:
+    moved, schedule = scheduler.record(binding, ideal)
+    graceful = not runs_once(binding.terms)
+    shrunk = {name: count for name, count in binding.clusters.items() if moved.clusters.get(name, count) < count}
+    left = sorted(binding.clusters.keys() - moved.clusters.keys())
+    tasks = [
+        Eviction(
+            cluster=name,
+            purge_mode="Gracefully" if graceful else "Directly",
+            reason="Failback",
+            message=f"it returns to {', '.join(sorted(moved.clusters))}",
+            started=format_time(scheduler.world.now),
+            replicas=None if binding.replicas is None else binding.clusters[name],
+        )
+        for name in left
+    ]
+    returned = replace(
+        moved,
+        evictions=(*binding.evictions, *tasks),
+        surplus=shrunk if graceful else {},
+        displaced_from=tuple(name for name in binding.displaced_from if name not in moved.clusters),
+        failback_since="",
+    )
+    return returned, replace(schedule, evicted=tuple(sorted({*left, *shrunk})))

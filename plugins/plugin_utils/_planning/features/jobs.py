@@ -1,0 +1,87 @@
+"""Jobs and bare Pods: what has finished does not run again, and what cannot be divided is not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from ..._api.conditions import Condition
+from ..._api.kinds.bindings import Binding
+from ..._api.kinds.works import Health
+from ..._api.objects import GroupKind, Object, dig
+from ..._api.patches import sparse
+from ..._api.resources import JOB
+from ..._interpreters.builtin import builtin_interpreter
+from ..placement import split
+from ..state.incarnations import incarnation_of, runs_to_completion
+from ..state.snapshot import Workload
+
+
+def finished_runs(workload: Workload) -> dict[str, Object]:
+    """By cluster, the health and the status with which the present incarnation ended there."""
+    if not runs_to_completion(workload.key.group_kind):
+        return {}
+    incarnation, binding = incarnation_of(workload), workload.binding
+    runs = {}
+    for cluster, work in workload.works.items():
+        if (report := work.report) and report.finished and report.incarnation == incarnation:
+            runs[cluster] = sparse({"health": report.health.value, "status": report.status})
+        elif work.finished and work.incarnation == incarnation:
+            runs[cluster] = {"health": work.finished.value}
+    return runs | dict(binding.finished if binding and binding.incarnation == incarnation else {})
+
+
+def with_forgotten_run(binding: Binding, workload: Workload) -> Binding:
+    """Where the binding and the Works are lost, only the template's own status tells that it has run."""
+    template, interpreter = workload.template or {}, builtin_interpreter(workload.key.group_kind)
+    if workload.binding or workload.works or not (interpreter and interpreter.finished(template.get("status"))):
+        return binding
+    health = Health.HEALTHY if interpreter.healthy(template) else Health.UNHEALTHY
+    return replace(binding, finished={cluster: {"health": health.value} for cluster in binding.clusters})
+
+
+def would_run_again(binding: Binding, clusters: Mapping[str, int] | None) -> bool:
+    """Whether placing it on `clusters` would repeat a run, or a part of one, that has finished."""
+    if not binding.finished or clusters == binding.clusters:
+        return False
+    if clusters is None or binding.clusters.keys() <= binding.finished.keys():
+        return True
+    return any(name not in clusters or clusters[name] != binding.clusters.get(name) for name in binding.finished)
+
+
+def finished_condition(binding: Binding) -> Condition:
+    message = f"it has finished on {', '.join(sorted(binding.finished))}, and so is not placed again"
+    return Condition("Scheduled", True, "Finished", message)
+
+
+def is_indivisible(template: Object | None) -> bool:
+    """Every part of an Indexed Job would count from 0, and so repeat some indexes and omit others."""
+    if template is None or GroupKind.of(template) != JOB.group_kind:
+        return False
+    return bool(dig(template, "spec", "completionMode") == "Indexed")
+
+
+def division_warnings(workload: Workload, binding: Binding, *, divided: bool) -> Iterator[str]:
+    if divided and len(binding.clusters) > 1 and is_indivisible(workload.template):
+        yield (
+            f"{workload.key} is an Indexed Job that was divided, so some of its indexes run twice and others never. "
+            "Delete it and make it again"
+        )
+
+
+def completions_by_cluster(workload: Workload, binding: Binding, manifest: Object) -> dict[str, int]:
+    """For a Job whose replicas are divided."""
+    total = dig(manifest, "spec", "completions")
+    if workload.key.group_kind != JOB.group_kind or total is None or not any(binding.clusters.values()):
+        return {}
+    # A member refuses a change, so a division that adds up stays, even one that Karmada rounded another way.
+    works = (work for name, work in workload.works.items() if name in binding.clusters and work.manifests)
+    given = {work.cluster: dig(work.manifests[0], "spec", "completions", default=0) for work in works}
+    if given.keys() == binding.clusters.keys() and (sum(given.values()) == total or _has_lost_a_part(binding)):
+        return given
+    return {**dict.fromkeys(binding.clusters, 0), **split(total, binding.clusters, workload.key)}
+
+
+def _has_lost_a_part(binding: Binding) -> bool:
+    """To a member that left the fleet. The others must not take on what it has done."""
+    return not binding.finished.keys() <= binding.clusters.keys()

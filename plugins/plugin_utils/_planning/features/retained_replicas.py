@@ -1,0 +1,52 @@
+"""Workloads whose members keep their own replica counts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..._api import names
+from ..._api.kinds.bindings import MAX_REPLICAS, Binding
+from ..._api.kinds.works import Work
+from ..._api.objects import Object, dig, labels_of
+from ..._api.resources import HPA
+from ..state.binding_index import Ledger
+from ..state.snapshot import Workload, World
+
+
+def scale_target(workload: Workload) -> Object | None:
+    """What the template scales, if it is an autoscaler."""
+    target = dig(workload.template, "spec", "scaleTargetRef")
+    if workload.key.group_kind != HPA.group_kind or not target:
+        return None
+    return {
+        "apiVersion": target.get("apiVersion") or "v1",
+        "kind": target["kind"],
+        "namespace": workload.key.namespace,
+        "name": target["name"],
+    }
+
+
+def retaining_clusters(workload: Workload, template: Object, world: World, ledger: Ledger) -> frozenset[str]:
+    if labels_of(template).get(names.RETAIN_REPLICAS_LABEL) == "true":
+        return frozenset(world.clusters)
+    return ledger.autoscaled_on(workload.key)
+
+
+def taking_over(workload: Workload, binding: Binding) -> frozenset[str]:
+    """The clusters that have yet to apply a count from the hub, as when an eviction has added to their share."""
+
+    def is_owed(cluster: str, work: Work) -> bool:
+        raised = bool(binding.evictions) and binding.clusters[cluster] > (work.replicas or 0)
+        return raised or not (work.retain_replicas or work.applied)
+
+    return frozenset(name for name, work in workload.works.items() if name in binding.clusters and is_owed(name, work))
+
+
+def members_counts(workload: Workload, assigned: Mapping[str, int], retaining: frozenset[str]) -> dict[str, int] | None:
+    """`assigned` with the counts that members have chosen, or None where no member has a say yet."""
+    chosen = {}
+    for cluster in retaining.intersection(assigned, workload.works):
+        report = workload.works[cluster].report
+        if report and report.replicas is not None and 0 <= report.replicas <= MAX_REPLICAS:
+            chosen[cluster] = report.replicas
+    return {**assigned, **chosen} if chosen else None

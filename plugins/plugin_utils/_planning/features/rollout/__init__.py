@@ -1,0 +1,1 @@
+"""Staged rollouts and their revisions."""

@@ -1,0 +1,127 @@
+"""Which revision each cluster is to run, and which revisions are kept."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from ...._api.conditions import Condition
+from ...._api.kinds.bindings import Binding
+from ...._api.kinds.rollouts import Controls, HistoryEntry, Phase, Progress, Revision, Strategy
+from ...._api.objects import Object, digest, reference_to
+from ...._api.times import format_time
+from ...state.claim import Facts
+from ...state.requeue import Waits
+from ...state.snapshot import Workload, World
+from .stages import ROLLED_OUT, Stages
+
+
+@dataclass(frozen=True, slots=True)
+class Staging:
+    kept: Mapping[str, Revision] = field(default_factory=dict)
+    """The revisions of the binding's history, by digest."""
+    present: str = ""
+    behind: Mapping[str, Revision | None] = field(default_factory=dict)
+    """The clusters that stay on an earlier revision; None where that is known only as their last rendering."""
+    condition: Condition | None = None
+
+
+def stage(
+    binding: Binding, workload: Workload, template: Object, facts: Facts, world: World, waits: Waits
+) -> tuple[Binding, Staging]:
+    rollout = binding.terms.extensions.get("rollout")
+    if rollout is None:
+        return replace(binding, progress=None) if binding.progress else binding, Staging()
+    strategy = Strategy.parse(rollout)
+    present = _present_revision(template, facts, world)
+    known = {present.digest: present, **workload.revisions}
+
+    progress = binding.progress or _first_progress(workload, facts, present)
+    progress = _obeying(_aiming_at(present.digest, progress), binding.controls, known)
+    progress = replace(progress, running={name: at for name, at in progress.running.items() if name in binding.targets})
+    progress, condition = Stages(strategy, binding, workload, world, waits).advance(progress)
+    progress = _with_history(progress, strategy, known, world.now)
+
+    behind = {
+        name: known.get(progress.revision_on(name))
+        for name in binding.targets
+        # A new cluster has no last rendering to keep.
+        if progress.revision_on(name) != present.digest
+        and (progress.revision_on(name) in known or name in workload.works)
+    }
+    needed = [dependency for revision in behind.values() if revision for dependency in revision.dependencies]
+    dependencies = tuple({digest(each): each for each in (*binding.dependencies, *needed)}.values())
+    kept = {entry.revision: known[entry.revision] for entry in progress.history}
+    return replace(binding, progress=progress, dependencies=dependencies), Staging(
+        kept, present.digest, behind, condition
+    )
+
+
+def _present_revision(template: Object, facts: Facts, world: World) -> Revision:
+    """Scaling makes no new revision, and so is never held back."""
+    overrides = tuple(policy.to_json() for policy in world.overrides.matching(template))
+    return Revision(
+        digest=digest([facts.revision, overrides]),
+        template=reference_to(template),
+        manifest=facts.manifest,
+        template_digest=facts.digest,
+        generation=template["metadata"].get("generation"),
+        overrides=overrides,
+        dependencies=facts.dependencies,
+    )
+
+
+def _first_progress(workload: Workload, facts: Facts, present: Revision) -> Progress:
+    """There is nothing to protect when nothing else runs, so a first deployment goes everywhere at once."""
+    works = workload.works.values()
+    # Only its revision shows that a Work which has outlived its binding has other overrides.
+    if all(work.template_digest == facts.digest and work.revision in ("", present.digest) for work in works):
+        return Progress(present.digest, stable=present.digest, phase=Phase.COMPLETE)
+    return Progress(present.digest)
+
+
+def _aiming_at(revision: str, progress: Progress) -> Progress:
+    """A new change starts at the first stage, and clusters keep what they have until it reaches them."""
+    if revision == progress.target:
+        return progress
+    history = tuple(
+        replace(entry, outcome=Phase.SUPERSEDED) if entry.outcome is Phase.PROGRESSING else entry
+        for entry in progress.history
+    )
+    anew = Progress(revision, progress.stable, running=progress.running, history=history, handled=progress.handled)
+    return replace(anew, phase=Phase.COMPLETE, running={}) if revision == progress.stable else anew
+
+
+def _obeying(progress: Progress, controls: Controls, known: Mapping[str, Revision]) -> Progress:
+    if controls.request in ("", progress.handled):
+        return progress
+    progress = replace(progress, handled=controls.request)
+    if controls.request_target != progress.target:
+        return progress
+    anew = Progress(progress.target, progress.stable, history=progress.history, handled=progress.handled)
+    if not controls.back_to:
+        failed = progress.phase in (Phase.HALTED, Phase.ROLLED_BACK)
+        return replace(anew, running=progress.running) if failed else progress
+    if controls.back_to not in known or controls.back_to == progress.target:
+        return progress
+    return replace(anew, stable=controls.back_to, phase=Phase.ROLLED_BACK, failure="it was rolled back on request")
+
+
+def _with_history(progress: Progress, strategy: Strategy, known: Mapping[str, Revision], now: float) -> Progress:
+    """The target is the last entry. A revision that runs somewhere is kept beyond the limit."""
+    last = progress.history[-1] if progress.history else None
+    if last and last.revision == progress.target:
+        latest = replace(last, outcome=progress.phase)
+    else:
+        latest = HistoryEntry(progress.number, progress.target, format_time(now), progress.phase)
+    earlier = [entry for entry in progress.history if entry.revision != progress.target and entry.revision in known]
+    in_use = {progress.stable, *progress.running.values()}
+    first_kept = len(earlier) - strategy.history_limit
+    kept = [entry for index, entry in enumerate(earlier) if index >= first_kept or entry.revision in in_use]
+    return replace(progress, history=(*kept, latest))
+
+
+def has_failed(condition: Condition | None) -> bool:
+    """Whether this is the condition of a rollout that will go no further by itself."""
+    stopped = (Phase.HALTED, Phase.ROLLED_BACK)
+    return condition is not None and condition.type == ROLLED_OUT and condition.reason in stopped

@@ -1,0 +1,171 @@
+"""Takes a revision through the stages of a rollout. Stale or unknown status never lets it further."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...._api.conditions import Condition, find_condition
+from ...._api.kinds.bindings import Binding
+from ...._api.kinds.clusters import Cluster
+from ...._api.kinds.rollouts import Phase, Progress, Stage, Strategy
+from ...._api.kinds.works import Health
+from ...._api.objects import dig
+from ...._api.times import format_micro_time, format_time, parse_time
+from ...state.member_status import Copy, copy_on, why_not_healthy
+from ...state.requeue import Waits
+from ...state.snapshot import Workload, World
+
+ROLLED_OUT = "RolledOut"
+_PAUSED = "Paused"
+_AWAITING_APPROVAL = "AwaitingApproval"
+
+
+class Stages:
+    def __init__(self, strategy: Strategy, binding: Binding, workload: Workload, world: World, waits: Waits) -> None:
+        self._strategy = strategy
+        self._binding = binding
+        self._workload = workload
+        self._world = world
+        self._waits = waits
+
+    def advance(self, progress: Progress) -> tuple[Progress, Condition]:
+        if progress.phase is not Phase.PROGRESSING:
+            return progress, _ended(progress)
+        earlier: list[str] = []
+        self._waits.begin_step()
+        for stage, members in members_by_stage(self._strategy, self._binding, self._world).items():
+            if stage.name not in progress.passed and (members or progress.started == stage.name):
+                progress, standstill = self._work_on(stage, members, earlier, progress)
+                if standstill:
+                    return progress, self._explained(standstill)
+                passed = (*progress.passed, stage.name)
+                progress = replace(progress, passed=passed, progressed_at="", soaking=False)
+            # A cluster that joins a stage after it has passed needs no trial of its own.
+            progress = replace(progress, running={**progress.running, **dict.fromkeys(members, progress.target)})
+            earlier += members
+        done = Progress(
+            progress.target, progress.target, Phase.COMPLETE, history=progress.history, handled=progress.handled
+        )
+        return done, _ended(done)
+
+    def _explained(self, standstill: Condition) -> Condition:
+        awaited = self._waits.explanation(find_condition(self._binding.stored, ROLLED_OUT))
+        return replace(standstill, message=f"{standstill.message}; {awaited}") if awaited else standstill
+
+    def _work_on(
+        self, stage: Stage, members: list[str], earlier: list[str], progress: Progress
+    ) -> tuple[Progress, Condition | None]:
+        """No condition means that the stage has passed."""
+        if held := self._held_by_people(stage, members, progress):
+            return replace(progress, progressed_at=""), held
+        now = format_micro_time(self._world.now)
+        progress = replace(progress, progressed_at=progress.progressed_at or now)
+        reached = [name for name in members if progress.revision_on(name) == progress.target]
+        copies = {name: self._copy(name, progress) for name in (*earlier, *reached)}
+        well = [name for name in reached if copies[name].healthy]
+        relapsed = [name for name in earlier if copies[name].failing]
+        unwell = {name: copies[name] for name in (*relapsed, *reached) if not copies[name].healthy}
+
+        waiting = sorted(set(members) - set(reached), key=lambda name: (not self._world.is_ready(name), name))
+        room = 0 if relapsed else max((stage.max_concurrent or len(members)) - len(unwell), 0)
+        if waiting[:room] and self._waits.are_synced(well):
+            running = {**progress.running, **dict.fromkeys(waiting[:room], progress.target)}
+            progress = replace(progress, running=running, started=stage.name, progressed_at=now, soaking=False)
+            return progress, _progressing(f"{stage} waits for {', '.join(sorted([*unwell, *waiting[:room]]))}")
+        if unwell or not members:
+            return self._against_deadline(stage, unwell, progress)
+        if waiting:
+            return progress, _progressing(f"{stage} waits for a fresh look at {', '.join(well)}")
+        soaked = max(_health_since(copies[name]) for name in members) + stage.soak
+        if self._waits.has_passed(soaked) and self._waits.are_synced(members, soaked):
+            return progress, None
+        return replace(progress, soaking=True), _progressing(f"{stage} soaks until {format_time(soaked)}", "Soaking")
+
+    def _held_by_people(self, stage: Stage, members: list[str], progress: Progress) -> Condition | None:
+        controls = self._binding.controls
+        if controls.paused:
+            return _progressing(f"it is paused at {stage}", _PAUSED)
+        if suspended := [name for name in members if self._binding.terms.suspends(name)]:
+            return _progressing(f"{stage} waits while dispatching to {', '.join(suspended)} is suspended", _PAUSED)
+        approved = stage.name in controls.approvals_for(progress)
+        if stage.manual and not approved and progress.started != stage.name:
+            return _progressing(f"{stage} waits for approval", _AWAITING_APPROVAL)
+        return None
+
+    def _copy(self, cluster: str, progress: Progress) -> Copy:
+        work = self._workload.works.get(cluster)
+        if work and work.revision == progress.target:
+            return copy_on(cluster, self._workload, self._world, work.template_digest)
+        # If the revision cannot be rendered for this cluster, the last pass has said why.
+        entries = dig(self._binding.stored, "status", "aggregatedStatus", default=())
+        told = next((entry.get("appliedMessage") for entry in entries if entry["clusterName"] == cluster), None)
+        return copy_on(cluster, self._workload, self._world, None, told or "it has not been given the new revision")
+
+    def _against_deadline(
+        self, stage: Stage, unwell: dict[str, Copy], progress: Progress
+    ) -> tuple[Progress, Condition]:
+        began = parse_time(progress.progressed_at) or self._world.now
+        if progress.soaking:
+            began += stage.soak
+        else:
+            # A member's time runs from when it got the revision, which a stopped engine may have put off.
+            began = max(began, min(map(self._trying_since, unwell.values()), default=0))
+        due = began + self._strategy.deadline
+        if not (self._waits.has_passed(due) and self._is_confirmed(unwell, due)):
+            awaited = ", ".join(sorted(unwell)) or "a cluster, having lost those that it had"
+            return progress, _progressing(f"{stage} waits for {awaited}")
+        causes = "; ".join(f"{name}: {why_not_healthy(copy)}" for name, copy in sorted(unwell.items()))
+        failure = f"{stage} was not healthy within {self._strategy.deadline} s ({causes or 'it lost its clusters'})"
+        if self._strategy.rolls_back and progress.stable in self._workload.revisions:
+            progress = replace(progress, phase=Phase.ROLLED_BACK, running={}, failure=f"rolled back: {failure}")
+        else:
+            progress = replace(progress, phase=Phase.HALTED, failure=f"halted: {failure}")
+        return progress, _ended(progress)
+
+    def _trying_since(self, copy: Copy) -> float:
+        work = self._workload.works.get(copy.cluster)
+        if copy.reachable and work and work.outcome is None:
+            return self._world.now  # Its Work is on the way to the member.
+        return _health_since(copy) if copy.current and copy.health is Health.UNHEALTHY else 0
+
+    def _is_confirmed(self, unwell: dict[str, Copy], due: float) -> bool:
+        clusters = self._world.clusters
+        down = [name for name, copy in unwell.items() if not copy.reachable]
+        stale = [name for name in down if not self._waits.is_fresh(name, clusters[name].observations.probed, due)]
+        return self._waits.are_synced([name for name in unwell if name not in down], due) and not stale
+
+
+def members_by_stage(strategy: Strategy, binding: Binding, world: World) -> dict[Stage, list[str]]:
+    members: dict[Stage, list[str]] = {stage: [] for stage in strategy.stages}
+    for name in sorted(binding.targets & world.clusters.keys()):
+        members[_stage_of(world.clusters[name], strategy)].append(name)
+    return members
+
+
+def idle_stages(strategy: Strategy, world: World) -> Iterator[str]:
+    """Warnings. A slip in a stage's clusters would otherwise skip its trial, or its approval, without a word."""
+    used = {_stage_of(cluster, strategy).name for cluster in world.clusters.values()}
+    for stage in strategy.stages[:-1]:
+        if stage.name not in used:
+            yield f"the rollout's {stage} is skipped: it matches no member, or only those of earlier stages"
+
+
+def _stage_of(cluster: Cluster, strategy: Strategy) -> Stage:
+    return next(stage for stage in strategy.stages if stage.clusters.matches(cluster))
+
+
+def waits_for_people(condition: Condition | None) -> bool:
+    return condition is not None and condition.reason in (_PAUSED, _AWAITING_APPROVAL)
+
+
+def _health_since(copy: Copy) -> float:
+    return (parse_time(copy.report.health_since) if copy.report else None) or 0
+
+
+def _progressing(message: str, reason: str = Phase.PROGRESSING.value) -> Condition:
+    return Condition(ROLLED_OUT, False, reason, message)
+
+
+def _ended(progress: Progress) -> Condition:
+    return Condition(ROLLED_OUT, progress.phase is Phase.COMPLETE, progress.phase.value, progress.failure)

@@ -1,0 +1,131 @@
+"""Asks placement where a binding goes, and records the answer in it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from ..._api.conditions import Condition
+from ..._api.kinds.bindings import Binding
+from ..._api.kinds.placement import Placement
+from ..._api.kinds.policies import DEFAULT_SCHEDULER
+from ..._api.times import format_micro_time, format_time
+from ..placement import Decision, Request, place
+from ..state.binding_index import Ledger
+from ..state.snapshot import Workload, World
+from .jobs import finished_condition, is_indivisible, would_run_again
+
+SCHEDULED = "Scheduled"
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    """How placement went, and what could make it go otherwise."""
+
+    condition: Condition | None = None
+    """`Scheduled`; None when placement was not asked."""
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    blocked: Condition | None = None
+    """Why a failover that is due does not happen."""
+    evicted: tuple[str, ...] = ()
+    throttled: bool = False
+    watches_fleet: bool = False
+    """Whether a change of any member's capacity or reachability could let it move."""
+    wake_at: float | None = None
+    awaited_probes: frozenset[str] = frozenset()
+
+    @property
+    def failed(self) -> bool:
+        return self.condition is not None and self.condition.holds is False
+
+
+@dataclass(frozen=True, slots=True)
+class Scheduler:
+    workload: Workload
+    placement: Placement
+    world: World
+    ledger: Ledger
+
+    def abstention(self, binding: Binding) -> Condition | None:
+        """Why this binding's clusters are not ours to decide now."""
+        if binding.terms.scheduler != DEFAULT_SCHEDULER:
+            message = f"the scheduler {binding.terms.scheduler} sets spec.clusters"
+            return Condition(SCHEDULED, True if binding.clusters else None, "OtherScheduler", message)
+        if binding.scheduling_suspended:
+            return Condition(SCHEDULED, None, "Suspended", "spec.suspension.scheduling is set on the binding")
+        # A Cluster that a restore has not brought back yet is no reason to move anything.
+        works, known = self.workload.works, self.world.clusters
+        if unknown := [name for name in binding.clusters if name not in known and name in works]:
+            message = f"no Cluster is named {', '.join(unknown)}: join it again, or remove it with `state: absent`"
+            return Condition(SCHEDULED, False, "UnknownCluster", message)
+        return None
+
+    def decide(self, binding: Binding, avoid: Mapping[str, str], *, afresh: bool = False) -> Decision:
+        near = [mate.clusters for mate in self.ledger.group_mates(binding, "affinityGroup") if mate.clusters]
+        apart = map(self.ledger.presence, self.ledger.group_mates(binding, "antiAffinityGroup"))
+        request = Request(
+            key=self.workload.key,
+            api_version=binding.resource["apiVersion"],
+            placement=self.placement,
+            replicas=binding.replicas,
+            requirements=binding.requirements,
+            present=binding.clusters,
+            affinity_name=binding.affinity_name,
+            placement_changed=binding.placed_for not in ("", binding.terms.placement_digest),
+            afresh=afresh or wants_rebalance(binding),
+            avoid=avoid,
+            near=frozenset(near[0]).intersection(*near[1:]) if near else None,
+            apart=frozenset[str]().union(*apart),
+            indivisible=is_indivisible(self.workload.template),
+        )
+        return place(request, self.world.fleet, lambda name: self.ledger.free(self.world.clusters[name]))
+
+    def record(self, binding: Binding, decision: Decision) -> tuple[Binding, Schedule]:
+        if would_run_again(binding, decision.clusters):
+            return self._staying(binding), Schedule(finished_condition(binding))
+        if decision.clusters is None:
+            failure = Condition(SCHEDULED, False, "NoClusterFit", decision.message)
+            return self._staying(binding), Schedule(failure, decision.reasons)
+        placed = replace(
+            self._reserving(binding, decision.clusters),
+            clusters=decision.clusters,
+            moved_at=format_micro_time(self.world.now) if self._moves(binding, decision.clusters) else binding.moved_at,
+            placed_for=binding.terms.placement_digest,
+            affinity_name=decision.affinity_name,
+            rebalanced_at=binding.rebalance_request,
+        )
+        return placed, Schedule(Condition(SCHEDULED, True, "Success"), decision.reasons)
+
+    def _moves(self, binding: Binding, clusters: Mapping[str, int]) -> bool:
+        """As against only growing, or only following the template's replicas down."""
+        if not binding.clusters.keys() <= clusters.keys():
+            return True
+        stored = self.workload.binding
+        scales_down = stored is not None and (binding.replicas or 0) < (stored.replicas or 0)
+        changes = [count - binding.clusters.get(name, 0) for name, count in clusters.items()]
+        return min(changes, default=0) < 0 and (max(changes) > 0 or not scales_down)
+
+    def _staying(self, binding: Binding) -> Binding:
+        known = self.world.clusters
+        staying = {name: count for name, count in binding.clusters.items() if name in known and not known[name].leaving}
+        return replace(binding, clusters=staying)
+
+    def _reserving(self, binding: Binding, clusters: Mapping[str, int]) -> Binding:
+        if clusters == binding.clusters:
+            return binding
+        reserved = {}
+        for name, count in clusters.items():
+            added = count - binding.clusters.get(name, 0) + self._still_reserved(binding, name)
+            if added > 0:
+                reserved[name] = added
+        return replace(binding, reserved=reserved, reserved_at=format_time(self.world.now) if reserved else "")
+
+    def _still_reserved(self, binding: Binding, cluster: str) -> int:
+        if cluster not in binding.reserved or cluster not in self.world.clusters:
+            return 0
+        measured = self.world.clusters[cluster].observations.measured or 0
+        return binding.reserved[cluster] if self.ledger.reserved_until(binding, cluster) > measured else 0
+
+
+def wants_rebalance(binding: Binding) -> bool:
+    return binding.rebalance_request not in ("", binding.rebalanced_at)

@@ -1,0 +1,96 @@
+"""Taking over an object that is already on a member."""
+
+from __future__ import annotations
+
+from ..._api import names
+from ..._api.objects import Object, annotations_of
+from ..._api.ownership import Mark, applied_fields, field_entries, is_our_apply
+
+# The member's own controllers keep their fields through an adoption.
+_CONTROLLERS = frozenset({"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"})
+
+
+def is_ours_to_take(live: Object, mark: Mark, *, other_work_exists: bool) -> bool:
+    """Whether this hub made the object, and no other Work of it wants the object now."""
+    if holder := Mark.named_in(live):
+        return holder == mark or (holder.hub == mark.hub and not other_work_exists)
+    return annotations_of(live).get(names.ADOPTABLE_ANNOTATION) == mark.hub
+
+
+def refusal(live: Object, mark: Mark, *, overwrite: bool, was_ours: bool) -> str | None:
+    """Why an object that is not ours to take must be left alone; None where it may be overwritten."""
+    holder = Mark.named_in(live)
+    if holder and holder.hub == mark.hub:
+        return f"it already belongs to the Work {holder.work}"
+    if holder and (was_ours or not overwrite):
+        # Two hubs that both overwrite would otherwise take turns for ever.
+        return f"it belongs to another hub, {holder.hub}"
+    if not overwrite:
+        return "it already exists, and this hub did not make it. Set conflictResolution: Overwrite to adopt it"
+    return None
+
+
+def inherited_fields(live: Object, manifest: Object) -> list[Object]:
+    """The `managedFields` under which the next apply replaces what earlier writers set, and does not add to it.
+
+    Their labels, annotations and finalizers stay theirs, except for those that the manifest has too.
+    """
+    ours = applied_fields(live)
+    others = []
+    for entry in field_entries(live):
+        if is_our_apply(entry):
+            continue
+        if is_controllers(entry):
+            others.append(entry)
+            continue
+        fields = dict(entry.get("fieldsV1") or {})
+        metadata = _without_named(fields.pop("f:metadata", {}), manifest["metadata"])
+        ours = _union(ours, fields)
+        if metadata:
+            others.append({**entry, "fieldsV1": {"f:metadata": metadata}})
+    entry = {"manager": names.FIELD_MANAGER, "operation": "Apply", "apiVersion": live["apiVersion"]}
+    return [{**entry, "fieldsType": "FieldsV1", "fieldsV1": ours}, *others]
+
+
+def handed_over(applied: Object) -> list[Object]:
+    """The `managedFields` under which what we applied is ours alone, so that a later apply can remove it.
+
+    Unlike `inherited_fields`, it leaves all else to whoever set it.
+    """
+    ours = applied_fields(applied)
+    entries = []
+    for entry in field_entries(applied):
+        if is_our_apply(entry) or is_controllers(entry):
+            entries.append(entry)
+        elif rest := _difference(entry.get("fieldsV1") or {}, ours):
+            entries.append({**entry, "fieldsV1": rest})
+    return entries
+
+
+def is_controllers(entry: Object) -> bool:
+    """Whether an entry of `managedFields` records what the member did by itself."""
+    return bool(entry.get("subresource")) or entry.get("manager") in _CONTROLLERS
+
+
+def _difference(theirs: Object, ours: Object) -> Object:
+    """Whoever keeps ".", the field itself, would keep an empty shell of it once we have removed what is inside."""
+    rest = {}
+    for name, inner in theirs.items():
+        if name != "." and name not in ours:
+            rest[name] = inner
+        elif name != "." and (left := _difference(inner, ours[name])):
+            rest[name] = left
+    return rest
+
+
+def _without_named(fields: Object, metadata: Object) -> Object:
+    kept = dict(fields)
+    for part in ("labels", "annotations"):
+        named = {f"f:{key}" for key in metadata.get(part) or ()}
+        if rest := {name: inner for name, inner in kept.pop(f"f:{part}", {}).items() if name not in named}:
+            kept[f"f:{part}"] = rest
+    return kept
+
+
+def _union(left: Object, right: Object) -> Object:
+    return {name: _union(left.get(name, {}), right.get(name, {})) for name in {**left, **right}}

@@ -1,0 +1,38 @@
+"""When a copy that differs from its manifest is left as it is, and how the hub says so."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..._api import names
+from ..._api.conditions import Condition
+from ..._api.kinds.drift import DRIFTED, PAUSED, DriftPolicy, Pause
+from ..._api.objects import Object, annotations_of, is_terminating
+from .apply import Application
+from .diff import drift
+
+
+def restraint(wanted: Application, live: Object, policy: DriftPolicy, now: float) -> Condition | None:
+    """None where `wanted` is to be applied. Otherwise nothing is written, and this holds if the copy differs.
+
+    Report only restrains a repair, whereas a pause also holds back a new version.
+    """
+    pause = Pause.on(live, now)
+    paused = pause is not None and pause.holds_at(now)
+    was_sent = annotations_of(live).get(names.DIGEST_ANNOTATION) == wanted.digest
+    if is_terminating(live) or not (paused or (was_sent and not policy.repairs)):
+        return None
+    if not was_sent:
+        return Condition(DRIFTED, True, PAUSED, f"{pause}, and gets the present manifest then")
+    paths = ", ".join(difference.path for difference in drift(wanted.body, live))
+    if paused:
+        return Condition(DRIFTED, bool(paths), PAUSED, f"{pause}, and was changed there: {paths}")
+    message = f"it was changed on the member, and stays so under drift.policy Report: {paths}"
+    return Condition(DRIFTED, bool(paths), DRIFTED, message)
+
+
+def pause_condition(pauses: Iterable[Pause], message: str) -> Condition:
+    """For at least one pause."""
+    if any(pause.until is not None for pause in pauses):
+        return Condition(PAUSED, True, "PausedOnMember", message)
+    return Condition(PAUSED, False, "InvalidPause", message)

@@ -1,0 +1,76 @@
+"""Applies override policies to one cluster's manifest."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from ..._api.errors import FlotillaError
+from ..._api.expressions import Evaluator
+from ..._api.kinds.clusters import Cluster
+from ..._api.kinds.policies import OverridePolicy, OverrideRule, PolicyRef
+from ..._api.objects import Object, ObjectKey, clone, dig
+from .json_patch import Inapplicable
+from .matching import in_order
+from .overriders import OVERRIDERS, jinja
+
+_IDENTITY = (("apiVersion",), ("kind",), ("metadata", "namespace"), ("metadata", "name"))
+
+
+class OverrideError(FlotillaError):
+    """Names the policy, the rule and the path, but no value from the manifest, which may be a Secret."""
+
+
+@dataclass(frozen=True, slots=True)
+class Overridden:
+    manifest: Object
+    applied: tuple[PolicyRef, ...] = ()
+    """The policies that had a rule for the cluster, in the order in which they were applied."""
+
+
+def apply_overrides(manifest: Object, policies: Sequence[OverridePolicy], cluster: Cluster) -> Overridden:
+    """Leaves `manifest` alone, and returns that very object when no rule is for this cluster."""
+    result = manifest
+    applied: list[PolicyRef] = []
+    evaluator = Evaluator(cluster)
+    for namespaced in (False, True):
+        # Each scope selects by the labels that the one before it left.
+        for policy in in_order((policy for policy in policies if bool(policy.ref.namespace) == namespaced), result):
+            rules = [rule for rule in policy.rules if rule.clusters.matches(cluster)]
+            if not rules:
+                continue
+            if not applied:
+                result = clone(manifest)
+            applied.append(policy.ref)
+            try:
+                for rule in rules:
+                    _apply_rule(result, rule, manifest, evaluator)
+            except Inapplicable as cause:
+                raise OverrideError(
+                    f"{policy.ref} cannot be applied to {ObjectKey.of(manifest)} for cluster {cluster.name}: {cause}. "
+                    "Correct the policy or the template."
+                ) from None
+    return Overridden(result, tuple(applied))
+
+
+def _apply_rule(manifest: Object, rule: OverrideRule, original: Object, evaluator: Evaluator) -> None:
+    overriders = [(name, override, rule.overriders.get(name)) for name, override in OVERRIDERS.items()]
+    overriders.append(("flotilla.jinja", partial(jinja, evaluator), rule.jinja))
+    for name, override, steps in overriders:
+        for index, overrider in enumerate(steps or ()):
+            try:
+                override(manifest, overrider)
+                _check_metadata(manifest, original)
+            except Inapplicable as cause:
+                raise Inapplicable(f"{rule.path}.overriders.{name}[{index}]: {cause}") from None
+
+
+def _check_metadata(manifest: Object, original: Object) -> None:
+    for path in _IDENTITY:
+        if dig(manifest, *path) != dig(original, *path):
+            raise Inapplicable(f"/{'/'.join(path)} identifies the object, so no override may change it")
+    for name in ("labels", "annotations"):
+        entries = dig(manifest, "metadata", name, default={})
+        if not isinstance(entries, dict) or not all(isinstance(value, str | None) for value in entries.values()):
+            raise Inapplicable(f"/metadata/{name} must remain a map of strings")

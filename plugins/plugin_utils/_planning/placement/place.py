@@ -1,0 +1,78 @@
+"""Whether a workload needs placing again, and in which of its affinity groups."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from ..._api.kinds.placement import AffinityGroup
+from .assign import divide
+from .candidates import Candidates
+from .estimator import FreeCapacity
+from .explanation import Failure, Reasons, explain_placed, explain_steady, explain_unplaced, summarize
+from .filter import tier_of
+from .fleet import Fleet
+from .request import Decision, NoRoom, Request, Shortfall
+from .spread import select
+
+
+def place(request: Request, fleet: Fleet, free: FreeCapacity) -> Decision:
+    """Where a workload should run. `free` is asked only during this call."""
+    groups = _groups_to_try(request, fleet)
+    if _is_steady(request, fleet):
+        shares = request.present if request.replicas else dict.fromkeys(request.present, 0)
+
+        def explain(name: str) -> str:
+            return explain_steady(Candidates(request, fleet, groups[0], free), shares, name)
+
+        return Decision(shares, Reasons(fleet.clusters, explain), groups[0].name, "")
+
+    failures = []
+    for group in groups:
+        candidates = Candidates(request, fleet, group, free)
+        if not candidates.names:
+            failures.append(Failure(candidates, ""))
+            continue
+        try:
+            selected = select(candidates)
+            shares = dict(sorted(divide(candidates, selected).items()))
+        except Shortfall as shortfall:
+            if isinstance(shortfall, NoRoom) and any(request.present[name] for name in candidates.stranded):
+                # A member that is down may well have the room. Only an eviction takes its share to another group.
+                failures.append(Failure(candidates, f"{shortfall} while {min(candidates.stranded)} is not ready"))
+                break
+            failures.append(Failure(candidates, str(shortfall)))
+        else:
+            reasons = Reasons(fleet.clusters, partial(explain_placed, candidates, selected, shares, failures))
+            return Decision(shares, reasons, group.name, "")
+
+    reasons = Reasons(fleet.clusters, partial(explain_unplaced, failures))
+    return Decision(None, reasons, request.affinity_name, summarize(failures, fleet.clusters))
+
+
+def _is_steady(request: Request, fleet: Fleet) -> bool:
+    """Divided replicas stay put whatever happens to labels, taints and capacity. So does a workload scaled to 0."""
+    if not request.divided or not request.present or request.placement_changed or request.afresh:
+        return False
+    if request.replicas and request.replicas != sum(request.present.values()):
+        return False
+    clusters = fleet.clusters
+    return all(
+        name in clusters and not clusters[name].leaving and name not in request.avoid for name in request.present
+    )
+
+
+def _groups_to_try(request: Request, fleet: Fleet) -> tuple[AffinityGroup, ...]:
+    """The group that the workload is in, then all the others from the first."""
+    groups = request.placement.groups
+    if request.afresh or len(groups) == 1:
+        return groups
+    current = next((group for group in groups if _is_in(group, request, fleet)), groups[0])
+    return (current, *(group for group in groups if group is not current))
+
+
+def _is_in(group: AffinityGroup, request: Request, fleet: Fleet) -> bool:
+    if request.affinity_name or request.placement_changed:
+        return group.name == request.affinity_name
+    # The binding does not name its group, so its clusters have to tell.
+    present = (fleet.clusters[name] for name in request.present if name in fleet.clusters)
+    return all(tier_of(cluster, group) is not None for cluster in present)

@@ -1,0 +1,1 @@
+"""Turns an object on a member into a template."""

@@ -1,0 +1,86 @@
+"""The template for an object that runs on a member: all of it but what is that member's own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..._api import names
+from ..._api.editing import without_at
+from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, dig, group_of, labels_of
+from ..._api.ownership import field_entries, with_metadata
+from ..._interpreters.interpreter import Interpreter
+from ..member.adoption import is_controllers
+
+_CLAIM = GroupKind("", "PersistentVolumeClaim")
+# Even where a person chose them, they mean nothing on another member, or would clash there.
+_LOCAL_FIELDS = {
+    GroupKind("", "Service"): ("clusterIP", "clusterIPs", "externalIPs", "loadBalancerIP"),
+    GroupKind("", "Pod"): ("nodeName",),
+    _CLAIM: ("volumeName",),
+}
+_OUR_METADATA = (
+    names.HUB_LABEL,
+    names.OWNER_ANNOTATION,
+    names.DIGEST_ANNOTATION,
+    names.ADOPTABLE_ANNOTATION,
+    names.PAUSE_ANNOTATION,
+    names.INCARNATION_ANNOTATION,
+    names.TEMPLATE_GENERATION_ANNOTATION,
+)
+_INSTALLERS = {
+    "meta.helm.sh/": "Helm",
+    "argocd.argoproj.io/tracking-id": "Argo CD",
+    "helm.toolkit.fluxcd.io/": "Flux",
+    "kustomize.toolkit.fluxcd.io/": "Flux",
+}
+
+
+def template_for(live: Object, interpreter: Interpreter, *, autoscaled: bool) -> Object:
+    """The member's defaults stay in it, so no other server's can change a pod template."""
+    template = without_marks(without_at(interpreter.prune(live), ("spec",), *_local_fields(live)))
+    for part in ("labels", "annotations"):
+        local = (
+            name
+            for name in dig(template, "metadata", part, default=())
+            if name.startswith(tuple(_INSTALLERS)) or _set_by_controllers(live, "metadata", part, name)
+        )
+        template = without_at(template, ("metadata", part), *local)
+    return with_metadata(template, labels={names.RETAIN_REPLICAS_LABEL: "true"}) if autoscaled else template
+
+
+def without_marks(obj: Object) -> Object:
+    for part in ("labels", "annotations"):
+        obj = without_at(obj, ("metadata", part), *_OUR_METADATA)
+    return obj
+
+
+def installer_of(live: Object) -> str | None:
+    """A tool that may write to the object again."""
+    marks = (*labels_of(live), *annotations_of(live))
+    return next((tool for prefix, tool in _INSTALLERS.items() if any(mark.startswith(prefix) for mark in marks)), None)
+
+
+def is_autoscaled(key: ObjectKey, autoscalers: Iterable[Object]) -> bool:
+    """`autoscalers` are those of the object's namespace."""
+    targets = (autoscaler["spec"]["scaleTargetRef"] for autoscaler in autoscalers)
+    named = ((group_of(target.get("apiVersion") or ""), target["kind"], target["name"]) for target in targets)
+    return (key.group, key.kind, key.name) in named
+
+
+def _local_fields(live: Object) -> tuple[str, ...]:
+    kind = GroupKind.of(live)
+    fields = _LOCAL_FIELDS.get(kind, ())
+    if kind == _CLAIM and field_entries(live) and all(map(is_controllers, _setters(live, "spec", "storageClassName"))):
+        return (*fields, "storageClassName")  # It is the member's default class.
+    # "None" is no address: it makes a Service headless.
+    return tuple(name for name in fields if (name, dig(live, "spec", name)) != ("clusterIP", "None"))
+
+
+def _set_by_controllers(live: Object, *path: str) -> bool:
+    setters = _setters(live, *path)
+    return bool(setters) and all(map(is_controllers, setters))
+
+
+def _setters(live: Object, *path: str) -> list[Object]:
+    fields = [f"f:{name}" for name in path]
+    return [entry for entry in field_entries(live) if dig(entry, "fieldsV1", *fields) is not None]

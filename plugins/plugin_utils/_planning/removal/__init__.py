@@ -1,0 +1,1 @@
+"""The removal gate, and the evidence that it takes."""

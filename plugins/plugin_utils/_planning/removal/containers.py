@@ -1,0 +1,77 @@
+"""What a Namespace or a CRD holds, as evidence for the removal gate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from ..._api.kinds.bindings import Binding
+from ..._api.kinds.works import Withdrawal, Work
+from ..._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating
+from ..._api.ownership import Mark
+from ..._api.resources import NAMESPACE
+from ..selection.policies import why_unselectable
+from .gate import CONTAINER_KINDS, Contents
+
+# They go with their Service, though they name no owner.
+_ENDPOINTS = GroupKind("", "Endpoints")
+
+
+@dataclass(frozen=True, slots=True)
+class ContainerScope:
+    """A namespace's objects, or else a kind's."""
+
+    namespace: str = ""
+    kind: GroupKind | None = None
+
+    @classmethod
+    def of(cls, container: Object) -> ContainerScope:
+        if GroupKind.of(container) == NAMESPACE.group_kind:
+            return cls(container["metadata"]["name"])
+        spec = container.get("spec")
+        return cls(kind=GroupKind(dig(spec, "group", default=""), dig(spec, "names", "kind", default="")))
+
+    def holds(self, key: ObjectKey) -> bool:
+        return key.namespace == self.namespace if self.namespace else key.group_kind == self.kind
+
+    def may_hold(self, kind: GroupKind, *, namespaced: bool) -> bool:
+        return namespaced and kind != _ENDPOINTS if self.namespace else kind == self.kind
+
+
+def recorded_contents(
+    key: ObjectKey, works: Mapping[ObjectKey, Mapping[str, Work]], bindings: Mapping[ObjectKey, Binding]
+) -> dict[str, Contents]:
+    """By cluster, as far as the hub's records tell. What is being deleted itself does not count."""
+    manifests = [manifest for work in works.get(key, {}).values() for manifest in work.manifests]
+    if key.group_kind not in CONTAINER_KINDS or not manifests:
+        return {}
+    found: dict[str, tuple[list[ObjectKey], list[ObjectKey]]] = {cluster: ([], []) for cluster in works[key]}
+    for inner in filter(ContainerScope.of(manifests[0]).holds, works):
+        for cluster in works[inner].keys() & found.keys():
+            managed, preserved = found[cluster]
+            order = _coming_order(works[inner][cluster], bindings.get(inner))
+            if order in (None, Withdrawal.KEEP):
+                (preserved if order else managed).append(inner)
+    return {cluster: Contents(*lists) for cluster, lists in found.items()}
+
+
+def _coming_order(work: Work, binding: Binding | None) -> Withdrawal | None:
+    if work.withdrawal or not (binding and binding.template_deleted):
+        return work.withdrawal
+    return Withdrawal.KEEP if binding.terms.preserve else Withdrawal.DELETE
+
+
+def live_contents(scope: ContainerScope, objects: Iterable[Object], hub_id: str) -> Contents:
+    """From what the member lists in `scope`."""
+    managed, unmanaged = [], []
+    for obj in objects:
+        # In a namespace, what has an owner goes or stays with that.
+        is_incidental = scope.namespace and (dig(obj, "metadata", "ownerReferences") or why_unselectable(obj))
+        mark = Mark.named_in(obj)
+        if is_terminating(obj) or is_incidental:
+            continue
+        if mark and mark.hub == hub_id and mark.is_on(obj):
+            managed.append(ObjectKey.of(obj))
+        else:
+            unmanaged.append(ObjectKey.of(obj))
+    return Contents(managed, unmanaged)

@@ -1,0 +1,183 @@
+"""The removal gate: the one decision on whether a copy may be deleted, or its share lowered.
+
+The hub asks before it orders a removal, and whoever carries one out asks again with what the member shows then.
+Callers gather evidence, and decide nothing themselves.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ..._api.kinds.works import Withdrawal
+from ..._api.objects import GroupKind, ObjectKey
+from ..._api.resources import CRD, NAMESPACE
+
+# Deleting one of these deletes all that it holds.
+CONTAINER_KINDS = frozenset({NAMESPACE.group_kind, CRD.group_kind})
+# These hold data or other objects, so only an explicit deletion removes them.
+PROTECTED_KINDS = CONTAINER_KINDS | {GroupKind("", "PersistentVolume"), GroupKind("", "PersistentVolumeClaim")}
+
+_MAX_NAMED = 3
+
+
+class RemovalCause(Enum):
+    DELETED = auto()
+    """Somebody deleted its template, or its manifest from a standalone Work."""
+    UNNEEDED = auto()
+    """No policy and no dependent wants it on this member."""
+    MEMBER_REMOVED = auto()
+    """The member leaves the fleet, and its copies were asked to go."""
+    MOVED = auto()
+    """The workload is still wanted, on other members."""
+    REPLACED = auto()
+    """Its template was deleted and made again, and the copy cannot be changed into the new one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Successor:
+    """A member on which the workload is wanted now."""
+
+    cluster: str
+    share: int = 0
+    reachable: bool = True
+    seen: bool = True
+    """In this run, and since the workload moved."""
+    obstacle: str = ""
+    """Why it cannot be sent its share."""
+    shortfall: str = ""
+    """Why it does not hold its share."""
+    healthy: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """What a Namespace or a CRD would take along on one member."""
+
+    managed: Sequence[ObjectKey] = ()
+    """Copies that the hub still holds there."""
+    unmanaged: Sequence[ObjectKey] = ()
+    """Preserved copies, and objects that the hub never made."""
+
+
+@dataclass(frozen=True, slots=True)
+class RemovalRequest:
+    key: ObjectKey
+    cause: RemovalCause
+    successors: Sequence[Successor] = ()
+    replicas: int = 0
+    """How many the successors must hold together."""
+    preserve: bool = False
+    directly: bool = False
+    """The old copy must be gone before a new one starts."""
+    needs_health: bool = False
+    grace_over: bool = False
+    """One healthy successor is enough by now."""
+    unhealthy: bool = False
+    """The copy itself was just seen to be, so after the grace period it is no loss."""
+    hold: str = ""
+    """What a person or a policy has put in the way, worded to follow "it stays until"."""
+    contents: Contents = Contents()
+    confirmed: bool = False
+    """Somebody has allowed the deletion of protected kinds."""
+
+    @classmethod
+    def ordered(cls, key: ObjectKey, order: Withdrawal, successors: Sequence[Successor] = ()) -> RemovalRequest:
+        """For whoever carries out an order that has passed the gate once."""
+        return cls(
+            key=key,
+            cause=RemovalCause.MOVED if successors else RemovalCause.DELETED,
+            successors=successors,
+            replicas=sum(each.share for each in successors),
+            preserve=order is Withdrawal.KEEP,
+            directly=order is Withdrawal.PURGE,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class RemovalDecision:
+    order: Withdrawal
+    """What becomes of the copy, once nothing is awaited."""
+    waits_for: str = ""
+    """Worded to follow "it stays until"."""
+    successors: tuple[str, ...] = ()
+    """The members that the decision rests on."""
+    note: str = ""
+    """Why a copy is kept although its deletion was asked for."""
+
+    @property
+    def allowed(self) -> bool:
+        return not self.waits_for
+
+
+def decide_removal(request: RemovalRequest) -> RemovalDecision:
+    order = _order(request)
+    if request.hold:
+        return RemovalDecision(order, request.hold)
+    decision = _for_successors(request, order) if request.cause is RemovalCause.MOVED else RemovalDecision(order)
+    contents = request.contents
+    if order is Withdrawal.KEEP or not decision.allowed:
+        return decision
+    if contents.unmanaged:
+        return RemovalDecision(Withdrawal.KEEP, note=f"deleting it would also delete {_named(contents.unmanaged)}")
+    if contents.managed:
+        return RemovalDecision(order, f"it no longer holds {_named(contents.managed)}")
+    return decision
+
+
+def _order(request: RemovalRequest) -> Withdrawal:
+    is_explicit = request.cause is RemovalCause.DELETED or request.confirmed
+    if request.key.group_kind in PROTECTED_KINDS and not is_explicit:
+        return Withdrawal.KEEP
+    if request.directly:
+        return Withdrawal.PURGE
+    return Withdrawal.KEEP if request.preserve else Withdrawal.DELETE
+
+
+def _for_successors(request: RemovalRequest, order: Withdrawal) -> RemovalDecision:
+    """A member that is down holds nothing up, as long as the others run the whole workload without it."""
+    if not request.successors:
+        return RemovalDecision(order, "the workload has another member to go to")
+    problems = {each.cluster: problem for each in request.successors if (problem := _problem(each, request))}
+    fit = [each for each in request.successors if each.cluster not in problems]
+    on_the_way = any(each.reachable for each in request.successors if each.cluster in problems)
+    if not _suffice(fit, request) or (on_the_way and not (request.directly or request.grace_over)):
+        return RemovalDecision(order, f"its successors have taken over ({_described(problems)})")
+    if not _are_healthy_enough(fit, request):
+        return RemovalDecision(order, f"it is healthy on {', '.join(_unhealthy(request))}")
+    seen = [each for each in fit if each.seen]
+    if not (_suffice(seen, request) and _are_healthy_enough(seen, request)):
+        unseen = ", ".join(each.cluster for each in request.successors if each not in seen)
+        return RemovalDecision(order, f"a reconciler has seen it on {unseen}")
+    return RemovalDecision(order, successors=tuple(each.cluster for each in fit))
+
+
+def _problem(successor: Successor, request: RemovalRequest) -> str:
+    if not successor.reachable:
+        return "the member is not ready"
+    return successor.obstacle if request.directly else successor.shortfall
+
+
+def _suffice(successors: Sequence[Successor], request: RemovalRequest) -> bool:
+    return bool(successors) and sum(each.share for each in successors) >= request.replicas
+
+
+def _are_healthy_enough(successors: Sequence[Successor], request: RemovalRequest) -> bool:
+    if not request.needs_health:
+        return True
+    healthy = sum(each.healthy for each in successors)
+    return healthy == len(request.successors) or (request.grace_over and (healthy > 0 or request.unhealthy))
+
+
+def _unhealthy(request: RemovalRequest) -> list[str]:
+    return [each.cluster for each in request.successors if not each.healthy or _problem(each, request)]
+
+
+def _described(problems: dict[str, str]) -> str:
+    return "; ".join(f"{cluster}: {problems[cluster]}" for cluster in sorted(problems)[:_MAX_NAMED])
+
+
+def _named(keys: Sequence[ObjectKey]) -> str:
+    more = f" and {len(keys) - _MAX_NAMED} more" if len(keys) > _MAX_NAMED else ""
+    return ", ".join(map(str, sorted(keys)[:_MAX_NAMED])) + more

@@ -1,0 +1,1 @@
+"""Which policy governs a template."""

@@ -1,0 +1,150 @@
+"""The short form of a propagation policy, and the policies that it stands for.
+
+Each template gets a policy of its own, named after it. So the policy is the same whichever task writes it and
+whatever else that task holds: no two tasks share one, and a new placement edits the policy that holds the claim.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..._api import names
+from ..._api.editing import with_value
+from ..._api.errors import InvalidInput
+from ..._api.objects import Object, ObjectKey, dig, labels_of, reference_to
+from ..._api.patches import sparse
+from ..._api.resources import CLUSTER_PROPAGATION_POLICY, PROPAGATION_POLICY, Resource
+
+GENERATED_LABEL = "flotilla.kube/placement"
+# Above the priorities that people usually write, and with room for a policy that must outrank every task.
+PRIORITY = 1000
+
+_DIVISIONS: Mapping[str, Object] = {
+    "evenly": {"replicaDivisionPreference": "Weighted"},
+    "by_capacity": {
+        "replicaDivisionPreference": "Weighted",
+        "weightPreference": {"dynamicWeight": "AvailableReplicas"},
+    },
+    "packed": {"replicaDivisionPreference": "Aggregated"},
+}
+_FAILOVERS: Mapping[str, Object] = {
+    "cluster": {"purgeMode": "Gracefully"},
+    "application": {"purgeMode": "Gracefully", "decisionConditions": {}},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Shorthand:
+    clusters: Sequence[str] | None = None
+    exclude: Sequence[str] = ()
+    labels: Mapping[str, Any] = field(default_factory=dict)
+    weights: Mapping[str, Any] | None = None
+    divide: str = ""
+    failover: Sequence[str] = ()
+    propagate_deps: bool | None = None
+    conflict_resolution: str = "abort"
+    preserve_on_deletion: bool = False
+    stay_on_drain: bool = False
+    spec: Object = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # In a policy, an empty list of names means every cluster.
+        if self.clusters is not None and not self.clusters:
+            raise InvalidInput("placement.clusters cannot be empty. Leave it out to use every member.")
+        if "resourceSelectors" in self.spec:
+            raise InvalidInput("placement.spec cannot hold resourceSelectors: placement selects the task's templates.")
+        if self.weights is not None:
+            self._check_weights(self.weights)
+
+    def _check_weights(self, weights: Mapping[str, Any]) -> None:
+        if self.divide:
+            raise InvalidInput("placement takes weights or divide, not both.")
+        if wrong := [name for name, weight in weights.items() if not str(weight).isdecimal()]:
+            raise InvalidInput(f"placement.weights.{wrong[0]} must be a whole number, 0 or more.")
+        if not self._shares:
+            raise InvalidInput("placement.weights must give some member a weight above 0.")
+        if self.clusters is not None and set(self.clusters) != set(weights):
+            raise InvalidInput("placement.clusters and placement.weights name different members. Give weights alone.")
+
+    @property
+    def named_clusters(self) -> set[str]:
+        return {*(self.clusters or ()), *(self.weights or ()), *self.exclude}
+
+    def policy_for(self, template: Object) -> Object:
+        key = ObjectKey.of(template)
+        resource, own = policy_resource(key), policy_key(key)
+        spec = _merged(self._terms(), self.spec)
+        if self.stay_on_drain:
+            spec = _tolerating_drain(spec)
+        return {
+            "apiVersion": resource.api_version,
+            "kind": resource.kind,
+            "metadata": sparse({"namespace": own.namespace, "name": own.name, "labels": {GENERATED_LABEL: "true"}}),
+            "spec": {"resourceSelectors": [reference_to(template)], **spec},
+        }
+
+    @property
+    def _shares(self) -> dict[str, int]:
+        return {name: int(weight) for name, weight in sorted((self.weights or {}).items()) if int(weight)}
+
+    def _terms(self) -> Object:
+        affinity = {
+            "clusterNames": sorted(self._shares or set(self.clusters or ())),
+            "exclude": sorted(set(self.exclude)),
+            "labelSelector": sparse({"matchLabels": dict(self.labels)}),
+        }
+        brings_dependencies = "application" in self.failover if self.propagate_deps is None else self.propagate_deps
+        terms = {
+            "priority": PRIORITY,
+            "preemption": "Always",
+            "placement": sparse({"clusterAffinity": sparse(affinity), "replicaScheduling": self._scheduling()}),
+            "failover": {cause: _FAILOVERS[cause] for cause in self.failover},
+            "propagateDeps": brings_dependencies or None,
+            "conflictResolution": self.conflict_resolution.capitalize(),
+            "preserveResourcesOnDeletion": self.preserve_on_deletion or None,
+        }
+        return sparse(terms)
+
+    def _scheduling(self) -> Object:
+        if self.divide:
+            return {"replicaSchedulingType": "Divided", **_DIVISIONS[self.divide]}
+        if not self._shares:
+            return {}
+        weights = [{"targetCluster": {"clusterNames": [name]}, "weight": share} for name, share in self._shares.items()]
+        return {
+            "replicaSchedulingType": "Divided",
+            "replicaDivisionPreference": "Weighted",
+            "weightPreference": {"staticWeightList": weights},
+        }
+
+
+def policy_resource(template: ObjectKey) -> Resource:
+    return PROPAGATION_POLICY if template.namespace else CLUSTER_PROPAGATION_POLICY
+
+
+def policy_key(template: ObjectKey) -> ObjectKey:
+    return ObjectKey(*policy_resource(template).group_kind, template.namespace, names.unique_name(template))
+
+
+def is_generated(policy: Object) -> bool:
+    return labels_of(policy).get(GENERATED_LABEL) == "true"
+
+
+def _tolerating_drain(spec: Object) -> Object:
+    """The cordon too, so that an add-on's new objects reach a drained member."""
+    path = ("placement", "clusterTolerations")
+    given = dig(spec, *path, default=[])
+    ours = [{"key": key, "operator": "Exists"} for key in (names.CORDON_TAINT, names.DRAIN_TAINT)]
+    is_sound = isinstance(given, list) and isinstance(spec.get("placement", {}), dict)  # Else validation says why not.
+    return with_value(spec, path, [*given, *ours]) if is_sound else spec
+
+
+def _merged(base: Any, patch: Any) -> Any:
+    """As by a JSON merge patch: mappings merge, null removes, and anything else replaces."""
+    if not isinstance(patch, dict):
+        return patch
+    base = base if isinstance(base, dict) else {}
+    merged = base | {key: _merged(base.get(key), value) for key, value in patch.items()}
+    return {key: value for key, value in merged.items() if value is not None}

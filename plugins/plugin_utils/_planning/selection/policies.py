@@ -1,0 +1,139 @@
+"""Which propagation policy governs a template, and what no policy may touch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from ..._api.kinds.policies import PolicyRef, PropagationPolicy
+from ..._api.names import CREDENTIALS_NAMESPACE, EXECUTION_PREFIX, SYSTEM_NAMESPACE
+from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, labels_of
+from ..._api.resources import CRD, NAMESPACE
+from .index import SelectorIndex
+
+_KARMADA_GROUPS = ("apps", "autoscaling", "cluster", "config", "networking", "policy", "remedy", "work")
+_OWN_GROUPS = frozenset({"flotilla.kube", *(f"{group}.karmada.io" for group in _KARMADA_GROUPS)})
+
+# What each cluster makes for itself: whole kinds, objects with a fixed name, and objects that carry a mark.
+_LOCAL_KINDS = frozenset(
+    {
+        GroupKind("", "ComponentStatus"),
+        GroupKind("", "Event"),
+        GroupKind("", "Node"),
+        GroupKind("coordination.k8s.io", "Lease"),
+        GroupKind("coordination.k8s.io", "LeaseCandidate"),
+        GroupKind("events.k8s.io", "Event"),
+        GroupKind("networking.k8s.io", "IPAddress"),
+        GroupKind("resource.k8s.io", "ResourceSlice"),
+        GroupKind("storage.k8s.io", "CSINode"),
+        GroupKind("storage.k8s.io", "CSIStorageCapacity"),
+        GroupKind("storage.k8s.io", "VolumeAttachment"),
+    }
+)
+_IN_EVERY_NAMESPACE = frozenset(
+    {
+        ("", "ConfigMap", "kube-root-ca.crt"),
+        ("", "ConfigMap", "openshift-service-ca.crt"),
+        ("", "ServiceAccount", "default"),
+    }
+)
+_IN_EVERY_CLUSTER = frozenset(
+    {
+        ObjectKey("", "Endpoints", "default", "kubernetes"),
+        ObjectKey("", "Namespace", "", "default"),
+        ObjectKey("", "Service", "default", "kubernetes"),
+        ObjectKey("discovery.k8s.io", "EndpointSlice", "default", "kubernetes"),
+        ObjectKey("networking.k8s.io", "ServiceCIDR", "", "kubernetes"),
+        ObjectKey("scheduling.k8s.io", "PriorityClass", "", "system-cluster-critical"),
+        ObjectKey("scheduling.k8s.io", "PriorityClass", "", "system-node-critical"),
+    }
+)
+
+
+def is_reserved_namespace(name: str) -> bool:
+    return name in (SYSTEM_NAMESPACE, CREDENTIALS_NAMESPACE) or name.startswith((EXECUTION_PREFIX, "kube-"))
+
+
+def is_selectable_kind(kind: GroupKind) -> bool:
+    return kind.group not in _OWN_GROUPS and kind not in _LOCAL_KINDS
+
+
+def why_unselectable(template: Object) -> str | None:
+    """Why no policy can select this object and nothing can bring it along as a dependency, if that is so."""
+    key = ObjectKey.of(template)
+    namespace = key.name if key.group_kind == NAMESPACE.group_kind else key.namespace
+    if is_reserved_namespace(namespace):
+        return f"the namespace {namespace} is reserved"
+    # A CRD is named <plural>.<group>.
+    group = key.name.partition(".")[2] if key.group_kind == CRD.group_kind else key.group
+    if group in _OWN_GROUPS:
+        return f"{group} is the hub's own API"
+    if (
+        key.group_kind in _LOCAL_KINDS
+        or key in _IN_EVERY_CLUSTER
+        or (key.group, key.kind, key.name) in _IN_EVERY_NAMESPACE
+        or _is_marked_local(template, key.group)
+    ):
+        return "each cluster makes its own"
+    return None
+
+
+class Policies:
+    """The propagation policies at one moment. A policy that is being deleted is already not among them."""
+
+    def __init__(self, policies: Iterable[PropagationPolicy]) -> None:
+        self._by_ref = {policy.ref: policy for policy in policies if not policy.terminating}
+        self._index = SelectorIndex(self._by_ref.values())
+
+    @property
+    def refs(self) -> frozenset[PolicyRef]:
+        return frozenset(self._by_ref)
+
+    def get(self, ref: PolicyRef) -> PropagationPolicy | None:
+        return self._by_ref.get(ref)
+
+    def select(self, template: Object, claim: PolicyRef | None = None) -> PropagationPolicy | None:
+        """The policy that governs `template`, given the one that has governed it so far."""
+        if why_unselectable(template):
+            return None
+        matches = {
+            policy.ref: match for policy in self._index.candidates(template) if (match := policy.match(template))
+        }
+        contenders = [self._by_ref[ref] for ref in matches]
+        if claim is not None and claim in matches:
+            holder = self._by_ref[claim]
+            contenders = [rival for rival in contenders if _preempts(rival, holder)] or [holder]
+        return min(
+            contenders,
+            key=lambda policy: (not policy.ref.namespace, -policy.priority, -matches[policy.ref], policy.ref.name),
+            default=None,
+        )
+
+    def kinds(self) -> Mapping[GroupKind, frozenset[str]]:
+        """The kinds that could be selected, each with the apiVersions under which policies name it."""
+        named: dict[GroupKind, set[str]] = {}
+        for policy in self._by_ref.values():
+            for selector in policy.selectors:
+                named.setdefault(selector.group_kind, set()).add(selector.api_version)
+        return {kind: frozenset(versions) for kind, versions in named.items() if is_selectable_kind(kind)}
+
+
+def _preempts(rival: PropagationPolicy, holder: PropagationPolicy) -> bool:
+    """Only scope and priority count: a closer selector wins a template that is free, not one that is claimed."""
+    rival_rank, holder_rank = ((bool(policy.ref.namespace), policy.priority) for policy in (rival, holder))
+    return rival.preempts and rival_rank > holder_rank
+
+
+def _is_marked_local(template: Object, group: str) -> bool:
+    labels = labels_of(template)
+    match group:
+        case "rbac.authorization.k8s.io":
+            return labels.get("kubernetes.io/bootstrapping") == "rbac-defaults"
+        case "apiregistration.k8s.io":
+            return "kube-aggregator.kubernetes.io/automanaged" in labels
+        case "flowcontrol.apiserver.k8s.io":
+            return annotations_of(template).get("apf.kubernetes.io/autoupdate-spec") == "true"
+        case "discovery.k8s.io":
+            return labels.get("endpointslice.kubernetes.io/managed-by", "").endswith("-controller.k8s.io")
+        case "":
+            return labels.get("endpoints.kubernetes.io/managed-by") == "endpoint-controller"
+    return False

@@ -1,0 +1,1 @@
+"""Plans for a whole hub with no server, for check mode and the plan module."""

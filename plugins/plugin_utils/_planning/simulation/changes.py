@@ -1,0 +1,124 @@
+"""What a settled forecast means for the objects on members."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from ..._api.errors import InvalidInput
+from ..._api.kinds.drift import DRIFTED, PAUSED
+from ..._api.kinds.works import Withdrawal, Work
+from ..._api.objects import Object, ObjectKey, dig, digest, reference_to
+from ..._api.patches import same
+from ..member.apply import without_bookkeeping
+from ..member.inventory import inventory, listed_keys
+from ..state.snapshot import World
+from .converge import Outcome
+
+_NOT_READY = "the member is not ready"
+
+
+class Action(StrEnum):
+    CREATE = "create"
+    UPDATE = "update"
+    DELETE = "delete"
+    RELEASE = "release"
+    """The object stays, and loses the ownership mark."""
+
+
+@dataclass(frozen=True, slots=True)
+class MemberChange:
+    cluster: str
+    action: Action
+    subject: Object
+    """A reference to the object."""
+    before: Object | None = field(default=None, repr=False)
+    """What the member was last sent; None also where the hub no longer knows."""
+    after: Object | None = field(default=None, repr=False)
+    delay: str = ""
+    """Why it cannot happen now."""
+
+    @property
+    def key(self) -> ObjectKey:
+        return ObjectKey.from_reference(self.subject)
+
+    def to_json(self) -> Object:
+        return {"cluster": self.cluster, "action": self.action.value, "object": self.subject, "delay": self.delay}
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.key} on {self.cluster}" + (f" (later: {self.delay})" if self.delay else "")
+
+
+def workload_changes(outcome: Outcome, world: World) -> Iterator[MemberChange]:
+    stored = outcome.first.workload.works
+    for cluster, wanted in outcome.works.items():
+        present = stored.get(cluster)
+        if change := _sending(wanted, present) or _repairing(wanted, present, world):
+            pause = present.pause_at(world.now) if present else None
+            yield replace(change, delay=_delay(wanted, world) or str(pause or ""))
+    for cluster, order in outcome.withdrawals.items():
+        if (work := stored.get(cluster)) and work.manifests:
+            before = without_bookkeeping(work.manifests[0])
+            action, after = (Action.RELEASE, before) if order is Withdrawal.KEEP else (Action.DELETE, None)
+            delay = "" if world.is_ready(cluster) else _NOT_READY
+            yield MemberChange(cluster, action, reference_to(before), before, after, delay)
+
+
+def _delay(work: Work, world: World) -> str:
+    if work.suspended:
+        return "dispatching is suspended"
+    return "" if world.is_ready(work.cluster) else _NOT_READY
+
+
+def _sending(wanted: Work, present: Work | None) -> MemberChange | None:
+    if not wanted.manifests:
+        return None
+    after = without_bookkeeping(wanted.manifests[0])
+    creation = MemberChange(wanted.cluster, Action.CREATE, reference_to(after), None, after)
+    if present is None or not present.manifests:
+        return creation
+    before = without_bookkeeping(present.manifests[0])
+    held = present.report.applied_digest if present.report else ""
+    if not same(before, after):
+        return replace(creation, action=Action.UPDATE, before=before) if held or present.applied else creation
+    # One that the member refused is tried again, but only a change of its terms is likely to help.
+    refused = present.outcome is not None and not present.suspended and present.overwrite == wanted.overwrite
+    if present.applied or refused or held == digest(present.manifests[0]):
+        return None
+    return replace(creation, action=Action.UPDATE) if held else creation
+
+
+def _repairing(wanted: Work, present: Work | None, world: World) -> MemberChange | None:
+    """An edit that was left alone is undone when its pause has ended, or when the policy no longer only reports."""
+    if present is None or not wanted.manifests or present.pause_at(world.now) or not wanted.drift.repairs:
+        return None
+    if dig(present.outcome, "reason") not in (DRIFTED, PAUSED):
+        return None
+    after = without_bookkeeping(wanted.manifests[0])
+    return MemberChange(wanted.cluster, Action.UPDATE, reference_to(after), None, after)
+
+
+def hand_made_changes(work: Work, world: World) -> Iterator[MemberChange]:
+    """What is still to be done for a Work that no template stands behind."""
+    try:
+        listed = dict(zip(listed_keys(work), work.manifests, strict=True))
+        recorded = inventory(work)
+    except InvalidInput:
+        return  # The member half acts on no part of such a Work.
+    if work.outcome and not work.terminating and not work.suspended:
+        return
+    delay, reports = _delay(work, world), {report.key: report for report in work.reports}
+    for key, manifest in () if work.terminating else listed.items():
+        sent = world.interpreters.of(manifest["apiVersion"], manifest["kind"]).prune(manifest)
+        held = reports[key].applied_digest if key in reports else ""
+        if held != digest(sent):
+            action = Action.UPDATE if held else Action.CREATE
+            yield MemberChange(work.cluster, action, reference_to(sent), None, sent, delay)
+    for key in sorted(recorded if work.terminating else recorded - listed.keys()):
+        version = reports[key].identifier["version"] if key in reports else "v1"
+        metadata = {"namespace": key.namespace, "name": key.name}
+        bare = {"apiVersion": f"{key.group}/{version}".lstrip("/"), "kind": key.kind, "metadata": metadata}
+        before = listed.get(key, bare)
+        action, after = (Action.RELEASE, before) if work.preserve else (Action.DELETE, None)
+        yield MemberChange(work.cluster, action, reference_to(before), before, after, delay)

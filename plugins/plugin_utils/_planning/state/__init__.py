@@ -1,0 +1,1 @@
+"""Indexes and snapshots of the hub's objects, which all of planning reads."""

@@ -1,0 +1,261 @@
+"""Whether a stored object counts as a record. Whatever reads the hub's own kinds asks `admit`.
+
+A record has the authority of its namespace, and one that cannot be read harms only itself. Where it still says which
+workload it belongs to, the fields that can be read are kept, so that its copies never seem to be nobody's.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Generic, TypeAlias, TypeVar
+
+from ..._api import names, resources
+from ..._api.conditions import Condition
+from ..._api.crds import schema_of
+from ..._api.crds.placement import PLACEMENT
+from ..._api.crds.schema import Schema, list_of
+from ..._api.crds.state import DEPENDENCY
+from ..._api.errors import MISREAD
+from ..._api.field_errors import Fault, FieldPath
+from ..._api.kinds.bindings import Binding
+from ..._api.kinds.clusters import Cluster
+from ..._api.kinds.karmada import DEPENDENCIES_ANNOTATION, PLACEMENT_ANNOTATION, is_karmadas_work_name
+from ..._api.kinds.policies import OverridePolicy, PropagationPolicy
+from ..._api.kinds.rollouts import Revision
+from ..._api.kinds.works import Work, has_identity
+from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, dig, reference_to
+from ..._api.resources import Resource
+from ..._api.validation.envelope import envelope_faults
+from ..._api.validation.shapes import Check, check_for
+from ..selection.policies import is_selectable_kind
+
+ACCEPTED = "Accepted"
+# The reasons for it to be false.
+INVALID = "Invalid"
+NOT_PERMITTED = "NotPermitted"
+DUPLICATE = "Duplicate"
+
+Record: TypeAlias = Binding | Work | Revision | PropagationPolicy | OverridePolicy | Cluster
+_Record = TypeVar("_Record", bound=Record, covariant=True)
+
+_COPIED_FROM_POLICY = ("placement", "failover", "suspension")
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    """Why an object, or a part of it, does not count. It quotes no value but names."""
+
+    subject: Object
+    """A reference to the object."""
+    reason: str
+    message: str
+
+    @classmethod
+    def of(cls, obj: Object, reason: str, cause: str) -> Rejection:
+        return cls(reference_to(obj), reason, f"{ObjectKey.of(obj)}: {cause}")
+
+    @property
+    def key(self) -> ObjectKey:
+        return ObjectKey.from_reference(self.subject)
+
+    @property
+    def condition(self) -> Condition:
+        return Condition(ACCEPTED, False, self.reason, self.message)
+
+
+@dataclass(frozen=True, slots=True)
+class Admission(Generic[_Record]):
+    """With both, the record is what could be read of the object."""
+
+    record: _Record | None = None
+    rejection: Rejection | None = None
+
+
+def admit(obj: Object) -> Admission[Record]:
+    """Never raises. An object of any other kind gives neither a record nor a rejection."""
+    admit_kind = _KINDS.get(GroupKind.of(obj))
+    return admit_kind(obj) if admit_kind else Admission()
+
+
+def _guarded(admit_kind: Callable[[Object], Admission[_Record]]) -> Callable[[Object], Admission[_Record]]:
+    def guarded(obj: Object) -> Admission[_Record]:
+        try:
+            return admit_kind(obj)
+        except MISREAD:
+            return Admission(None, Rejection.of(obj, INVALID, "it cannot be read, and is ignored. Undo the edit"))
+
+    return guarded
+
+
+def _ignored(obj: Object, reason: str, cause: object) -> Admission[_Record]:
+    return Admission(None, Rejection.of(obj, reason, f"{cause}. It is ignored; correct or delete it"))
+
+
+@_guarded
+def admit_binding(obj: Object) -> Admission[Binding]:
+    sound, faults = _sound_part(obj, _check(resources.BINDING), needed=("spec", "resource"))
+    if sound is None:
+        return _ignored(obj, INVALID, faults[-1])
+    binding, namespace = Binding.parse(sound), ObjectKey.of(obj).namespace
+    if not _names_an_object(binding.resource):
+        return _ignored(obj, INVALID, "spec.resource is not a valid reference")
+    if binding.key.namespace != namespace:
+        scope = "a template of its own namespace" if namespace else "a cluster-scoped template"
+        return _ignored(obj, NOT_PERMITTED, f"spec.resource must name {scope}")
+    if not is_selectable_kind(binding.key.group_kind):
+        return _ignored(obj, NOT_PERMITTED, "spec.resource names a kind that no policy can select")
+    if binding.scales and (binding.scales.get("namespace") or "") != namespace:
+        faults.append(Fault(("spec", "flotilla", "scales"), "must be in the binding's namespace"))
+        binding = replace(binding, scales=None)
+    if "flotilla" not in sound["spec"]:
+        faults += _karmada_annotation_faults(sound)
+    if not faults:
+        return Admission(binding)
+    cause = f"{faults[0]}. Its workload stays as it is until you undo the edit, or delete the binding"
+    rejection = Rejection.of(obj, INVALID, cause)
+    return Admission(replace(binding, fault=rejection.message, template_deleted=False), rejection)
+
+
+def _karmada_annotation_faults(binding: Object) -> Iterator[Fault]:
+    """Karmada keeps in annotations what we keep under `spec.flotilla`."""
+    for name, check in _karmada_annotation_checks().items():
+        try:
+            value = json.loads(annotations_of(binding).get(name) or "null")
+        except (RecursionError, ValueError):
+            value = ""
+        if value is not None and check(value):
+            yield Fault(("metadata", "annotations", name), "is not what Karmada writes there")
+
+
+@cache
+def _karmada_annotation_checks() -> dict[str, Check]:
+    return {DEPENDENCIES_ANNOTATION: check_for(list_of(DEPENDENCY)), PLACEMENT_ANNOTATION: check_for(PLACEMENT)}
+
+
+@_guarded
+def admit_work(obj: Object) -> Admission[Work]:
+    """A pull member's agent can patch its Works, but not make one, so the name is the hub's word."""
+    if not ObjectKey.of(obj).namespace.startswith(names.EXECUTION_PREFIX):
+        return _ignored(obj, NOT_PERMITTED, f"a Work counts only in a namespace {names.EXECUTION_PREFIX}<cluster>")
+    sound, faults = _sound_part(obj, _check(resources.WORK), needed=("spec", "flotilla", "template"))
+    # Without its manifests, a standalone Work would order their deletion.
+    if sound is None or (faults and not dig(sound, "spec", "flotilla", "template") and sound["spec"] != obj["spec"]):
+        return _ignored(obj, INVALID, faults[0])
+    work = Work.parse(sound)
+    if key := work.key:
+        if work.name != names.unique_name(key) and not is_karmadas_work_name(work.name, key):
+            return _ignored(obj, NOT_PERMITTED, "spec.flotilla.template names a template that it was not made for")
+        if not all(map(has_identity, work.manifests)):
+            faults.append(Fault(("spec", "workload", "manifests"), "each needs apiVersion, kind and metadata.name"))
+            work = replace(work, manifests=())
+    if not faults:
+        return Admission(work)
+    return Admission(work, Rejection.of(obj, INVALID, f"{faults[0]}. That part counts as unset; undo the edit"))
+
+
+def template_of(work: Object) -> ObjectKey | None:
+    """None for a standalone Work, and for one that does not count."""
+    record = admit_work(work).record
+    return record.key if record else None
+
+
+@_guarded
+def _admit_revision(obj: Object) -> Admission[Revision]:
+    if ObjectKey.of(obj).namespace != names.SYSTEM_NAMESPACE:
+        return _ignored(obj, NOT_PERMITTED, f"a WorkloadRevision counts only in {names.SYSTEM_NAMESPACE}")
+    fault = _check(resources.REVISION)(obj)
+    return _ignored(obj, INVALID, fault) if fault else Admission(Revision.parse(obj))
+
+
+def _policy_admission(resource: Resource, parse: Callable[[Object], _Record]) -> Callable[[Object], Admission[_Record]]:
+    def admit_policy(obj: Object) -> Admission[_Record]:
+        if fault := _check(resource)(obj):
+            cause = f"{fault}. The workloads that it may govern stay as they are until you correct or delete it"
+            return Admission(None, Rejection.of(obj, INVALID, cause))
+        return Admission(parse(obj))
+
+    return _guarded(admit_policy)
+
+
+def admit_cluster(obj: Object) -> Admission[Cluster]:
+    rejection = _status_rejection(obj)
+    return Admission(Cluster.parse(_of_unknown_state(obj, rejection) if rejection else obj), rejection)
+
+
+def readable_cluster(obj: Object) -> Object:
+    """A pull member's agent writes the status. One that cannot be read says nothing, not even that it is down."""
+    rejection = _status_rejection(obj)
+    return _of_unknown_state(obj, rejection) if rejection else obj
+
+
+def _status_rejection(cluster: Object) -> Rejection | None:
+    fault = _check(resources.CLUSTER)({"status": cluster.get("status")})
+    return Rejection.of(cluster, INVALID, f"{fault}. The member's state counts as unknown") if fault else None
+
+
+def _of_unknown_state(cluster: Object, rejection: Rejection) -> Object:
+    unknown = {"type": "Ready", "status": "Unknown", "reason": INVALID, "message": rejection.message}
+    return {**cluster, "status": {"conditions": [unknown]}}
+
+
+_PROPAGATION = _policy_admission(resources.PROPAGATION_POLICY, PropagationPolicy.parse)
+_OVERRIDE = _policy_admission(resources.OVERRIDE_POLICY, OverridePolicy.parse)
+_KINDS: Mapping[GroupKind, Callable[[Object], Admission[Record]]] = {
+    resources.BINDING.group_kind: admit_binding,
+    resources.CLUSTER_BINDING.group_kind: admit_binding,
+    resources.WORK.group_kind: admit_work,
+    resources.REVISION.group_kind: _admit_revision,
+    resources.PROPAGATION_POLICY.group_kind: _PROPAGATION,
+    resources.CLUSTER_PROPAGATION_POLICY.group_kind: _PROPAGATION,
+    resources.OVERRIDE_POLICY.group_kind: _OVERRIDE,
+    resources.CLUSTER_OVERRIDE_POLICY.group_kind: _OVERRIDE,
+    resources.CLUSTER.group_kind: admit_cluster,
+}
+
+
+def _names_an_object(reference: Object) -> bool:
+    """Its parts end up in a URL."""
+    metadata = {part: reference.get(part) for part in ("namespace", "name")}
+    return not any(envelope_faults({**reference, "metadata": metadata}))
+
+
+def _sound_part(obj: Object, check: Check, needed: FieldPath) -> tuple[Object | None, list[Fault]]:
+    """`obj` without the fields that have faults; None if that would take the `needed` one."""
+    faults = []
+    while fault := check(obj):
+        faults.append(fault)
+        depth = 1 if fault.path[0] != "spec" else 3 if fault.path[1:2] == ("flotilla",) else 2
+        field = fault.path[:depth]
+        if field == needed[: len(field)] or field == ("metadata",):
+            return None, faults
+        obj = _without(obj, field)
+    return obj, faults
+
+
+def _without(obj: Object, path: FieldPath) -> Object:
+    first, rest = str(path[0]), path[1:]
+    return {**obj, first: _without(obj[first], rest)} if rest else {name: obj[name] for name in obj if name != first}
+
+
+@cache
+def _check(resource: Resource) -> Check:
+    """A CRD leaves open what is only a copy of another kind's field, so that a server need not check it twice."""
+    schema = schema_of(resource)
+    if resource == resources.BINDING:
+        policy = schema_of(resources.PROPAGATION_POLICY)["properties"]["spec"]["properties"]
+        for name in _COPIED_FROM_POLICY:
+            schema = _with_field(schema, ("spec", name), policy[name])
+        schema = _with_field(schema, ("spec", "flotilla", "policy"), policy["flotilla"])
+    elif resource == resources.REVISION:
+        schema = _with_field(schema, ("spec", "dependencies"), list_of(DEPENDENCY))
+        schema = _with_field(schema, ("spec", "overrides"), list_of(schema_of(resources.OVERRIDE_POLICY)))
+    return check_for(schema)
+
+
+def _with_field(schema: Schema, path: tuple[str, ...], field: Schema) -> Schema:
+    fields = schema["properties"]
+    inner = _with_field(fields[path[0]], path[1:], field) if path[1:] else field
+    return {**schema, "properties": {**fields, path[0]: inner}}

@@ -1,0 +1,149 @@
+"""Step one of a plan: which policy's terms hold for a template, and what its interpreter says of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ..._api.conditions import Condition
+from ..._api.kinds.bindings import Terms
+from ..._api.kinds.placement import Placement
+from ..._api.kinds.policies import PolicyRef, PropagationPolicy
+from ..._api.objects import Object, dig, digest
+from ..._api.ownership import field_entries
+from ..._api.times import parse_time
+from ..._interpreters.interpreter import Interpreter, InterpreterError, Replicas
+from .snapshot import Workload, World
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    policy: PolicyRef | None
+    terms: Terms
+    placement: Placement
+    activated_for: str = ""
+    hold: Condition | None = None
+    """Why the workload must stay as it is, with its last rendering."""
+    in_doubt: bool = False
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    manifest: Object
+    """The template as members get it, before replicas and overrides."""
+    digest: str
+    replicas: Replicas | None = None
+    components: tuple[Object, ...] = ()
+    dependencies: tuple[Object, ...] = ()
+    revision: str = ""
+    """A digest that scaling does not change; known only where application failover or a rollout needs it."""
+    warnings: tuple[str, ...] = ()
+    error: str = ""
+    """Set when the interpreter failed, and then nothing after `digest` is known."""
+
+    @property
+    def requirements(self) -> Object | None:
+        return self.replicas.requirements if self.replicas else None
+
+
+def examine(workload: Workload, template: Object, world: World) -> tuple[Claim, Facts]:
+    """May run Lua."""
+    interpreter = workload.interpreter(world)
+    manifest = interpreter.prune(template)
+    facts = Facts(manifest, digest(manifest))
+    claim = _claim(workload, template, facts, world)
+    try:
+        return claim, _interpret(interpreter, template, facts, claim.terms)
+    except InterpreterError as error:
+        return claim, replace(facts, error=str(error))
+
+
+def _interpret(interpreter: Interpreter, template: Object, facts: Facts, terms: Terms) -> Facts:
+    replicas = interpreter.replicas(template)
+    dependencies = interpreter.dependencies(template) if terms.propagate_deps else []
+    revision = ""
+    if terms.failover.get("application") or "rollout" in terms.extensions:
+        revision = digest(interpreter.revise(facts.manifest, 1) if replicas else facts.manifest)
+    return replace(
+        facts,
+        replicas=replicas,
+        components=tuple(interpreter.components(template)),
+        dependencies=tuple(dependency.to_json() for dependency in dependencies),
+        revision=revision,
+        warnings=_withheld_fields(template, facts.manifest),
+    )
+
+
+def _withheld_fields(template: Object, manifest: Object) -> tuple[str, ...]:
+    path = ("spec", "ttlSecondsAfterFinished")
+    if dig(template, *path) == dig(manifest, *path):
+        return ()
+    return ("spec.ttlSecondsAfterFinished is not sent to members, where a Job could vanish unseen and run again",)
+
+
+def _claim(workload: Workload, template: Object, facts: Facts, world: World) -> Claim:
+    binding = workload.binding
+    former = binding.claim if binding else None
+    if binding and former and _awaits_restore(workload, world):
+        message = f"the binding was restored without its policy, {former}; restore that too, or rebalance the workload"
+        hold = Condition("Claimed", False, "PolicyNotRestored", message)
+        return replace(_as_before(workload, former, hold), in_doubt=True)
+    policy = world.policies.select(template, former)
+    if policy is None:
+        message = "no policy selects the template, so its copies keep their last rendering"
+        return _as_before(workload, None, Condition("Claimed", False, "Unclaimed", message))
+    if missing := [
+        name for name in policy.dependent_overrides if not world.overrides.exists(policy.ref.namespace, name)
+    ]:
+        message = f"{policy.ref} waits for the override policies {', '.join(missing)}"
+        return _as_before(workload, policy.ref, Condition("Claimed", False, "MissingOverrides", message))
+    terms = Terms.parse(policy.spec, policy.spec.get("flotilla"))
+    claim = Claim(policy.ref, terms, policy.placement, warnings=policy.warnings + _idle_weights(policy, world))
+    return _lazily(claim, policy, workload, template, facts) if policy.lazy else claim
+
+
+def _idle_weights(policy: PropagationPolicy, world: World) -> tuple[str, ...]:
+    """Most likely a misspelt name, which spreads the workload over every cluster."""
+    weights, clusters = policy.placement.weights, world.clusters.values()
+    if not weights or any(weight.target.matches(cluster) for weight in weights for cluster in clusters):
+        return ()
+    return (f"the staticWeightList of {policy.ref} matches no cluster, so all that fit get equal shares",)
+
+
+def _awaits_restore(workload: Workload, world: World) -> bool:
+    """A policy that a partial restore left out must not hand its workloads to the next best one."""
+    binding = workload.binding
+    if binding is None or binding.claim is None or binding.rebalance_request != binding.rebalanced_at:
+        return False
+    return workload.restored and world.policies.get(binding.claim) is None
+
+
+def _as_before(workload: Workload, policy: PolicyRef | None, hold: Condition | None) -> Claim:
+    binding = workload.binding
+    terms = binding.terms if binding else Terms()
+    placement = Placement.parse(terms.placement, terms.extensions)
+    return Claim(policy, terms, placement, binding.activated_for if binding else "", hold)
+
+
+def _lazily(claim: Claim, policy: PropagationPolicy, workload: Workload, template: Object, facts: Facts) -> Claim:
+    """A lazy policy's terms take effect with the template's next change."""
+    binding = workload.binding
+    if binding and binding.activated_for:
+        changed = binding.activated_for != facts.digest
+    elif rendered := {work.template_digest for work in workload.works.values()}:
+        changed = facts.digest not in rendered
+    else:
+        changed = not _predates(template, policy)
+    if changed:
+        return replace(claim, activated_for=facts.digest)
+    hold = None
+    if binding is None or not (binding.placed_for or binding.terms == claim.terms):
+        message = f"{policy.ref} is lazy, and takes effect when the template next changes"
+        hold = Condition("Claimed", False, "AwaitingChange", message)
+    return replace(_as_before(workload, policy.ref, hold), activated_for=facts.digest, warnings=policy.warnings)
+
+
+def _predates(template: Object, policy: PropagationPolicy) -> bool:
+    edits = [entry.get("time") for entry in field_entries(template) if entry.get("subresource") != "status"]
+    last_edit = parse_time(max(filter(None, [template["metadata"].get("creationTimestamp"), *edits]), default=None))
+    return last_edit is not None and policy.created is not None and last_edit < policy.created

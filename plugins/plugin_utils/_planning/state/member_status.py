@@ -1,0 +1,133 @@
+"""What the hub knows of a copy on one member, and the one decision on whether that is healthy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ..._api.kinds.clusters import Cluster
+from ..._api.kinds.incarnation import Incarnation
+from ..._api.kinds.works import Health, Report, Work
+from ..._api.objects import ObjectKey, dig, digest
+from .incarnations import incarnation_of
+from .snapshot import Workload, World
+
+_STALE = "its status on the hub is not up to date, because the member's reconciler keeps failing at its Work"
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    cluster: str
+    reachable: bool
+    applied: bool
+    """The member holds what the hub wants there now."""
+    message: str
+    """Why not."""
+    last_report: Report | None
+    """However old it is."""
+    current: bool
+    """Reachable, applied, and made from the present template."""
+
+    @property
+    def report(self) -> Report | None:
+        return self.last_report if self.reachable else None
+
+    @property
+    def health(self) -> Health:
+        return self.report.health if self.report else Health.UNKNOWN
+
+    @property
+    def healthy(self) -> bool:
+        return self.current and self.health is Health.HEALTHY
+
+    @property
+    def finished(self) -> bool:
+        return self.last_report is not None and self.last_report.finished
+
+    @property
+    def is_serving(self) -> bool:
+        """Healthy on what it was given, which under a rollout may be an earlier revision."""
+        return self.applied and self.health is Health.HEALTHY
+
+    @property
+    def failing(self) -> bool:
+        return self.current and self.health is Health.UNHEALTHY
+
+
+def copy_on(cluster: str, workload: Workload, world: World, template_digest: str | None, obstacle: str = "") -> Copy:
+    """`obstacle` says why the cluster's Work is not the one that is wanted. No copy is current for a digest of None."""
+    work = workload.works.get(cluster)
+    reachable = world.is_ready(cluster)
+    message = obstacle or _why_not_applied(work, reachable)
+    return Copy(
+        cluster=cluster,
+        reachable=reachable,
+        applied=not message,
+        message=message,
+        last_report=_report_on(work, workload, world) if work else None,
+        current=reachable and not message and work is not None and work.template_digest == template_digest,
+    )
+
+
+def copy_as_given(cluster: str, workload: Workload, world: World, template_digest: str) -> Copy:
+    """Under a rollout, a copy is current when it runs the revision that it was given."""
+    work = workload.works.get(cluster)
+    return copy_on(cluster, workload, world, work.template_digest if work and work.revision else template_digest)
+
+
+def copy_in(work: Work, key: ObjectKey, cluster: Cluster | None, *, reachable: bool) -> Copy:
+    """One object of a Work that is looked at by itself, as a standalone one always is."""
+    report = next((report for report in work.reports if report.key == key), None)
+    message = _why_not_applied(work, reachable)
+    counted = _report_that_counts(report, work, cluster, work.incarnation) if report else None
+    return Copy(work.cluster, reachable, not message, message, counted, current=reachable and not message)
+
+
+def _report_on(work: Work, workload: Workload, world: World) -> Report | None:
+    report, binding = work.report, workload.binding
+    if report is None:
+        return None
+    incarnation = incarnation_of(workload)
+    ended = binding.finished.get(work.cluster) if binding and binding.incarnation == incarnation else None
+    if ended and report.incarnation == incarnation:
+        return replace(report, status=report.status or ended.get("status"))
+    return _report_that_counts(report, work, world.clusters.get(work.cluster), incarnation)
+
+
+def _report_that_counts(report: Report, work: Work, cluster: Cluster | None, incarnation: Incarnation) -> Report:
+    """One about another object or version counts as none, and so does good news that cannot be renewed."""
+    if work.template and report.incarnation != incarnation:
+        return Report(report.identifier, message="the member holds an earlier object of this name", pause=report.pause)
+    if work.template and _is_of_another_version(report, work):
+        # A status that names the generation it describes cannot be mistaken, and still counts the running replicas.
+        is_dated = dig(report.status, "observedGeneration") is not None
+        return replace(report, health=Health.UNKNOWN, status=report.status if is_dated else None)
+    is_stale = cluster is not None and work.name in cluster.observations.failing_works
+    if is_stale and report.health is Health.HEALTHY and not report.finished:
+        return replace(report, health=Health.UNKNOWN, status=None, message=_STALE)
+    return report
+
+
+def _is_of_another_version(report: Report, work: Work) -> bool:
+    if work.outcome is None or work.applied or not (report.applied_digest and work.manifests):
+        return False
+    return report.applied_digest != digest(work.manifests[0])
+
+
+def _why_not_applied(work: Work | None, reachable: bool) -> str:
+    if work is None or work.terminating or work.withdrawal:
+        return "its Work is not written yet"
+    if work.applied:
+        return ""
+    if not reachable:
+        return "the member is not ready"
+    return str(dig(work.outcome, "message") or "its Work waits for the reconciler of this member")
+
+
+def why_not_healthy(copy: Copy) -> str:
+    if not copy.reachable:
+        return "the member is not ready"
+    if not copy.applied:
+        return copy.message
+    if not copy.current:
+        return "it keeps an older version of the template"
+    return (copy.report.message if copy.report else "") or f"its health is {copy.health.lower()}"

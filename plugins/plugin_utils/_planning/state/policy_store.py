@@ -1,0 +1,124 @@
+"""The objects that govern all workloads, parsed once each, and the `World` that they make."""
+
+from __future__ import annotations
+
+from typing import TypeVar
+
+from ..._api import resources
+from ..._api.definitions import defined_kind, scale_paths
+from ..._api.kinds.clusters import Cluster
+from ..._api.kinds.policies import OverridePolicy, PropagationPolicy
+from ..._api.objects import GroupKind, Object, ObjectKey
+from ..._interpreters.lua import LuaPool
+from ..._interpreters.registry import Interpreters
+from ..overrides import Overrides
+from ..placement import Fleet
+from ..selection.policies import Policies
+from .admission import Rejection, admit
+from .snapshot import World
+
+_Value = TypeVar("_Value")
+_Key = TypeVar("_Key")
+
+
+class Rules:
+    """Each index is built when it is next needed, so a burst of changes builds it once. `None` removes an object."""
+
+    def __init__(self, lua: LuaPool, fresh_since: float = 0.0) -> None:
+        self.clusters: dict[str, Cluster] = {}
+        self.policy_objects: dict[ObjectKey, PropagationPolicy] = {}
+        self.rejections: dict[ObjectKey, Rejection] = {}
+        self._lua = lua
+        self._fresh_since = fresh_since
+        self._override_objects: dict[ObjectKey, OverridePolicy] = {}
+        self._customizations: dict[ObjectKey, Object] = {}
+        self._taint_policies: dict[str, Object] = {}
+        self._scales: dict[GroupKind, tuple[str, str]] = {}
+        self._wrapped_scales: dict[GroupKind, tuple[str, str] | None] = {}
+        self._policies: Policies | None = None
+        self._overrides: Overrides | None = None
+        self._interpreters: Interpreters | None = None
+        self._fleet: Fleet | None = None
+
+    def record(self, obj: Object, *, present: bool = True) -> bool:
+        """Takes in or removes `obj`, and says whether it is of a kind that belongs here."""
+        key, kept = ObjectKey.of(obj), obj if present else None
+        kind = key.group_kind
+        if kind == resources.CLUSTER.group_kind:
+            self._record_cluster(key.name, self._admit(key, kept, Cluster))
+        elif kind in (resources.PROPAGATION_POLICY.group_kind, resources.CLUSTER_PROPAGATION_POLICY.group_kind):
+            _put(self.policy_objects, key, self._admit(key, kept, PropagationPolicy))
+            self._policies = None
+        elif kind in (resources.OVERRIDE_POLICY.group_kind, resources.CLUSTER_OVERRIDE_POLICY.group_kind):
+            _put(self._override_objects, key, self._admit(key, kept, OverridePolicy))
+            self._overrides = None
+        elif kind == resources.CUSTOMIZATION.group_kind:
+            _put(self._customizations, key, kept)
+            self._interpreters = None
+        elif kind == resources.CLUSTER_TAINT_POLICY.group_kind:
+            _put(self._taint_policies, key.name, kept)
+        elif kind == resources.CRD.group_kind:
+            _put(self._scales, defined_kind(obj), scale_paths(kept) if kept else None)
+            self._interpreters = None
+        else:
+            return False
+        return True
+
+    def _admit(self, key: ObjectKey, obj: Object | None, view: type[_Value]) -> _Value | None:
+        admission = admit(obj) if obj else None
+        _put(self.rejections, key, admission.rejection if admission else None)
+        return admission.record if admission and isinstance(admission.record, view) else None
+
+    def record_wrapped_definition(self, crd: Object, *, present: bool) -> None:
+        """A CRD in a wrapper outranks one that the hub itself has for the same kind."""
+        self._wrapped_scales.pop(defined_kind(crd), None)
+        if present:
+            self._wrapped_scales[defined_kind(crd)] = scale_paths(crd)
+        self._interpreters = None
+
+    def _record_cluster(self, name: str, cluster: Cluster | None) -> None:
+        if cluster != self.clusters.get(name):
+            self._fleet = None
+        self.clusters = dict(self.clusters)  # A World that was handed out keeps the old one.
+        _put(self.clusters, name, cluster)
+
+    @property
+    def policies(self) -> Policies:
+        if self._policies is None:
+            self._policies = Policies(self.policy_objects.values())
+        return self._policies
+
+    @property
+    def interpreters(self) -> Interpreters:
+        if self._interpreters is None:
+            scales = {kind: paths for kind, paths in {**self._scales, **self._wrapped_scales}.items() if paths}
+            self._interpreters = Interpreters(self._customizations.values(), self._lua, scales)
+        return self._interpreters
+
+    def world(self, now: float) -> World:
+        if self._overrides is None:
+            self._overrides = Overrides(self._override_objects.values())
+        if self._fleet is None:
+            self._fleet = Fleet(self.clusters.values())
+        return World(
+            policies=self.policies,
+            overrides=self._overrides,
+            interpreters=self.interpreters,
+            fleet=self._fleet,
+            clusters=self.clusters,
+            now=now,
+            fresh_since=self._fresh_since,
+            taint_policies=tuple(self._taint_policies.values()),
+            unreadable_policies=tuple(
+                self.rejections[key]
+                for key in sorted(self.rejections)
+                if key.group_kind != resources.CLUSTER.group_kind
+            ),
+        )
+
+
+def _put(mapping: dict[_Key, _Value], key: _Key, value: _Value | None) -> None:
+    if value is None:
+        mapping.pop(key, None)
+    else:
+        mapping[key] = value

@@ -1,0 +1,73 @@
+"""What planning reads: the rules that all workloads share, and the present state of one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
+
+from ..._api.kinds.bindings import Binding
+from ..._api.kinds.clusters import Cluster
+from ..._api.kinds.rollouts import Revision
+from ..._api.kinds.works import Work
+from ..._api.objects import Object, ObjectKey
+from ..._interpreters.interpreter import Interpreter
+from ..._interpreters.registry import Interpreters
+from ..overrides import Overrides
+from ..placement import Fleet
+from ..removal.gate import Contents
+from ..selection.policies import Policies
+from .admission import Rejection
+
+
+@dataclass(frozen=True, slots=True)
+class World:
+    policies: Policies
+    overrides: Overrides
+    interpreters: Interpreters
+    fleet: Fleet
+    clusters: Mapping[str, Cluster]
+    """The fleet's clusters with their latest capacity and probe times, which do not renew `fleet`."""
+    now: float
+    fresh_since: float = 0.0
+    """An observation from before this time, when the run began, justifies no eviction."""
+    taint_policies: tuple[Object, ...] = ()
+    unreadable_policies: tuple[Rejection, ...] = ()
+    fresh_on: Mapping[str, float] | None = None
+    """In an engine, this takes the place of `fresh_since`: the time of each member's first probe in this run."""
+    without_agent: Container[str] = frozenset()
+    """Pull members that nobody probes just now."""
+
+    def fresh_from(self, cluster: str) -> float:
+        return self.fresh_since if self.fresh_on is None else self.fresh_on.get(cluster, math.inf)
+
+    def is_ready(self, cluster: str) -> bool:
+        return cluster in self.clusters and self.clusters[cluster].ready
+
+    def is_leaving(self, cluster: str) -> bool:
+        return cluster in self.clusters and self.clusters[cluster].leaving
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    key: ObjectKey
+    template: Object | None
+    """None when it is deleted, or when nobody can tell."""
+    binding: Binding | None = None
+    works: Mapping[str, Work] = field(default_factory=dict)
+    revisions: Mapping[str, Revision] = field(default_factory=dict)
+    contents: Mapping[str, Contents] = field(default_factory=dict)
+    """For a Namespace or a CRD whose template is gone, what it holds on each member."""
+
+    @property
+    def restored(self) -> bool:
+        """Whether the binding was made anew, as by a restore, and has not met its template since."""
+        binding = self.binding
+        if binding is None:
+            return False
+        renamed = binding.known_as not in ("", binding.uid)
+        return renamed or any(work.binding_uid != binding.uid for work in self.works.values())
+
+    def interpreter(self, world: World) -> Interpreter:
+        typed = self.template or (self.binding.resource if self.binding else {})
+        return world.interpreters.of(typed.get("apiVersion", ""), self.key.kind)

@@ -1,0 +1,1 @@
+"""The plan for one workload: bind, render, and aggregate status."""

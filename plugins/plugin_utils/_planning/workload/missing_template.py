@@ -1,0 +1,87 @@
+"""The one decision on a binding whose template is not to be seen: is the template deleted?"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ..._api.conditions import Condition, find_condition
+from ..._api.kinds.bindings import Binding
+from ..removal.mass_deletion import Census
+from ..state.rejections import own_rejection
+from ..state.snapshot import Workload
+from .bind import Bound, hold, set_aside, unbind
+
+DELETION_HELD = "DeletionHeld"
+
+_CONFIRM = "Restore it, or confirm with `workload` and `state: absent`, or `reconcile` and `confirm_deletions: true`"
+
+
+@dataclass(frozen=True, slots=True)
+class Absence:
+    """The evidence. None is what has not been looked up, since that takes a wait or a request."""
+
+    confirmed: bool = False
+    """Whether the task means the template to be gone."""
+    unserved: bool = False
+    unreadable: str = ""
+    """Why the template may be there all the same."""
+    census: Census | None = None
+    kind_terminating: bool | None = None
+    """A CRD that is being deleted takes its instances first."""
+    verified: bool = False
+    """Whether the hub itself, and no cache, says that it is absent."""
+
+
+class Needs(Enum):
+    """The part of the evidence without which there is no decision."""
+
+    CENSUS = auto()
+    KIND_STATE = auto()
+    VERIFICATION = auto()
+
+
+def decide(workload: Workload, binding: Binding, evidence: Absence) -> Bound | Needs:
+    if rejection := own_rejection(binding):
+        return set_aside(binding, rejection)
+    if binding.template_deleted:
+        return unbind(binding)
+    confirmed = evidence.confirmed or binding.deletion_confirmed
+    if evidence.unserved:
+        return unbind(binding) if confirmed else _kind_withdrawn(binding)
+    if evidence.unreadable:
+        unknown = Condition("TemplateKnown", False, "TemplateUnreadable", evidence.unreadable)
+        return _standing_hold(binding) or hold(binding, unknown)
+    if not confirmed and (doubt := _doubt(workload, binding, evidence)):
+        return doubt
+    return unbind(binding) if evidence.verified else Needs.VERIFICATION
+
+
+def _doubt(workload: Workload, binding: Binding, evidence: Absence) -> Bound | Needs | None:
+    if held := _standing_hold(binding):
+        return held
+    if workload.restored:
+        return _held(binding, "BindingRestored", "the binding was restored without its template")
+    if evidence.census is None:
+        return Needs.CENSUS
+    if count := evidence.census.alarm_for(workload.key.namespace):
+        return _held(binding, "MassDeletion", f"the template went missing with {count.missing} of {count.total}")
+    if evidence.kind_terminating is None:
+        return Needs.KIND_STATE
+    return _kind_withdrawn(binding) if evidence.kind_terminating else None
+
+
+def _kind_withdrawn(binding: Binding) -> Bound:
+    return _held(binding, "KindWithdrawn", "the template went with its kind, which the hub no longer serves")
+
+
+def _standing_hold(binding: Binding) -> Bound | None:
+    """A hold stays until the template is back or the deletion is confirmed, even when its cause has passed."""
+    held = find_condition(binding.stored, DELETION_HELD)
+    if held is None:
+        return None
+    return hold(binding, Condition(DELETION_HELD, True, held.get("reason") or "Held", held.get("message") or _CONFIRM))
+
+
+def _held(binding: Binding, reason: str, cause: str) -> Bound:
+    return hold(binding, Condition(DELETION_HELD, True, reason, f"{cause}, so its copies stay. {_CONFIRM}"))

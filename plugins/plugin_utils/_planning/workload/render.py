@@ -1,0 +1,223 @@
+"""Step three of a plan: the Work that each target should have, and the order for each Work that is not wanted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from ..._api import names
+from ..._api.editing import without_annotations
+from ..._api.kinds.bindings import Binding
+from ..._api.kinds.drift import DriftPolicy
+from ..._api.kinds.incarnation import Incarnation
+from ..._api.kinds.placement import Placement
+from ..._api.kinds.policies import OverridePolicy
+from ..._api.kinds.rollouts import Revision
+from ..._api.kinds.works import Health, Withdrawal, Work
+from ..._api.objects import Object, annotations_of, dig, reference_to
+from ..._api.ownership import with_metadata
+from ..._api.patches import same, sparse, without_nulls
+from ..._interpreters.interpreter import InterpreterError
+from ..features.jobs import completions_by_cluster
+from ..features.withdrawals import Withdrawals
+from ..overrides import OverrideError, apply_overrides
+from ..removal.gate import RemovalDecision
+from ..state.claim import Facts
+from ..state.snapshot import Workload, World
+from .bind import Bound
+
+
+@dataclass(frozen=True, slots=True)
+class Rendering:
+    works: Mapping[str, Work] = field(default_factory=dict)
+    """Every Work that should exist, including those that only stay as they are."""
+    removals: Mapping[str, RemovalDecision] = field(default_factory=dict)
+    """The gate's answer for each Work that is not wanted."""
+    surplus_waits_for: str = ""
+    obstacles: Mapping[str, str] = field(default_factory=dict)
+    """Why a target does not get the present template."""
+    script_error: str = ""
+
+    @property
+    def withdrawals(self) -> dict[str, Withdrawal]:
+        """The removals that may go ahead."""
+        return {cluster: decision.order for cluster, decision in self.removals.items() if decision.allowed}
+
+    def outdated(self, workload: Workload) -> list[Work]:
+        """The Works that must be written."""
+        return [wanted for name, wanted in self.works.items() if not _is_stored(wanted, workload.works.get(name))]
+
+
+def _is_stored(wanted: Work, stored: Work | None) -> bool:
+    return stored == wanted and not stored.terminating and same(stored.manifests, wanted.manifests)
+
+
+def render(
+    workload: Workload, bound: Bound, facts: Facts | None, placement: Placement, world: World, gate: Withdrawals
+) -> Rendering:
+    """May run Lua. Without `facts` there is no template to render."""
+    binding = bound.binding
+    fresh: dict[str, Work] = {}
+    obstacles: dict[str, str] = {}
+    script_error = ""
+    if facts and workload.template:
+        renderer = _Renderer(workload, workload.template, bound, facts, placement, world)
+        for cluster in sorted(binding.targets - bound.frozen):
+            if cluster not in world.clusters or world.is_leaving(cluster):
+                obstacles[cluster] = "the cluster is not a member"
+                continue
+            try:
+                fresh[cluster] = renderer.work_for(cluster)
+            except OverrideError as error:
+                obstacles[cluster] = str(error)
+            except InterpreterError as error:
+                obstacles[cluster] = script_error = str(error)
+        if facts.error:
+            obstacles |= dict.fromkeys(bound.frozen, facts.error)
+
+    unsent = dict.fromkeys(binding.targets - fresh.keys() - workload.works.keys(), "it cannot be rendered just now")
+    removals = gate.decisions(binding, unsent | obstacles)
+    if purged := sorted(name for name, decision in removals.items() if decision.order is Withdrawal.PURGE):
+        for cluster in [name for name, work in fresh.items() if _grows(work, workload.works.get(name))]:
+            obstacles[cluster] = f"it waits until the old copy on {', '.join(purged)} is gone"
+            del fresh[cluster]
+    vouched = _vouched_for(bound)
+    kept = {
+        cluster: replace(
+            work, withdrawal=None, successors=(), binding_uid=binding.uid if cluster in vouched else work.binding_uid
+        )
+        for cluster, work in workload.works.items()
+        if cluster not in removals or not removals[cluster].allowed
+    }
+    return Rendering({**kept, **fresh}, removals, gate.scale_down(binding).waits_for, obstacles, script_error)
+
+
+def unchanged(workload: Workload, binding: Binding) -> Rendering:
+    """For a workload that is set aside: nothing is sent, and nothing is ordered."""
+    held = RemovalDecision(Withdrawal.KEEP, "its records can be read again")
+    return Rendering(workload.works, dict.fromkeys(workload.works.keys() - binding.targets, held))
+
+
+def uses_jinja(workload: Workload, bound: Bound, world: World) -> bool:
+    """Whether rendering may evaluate any. That is bounded for each copy, but there can be many copies."""
+    earlier = {revision.digest: revision for revision in bound.staging.behind.values() if revision}
+    kept = (OverridePolicy.parse(policy) for revision in earlier.values() for policy in revision.overrides)
+    return world.overrides.use_jinja_on(workload.template) or any(policy.uses_jinja for policy in kept)
+
+
+def _vouched_for(bound: Bound) -> frozenset[str]:
+    """The clusters whose Works the binding takes for its own, having met its template and policy on this hub."""
+    if bound.in_doubt:
+        return frozenset()
+    return bound.binding.targets.union(task.cluster for task in bound.binding.evictions)
+
+
+def _grows(wanted: Work, stored: Work | None) -> bool:
+    return stored is None or stored.withdrawal is not None or (wanted.replicas or 0) > (stored.replicas or 0)
+
+
+def _stamped(manifest: Object, generation: int | str | None, incarnation: Incarnation) -> Object:
+    """With the annotations by which a status names its subject."""
+    if names.INCARNATION_ANNOTATION in annotations_of(manifest):
+        manifest = without_annotations(manifest, names.INCARNATION_ANNOTATION)
+    subject = {
+        names.TEMPLATE_GENERATION_ANNOTATION: str(generation or ""),
+        names.INCARNATION_ANNOTATION: str(incarnation),
+    }
+    return with_metadata(manifest, annotations=sparse(subject))
+
+
+class _Source(NamedTuple):
+    """What a manifest is made from: the template and its overrides as they are, or as they were."""
+
+    revision: str
+    manifest: Object
+    replicas: int | None
+    overrides: tuple[OverridePolicy, ...]
+    template_digest: str
+    generation: int | str | None
+
+
+class _Renderer:
+    def __init__(
+        self, workload: Workload, template: Object, bound: Bound, facts: Facts, placement: Placement, world: World
+    ) -> None:
+        self._workload = workload
+        self._template = template
+        self._bound = bound
+        self._world = world
+        self._present = _Source(
+            revision=bound.staging.present,
+            manifest=facts.manifest,
+            replicas=facts.replicas.count if facts.replicas else None,
+            overrides=world.overrides.matching(template),
+            template_digest=facts.digest,
+            generation=template["metadata"].get("generation"),
+        )
+        self._revised: dict[tuple[str, int], Object] = {}
+        self._completions = completions_by_cluster(workload, bound.binding, facts.manifest) if placement.divided else {}
+
+    def work_for(self, cluster: str) -> Work:
+        binding, staging = self._bound.binding, self._bound.staging
+        stored = self._workload.works.get(cluster)
+        earlier = staging.behind.get(cluster)
+        source = self._earlier(earlier, stored) if earlier else self._present
+        replicas = binding.share_of(cluster) if binding.replicas is not None and cluster in binding.clusters else None
+        manifest = self._with_replicas(source, replicas)
+        if cluster in self._completions:
+            manifest = {**manifest, "spec": {**manifest["spec"], "completions": self._completions[cluster]}}
+        if source.overrides:
+            manifest = without_nulls(
+                apply_overrides(manifest, source.overrides, self._world.clusters[cluster]).manifest
+            )
+        # A cluster that a rollout holds back still runs what the predecessor was.
+        incarnation = stored.incarnation if earlier and stored else binding.incarnation
+        manifest = _stamped(manifest, source.generation, incarnation)
+        manifest = with_metadata(manifest, labels=dict(binding.preserved_labels.get(cluster, {})))
+        ended = binding.finished.get(cluster)
+        resolution = annotations_of(self._template).get(names.CONFLICT_RESOLUTION_ANNOTATION)
+        return Work(
+            cluster=cluster,
+            name=stored.name if stored else names.unique_name(self._workload.key),
+            manifests=(manifest,),
+            overwrite=resolution == "overwrite" if resolution in ("overwrite", "abort") else binding.terms.overwrite,
+            suspended=binding.terms.suspends(cluster),
+            preserve=binding.terms.preserve,
+            template=reference_to(self._template),
+            template_digest=source.template_digest,
+            revision=source.revision,
+            binding_uid=binding.uid,
+            replicas=replicas,
+            retain_replicas=cluster in self._bound.retaining,
+            drift=DriftPolicy.parse(binding.terms.extensions.get("drift")),
+            dependency=cluster not in binding.clusters,
+            finished=Health(ended["health"]) if ended else None,
+        )
+
+    def _earlier(self, revision: Revision, stored: Work | None) -> _Source:
+        replicas = self._workload.interpreter(self._world).replicas(revision.manifest)
+        source = _Source(
+            revision=revision.digest,
+            manifest=revision.manifest,
+            replicas=replicas.count if replicas else None,
+            overrides=tuple(map(OverridePolicy.parse, revision.overrides)),
+            template_digest=revision.template_digest,
+            generation=revision.generation,
+        )
+        if stored is None or stored.revision != revision.digest or not stored.manifests:
+            return source
+        # The template may have been scaled since the revision was stored, which is no reason to write to a member.
+        generation = dig(stored.manifests[0], "metadata", "annotations", names.TEMPLATE_GENERATION_ANNOTATION)
+        return source._replace(template_digest=stored.template_digest, generation=generation)
+
+    def _with_replicas(self, source: _Source, replicas: int | None) -> Object:
+        if replicas is None or source.replicas in (None, replicas):
+            return source.manifest
+        if (source.revision, replicas) not in self._revised:
+            revised = self._workload.interpreter(self._world).revise(source.manifest, replicas)
+            if revised == source.manifest:
+                kind = self._workload.key.kind
+                raise InterpreterError(f"its replicas cannot be set to {replicas}: {kind} needs a ReviseReplica script")
+            self._revised[source.revision, replicas] = revised
+        return self._revised[source.revision, replicas]

@@ -1,0 +1,263 @@
+"""Step four of a plan: the status of the binding and of the template, rebuilt from the present targets alone."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..._api.conditions import Condition, stored_conditions
+from ..._api.errors import MISREAD
+from ..._api.kinds.bindings import Binding
+from ..._api.kinds.drift import DRIFTED
+from ..._api.kinds.incarnation import Incarnation
+from ..._api.kinds.works import Health, Work
+from ..._api.objects import Object, dig
+from ..._api.ownership import others_status_fields
+from ..._api.patches import sparse
+from ..._api.resources import JOB
+from ..._api.times import format_time
+from ..._interpreters.builtin.jobs import Job
+from ..._interpreters.interpreter import InterpreterError, StatusItem
+from ..features.scheduling import SCHEDULED
+from ..member.drift import pause_condition
+from ..removal.gate import RemovalDecision
+from ..state.incarnations import incarnation_of
+from ..state.member_status import Copy, copy_on, why_not_healthy
+from ..state.snapshot import Workload, World
+from .bind import Bound
+from .render import Rendering
+
+FULLY_APPLIED = "FullyApplied"
+HEALTHY = "Healthy"
+INTERPRETED = "Interpreted"
+SCALE_DOWN_HELD = "ScaleDownHeld"
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    copies: tuple[Copy, ...]
+    leaving: Mapping[str, str]
+    """Clusters that are no targets and may still run a copy, with the reason."""
+    conditions: tuple[Condition, ...]
+    template_status: Object | None
+    """None leaves the template's status alone."""
+
+    def condition(self, condition_type: str) -> Condition | None:
+        return next((found for found in self.conditions if found.type == condition_type), None)
+
+    def holds(self, condition_type: str) -> bool:
+        condition = self.condition(condition_type)
+        return condition is not None and condition.holds is True
+
+
+def summarize(workload: Workload, bound: Bound, rendering: Rendering, template_digest: str, world: World) -> Summary:
+    """May run Lua."""
+    unwritten = {work.cluster: "its Work is not written yet" for work in rendering.outdated(workload)}
+    obstacles = {**unwritten, **rendering.obstacles}
+    targets = bound.binding.targets
+    copies = tuple(
+        copy_on(
+            name, workload, world, None if name in bound.staging.behind else template_digest, obstacles.get(name, "")
+        )
+        for name in sorted(targets)
+    )
+    leaving = {
+        name: _why_still_there(work, rendering.removals[name], world)
+        for name, work in workload.works.items()
+        if name not in targets
+    }
+
+    conditions = {found.type: found for found in _conditions(bound, copies, leaving)}
+    if rendering.surplus_waits_for:
+        conditions[SCALE_DOWN_HELD] = _scale_down_held(bound.binding, rendering.surplus_waits_for)
+    conditions |= {found.type: found for found in _members_edits(workload, copies)}
+    template_status, script_error = None, rendering.script_error
+    if workload.template is not None:
+        try:
+            template_status = _template_status(workload, workload.template, copies, world)
+        except InterpreterError as error:
+            script_error = script_error or str(error)
+        except MISREAD:  # A pull member's agent can report anything, which must not keep changes from other members.
+            script_error = script_error or "the status of a copy does not fit the schema of its kind"
+    if script_error:
+        conditions.setdefault(INTERPRETED, Condition(INTERPRETED, False, "InterpreterFailed", script_error))
+    return Summary(copies, leaving, tuple(conditions.values()), template_status)
+
+
+def _why_still_there(work: Work, decision: RemovalDecision, world: World) -> str:
+    if not decision.allowed:
+        return f"it stays until {decision.waits_for}"
+    if not world.is_ready(work.cluster):
+        return "it may still be running, and goes when the member is back"
+    return str((work.withdrawal and dig(work.outcome, "message")) or "it is being removed")
+
+
+def _scale_down_held(binding: Binding, waits_for: str) -> Condition:
+    kept = ", ".join(f"{name} keeps {binding.share_of(name)}" for name in sorted(binding.surplus))
+    return Condition(SCALE_DOWN_HELD, True, "AwaitingSuccessors", f"{kept} of its replicas until {waits_for}")
+
+
+def _conditions(bound: Bound, copies: Sequence[Copy], leaving: Mapping[str, str]) -> Iterator[Condition]:
+    scheduled = bound.schedule.condition or _scheduled_as_before(bound)
+    yield scheduled
+    unapplied = {copy.cluster: copy.message for copy in copies if not copy.applied}
+    if not copies or scheduled.holds is False:
+        yield Condition(FULLY_APPLIED, False, "NotScheduled", scheduled.message)
+    elif unapplied:
+        yield Condition(FULLY_APPLIED, False, "FullyAppliedFailed", by_cluster(unapplied))
+    else:
+        yield Condition(FULLY_APPLIED, True, "FullyAppliedSuccess")
+    yield _health(copies, scheduled)
+    yield from bound.conditions
+    yield from filter(None, (bound.schedule.blocked, bound.staging.condition))
+    if leaving:
+        yield Condition("CleanedUp", False, "OldCopiesRemain", by_cluster(leaving))
+
+
+def _members_edits(workload: Workload, copies: Sequence[Copy]) -> Iterator[Condition]:
+    """Those that are left alone, on purpose."""
+    reports = {copy.cluster: copy.report for copy in copies if copy.report}
+    outcomes = {name: workload.works[name].outcome for name in reports}
+    if drifted := {
+        name: found["message"] for name, found in outcomes.items() if found and found.get("reason") == DRIFTED
+    }:
+        yield Condition(DRIFTED, True, "ChangedOnMember", by_cluster(drifted))
+    if pauses := {name: report.pause for name, report in reports.items() if report.pause}:
+        yield pause_condition(pauses.values(), by_cluster({name: str(pause) for name, pause in pauses.items()}))
+
+
+def _scheduled_as_before(bound: Bound) -> Condition:
+    binding = bound.binding
+    if binding.template_deleted:
+        return Condition(SCHEDULED, False, "TemplateDeleted", "the template is deleted")
+    if binding.targets:
+        return Condition(SCHEDULED, True, "Success" if binding.clusters else "Dependency")
+    return Condition(SCHEDULED, False, "NotScheduled", "; ".join(found.message for found in bound.conditions))
+
+
+def _health(copies: Sequence[Copy], scheduled: Condition) -> Condition:
+    if not copies or scheduled.holds is False:
+        return Condition(HEALTHY, None, "NotScheduled", scheduled.message)
+    ailing = {copy.cluster: why_not_healthy(copy) for copy in copies if not copy.healthy}
+    if not ailing:
+        return Condition(HEALTHY, True, "Healthy")
+    if any(copy.health is Health.UNHEALTHY for copy in copies):
+        return Condition(HEALTHY, False, "Unhealthy", by_cluster(ailing))
+    return Condition(HEALTHY, None, "Unknown", by_cluster(ailing))
+
+
+def by_cluster(messages: Mapping[str, str]) -> str:
+    """One line, naming together the clusters that have the same thing to say."""
+    clusters: dict[str, list[str]] = {}
+    for name in sorted(messages):
+        clusters.setdefault(messages[name], []).append(name)
+    return "; ".join(f"{', '.join(group)}: {message}" for message, group in clusters.items())
+
+
+def _template_status(workload: Workload, template: Object, copies: Sequence[Copy], world: World) -> Object | None:
+    items = [
+        StatusItem(
+            cluster=copy.cluster,
+            status=copy.report.status if copy.report else None,
+            applied=copy.applied,
+            message=copy.message,
+            health=copy.health.value,
+            current=copy.current,
+        )
+        for copy in copies
+    ]
+    status = workload.interpreter(world).aggregate(_without_earlier_verdict(workload, template), items)
+    if status is None:
+        return None
+    for theirs in others_status_fields(template):
+        status = _with_others_fields(status, template.get("status") or {}, theirs)
+    return status
+
+
+def _without_earlier_verdict(workload: Workload, template: Object) -> Object:
+    """A Job's verdict is final. But a wrapped one can be edited to run something else, and then has none yet."""
+    if workload.key.group_kind != JOB.group_kind or workload.binding is None:
+        return template
+    reported = Incarnation.parse(dig(workload.binding.stored, "status", "flotilla", "incarnation"))
+    is_outdated = reported.run != incarnation_of(workload).run and Job().finished(template.get("status"))
+    return {**template, "status": None} if is_outdated else template
+
+
+def _with_others_fields(wanted: Object, live: Object, theirs: Object) -> Object:
+    """`wanted`, plus what another writer owns in `live`. A number that we leave out is a count of zero."""
+    merged = dict(wanted)
+    for key, value in live.items():
+        fields = theirs.get(f"f:{key}")
+        if fields is None:
+            continue
+        granular = bool(fields.keys() - {"."})
+        if granular and isinstance(value, dict):
+            merged[key] = _with_others_fields(wanted.get(key) or {}, value, fields)
+        elif granular and isinstance(value, list):
+            ours = wanted.get(key) or []
+            merged[key] = ours + _others_items(ours, value, fields)
+        elif key not in wanted and not _is_count(key, value):
+            merged[key] = value
+    return merged
+
+
+def _is_count(key: str, value: object) -> bool:
+    return isinstance(value, int) and key.lower().endswith(("replicas", "active", "ready", "available"))
+
+
+def _others_items(ours: list[Object], live: list[Object], fields: Object) -> list[Object]:
+    def named(items: list[Object], identity: Object) -> list[Object]:
+        return [item for item in items if identity.items() <= item.items()]
+
+    identities = [json.loads(name[2:]) for name in fields if name.startswith("k:")]
+    return [item for identity in identities if not named(ours, identity) for item in named(live, identity)]
+
+
+def binding_status(workload: Workload, binding: Binding, summary: Summary, world: World) -> Object:
+    stored = binding.stored
+    generation = dig(stored, "metadata", "generation")
+    scheduled = summary.holds(SCHEDULED)
+    previously = dig(stored, "status", "lastScheduledTime")
+    ours = {
+        "clusters": ",".join(_share(binding, name) for name in sorted(binding.targets)),
+        "templateGeneration": dig(workload.template, "metadata", "generation"),
+        "incarnation": str(binding.incarnation),
+        "leaving": [{"clusterName": name, "message": summary.leaving[name]} for name in sorted(summary.leaving)],
+    }
+    moved = ours["clusters"] != dig(stored, "status", "flotilla", "clusters", default="")
+    status = {
+        "schedulerObservedGeneration": generation,
+        "schedulerObservingAffinityName": binding.affinity_name,
+        "lastScheduledTime": format_time(world.now) if scheduled and (moved or not previously) else previously,
+        "conditions": stored_conditions(summary.conditions, stored, world.now),
+        "aggregatedStatus": [_entry(copy, world) for copy in summary.copies],
+        "flotilla": sparse(ours),
+    }
+    return sparse(status)
+
+
+def _share(binding: Binding, cluster: str) -> str:
+    counted = binding.replicas is not None and cluster in binding.clusters
+    return f"{cluster}={binding.clusters[cluster]}" if counted else cluster
+
+
+def _entry(copy: Copy, world: World) -> Object:
+    cluster = world.clusters.get(copy.cluster)
+    seen = cluster.observations.seen if cluster and not copy.reachable else None
+    ours = {
+        "reachable": copy.reachable,
+        "current": copy.current,
+        "templateGeneration": copy.last_report.template_generation if copy.last_report else None,
+        "lastSeenTime": format_time(seen) if seen else None,
+        "message": copy.report.message if copy.report else "",
+    }
+    entry = {
+        "clusterName": copy.cluster,
+        "applied": copy.applied or None,
+        "appliedMessage": copy.message,
+        "health": copy.health.value,
+        "status": copy.report.status if copy.report else None,
+        "flotilla": sparse(ours),
+    }
+    return sparse(entry)

@@ -1,0 +1,92 @@
+"""Which ResourceTemplates count. No server has checked what one holds, and its author may be any tenant."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass, field
+
+from .._api import names
+from .._api.definitions import defined_kind, scale_paths
+from .._api.errors import MISREAD
+from .._api.field_errors import refusal
+from .._api.kinds.wrappers import unwrap, wrapper_key
+from .._api.objects import GroupKind, Object, ObjectKey, canonical, dig
+from .._api.resources import CRD, HPA
+from .._api.scopes import cluster_scoped_kinds
+from .._api.validation.envelope import envelope_faults, title_of
+from .._interpreters.builtin import builtin_interpreter
+from .._interpreters.interpreter import Interpreter, InterpreterError
+from .selection.policies import why_unselectable
+
+_UNSCOPED = frozenset(cluster_scoped_kinds(()))
+_MISFIT = "spec.template does not fit the schema of its kind; flotilla.kube.plan names the field"
+
+
+@dataclass(frozen=True, slots=True)
+class Unwrapped:
+    """A template, or why there is none."""
+
+    place: ObjectKey
+    template: Object | None = field(default=None, repr=False)
+    fault: str = ""
+
+    @classmethod
+    def of(cls, wrapper: Object) -> Unwrapped:
+        place, content = ObjectKey.of(wrapper), dig(wrapper, "spec", "template", default={})
+        if not isinstance(content, dict):
+            return cls(place, fault=_MISFIT)
+        if faults := list(envelope_faults(content)):
+            return cls(place, fault=str(refusal(f"spec.template ({title_of(content)})", faults)))
+        try:
+            template = unwrap(wrapper)
+            if fault := _why_misplaced(template, place):
+                return cls(place, fault=fault)
+            _read_as_planning_does(template)
+        except MISREAD:
+            return cls(place, fault=_MISFIT)
+        return cls(place, template)
+
+    def why_not(self, key: ObjectKey) -> str:
+        """For a key whose place this is. While anything is there, its template is not deleted; "" if this is it."""
+        held = ObjectKey.of(self.template) if self.template else None
+        if held == key:
+            return ""
+        return f"{self.place} holds {held} instead" if held else f"{self.place} is ignored: {self.fault}"
+
+
+def _why_misplaced(template: Object, place: ObjectKey) -> str:
+    key = ObjectKey.of(template)
+    if key.namespace and key.group_kind in _UNSCOPED:
+        return f"a {key.kind} has no namespace, so its ResourceTemplate belongs in {names.SYSTEM_NAMESPACE}"
+    if why := why_unselectable(template):
+        return f"{key} cannot be propagated, because {why}"
+    if (proper := wrapper_key(key)) != place:
+        return f"the ResourceTemplate of {key} must be named {proper.name}, in the namespace {proper.namespace}"
+    return ""
+
+
+def _read_as_planning_does(template: Object) -> None:
+    """Raises now what would otherwise end a plan of the whole hub. Planning counts on the schemas of built-in kinds."""
+    canonical(template)
+    kind = GroupKind.of(template)
+    if interpreter := builtin_interpreter(kind):
+        _interpret(interpreter, template)
+    if kind == HPA.group_kind and (target := dig(template, "spec", "scaleTargetRef")):
+        _require_text(target.get("apiVersion") or "", target["kind"], target["name"])
+    if kind == CRD.group_kind:
+        versions = (version["name"] for version in template["spec"]["versions"])
+        _require_text(*defined_kind(template), *versions, *(scale_paths(template) or ()))
+
+
+def _interpret(interpreter: Interpreter, template: Object) -> None:
+    with contextlib.suppress(InterpreterError):  # A plan reports these by itself.
+        interpreter.prune(template)
+        interpreter.replicas(template)
+        for dependency in interpreter.dependencies(template):
+            _require_text(dependency.name)
+        interpreter.aggregate(template, [])
+
+
+def _require_text(*values: object) -> None:
+    if not all(isinstance(value, str) for value in values):
+        raise TypeError

@@ -1,0 +1,1 @@
+"""What any controller needs: informers, work queues, leader election and writes. It knows nothing of planning."""

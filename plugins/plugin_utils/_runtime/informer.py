@@ -1,0 +1,268 @@
+"""One resource of one server in memory, fed by a watch and by the replies to our own requests.
+
+The watch tells everything in order, but late. A reply tells one thing early. So a reply counts only if it is ahead
+of the watch, and the watch then stays quiet about that object until it has caught up. A list replaces all that was
+known before it began, whatever the resourceVersions say: that is how a server restored from a backup wins.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import random
+import time
+from collections.abc import Callable, ValuesView
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from .._api.objects import Object
+from .._api.patches import same
+from .._api.resources import Resource
+from .._kube.client import Client, is_gone
+from .._kube.errors import KubeError
+from .._kube.scope import Scope
+from .._kube.watch import ListWatch, WatchTiming
+from .own_writes import Echoes
+from .transforms import without_managed_fields
+
+Listener: TypeAlias = Callable[[Object | None, Object | None], None]
+
+_Key: TypeAlias = tuple[str, str]
+
+_FIRST_PAUSE = 0.1
+_LONGEST_PAUSE = 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class _Hint:
+    """What a reply says about an object. Without `obj`, it says that the object is not in the cache's scope."""
+
+    key: _Key
+    version: int
+    obj: Object | None = None
+    deleted_uid: str = ""
+
+
+@dataclass(slots=True)
+class _Contents:
+    """The objects since one list, and the rules for which news about them is the newer."""
+
+    objects: dict[_Key, Object] = field(default_factory=dict)
+    # The resourceVersion up to which the list and the watch have told everything.
+    position: int = 0
+    # The versions that replies have told of, and the watch has not reached.
+    ahead: dict[_Key, int] = field(default_factory=dict)
+    # A deletion's reply has no version, so these objects are ignored until the watch reports them deleted.
+    deleted_uids: set[str] = field(default_factory=set)
+
+    def take_hint(self, hint: _Hint) -> None:
+        if hint.deleted_uid:
+            is_held = _uid(self.objects.get(hint.key)) == hint.deleted_uid
+            if is_held:
+                del self.objects[hint.key]
+            # Otherwise the watch has already seen it come and go.
+            if is_held or hint.version > self.position:
+                self.deleted_uids.add(hint.deleted_uid)
+        if hint.version > max(self.position, self.ahead.get(hint.key, 0)):
+            self.ahead[hint.key] = hint.version
+            if hint.obj and _uid(hint.obj) not in self.deleted_uids:
+                self.objects[hint.key] = hint.obj
+            else:
+                self.objects.pop(hint.key, None)
+
+    def admits_event(self, key: _Key, obj: Object, deleted: bool) -> bool:
+        """Moves on to this watch event, and says whether it is news."""
+        self.position = version = _version(obj)
+        is_news = True
+        if key in self.ahead:
+            is_news = version > self.ahead[key] or (deleted and version == self.ahead[key])
+            if version >= self.ahead[key]:
+                del self.ahead[key]
+        if deleted:
+            self.deleted_uids.discard(_uid(obj))
+        return is_news and _uid(obj) not in self.deleted_uids
+
+
+class Cache:
+    """`on_change(old, new)` fires once for each change; None stands for absent. `trim` must keep the UID."""
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        *,
+        on_change: Callable[[Object | None, Object | None], None],
+        on_state: Callable[[], None] = lambda: None,
+        namespace: str = "",
+        labels: str = "",
+        fields: str = "",
+        trim: Callable[[Object], Object] = without_managed_fields,
+        timing: WatchTiming | None = None,
+    ) -> None:
+        self.resource = resource
+        self.synced = False
+        self.error: KubeError | None = None
+        self.echoes = Echoes()
+        self._on_change = on_change
+        self._on_state = on_state
+        self._trim = trim
+        self._scope = Scope(resource, namespace, labels, fields)
+        self._source = ListWatch(client, self._scope, self, timing or WatchTiming())
+        self._follower: asyncio.Task[None] | None = None
+        self._contents = _Contents()
+        self._listed: dict[_Key, Object] = {}
+        self._hints_during_list: list[_Hint] | None = None
+        self._due_from_next_watch = 0
+
+    def __len__(self) -> int:
+        return len(self._contents.objects)
+
+    def __bool__(self) -> bool:
+        """An empty cache is still a cache."""
+        return True
+
+    def get(self, namespace: str, name: str) -> Object | None:
+        return self._contents.objects.get((namespace, name))
+
+    def values(self) -> ValuesView[Object]:
+        """A live view: copy it before you await, remember or forget."""
+        return self._contents.objects.values()
+
+    async def run(self) -> None:
+        try:
+            while True:
+                self._follower = asyncio.create_task(self._follow())
+                try:
+                    await self._follower
+                except asyncio.CancelledError:
+                    # `relist` cancels only the follower.
+                    if (task := asyncio.current_task()) and task.cancelling():
+                        raise
+        finally:
+            self._set_state(synced=False, error=self.error)
+
+    def relist(self) -> None:
+        if self._follower:
+            self._follower.cancel()
+        self._set_state(synced=False, error=self.error)
+
+    def remember(self, obj: Object) -> Object:
+        """Takes the reply to a write or a GET. Returns the stored object, or the reply trimmed if there is none."""
+        key = _key(obj)
+        trimmed = _sharing(self._trim(obj), self._contents.objects.get(key))
+        if is_gone(obj):
+            self.forget(obj)
+        elif (obj["apiVersion"], obj["kind"]) == (self.resource.api_version, self.resource.kind):
+            self._take(_Hint(key, _version(obj), trimmed if self._scope.holds(obj) else None))
+        return self._contents.objects.get(key, trimmed)
+
+    def forget(self, obj: Object) -> None:
+        """This object no longer exists. A later one of the same name is not affected."""
+        key = _key(obj)
+        self._take(_Hint(key, _version(obj), deleted_uid=_uid(obj) or _uid(self._contents.objects.get(key))))
+
+    # What ListWatch reports.
+
+    def list_began(self) -> None:
+        self._listed = {}
+        self._hints_during_list = []
+
+    def page_listed(self, objects: list[Object]) -> None:
+        held = self._contents.objects
+        for obj in objects:
+            key, trimmed = _key(obj), self._trim(obj)
+            # Compared in full, since a restored server gives out the same resourceVersions again.
+            self._listed[key] = held[key] if held.get(key) == trimmed else trimmed
+
+    def list_ended(self, resource_version: str) -> None:
+        before = self._contents.objects
+        self._contents = _Contents(self._listed, _as_number(resource_version))
+        for hint in self._hints_during_list or ():
+            self._contents.take_hint(hint)
+        self._listed, self._hints_during_list, self._due_from_next_watch = {}, None, 0
+
+        after = self._contents.objects
+        removals = [(old, None) for key, old in before.items() if key not in after]
+        updates = [(old, new) for key, new in after.items() if (old := before.get(key)) is not new and old != new]
+        # No await in here: no other task may see a synced cache whose listener has heard only half.
+        self.synced, self.error = True, None
+        for change in (*removals, *updates):
+            self._on_change(*change)
+        self._on_state()
+
+    def changed(self, obj: Object, *, deleted: bool) -> None:
+        key = _key(obj)
+        if not self._contents.admits_event(key, obj, deleted):
+            return
+        objects = self._contents.objects
+        old = objects.get(key)
+        if not deleted:
+            new = objects[key] = _sharing(self._trim(obj), old)
+            self._on_change(old, new)
+        elif old is not None:
+            del objects[key]
+            self._on_change(old, None)
+
+    def watch_ended(self, resource_version: str) -> None:
+        contents = self._contents
+        contents.position = _as_number(resource_version)
+        if contents.position < self._due_from_next_watch:
+            # A reply that a whole watch did not reach came from before a restore, and would mask all that follows.
+            self.relist()
+        contents.ahead = {key: version for key, version in contents.ahead.items() if version > contents.position}
+        self._due_from_next_watch = max(contents.ahead.values(), default=0)
+
+    async def _follow(self) -> None:
+        pause = 0.0
+        while True:
+            began = time.monotonic()
+            error = None
+            try:
+                await self._source.run()
+            except KubeError as failure:
+                error = failure
+            finally:
+                self._listed, self._hints_during_list = {}, None
+            was_steady = self.synced and time.monotonic() - began > _LONGEST_PAUSE
+            self._set_state(synced=False, error=error)
+            pause = _FIRST_PAUSE if was_steady else min(max(2 * pause, _FIRST_PAUSE), _LONGEST_PAUSE)
+            await asyncio.sleep(random.uniform(pause / 2, pause))
+
+    def _take(self, hint: _Hint) -> None:
+        if self._hints_during_list is not None:
+            self._hints_during_list.append(hint)
+        old = self._contents.objects.get(hint.key)
+        self._contents.take_hint(hint)
+        new = self._contents.objects.get(hint.key)
+        if new is not old:
+            self._on_change(old, new)
+
+    def _set_state(self, *, synced: bool, error: KubeError | None) -> None:
+        differs = (synced, str(error)) != (self.synced, str(self.error))
+        self.synced, self.error = synced, error
+        if differs:
+            self._on_state()
+
+
+def _sharing(new: Object, old: Object | None) -> Object:
+    """Most changes are of the status alone, and a plan that holds `old` would keep a second spec in memory."""
+    if old is None or "spec" not in new or not same(old.get("spec"), new["spec"]):
+        return new
+    return {**new, "spec": old["spec"]}
+
+
+def _key(obj: Object) -> _Key:
+    metadata = obj["metadata"]
+    return metadata.get("namespace") or "", metadata["name"]
+
+
+def _uid(obj: Object | None) -> str:
+    return obj["metadata"].get("uid", "") if obj else ""
+
+
+def _version(obj: Object) -> int:
+    return _as_number(obj["metadata"].get("resourceVersion", ""))
+
+
+def _as_number(resource_version: str) -> int:
+    """Where versions are not numbers, no reply is ever ahead, and the watch alone feeds the cache."""
+    return int(resource_version) if resource_version.isdecimal() else 0

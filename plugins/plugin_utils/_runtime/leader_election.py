@@ -1,0 +1,236 @@
+"""A Kubernetes Lease, which makes one reconciler the only writer of its part."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import math
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .._api import names
+from .._api.errors import FlotillaError
+from .._api.objects import Object, ObjectKey, dig
+from .._api.resources import LEASE
+from .._api.times import format_micro_time, parse_time
+from .._api.write_times import RENEWAL, written_by
+from .._kube.client import ONLY_IF_ABSENT, Client
+from .._kube.errors import Conflict, KubeError, NotFound
+from .holder_identity import has_died
+
+DURATION = 15
+_RENEWAL = 4.0
+# The holder stops writing this long after its last renewal began, well before another may take over.
+_VALIDITY = 10.0
+_RETRY = 1.0
+# Every holder that is alive renews within this time.
+_LONGEST_GAP = _RENEWAL + 1
+_POLL = 0.25
+
+
+class NotHolder(FlotillaError):
+    pass
+
+
+class _Sighting(NamedTuple):
+    lease: Object
+    first: float
+    changed: float
+
+
+class Sightings:
+    """The one judge of Leases. One has lapsed when it stays unchanged for its duration, by our monotonic clock.
+
+    For how long it was unchanged before we first saw it, the hub says: it has stamped the last renewal by its own
+    clock. What the holder's clock wrote into `renewTime` never ends a Lease, and never keeps one for long.
+    """
+
+    def __init__(self, hub_time: Callable[[], float], longest: float = DURATION) -> None:
+        self.is_current = False
+        """Whether a watch tells of every change."""
+        self._hub_time = hub_time
+        self._longest = longest
+        self._seen: dict[str, _Sighting] = {}
+
+    def note(self, name: str, lease: Object | None) -> None:
+        now, known = time.monotonic(), self._seen.get(name)
+        if lease is None:
+            self._seen.pop(name, None)
+        elif known is None:
+            self._seen[name] = _Sighting(lease, now, now - self._age(lease))
+        else:
+            renewed = lease.get("spec") != known.lease.get("spec")
+            self._seen[name] = _Sighting(lease, known.first, now if renewed else known.changed)
+
+    def holder(self, name: str) -> str:
+        seen = self._seen.get(name)
+        if seen is None or time.monotonic() - seen.changed > self._duration(seen.lease):
+            return ""
+        holder: str = dig(seen.lease, "spec", "holderIdentity", default="")
+        return "" if has_died(holder) else holder
+
+    def was_renewed(self, name: str) -> bool:
+        """Since we first saw it."""
+        return name in self._seen and self._seen[name].changed > self._seen[name].first
+
+    def looks_current(self, lease: Object) -> bool:
+        """By what its holder wrote."""
+        renewed = parse_time(dig(lease, "spec", "renewTime")) or 0
+        return abs(self._hub_time() - renewed) < self._duration(lease)
+
+    def _duration(self, lease: Object) -> float:
+        return float(min(dig(lease, "spec", "leaseDurationSeconds", default=DURATION), self._longest))
+
+    def _age(self, lease: Object) -> float:
+        now = self._hub_time()
+        age = max(now - (written_by(lease, RENEWAL) or now), 0)
+        # The hub may tell the time through a proxy whose clock is ahead, so the holder gets one chance to renew.
+        return min(age, max(self._duration(lease) - _LONGEST_GAP, 0)) if self.looks_current(lease) else age
+
+    def is_claimed(self, name: str) -> bool:
+        """Whether it names a holder, alive or not. One who stops in good order gives it up."""
+        return name in self._seen and bool(dig(self._seen[name].lease, "spec", "holderIdentity"))
+
+    def known_for(self, name: str) -> float:
+        return time.monotonic() - self._seen[name].first
+
+    def leases(self) -> dict[str, Object]:
+        return {name: seen.lease for name, seen in self._seen.items()}
+
+
+async def live_holder(hub: Client, lease: Object | None) -> str:
+    """Who holds a Lease that was just read; "" for nobody. If the holder's clock and the hub's differ, it watches."""
+    sightings, deadline = Sightings(hub.now, longest=math.inf), time.monotonic() + DURATION
+    sightings.note("", lease)
+    while lease and sightings.holder("") and not (sightings.looks_current(lease) or sightings.was_renewed("")):
+        if time.monotonic() > deadline:
+            return ""
+        await asyncio.sleep(_POLL)
+        key = ObjectKey.of(lease)
+        lease = await hub.urgent().get(LEASE, key.namespace, key.name)
+        sightings.note("", lease)
+    return sightings.holder("")
+
+
+class Lease:
+    """`on_resumed` takes the place of `on_acquired` when a renewal was only late, and nobody else held it meanwhile."""
+
+    def __init__(
+        self,
+        client: Client,
+        name: str,
+        identity: str,
+        on_acquired: Callable[[], None],
+        on_resumed: Callable[[], None] | None = None,
+    ) -> None:
+        self.name = name
+        self.error: KubeError | None = None
+        self.tried = asyncio.Event()
+        self._client = client.urgent()
+        self._identity = identity
+        self._on_acquired = on_acquired
+        self._on_resumed = on_resumed or on_acquired
+        self._acquired_at = ""
+        self._sightings = Sightings(client.now)
+        self._is_wanted: Callable[[], bool] = lambda: True
+        self._valid_until = 0.0
+        self._stored: Object | None = None
+        self._may_be_ours = False
+
+    def follow(self, sightings: Sightings, is_wanted: Callable[[], bool]) -> None:
+        """Has it go by a shared watch instead of polling, and be held only while it is wanted."""
+        self._sightings, self._is_wanted = sightings, is_wanted
+
+    @property
+    def held(self) -> bool:
+        return time.monotonic() < self._valid_until
+
+    @property
+    def holder(self) -> str:
+        """Another reconciler that holds it."""
+        holder = "" if self.held else self._sightings.holder(self.name)
+        return "" if holder == self._identity else holder
+
+    def check(self) -> None:
+        if not self.held:
+            raise NotHolder(f"this reconciler does not hold the Lease {self.name}")
+
+    async def run(self) -> None:
+        """Acquires the Lease as soon as it is free, keeps it, and gives it up when cancelled."""
+        try:
+            while True:
+                began = time.monotonic()
+                if self._is_wanted():
+                    renewed = await self._try()
+                else:
+                    renewed, self.error = False, None
+                    await self._release()
+                self.tried.set()
+                # From the start of a renewal, so that a slow one does not use up the time for the next.
+                await asyncio.sleep(began + _RENEWAL - time.monotonic() if renewed else _RETRY)
+        finally:
+            await self._release()
+
+    async def _try(self) -> bool:
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(_RENEWAL):
+                if not self.held and not await self._is_free():
+                    return False
+                self._may_be_ours = True
+                self._note(await self._write())
+        except (Conflict, NotFound):
+            self._valid_until = 0.0
+            return False
+        except KubeError as error:
+            self.error = error
+            return False
+        except TimeoutError:
+            return False
+        was_held = self.held
+        self._valid_until, self.error = began + _VALIDITY, None
+        last_acquired_at, self._acquired_at = self._acquired_at, dig(self._stored, "spec", "acquireTime")
+        if self._acquired_at != last_acquired_at:
+            self._on_acquired()
+        elif not was_held:
+            self._on_resumed()
+        return True
+
+    async def _is_free(self) -> bool:
+        if not (self._sightings.is_current and self.holder):
+            self._note(await self._client.get(LEASE, names.SYSTEM_NAMESPACE, self.name))
+        self.error = None
+        return not self.holder
+
+    def _note(self, stored: Object | None) -> None:
+        self._stored = stored
+        self._sightings.note(self.name, stored)
+
+    async def _write(self) -> Object:
+        now = format_micro_time(self._client.now())
+        spec = {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION, "renewTime": now}
+        if dig(self._stored, "spec", "holderIdentity") != self._identity:
+            spec["acquireTime"] = now
+        if self._stored is not None:
+            return await self._patch(self._stored, spec)
+        # An apply, because RBAC cannot limit a POST by name.
+        metadata = {"name": self.name, "namespace": names.SYSTEM_NAMESPACE, **ONLY_IF_ABSENT}
+        lease = {"apiVersion": LEASE.api_version, "kind": LEASE.kind, "metadata": metadata, "spec": spec}
+        return await self._client.apply(LEASE, lease)
+
+    async def _patch(self, stored: Object, spec: Object) -> Object:
+        patch = {"metadata": {"resourceVersion": stored["metadata"]["resourceVersion"]}, "spec": spec}
+        return await self._client.merge_patch(LEASE, names.SYSTEM_NAMESPACE, self.name, patch)
+
+    async def _release(self) -> None:
+        self._valid_until = 0.0
+        if not self._may_be_ours:
+            return
+        # One that cannot be given up expires by itself.
+        with contextlib.suppress(KubeError, TimeoutError):
+            async with asyncio.timeout(2):
+                stored = await self._client.get(LEASE, names.SYSTEM_NAMESPACE, self.name)
+                if stored and dig(stored, "spec", "holderIdentity") == self._identity:
+                    self._note(await self._patch(stored, {"holderIdentity": None}))
+            self._may_be_ours = False

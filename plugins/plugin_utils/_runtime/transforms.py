@@ -1,0 +1,59 @@
+"""What a cache keeps of an object. `managedFields` is most of its size, and little of it is ever needed."""
+
+from __future__ import annotations
+
+import contextlib
+from functools import lru_cache
+
+from .._api import names
+from .._api.objects import Object, canonical, dig
+from .._api.ownership import field_entries, is_our_apply
+
+with contextlib.suppress(ImportError):
+    import orjson
+
+
+def trim_template(template: Object) -> Object:
+    """Keeps when it was edited, what others wrote to its status, and what the user chose in a Service."""
+    entries = []
+    for entry in field_entries(template):
+        of_status = entry.get("subresource") == "status"
+        if of_status and entry.get("manager") == names.FIELD_MANAGER:
+            continue
+        keeps_fields = of_status or template["kind"] == "Service"
+        entries.append(entry if keeps_fields else {key: entry[key] for key in entry if key != "fieldsV1"})
+    return _with_entries(template, entries)
+
+
+def trim_copy(copy: Object) -> Object:
+    """Keeps the fields that we applied, which copies of the same shape share."""
+    ours = [entry for entry in field_entries(copy) if is_our_apply(entry)]
+    return _with_entries(copy, _our_entry(canonical(ours[0].get("fieldsV1") or {})) if ours else [])
+
+
+@lru_cache(maxsize=1024)
+def _our_entry(fields: bytes) -> list[Object]:
+    return [{"manager": names.FIELD_MANAGER, "operation": "Apply", "fieldsV1": orjson.loads(fields)}]
+
+
+def _with_entries(obj: Object, entries: list[Object]) -> Object:
+    return {**obj, "metadata": {**obj["metadata"], "managedFields": entries}}
+
+
+def crd_outline(crd: Object) -> Object:
+    """A CRD without its schemas."""
+    kept = ("name", "uid", "resourceVersion", "deletionTimestamp", "finalizers")
+    versions = dig(crd, "spec", "versions", default=())
+    return {
+        **crd,
+        "metadata": {key: value for key, value in crd["metadata"].items() if key in kept},
+        "spec": {**crd["spec"], "versions": [{**version, "schema": None} for version in versions]},
+    }
+
+
+def without_managed_fields(obj: Object) -> Object:
+    if "managedFields" not in obj["metadata"]:
+        return obj
+    metadata = obj["metadata"].copy()
+    del metadata["managedFields"]
+    return {**obj, "metadata": metadata}

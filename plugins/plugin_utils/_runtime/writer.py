@@ -1,0 +1,75 @@
+"""Writes whose replies feed a cache, so that the next pass never plans against our own stale state."""
+
+from __future__ import annotations
+
+from .._api.objects import Object, is_terminating
+from .._api.patches import merge_diff
+from .._api.resources import OWN_RESOURCES
+from .._kube.client import Client
+from .._kube.errors import NotFound
+from .informer import Cache
+
+
+class Store:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    async def create(self, cache: Cache, obj: Object) -> Object:
+        return cache.remember(await self._client.create(cache.resource, obj, vetted=cache.resource in OWN_RESOURCES))
+
+    async def patch(self, cache: Cache, obj: Object, patch: Object, *, subresource: str = "") -> Object:
+        """A merge patch to this very object, never to a later one of its name. It cannot conflict with others."""
+        metadata = obj["metadata"]
+        guarded = {**patch, "metadata": {**patch.get("metadata", {}), "uid": metadata["uid"]}}
+        namespace = metadata.get("namespace", "")
+        try:
+            reply = await self._client.merge_patch(
+                cache.resource,
+                namespace,
+                metadata["name"],
+                guarded,
+                subresource=subresource,
+                vetted=cache.resource in OWN_RESOURCES,
+            )
+        except NotFound:
+            cache.forget(obj)
+            raise
+        return cache.remember(reply)
+
+    async def report(self, cache: Cache, obj: Object, status: Object) -> bool:
+        """Stores a status, unless it is there already. Says whether that has changed the object."""
+        patch = merge_diff(obj.get("status") or {}, status)
+        if not patch:
+            return False
+        with cache.echoes.awaiting(obj, status):
+            reply = await self.patch(cache, obj, {"status": patch}, subresource="status")
+        return bool(reply["metadata"]["resourceVersion"] != obj["metadata"]["resourceVersion"])
+
+    async def remove(self, cache: Cache, obj: Object, finalizer: str = "") -> None:
+        """Lets go of an object and deletes it, unless it has changed since it was read."""
+        finalizers = obj["metadata"].get("finalizers") or []
+        if finalizer in finalizers:
+            others = [name for name in finalizers if name != finalizer]
+            patch = {"metadata": {"finalizers": others or None, "resourceVersion": obj["metadata"]["resourceVersion"]}}
+            obj = await self.patch(cache, obj, patch)
+        if not is_terminating(obj):
+            metadata = obj["metadata"]
+            left = await self._client.delete(
+                cache.resource,
+                metadata.get("namespace", ""),
+                metadata["name"],
+                uid=metadata["uid"],
+                resource_version=metadata["resourceVersion"],
+            )
+            if left:
+                cache.remember(left)
+            else:
+                cache.forget(obj)
+
+
+def finalizers_with(obj: Object, finalizer: str) -> Object:
+    """The patch to `metadata` that adds a finalizer. A list is replaced whole, hence the resourceVersion."""
+    finalizers = obj["metadata"].get("finalizers") or []
+    if finalizer in finalizers:
+        return {}
+    return {"finalizers": [*finalizers, finalizer], "resourceVersion": obj["metadata"]["resourceVersion"]}
