@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.gc_tuning import expect_many_objects
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.gc_tuning import tune_gc
 
 from .contenders import Contender
 from .contenders.flotilla import flotilla
@@ -77,7 +77,7 @@ if __name__ == "__main__":
     # Unwinds as Ctrl-C does; the servers would outlive the benchmark otherwise.
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
     signal.signal(signal.SIGTERM, lambda *_signal: signal.raise_signal(signal.SIGINT))
-    expect_many_objects()
+    tune_gc()
     try:
         asyncio.run(_measure(_parse()))
     except Failed as failure:

@@ -16,9 +16,9 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import Resource
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection
-from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.informer import Cache
-from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.sandbox import Access, Sandbox
-from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.settings import Request, Role
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.informer import Informer
+from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.sandbox import ClusterAccess, Sandbox
+from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.settings import ClusterRequest, Role
 
 _USERS = 8
 _PATIENCE = 600
@@ -31,7 +31,7 @@ class Failed(Exception):
 class Server:
     """`client` acts as the user. A contender signs in with `kubeconfig`, and only its requests are in `audit_log`."""
 
-    def __init__(self, name: str, access: Access) -> None:
+    def __init__(self, name: str, access: ClusterAccess) -> None:
         self.name = name
         self.url = access.url
         self.kubeconfig = access.engine_kubeconfig
@@ -49,12 +49,12 @@ class Server:
     @contextlib.asynccontextmanager
     async def watching(
         self, resource: Resource, namespace: str, on_change: Callable[[Object], None]
-    ) -> AsyncIterator[Cache]:
+    ) -> AsyncIterator[Informer]:
         def changed(_old: Object | None, new: Object | None) -> None:
             if new:
                 on_change(new)
 
-        cache = Cache(self.client.urgent(), resource, namespace=namespace, on_change=changed)
+        cache = Informer(self.client.urgent(), resource, namespace=namespace, on_change=changed)
         task = asyncio.create_task(cache.run())
         try:
             await until(lambda: cache.synced, f"{self.name} lists its {resource.plural}")
@@ -113,7 +113,7 @@ async def staged(members: int = 3) -> AsyncIterator[Stage]:
         sandbox = Sandbox(Path(folder, "sandbox"))
         async with contextlib.AsyncExitStack() as cleanup:
             cleanup.callback(sandbox.remove)
-            requests = [Request(name, role=Role.BARE, audit_log=True) for name in names]
+            requests = [ClusterRequest(name, role=Role.BARE, audit_log=True) for name in names]
             clusters = (await asyncio.to_thread(sandbox.ensure, requests)).clusters
             hub, *others = servers = [Server(name, clusters[name]) for name in names]
             for server in servers:

@@ -9,7 +9,7 @@ import statistics
 import time
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import Object
-from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.waiting import pause_for
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.waiting import wait_for_event
 
 from .. import shop
 from ..contenders import Contender
@@ -55,7 +55,7 @@ async def _edit(stage: Stage, workloads: int) -> Figures:
             patch = {"spec": {"template": {"spec": shop.pod_spec(release)}}}
             began = time.monotonic()
             await stage.hub.client.merge_patch(DEPLOYMENT, shop.NAMESPACE, f"web-{release % workloads}", patch)
-            await pause_for(arrived, _PATIENCE)
+            await wait_for_event(arrived, _PATIENCE)
             if behind:
                 raise Failed(f"An edit did not reach {', '.join(behind)} within {_PATIENCE} s.")
             delays.append(1000 * (time.monotonic() - began))

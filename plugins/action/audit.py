@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..plugin_utils._ansible.action import Action, Result, Task, failure
 from ..plugin_utils._ansible.audit_result import audit_result, repair_diff, repair_result
-from ..plugin_utils._ansible.runs import engine_settings
+from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._api.errors import FlotillaError
 from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._fleet.hub_identity import read_identity
@@ -14,7 +14,7 @@ from ..plugin_utils._interpreters.lua import LuaPool
 from ..plugin_utils._operations.audit.collect import Audit, Auditor
 from ..plugin_utils._operations.audit.repair import Repair, RepairPlan, plan_repair
 from ..plugin_utils._planning.audit.finding import Finding
-from ..plugin_utils._planning.audit.repair_plan import Consent
+from ..plugin_utils._planning.audit.repair_plan import RepairOptions
 
 
 class ActionModule(Action):
@@ -22,11 +22,13 @@ class ActionModule(Action):
         if task.options["repair"]:
             await read_identity(task.hub)  # Refuses Karmada.
         with LuaPool() as lua:
-            auditor = Auditor(task.hub, engine_settings(task), lua, task.progress, task.options["recheck_after"])
+            auditor = Auditor(task.hub, engine_options(task), lua, task.progress, task.options["recheck_after"])
             audit = await auditor.audit()
             if not task.options["repair"]:
                 return audit_result(audit) | _verdict(task, audit.survey.findings)
-            consent = Consent(orphans=task.options["remove_orphans"], precious=task.options["remove_protected_kinds"])
+            consent = RepairOptions(
+                orphans=task.options["remove_orphans"], precious=task.options["remove_protected_kinds"]
+            )
             plan = await plan_repair(auditor, audit, consent)
             if len(plan.deletions) > task.options["max_deletions"]:
                 return audit_result(audit) | repair_result([], plan.deletions) | _refusal(task, plan)

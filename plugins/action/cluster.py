@@ -12,15 +12,15 @@ from ..plugin_utils._ansible.tokens import token_result
 from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._api.kinds.clusters import Cluster, Taint
 from ..plugin_utils._api.resources import CLUSTER
-from ..plugin_utils._engine.core.options import Settings
+from ..plugin_utils._engine.core.options import EngineOptions
 from ..plugin_utils._kube.credentials import endpoint_of
 from ..plugin_utils._operations.accounts.agent import AgentFile
-from ..plugin_utils._operations.cluster.drain import Evacuation, foresee_drain
+from ..plugin_utils._operations.cluster.drain import Drain, preview_drain
 from ..plugin_utils._operations.cluster.join import Membership, join
-from ..plugin_utils._operations.cluster.spec import Profile
-from ..plugin_utils._operations.cluster.unjoin import Departure, leave
+from ..plugin_utils._operations.cluster.spec import ClusterSpecUpdate
+from ..plugin_utils._operations.cluster.unjoin import UnjoinRequest, unjoin
 from ..plugin_utils._operations.info.clusters import cluster_report, state_of
-from ..plugin_utils._operations.requests.recorder import Journal
+from ..plugin_utils._operations.requests.recorder import ChangeRecorder
 
 
 class ActionModule(Action):
@@ -31,9 +31,9 @@ class ActionModule(Action):
         return await journaled(task, operation)
 
 
-def _profile(task: Task) -> Profile:
+def _profile(task: Task) -> ClusterSpecUpdate:
     options = task.options
-    return Profile(
+    return ClusterSpecUpdate(
         state=options["state"],
         labels=None if options["labels"] is None else label_texts(options["labels"]),
         provider=options["provider"],
@@ -43,7 +43,7 @@ def _profile(task: Task) -> Profile:
     )
 
 
-async def _joined(task: Task, journal: Journal) -> Result:
+async def _joined(task: Task, journal: ChangeRecorder) -> Result:
     options = task.options
     membership = Membership(
         name=options["name"],
@@ -62,7 +62,7 @@ async def _joined(task: Task, journal: Journal) -> Result:
     return {"cluster": report, **token_result(task, membership.agent.token() if membership.agent else None)}
 
 
-def _warn_of_lifted_state(task: Task, journal: Journal) -> None:
+def _warn_of_lifted_state(task: Task, journal: ChangeRecorder) -> None:
     befores = (change.before for change in journal.changes if change.before and change.before["kind"] == CLUSTER.kind)
     for state in {state_of(Cluster.parse(before)) for before in befores} & {"cordoned", "drained"}:
         task.warn(
@@ -79,9 +79,9 @@ def _agent_file(task: Task) -> AgentFile | None:
     return AgentFile(options["name"], Path(options["agent_kubeconfig"]), hub, options["agent_hub_url"])
 
 
-async def _drained(task: Task, journal: Journal) -> Result:
+async def _drained(task: Task, journal: ChangeRecorder) -> Result:
     name = task.options["name"]
-    effects = await foresee_drain(task.hub, name, _profile(task))
+    effects = await preview_drain(task.hub, name, _profile(task))
     result = await _joined(task, journal)
     if effects.without_successor:
         task.warn(
@@ -102,17 +102,17 @@ async def _drained(task: Task, journal: Journal) -> Result:
     }
 
 
-async def _absent(task: Task, journal: Journal) -> Result:
+async def _absent(task: Task, journal: ChangeRecorder) -> Result:
     options = task.options
-    departure = Departure(options["name"], task.member_access, options["workloads"], options["force"])
-    return {"left_behind": await leave(task.hub, departure, _evacuation(task), journal)}
+    departure = UnjoinRequest(options["name"], task.member_access, options["workloads"], options["force"])
+    return {"left_behind": await unjoin(task.hub, departure, _evacuation(task), journal)}
 
 
-def _evacuation(task: Task) -> Evacuation:
+def _evacuation(task: Task) -> Drain:
     options = task.options
-    settings = Settings(
+    settings = EngineOptions(
         access=task.member_access,
         probe_interval=options["probe_interval"],
         failure_threshold=options["failure_threshold"],
     )
-    return Evacuation(task.hub, options["name"], settings, task.progress, options["timeout"])
+    return Drain(task.hub, options["name"], settings, task.progress, options["timeout"])

@@ -7,7 +7,7 @@ from ..plugin_utils._ansible.journals import journaled
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._operations.hub.install import install
 from ..plugin_utils._operations.hub.uninstall import uninstall
-from ..plugin_utils._operations.requests.recorder import Journal
+from ..plugin_utils._operations.requests.recorder import ChangeRecorder
 from ..plugin_utils._operations.takeover.steps import Takeover
 
 
@@ -18,7 +18,7 @@ class ActionModule(Action):
         return await journaled(task, _absent if task.options["state"] == "absent" else _present)
 
 
-async def _present(task: Task, journal: Journal) -> Result:
+async def _present(task: Task, journal: ChangeRecorder) -> Result:
     templates, hub_id = task.options["templates"], task.options["id"]
     identity = None
     if task.options["takeover"]:
@@ -30,6 +30,6 @@ async def _present(task: Task, journal: Journal) -> Result:
     return {"id": identity.id, "templates": identity.templates}
 
 
-async def _absent(task: Task, journal: Journal) -> Result:
+async def _absent(task: Task, journal: ChangeRecorder) -> Result:
     identity = await uninstall(task.hub, journal, task.warn)
     return {"id": identity.id} if identity else {}

@@ -5,11 +5,11 @@ from __future__ import annotations
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.deliveries import delivered
 from ..plugin_utils._ansible.journals import journaled
-from ..plugin_utils._ansible.runs import engine_settings
+from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._interpreters.lua import LuaPool
 from ..plugin_utils._operations.promote.promote import await_adoption, hand_over, prepare_promotion
-from ..plugin_utils._operations.promote.source_cluster import reach
-from ..plugin_utils._operations.requests.recorder import Journal
+from ..plugin_utils._operations.promote.source_cluster import connect
+from ..plugin_utils._operations.requests.recorder import ChangeRecorder
 
 
 class ActionModule(Action):
@@ -17,9 +17,9 @@ class ActionModule(Action):
         return await journaled(task, _promote)
 
 
-async def _promote(task: Task, journal: Journal) -> Result:
-    options, settings = task.options, engine_settings(task)
-    async with reach(task.hub, options["cluster"], settings.access, options["member_context"]) as origin:
+async def _promote(task: Task, journal: ChangeRecorder) -> Result:
+    options, settings = task.options, engine_options(task)
+    async with connect(task.hub, options["cluster"], settings.access, options["member_context"]) as origin:
         live = await origin.read(options["api_version"], options["kind"], options["namespace"], options["name"])
         with LuaPool() as lua:
             promotion = await prepare_promotion(

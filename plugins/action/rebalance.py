@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.filters import workload_filter
-from ..plugin_utils._ansible.runs import engine_settings
+from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._api.objects import ObjectKey, group_of
-from ..plugin_utils._operations.rebalance import Choice, foresee, rebalance
+from ..plugin_utils._operations.rebalance import Selection, preview_rebalance, rebalance
 
 
 class ActionModule(Action):
     async def execute(self, task: Task) -> Result:
-        choice, settings, timeout = _choice(task), engine_settings(task), task.options["timeout"]
+        choice, settings, timeout = _choice(task), engine_options(task), task.options["timeout"]
         if task.check_mode:
-            outcome = await foresee(task.hub, choice)
+            outcome = await preview_rebalance(task.hub, choice)
         else:
             outcome = await rebalance(task.hub, choice, settings, task.progress, timeout=timeout)
         if not outcome.moves:
@@ -35,14 +35,14 @@ class ActionModule(Action):
         return result
 
 
-def _choice(task: Task) -> Choice:
+def _choice(task: Task) -> Selection:
     listed = task.options["workloads"]
     references = frozenset(
         ObjectKey(group_of(entry["api_version"]), entry["kind"], entry["namespace"] or "", entry["name"])
         for entry in listed or ()
     )
-    choice = Choice(references, workload_filter(task.options))
+    choice = Selection(references, workload_filter(task.options))
     # An empty list is most likely a search that found nothing, and must not come to mean everything.
-    if listed == [] or (choice == Choice() and not task.options["all"]):
+    if listed == [] or (choice == Selection() and not task.options["all"]):
         raise InvalidInput("No workload is chosen. Give workloads or a filter such as namespace, or else `all: true`.")
     return choice

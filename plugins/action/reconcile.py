@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._ansible.deliveries import foreseen_pending
-from ..plugin_utils._ansible.runs import engine_settings, run_result
+from ..plugin_utils._ansible.runs import engine_options, run_result
 from ..plugin_utils._api.field_errors import explain
-from ..plugin_utils._engine.core.options import Settings
+from ..plugin_utils._engine.core.options import EngineOptions
 from ..plugin_utils._operations.preview import preview
 from ..plugin_utils._operations.run.runner import converge
 
@@ -16,7 +16,7 @@ class ActionModule(Action):
 
     async def execute(self, task: Task) -> Result:
         timeout, duration = task.options["timeout"], task.options["duration"]
-        settings = engine_settings(task)
+        settings = engine_options(task)
         if settings.agent_for and task.check_mode:
             return {"skipped": True, "msg": "An agent may not read enough of the hub for a preview."}
         foreseen = await _foresee(task, settings) if (task.check_mode or task.diff) and not settings.agent_for else {}
@@ -29,7 +29,7 @@ class ActionModule(Action):
         return result
 
 
-async def _foresee(task: Task, settings: Settings) -> Result:
+async def _foresee(task: Task, settings: EngineOptions) -> Result:
     foreseen = await preview(task.hub, confirm_deletions=settings.confirm_deletions)
     if settings.clusters is not None:
         foreseen = foreseen.on(settings.clusters)

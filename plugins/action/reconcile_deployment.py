@@ -11,7 +11,7 @@ from ..plugin_utils._ansible.tokens import token_result
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._kube.client import Client
 from ..plugin_utils._kube.credentials import Connection
-from ..plugin_utils._operations.requests.recorder import Journal
+from ..plugin_utils._operations.requests.recorder import ChangeRecorder
 from ..plugin_utils._service.deploying import Site, deploy, undeploy
 from ..plugin_utils._service.manifests import Blueprint
 
@@ -26,7 +26,7 @@ class ActionModule(Action):
         return {"hub_manifests": blueprint.hub_objects(), "manifests": blueprint.pod_objects()}
 
 
-async def _applied(task: Task, journal: Journal) -> Result:
+async def _applied(task: Task, journal: ChangeRecorder) -> Result:
     options, blueprint = task.options, _blueprint(task)
     async with contextlib.AsyncExitStack() as stack:
         target = task.hub

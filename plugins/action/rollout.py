@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
-from ..plugin_utils._ansible.deliveries import patience_of
-from ..plugin_utils._ansible.runs import engine_settings
+from ..plugin_utils._ansible.deliveries import wait_options
+from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._api.objects import ObjectKey, group_of
 from ..plugin_utils._operations.info.reconcilers import add_reconcilers
-from ..plugin_utils._operations.rollout import Steering, foresee, look_at, steer
+from ..plugin_utils._operations.rollout import CommandResult, get_status, preview_command, run_command
 from ..plugin_utils._planning.features.rollout.commands import Command
 from ..plugin_utils._planning.features.rollout.revisions import has_failed
 
@@ -27,17 +27,17 @@ class ActionModule(Action):
                 raise InvalidInput(f"{option} goes only with operation: {operation}.")
         key = ObjectKey(group_of(options["api_version"]), options["kind"], options["namespace"] or "", options["name"])
         if command.operation == "status" and (task.check_mode or not options["wait"]):
-            status = (await look_at(task.hub, key)).to_json()
+            status = (await get_status(task.hub, key)).to_json()
             await add_reconcilers(task.hub, status["clusters"].items(), task.warn)
             return status
         if task.check_mode:
-            return _result(task, await foresee(task.hub, key, command))
-        steering = await steer(task.hub, key, command, engine_settings(task), patience_of(task), task.progress)
+            return _result(task, await preview_command(task.hub, key, command))
+        steering = await run_command(task.hub, key, command, engine_options(task), wait_options(task), task.progress)
         return _result(task, steering) | _failure(task, steering, command)
 
 
-def _result(task: Task, steering: Steering) -> Result:
-    if task.options["operation"] == "approve" and has_failed(steering.rollout.plan.bound.staging.condition):
+def _result(task: Task, steering: CommandResult) -> Result:
+    if task.options["operation"] == "approve" and has_failed(steering.rollout.plan.bound.rollout_state.condition):
         task.warn("The rollout has stopped, so no approval counts. Use operation: retry first, and approve it then.")
     return {
         "changed": steering.changed,
@@ -47,8 +47,8 @@ def _result(task: Task, steering: Steering) -> Result:
     }
 
 
-def _failure(task: Task, steering: Steering, command: Command) -> Result:
-    run, condition = steering.run, steering.rollout.plan.bound.staging.condition
+def _failure(task: Task, steering: CommandResult, command: Command) -> Result:
+    run, condition = steering.run, steering.rollout.plan.bound.rollout_state.condition
     if run and not run.reached:
         return {"failed": True, "msg": f"Not done after {task.options['wait_timeout']:g} s.\n{explain(run.pending)}"}
     if task.options["wait"] and command.operation != "rollback" and condition and has_failed(condition):

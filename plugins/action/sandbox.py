@@ -14,8 +14,8 @@ from typing import Any
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._sandbox.errors import SandboxError
-from ..plugin_utils._sandbox.sandbox import Outcome, Sandbox
-from ..plugin_utils._sandbox.settings import Request, Role, State
+from ..plugin_utils._sandbox.sandbox import Sandbox, SandboxResult
+from ..plugin_utils._sandbox.settings import ClusterRequest, ClusterState, Role
 
 
 class ActionModule(Action):
@@ -38,19 +38,19 @@ class ActionModule(Action):
         }
 
 
-def _converge(sandbox: Sandbox, task: Task) -> Outcome:
+def _converge(sandbox: Sandbox, task: Task) -> SandboxResult:
     if task.options["state"] == "absent":
         return sandbox.remove(check=task.check_mode)
     requests = [_request(cluster, task.options) for cluster in task.options["clusters"]]
     return sandbox.ensure(requests, check=task.check_mode)
 
 
-def _request(cluster: Mapping[str, Any], options: Mapping[str, Any]) -> Request:
+def _request(cluster: Mapping[str, Any], options: Mapping[str, Any]) -> ClusterRequest:
     programs = cluster if cluster["kubernetes_version"] or cluster["binaries"] else options
     capacity = cluster["node_capacity"]
-    return Request(
+    return ClusterRequest(
         name=cluster["name"],
-        state=State(cluster["state"] or State.STARTED),
+        state=ClusterState(cluster["state"] or ClusterState.STARTED),
         role=Role(cluster["role"]) if cluster["role"] else None,
         kubernetes_version=programs["kubernetes_version"],
         binaries=str(_absolute(programs["binaries"], "binaries")) if programs["binaries"] else None,

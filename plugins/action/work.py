@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
-from ..plugin_utils._ansible.deliveries import delivered, patience_of, recorded
-from ..plugin_utils._ansible.runs import engine_settings
+from ..plugin_utils._ansible.deliveries import delivered, recorded, wait_options
+from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.kinds.works import Work
 from ..plugin_utils._api.manifests import manifests_from
-from ..plugin_utils._operations.requests.recorder import Journal
-from ..plugin_utils._operations.work import HandMadeWork
+from ..plugin_utils._operations.requests.recorder import ChangeRecorder
+from ..plugin_utils._operations.work import StandaloneWork
 
 
 class ActionModule(Action):
@@ -19,23 +19,23 @@ class ActionModule(Action):
         return await recorded(task, _ensure)
 
 
-async def _ensure(task: Task, journal: Journal) -> Result:
-    options, settings = task.options, engine_settings(task)
+async def _ensure(task: Task, journal: ChangeRecorder) -> Result:
+    options, settings = task.options, engine_options(task)
     present = options["state"] == "present"
     if present and options["wait"] and options["suspend"]:
         raise InvalidInput("wait cannot be used with suspend: a suspended Work is not applied.")
-    target = await HandMadeWork.find(task.hub, options["cluster"], options["name"])
+    target = await StandaloneWork.find(task.hub, options["cluster"], options["name"])
     if present:
         await target.put(await _wanted(task, target), journal)
     else:
         await target.delete(journal, preserve=options["preserve_on_deletion"])
     if task.check_mode:
         return {}
-    run, unmet = await target.dispatch(settings, patience_of(task), task.progress, present=present)
+    run, unmet = await target.dispatch(settings, wait_options(task), task.progress, present=present)
     return delivered(task, run, unmet, "The Work is not healthy" if present else "The Work has not gone")
 
 
-async def _wanted(task: Task, target: HandMadeWork) -> Work:
+async def _wanted(task: Task, target: StandaloneWork) -> Work:
     manifests = manifests_from(task.options["manifests"], "manifests")
     # An empty list is most likely a lookup that found nothing, and would take everything off the member.
     if not manifests:

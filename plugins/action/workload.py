@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
-from ..plugin_utils._ansible.deliveries import as_many_as_fit, delivered, foreseen_pending, patience_of, recorded
-from ..plugin_utils._ansible.runs import engine_settings
+from ..plugin_utils._ansible.deliveries import as_many_as_fit, delivered, foreseen_pending, recorded, wait_options
+from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._ansible.sources import read_sources
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.manifests import Manifest
 from ..plugin_utils._api.objects import Object, ObjectKey
 from ..plugin_utils._operations.info.workloads import workload_report
 from ..plugin_utils._operations.preview import preview
-from ..plugin_utils._operations.requests.recorder import Journal
-from ..plugin_utils._operations.run.scope import Delivery
+from ..plugin_utils._operations.requests.recorder import ChangeRecorder
+from ..plugin_utils._operations.run.scope import WaitResult
 from ..plugin_utils._operations.workload.apply import prepare, store
 from ..plugin_utils._operations.workload.delete import delete_wave, prepare_removal, remove
-from ..plugin_utils._operations.workload.wait import deliver
-from ..plugin_utils._planning.selection.generated_policy import Shorthand
+from ..plugin_utils._operations.workload.wait import wait_until_ready
+from ..plugin_utils._planning.selection.generated_policy import InlinePlacement
 from ..plugin_utils._planning.workload.status import HEALTHY
 
 _REPORT_BYTES = 300_000
@@ -31,8 +31,8 @@ class ActionModule(Action):
         return await recorded(task, _present if task.options["state"] == "present" else _absent)
 
 
-async def _present(task: Task, journal: Journal) -> Result:
-    settings = engine_settings(task)
+async def _present(task: Task, journal: ChangeRecorder) -> Result:
+    settings = engine_options(task)
     deployment = await prepare(task.hub, _manifests(task), task.options["namespace"], _placement(task), settings.access)
     stored = [write.after for write in deployment.needed]
     own = [write.entry.key for write in deployment.writes]
@@ -40,12 +40,12 @@ async def _present(task: Task, journal: Journal) -> Result:
     await store(task.hub, deployment, journal)
     if task.check_mode:
         return foreseen
-    delivery = await deliver(task.hub, deployment, settings, patience_of(task), task.progress)
+    delivery = await wait_until_ready(task.hub, deployment, settings, wait_options(task), task.progress)
     return foreseen | _result(task, delivery, "The workloads are not healthy")
 
 
-async def _absent(task: Task, journal: Journal) -> Result:
-    settings, placement = engine_settings(task), _placement(task)
+async def _absent(task: Task, journal: ChangeRecorder) -> Result:
+    settings, placement = engine_options(task), _placement(task)
     preserving = placement is not None and placement.preserve_on_deletion
     removal = await prepare_removal(task.hub, _manifests(task), task.options["namespace"], preserving=preserving)
     for entry in removal.unserved:
@@ -57,7 +57,7 @@ async def _absent(task: Task, journal: Journal) -> Result:
         for wave in removal.waves:
             await delete_wave(task.hub, removal, wave, journal)
         return foreseen
-    delivery = await remove(task.hub, removal, journal, settings, patience_of(task), task.progress)
+    delivery = await remove(task.hub, removal, journal, settings, wait_options(task), task.progress)
     return foreseen | _result(task, delivery, "The workloads have not gone")
 
 
@@ -67,9 +67,13 @@ def _manifests(task: Task) -> list[Manifest]:
     raise InvalidInput("definition holds no Kubernetes object.")
 
 
-def _placement(task: Task) -> Shorthand | None:
+def _placement(task: Task) -> InlinePlacement | None:
     given = task.options["placement"]
-    return None if given is None else Shorthand(**{name: value for name, value in given.items() if value is not None})
+    return (
+        None
+        if given is None
+        else InlinePlacement(**{name: value for name, value in given.items() if value is not None})
+    )
 
 
 async def _foresee(
@@ -84,8 +88,8 @@ async def _foresee(
     return result | foreseen_pending(task, foreseen.about(own).refusals) if task.check_mode and own else result
 
 
-def _result(task: Task, delivery: Delivery, complaint: str) -> Result:
+def _result(task: Task, delivery: WaitResult, complaint: str) -> Result:
     plans = sorted(delivery.plans, key=lambda plan: plan.summary.holds(HEALTHY))
-    reports = as_many_as_fit((workload_report(plan, delivery.world) for plan in plans), _REPORT_BYTES)
+    reports = as_many_as_fit((workload_report(plan, delivery.snapshot) for plan in plans), _REPORT_BYTES)
     result = delivered(task, delivery.run, delivery.unmet, complaint)
     return result | {"workloads": reports, "workload_count": len(plans)}

@@ -24,15 +24,15 @@ def test_a_release_that_is_bad_everywhere_is_not_evicted_and_its_fix_is_healthy(
 
     settings = config_map(namespace)
     web = release("web:bad", pod_annotations=NEVER_READY)
-    terms = application_failover(1, purgeMode="Graciously") | {"conflictResolution": "Overwrite"}
-    hub.apply(policy(web, weighted(member1=1, member2=1) | patient(30), **terms), settings, web)
+    policy_spec = application_failover(1, purgeMode="Graciously") | {"conflictResolution": "Overwrite"}
+    hub.apply(policy(web, weighted(member1=1, member2=1) | patient(30), **policy_spec), settings, web)
     eventually(lambda: "nowhere to go" in told(hub, web, "FailoverBlocked").get("message", ""), "it says why it stays")
     before = uids(hub, web, settings)
     assert (hub.replicas(web), tasks(hub, web)) == ({"member1": 1, "member2": 1}, [])
     assert (told(hub, web, "Scheduled")["status"], told(hub, web, "Healthy")["status"]) == ("True", "False")
 
-    terms["failover"]["application"]["decisionConditions"]["tolerationSeconds"] = AGES
-    hub.apply(release("web:fixed"), policy(web, weighted(member1=1, member2=1) | patient(30), **terms))
+    policy_spec["failover"]["application"]["decisionConditions"]["tolerationSeconds"] = AGES
+    hub.apply(release("web:fixed"), policy(web, weighted(member1=1, member2=1) | patient(30), **policy_spec))
     eventually(lambda: hub.is_healthy(web), "the fix is healthy")
     assert (told(hub, web, "Scheduled")["status"], told(hub, web, "FailoverBlocked")) == ("True", {})
     assert uids(hub, web, settings) == before
@@ -42,8 +42,8 @@ def test_an_unhealthy_copy_is_replaced_with_its_dependencies_and_its_state(hub, 
     settings = config_map(namespace)
     web = deployment(namespace, replicas=1, volumes=mounting(settings))
     state = {"rules": [{"aliasLabelName": "example.com/was", "jsonPath": "{.replicas}"}]}
-    terms = application_failover(1, statePreservation=state)
-    hub.apply(sick_on(web, "member1"), policy(web, in_turn("member1", "member2"), **terms), settings, web)
+    policy_spec = application_failover(1, statePreservation=state)
+    hub.apply(sick_on(web, "member1"), policy(web, in_turn("member1", "member2"), **policy_spec), settings, web)
 
     eventually(lambda: set(hub.copies(web)) == set(hub.copies(settings)) == {"member2"}, "it has moved")
     assert hub.is_healthy(web)

@@ -12,7 +12,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources impor
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import errors
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import watch as watch_module
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.watch import WatchTiming
-from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.informer import Cache
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.informer import Informer
 from support.api import ref
 from support.clients import client_for, config_map, eventually, widget_kind
 from support.proxy import Proxy
@@ -22,7 +22,7 @@ class Listener:
     """Keeps its own copy from `on_change` alone, which fails if a change is missed, repeated or out of order."""
 
     def __init__(self, client, resource, **options):
-        self.cache = Cache(client, resource, on_change=self._changed, on_state=self._state_changed, **options)
+        self.cache = Informer(client, resource, on_change=self._changed, on_state=self._state_changed, **options)
         self.copy = {}
         self.changes = []
         self.states = []
@@ -98,7 +98,7 @@ async def test_a_paged_list_is_announced_only_once_it_is_whole(bare_server, name
         put(f"c{index}", "1")
     seen = []
     async with client_for(bare_server.engine_kubeconfig) as client:
-        cache = Cache(
+        cache = Informer(
             client, CONFIG_MAP, namespace=namespace, on_change=lambda *_: seen.append((cache.synced, len(cache)))
         )
         running = asyncio.create_task(cache.run())
@@ -214,7 +214,7 @@ async def test_short_watches_resume_without_a_list_until_one_falls_silent(bare_s
     async with listening(proxy.kubeconfig(), namespace=namespace, timing=WatchTiming(1, grace=3)) as listener:
         await eventually(lambda: recording.count(verb="watch", namespace=namespace) >= 3, "the watch is renewed")
         assert listener.states == [(True, None)]
-        proxy.silence()
+        proxy.lifecycle()
         put("a", "1")
         await listener.hears("a", "1")
         assert listener.states == [(True, None), (False, errors.Unreachable), (True, None)]

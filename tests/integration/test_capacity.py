@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.member.cluster_status import Monitor
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.member.cluster_status import ClusterStatusController
 from support.examples import condition, deployment, on, policy, weighted
 from support.placements import BY_ROOM, in_turn, job, shares, told
 from support.waiting import until
@@ -79,14 +79,14 @@ def test_a_short_run_does_not_place_by_the_room_that_the_last_run_saw(hub, names
 
 
 def test_a_short_run_does_not_place_by_the_kinds_that_the_last_run_saw(hub, monkeypatch):
-    record = Monitor._record
+    record = ClusterStatusController._record
 
     async def late_for_member2(monitor, *probed):
         await asyncio.sleep(1 if monitor._name == "member2" else 0)
         await record(monitor, *probed)
 
     hub.converge()
-    monkeypatch.setattr(Monitor, "_record", late_for_member2)
+    monkeypatch.setattr(ClusterStatusController, "_record", late_for_member2)
     with served_widgets(hub, "member1", "member2", scale=SCALE) as widgets:
         widget = widgets.new(replicas=4)
         hub.apply(policy(widget, weighted(member1=1, member2=1)), widget)
@@ -124,12 +124,12 @@ def test_workloads_of_one_group_are_placed_together_or_apart(hub, namespace):
         reconciler.settle()
         homes = [tuple(hub.copies(friend)) for friend in friends]
         assert len(set(homes)) == len(homes[0]) == 1
-        homeless, *housed = sorted(rivals, key=lambda rival: list(shares(hub, rival)))
+        namespace_missing, *housed = sorted(rivals, key=lambda rival: list(shares(hub, rival)))
         assert [list(hub.copies(rival)) for rival in housed] == [["member1"], ["member2"], ["member3"]]
-        assert "3 excluded by workload anti-affinity" in told(hub, homeless, "Scheduled")["message"]
+        assert "3 excluded by workload anti-affinity" in told(hub, namespace_missing, "Scheduled")["message"]
 
         hub.server.delete(housed[1])
-        until(lambda: list(hub.copies(homeless)) == ["member2"], "the place that came free is taken")
+        until(lambda: list(hub.copies(namespace_missing)) == ["member2"], "the place that came free is taken")
 
 
 def test_a_jobs_completions_are_divided_and_add_up_on_the_hub(hub, namespace, live):

@@ -6,7 +6,7 @@ import asyncio
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import Settings
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import EngineOptions
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.manager import running
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import converge
 from support.api import ref
@@ -70,7 +70,7 @@ class Scene:
     def converge(self):
         async def run():
             async with client_for(self.hub.kubeconfig) as client:
-                return await converge(client, Settings(), print, timeout=90)
+                return await converge(client, EngineOptions(), print, timeout=90)
 
         assert asyncio.run(run()).reached
 
@@ -167,7 +167,7 @@ async def test_beside_a_running_reconciler_a_member_can_leave_but_the_hub_cannot
         cluster(scene.leaver, state="drained"),
         cluster(scene.leaver, state="absent"),
     ]
-    async with client_for(scene.hub.kubeconfig) as client, running(client, Settings(), print):
+    async with client_for(scene.hub.kubeconfig) as client, running(client, EngineOptions(), print):
         await eventually(lambda: leaver.get(web), "the workload is placed")
         refused, drained, removed = await asyncio.to_thread(scene.run, *tasks)
     assert "The hub is in use" in refused["msg"]

@@ -37,7 +37,7 @@ def place(hub, *templates, **spec):
     return copies
 
 
-def hand_made(*manifests):
+def standalone_works(*manifests):
     work = ref("work.karmada.io/v1alpha1", "Work", "by-hand", "karmada-es-member1")
     return work | {"spec": {"workload": {"manifests": list(manifests)}}}
 
@@ -247,17 +247,17 @@ def test_a_hand_made_work_takes_what_it_dropped_and_what_it_held_with_it(hub, na
         return [manifest for manifest in manifests if hub["member1"].get(manifest)]
 
     with hub.reconciler() as reconciler:
-        hub.apply(hand_made(first, second))
+        hub.apply(standalone_works(first, second))
         until(lambda: present() == [first, second], "both arrive")
-        hub.apply(hand_made(first, third), hand_made(first, fourth))
+        hub.apply(standalone_works(first, third), standalone_works(first, fourth))
         until(lambda: hub["member1"].get(fourth), "the last edit arrives")
         reconciler.settle()
         assert present() == [first, fourth]
 
-    hub.apply(hand_made(second), hand_made(first))
-    hub.server.delete(hand_made())
+    hub.apply(standalone_works(second), standalone_works(first))
+    hub.server.delete(standalone_works())
     hub.converge()
-    assert (present(), hub.server.get(hand_made())) == ([], None)
+    assert (present(), hub.server.get(standalone_works())) == ([], None)
 
 
 def test_a_copy_that_a_finalizer_holds_is_reported_until_it_is_gone(hub, namespace):

@@ -56,7 +56,7 @@ def test_probes_and_a_change_of_capacity_plan_nothing_again(hub, namespace):
         return hub.cluster("member1")["status"]["flotilla"][what]
 
     def plans(engine):
-        return list(engine.hub_half.plans.values())
+        return list(engine.workload_controller.plans.values())
 
     settings = config_map(namespace)
     hub.apply(policy(settings, on("member1", "member2")), settings)
@@ -75,7 +75,7 @@ def test_probes_and_a_change_of_capacity_plan_nothing_again(hub, namespace):
 
 def test_our_own_status_costs_no_further_pass_and_anothers_is_put_right(hub, namespace):
     def planned_from(engine):
-        (plan,) = engine.hub_half.plans.values()
+        (plan,) = engine.workload_controller.plans.values()
         return plan.workload.binding.stored
 
     settings, false = config_map(namespace), {"status": {"conditions": [{"type": "Forged", "status": "True"}]}}

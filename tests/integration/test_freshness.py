@@ -79,7 +79,7 @@ def test_a_holder_that_answers_no_request_is_believed_from_its_second_probe(hub,
     held_elsewhere(15)
     work, seen = Work.parse(hub.works(placed)["member1"]), []
     with hub.reconciler() as task:
-        until(lambda: task.ask(lambda engine: engine.context.mirror.synced), "it has read the hub")
+        until(lambda: task.ask(lambda engine: engine.context.hub_cache.synced), "it has read the hub")
         for _ in range(2):
             probed = report_probe(hub, -86400)
             until(lambda probed=probed: has_taken_in(probed), "the probe arrives")

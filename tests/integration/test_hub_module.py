@@ -10,7 +10,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.hubs impo
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import OWN_RESOURCES
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.hub.install import install
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from support.api import ref
 from support.clients import client_for
 from support.fleet import extra_server
@@ -75,9 +75,9 @@ async def test_a_cluster_that_has_scaled_to_no_nodes_is_no_native_hub(bare_serve
     account = bare_server.create(ref("v1", "ServiceAccount", "deployment-controller", "kube-system"))
     try:
         async with client_for(bare_server.kubeconfig) as client:
-            assert (await install(client, Journal(check_mode=True))).templates == "wrapped"
+            assert (await install(client, ChangeRecorder(check_mode=True))).templates == "wrapped"
             with pytest.raises(UnusableHub, match="Deployment controller"):
-                await install(client, Journal(check_mode=True), "native")
+                await install(client, ChangeRecorder(check_mode=True), "native")
     finally:
         bare_server.delete(account)
 

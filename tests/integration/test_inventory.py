@@ -39,8 +39,8 @@ def groups_in(listing):
 
 
 @pytest.fixture
-def hand_made(hub):
-    """`hand_made(name)` adds a Cluster that nobody has probed."""
+def standalone_works(hub):
+    """`standalone_works(name)` adds a Cluster that nobody has probed."""
     made = []
 
     def make(name, **spec):
@@ -52,13 +52,13 @@ def hand_made(hub):
         hub.force_away(cluster)
 
 
-def test_members_are_grouped_by_what_the_hub_says_and_hold_no_credential(hub, hand_made, tmp_path):
+def test_members_are_grouped_by_what_the_hub_says_and_hold_no_credential(hub, standalone_works, tmp_path):
     labels = {"geo": "eu", "example.com/tier": "gold"}
     profile = {"region": "eu-west", "provider": "aws", "zones": ["a", "b"]}
     hub.server.merge(hub.cluster("member1"), {"metadata": {"labels": labels}, "spec": profile})
     with hub.outage("member3"):
         hub.converge()
-    hand_made("unprobed")
+    standalone_works("unprobed")
     constructed = {
         "compose": {"first_zone": "flotilla_cluster.zones[0]"},
         "groups": {"zoned": "first_zone is defined"},
@@ -117,19 +117,21 @@ def test_a_host_runs_modules_here_and_the_hubs_text_is_never_a_template(hub, tmp
     ]
     (tmp_path / "play.yml").write_text(yaml.safe_dump([{"hosts": "member1", "gather_facts": False, "tasks": tasks}]))
 
-    facts, shown = run_tasks([], tmp_path, "play.yml", inventory, environment={"HUB": hub.kubeconfig}).succeeded()
+    interpretation, shown = run_tasks(
+        [], tmp_path, "play.yml", inventory, environment={"HUB": hub.kubeconfig}
+    ).succeeded()
     hub.converge()
 
-    assert facts["ansible_facts"]["ansible_python"]["executable"].startswith(sys.prefix)
+    assert interpretation["ansible_facts"]["ansible_python"]["executable"].startswith(sys.prefix)
     assert shown["msg"] == [TEMPLATE, TEMPLATE]
 
 
-def test_a_member_never_redirects_other_hosts_to_the_control_node(hub, hand_made, tmp_path):
+def test_a_member_never_redirects_other_hosts_to_the_control_node(hub, standalone_works, tmp_path):
     inventory = source(tmp_path, kubeconfig=hub.kubeconfig)
     variables = json.loads(export(tmp_path, "--inventory=member1,", inventory).stdout)["_meta"]["hostvars"]
     assert "flotilla_cluster" in variables["member1"] and "ansible_connection" not in variables["member1"]
 
-    hand_made("all")
+    standalone_works("all")
     refused = export(tmp_path, inventory)
     assert refused.returncode == 1 and "The member all has the name of a group" in refused.stderr
 

@@ -29,8 +29,8 @@ WORK_API = "work.karmada.io/v1alpha1"
 BINDING_API = "work.karmada.io/v1alpha2"
 HUB_LEASE = ref("coordination.k8s.io/v1", "Lease", "flotilla-hub", "karmada-system")
 # More than any operation here needs, which each killed run checks.
-MOST_WRITES = 16
-VICTIMS = [f"{moment}-write-{number:02}" for moment in ("before", "after") for number in range(1, MOST_WRITES + 1)]
+MAX_WRITES = 16
+VICTIMS = [f"{moment}-write-{number:02}" for moment in ("before", "after") for number in range(1, MAX_WRITES + 1)]
 VICTIM = re.compile(r"(before|after)-write-(\d\d)")
 
 
@@ -60,7 +60,7 @@ def killed_run(hub):
         patches.setattr(Client, "_write", mortal_write)
         hub.converge()
     assert begun["before-write-01"], "nothing was killed"
-    assert begun[VICTIMS[-1]] < MOST_WRITES, "some writes are past the last point of death"
+    assert begun[VICTIMS[-1]] < MAX_WRITES, "some writes are past the last point of death"
 
 
 def placed(hub):

@@ -55,8 +55,8 @@ def hold(hub):
 
 @pytest.fixture
 def quick_renewal(monkeypatch):
-    monkeypatch.setattr(leader_election, "_RETRY", 0.1)
-    monkeypatch.setattr(leader_election, "_RENEWAL", 1.0)
+    monkeypatch.setattr(leader_election, "_RETRY_SECONDS", 0.1)
+    monkeypatch.setattr(leader_election, "_RENEW_INTERVAL_SECONDS", 1.0)
 
 
 def test_a_second_engine_only_watches_and_takes_over_when_the_first_stops(hub, namespace, quick_renewal):
@@ -97,13 +97,15 @@ def test_an_engine_that_lost_its_leases_writes_nothing_until_it_has_them_back(hu
         for name in OURS[:2]:
             hold(name)
         until(
-            lambda: reconciler.ask(lambda it: it.lease.holder and it.members.halves["member1"].lease.holder),
+            lambda: reconciler.ask(lambda it: it.lease.holder and it.members.controllers["member1"].lease.holder),
             "it notices",
         )
         on_hub, on_member = hub.server.record(), hub["member1"].record()
         hub["member1"].delete(drifting)
         hub.apply(added)
-        until(lambda: reconciler.ask(lambda it: it.hub_half.unwritten), "it has planned for the new template")
+        until(
+            lambda: reconciler.ask(lambda it: it.workload_controller.unwritten), "it has planned for the new template"
+        )
         assert on_hub.writes(user="engine") + on_member.writes(user="engine") == []
 
         for name in OURS[:2]:
@@ -135,9 +137,9 @@ def test_an_engine_that_renewed_late_catches_up_without_listing_again(hub, names
         raise TimeoutError
 
     def is_held(engine):
-        return engine.lease.held or engine.members.halves["member1"].lease.held
+        return engine.lease.held or engine.members.controllers["member1"].lease.held
 
-    monkeypatch.setattr(leader_election, "_VALIDITY", 2.0)
+    monkeypatch.setattr(leader_election, "_RENEW_DEADLINE_SECONDS", 2.0)
     settings = config_map(namespace)
     hub.apply(policy(settings, on("member1")), settings)
     with hub.reconciler(clusters=frozenset({"member1"})) as reconciler:
@@ -147,7 +149,7 @@ def test_an_engine_that_renewed_late_catches_up_without_listing_again(hub, names
             patches.setattr(leader_election.Lease, "_write", too_slow)
             until(lambda: not reconciler.ask(is_held), "the Leases run out")
             hub.apply(config_map(namespace, a="2"))
-            until(lambda: reconciler.ask(lambda engine: engine.hub_half.unwritten), "the edit has to wait")
+            until(lambda: reconciler.ask(lambda engine: engine.workload_controller.unwritten), "the edit has to wait")
         until(lambda: hub["member1"].get(settings)["data"] == {"a": "2"}, "the edit arrives")
     assert recording.count(user="engine", verb="list", resource=("works", hub.plural("configmaps"))) == 0
 
@@ -190,7 +192,7 @@ def test_times_are_stored_by_the_hubs_clock(hub, monkeypatch):
 
 
 def test_an_engine_starts_beside_karmadas_expired_lease_and_stops_when_that_is_renewed(hub, hold, monkeypatch):
-    monkeypatch.setattr(manager, "_RIVAL_CHECK", 0.1)
+    monkeypatch.setattr(manager, "_KARMADA_CHECK_SECONDS", 0.1)
     hold("karmada-scheduler", renewed_ago=3600, seconds=1)
     with pytest.raises(KarmadaIsRunning), hub.reconciler() as reconciler:
         until(lambda: holders(hub) == {identity_of(reconciler)}, "it runs")

@@ -24,7 +24,7 @@ def foresee(hub, deleted=()):
     return asyncio.run(ask())
 
 
-def holdings(hub, templates):
+def member_scan(hub, templates):
     """By name and cluster: whether the copy is ours, and its content."""
     return {
         (template["metadata"]["name"], cluster): (
@@ -56,17 +56,17 @@ def test_a_preview_predicts_what_a_run_does_on_the_members(hub, namespace):
         for app in apps if round_number == 0 else chance.sample(apps, 2):
             name, some = app["metadata"]["name"], chance.sample(sorted(hub.members), chance.randint(1, 2))
             placement = chance.choice([on(*some), weighted(**dict.fromkeys(some, 1))])
-            terms = {"propagateDeps": True, "preserveResourcesOnDeletion": name == "app-2"}
+            policy_spec = {"propagateDeps": True, "preserveResourcesOnDeletion": name == "app-2"}
             edited = deployment(namespace, name, 2, f"web:{round_number}", **mounting(settings[name == "app-2"]))
-            hub.apply(policy(app, placement, name, **terms), edited)
+            hub.apply(policy(app, placement, name, **policy_spec), edited)
         deleted = apps[1:] if round_number == 3 else []
-        before, foreseen = holdings(hub, apps + settings), foresee(hub, deleted)
+        before, foreseen = member_scan(hub, apps + settings), foresee(hub, deleted)
 
         for app in deleted:
             hub.server.delete(app)
         hub.converge()
 
-        happened = set(what_happened(before, holdings(hub, apps + settings)))
+        happened = set(what_happened(before, member_scan(hub, apps + settings)))
         assert {(change.action, change.key.name, change.cluster) for change in foreseen.changes} == happened
         assert not foresee(hub).changed
         seen |= {action for action, _name, _cluster in happened}

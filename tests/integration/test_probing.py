@@ -7,7 +7,7 @@ import socket
 from pathlib import Path
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.capacity import measure
-from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberAccess
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberCredentials
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.probe import probe
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection
@@ -24,7 +24,7 @@ async def test_a_member_stored_in_karmadas_form_is_ready_if_it_is_the_one_that_w
     spec = {"apiEndpoint": bare_server.url, "secretRef": {"namespace": "karmada-cluster", "name": "one"}}
     data = {"token": bare_server.token.encode(), "caBundle": Path(bare_server.ca_file).read_bytes()}  # noqa: ASYNC240
     secret = {"data": {key: base64.b64encode(value).decode() for key, value in data.items()}}
-    connection = MemberAccess().connection({"metadata": {"name": "one"}, "spec": spec}, secret)
+    connection = MemberCredentials().connection({"metadata": {"name": "one"}, "spec": spec}, secret)
 
     right = await probed(connection, bare_server.get(ref("v1", "Namespace", "kube-system"))["metadata"]["uid"])
     assert right.ok and right.version.startswith("v1.") and right.catalog.find("apps/v1", "Deployment")

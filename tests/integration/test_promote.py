@@ -10,15 +10,15 @@ import itertools
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import FlotillaError
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
-from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberAccess
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberCredentials
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.promote.promote import (
     hand_over,
     prepare_promotion,
 )
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.promote.source_cluster import reach
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.promote.source_cluster import connect
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.generated_policy import policy_key
 from support.api import ref
 from support.clients import client_for
@@ -42,14 +42,14 @@ def promote(obj, cluster="member1", **options):
 
 def fault_in_handing_over(hub, obj, cluster="member1", *, kind=None, kubeconfig=None, context=None, dependencies=True):
     """A task up to the engine's run, without Ansible's start-up. "" if it gets through."""
-    access, key = MemberAccess(kubeconfig), ObjectKey.of(obj)
+    access, key = MemberCredentials(kubeconfig), ObjectKey.of(obj)
 
     async def run():
-        async with client_for(hub.kubeconfig) as client, reach(client, cluster, access, context) as origin:
+        async with client_for(hub.kubeconfig) as client, connect(client, cluster, access, context) as origin:
             live = await origin.read(None if kind else obj["apiVersion"], kind or key.kind, key.namespace, key.name)
             with LuaPool() as lua:
                 promotion = await prepare_promotion(client, origin, live, access, lua, dependencies=dependencies)
-                await hand_over(client, promotion, Journal())
+                await hand_over(client, promotion, ChangeRecorder())
 
     try:
         asyncio.run(run())
@@ -316,7 +316,7 @@ def test_a_pull_members_object_is_read_through_a_kubeconfig_and_adopted_by_its_a
         blind, unattended = run_tasks([promote(settings, "member3"), hasty], tmp_path, hub=hub.kubeconfig)
         assert "member3 is a pull member" in blind["msg"]
         assert unattended["changed"] and "it is not adopted yet" in unattended["msg"]
-        with Reconciler(hub.kubeconfig, hub.settings(agent_for="member3", access=MemberAccess(member.kubeconfig))):
+        with Reconciler(hub.kubeconfig, hub.settings(agent_for="member3", access=MemberCredentials(member.kubeconfig))):
             run_tasks([task], tmp_path, hub=hub.kubeconfig).succeeded()
             assert is_adopted(hub, settings, "member3")
     finally:

@@ -12,11 +12,11 @@ from functools import partial
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import CLUSTER, WORK
-from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberAccess
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberCredentials
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection, endpoint_of
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.accounts.agent import AgentFile
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.join import Membership, join
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from support.api import Api, ApiError, ref
 from support.clients import client_for
 from support.examples import condition, config_map, deployment, on, policy
@@ -33,7 +33,7 @@ AGENT_ROLE = ref("rbac.authorization.k8s.io/v1", "ClusterRole", f"flotilla-agent
 def rejoin(hub, **membership):
     async def run():
         async with client_for(hub.kubeconfig) as client:
-            await join(client, Membership(EDGE, **membership), Journal())
+            await join(client, Membership(EDGE, **membership), ChangeRecorder())
 
     asyncio.run(run())
 
@@ -43,7 +43,7 @@ def pull(hub, path):
 
 
 def agent(hub, path, member=EDGE):
-    return Reconciler(str(path), hub.settings(agent_for=EDGE, access=MemberAccess(hub[member].engine_kubeconfig)))
+    return Reconciler(str(path), hub.settings(agent_for=EDGE, access=MemberCredentials(hub[member].engine_kubeconfig)))
 
 
 def ready(hub):
@@ -54,7 +54,7 @@ def ready(hub):
 def agent_file(hub, tmp_path):
     """Not written yet. Afterwards the member is pushed to again."""
     yield tmp_path / "agent.kubeconfig"
-    rejoin(hub, pulls=False, access=MemberAccess(hub.proxies[EDGE].kubeconfig()), credentials="copy")
+    rejoin(hub, pulls=False, access=MemberCredentials(hub.proxies[EDGE].kubeconfig()), credentials="copy")
     assert hub.server.get(AGENT_ROLE) is None
     hub.server.delete(lease(f"flotilla-member-{EDGE}"))
 
@@ -70,11 +70,11 @@ def damaged_versions(value):
 
 def counts_room_as_of(obj, version, engine):
     """Asks what every placement by capacity asks, once the engine has seen this version of `obj`."""
-    cache = engine.context.mirror[WORK if obj["kind"] == "Work" else CLUSTER]
+    cache = engine.context.hub_cache[WORK if obj["kind"] == "Work" else CLUSTER]
     seen = cache.get(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
-    if not (seen and engine.context.mirror.synced) or int(seen["metadata"]["resourceVersion"]) < version:
+    if not (seen and engine.context.hub_cache.synced) or int(seen["metadata"]["resourceVersion"]) < version:
         return False
-    engine.hub_half.ledger.free(engine.context.rules.clusters["member1"])
+    engine.workload_controller.binding_index.free(engine.context.rules.clusters["member1"])
     return True
 
 

@@ -26,8 +26,13 @@ def holders(hub):
 
 
 def test_it_serves_the_chosen_clusters_tells_what_is_pending_and_then_changes_nothing(hub, namespace, tmp_path):
-    settings, homeless = config_map(namespace), config_map(namespace, "homeless")
-    hub.apply(policy(settings, on("member1", "member2")), policy(homeless, on("mars"), "lost"), settings, homeless)
+    settings, namespace_missing = config_map(namespace), config_map(namespace, "homeless")
+    hub.apply(
+        policy(settings, on("member1", "member2")),
+        policy(namespace_missing, on("mars"), "lost"),
+        settings,
+        namespace_missing,
+    )
     tasks = [reconcile(clusters=["member1"]), reconcile(), reconcile(), reconcile(clusters=["mars"])]
 
     partial, whole, again, unknown = run_tasks(tasks, tmp_path, hub=hub.kubeconfig)

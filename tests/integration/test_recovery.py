@@ -8,9 +8,9 @@ import time
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import CLUSTER
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import parse_time
-from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberAccess
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberCredentials
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.join import Membership, join
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from support.api import ref
 from support.clients import client_for
 from support.engines import settling
@@ -85,8 +85,8 @@ def spare(hub, spare_server):
 
     async def enrol():
         async with client_for(hub.kubeconfig) as client:
-            access = MemberAccess(spare_server.engine_kubeconfig)
-            await join(client, Membership("spare", access=access, credentials="copy"), Journal())
+            access = MemberCredentials(spare_server.engine_kubeconfig)
+            await join(client, Membership("spare", access=access, credentials="copy"), ChangeRecorder())
 
     asyncio.run(enrol())
     yield spare_server

@@ -127,8 +127,8 @@ def test_playbooks_approve_follow_and_roll_back(hub, namespace, tmp_path):
 
 def test_a_workload_fails_back_once_its_primary_has_been_ready_for_long_enough(hub, namespace):
     web = deployment(namespace, replicas=1)
-    terms = {"failover": {"cluster": {}}, "flotilla": {"failback": {"afterSeconds": 1000}}}
-    hub.apply(policy(web, in_turn("member1", "member2"), **terms), web)
+    policy_spec = {"failover": {"cluster": {}}, "flotilla": {"failback": {"afterSeconds": 1000}}}
+    hub.apply(policy(web, in_turn("member1", "member2"), **policy_spec), web)
     hub.converge()
     with hub.outage("member1"):
         hub.converge_until(lambda: shares(hub, web) == {"member2": 1} and hub.is_healthy(web), "it fails over")

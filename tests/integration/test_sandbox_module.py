@@ -12,7 +12,7 @@ import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.binaries import cache_folder
 from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.errors import SandboxError
 from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.sandbox import Sandbox
-from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.settings import Request, Role, State
+from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.settings import ClusterRequest, ClusterState, Role
 from support.api import Api, ref
 from support.playbooks import run_tasks
 from support.waiting import until
@@ -99,15 +99,15 @@ def test_check_mode_and_refusals_touch_nothing(own, run, tmp_path):
 
 
 def test_a_taken_port_is_reported_and_the_next_run_starts_what_is_missing(own):
-    url = own.ensure([Request("one", State.STOPPED, Role.BARE)]).clusters["one"].url
+    url = own.ensure([ClusterRequest("one", ClusterState.STOPPED, Role.BARE)]).clusters["one"].url
     with socket.create_server(("127.0.0.1", urlsplit(url).port)), pytest.raises(SandboxError, match="already in use"):
-        own.ensure([Request("one")])
-    assert Api(own.ensure([Request("one")]).clusters["one"].kubeconfig).get("/api/v1/namespaces/default")
+        own.ensure([ClusterRequest("one")])
+    assert Api(own.ensure([ClusterRequest("one")]).clusters["one"].kubeconfig).get("/api/v1/namespaces/default")
 
 
 def test_removing_a_copy_of_a_sandbox_spares_the_original(bare_server, own):
     pid_file = Path(bare_server.kubeconfig).with_name("kube-apiserver.pid")
-    own.ensure([Request("one", State.STOPPED)])
+    own.ensure([ClusterRequest("one", ClusterState.STOPPED)])
     shutil.copy(pid_file, own.folder / "clusters" / "one")
     own.remove()
     assert is_alive(pid_file.read_text().strip())

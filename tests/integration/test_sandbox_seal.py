@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.settings import Request
+from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.settings import ClusterRequest
 from support.api import ApiError, ref
 from support.egress import Egress
 from support.examples import config_map, definition
@@ -127,13 +127,13 @@ def test_a_cluster_stays_unsealed_on_request_and_one_from_before_the_seal_gets_i
     folder = Path(server.kubeconfig).parent
     pid = (folder / "kube-apiserver.pid").read_text().strip()
     assert "--egress-selector" not in Path("/proc", pid, "cmdline").read_text()
-    assert sandbox.ensure([Request(server.name)]).changes == []
+    assert sandbox.ensure([ClusterRequest(server.name)]).changes == []
 
     settings = json.loads((folder / "settings.json").read_text())
     del settings["sealed"]
     (folder / "settings.json").write_text(json.dumps(settings))
     (folder / "egress.json").unlink()
-    changes = sandbox.ensure([Request(server.name)]).changes
+    changes = sandbox.ensure([ClusterRequest(server.name)]).changes
 
     assert changes == [f"{verb} {server.name}" for verb in ("stop", "configure", "start")]
     for name, call in calls(server, listener.port):

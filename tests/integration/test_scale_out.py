@@ -11,7 +11,7 @@ import time
 import aiohttp
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import CONFIG_MAP
-from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.leader_election import NotHolder
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.leader_election import NotLeader
 from support.api import ref
 from support.clients import client_for
 from support.examples import config_map, on, policy
@@ -107,11 +107,11 @@ async def test_a_write_that_is_frozen_between_its_headers_and_its_body_is_not_se
 
     def check():
         if lost:
-            raise NotHolder
+            raise NotLeader
 
     monkeypatch.setattr(aiohttp.http.StreamWriter, "write_headers", write_headers_and_lose_the_lease)
     late = config_map("default", namespace)
     async with client_for(fleet.hub.kubeconfig) as client:
-        with pytest.raises(NotHolder):
+        with pytest.raises(NotLeader):
             await client.fenced(check).create(CONFIG_MAP, late)
         assert await client.get(CONFIG_MAP, "default", namespace) is None

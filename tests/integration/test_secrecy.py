@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.binaries import cache_folder
-from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.settings import Request, State
+from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.settings import ClusterRequest, ClusterState
 from support.api import ref
 from support.checkout import CHECKOUT
 from support.examples import POLICY_API
@@ -175,7 +175,7 @@ class Story:
         staged = {"clusters": ["first", "second"], "spec": {"flotilla": {"rollout": rollout}}}
         added = self.override("key", path="/data/added", operator="add", value=encoded(MARKER))
         bad = [*({"definition": secret} for secret in self.bad_secrets()), *self.bad_sources()]
-        hand_made = {"cluster": "first", "name": "key", "manifests": [self.secret("by-hand")], "wait": True}
+        standalone_works = {"cluster": "first", "name": "key", "manifests": [self.secret("by-hand")], "wait": True}
         named = {"api_version": "v1", "kind": "Secret", "namespace": self.namespace, "name": "key"}
         changed = [self.secret(version="second"), added]
         return [
@@ -184,7 +184,7 @@ class Story:
             Step("workload", {"definition": changed, "placement": staged, "wait": True}, [WRONG_TOKEN, *bad]),
             Step("rollout", named | {"operation": "rollback", "revision": 1}, [WRONG_TOKEN, {"revision": 9}]),
             Step("rebalance", named, [WRONG_TOKEN]),
-            Step("work", hand_made, [WRONG_TOKEN, *({"manifests": secret} for secret in self.bad_secrets())]),
+            Step("work", standalone_works, [WRONG_TOKEN, *({"manifests": secret} for secret in self.bad_secrets())]),
         ]
 
     @property
@@ -309,7 +309,7 @@ def record(sandbox, fleet, tmp_path_factory):
         try:
             story.tell()
         finally:
-            sandbox.ensure([Request(story.hub_name, State.ABSENT)])
+            sandbox.ensure([ClusterRequest(story.hub_name, ClusterState.ABSENT)])
             for member in fleet.members:
                 member.delete(ref("v1", "Namespace", story.namespace))
     return story.record

@@ -21,7 +21,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection, endpoint_of
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.accounts.rbac import blank, grant
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.accounts.tokens import request_token
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from ansible_collections.flotilla.kube.plugins.plugin_utils._service.deploying import Site, deploy, undeploy
 from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import Blueprint
 from support.api import Api, ref
@@ -105,7 +105,7 @@ def test_the_deployment_is_accepted_and_the_engine_needs_no_more_than_its_accoun
 
 
 async def test_a_deployment_does_not_take_over_a_role_of_its_name(hub):
-    blueprint, journal = Blueprint("view", "default", "flotilla:1", on_hub=False), Journal(check_mode=True)
+    blueprint, journal = Blueprint("view", "default", "flotilla:1", on_hub=False), ChangeRecorder(check_mode=True)
     async with client_for(hub.server.kubeconfig) as client, client_for(hub["member1"].kubeconfig) as target:
         with pytest.raises(InvalidInput, match=r"ClusterRole view .* was not made by flotilla\.kube"):
             await deploy(Site(client, Connection(hub.server.kubeconfig), target), blueprint, journal)
@@ -115,13 +115,13 @@ async def test_a_deployment_does_not_take_over_a_role_of_its_name(hub):
 @pytest.mark.parametrize(("member", "home"), [("member1", "elsewhere"), ("member2", "default")])
 async def test_a_reconciler_leaves_alone_the_rights_of_another_of_its_name(hub, namespace, member, home):
     first, second = (Blueprint(namespace, each, "flotilla:1", on_hub=False) for each in ("default", home))
-    connection, journal = Connection(hub.server.kubeconfig), Journal(check_mode=False)
+    connection, journal = Connection(hub.server.kubeconfig), ChangeRecorder(check_mode=False)
     async with (
         client_for(hub.server.kubeconfig) as client,
         client_for(hub["member1"].kubeconfig) as target,
         client_for(hub[member].kubeconfig) as other_target,
     ):
-        await deploy(Site(client, connection, target), first, Journal(check_mode=False))
+        await deploy(Site(client, connection, target), first, ChangeRecorder(check_mode=False))
         with pytest.raises(InvalidInput, match=r"another reconciler .* flotilla\.kube/pods"):
             await deploy(Site(client, connection, other_target), second, journal)
         (warning,) = await undeploy(Site(client, connection, other_target), second, journal)
@@ -131,7 +131,7 @@ async def test_a_reconciler_leaves_alone_the_rights_of_another_of_its_name(hub, 
 
 
 async def test_a_reconciler_leaves_alone_the_pods_of_another_hubs(hub, namespace):
-    blueprint, journal = Blueprint(namespace, "default", "flotilla:1", on_hub=False), Journal(check_mode=False)
+    blueprint, journal = Blueprint(namespace, "default", "flotilla:1", on_hub=False), ChangeRecorder(check_mode=False)
     theirs = {"metadata": {"annotations": {"flotilla.kube/served-hub": "another"}}}
     async with client_for(hub.server.kubeconfig) as client, client_for(hub["member1"].kubeconfig) as target:
         site = Site(client, Connection(hub.server.kubeconfig), target)
@@ -144,7 +144,7 @@ async def test_a_reconciler_leaves_alone_the_pods_of_another_hubs(hub, namespace
 
 
 async def test_a_hub_that_cannot_be_identified_is_known_by_its_address(hub, namespace):
-    blueprint, journal = Blueprint(namespace, "default", "flotilla:1", on_hub=False), Journal(check_mode=False)
+    blueprint, journal = Blueprint(namespace, "default", "flotilla:1", on_hub=False), ChangeRecorder(check_mode=False)
     (pods,), no_hub = blueprint.pod_objects(), hub["member2"].kubeconfig
     async with (
         client_for(hub.server.kubeconfig) as client,
@@ -170,7 +170,7 @@ async def test_a_target_needs_rights_only_in_the_namespace_of_the_pods(hub, name
     async with client_for(member.kubeconfig) as admin:
         narrow = (await request_token(admin, account)).kubeconfig(endpoint_of(Connection(member.kubeconfig)))
     async with client_for(hub.server.kubeconfig) as client, Client(Connection(narrow), name="target") as target:
-        site, journal = Site(client, Connection(hub.server.kubeconfig), target), Journal(check_mode=False)
+        site, journal = Site(client, Connection(hub.server.kubeconfig), target), ChangeRecorder(check_mode=False)
         await deploy(site, blueprint, journal)
         assert member.get(blueprint.secret)
         assert await undeploy(site, blueprint, journal) == []
@@ -216,5 +216,5 @@ def test_the_unit_is_valid_and_its_command_runs(hub, tmp_path):
     assert command.pop() == "--listen=127.0.0.1:9470"
     environment = dict(word.split("=", 1) for word in shlex.split(settings["Environment"]))
     with Service(tmp_path, command=command, environment=environment) as service:
-        service.logged(hub_half=True, members=["member1", "member3"])
+        service.logged(workload_controller=True, members=["member1", "member3"])
         assert holder_of(hub.server, "flotilla-member-member2") is None

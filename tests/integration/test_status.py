@@ -59,7 +59,7 @@ def test_status_converges_though_the_event_for_it_was_never_seen(hub, widgets, m
         reaches_the_hub("LostWithACutWatch")
 
         reconciler.settle()
-        proxy.silence()
+        proxy.lifecycle()
         widgets.report("member1", widget, phase="LostInASilentWatch")
         reaches_the_hub("LostInASilentWatch")
 
@@ -231,7 +231,7 @@ def test_health_is_computed_afresh_when_a_status_write_is_retried(hub, widgets, 
     with hub.reconciler() as reconciler:
         until(lambda: hub.is_healthy(widget), "the present health arrives")
         reconciler.settle()
-        assert refused and not reconciler.ask(lambda engine: engine.members.halves["member1"].queue.setbacks)
+        assert refused and not reconciler.ask(lambda engine: engine.members.controllers["member1"].queue.failures)
 
 
 @contextlib.contextmanager

@@ -175,7 +175,7 @@ def test_check_mode_foresees_a_move_of_other_workloads_and_the_task_makes_it(hub
 
 
 def test_a_wait_fails_with_each_members_cause(hub, tmp_path):
-    stuck, stray = deployment(hub.namespace, pod_annotations=NEVER_READY), config_map(hub.namespace)
+    stuck, untracked = deployment(hub.namespace, pod_annotations=NEVER_READY), config_map(hub.namespace)
     placement = {"clusters": ["member1", "member2"]}
     hub["member2"].create_namespace(hub.namespace)
     hub["member2"].create(deployment(hub.namespace))
@@ -185,8 +185,8 @@ def test_a_wait_fails_with_each_members_cause(hub, tmp_path):
         tmp_path,
         workload(stuck, placement=placement),
         workload(stuck, placement=placement, wait=True, wait_timeout=5),
-        workload(stray),
-        workload(stray, wait=True),
+        workload(untracked),
+        workload(untracked, wait=True),
     )
 
     assert not lenient["failed"] and reasons(lenient) == ["NotApplied"]

@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.sandbox import Sandbox
-from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.settings import Request, Role, State
+from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.settings import ClusterRequest, ClusterState, Role
 from support.api import Api, ApiError, ref
 from support.audit import Recording
 
@@ -63,14 +63,14 @@ class Server(Api):
         return Recording(self._audit_log)
 
     def configure(self, **settings):
-        """Takes the fields of `Request`, such as `nodes` and `node_capacity`."""
-        self._sandbox.ensure([Request(self.name, **settings)])
+        """Takes the fields of `ClusterRequest`, such as `nodes` and `node_capacity`."""
+        self._sandbox.ensure([ClusterRequest(self.name, **settings)])
 
     def start(self):
-        self.configure(state=State.STARTED)
+        self.configure(state=ClusterState.STARTED)
 
     def stop(self):
-        self.configure(state=State.STOPPED)
+        self.configure(state=ClusterState.STOPPED)
 
     @contextlib.contextmanager
     def stopped(self):
@@ -82,7 +82,7 @@ class Server(Api):
 
     def wipe(self):
         """Comes back empty, with a new kube-system UID, at the same address and with the same kubeconfigs."""
-        self.configure(state=State.WIPED)
+        self.configure(state=ClusterState.WIPED)
 
     def snapshot(self):
         """Restarts the server, and returns a name for `restore`."""
@@ -94,7 +94,7 @@ class Server(Api):
         self.configure(restore_snapshot=snapshot)
 
     def remove(self):
-        self.configure(state=State.ABSENT)
+        self.configure(state=ClusterState.ABSENT)
 
 
 class Fleet:
@@ -117,7 +117,7 @@ def start_servers(sandbox, roles, **settings):
 
 
 def _request(name, role, **settings):
-    return Request(name, role=Role(role), audit_log=True, **settings)
+    return ClusterRequest(name, role=Role(role), audit_log=True, **settings)
 
 
 def _start(sandbox, requests):
@@ -132,4 +132,4 @@ def extra_server(sandbox, role="bare", **settings):
     try:
         yield start_servers(sandbox, {name: role}, **settings)[0]
     finally:
-        sandbox.ensure([Request(name, State.ABSENT)])
+        sandbox.ensure([ClusterRequest(name, ClusterState.ABSENT)])

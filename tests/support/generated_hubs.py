@@ -16,18 +16,18 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time, format_time
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import with_defaults
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.context import Context
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.hub_cache import Mirror
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.interpreter_threads import Scripts
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import Settings
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub.workload.controller import HubHalf
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.hub_cache import HubCache
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.interpreter_threads import InterpreterThreads
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import EngineOptions
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub.workload.controller import WorkloadController
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.templates.wrapped import WrappedTemplates
-from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.write_counts import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.write_counts import WriteCounts
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.snapshot import _with_wrapped_templates
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.member.work_status import identifier
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import settle
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Forecast
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.policy_store import Rules
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import simulate
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import OfflinePlanner
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.policy_store import PolicyStore
 from support.api import ref
 from support.examples import config_map, deployment, on, policy, weighted
 from support.plans import cluster, mounting, override
@@ -91,10 +91,10 @@ class GeneratedHub:
 
     def _place(self, now):
         with LuaPool() as lua:
-            outcomes = settle(self.forecast(lua, now))
+            outcomes = simulate(self.planner(lua, now))
         for key, outcome in outcomes.items():
             binding = outcome.last.binding.to_object()
-            self.put(binding, *(each.to_object() for each in outcome.last.bound.staging.kept.values()))
+            self.put(binding, *(each.to_object() for each in outcome.last.bound.rollout_state.kept.values()))
             uid = self.objects[ObjectKey.of(binding)]["metadata"]["uid"]
             for work in outcome.works.values():
                 report = Report(identifier(0, work.manifests[0], None), {}, Health.HEALTHY)
@@ -216,14 +216,14 @@ class GeneratedHub:
         binding = ref(resources.BINDING.api_version, "ResourceBinding", f"{name}-deployment", TENANT)
         self.put(binding | {"spec": spec | self.random.choice(forgeries)})
 
-    def forecast(self, lua, now=NOW):
+    def planner(self, lua, now=NOW):
         return self.forecaster(lua, now)()
 
     def forecaster(self, lua, now=NOW):
         """Reads the hub as check mode does. Each call of the result starts a forecast from that."""
         listed = {key: obj for key, obj in self.objects.items() if key.kind != resources.WRAPPER.kind}
         objects, coverage = asyncio.run(_with_wrapped_templates(_Reads(self.objects), listed))
-        return lambda: Forecast(objects.values(), lua, now, coverage)
+        return lambda: OfflinePlanner(objects.values(), lua, now, coverage)
 
     def engine_plans(self, lua):
         """The plans of a hub half without the Lease, and the keys whose passes failed."""
@@ -231,26 +231,26 @@ class GeneratedHub:
 
     async def _run_engine(self, lua):
         reads = _Reads(self.objects)
-        mirror = Mirror(reads, templates=WRAPPED)
+        hub_cache = HubCache(reads, templates=WRAPPED)
         context = Context(
             hub=reads,
             hub_id="hub",
             holder="test",
-            settings=Settings(clock=lambda: NOW),
-            mirror=mirror,
+            settings=EngineOptions(clock=lambda: NOW),
+            hub_cache=hub_cache,
             freshness=SimpleNamespace(since=None, without_agent=frozenset()),
-            rules=Rules(lua),
-            scripts=Scripts(),
-            journal=Journal(lambda line: None),
+            rules=PolicyStore(lua),
+            scripts=InterpreterThreads(),
+            journal=WriteCounts(lambda line: None),
             request_probe=lambda name: None,
             is_measuring=lambda: False,
             has_backlog=lambda kind: False,
         )
-        half = HubHalf(context, SimpleNamespace(held=False, check=None), WrappedTemplates(context))
+        controller = WorkloadController(context, SimpleNamespace(held=False, check=None), WrappedTemplates(context))
         kinds = [*api_of(WRAPPED), resources.CRD, resources.SECRET, resources.LEASE]
         self.random.shuffle(kinds)
         for resource in kinds:
-            cache = mirror[resource]
+            cache = hub_cache[resource]
             for obj in self.history:
                 if GroupKind.of(obj) == resource.group_kind:
                     cache.changed(obj, deleted=False)
@@ -260,13 +260,13 @@ class GeneratedHub:
             cache.page_listed(listed)
             cache.list_ended(str(self._serial))
         failed = set()
-        for key in sorted({*half.ledger.bindings, *half.templates.keys()}):
+        for key in sorted({*controller.binding_index.bindings, *controller.templates.keys()}):
             try:
-                await half._pass(key)
+                await controller._pass(key)
             except Exception:  # As its queue would.
                 failed.add(key)
         context.scripts.close()
-        return half.plans, failed
+        return controller.plans, failed
 
 
 class _Reads:

@@ -12,13 +12,13 @@ from concurrent.futures import Future
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names, resources
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.field_errors import explain
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.hubs import api_of
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import Settings
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import EngineOptions
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.manager import running
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.status import all_pending
-from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberAccess
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberCredentials
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.join import Membership, join
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.hub.install import install
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import converge
 from support.api import ApiError, ref
 from support.clients import client_for
@@ -107,10 +107,12 @@ class Hub:
 
     async def _set_up(self):
         async with client_for(self.kubeconfig) as client:
-            identity = await install(client, Journal(), self.templates)
+            identity = await install(client, ChangeRecorder(), self.templates)
             for name, proxy in self.proxies.items():
                 await join(
-                    client, Membership(name, access=MemberAccess(proxy.kubeconfig()), credentials="copy"), Journal()
+                    client,
+                    Membership(name, access=MemberCredentials(proxy.kubeconfig()), credentials="copy"),
+                    ChangeRecorder(),
                 )
         return identity.id
 
@@ -120,7 +122,7 @@ class Hub:
     def settings(self, **settings):
         # Without a threshold one failed probe is an outage, so a server that is only short of CPU gets a long time.
         probing = {"probe_interval": 1, "probe_timeout": 30, "failure_threshold": 0}
-        return Settings(**{**probing, "clock": self.clock, **settings})
+        return EngineOptions(**{**probing, "clock": self.clock, **settings})
 
     def converge(self, timeout=90, **settings):
         """One short run, as a scheduled job would make it. Returns the `Run`."""

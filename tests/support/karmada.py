@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Journal
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.takeover.steps import Takeover
 from support.api import ApiError, ref
 from support.egress import Egress
@@ -63,7 +63,7 @@ def recorded_karmada(sandbox, fleet):
 
 async def take_over(karmada, *, warn=print, watch_seconds=0, **options):
     async with Client(Connection(karmada.kubeconfig), name="hub") as hub:
-        return await Takeover(hub, Journal(), print, warn, watch_seconds=watch_seconds, **options).run()
+        return await Takeover(hub, ChangeRecorder(), print, warn, watch_seconds=watch_seconds, **options).run()
 
 
 class Karmada:

@@ -60,11 +60,11 @@ class MortalEngine:
 async def _serve(kubeconfig):
     # Imported only now, since the product keeps references to `time.time`.
     from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import FlotillaError
-    from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import Settings
+    from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import EngineOptions
     from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.manager import running
     from support.clients import client_for
 
-    parent, settings = os.getppid(), Settings(probe_interval=1, failure_threshold=0, long_running=True)
+    parent, settings = os.getppid(), EngineOptions(probe_interval=1, failure_threshold=0, long_running=True)
     try:
         async with client_for(kubeconfig) as client, running(client, settings, lambda line: None):
             while os.getppid() == parent:  # noqa: ASYNC110

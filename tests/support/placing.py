@@ -5,7 +5,7 @@ from __future__ import annotations
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Cluster, parse_amounts
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.placement import Placement
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.placement import Fleet, Request, place
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.placement import Fleet, PlacementRequest, place
 
 DUPLICATED = {}
 EVEN = {"replicaScheduling": {}}
@@ -42,7 +42,7 @@ def workload(name="web"):
 def decide(clusters, policy, replicas, present=None, *, name="web", requirements=None, bounds=None, **options):
     fleet = Fleet(clusters)
     placement = Placement.parse(policy, {"replicaBounds": bounds})
-    request = Request(workload(name), "apps/v1", placement, replicas, requirements, present or {}, **options)
+    request = PlacementRequest(workload(name), "apps/v1", placement, replicas, requirements, present or {}, **options)
     return place(request, fleet, lambda member: fleet.clusters[member].free)
 
 

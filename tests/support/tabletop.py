@@ -11,7 +11,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.clusters.taints import wanted_taints
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.member.work_status import identifier
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Forecast
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import OfflinePlanner
 from support.api import ref
 
 _PASSES = 8
@@ -103,9 +103,9 @@ class Tabletop:
         stored = [self.binding, *works, *self.revisions.values()] if self.binding else []
         objects = [*self.clusters.values(), self.template, with_defaults(self.policy), *self.others, *stored]
         with LuaPool() as lua:
-            forecast = Forecast(objects, lua, self.now)
-            forecast.world = self.world = replace(forecast.world, fresh_since=self._began)
-            self.plan = plan = forecast.plans()[ObjectKey.of(self.template)]
+            planner = OfflinePlanner(objects, lua, self.now)
+            planner.snapshot = self.snapshot = replace(planner.snapshot, fresh_since=self._began)
+            self.plan = plan = planner.plans()[ObjectKey.of(self.template)]
         self.binding = plan.binding.to_object()
         writes = plan.writes()
         self.revisions |= {revision.digest: revision.to_object() for revision in writes.new_revisions}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.wrappers import wrapper_key
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.policies import why_unselectable
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.policies import exclusion_reason
 from support.api import ref
 
 WRAPPER = ("flotilla.kube/v1alpha1", "ResourceTemplate")
@@ -39,7 +39,7 @@ def _unwrapped(wrapper):
 
 
 def _is_template(target):
-    return isinstance(target, dict) and not why_unselectable(target)
+    return isinstance(target, dict) and not exclusion_reason(target)
 
 
 class WrappingServer:

@@ -24,7 +24,7 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.vars import transform_to_native_types
 
 from .._api.errors import FlotillaError
-from .._runtime.gc_tuning import expect_many_objects
+from .._runtime.gc_tuning import tune_gc
 from .files import Files
 from .interruption import run_interruptibly
 from .masking import CredentialMask
@@ -51,7 +51,7 @@ class Action(ActionBase):  # type: ignore[misc]
         if missing := [library for library in self.libraries if not importlib.util.find_spec(library)]:
             return {"changed": False, "failed": True, "msg": missing_required_lib(", ".join(missing))}
 
-        expect_many_objects()
+        tune_gc()
         arguments = transform_to_native_types(self._task.args, redact=False)
         environment = self._environment()
         mask = CredentialMask({**arguments, "environment": {"api_key": environment.get("K8S_AUTH_API_KEY")}})

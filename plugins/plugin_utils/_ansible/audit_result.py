@@ -10,7 +10,7 @@ from .._api.times import format_time
 from .._operations.audit.collect import Audit
 from .._planning.audit.finding import Finding, FindingType, Subject
 from .._planning.audit.grid import grid_rows
-from .._planning.audit.repair_plan import Removal
+from .._planning.audit.repair_plan import PlannedRemoval
 
 _FINDINGS_BYTES = 200_000
 _GRID_BYTES = 200_000
@@ -20,10 +20,10 @@ _OTHER_BYTES = 50_000
 def audit_result(audit: Audit) -> Object:
     found, evidence = audit.survey, audit.survey.evidence
     by_type = Counter(finding.type for finding in found.findings)
-    rows = grid_rows(found.sightings, found.findings)
+    rows = grid_rows(found.lease_observer, found.findings)
     return {
         "hub_id": evidence.hub_id,
-        "time": format_time(evidence.world.now),
+        "time": format_time(evidence.snapshot.now),
         "lease_holder": audit.holder or None,
         "findings": _within(_FINDINGS_BYTES, (finding.to_json() for finding in found.findings)),
         "finding_count": len(found.findings),
@@ -37,7 +37,7 @@ def audit_result(audit: Audit) -> Object:
     }
 
 
-def repair_result(repaired: Sequence[Finding], deletions: Sequence[Removal]) -> Object:
+def repair_result(repaired: Sequence[Finding], deletions: Sequence[PlannedRemoval]) -> Object:
     deleted = ({"cluster": each.cluster, "object": Subject.of(each.live).to_json()} for each in deletions if each.live)
     return {
         "repaired": _within(_OTHER_BYTES, (finding.to_json() for finding in repaired)),

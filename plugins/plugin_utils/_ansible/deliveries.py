@@ -10,36 +10,36 @@ from .._api.field_errors import explain
 from .._api.objects import Object, canonical
 from .._api.resources import CLUSTER_OVERRIDE_POLICY, OVERRIDE_POLICY
 from .._engine.status import Pending
-from .._operations.requests.recorder import Change, Journal
-from .._operations.run.runner import Run
-from .._operations.run.scope import Patience, has_acted
+from .._operations.requests.recorder import Change, ChangeRecorder
+from .._operations.run.runner import RunResult
+from .._operations.run.scope import WaitOptions, has_acted
 from .action import Result, Task, failure
 from .journals import diff_of
 from .runs import run_result
 
 # AWX drops a result of over 700 kB.
-_MOST_WRITES = 500
-_MOST_DIFFS = 200
+_MAX_WRITES = 500
+_MAX_DIFFS = 200
 _PENDING_BYTES = 150_000
-_MOST_WARNED = 10
+_MAX_WARNED = 10
 
 
-def patience_of(task: Task) -> Patience:
-    return Patience(task.options["wait"], task.options["wait_timeout"])
+def wait_options(task: Task) -> WaitOptions:
+    return WaitOptions(task.options["wait"], task.options["wait_timeout"])
 
 
-async def recorded(task: Task, operation: Callable[[Task, Journal], Awaitable[Result]]) -> Result:
+async def recorded(task: Task, operation: Callable[[Task, ChangeRecorder], Awaitable[Result]]) -> Result:
     """The result of `operation`, with what it wrote to the hub, even if it failed part of the way."""
-    journal = Journal(task.check_mode)
+    journal = ChangeRecorder(task.check_mode)
     try:
         result = await operation(task, journal)
     except* FlotillaError as errors:
         result = failure(errors)
     if task.diff:
-        result["diff"] = [*map(_hub_diff, journal.changes[:_MOST_DIFFS]), *result.get("diff", ())]
+        result["diff"] = [*map(_hub_diff, journal.changes[:_MAX_DIFFS]), *result.get("diff", ())]
     return result | {
         "changed": bool(journal.changes or result.get("changed")),
-        "hub_changes": [change.summary for change in journal.changes[:_MOST_WRITES]],
+        "hub_changes": [change.summary for change in journal.changes[:_MAX_WRITES]],
         "hub_change_count": len(journal.changes),
     }
 
@@ -52,7 +52,7 @@ def _hub_diff(change: Change) -> Object:
     return diff_of(change)
 
 
-def delivered(task: Task, run: Run, unmet: Sequence[Pending], complaint: str) -> Result:
+def delivered(task: Task, run: RunResult, unmet: Sequence[Pending], complaint: str) -> Result:
     result = {**run_result(task, run), "changed": has_acted(run), "converged": run.reached}
     result["pending"] = as_many_as_fit(result["pending"], _PENDING_BYTES)
     if unmet:
@@ -71,10 +71,10 @@ def foreseen_pending(task: Task, pending: Sequence[Pending]) -> Result:
 
 
 def _warn_of(task: Task, pending: Sequence[Pending]) -> None:
-    for entry in pending[:_MOST_WARNED]:
+    for entry in pending[:_MAX_WARNED]:
         task.warn(str(entry))
-    if len(pending) > _MOST_WARNED:
-        task.warn(f"{len(pending) - _MOST_WARNED} more things are pending; see the task's result.")
+    if len(pending) > _MAX_WARNED:
+        task.warn(f"{len(pending) - _MAX_WARNED} more things are pending; see the task's result.")
 
 
 def as_many_as_fit(entries: Iterable[Object], budget: int) -> list[Object]:

@@ -8,15 +8,15 @@ from .._api.errors import FlotillaError
 from .._api.objects import Object
 from .._api.redaction import redact_change
 from .._api.resources import CRD
-from .._operations.requests.recorder import Change, Journal
+from .._operations.requests.recorder import Change, ChangeRecorder
 from .action import Result, Task, failure
 
 _SHOWN_METADATA = ("namespace", "name", "labels", "annotations", "finalizers")
 
 
-async def journaled(task: Task, operation: Callable[[Task, Journal], Awaitable[Result]]) -> Result:
+async def journaled(task: Task, operation: Callable[[Task, ChangeRecorder], Awaitable[Result]]) -> Result:
     """The result of `operation`, with what it changed, even if it failed part of the way."""
-    journal = Journal(task.check_mode)
+    journal = ChangeRecorder(task.check_mode)
     try:
         result = await operation(task, journal)
     except* FlotillaError as errors:

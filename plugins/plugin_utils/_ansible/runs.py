@@ -6,27 +6,27 @@ import dataclasses
 from typing import Any
 
 from .._api.errors import InvalidInput
-from .._engine.core.options import Settings
-from .._operations.run.runner import Run
+from .._engine.core.options import EngineOptions
+from .._operations.run.runner import RunResult
 from .task import Task
 
 _POSITIVE = ("probe_interval", "resync_interval", "eviction_rate", "timeout", "wait_timeout")
 _NOT_NEGATIVE = ("failure_threshold", "duration", "recheck_after", "max_deletions")
 
 
-def engine_settings(task: Task) -> Settings:
+def engine_options(task: Task) -> EngineOptions:
     """From whichever of the engine's options the module has."""
     options = {name: value for name, value in task.options.items() if value is not None}
     for name in options.keys() & {*_POSITIVE, *_NOT_NEGATIVE}:
         if not (options[name] > 0 if name in _POSITIVE else options[name] >= 0):
             raise InvalidInput(f"{name} must be {'more than 0' if name in _POSITIVE else '0 or more'}.")
-    given = {field.name: options[field.name] for field in dataclasses.fields(Settings) if field.name in options}
+    given = {field.name: options[field.name] for field in dataclasses.fields(EngineOptions) if field.name in options}
     if "clusters" in given:
         given["clusters"] = frozenset(given["clusters"])
-    return Settings(access=task.member_access, **given)
+    return EngineOptions(access=task.member_access, **given)
 
 
-def run_result(task: Task, run: Run) -> dict[str, Any]:
+def run_result(task: Task, run: RunResult) -> dict[str, Any]:
     for warning in run.warnings:
         task.warn(warning)
     return {"changed": run.changed, **run.to_json()}

@@ -9,7 +9,7 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from .._fleet.member_credentials import MemberAccess
+from .._fleet.member_credentials import MemberCredentials
 from .._kube.client import Client
 from .connections import hub_connection, member_access
 from .files import Files
@@ -39,7 +39,7 @@ class Task:
         return self._hub
 
     @property
-    def member_access(self) -> MemberAccess:
+    def member_access(self) -> MemberCredentials:
         """How the engine reaches members, for a module with the fragment `flotilla.kube.engine`."""
         return member_access(self.options, self.environment)
 

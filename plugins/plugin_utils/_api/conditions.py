@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .objects import Object, dig
 from .times import format_time
 
-_LONGEST_MESSAGE = 2048
+_MAX_MESSAGE_LENGTH = 2048
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ def stored_conditions(conditions: Iterable[Condition], previous: Object | None, 
             "type": condition.type,
             "status": status,
             "reason": condition.reason,
-            "message": condition.message[:_LONGEST_MESSAGE],
+            "message": condition.message[:_MAX_MESSAGE_LENGTH],
             "lastTransitionTime": since or format_time(now),
         }
         if condition.observed_generation is not None:

@@ -11,9 +11,9 @@ from .errors import InvalidInput
 
 FieldPath: TypeAlias = tuple[str | int, ...]
 
-_MOST_FAULTS = 10
-_MOST_STEPS = 16
-_LONGEST_STEP = 80
+_MAX_FAULTS = 10
+_MAX_STEPS = 16
+_MAX_STEP_LENGTH = 80
 _TYPE_NAMES = {
     dict: "a mapping",
     list: "a list",
@@ -25,45 +25,45 @@ _TYPE_NAMES = {
 }
 
 
-class Fault(NamedTuple):
+class FieldError(NamedTuple):
     path: FieldPath
     problem: str
 
     def __str__(self) -> str:
-        steps = "".join(map(_step, self.path[:_MOST_STEPS])).removeprefix(".")
-        more = "..." if len(self.path) > _MOST_STEPS else ""
+        steps = "".join(map(_step, self.path[:_MAX_STEPS])).removeprefix(".")
+        more = "..." if len(self.path) > _MAX_STEPS else ""
         return f"{steps}{more}: {self.problem}" if steps else self.problem
 
 
 def _step(step: str | int) -> str:
     if isinstance(step, int):
         return f"[{step}]"
-    short = step[:_LONGEST_STEP]
+    short = step[:_MAX_STEP_LENGTH]
     return f".{short}" if re.fullmatch(r"[-\w]+", short) else f"[{short!r}]"
 
 
-def refusal(subject: str, faults: Sequence[Fault]) -> InvalidInput:
+def refusal(subject: str, faults: Sequence[FieldError]) -> InvalidInput:
     if len(faults) == 1:
         return InvalidInput(f"{subject}: {faults[0]}")
-    lines = [str(fault) for fault in faults[:_MOST_FAULTS]]
-    if len(faults) > _MOST_FAULTS:
-        lines.append(f"and {len(faults) - _MOST_FAULTS} more")
+    lines = [str(fault) for fault in faults[:_MAX_FAULTS]]
+    if len(faults) > _MAX_FAULTS:
+        lines.append(f"and {len(faults) - _MAX_FAULTS} more")
     return InvalidInput("\n  ".join([f"{subject}:", *lines]))
 
 
-def wrong_type(path: FieldPath, wanted: str, value: object) -> Fault:
+def wrong_type(path: FieldPath, wanted: str, value: object) -> FieldError:
     advice = "; put it in quotes" if wanted == "a string" and isinstance(value, int | float) else ""
-    return Fault(path, f"must be {wanted}, not {_TYPE_NAMES.get(type(value), 'this')}{advice}")
+    return FieldError(path, f"must be {wanted}, not {_TYPE_NAMES.get(type(value), 'this')}{advice}")
 
 
-def unknown_field(path: FieldPath, known: Iterable[str]) -> Fault:
-    return Fault(path, f"unknown field{did_you_mean(str(path[-1]), known)}")
+def unknown_field(path: FieldPath, known: Iterable[str]) -> FieldError:
+    return FieldError(path, f"unknown field{did_you_mean(str(path[-1]), known)}")
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A clause to end a message with, or "" where nothing is close."""
     by_lower_case = {each.lower(): each for each in known}
-    closest = difflib.get_close_matches(word[:_LONGEST_STEP].lower(), by_lower_case, n=1, cutoff=0.7)
+    closest = difflib.get_close_matches(word[:_MAX_STEP_LENGTH].lower(), by_lower_case, n=1, cutoff=0.7)
     return f"; did you mean {by_lower_case[closest[0]]}?" if closest else ""
 
 
@@ -77,7 +77,7 @@ def explain(pending: Sequence[object], most: int = 20) -> str:
 def refuse(faults: Sequence[str], outcome: str = "Nothing was written.") -> None:
     """Raises if there is any fault."""
     if faults:
-        lines = [f"- {fault}" for fault in faults[:_MOST_FAULTS]]
-        if len(faults) > _MOST_FAULTS:
-            lines.append(f"- and {len(faults) - _MOST_FAULTS} more")
+        lines = [f"- {fault}" for fault in faults[:_MAX_FAULTS]]
+        if len(faults) > _MAX_FAULTS:
+            lines.append(f"- and {len(faults) - _MAX_FAULTS} more")
         raise InvalidInput("\n".join([f"The input is not valid. {outcome}", *lines]))

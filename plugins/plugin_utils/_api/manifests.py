@@ -16,7 +16,7 @@ from .objects import Object
 from .reading.documents import decoded, documents
 from .reading.limits import Budget, Unreadable
 from .reading.values import plain
-from .validation.envelope import envelope_faults, title_of
+from .validation.envelope import envelope_errors, title_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,7 +105,7 @@ def _items(listing: Object, source: str) -> list[Any]:
 
 
 def _checked(obj: Object, source: str) -> Manifest:
-    faults = list(envelope_faults(obj))
+    faults = list(envelope_errors(obj))
     if faults:
         raise refusal(f"{source}: {title_of(obj)}", faults)
     # A server stores a label or an annotation that has no value as "".

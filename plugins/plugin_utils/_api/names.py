@@ -54,7 +54,7 @@ UNREACHABLE_TAINT = "cluster.karmada.io/unreachable"
 CORDON_TAINT = "cluster.karmada.io/unschedulable"
 DRAIN_TAINT = "flotilla.kube/drained"
 
-_LONGEST_NAME = 253
+_MAX_NAME_LENGTH = 253
 _SUBDOMAIN = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 
 
@@ -74,7 +74,7 @@ def cluster_of(execution_namespace: str) -> str:
 def binding_names(key: ObjectKey) -> tuple[str, ...]:
     """The names that a template's binding may have, best first; the last is unique to the template."""
     plain = f"{key.name}-{key.kind.lower()}"
-    if len(plain) <= _LONGEST_NAME and _SUBDOMAIN.fullmatch(plain):
+    if len(plain) <= _MAX_NAME_LENGTH and _SUBDOMAIN.fullmatch(plain):
         return plain, unique_name(key)
     return (unique_name(key),)
 
@@ -82,7 +82,7 @@ def binding_names(key: ObjectKey) -> tuple[str, ...]:
 def wrapper_name(key: ObjectKey) -> str:
     """Such as web.deployment.apps. A name with a dot would make that ambiguous, and a unique name has none."""
     plain = ".".join(filter(None, (key.name, key.kind.lower(), key.group)))
-    is_usable = "." not in key.name and len(plain) <= _LONGEST_NAME and _SUBDOMAIN.fullmatch(plain)
+    is_usable = "." not in key.name and len(plain) <= _MAX_NAME_LENGTH and _SUBDOMAIN.fullmatch(plain)
     return plain if is_usable else unique_name(key)
 
 

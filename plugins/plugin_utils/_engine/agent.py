@@ -11,12 +11,12 @@ from .._api import names, resources
 from .._api.errors import InvalidInput
 from .._api.kinds.clusters import is_pulled
 from .._api.objects import Object
-from .._fleet.member_credentials import MemberAccess
+from .._fleet.member_credentials import MemberCredentials
 from .._kube.client import Client
 from .._kube.credentials import Connection
 from .._kube.errors import Forbidden
 from .._kube.scope import Scope
-from .core.options import Settings
+from .core.options import EngineOptions
 
 _AGENT_USER = re.compile(f'"system:serviceaccount:{names.EXECUTION_PREFIX}([^:]+):{names.AGENT_ACCOUNT}"')
 
@@ -44,7 +44,7 @@ def agent_scopes(member: str) -> list[Scope]:
 
 
 @dataclass(frozen=True, slots=True)
-class _OwnAccess(MemberAccess):
+class _OwnAccess(MemberCredentials):
     """The agent's own credentials. Nothing on the hub has a say in them."""
 
     context: str | None = None
@@ -53,7 +53,7 @@ class _OwnAccess(MemberAccess):
         return Connection(self.local_kubeconfig, self.context, environment=self.environment)
 
 
-async def agent_settings(hub: Client, member: str, settings: Settings) -> Settings:
+async def agent_settings(hub: Client, member: str, settings: EngineOptions) -> EngineOptions:
     if settings.clusters is not None:
         raise InvalidInput("clusters cannot be given with agent_for: an agent serves its one member.")
     cluster = await hub.get(resources.CLUSTER, "", member)

@@ -17,7 +17,7 @@ from .._planning.features.scheduling import SCHEDULED
 from .._planning.workload.bind import FIELDS_IGNORED
 from .._planning.workload.plan import Plan
 from .manager import Engine
-from .member.controller import MemberHalf
+from .member.controller import MemberController
 
 _NOT_OBSERVED = "NotObserved"
 _TOLD_BY_COPIES = ("FullyApplied", "Healthy", "CleanedUp", DRIFTED, FIELDS_IGNORED)
@@ -40,50 +40,57 @@ class Pending:
 
 
 def all_pending(engine: Engine) -> list[Pending]:
-    hub = engine.hub_half
+    hub = engine.workload_controller
     found = list(hub_pending(engine))
     found += _rejected_pending(engine)
     found += (Pending("KindUnreadable", problem) for problem in hub.templates.problems().values())
-    for half in engine.members.halves.values():
-        found += member_pending(engine, half)
-        found += _hand_made_pending(engine, half)
-        found += _residuals_pending(half)
+    for controller in engine.members.controllers.values():
+        found += member_pending(engine, controller)
+        found += _standalone_pending(engine, controller)
+        found += _residuals_pending(controller)
     if not engine.context.settings.agent_for:  # An agent reads no binding.
         found += _unbound_pending(engine)
-    found += (Pending("Failing", f"{key}: {setback.message}") for key, setback in engine.upkeep.queue.setbacks.items())
-    return found + workloads_pending(engine, sorted({*hub.plans, *hub.queue.setbacks}))
+    found += (
+        Pending("Failing", f"{key}: {last_failure.message}")
+        for key, last_failure in engine.upkeep.queue.failures.items()
+    )
+    return found + workloads_pending(engine, sorted({*hub.plans, *hub.queue.failures}))
 
 
 def hub_pending(engine: Engine) -> Iterator[Pending]:
-    mirror = engine.context.mirror
-    if not mirror.synced:
-        yield Pending("HubUnreadable", str(mirror.error or "the hub's objects are still being read"))
+    hub_cache = engine.context.hub_cache
+    if not hub_cache.synced:
+        yield Pending("HubUnreadable", str(hub_cache.error or "the hub's objects are still being read"))
 
 
 def _rejected_pending(engine: Engine) -> Iterator[Pending]:
     """A binding that still counts in part has a plan, which tells of it."""
-    stored = engine.hub_half.ledger.stored
+    stored = engine.workload_controller.binding_index.stored
     for key, rejection in sorted((engine.context.rules.rejections | stored.rejections).items()):
         if key.group_kind not in BINDING_KINDS or stored.is_ignored(key):
             yield Pending(rejection.reason, rejection.message, None, rejection.subject)
 
 
-def member_pending(engine: Engine, half: MemberHalf) -> Iterator[Pending]:
-    ready = find_condition(engine.context.mirror[CLUSTER].get("", half.name), "Ready")
-    if problem := half.monitor.problem or half.lease.error:
-        yield Pending("ClusterNotReady", str(problem), half.name)
+def member_pending(engine: Engine, controller: MemberController) -> Iterator[Pending]:
+    ready = find_condition(engine.context.hub_cache[CLUSTER].get("", controller.name), "Ready")
+    if problem := controller.monitor.problem or controller.lease.error:
+        yield Pending("ClusterNotReady", str(problem), controller.name)
     elif dig(ready, "status") != "True":
-        yield Pending("ClusterNotReady", dig(ready, "message") or "it has not been probed yet", half.name)
-    elif not half.lease.held and half.name not in engine.context.freshness.since and not _has_reported(engine, half):
-        yield Pending(_NOT_OBSERVED, _why_unobserved(engine, half.name), half.name)
+        yield Pending("ClusterNotReady", dig(ready, "message") or "it has not been probed yet", controller.name)
+    elif (
+        not controller.lease.held
+        and controller.name not in engine.context.freshness.since
+        and not _has_reported(engine, controller)
+    ):
+        yield Pending(_NOT_OBSERVED, _why_unobserved(engine, controller.name), controller.name)
 
 
-def _has_reported(engine: Engine, half: MemberHalf) -> bool:
-    return any(map(engine.has_seen, half.works))
+def _has_reported(engine: Engine, controller: MemberController) -> bool:
+    return any(map(engine.has_seen, controller.works))
 
 
 def _why_unobserved(engine: Engine, cluster: str) -> str:
-    holder = engine.context.mirror.sightings.holder(names.member_lease(cluster))
+    holder = engine.context.hub_cache.lease_observer.holder(names.member_lease(cluster))
     cause = f"its reconciler {holder} has not reported" if holder else "no reconciler or agent has served it"
     return f"{cause} since this task began, so the status on the hub may be old"
 
@@ -99,35 +106,38 @@ def unobserved_pending(engine: Engine, works: Iterable[Work]) -> Iterator[Pendin
                 yield Pending(_NOT_OBSERVED, _why_unobserved(engine, work.cluster), work.cluster, subject)
 
 
-def _residuals_pending(half: MemberHalf) -> Iterator[Pending]:
-    for stray, note in half.recovery.residuals:
-        yield Pending("Residual", note, half.name, reference_to(stray.live))
-    if problem := half.recovery.problem:
-        yield Pending("ResidualsUnknown", f"it could not be searched for residuals: {problem}", half.name)
+def _residuals_pending(controller: MemberController) -> Iterator[Pending]:
+    for untracked, note in controller.recovery.residuals:
+        yield Pending("Residual", note, controller.name, reference_to(untracked.live))
+    if problem := controller.recovery.problem:
+        yield Pending("ResidualsUnknown", f"it could not be searched for residuals: {problem}", controller.name)
 
 
 def _unbound_pending(engine: Engine) -> Iterator[Pending]:
-    ledger = engine.hub_half.ledger
+    binding_index = engine.workload_controller.binding_index
     message = "its Work has no binding, so the copy stays as it is. Restore its template and policy, or delete the Work"
-    for key in sorted(ledger.works.keys() - ledger.bindings.keys()):
-        for cluster, work in sorted(ledger.works[key].items()):
+    for key in sorted(binding_index.works.keys() - binding_index.bindings.keys()):
+        for cluster, work in sorted(binding_index.works[key].items()):
             yield Pending("NoBinding", message, cluster, work.template)
 
 
-def _hand_made_pending(engine: Engine, half: MemberHalf) -> Iterator[Pending]:
-    works = [work for work in half.works if work.template is None]
+def _standalone_pending(engine: Engine, controller: MemberController) -> Iterator[Pending]:
+    works = [work for work in controller.works if work.template is None]
     for work in works:
         if not work.applied:
             message = dig(work.outcome, "message") or "it waits for the member"
-            yield Pending("NotApplied", message, half.name, reference_to(work.stored))
+            yield Pending("NotApplied", message, controller.name, reference_to(work.stored))
     yield from status_pending(engine, works)
 
 
 def status_pending(engine: Engine, works: Iterable[Work]) -> Iterator[Pending]:
     """What the hub says of these may no longer be true."""
     for work in works:
-        half, cluster = engine.members.halves.get(work.cluster), engine.context.rules.clusters.get(work.cluster)
-        cause = half.unreported.get(work.name) if half and half.connected else None
+        controller, cluster = (
+            engine.members.controllers.get(work.cluster),
+            engine.context.rules.clusters.get(work.cluster),
+        )
+        cause = controller.unreported.get(work.name) if controller and controller.connected else None
         if not cause and cluster and cluster.ready and work.name in cluster.observations.failing_works:
             cause = "the member's reconciler keeps failing at its Work; see that reconciler's log"
         if cause:
@@ -136,7 +146,7 @@ def status_pending(engine: Engine, works: Iterable[Work]) -> Iterator[Pending]:
 
 
 def workloads_pending(engine: Engine, keys: Collection[ObjectKey]) -> list[Pending]:
-    hub, found = engine.hub_half, []
+    hub, found = engine.workload_controller, []
     for key in keys:
         plan = hub.plans.get(key)
         own = list(_plan_pending(plan)) if plan else []
@@ -148,9 +158,13 @@ def workloads_pending(engine: Engine, keys: Collection[ObjectKey]) -> list[Pendi
                     "AwaitingReconciler", _stored_cause(plan) or f"it waits for the reconciler {holder}", None, subject
                 )
             ]
-        if (setback := hub.queue.setbacks.get(key)) and not any(entry.message in setback.message for entry in own):
-            own.append(Pending("Failing", setback.message if plan else f"{key}: {setback.message}", None, subject))
-        own += status_pending(engine, hub.ledger.works.get(key, {}).values())
+        if (last_failure := hub.queue.failures.get(key)) and not any(
+            entry.message in last_failure.message for entry in own
+        ):
+            own.append(
+                Pending("Failing", last_failure.message if plan else f"{key}: {last_failure.message}", None, subject)
+            )
+        own += status_pending(engine, hub.binding_index.works.get(key, {}).values())
         found += own
     return found
 

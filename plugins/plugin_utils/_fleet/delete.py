@@ -13,11 +13,11 @@ from .._kube.client import Client
 from .._kube.errors import NotServed
 from .._planning.removal.containers import ContainerScope, live_contents
 from .._planning.removal.gate import CONTAINER_KINDS, Contents, RemovalRequest, decide_removal
-from .member_connection import KindNotServed, Link
-from .write_counts import Change, Journal
+from .member_connection import KindNotServed, MemberConnection
+from .write_counts import WriteCounts, WriteKind
 
 
-class StillThere(FlotillaError):
+class DeletionPending(FlotillaError):
     """The copy is being deleted."""
 
 
@@ -25,7 +25,9 @@ class RemovalHeld(FlotillaError):
     """The gate has not let the deletion begin."""
 
 
-async def remove_copy(link: Link, writer: Client, request: RemovalRequest, mark: Mark, journal: Journal) -> None:
+async def remove_copy(
+    link: MemberConnection, writer: Client, request: RemovalRequest, mark: Mark, journal: WriteCounts
+) -> None:
     """Returns once the member is seen to hold no object of ours under the key. The caller has the record for it."""
     key = request.key
     resource = await link.any_version(key.group_kind)
@@ -45,21 +47,21 @@ async def remove_copy(link: Link, writer: Client, request: RemovalRequest, mark:
         raise RemovalHeld(f"{key} stays until {decision.waits_for}")
     if decision.order is Withdrawal.KEEP:
         await writer.merge_patch(resource, key.namespace, key.name, mark.removal(live))
-        journal.count(Change.RELEASED)
+        journal.count(WriteKind.RELEASED)
         if decision.note:
             journal.warn(f"{key} on {link.client.name} is released and not deleted: {decision.note}")
         return
     if not is_terminating(live):
         uid, foreground = live["metadata"]["uid"], decision.order is Withdrawal.PURGE
         live = await writer.delete(resource, key.namespace, key.name, uid=uid, foreground=foreground)
-        journal.count(Change.DELETED)
+        journal.count(WriteKind.DELETED)
     if live:
         await link.cache(resource)  # Its watch tells when the object has gone.
         finalizers = ", ".join(dig(live, "metadata", "finalizers", default=()))
-        raise StillThere(f"{key} is being deleted" + (f", and waits for {finalizers}" if finalizers else ""))
+        raise DeletionPending(f"{key} is being deleted" + (f", and waits for {finalizers}" if finalizers else ""))
 
 
-async def _contents(link: Link, container: Object, hub_id: str) -> Contents:
+async def _contents(link: MemberConnection, container: Object, hub_id: str) -> Contents:
     """A kind that cannot be listed raises: it is not known to be empty."""
     scope, catalog = ContainerScope.of(container), await link.discovery.refresh()
     if catalog.failed and (scope.kind is None or not catalog.is_certain_about(scope.kind.group)):

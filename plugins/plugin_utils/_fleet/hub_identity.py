@@ -19,7 +19,7 @@ async def find_identity(client: Client) -> HubIdentity | None:
 
 
 async def read_identity(client: Client) -> HubIdentity:
-    identity = await identity_to_read(client)
+    identity = await read_hub_or_karmada_identity(client)
     if identity.is_karmada:
         raise UnusableHub(
             "The server is a control plane of Karmada's, so it is only read: by audit without repair, plan and the "
@@ -28,7 +28,7 @@ async def read_identity(client: Client) -> HubIdentity:
     return identity
 
 
-async def identity_to_read(client: Client) -> HubIdentity:
+async def read_hub_or_karmada_identity(client: Client) -> HubIdentity:
     """For a task that writes nothing, and so may also look at Karmada."""
     if identity := await find_identity(client):
         return identity

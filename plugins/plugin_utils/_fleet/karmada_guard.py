@@ -23,7 +23,7 @@ def is_karmadas_lease(lease: Object) -> bool:
     return key.name.startswith(_KARMADA_PREFIXES) or key.namespace == names.CREDENTIALS_NAMESPACE
 
 
-async def refuse_beside_karmada(hub: Client) -> None:
+async def ensure_karmada_stopped(hub: Client) -> None:
     for name in _KARMADA_LEASES:
         if holder := await live_holder(hub, await hub.urgent().get(LEASE, names.SYSTEM_NAMESPACE, name)):
             raise KarmadaIsRunning(

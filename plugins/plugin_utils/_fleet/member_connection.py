@@ -14,19 +14,19 @@ from .._kube.client import Client
 from .._kube.credentials import Connection
 from .._kube.discovery import Catalog, Discovery
 from .._kube.errors import ApiError
-from .._runtime.informer import Cache, Listener
+from .._runtime.informer import Informer, Listener
 from .._runtime.transforms import trim_copy
 
-_REDISCOVERY = 0.2
+_REDISCOVERY_SECONDS = 0.2
 
 
 class KindNotServed(FlotillaError):
     pass
 
 
-class Link:
+class MemberConnection:
     def __init__(
-        self, name: str, connection: Connection, hub_id: str, on_change: Listener, on_state: Callable[[Cache], None]
+        self, name: str, connection: Connection, hub_id: str, on_change: Listener, on_state: Callable[[Informer], None]
     ) -> None:
         self.connection = connection
         self.client = Client(connection, name=name)
@@ -35,7 +35,7 @@ class Link:
         self._selector = hub_selector(hub_id)
         self._on_change = on_change
         self._on_state = on_state
-        self._caches: dict[Resource, Cache] = {}
+        self._caches: dict[Resource, Informer] = {}
         self._tasks: dict[Resource, asyncio.Task[None]] = {}
         self._state_changed = asyncio.Event()
         self._discovered = 0.0
@@ -70,7 +70,7 @@ class Link:
     async def resource(self, api_version: str, kind: str) -> Resource:
         catalog = self.discovery.catalog
         found = catalog.find(api_version, kind) if catalog else None
-        if found is None and time.monotonic() - self._discovered > _REDISCOVERY:
+        if found is None and time.monotonic() - self._discovered > _REDISCOVERY_SECONDS:
             found = (await self.discovery.refresh()).find(api_version, kind)
             self._discovered = time.monotonic()
         if found is None:
@@ -86,7 +86,7 @@ class Link:
             raise KindNotServed(f"the member cannot say just now whether it serves {kind}")
         return next(iter(catalog.versions(kind)), None)
 
-    async def cache(self, resource: Resource) -> Cache:
+    async def cache(self, resource: Resource) -> Informer:
         """A cache that is in sync, or the reason why there is none."""
         if resource not in self._caches:
             self._start(resource)
@@ -105,7 +105,7 @@ class Link:
             self._state_changed.set()
             self._on_state(cache)
 
-        cache = Cache(
+        cache = Informer(
             self.client, resource, on_change=self._on_change, on_state=on_state, labels=self._selector, trim=trim_copy
         )
         self._caches[resource] = cache

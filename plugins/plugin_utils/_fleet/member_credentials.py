@@ -22,14 +22,14 @@ _REJOIN = "Give flotilla.kube.cluster its member_kubeconfig again."
 
 
 def secret_name(cluster: Object) -> str | None:
-    """The Secret in the credentials namespace that `MemberAccess.connection` needs for `cluster`, if any."""
+    """The Secret in the credentials namespace that `MemberCredentials.connection` needs for `cluster`, if any."""
     reference = dig(cluster, "spec", "secretRef", default={})
     usable = not _is_local(cluster) and reference.get("namespace") == names.CREDENTIALS_NAMESPACE
     return reference.get("name") if usable else None
 
 
 @dataclass(frozen=True, slots=True)
-class MemberAccess:
+class MemberCredentials:
     local_kubeconfig: str | Object | None = field(default=None, repr=False)
     """Paths joined as in KUBECONFIG, or content; None for wherever kubectl would look."""
     environment: Mapping[str, str] | None = field(default=None, repr=False)
@@ -118,6 +118,6 @@ def _decoded(data: Object, key: str, cluster: str) -> str:
         raise CredentialsError(f"{cluster}: the key {key} of its Secret is not text. {_REJOIN}") from None
 
 
-async def member_client(hub: Client, cluster: Object, access: MemberAccess) -> Client:
+async def member_client(hub: Client, cluster: Object, access: MemberCredentials) -> Client:
     """A client with the credentials that the engine would use."""
     return Client(await access.look_up(hub, cluster), name=cluster["metadata"]["name"])

@@ -27,7 +27,7 @@ _READY_MESSAGE = "the member is healthy and accepts the credentials"
 
 
 @dataclass(frozen=True, slots=True)
-class Probe:
+class ProbeResult:
     ok: bool
     reachable: bool
     """Whether a server answered at all."""
@@ -40,7 +40,7 @@ class Probe:
     """The namespace kube-system, where it is not the one that was joined."""
 
     @classmethod
-    def failed(cls, error: FlotillaError) -> Probe:
+    def failed(cls, error: FlotillaError) -> ProbeResult:
         """Also for a member that was never asked, because its credentials cannot be used."""
         answered = isinstance(error, ApiError)
         return cls(False, answered, NOT_READY if answered else NOT_REACHABLE, str(error))
@@ -58,7 +58,7 @@ async def _kube_system(client: Client) -> Object:
     return namespace
 
 
-async def probe(client: Client, discovery: Discovery, expected_id: str, timeout: float) -> Probe:
+async def probe(client: Client, discovery: Discovery, expected_id: str, timeout: float) -> ProbeResult:
     """Never raises for a fault of the server. An empty `expected_id` accepts any cluster."""
     urgent = client.urgent()
     deadline = asyncio.get_running_loop().time() + timeout
@@ -69,23 +69,23 @@ async def probe(client: Client, discovery: Discovery, expected_id: str, timeout:
             kube_system = await _kube_system(urgent)
             version = dig(await urgent.request("GET", "/version"), "gitVersion")
     except TimeoutError:
-        return Probe(False, False, NOT_REACHABLE, f"{client.name}: no answer within {timeout:g} s.")
+        return ProbeResult(False, False, NOT_REACHABLE, f"{client.name}: no answer within {timeout:g} s.")
     except KubeError as error:
-        return Probe.failed(error)
+        return ProbeResult.failed(error)
     found_id = kube_system["metadata"]["uid"]
     if expected_id and found_id != expected_id:
         message = (
             f"{client.name}: its credentials lead to the cluster {found_id}, not to {expected_id}, which was joined. "
             "Correct them or, if the member was rebuilt, run flotilla.kube.cluster with rebuilt: true."
         )
-        return Probe(False, True, WRONG_CLUSTER, message, stranger=kube_system)
+        return ProbeResult(False, True, WRONG_CLUSTER, message, stranger=kube_system)
 
     catalog = None
     # Discovery queues behind the member's other requests, and a member that is merely busy is still ready.
     with contextlib.suppress(TimeoutError, KubeError):
         async with asyncio.timeout_at(deadline):
             catalog = await discovery.refresh()
-    return Probe(True, True, READY, _READY_MESSAGE, version, catalog)
+    return ProbeResult(True, True, READY, _READY_MESSAGE, version, catalog)
 
 
 async def require_ready(client: Client, discovery: Discovery, cluster: Object, timeout: float) -> Catalog:
@@ -107,7 +107,7 @@ def api_enablements(catalog: Catalog, previous: Sequence[Object] | None) -> list
     return [{"groupVersion": api_version, "resources": served[api_version]} for api_version in sorted(served)]
 
 
-def probed_status(cluster: Object, probe: Probe, ready: bool, capacity: Object | None, now: float) -> Object:
+def probed_status(cluster: Object, probe: ProbeResult, ready: bool, capacity: Object | None, now: float) -> Object:
     """The whole status of `cluster` after `probe`. Whatever was not observed stays as it was.
 
     `ready` differs from `probe.ok` while a change waits out its threshold. `now` must not be later than the start
@@ -130,7 +130,7 @@ def probed_status(cluster: Object, probe: Probe, ready: bool, capacity: Object |
     return status
 
 
-def _ready_condition(cluster: Object, probe: Probe, ready: bool, now: float) -> Object:
+def _ready_condition(cluster: Object, probe: ProbeResult, ready: bool, now: float) -> Object:
     standing = find_condition(cluster, "Ready")
     if ready == probe.ok:
         condition = Condition("Ready", ready, probe.reason, probe.message)

@@ -14,7 +14,7 @@ from .._kube.credentials import Endpoint
 from .member_credentials import secret_name
 
 
-def why_not_rebuilt(
+def rebuild_rejection(
     cluster: Object, kube_system: Object, endpoint: Endpoint, fleet: Iterable[Object], skew: float = 0
 ) -> str | None:
     """`kube_system` was read at `endpoint`, with the cluster's credentials. Its clock is `skew` ahead of the hub's."""

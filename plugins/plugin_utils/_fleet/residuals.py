@@ -14,19 +14,19 @@ from .._api.objects import Object, ObjectKey, dig, is_terminating
 from .._api.resources import CLUSTER, WORK
 from .._kube.client import Client
 from .._kube.errors import KubeError
-from .._planning.audit.residuals import Stray, made_by_any, maker_of, strays_among
+from .._planning.audit.residuals import UntrackedObject, made_by_any, maker_of, untracked_among
 from .._planning.clusters.readiness import looks_down
 from .._planning.removal.gate import RemovalCause, RemovalRequest, Successor
 from .._planning.state.record_index import RecordIndex
-from .delete import RemovalHeld, StillThere, remove_copy
+from .delete import DeletionPending, RemovalHeld, remove_copy
 from .hub_queries import read_bindings, search_templates
-from .member_connection import KindNotServed, Link
-from .write_counts import Journal
+from .member_connection import KindNotServed, MemberConnection
+from .write_counts import WriteCounts
 
 
 @dataclass(frozen=True, slots=True)
 class Residual:
-    stray: Stray
+    untracked: UntrackedObject
     binding: Binding | None
 
     def request(
@@ -34,8 +34,8 @@ class Residual:
     ) -> RemovalRequest:
         """Whoever asks has seen to it that a protected kind is confirmed."""
         binding = self.binding
-        preserve = order is Withdrawal.KEEP or (binding is not None and binding.terms.preserve)
-        request = RemovalRequest(self.stray.key, RemovalCause.UNNEEDED, preserve=preserve, confirmed=True)
+        preserve = order is Withdrawal.KEEP or (binding is not None and binding.policy_spec.preserve)
+        request = RemovalRequest(self.untracked.key, RemovalCause.UNNEEDED, preserve=preserve, confirmed=True)
         if binding is None or binding.template_deleted:
             return request
         successors = [
@@ -61,58 +61,62 @@ def _successor(binding: Binding, member: Cluster | None, name: str, since: float
 async def residuals_among(hub: Client, hub_id: str, cluster: str, objects: Collection[Object]) -> list[Residual]:
     """`objects` were read before this call, so the Work of one that was just made is sure to be seen."""
     records = RecordIndex(await hub.list(WORK, names.execution_namespace(cluster)))
-    found = strays_among(objects, records.works, cluster, hub_id)
-    strays = [stray for stray in found if not (is_terminating(stray.live) or made_by_any(stray, records.rejections))]
-    keys = [stray.key for stray in strays]
+    found = untracked_among(objects, records.works, cluster, hub_id)
+    untracked_objects = [
+        untracked
+        for untracked in found
+        if not (is_terminating(untracked.live) or made_by_any(untracked, records.rejections))
+    ]
+    keys = [untracked.key for untracked in untracked_objects]
     bindings = await read_bindings(hub, {key.namespace for key in keys})
     templates = await search_templates(hub, keys)
     return [
-        Residual(stray, bindings.get(stray.key))
-        for stray in strays
-        if stray.key.group_kind not in templates.unreadable
-        and stray.is_residual(bindings.get(stray.key), has_template=stray.key in templates.found)
+        Residual(untracked, bindings.get(untracked.key))
+        for untracked in untracked_objects
+        if untracked.key.group_kind not in templates.unreadable
+        and untracked.is_residual(bindings.get(untracked.key), has_template=untracked.key in templates.found)
     ]
 
 
 @dataclass(frozen=True, slots=True)
-class Sweeper:
+class ResidualCollector:
     hub: Client
     hub_id: str
-    link: Link
+    link: MemberConnection
     writer: Client
     """The member's client, fenced where the caller holds its Lease."""
-    journal: Journal
+    journal: WriteCounts
     fresh_from: Callable[[str], float]
     """From when an observation of a member belongs to this run."""
 
-    async def remove(self, orders: Sequence[tuple[Stray, Withdrawal]]) -> dict[ObjectKey, str]:
+    async def remove(self, orders: Sequence[tuple[UntrackedObject, Withdrawal]]) -> dict[ObjectKey, str]:
         """Confirms each afresh, on the hub and on the member. Returns why some were left."""
-        objects = [stray.live for stray, _order in orders]
+        objects = [untracked.live for untracked, _order in orders]
         standing = await residuals_among(self.hub, self.hub_id, self.link.client.name, objects)
-        confirmed = {residual.stray.key: residual for residual in standing}
+        confirmed = {residual.untracked.key: residual for residual in standing}
         members = {each.name: each for each in map(Cluster.parse, await self.hub.list(CLUSTER))}
         left = {}
-        for stray, order in orders:
+        for untracked, order in orders:
             try:
-                why = await self._remove(confirmed.get(stray.key), order, members)
+                why = await self._remove(confirmed.get(untracked.key), order, members)
             except (KindNotServed, KubeError, RemovalHeld) as error:
                 why = str(error)
             if why:
-                left[stray.key] = why
+                left[untracked.key] = why
         return left
 
     async def _remove(self, residual: Residual | None, order: Withdrawal, members: Mapping[str, Cluster]) -> str:
         if residual is None:
             return "the hub has not let go of it"
-        stray = residual.stray
-        resource = await self.link.any_version(stray.key.group_kind)
-        live = await self.link.client.get(resource, stray.key.namespace, stray.key.name) if resource else None
+        untracked = residual.untracked
+        resource = await self.link.any_version(untracked.key.group_kind)
+        live = await self.link.client.get(resource, untracked.key.namespace, untracked.key.name) if resource else None
         if live is None:
             return ""
-        if live["metadata"]["uid"] != stray.uid or maker_of(live, self.hub_id) != stray.mark:
+        if live["metadata"]["uid"] != untracked.uid or maker_of(live, self.hub_id) != untracked.mark:
             return "it has changed hands since it was found"
         request = residual.request(order, members, self.fresh_from)
         # One that waits for its finalizers is no residual any more.
-        with contextlib.suppress(StillThere):
-            await remove_copy(self.link, self.writer, request, stray.mark, self.journal)
+        with contextlib.suppress(DeletionPending):
+            await remove_copy(self.link, self.writer, request, untracked.mark, self.journal)
         return ""

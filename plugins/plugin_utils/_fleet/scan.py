@@ -11,14 +11,14 @@ from .._api.resources import Resource
 from .._kube.client import Client
 from .._kube.discovery import Catalog
 from .._kube.errors import KubeError
-from .._planning.audit.member_scan import Holdings
+from .._planning.audit.member_scan import MemberScan
 from .._runtime.transforms import trim_copy
 
 # Nothing can have been applied to a kind that takes no patch, such as a metric.
 _NEEDED_VERBS = frozenset({"list", "patch"})
 
 
-async def scan(member: Client, catalog: Catalog, hub_id: str, in_full: Collection[tuple[str, str]] = ()) -> Holdings:
+async def scan(member: Client, catalog: Catalog, hub_id: str, in_full: Collection[tuple[str, str]] = ()) -> MemberScan:
     """Metadata only, except for the `in_full` pairs of `apiVersion` and `kind`."""
     return await scan_labelled(member, catalog, hub_selector(hub_id), in_full, trim_copy)
 
@@ -29,7 +29,7 @@ async def scan_labelled(
     labels: str,
     in_full: Collection[tuple[str, str]] = (),
     trim: Callable[[Object], Object] = lambda obj: obj,
-) -> Holdings:
+) -> MemberScan:
     objects: dict[ObjectKey, Object] = {}
     whole: dict[tuple[str, ObjectKey], Object] = {}
     unread: dict[GroupKind, str] = {}
@@ -46,7 +46,7 @@ async def scan_labelled(
             unread[resource.group_kind] = str(error)
 
     await asyncio.gather(*map(read, _to_list(catalog, in_full)))
-    return Holdings(objects, whole, unread, frozenset(map(group_of, catalog.failed)))
+    return MemberScan(objects, whole, unread, frozenset(map(group_of, catalog.failed)))
 
 
 def _to_list(catalog: Catalog, in_full: Collection[tuple[str, str]]) -> list[Resource]:

@@ -9,7 +9,7 @@ from enum import StrEnum
 _MAX_WARNINGS = 100
 
 
-class Change(StrEnum):
+class WriteKind(StrEnum):
     """The values are the keys of the `counts` that modules return."""
 
     BINDING = "bindings"
@@ -22,13 +22,13 @@ class Change(StrEnum):
     EVICTION = "evictions"
 
 
-class Journal:
+class WriteCounts:
     def __init__(self, say: Callable[[str], None]) -> None:
         self.say = say
-        self.counts: Counter[Change] = Counter()
+        self.counts: Counter[WriteKind] = Counter()
         self.warnings: deque[str] = deque(maxlen=_MAX_WARNINGS)
 
-    def count(self, change: Change) -> None:
+    def count(self, change: WriteKind) -> None:
         self.counts[change] += 1
 
     def warn(self, line: str) -> None:

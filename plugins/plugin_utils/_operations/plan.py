@@ -15,7 +15,7 @@ from .._api.resources import PROPAGATION_POLICY
 from .._api.scopes import cluster_scoped_kinds
 from .._api.validation.envelope import title_of
 from .._api.validation.own_kinds import validate, with_defaults
-from .._fleet.hub_identity import identity_to_read
+from .._fleet.hub_identity import read_hub_or_karmada_identity
 from .._interpreters.builtin import builtin_interpreter
 from .._interpreters.interpreter import InterpreterError
 from .._kube.client import Client
@@ -39,7 +39,7 @@ def plan_offline(manifests: Sequence[Manifest], namespace: str | None = None) ->
 
 async def plan_on_hub(hub: Client, manifests: Sequence[Manifest], namespace: str | None = None) -> Preview:
     """Manifests are checked as `workload` checks them, and then only what concerns them or would change is kept."""
-    if (await identity_to_read(hub)).is_karmada:
+    if (await read_hub_or_karmada_identity(hub)).is_karmada:
         return await _plan_on_karmada(hub, manifests, namespace)
     if not manifests:
         return await preview(hub)

@@ -22,29 +22,29 @@ from .._api.validation.own_kinds import with_defaults
 from .._engine.status import Pending
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
-from .._planning.simulation.changes import Action, MemberChange, hand_made_changes, workload_changes
-from .._planning.simulation.converge import Outcome, settle
-from .._planning.simulation.hub_controllers import anticipated
-from .._planning.simulation.planner import Coverage, Forecast
+from .._planning.simulation.changes import ChangeType, MemberChange, standalone_changes, workload_changes
+from .._planning.simulation.converge import SimulatedResult, simulate
+from .._planning.simulation.hub_controllers import simulate_hub_controllers
+from .._planning.simulation.planner import Coverage, OfflinePlanner
 from .._planning.state.admission import Rejection
 from .._planning.state.record_index import RecordIndex
-from .._planning.state.snapshot import World
+from .._planning.state.snapshot import Snapshot
 from .._planning.workload.bind import FIELDS_IGNORED
 from .._runtime.transforms import trim_template
-from .snapshot import HubContents, read_hub
+from .snapshot import HubSnapshot, read_hub
 
 # AWX drops a result of over 700 kB.
-_MOST_CHANGES = 1000
-_MOST_DIFFS = 200
+_MAX_CHANGES = 1000
+_MAX_DIFFS = 200
 _SERVER_METADATA = ("uid", "creationTimestamp", "generation")
 
 
 @dataclass(frozen=True, slots=True)
 class Preview:
-    outcomes: Mapping[ObjectKey, Outcome]
+    outcomes: Mapping[ObjectKey, SimulatedResult]
     changes: Sequence[MemberChange]
     """By cluster, then by object."""
-    world: World
+    snapshot: Snapshot
     coverage: Coverage
     failures: Mapping[ObjectKey, str] = field(default_factory=dict)
     """What could not be planned, and why."""
@@ -60,17 +60,17 @@ class Preview:
         """Blocks, and may run Lua."""
         now = math.ceil(clock())  # A whole second comes back from a stored time unchanged.
         with LuaPool() as lua:
-            forecast = Forecast(anticipated(objects, now), lua, now, coverage)
-            outcomes, world = settle(forecast), forecast.world
-            changes = [change for outcome in outcomes.values() for change in workload_changes(outcome, world)]
-            failures = {key: describe(error) for key, error in forecast.failures.items()}
-            for work in forecast.hand_made:
+            planner = OfflinePlanner(simulate_hub_controllers(objects, now), lua, now, coverage)
+            outcomes, snapshot = simulate(planner), planner.snapshot
+            changes = [change for outcome in outcomes.values() for change in workload_changes(outcome, snapshot)]
+            failures = {key: describe(error) for key, error in planner.failures.items()}
+            for work in planner.standalone_works:
                 try:
-                    changes += list(hand_made_changes(work, world))
+                    changes += list(standalone_changes(work, snapshot))
                 except MISREAD as error:
                     failures[ObjectKey.of(work.stored)] = describe(error)
         changes.sort(key=lambda change: (change.cluster, change.key))
-        return cls(outcomes, changes, world, coverage or Coverage(), failures, forecast.rejections)
+        return cls(outcomes, changes, snapshot, coverage or Coverage(), failures, planner.rejections)
 
     @property
     def changed(self) -> bool:
@@ -103,7 +103,7 @@ class Preview:
     @property
     def idle_policies(self) -> list[PolicyRef]:
         """The propagation policies that govern none of these workloads."""
-        return sorted(self.world.policies.refs - {outcome.last.binding.claim for outcome in self.outcomes.values()})
+        return sorted(self.snapshot.policies.refs - {outcome.last.binding.claim for outcome in self.outcomes.values()})
 
     def about(self, keys: Iterable[ObjectKey]) -> Preview:
         """The part that concerns these workloads and their dependencies."""
@@ -122,19 +122,19 @@ class Preview:
 
     def on(self, clusters: frozenset[str]) -> Preview:
         """The part that a run for these members alone would carry out."""
-        if unknown := clusters - self.world.clusters.keys():
+        if unknown := clusters - self.snapshot.clusters.keys():
             raise InvalidInput(f"clusters: no member is named {', '.join(sorted(unknown))}.")
         return replace(self, changes=[change for change in self.changes if change.cluster in clusters])
 
     def to_json(self) -> Object:
-        changes = [change.to_json() for change in self.changes[:_MOST_CHANGES]]
+        changes = [change.to_json() for change in self.changes[:_MAX_CHANGES]]
         return {"changes": changes, "change_count": len(self.changes)}
 
     def diff(self) -> list[Object]:
         """For a task's `diff`, with Secrets masked."""
-        diffs = [_diff(change) for change in self.changes[:_MOST_DIFFS]]
-        if len(self.changes) > _MOST_DIFFS:
-            diffs.append({"prepared": f"{len(self.changes) - _MOST_DIFFS} more changes are not shown."})
+        diffs = [_diff(change) for change in self.changes[:_MAX_DIFFS]]
+        if len(self.changes) > _MAX_DIFFS:
+            diffs.append({"prepared": f"{len(self.changes) - _MAX_DIFFS} more changes are not shown."})
         return diffs
 
 
@@ -147,7 +147,7 @@ async def preview(
 
 
 def preview_of(
-    contents: HubContents,
+    contents: HubSnapshot,
     stored: Sequence[Object] = (),
     deleted: Sequence[ObjectKey] = (),
     *,
@@ -167,7 +167,7 @@ def preview_of(
     )
 
 
-def _requirers(outcome: Outcome) -> list[BindingName]:
+def _requirers(outcome: SimulatedResult) -> list[BindingName]:
     bindings = filter(None, (outcome.first.workload.binding, outcome.last.binding))
     return [requirer.binding for binding in bindings for requirer in binding.required_by]
 
@@ -192,9 +192,9 @@ def _as_stored(obj: Object, present: Object | None, now: float) -> Object:
 
 def _diff(change: MemberChange) -> Object:
     header = str(change)
-    if change.action is Action.RELEASE:
+    if change.action is ChangeType.RELEASE:
         return {"prepared": f"{header}: it stays, and the hub no longer manages it"}
-    if change.action is Action.UPDATE and change.before is None:
+    if change.action is ChangeType.UPDATE and change.before is None:
         return {"prepared": f"{header}: the member has yet to apply its Work"}
     before, after = redact_change(change.before, change.after)
     return {"before_header": header, "after_header": header, "before": _text(before), "after": _text(after)}

@@ -10,7 +10,7 @@ from .._api.editing import without
 from .._api.errors import InvalidInput
 from .._api.kinds.bindings import Binding
 from .._api.objects import Object, ObjectKey
-from .._engine.core.options import Settings
+from .._engine.core.options import EngineOptions
 from .._engine.manager import Engine, running
 from .._engine.status import workloads_pending
 from .._kube.client import Client
@@ -19,24 +19,24 @@ from .._planning.features.scheduling import wants_rebalance
 from .._planning.simulation.hub_controllers import with_rebalance_request
 from .._planning.state.record_index import RecordIndex
 from .._planning.workload.plan import Plan
-from .._runtime.writer import Store
+from .._runtime.writer import CachingWriter
 from .info.plans import shares
 from .info.search import WorkloadFilter
 from .info.workloads import obstructions
 from .preview import Preview, preview_of
-from .run.progress import Progress
-from .run.runner import Run, attend
-from .snapshot import HubContents, read_hub
+from .run.progress import ProgressReporter
+from .run.runner import RunResult, attend
+from .snapshot import HubSnapshot, read_hub
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class Selection:
     """The workloads that `wanted` admits, among `references` if there are any."""
 
     references: frozenset[ObjectKey] = frozenset()
     wanted: WorkloadFilter = field(default_factory=WorkloadFilter)
 
-    def bindings(self, contents: HubContents) -> dict[ObjectKey, Binding]:
+    def bindings(self, contents: HubSnapshot) -> dict[ObjectKey, Binding]:
         # A dependency only follows others, so there is nothing to place afresh.
         placed = {key: binding for key, binding in _bindings(contents).items() if binding.claim or binding.clusters}
         if unknown := sorted(self.references - placed.keys()):
@@ -77,19 +77,19 @@ class Move:
 class Rebalancing:
     moves: Mapping[ObjectKey, Move]
     preview: Preview
-    run: Run | None = None
+    run: RunResult | None = None
 
 
-async def foresee(hub: Client, choice: Choice) -> Rebalancing:
+async def preview_rebalance(hub: Client, choice: Selection) -> Rebalancing:
     contents = await read_hub(hub)
     return await asyncio.to_thread(_foreseen, contents, choice.bindings(contents))
 
 
 async def rebalance(
-    hub: Client, choice: Choice, settings: Settings, say: Callable[[str], None], *, timeout: float
+    hub: Client, choice: Selection, settings: EngineOptions, say: Callable[[str], None], *, timeout: float
 ) -> Rebalancing:
     before = choice.bindings(await read_hub(hub))
-    progress = Progress(say)
+    progress = ProgressReporter(say)
     async with running(hub, settings, progress.note) as engine:
         # The reason for a rebalance is often a member that is back, which the hub may not know yet.
         reached = await attend(engine, progress, lambda: _knows_the_fleet(engine, before), timeout)
@@ -100,14 +100,16 @@ async def rebalance(
         if reached:
             await asyncio.gather(*(_request(engine, move.before) for move in foreseen.moves.values() if move.changed))
             reached = await attend(engine, progress, lambda: engine.has_settled(keys), timeout - progress.elapsed)
-        after = engine.hub_half.ledger.bindings
+        after = engine.workload_controller.binding_index.bindings
         moves = {
             key: Move(before[key], after.get(key, move.before), move.message) for key, move in foreseen.moves.items()
         }
-        return Rebalancing(moves, foreseen.preview, Run.of(engine, reached, workloads_pending(engine, sorted(keys))))
+        return Rebalancing(
+            moves, foreseen.preview, RunResult.of(engine, reached, workloads_pending(engine, sorted(keys)))
+        )
 
 
-def _bindings(contents: HubContents) -> dict[ObjectKey, Binding]:
+def _bindings(contents: HubSnapshot) -> dict[ObjectKey, Binding]:
     bindings = RecordIndex(contents.objects.values()).bindings
     return {key: binding for key, binding in bindings.items() if not binding.template_deleted}
 
@@ -116,7 +118,7 @@ def _decision(binding: Binding) -> tuple[object, ...]:
     return binding.clusters, binding.affinity_name, binding.failed_on, binding.claim
 
 
-def _foreseen(contents: HubContents, bindings: Mapping[ObjectKey, Binding]) -> Rebalancing:
+def _foreseen(contents: HubSnapshot, bindings: Mapping[ObjectKey, Binding]) -> Rebalancing:
     """Blocks, and may run Lua."""
     now = contents.clock()
     requests = [with_rebalance_request(binding.stored, now) for binding in bindings.values() if binding.stored]
@@ -134,13 +136,13 @@ def _move(present: Binding, plan: Plan) -> Move:
 
 
 def _knows_the_fleet(engine: Engine, keys: Collection[ObjectKey]) -> bool:
-    return engine.has_settled(keys) and all(engine.has_dispatched(name, ()) for name in engine.members.halves)
+    return engine.has_settled(keys) and all(engine.has_dispatched(name, ()) for name in engine.members.controllers)
 
 
 async def _request(engine: Engine, binding: Binding) -> None:
     """The reply feeds the engine's cache, so the workload is due when this returns."""
     context = engine.context
     if binding.stored:
-        await Store(context.hub).patch(
-            context.mirror[binding.api], binding.stored, rebalance_request(context.settings.clock())
+        await CachingWriter(context.hub).patch(
+            context.hub_cache[binding.api], binding.stored, rebalance_request(context.settings.clock())
         )

@@ -10,57 +10,57 @@ from dataclasses import dataclass, replace
 from .._api.editing import without
 from .._api.errors import InvalidInput
 from .._api.kinds.bindings import Binding
-from .._api.kinds.rollouts import Phase, Progress, Strategy
+from .._api.kinds.rollouts import Phase, Progress, RolloutStrategy
 from .._api.objects import Object, ObjectKey
 from .._api.patches import merge_diff
-from .._engine.core.options import Settings
+from .._engine.core.options import EngineOptions
 from .._engine.manager import Engine, running
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
-from .._planning.features.rollout.commands import Command, steered
-from .._planning.features.rollout.stages import members_by_stage, waits_for_people
-from .._planning.state.snapshot import World
+from .._planning.features.rollout.commands import Command, apply_command
+from .._planning.features.rollout.stages import members_by_stage, needs_manual_action
+from .._planning.state.snapshot import Snapshot
 from .._planning.workload.plan import Plan
 from .info.workloads import status_age
 from .preview import Preview, preview_of
-from .run.progress import Progress as ProgressLines
-from .run.runner import Run, attend
-from .run.scope import Patience, pending_for
-from .snapshot import HubContents, read_hub
+from .run.progress import ProgressReporter as ProgressLines
+from .run.runner import RunResult, attend
+from .run.scope import WaitOptions, pending_for
+from .snapshot import HubSnapshot, read_hub
 
 
 @dataclass(frozen=True, slots=True)
 class Rollout:
     plan: Plan
-    world: World
+    snapshot: Snapshot
     progress: Progress
-    strategy: Strategy
+    strategy: RolloutStrategy
 
     @classmethod
-    def of(cls, key: ObjectKey, plan: Plan | None, world: World) -> Rollout:
+    def of(cls, key: ObjectKey, plan: Plan | None, snapshot: Snapshot) -> Rollout:
         if plan is None or plan.workload.template is None:
             raise InvalidInput(f"No policy has placed {key}. Check api_version, kind and namespace.")
         binding = plan.binding
-        if binding.progress is None or "rollout" not in binding.terms.extensions:
+        if binding.progress is None or "rollout" not in binding.policy_spec.extensions:
             raise InvalidInput(f"{key} has no staged rollout: its policy has no spec.flotilla.rollout.")
-        return cls(plan, world, binding.progress, Strategy.parse(binding.terms.extensions["rollout"]))
+        return cls(plan, snapshot, binding.progress, RolloutStrategy.parse(binding.policy_spec.extensions["rollout"]))
 
     def steered(self, command: Command) -> Binding:
         binding = self.plan.binding
-        controls = steered(binding.controls, command, self.progress, self.strategy, secrets.token_hex(8))
+        controls = apply_command(binding.controls, command, self.progress, self.strategy, secrets.token_hex(8))
         return replace(binding, controls=controls)
 
     @property
     def is_at_rest(self) -> bool:
         """Whether it goes no further by itself, and the members run what they were last given."""
         if self.progress.phase is Phase.PROGRESSING:
-            return waits_for_people(self.plan.bound.staging.condition)
+            return needs_manual_action(self.plan.bound.rollout_state.condition)
         return self.progress.phase is Phase.HALTED or all(copy.is_serving for copy in self.plan.summary.copies)
 
     def to_json(self) -> Object:
-        progress, binding, condition = self.progress, self.plan.binding, self.plan.bound.staging.condition
+        progress, binding, condition = self.progress, self.plan.binding, self.plan.bound.rollout_state.condition
         numbers = {entry.revision: entry.number for entry in progress.history}
-        stages = members_by_stage(self.strategy, binding, self.world)
+        stages = members_by_stage(self.strategy, binding, self.snapshot)
         return {
             "template": without(binding.resource, "uid"),
             "phase": condition.reason if condition else progress.phase.value,
@@ -78,8 +78,8 @@ class Rollout:
                     "healthy": copy.is_serving,
                     "age": status_age(
                         self.plan.workload.works.get(copy.cluster),
-                        self.world.clusters.get(copy.cluster),
-                        self.world.now,
+                        self.snapshot.clusters.get(copy.cluster),
+                        self.snapshot.now,
                     ),
                 }
                 for copy in self.plan.summary.copies
@@ -97,18 +97,18 @@ class Rollout:
 
 
 @dataclass(frozen=True, slots=True)
-class Steering:
+class CommandResult:
     rollout: Rollout
     changed: bool
     preview: Preview
-    run: Run | None = None
+    run: RunResult | None = None
 
 
-async def look_at(hub: Client, key: ObjectKey) -> Rollout:
+async def get_status(hub: Client, key: ObjectKey) -> Rollout:
     return await asyncio.to_thread(_planned, await read_hub(hub), key)
 
 
-async def foresee(hub: Client, key: ObjectKey, command: Command) -> Steering:
+async def preview_command(hub: Client, key: ObjectKey, command: Command) -> CommandResult:
     contents = await read_hub(hub)
     rollout = await asyncio.to_thread(_planned, contents, key)
     wanted = rollout.steered(command)
@@ -116,14 +116,19 @@ async def foresee(hub: Client, key: ObjectKey, command: Command) -> Steering:
         spec = wanted.to_object()["spec"]
         contents = replace(contents, objects={**contents.objects, ObjectKey.of(stored): {**stored, "spec": spec}})
     preview = await asyncio.to_thread(preview_of, contents)
-    return Steering(rollout, wanted != rollout.plan.binding, preview.about([key]))
+    return CommandResult(rollout, wanted != rollout.plan.binding, preview.about([key]))
 
 
-async def steer(
-    hub: Client, key: ObjectKey, command: Command, settings: Settings, patience: Patience, say: Callable[[str], None]
-) -> Steering:
+async def run_command(
+    hub: Client,
+    key: ObjectKey,
+    command: Command,
+    settings: EngineOptions,
+    patience: WaitOptions,
+    say: Callable[[str], None],
+) -> CommandResult:
     """The command is stored before the engine starts, so that a pause is not overtaken by this very run."""
-    foreseen = await foresee(hub, key, command)
+    foreseen = await preview_command(hub, key, command)
     if foreseen.changed:
         await _store(hub, foreseen.rollout, command)
     lines = ProgressLines(say)
@@ -133,19 +138,19 @@ async def steer(
             return engine.has_settled([key]) and (not patience.wait or _is_seen_at_rest(engine, key))
 
         reached = await attend(engine, lines, is_over, patience.timeout)
-        rollout = _latest(engine, key) if key in engine.hub_half.plans else foreseen.rollout
-        return replace(foreseen, rollout=rollout, run=Run.of(engine, reached, pending_for(engine, [key])))
+        rollout = _latest(engine, key) if key in engine.workload_controller.plans else foreseen.rollout
+        return replace(foreseen, rollout=rollout, run=RunResult.of(engine, reached, pending_for(engine, [key])))
 
 
-def _planned(contents: HubContents, key: ObjectKey) -> Rollout:
+def _planned(contents: HubSnapshot, key: ObjectKey) -> Rollout:
     """Blocks, and may run Lua."""
     with LuaPool() as lua:
-        forecast = contents.forecast(lua, contents.clock())
-        return Rollout.of(key, forecast.plans([key]).get(key), forecast.world)
+        planner = contents.planner(lua, contents.clock())
+        return Rollout.of(key, planner.plans([key]).get(key), planner.snapshot)
 
 
 def _latest(engine: Engine, key: ObjectKey) -> Rollout:
-    return Rollout.of(key, engine.hub_half.plans.get(key), engine.context.world())
+    return Rollout.of(key, engine.workload_controller.plans.get(key), engine.context.snapshot())
 
 
 def _is_seen_at_rest(engine: Engine, key: ObjectKey) -> bool:

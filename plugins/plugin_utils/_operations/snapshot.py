@@ -18,7 +18,7 @@ from .._api.kinds.wrappers import wrapper_key
 from .._api.objects import GroupKind, Object, ObjectKey
 from .._api.resources import BINDING_KINDS, Resource
 from .._api.write_times import PROBE, with_stamp_only
-from .._fleet.hub_identity import identity_to_read, read_identity
+from .._fleet.hub_identity import read_hub_or_karmada_identity, read_identity
 from .._fleet.hub_queries import template_resource
 from .._interpreters.interpreter import InterpreterError
 from .._interpreters.lua import LuaPool
@@ -28,9 +28,9 @@ from .._kube.errors import KubeError
 from .._planning.karmada.hub_objects import translated
 from .._planning.karmada.plans import as_recorded
 from .._planning.selection.policies import Policies, is_selectable_kind
-from .._planning.simulation.planner import Coverage, Forecast
+from .._planning.simulation.planner import Coverage, OfflinePlanner
 from .._planning.state.admission import admit_work
-from .._planning.state.policy_store import Rules
+from .._planning.state.policy_store import PolicyStore
 from .._planning.state.record_index import RecordIndex
 from .._planning.workload.plan import Plan
 from .._planning.wrapped_templates import Unwrapped
@@ -40,7 +40,7 @@ _OWN_KINDS = frozenset(resource.group_kind for resource in resources.OWN_RESOURC
 
 
 @dataclass(frozen=True, slots=True)
-class HubContents:
+class HubSnapshot:
     identity: HubIdentity
     catalog: Catalog
     objects: Mapping[ObjectKey, Object]
@@ -56,24 +56,24 @@ class HubContents:
             return self.coverage.listed
         return frozenset(each.group_kind for each in self.catalog.resources if "status" in each.subresources)
 
-    def forecast(self, lua: LuaPool, now: float) -> Forecast:
-        return Forecast(self.objects.values(), lua, now, self.coverage)
+    def planner(self, lua: LuaPool, now: float) -> OfflinePlanner:
+        return OfflinePlanner(self.objects.values(), lua, now, self.coverage)
 
-    def present_plans(self, forecast: Forecast) -> dict[ObjectKey, Plan]:
+    def present_plans(self, planner: OfflinePlanner) -> dict[ObjectKey, Plan]:
         """What is wanted now: by our rules, or on Karmada by its own records. May run Lua."""
-        return as_recorded(forecast.plans(), forecast.world) if self.identity.is_karmada else forecast.plans()
+        return as_recorded(planner.plans(), planner.snapshot) if self.identity.is_karmada else planner.plans()
 
 
-async def read_hub(hub: Client, also: Iterable[GroupKind] = (), upcoming: Sequence[Object] = ()) -> HubContents:
+async def read_hub(hub: Client, also: Iterable[GroupKind] = (), upcoming: Sequence[Object] = ()) -> HubSnapshot:
     """`upcoming` are objects about to be stored: the kinds that they name are read too."""
     return await read_stored(hub, await read_identity(hub), resources.OWN_RESOURCES, also, upcoming)
 
 
 async def read_hub_or_karmada(
     hub: Client, also: Iterable[GroupKind] = (), upcoming: Sequence[Object] = ()
-) -> HubContents:
+) -> HubSnapshot:
     """For a task that writes nothing. Karmada's objects come translated."""
-    identity = await identity_to_read(hub)
+    identity = await read_hub_or_karmada_identity(hub)
     if not identity.is_karmada:
         return await read_stored(hub, identity, resources.OWN_RESOURCES, also, upcoming)
     stored = await read_stored(hub, identity, [resources.CLUSTER, *await defined_kinds(hub)], also, upcoming)
@@ -93,26 +93,26 @@ async def read_stored(
     own: Iterable[Resource],
     also: Iterable[GroupKind] = (),
     upcoming: Sequence[Object] = (),
-) -> HubContents:
+) -> HubSnapshot:
     """Bindings are read before templates, so a template that is missing was not merely created in between."""
     async with asyncio.TaskGroup() as tasks:
         discovery = tasks.create_task(Discovery(hub).refresh())
         lists = [tasks.create_task(_list_own(hub, resource)) for resource in (*own, resources.CRD)]
     objects = {ObjectKey.of(obj): obj for listed in lists for obj in listed.result()}
     if identity.templates == WRAPPED:
-        return HubContents(identity, discovery.result(), *await _with_wrapped_templates(hub, objects), hub.now)
+        return HubSnapshot(identity, discovery.result(), *await _with_wrapped_templates(hub, objects), hub.now)
     if identity.is_karmada:
         also = [*also, *_carried_kinds(objects.values())]
     coming = {ObjectKey.of(obj): obj for obj in upcoming}
     with LuaPool() as lua:
-        rules = Rules(lua)
+        rules = PolicyStore(lua)
         for obj in (objects | coming).values():
             rules.record(obj)
         reader = _TemplateReader(hub, discovery.result(), rules.policies.kinds())
         await reader.read(_named_kinds(objects.values(), rules, also))
         # A template that the engine has not seen yet may depend on a kind that no binding names.
         await reader.read(await asyncio.to_thread(_dependency_kinds, (reader.templates | coming).values(), rules))
-    return HubContents(identity, discovery.result(), objects | reader.templates, reader.coverage, hub.now)
+    return HubSnapshot(identity, discovery.result(), objects | reader.templates, reader.coverage, hub.now)
 
 
 async def _with_wrapped_templates(
@@ -147,7 +147,7 @@ async def _list_own(hub: Client, resource: Resource) -> list[Object]:
     return [trim(obj) async for page in hub.pages(resource) for obj in page]
 
 
-def _named_kinds(objects: Iterable[Object], rules: Rules, also: Iterable[GroupKind]) -> dict[GroupKind, set[str]]:
+def _named_kinds(objects: Iterable[Object], rules: PolicyStore, also: Iterable[GroupKind]) -> dict[GroupKind, set[str]]:
     named = {kind: set[str]() for kind in also}
     named |= {kind: set(versions) for kind, versions in rules.policies.kinds().items()}
     for binding in _bindings_among(objects).values():
@@ -164,7 +164,7 @@ def _carried_kinds(objects: Iterable[Object]) -> set[GroupKind]:
     return {GroupKind.of(manifest) for work in admitted for manifest in filter(has_identity, work.manifests)}
 
 
-def _dependency_kinds(templates: Iterable[Object], rules: Rules) -> dict[GroupKind, set[str]]:
+def _dependency_kinds(templates: Iterable[Object], rules: PolicyStore) -> dict[GroupKind, set[str]]:
     """May run Lua."""
     named: dict[GroupKind, set[str]] = {}
     for template in _passing_on_dependencies(templates, rules):
@@ -175,7 +175,7 @@ def _dependency_kinds(templates: Iterable[Object], rules: Rules) -> dict[GroupKi
     return named
 
 
-def _passing_on_dependencies(templates: Iterable[Object], rules: Rules) -> Iterator[Object]:
+def _passing_on_dependencies(templates: Iterable[Object], rules: PolicyStore) -> Iterator[Object]:
     """Those that such a policy matches, whether or not it is the one that governs them."""
     policies = Policies(policy for policy in rules.policy_objects.values() if policy.propagate_deps)
     return filter(policies.select, templates)

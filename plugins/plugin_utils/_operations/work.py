@@ -18,25 +18,25 @@ from .._api.patches import without_nulls
 from .._api.resources import CLUSTER, NAMESPACE, WORK, Resource
 from .._api.validation.envelope import title_of
 from .._api.validation.own_kinds import validate
-from .._engine.core.options import Settings
+from .._engine.core.options import EngineOptions
 from .._engine.manager import Engine, running
 from .._engine.status import Pending, hub_pending, member_pending, status_pending, unobserved_pending
 from .._fleet.hub_identity import read_identity
-from .._fleet.karmada_guard import refuse_beside_karmada
-from .._fleet.member_credentials import MemberAccess
+from .._fleet.karmada_guard import ensure_karmada_stopped
+from .._fleet.member_credentials import MemberCredentials
 from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import KubeError
-from .._planning.state.member_status import copy_in, why_not_healthy
+from .._planning.state.member_status import manifest_status, why_not_healthy
 from .admission.checks import Kinds, admit
-from .admission.dry_run import Rehearsal, namespace_key
+from .admission.dry_run import DryRun, namespace_key
 from .requests.batch import read_objects
-from .requests.recorder import Journal
-from .requests.retry import despite_conflicts
+from .requests.recorder import ChangeRecorder
+from .requests.retry import retry_on_conflict
 from .run.health_details import with_hints
-from .run.progress import Progress
-from .run.runner import Run, attend
-from .run.scope import UNFINISHED, Patience
+from .run.progress import ProgressReporter
+from .run.runner import RunResult, attend
+from .run.scope import UNFINISHED, WaitOptions
 
 # A member that takes longer to say what it serves is taken for unreachable, and the Work is stored unchecked.
 _CONTACT_SECONDS = 15
@@ -44,15 +44,15 @@ _BINDING_MARKS = ("resourcebinding.karmada.io/name", "clusterresourcebinding.kar
 
 
 @dataclass(frozen=True, slots=True)
-class HandMadeWork:
+class StandaloneWork:
     hub: Client
     cluster: Object
     name: str
 
     @classmethod
-    async def find(cls, hub: Client, cluster: str, name: str) -> HandMadeWork:
+    async def find(cls, hub: Client, cluster: str, name: str) -> StandaloneWork:
         await read_identity(hub)
-        await refuse_beside_karmada(hub)
+        await ensure_karmada_stopped(hub)
         if found := await hub.get(CLUSTER, "", cluster):
             return cls(hub, found, name)
         members = (each["metadata"]["name"] for each in await hub.list(CLUSTER, metadata_only=True))
@@ -76,7 +76,7 @@ class HandMadeWork:
         return stored
 
     async def checked(
-        self, manifests: Sequence[Manifest], access: MemberAccess, warn: Callable[[str], None]
+        self, manifests: Sequence[Manifest], access: MemberCredentials, warn: Callable[[str], None]
     ) -> tuple[Object, ...]:
         """The manifests as the Work holds them, which is the same whether or not the member could be asked."""
         entries, faults = admit(manifests, "", _as_written)
@@ -90,7 +90,7 @@ class HandMadeWork:
                 warn(f"The manifests could not be checked on {self.member}: {str(error) or 'it did not answer'}")
         return bodies
 
-    async def _member_faults(self, manifests: Sequence[Manifest], access: MemberAccess) -> list[str]:
+    async def _member_faults(self, manifests: Sequence[Manifest], access: MemberCredentials) -> list[str]:
         async with Client(await access.look_up(self.hub, self.cluster), name=self.member) as client:
             catalog = await asyncio.wait_for(Discovery(client).refresh(), _CONTACT_SECONDS)
             kinds = Kinds(self.member, catalog, manifests)
@@ -98,11 +98,11 @@ class HandMadeWork:
             namespaces = {entry.key.namespace for entry in entries} - {""}
             wanted = [(entry.resource, entry.key) for entry in entries]
             present = await read_objects(client, wanted + [(NAMESPACE, namespace_key(name)) for name in namespaces])
-            rehearsal = Rehearsal(client, entries, present)
+            rehearsal = DryRun(client, entries, present)
             await rehearsal.run()
         return faults + rehearsal.faults
 
-    async def put(self, work: Work, journal: Journal) -> None:
+    async def put(self, work: Work, journal: ChangeRecorder) -> None:
         wanted = work.to_object()
         validate(wanted)
         if is_terminating(self.cluster):
@@ -118,9 +118,9 @@ class HandMadeWork:
                 edited = with_metadata(stored, annotations=annotations_of(wanted)) | {"spec": wanted["spec"]}
                 await journal.update(self.hub, WORK, stored, edited)
 
-        await despite_conflicts(attempt)
+        await retry_on_conflict(attempt)
 
-    async def delete(self, journal: Journal, *, preserve: bool) -> None:
+    async def delete(self, journal: ChangeRecorder, *, preserve: bool) -> None:
         async def attempt() -> None:
             stored = await self.read()
             if stored and preserve:
@@ -128,13 +128,13 @@ class HandMadeWork:
                 stored = await journal.update(self.hub, WORK, stored, {**stored, "spec": spec})
             await journal.delete(self.hub, WORK, stored)
 
-        await despite_conflicts(attempt)
+        await retry_on_conflict(attempt)
 
     async def dispatch(
-        self, settings: Settings, patience: Patience, say: Callable[[str], None], *, present: bool
-    ) -> tuple[Run, list[Pending]]:
+        self, settings: EngineOptions, patience: WaitOptions, say: Callable[[str], None], *, present: bool
+    ) -> tuple[RunResult, list[Pending]]:
         """Runs the engine for this member alone. Also returns what a wait has not seen come about."""
-        progress = Progress(say)
+        progress = ProgressReporter(say)
         async with running(self.hub, replace(settings, clusters=frozenset({self.member})), progress.note) as engine:
 
             def is_dispatched() -> bool:
@@ -144,19 +144,21 @@ class HandMadeWork:
                 return list(self._shortfalls(engine, present=present, of_health=True)) if patience.wait else []
 
             await attend(engine, progress, lambda: is_dispatched() and not unmet(), patience.timeout)
-            run = Run.of(engine, is_dispatched(), list(self._shortfalls(engine, present=present, of_health=False)))
+            run = RunResult.of(
+                engine, is_dispatched(), list(self._shortfalls(engine, present=present, of_health=False))
+            )
             return run, unmet() or ([UNFINISHED] if patience.wait and not run.reached else [])
 
     def _shortfalls(self, engine: Engine, *, present: bool, of_health: bool) -> Iterator[Pending]:
         yield from hub_pending(engine)
-        stored = engine.context.mirror[WORK].get(self.namespace, self.name)
+        stored = engine.context.hub_cache[WORK].get(self.namespace, self.name)
         if stored is None:
-            if present and engine.context.mirror.synced:
+            if present and engine.context.hub_cache.synced:
                 yield Pending("NotApplied", f"the Work {self.name} was deleted meanwhile", self.member)
             return
-        if half := engine.members.halves.get(self.member):
-            yield from member_pending(engine, half)
-        elif not engine.context.world().is_ready(self.member):
+        if controller := engine.members.controllers.get(self.member):
+            yield from member_pending(engine, controller)
+        elif not engine.context.snapshot().is_ready(self.member):
             yield Pending("ClusterNotReady", "the member is not ready", self.member)
         work = Work.parse(stored)
         yield from status_pending(engine, [work])
@@ -166,12 +168,12 @@ class HandMadeWork:
             yield Pending(reason, said or "it waits for the member", self.member, reference_to(stored))
         elif of_health:
             yield from unobserved_pending(engine, [work])
-            yield from self._ailments(work, engine.context.rules.clusters.get(self.member))
+            yield from self._health_problems(work, engine.context.rules.clusters.get(self.member))
 
-    def _ailments(self, work: Work, cluster: Cluster | None) -> Iterator[Pending]:
+    def _health_problems(self, work: Work, cluster: Cluster | None) -> Iterator[Pending]:
         for manifest in work.manifests:
             # A member that is not ready is pending by itself.
-            copy = copy_in(work, ObjectKey.of(manifest), cluster, reachable=True)
+            copy = manifest_status(work, ObjectKey.of(manifest), cluster, reachable=True)
             if not copy.healthy:
                 message = with_hints(why_not_healthy(copy), copy.report.status if copy.report else None)
                 yield Pending("NotHealthy", message, self.member, reference_to(manifest))

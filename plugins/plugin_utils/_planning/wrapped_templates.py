@@ -13,10 +13,10 @@ from .._api.kinds.wrappers import unwrap, wrapper_key
 from .._api.objects import GroupKind, Object, ObjectKey, canonical, dig
 from .._api.resources import CRD, HPA
 from .._api.scopes import cluster_scoped_kinds
-from .._api.validation.envelope import envelope_faults, title_of
+from .._api.validation.envelope import envelope_errors, title_of
 from .._interpreters.builtin import builtin_interpreter
 from .._interpreters.interpreter import Interpreter, InterpreterError
-from .selection.policies import why_unselectable
+from .selection.policies import exclusion_reason
 
 _UNSCOPED = frozenset(cluster_scoped_kinds(()))
 _MISFIT = "spec.template does not fit the schema of its kind; flotilla.kube.plan names the field"
@@ -35,7 +35,7 @@ class Unwrapped:
         place, content = ObjectKey.of(wrapper), dig(wrapper, "spec", "template", default={})
         if not isinstance(content, dict):
             return cls(place, fault=_MISFIT)
-        if faults := list(envelope_faults(content)):
+        if faults := list(envelope_errors(content)):
             return cls(place, fault=str(refusal(f"spec.template ({title_of(content)})", faults)))
         try:
             template = unwrap(wrapper)
@@ -58,7 +58,7 @@ def _why_misplaced(template: Object, place: ObjectKey) -> str:
     key = ObjectKey.of(template)
     if key.namespace and key.group_kind in _UNSCOPED:
         return f"a {key.kind} has no namespace, so its ResourceTemplate belongs in {names.SYSTEM_NAMESPACE}"
-    if why := why_unselectable(template):
+    if why := exclusion_reason(template):
         return f"{key} cannot be propagated, because {why}"
     if (proper := wrapper_key(key)) != place:
         return f"the ResourceTemplate of {key} must be named {proper.name}, in the namespace {proper.namespace}"

@@ -7,7 +7,7 @@ import gc
 _YOUNG_OBJECTS = 50_000
 
 
-def expect_many_objects() -> None:
+def tune_gc() -> None:
     """Parsed JSON has no cycles, so most collections would walk a large heap and find nothing."""
     gc.freeze()
     gc.set_threshold(_YOUNG_OBJECTS, *gc.get_threshold()[1:])

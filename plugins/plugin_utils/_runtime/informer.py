@@ -21,19 +21,19 @@ from .._kube.client import Client, is_gone
 from .._kube.errors import KubeError
 from .._kube.scope import Scope
 from .._kube.watch import ListWatch, WatchTiming
-from .own_writes import Echoes
+from .own_writes import OwnStatusWrites
 from .transforms import without_managed_fields
 
 Listener: TypeAlias = Callable[[Object | None, Object | None], None]
 
 _Key: TypeAlias = tuple[str, str]
 
-_FIRST_PAUSE = 0.1
-_LONGEST_PAUSE = 5.0
+_INITIAL_BACKOFF_SECONDS = 0.1
+_MAX_BACKOFF_SECONDS = 5.0
 
 
 @dataclass(frozen=True, slots=True)
-class _Hint:
+class _WriteReply:
     """What a reply says about an object. Without `obj`, it says that the object is not in the cache's scope."""
 
     key: _Key
@@ -54,7 +54,7 @@ class _Contents:
     # A deletion's reply has no version, so these objects are ignored until the watch reports them deleted.
     deleted_uids: set[str] = field(default_factory=set)
 
-    def take_hint(self, hint: _Hint) -> None:
+    def take_hint(self, hint: _WriteReply) -> None:
         if hint.deleted_uid:
             is_held = _uid(self.objects.get(hint.key)) == hint.deleted_uid
             if is_held:
@@ -82,7 +82,7 @@ class _Contents:
         return is_news and _uid(obj) not in self.deleted_uids
 
 
-class Cache:
+class Informer:
     """`on_change(old, new)` fires once for each change; None stands for absent. `trim` must keep the UID."""
 
     def __init__(
@@ -101,7 +101,7 @@ class Cache:
         self.resource = resource
         self.synced = False
         self.error: KubeError | None = None
-        self.echoes = Echoes()
+        self.own_writes = OwnStatusWrites()
         self._on_change = on_change
         self._on_state = on_state
         self._trim = trim
@@ -110,7 +110,7 @@ class Cache:
         self._follower: asyncio.Task[None] | None = None
         self._contents = _Contents()
         self._listed: dict[_Key, Object] = {}
-        self._hints_during_list: list[_Hint] | None = None
+        self._hints_during_list: list[_WriteReply] | None = None
         self._due_from_next_watch = 0
 
     def __len__(self) -> int:
@@ -152,13 +152,13 @@ class Cache:
         if is_gone(obj):
             self.forget(obj)
         elif (obj["apiVersion"], obj["kind"]) == (self.resource.api_version, self.resource.kind):
-            self._take(_Hint(key, _version(obj), trimmed if self._scope.holds(obj) else None))
+            self._take(_WriteReply(key, _version(obj), trimmed if self._scope.holds(obj) else None))
         return self._contents.objects.get(key, trimmed)
 
     def forget(self, obj: Object) -> None:
         """This object no longer exists. A later one of the same name is not affected."""
         key = _key(obj)
-        self._take(_Hint(key, _version(obj), deleted_uid=_uid(obj) or _uid(self._contents.objects.get(key))))
+        self._take(_WriteReply(key, _version(obj), deleted_uid=_uid(obj) or _uid(self._contents.objects.get(key))))
 
     # What ListWatch reports.
 
@@ -222,12 +222,16 @@ class Cache:
                 error = failure
             finally:
                 self._listed, self._hints_during_list = {}, None
-            was_steady = self.synced and time.monotonic() - began > _LONGEST_PAUSE
+            was_steady = self.synced and time.monotonic() - began > _MAX_BACKOFF_SECONDS
             self._set_state(synced=False, error=error)
-            pause = _FIRST_PAUSE if was_steady else min(max(2 * pause, _FIRST_PAUSE), _LONGEST_PAUSE)
+            pause = (
+                _INITIAL_BACKOFF_SECONDS
+                if was_steady
+                else min(max(2 * pause, _INITIAL_BACKOFF_SECONDS), _MAX_BACKOFF_SECONDS)
+            )
             await asyncio.sleep(random.uniform(pause / 2, pause))
 
-    def _take(self, hint: _Hint) -> None:
+    def _take(self, hint: _WriteReply) -> None:
         if self._hints_during_list is not None:
             self._hints_during_list.append(hint)
         old = self._contents.objects.get(hint.key)

@@ -19,49 +19,49 @@ from .._kube.client import ONLY_IF_ABSENT, Client
 from .._kube.errors import Conflict, KubeError, NotFound
 from .holder_identity import has_died
 
-DURATION = 15
-_RENEWAL = 4.0
+LEASE_DURATION_SECONDS = 15
+_RENEW_INTERVAL_SECONDS = 4.0
 # The holder stops writing this long after its last renewal began, well before another may take over.
-_VALIDITY = 10.0
-_RETRY = 1.0
+_RENEW_DEADLINE_SECONDS = 10.0
+_RETRY_SECONDS = 1.0
 # Every holder that is alive renews within this time.
-_LONGEST_GAP = _RENEWAL + 1
-_POLL = 0.25
+_MAX_RENEWAL_GAP_SECONDS = _RENEW_INTERVAL_SECONDS + 1
+_POLL_SECONDS = 0.25
 
 
-class NotHolder(FlotillaError):
+class NotLeader(FlotillaError):
     pass
 
 
-class _Sighting(NamedTuple):
+class _Observation(NamedTuple):
     lease: Object
     first: float
     changed: float
 
 
-class Sightings:
+class LeaseObserver:
     """The one judge of Leases. One has lapsed when it stays unchanged for its duration, by our monotonic clock.
 
     For how long it was unchanged before we first saw it, the hub says: it has stamped the last renewal by its own
     clock. What the holder's clock wrote into `renewTime` never ends a Lease, and never keeps one for long.
     """
 
-    def __init__(self, hub_time: Callable[[], float], longest: float = DURATION) -> None:
+    def __init__(self, hub_time: Callable[[], float], longest: float = LEASE_DURATION_SECONDS) -> None:
         self.is_current = False
         """Whether a watch tells of every change."""
         self._hub_time = hub_time
         self._longest = longest
-        self._seen: dict[str, _Sighting] = {}
+        self._seen: dict[str, _Observation] = {}
 
     def note(self, name: str, lease: Object | None) -> None:
         now, known = time.monotonic(), self._seen.get(name)
         if lease is None:
             self._seen.pop(name, None)
         elif known is None:
-            self._seen[name] = _Sighting(lease, now, now - self._age(lease))
+            self._seen[name] = _Observation(lease, now, now - self._age(lease))
         else:
             renewed = lease.get("spec") != known.lease.get("spec")
-            self._seen[name] = _Sighting(lease, known.first, now if renewed else known.changed)
+            self._seen[name] = _Observation(lease, known.first, now if renewed else known.changed)
 
     def holder(self, name: str) -> str:
         seen = self._seen.get(name)
@@ -80,13 +80,13 @@ class Sightings:
         return abs(self._hub_time() - renewed) < self._duration(lease)
 
     def _duration(self, lease: Object) -> float:
-        return float(min(dig(lease, "spec", "leaseDurationSeconds", default=DURATION), self._longest))
+        return float(min(dig(lease, "spec", "leaseDurationSeconds", default=LEASE_DURATION_SECONDS), self._longest))
 
     def _age(self, lease: Object) -> float:
         now = self._hub_time()
         age = max(now - (written_by(lease, RENEWAL) or now), 0)
         # The hub may tell the time through a proxy whose clock is ahead, so the holder gets one chance to renew.
-        return min(age, max(self._duration(lease) - _LONGEST_GAP, 0)) if self.looks_current(lease) else age
+        return min(age, max(self._duration(lease) - _MAX_RENEWAL_GAP_SECONDS, 0)) if self.looks_current(lease) else age
 
     def is_claimed(self, name: str) -> bool:
         """Whether it names a holder, alive or not. One who stops in good order gives it up."""
@@ -101,19 +101,23 @@ class Sightings:
 
 async def live_holder(hub: Client, lease: Object | None) -> str:
     """Who holds a Lease that was just read; "" for nobody. If the holder's clock and the hub's differ, it watches."""
-    sightings, deadline = Sightings(hub.now, longest=math.inf), time.monotonic() + DURATION
-    sightings.note("", lease)
-    while lease and sightings.holder("") and not (sightings.looks_current(lease) or sightings.was_renewed("")):
+    lease_observer, deadline = LeaseObserver(hub.now, longest=math.inf), time.monotonic() + LEASE_DURATION_SECONDS
+    lease_observer.note("", lease)
+    while (
+        lease
+        and lease_observer.holder("")
+        and not (lease_observer.looks_current(lease) or lease_observer.was_renewed(""))
+    ):
         if time.monotonic() > deadline:
             return ""
-        await asyncio.sleep(_POLL)
+        await asyncio.sleep(_POLL_SECONDS)
         key = ObjectKey.of(lease)
         lease = await hub.urgent().get(LEASE, key.namespace, key.name)
-        sightings.note("", lease)
-    return sightings.holder("")
+        lease_observer.note("", lease)
+    return lease_observer.holder("")
 
 
-class Lease:
+class LeaderElector:
     """`on_resumed` takes the place of `on_acquired` when a renewal was only late, and nobody else held it meanwhile."""
 
     def __init__(
@@ -132,15 +136,15 @@ class Lease:
         self._on_acquired = on_acquired
         self._on_resumed = on_resumed or on_acquired
         self._acquired_at = ""
-        self._sightings = Sightings(client.now)
+        self._lease_observer = LeaseObserver(client.now)
         self._is_wanted: Callable[[], bool] = lambda: True
         self._valid_until = 0.0
         self._stored: Object | None = None
         self._may_be_ours = False
 
-    def follow(self, sightings: Sightings, is_wanted: Callable[[], bool]) -> None:
+    def follow(self, lease_observer: LeaseObserver, is_wanted: Callable[[], bool]) -> None:
         """Has it go by a shared watch instead of polling, and be held only while it is wanted."""
-        self._sightings, self._is_wanted = sightings, is_wanted
+        self._lease_observer, self._is_wanted = lease_observer, is_wanted
 
     @property
     def held(self) -> bool:
@@ -149,12 +153,12 @@ class Lease:
     @property
     def holder(self) -> str:
         """Another reconciler that holds it."""
-        holder = "" if self.held else self._sightings.holder(self.name)
+        holder = "" if self.held else self._lease_observer.holder(self.name)
         return "" if holder == self._identity else holder
 
     def check(self) -> None:
         if not self.held:
-            raise NotHolder(f"this reconciler does not hold the Lease {self.name}")
+            raise NotLeader(f"this reconciler does not hold the Lease {self.name}")
 
     async def run(self) -> None:
         """Acquires the Lease as soon as it is free, keeps it, and gives it up when cancelled."""
@@ -168,14 +172,14 @@ class Lease:
                     await self._release()
                 self.tried.set()
                 # From the start of a renewal, so that a slow one does not use up the time for the next.
-                await asyncio.sleep(began + _RENEWAL - time.monotonic() if renewed else _RETRY)
+                await asyncio.sleep(began + _RENEW_INTERVAL_SECONDS - time.monotonic() if renewed else _RETRY_SECONDS)
         finally:
             await self._release()
 
     async def _try(self) -> bool:
         began = time.monotonic()
         try:
-            async with asyncio.timeout(_RENEWAL):
+            async with asyncio.timeout(_RENEW_INTERVAL_SECONDS):
                 if not self.held and not await self._is_free():
                     return False
                 self._may_be_ours = True
@@ -189,7 +193,7 @@ class Lease:
         except TimeoutError:
             return False
         was_held = self.held
-        self._valid_until, self.error = began + _VALIDITY, None
+        self._valid_until, self.error = began + _RENEW_DEADLINE_SECONDS, None
         last_acquired_at, self._acquired_at = self._acquired_at, dig(self._stored, "spec", "acquireTime")
         if self._acquired_at != last_acquired_at:
             self._on_acquired()
@@ -198,18 +202,18 @@ class Lease:
         return True
 
     async def _is_free(self) -> bool:
-        if not (self._sightings.is_current and self.holder):
+        if not (self._lease_observer.is_current and self.holder):
             self._note(await self._client.get(LEASE, names.SYSTEM_NAMESPACE, self.name))
         self.error = None
         return not self.holder
 
     def _note(self, stored: Object | None) -> None:
         self._stored = stored
-        self._sightings.note(self.name, stored)
+        self._lease_observer.note(self.name, stored)
 
     async def _write(self) -> Object:
         now = format_micro_time(self._client.now())
-        spec = {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION, "renewTime": now}
+        spec = {"holderIdentity": self._identity, "leaseDurationSeconds": LEASE_DURATION_SECONDS, "renewTime": now}
         if dig(self._stored, "spec", "holderIdentity") != self._identity:
             spec["acquireTime"] = now
         if self._stored is not None:

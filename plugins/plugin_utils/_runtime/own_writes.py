@@ -9,7 +9,7 @@ from .._api.objects import Object
 from .._api.patches import merge_diff, same
 
 
-class Echoes:
+class OwnStatusWrites:
     def __init__(self) -> None:
         self._awaited: dict[str, Object] = {}
 

@@ -17,31 +17,31 @@ from .._api.errors import describe
 Key = TypeVar("Key", bound=Hashable)
 
 # A burst of status changes within this time becomes one pass.
-_GATHERING = 0.05
+_DEBOUNCE_SECONDS = 0.05
 # However much is urgent, what has waited this long gets a share of its lane.
-_LONGEST_YIELD = 10.0
+_MAX_NORMAL_DELAY_SECONDS = 10.0
 # For spare passes, it outlasts most bursts, at whose end their writes are no longer in vain.
-_LONGEST_SPARE_YIELD = 30.0
+_MAX_LOW_DELAY_SECONDS = 30.0
 # A lane that has begun nothing but spare passes for this long is calm.
-_CALM = 0.5
+_IDLE_SECONDS = 0.5
 # More urgent passes a second than this, for a whole lane's width of them, are a flood.
 _FLOOD_RATE = 8
-_FIRST_RETRY = 0.1
-_LONGEST_RETRY = 30.0
+_INITIAL_BACKOFF_SECONDS = 0.1
+_MAX_BACKOFF_SECONDS = 30.0
 # A run does not call itself converged before a failure has been tried this often.
 _PROMPT_TRIES = 4
 
 
 class Priority(IntEnum):
-    SPARE = 0
+    LOW = 0
     """It will most likely find nothing to do, or write what is about to be outdated: a resync, our own write's echo."""
-    ROUTINE = 1
+    NORMAL = 1
     """There is news to pass on."""
-    URGENT = 2
+    HIGH = 2
     """Somebody waits for a change."""
 
 
-class Setback(NamedTuple):
+class Failure(NamedTuple):
     tries: int
     message: str
 
@@ -77,9 +77,9 @@ class _Lane(Generic[Key]):
         priority = self._next_priority(now) if self.has_room else None
         if priority is None:
             return None
-        if priority is not Priority.SPARE:
+        if priority is not Priority.LOW:
             self.busy_at = now
-        if priority is Priority.URGENT:
+        if priority is Priority.HIGH:
             self.level, self.urgent_at = min(self._level_at(now) + 1, 2 * self.width), now
         key, _marked = self.waiting[priority].popitem(last=False)
         self.running[key] = priority
@@ -100,22 +100,22 @@ class _Lane(Generic[Key]):
         return max(self.level - _FLOOD_RATE * (now - self.urgent_at), 0)
 
     def _next_priority(self, now: float) -> Priority | None:
-        spare, routine = self.longest_wait(Priority.SPARE, now), self.longest_wait(Priority.ROUTINE, now)
+        spare, routine = self.longest_wait(Priority.LOW, now), self.longest_wait(Priority.NORMAL, now)
         # Overdue passes take only a part of the lane, so that they never stand before an edit.
-        if spare >= _LONGEST_SPARE_YIELD and Priority.SPARE not in self.running.values():
-            return Priority.SPARE
-        if routine >= _LONGEST_YIELD and countOf(self.running.values(), Priority.ROUTINE) < self.width // 2:
-            return Priority.ROUTINE
-        if self.waiting[Priority.URGENT]:
-            return Priority.URGENT
-        if routine >= _GATHERING:
-            return Priority.ROUTINE
-        return Priority.SPARE if spare >= _GATHERING and not self._is_in_burst(now) else None
+        if spare >= _MAX_LOW_DELAY_SECONDS and Priority.LOW not in self.running.values():
+            return Priority.LOW
+        if routine >= _MAX_NORMAL_DELAY_SECONDS and countOf(self.running.values(), Priority.NORMAL) < self.width // 2:
+            return Priority.NORMAL
+        if self.waiting[Priority.HIGH]:
+            return Priority.HIGH
+        if routine >= _DEBOUNCE_SECONDS:
+            return Priority.NORMAL
+        return Priority.LOW if spare >= _DEBOUNCE_SECONDS and not self._is_in_burst(now) else None
 
     def _is_in_burst(self, now: float) -> bool:
         """A burst is over sooner if spare passes wait for its end. Beside a few changes they cost little."""
-        is_crowded = self._level_at(now) > self.width or len(self.waiting[Priority.SPARE]) > self.width
-        return self.expects_edits() or (is_crowded and now - self.busy_at < _CALM)
+        is_crowded = self._level_at(now) > self.width or len(self.waiting[Priority.LOW]) > self.width
+        return self.expects_edits() or (is_crowded and now - self.busy_at < _IDLE_SECONDS)
 
 
 class WorkQueue(Generic[Key]):
@@ -132,7 +132,7 @@ class WorkQueue(Generic[Key]):
         lane_of: Callable[[Key], Hashable] = lambda key: None,
         expects_edits: Callable[[Hashable], bool] = lambda lane: False,
     ) -> None:
-        self.setbacks: dict[Key, Setback] = {}
+        self.failures: dict[Key, Failure] = {}
         self._handle = handle
         self._width = width
         self._lane_of = lane_of
@@ -148,9 +148,9 @@ class WorkQueue(Generic[Key]):
         self._awaited_timers: set[Key] = set()
         self._stirred = asyncio.Event()
 
-    def mark(self, key: Key, priority: Priority = Priority.URGENT) -> None:
+    def add(self, key: Key, priority: Priority = Priority.HIGH) -> None:
         now = asyncio.get_running_loop().time()
-        if priority is not Priority.SPARE:
+        if priority is not Priority.LOW:
             self._news.setdefault(key, now)
         if key in self._running:
             self._again[key] = max(priority, self._again.get(key, priority))
@@ -162,9 +162,9 @@ class WorkQueue(Generic[Key]):
         """For the status of what a pass has just written, which in a flood would be outdated before anyone saw it."""
         now = asyncio.get_running_loop().time()
         self._news[key] = self._news_in_hand.get(key, self._news.get(key, now))
-        self.mark(key, Priority.SPARE if self._lane(key).is_flooded(now) else Priority.ROUTINE)
+        self.add(key, Priority.LOW if self._lane(key).is_flooded(now) else Priority.NORMAL)
 
-    def mark_after(self, key: Key, delay: float, *, awaited: bool = False) -> None:
+    def add_after(self, key: Key, delay: float, *, awaited: bool = False) -> None:
         """Holds until the key's next pass. An `awaited` timer counts as due, so a run waits for it."""
         loop = asyncio.get_running_loop()
         when = loop.time() + delay
@@ -174,7 +174,7 @@ class WorkQueue(Generic[Key]):
             if earlier.when() <= when:
                 return
             earlier.cancel()
-        self._timers[key] = loop.call_at(when, self.mark, key)
+        self._timers[key] = loop.call_at(when, self.add, key)
 
     def is_due(self, key: Key) -> bool:
         waiting = any(key in lane for lane in self._lanes.values())
@@ -186,14 +186,14 @@ class WorkQueue(Generic[Key]):
 
     @property
     def has_urgent(self) -> bool:
-        return any(lane.waiting[Priority.URGENT] for lane in self._lanes.values())
+        return any(lane.waiting[Priority.HIGH] for lane in self._lanes.values())
 
     def has_backlog(self, lane: Hashable) -> bool:
         """Whether edits wait there. Retries alone could keep a slow lane full for ever, and so do not count."""
         if lane not in self._lanes:
             return False
-        newest = next(reversed(self._lanes[lane].waiting[Priority.URGENT]), None)
-        return newest is not None and newest not in self.setbacks
+        newest = next(reversed(self._lanes[lane].waiting[Priority.HIGH]), None)
+        return newest is not None and newest not in self.failures
 
     def lags(self) -> dict[Key, float]:
         """For how long each key's oldest change or piece of news has been waiting for the end of its pass."""
@@ -213,7 +213,7 @@ class WorkQueue(Generic[Key]):
                     while (key := lane.take(loop.time())) is not None:
                         self._start(key, lane)
                 if any(len(lane) and lane.has_room for lane in self._lanes.values()):
-                    alarm = loop.call_later(_GATHERING / 2, self._stirred.set)
+                    alarm = loop.call_later(_DEBOUNCE_SECONDS / 2, self._stirred.set)
                     await self._stirred.wait()
                     alarm.cancel()
         finally:
@@ -232,7 +232,7 @@ class WorkQueue(Generic[Key]):
     def _start(self, key: Key, lane: _Lane[Key]) -> None:
         if key in self._running:  # It was waiting in two lanes.
             del lane.running[key]
-            self._again[key] = Priority.URGENT
+            self._again[key] = Priority.HIGH
             return
         if timer := self._timers.pop(key, None):
             timer.cancel()
@@ -245,14 +245,14 @@ class WorkQueue(Generic[Key]):
         try:
             await self._handle(key)
         except Exception as error:  # One object that we cannot handle must not stop the others.
-            tries = self.setbacks[key].tries + 1 if key in self.setbacks else 1
-            self.setbacks[key] = Setback(tries, describe(error))
-            delay = min(_FIRST_RETRY * 2 ** min(tries - 1, 16), _LONGEST_RETRY)
-            self.mark_after(key, delay, awaited=tries < _PROMPT_TRIES)
+            tries = self.failures[key].tries + 1 if key in self.failures else 1
+            self.failures[key] = Failure(tries, describe(error))
+            delay = min(_INITIAL_BACKOFF_SECONDS * 2 ** min(tries - 1, 16), _MAX_BACKOFF_SECONDS)
+            self.add_after(key, delay, awaited=tries < _PROMPT_TRIES)
         else:
-            self.setbacks.pop(key, None)
+            self.failures.pop(key, None)
         del lane.running[key], self._running[key]
         self._news_in_hand.pop(key, None)
         if key in self._again:
-            self.mark(key, self._again.pop(key))
+            self.add(key, self._again.pop(key))
         self._stirred.set()

@@ -7,17 +7,17 @@ from .._api.patches import merge_diff
 from .._api.resources import OWN_RESOURCES
 from .._kube.client import Client
 from .._kube.errors import NotFound
-from .informer import Cache
+from .informer import Informer
 
 
-class Store:
+class CachingWriter:
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    async def create(self, cache: Cache, obj: Object) -> Object:
+    async def create(self, cache: Informer, obj: Object) -> Object:
         return cache.remember(await self._client.create(cache.resource, obj, vetted=cache.resource in OWN_RESOURCES))
 
-    async def patch(self, cache: Cache, obj: Object, patch: Object, *, subresource: str = "") -> Object:
+    async def patch(self, cache: Informer, obj: Object, patch: Object, *, subresource: str = "") -> Object:
         """A merge patch to this very object, never to a later one of its name. It cannot conflict with others."""
         metadata = obj["metadata"]
         guarded = {**patch, "metadata": {**patch.get("metadata", {}), "uid": metadata["uid"]}}
@@ -36,16 +36,16 @@ class Store:
             raise
         return cache.remember(reply)
 
-    async def report(self, cache: Cache, obj: Object, status: Object) -> bool:
+    async def report(self, cache: Informer, obj: Object, status: Object) -> bool:
         """Stores a status, unless it is there already. Says whether that has changed the object."""
         patch = merge_diff(obj.get("status") or {}, status)
         if not patch:
             return False
-        with cache.echoes.awaiting(obj, status):
+        with cache.own_writes.awaiting(obj, status):
             reply = await self.patch(cache, obj, {"status": patch}, subresource="status")
         return bool(reply["metadata"]["resourceVersion"] != obj["metadata"]["resourceVersion"])
 
-    async def remove(self, cache: Cache, obj: Object, finalizer: str = "") -> None:
+    async def remove(self, cache: Informer, obj: Object, finalizer: str = "") -> None:
         """Lets go of an object and deletes it, unless it has changed since it was read."""
         finalizers = obj["metadata"].get("finalizers") or []
         if finalizer in finalizers:

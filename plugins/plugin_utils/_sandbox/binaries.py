@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .errors import SandboxError
 from .files import locked
-from .settings import Settings
+from .settings import ClusterSettings
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 _WAY_OUT = "set binaries to a folder that holds " + ", ".join(PROGRAMS)
@@ -18,7 +18,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "flotilla-kube"
 
 
-def folder_for(settings: Settings) -> Path:
+def folder_for(settings: ClusterSettings) -> Path:
     if settings.binaries:
         return Path(settings.binaries)
     return cache_folder() / f"kubernetes-{settings.kubernetes_version}" / "bin"
@@ -30,7 +30,7 @@ def check_own_folder(folder: Path) -> None:
         raise SandboxError(f"The folder {folder} has no executable {', '.join(missing)}; {_WAY_OUT}.")
 
 
-def provide(settings: Settings) -> None:
+def provide(settings: ClusterSettings) -> None:
     """Downloads the programs, unless they are the user's own or in the cache."""
     prefix = folder_for(settings).parent
     receipt = prefix / ".complete"

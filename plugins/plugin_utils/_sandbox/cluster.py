@@ -16,7 +16,7 @@ from .errors import SandboxError
 from .files import write_private
 from .ports import is_free
 from .processes import Process
-from .settings import Role, Settings
+from .settings import ClusterSettings, Role
 
 CLUSTERS_FOLDER = "clusters"
 _SETTINGS_FILE = "settings.json"
@@ -24,29 +24,29 @@ _SETTINGS_FILE = "settings.json"
 _FIRST_ACCOUNT = "/api/v1/namespaces/default/serviceaccounts/default"
 
 
-def clusters_in(sandbox: Path) -> list[Cluster]:
-    return [Cluster(path.parent) for path in sorted((sandbox / CLUSTERS_FOLDER).glob(f"*/{_SETTINGS_FILE}"))]
+def clusters_in(sandbox: Path) -> list[SandboxCluster]:
+    return [SandboxCluster(path.parent) for path in sorted((sandbox / CLUSTERS_FOLDER).glob(f"*/{_SETTINGS_FILE}"))]
 
 
-def url_of(settings: Settings) -> str:
+def url_of(settings: ClusterSettings) -> str:
     return f"https://{LOOPBACK}:{settings.port}"
 
 
 @dataclasses.dataclass(frozen=True)
-class Cluster:
+class SandboxCluster:
     folder: Path
 
     @property
     def name(self) -> str:
         return self.folder.name
 
-    def settings(self) -> Settings | None:
+    def settings(self) -> ClusterSettings | None:
         """None until the cluster has been made."""
         try:
             stored = json.loads((self.folder / _SETTINGS_FILE).read_text())
         except FileNotFoundError:
             return None
-        return Settings(**{"sealed": None} | stored | {"role": Role(stored["role"])})
+        return ClusterSettings(**{"sealed": None} | stored | {"role": Role(stored["role"])})
 
     def is_listening(self) -> bool:
         return self._process(commands.API_SERVER).is_running()
@@ -54,7 +54,7 @@ class Cluster:
     def is_stopped(self) -> bool:
         return not any(self._process(program).is_running() for program in commands.PROGRAMS_OF[Role.MEMBER])
 
-    def is_up(self, settings: Settings) -> bool:
+    def is_up(self, settings: ClusterSettings) -> bool:
         """Whether `start` would find nothing to do."""
         if not all(self._process(program).is_running() for program in commands.PROGRAMS_OF[settings.role]):
             return False
@@ -67,17 +67,17 @@ class Cluster:
     def has_snapshot(self, name: str) -> bool:
         return self._snapshot(name).exists()
 
-    def create(self, settings: Settings) -> None:
+    def create(self, settings: ClusterSettings) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_credentials(self.folder, self.name, url_of(settings))
         write_private(self.folder / commands.AUDIT_POLICY_FILE, json.dumps(commands.AUDIT_POLICY))
         self.configure(settings)
 
-    def configure(self, settings: Settings) -> None:
+    def configure(self, settings: ClusterSettings) -> None:
         write_private(self.folder / egress.CONFIGURATION_FILE, json.dumps(egress.CONFIGURATION))
         write_private(self.folder / _SETTINGS_FILE, json.dumps(dataclasses.asdict(settings), indent=2))
 
-    def start(self, settings: Settings) -> None:
+    def start(self, settings: ClusterSettings) -> None:
         """Starts what is not running, and returns when the cluster takes workloads."""
         if not self.is_listening() and not is_free(settings.port):
             raise SandboxError(
@@ -141,13 +141,13 @@ class Cluster:
     def _process(self, program: str) -> Process:
         return Process(self.folder, program)
 
-    def _admin(self, settings: Settings) -> contextlib.closing[Admin]:
+    def _admin(self, settings: ClusterSettings) -> contextlib.closing[Admin]:
         return contextlib.closing(Admin(self.folder, settings.port))
 
-    def _owed_nodes(self, admin: Admin, settings: Settings) -> list[nodes.Write]:
+    def _owed_nodes(self, admin: Admin, settings: ClusterSettings) -> list[nodes.Write]:
         return list(nodes.owed_writes(admin, self.name, settings)) if settings.role is Role.MEMBER else []
 
-    def _launch(self, program: str, settings: Settings) -> None:
+    def _launch(self, program: str, settings: ClusterSettings) -> None:
         path = binaries.folder_for(settings) / program
         environment = egress.environment(settings) if program == commands.API_SERVER else {}
         self._process(program).start([str(path), *commands.flags_for(program, self.name, settings)], environment)

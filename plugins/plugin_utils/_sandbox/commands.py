@@ -11,7 +11,7 @@ import zlib
 from . import egress
 from .certificates import LOOPBACK
 from .credentials import ENGINE
-from .settings import Role, Settings
+from .settings import ClusterSettings, Role
 
 ETCD = "etcd"
 API_SERVER = "kube-apiserver"
@@ -48,7 +48,7 @@ _CONTROLLER_FLAGS = (
 )
 
 
-def flags_for(program: str, cluster: str, settings: Settings) -> list[str]:
+def flags_for(program: str, cluster: str, settings: ClusterSettings) -> list[str]:
     return {
         ETCD: _etcd(),
         API_SERVER: _api_server(cluster, settings),
@@ -73,7 +73,7 @@ def _etcd() -> list[str]:
     ]
 
 
-def _api_server(cluster: str, settings: Settings) -> list[str]:
+def _api_server(cluster: str, settings: ClusterSettings) -> list[str]:
     # These plugins count on controllers that do not run, to lift a taint, remove a finalizer or make an account.
     unserved = (
         "TaintNodesByCondition" if settings.role is Role.MEMBER else "StorageObjectInUseProtection,ServiceAccount"

@@ -7,7 +7,7 @@ nothing is behind those addresses, but on the user's network something may be.
 from __future__ import annotations
 
 from .certificates import LOOPBACK
-from .settings import Settings
+from .settings import ClusterSettings
 
 CONFIGURATION_FILE = "egress.json"
 # No sandbox makes this socket. Its name shows in the server's errors, and is relative because a socket's path is
@@ -29,14 +29,14 @@ _DEAD_PROXY = {"HTTPS_PROXY": f"http://{LOOPBACK}:0", "NO_PROXY": "etcd-client"}
 _WITH_PORTWORX_DRIVER = ("1.29", "1.30")
 
 
-def api_server_flags(settings: Settings) -> list[str]:
+def api_server_flags(settings: ClusterSettings) -> list[str]:
     return [f"--egress-selector-config-file={CONFIGURATION_FILE}"] if settings.sealed else []
 
 
-def controller_manager_flags(settings: Settings) -> list[str]:
+def controller_manager_flags(settings: ClusterSettings) -> list[str]:
     has_driver = not settings.binaries and settings.kubernetes_version.startswith(_WITH_PORTWORX_DRIVER)
     return ["--feature-gates=CSIMigrationPortworx=true"] if settings.sealed and has_driver else []
 
 
-def environment(settings: Settings) -> dict[str, str]:
+def environment(settings: ClusterSettings) -> dict[str, str]:
     return _DEAD_PROXY if settings.sealed else {}

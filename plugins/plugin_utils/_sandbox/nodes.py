@@ -12,7 +12,7 @@ from .._api.objects import Object, dig
 from .._api.quantities import parse_quantity
 from .._api.times import format_time
 from .admin import Admin
-from .settings import Settings
+from .settings import ClusterSettings
 
 _NODES = "/api/v1/nodes"
 _SIMULATED = "sandbox.flotilla.kube/simulated"
@@ -24,7 +24,7 @@ class Write(NamedTuple):
     body: Object | None = None
 
 
-def owed_writes(admin: Admin, cluster: str, settings: Settings) -> Iterator[Write]:
+def owed_writes(admin: Admin, cluster: str, settings: ClusterSettings) -> Iterator[Write]:
     """What would make the nodes match the settings. Nodes that someone else made are left alone."""
     listed = admin.request("GET", f"{_NODES}?labelSelector={_SIMULATED}")["items"]
     present = {node["metadata"]["name"]: node for node in listed}

@@ -13,11 +13,11 @@ from pathlib import Path
 
 from .._api.errors import InvalidInput
 from . import binaries, commands
-from .cluster import CLUSTERS_FOLDER, Cluster, clusters_in, url_of
+from .cluster import CLUSTERS_FOLDER, SandboxCluster, clusters_in, url_of
 from .files import locked
 from .ports import free_ports
 from .processes import Process
-from .settings import Request, Role, Settings, State
+from .settings import ClusterRequest, ClusterSettings, ClusterState, Role
 from .steps import Step, steps_for
 
 SIMULATOR_GREETING = "Simulating the kubelets"
@@ -25,7 +25,7 @@ _MARKER = ".flotilla-sandbox"
 
 
 @dataclass(frozen=True)
-class Access:
+class ClusterAccess:
     """How to reach a cluster."""
 
     role: str
@@ -38,9 +38,9 @@ class Access:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SandboxResult:
     changes: list[str]
-    clusters: dict[str, Access]
+    clusters: dict[str, ClusterAccess]
 
 
 class Sandbox:
@@ -48,7 +48,7 @@ class Sandbox:
         self.folder = folder.expanduser().resolve()
         self._simulator = Process(self.folder, "simulator")
 
-    def ensure(self, requests: Sequence[Request], *, check: bool = False) -> Outcome:
+    def ensure(self, requests: Sequence[ClusterRequest], *, check: bool = False) -> SandboxResult:
         """Brings the requested clusters to their states, all at once, and leaves the others as they are."""
         self._refuse_foreign_folder()
         for name, count in Counter(request.name for request in requests).items():
@@ -63,17 +63,17 @@ class Sandbox:
         with locked(self.folder):
             return self._converge(requests, check=False)
 
-    def remove(self, *, check: bool = False) -> Outcome:
+    def remove(self, *, check: bool = False) -> SandboxResult:
         self._refuse_foreign_folder()
         if not self._exists():
-            return Outcome([], {})
+            return SandboxResult([], {})
         if not check:
             with locked(self.folder):
                 self._simulator.stop()
                 for cluster in clusters_in(self.folder):
                     cluster.remove()
                 shutil.rmtree(self.folder)
-        return Outcome(["remove the sandbox"], {})
+        return SandboxResult(["remove the sandbox"], {})
 
     def _exists(self) -> bool:
         return (self.folder / _MARKER).exists()
@@ -89,20 +89,20 @@ class Sandbox:
                 f"{self.folder} is not a sandbox, so it is left as it is. Name a sandbox, or a new or empty folder."
             )
 
-    def _cluster(self, name: str) -> Cluster:
-        return Cluster(self.folder / CLUSTERS_FOLDER / name)
+    def _cluster(self, name: str) -> SandboxCluster:
+        return SandboxCluster(self.folder / CLUSTERS_FOLDER / name)
 
-    def _converge(self, requests: Sequence[Request], *, check: bool) -> Outcome:
+    def _converge(self, requests: Sequence[ClusterRequest], *, check: bool) -> SandboxResult:
         settings = {cluster.name: stored for cluster in clusters_in(self.folder) if (stored := cluster.settings())}
         running = {name: self._cluster(name).is_listening() for name in settings}
         ports = free_ports(taken={stored.port for stored in settings.values()})
         plans = []
         for request in requests:
-            present = settings.pop(request.name) if request.name in settings else Settings(port=next(ports))
+            present = settings.pop(request.name) if request.name in settings else ClusterSettings(port=next(ports))
             wanted = request.applied_to(present)
             plans.append(steps_for(self._cluster(request.name), request, wanted))
-            running[request.name] = request.state in (State.STARTED, State.WIPED)
-            if request.state is not State.ABSENT:
+            running[request.name] = request.state in (ClusterState.STARTED, ClusterState.WIPED)
+            if request.state is not ClusterState.ABSENT:
                 settings[request.name] = wanted
         plans.append(self._simulator_steps([settings[name] for name in settings if running[name]]))
 
@@ -113,12 +113,12 @@ class Sandbox:
             for wanted in to_run:
                 binaries.provide(wanted)
             _take_in_parallel(plans)
-        return Outcome(
+        return SandboxResult(
             changes=[step.description for plan in plans for step in plan],
             clusters={name: self._access(name, settings[name], running=running[name]) for name in sorted(settings)},
         )
 
-    def _simulator_steps(self, running: Sequence[Settings]) -> list[Step]:
+    def _simulator_steps(self, running: Sequence[ClusterSettings]) -> list[Step]:
         needed = any(settings.role is Role.MEMBER for settings in running)
         if needed == self._simulator.is_running():
             return []
@@ -134,9 +134,9 @@ class Sandbox:
         self._simulator.start(command, {"PYTHONPATH": search_path})
         self._simulator.wait_until(lambda: SIMULATOR_GREETING in self._simulator.log.read_text())
 
-    def _access(self, name: str, settings: Settings, *, running: bool) -> Access:
+    def _access(self, name: str, settings: ClusterSettings, *, running: bool) -> ClusterAccess:
         folder = self._cluster(name).folder
-        return Access(
+        return ClusterAccess(
             role=settings.role.value,
             running=running,
             url=url_of(settings),

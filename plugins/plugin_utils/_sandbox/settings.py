@@ -25,7 +25,7 @@ class Role(StrEnum):
     BARE = "bare"
 
 
-class State(StrEnum):
+class ClusterState(StrEnum):
     STARTED = "started"
     STOPPED = "stopped"
     WIPED = "wiped"
@@ -33,7 +33,7 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Settings:
+class ClusterSettings:
     """Stored in the cluster's folder. `binaries` is the user's own folder, and takes the place of the version."""
 
     port: int
@@ -45,16 +45,16 @@ class Settings:
     nodes: int = 2
     node_capacity: Mapping[str, str] = field(default_factory=lambda: DEFAULT_CAPACITY)
 
-    def needs_restart_for(self, other: Settings) -> bool:
+    def needs_restart_for(self, other: ClusterSettings) -> bool:
         return replace(self, nodes=other.nodes, node_capacity=other.node_capacity) != other
 
 
 @dataclass(frozen=True)
-class Request:
+class ClusterRequest:
     """A setting left at None stays as it is, so that stopping a cluster does not take its whole description."""
 
     name: str
-    state: State = State.STARTED
+    state: ClusterState = ClusterState.STARTED
     role: Role | None = None
     kubernetes_version: str | None = None
     binaries: str | None = None
@@ -77,9 +77,9 @@ class Request:
             raise self.refusal("it has both kubernetes_version and binaries; choose one")
         if self.nodes is not None and not 0 <= self.nodes <= MAX_NODES:
             raise self.refusal(f"nodes must be between 0 and {MAX_NODES}")
-        if self.restore_snapshot and self.state is State.WIPED:
+        if self.restore_snapshot and self.state is ClusterState.WIPED:
             raise self.refusal("it cannot be both wiped and restored; choose one")
-        if (self.save_snapshot or self.restore_snapshot) and self.state is State.ABSENT:
+        if (self.save_snapshot or self.restore_snapshot) and self.state is ClusterState.ABSENT:
             raise self.refusal("its snapshots are removed with it; use the state stopped to keep them")
         for resource, amount in (self.node_capacity or {}).items():
             try:
@@ -88,12 +88,12 @@ class Request:
             except InvalidInput as error:
                 raise self.refusal(f"node_capacity.{resource}: {error}") from error
 
-    def applied_to(self, settings: Settings) -> Settings:
+    def applied_to(self, settings: ClusterSettings) -> ClusterSettings:
         role = self.role or settings.role
         if role is not Role.MEMBER and (self.nodes or self.node_capacity):
             raise self.refusal(f"only a member has nodes, and its role is {role}; leave out nodes and node_capacity")
         capacity = settings.node_capacity if self.node_capacity is None else {**DEFAULT_CAPACITY, **self.node_capacity}
-        return Settings(
+        return ClusterSettings(
             port=settings.port,
             role=role,
             kubernetes_version=self.kubernetes_version or settings.kubernetes_version,

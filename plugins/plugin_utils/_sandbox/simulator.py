@@ -16,7 +16,7 @@ from pathlib import Path
 from .._api.objects import Object, is_terminating
 from .._api.times import format_time
 from .admin import Admin, RequestFailed
-from .cluster import Cluster, clusters_in
+from .cluster import SandboxCluster, clusters_in
 from .pods import next_status
 from .sandbox import SIMULATOR_GREETING
 from .settings import Role
@@ -38,7 +38,7 @@ def simulate(sandbox: Path) -> None:
         time.sleep(_PAUSE_SECONDS)
 
 
-def _serve(cluster: Cluster) -> None:
+def _serve(cluster: SandboxCluster) -> None:
     """Lasts as long as one watch. The next begins with every pod, so whatever failed here is tried again."""
     settings = cluster.settings()
     if settings is None or settings.role is not Role.MEMBER or not cluster.is_listening():

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from .cluster import Cluster
-from .settings import Request, Settings, State
+from .cluster import SandboxCluster
+from .settings import ClusterRequest, ClusterSettings, ClusterState
 
 
 class Step(NamedTuple):
@@ -15,9 +15,9 @@ class Step(NamedTuple):
     take: Callable[[], None]
 
 
-def steps_for(cluster: Cluster, request: Request, wanted: Settings) -> list[Step]:
+def steps_for(cluster: SandboxCluster, request: ClusterRequest, wanted: ClusterSettings) -> list[Step]:
     name = cluster.name
-    if request.state is State.ABSENT:
+    if request.state is ClusterState.ABSENT:
         return [Step(f"remove {name}", cluster.remove)] if cluster.folder.exists() else []
 
     present = cluster.settings()
@@ -27,20 +27,20 @@ def steps_for(cluster: Cluster, request: Request, wanted: Settings) -> list[Step
     needs_restart = bool(data_steps or (present and present.needs_restart_for(wanted)))
 
     steps = []
-    if (needs_restart or request.state is State.STOPPED) and not cluster.is_stopped():
+    if (needs_restart or request.state is ClusterState.STOPPED) and not cluster.is_stopped():
         steps.append(Step(f"stop {name}", cluster.stop))
     if present is None:
         steps.append(Step(f"create {name}", partial(cluster.create, wanted)))
     elif present != wanted:
         steps.append(Step(f"configure {name}", partial(cluster.configure, wanted)))
     steps += data_steps
-    if request.state is not State.STOPPED and (needs_restart or not cluster.is_up(wanted)):
+    if request.state is not ClusterState.STOPPED and (needs_restart or not cluster.is_up(wanted)):
         verb = "update" if cluster.is_listening() and not needs_restart else "start"
         steps.append(Step(f"{verb} {name}", partial(cluster.start, wanted)))
     return steps
 
 
-def _data_steps(cluster: Cluster, request: Request) -> Iterator[Step]:
+def _data_steps(cluster: SandboxCluster, request: ClusterRequest) -> Iterator[Step]:
     name = cluster.name
     if (saved := request.save_snapshot) and not cluster.has_snapshot(saved):
         if not cluster.has_data():
@@ -50,5 +50,5 @@ def _data_steps(cluster: Cluster, request: Request) -> Iterator[Step]:
         if not cluster.has_snapshot(restored):
             raise request.refusal(f"it has no snapshot {restored}; make one with save_snapshot")
         yield Step(f"restore {name} from {restored}", partial(cluster.restore_snapshot, restored))
-    if request.state is State.WIPED and cluster.has_data():
+    if request.state is ClusterState.WIPED and cluster.has_data():
         yield Step(f"wipe {name}", cluster.wipe)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from .._api.errors import InvalidInput
-from .._engine.core.options import Settings
-from .._fleet.member_credentials import MemberAccess
+from .._engine.core.options import EngineOptions
+from .._fleet.member_credentials import MemberCredentials
 from .._kube.credentials import Connection
 from .._kube.kubeconfig import read_file
 
@@ -37,7 +37,7 @@ _TRUTHS = {
 @dataclass(frozen=True, slots=True)
 class Invocation:
     hub: Connection
-    settings: Settings
+    settings: EngineOptions
     address: tuple[str, int]
 
 
@@ -93,7 +93,7 @@ def _parser() -> _Parser:
     members.add_argument("--member-kubeconfig", type=_text, metavar="PATH", help="for an agent, or local credentials")
     members.add_argument("--member-context", type=_text, metavar="NAME", help="an agent's context for its member")
 
-    add, defaults = parser.add_argument_group("the engine").add_argument, Settings()
+    add, defaults = parser.add_argument_group("the engine").add_argument, EngineOptions()
     for option in ("probe_interval", "failure_threshold", "resync_interval", "eviction_rate"):
         number = _not_negative if option == "failure_threshold" else _positive
         add(_flag(option), type=number, default=getattr(defaults, option), metavar="N", help="default: %(default)s")
@@ -120,9 +120,11 @@ def _connection(flags: argparse.Namespace, environment: Mapping[str, str]) -> Co
     return Connection(**options)
 
 
-def _settings(flags: argparse.Namespace) -> Settings:
-    given = {field.name: getattr(flags, field.name) for field in dataclasses.fields(Settings) if field.name in flags}
-    return Settings(access=MemberAccess(flags.member_kubeconfig), long_running=True, **given)
+def _settings(flags: argparse.Namespace) -> EngineOptions:
+    given = {
+        field.name: getattr(flags, field.name) for field in dataclasses.fields(EngineOptions) if field.name in flags
+    }
+    return EngineOptions(access=MemberCredentials(flags.member_kubeconfig), long_running=True, **given)
 
 
 def _flag(option: str) -> str:

@@ -21,9 +21,9 @@ from .._kube.credentials import Connection, endpoint_of, portable_kubeconfig
 from .._kube.errors import Forbidden, Unauthorized
 from .._kube.kubeconfig import parse
 from .._operations.accounts.agent import is_agent_token
-from .._operations.accounts.rbac import held_by_another, provide, read, refuse_strangers, withdraw
+from .._operations.accounts.rbac import check_ownership, ensure_absent, ensure_present, held_by_another, read
 from .._operations.accounts.tokens import Token, is_good, request_token
-from .._operations.requests.recorder import Journal
+from .._operations.requests.recorder import ChangeRecorder
 from .._operations.requests.system_objects import ensure_namespace
 from .manifests import Blueprint
 
@@ -39,27 +39,27 @@ class Site:
     """Where the pods run, which may be the hub."""
 
 
-async def deploy(site: Site, blueprint: Blueprint, journal: Journal) -> Token | None:
+async def deploy(site: Site, blueprint: Blueprint, journal: ChangeRecorder) -> Token | None:
     """Returns the token that the pods have for the hub, if they are not on it."""
     identity = await read_identity(site.hub)
     if blueprint.on_hub and identity.templates == NATIVE:
         raise InvalidInput("This hub runs no pods. Name a cluster that does in target_kubeconfig or target_context.")
     token = await _agents_token(site, blueprint.agent_for) if blueprint.agent_for else None
     blueprint = await _marked(site, blueprint, identity.id)
-    await refuse_strangers(site.hub, blueprint.hub_objects())
-    await refuse_strangers(site.target, [*blueprint.pod_objects(), *([] if blueprint.on_hub else [blueprint.secret])])
+    await check_ownership(site.hub, blueprint.hub_objects())
+    await check_ownership(site.target, [*blueprint.pod_objects(), *([] if blueprint.on_hub else [blueprint.secret])])
 
     await ensure_namespace(site.target, blueprint.namespace, journal, {})
-    await provide(site.hub, blueprint.hub_objects(), journal)
+    await ensure_present(site.hub, blueprint.hub_objects(), journal)
     if blueprint.agent_for:
-        await provide(site.target, [_secret(blueprint, portable_kubeconfig(site.hub_connection))], journal)
+        await ensure_present(site.target, [_secret(blueprint, portable_kubeconfig(site.hub_connection))], journal)
     elif not blueprint.on_hub:
         token = await _store_token(site, blueprint, journal)
-    await provide(site.target, blueprint.pod_objects(), journal)
+    await ensure_present(site.target, blueprint.pod_objects(), journal)
     return token
 
 
-async def undeploy(site: Site, blueprint: Blueprint, journal: Journal) -> list[str]:
+async def undeploy(site: Site, blueprint: Blueprint, journal: ChangeRecorder) -> list[str]:
     """Returns warnings of what has stayed."""
     blueprint = await _marked(site, blueprint, await _hub_to_leave(site, blueprint))
     warnings = []
@@ -67,7 +67,7 @@ async def undeploy(site: Site, blueprint: Blueprint, journal: Journal) -> list[s
         (site.target, [blueprint.secret, *blueprint.pod_objects()]),
         (site.hub, blueprint.hub_objects()),
     ):
-        await withdraw(client, objects, journal)
+        await ensure_absent(client, objects, journal)
         if taken := await held_by_another(client, objects):
             warnings.append(f"Not everything was deleted. {taken}")
     return warnings
@@ -112,7 +112,7 @@ async def _agents_token(site: Site, member: str) -> Token:
     return token
 
 
-async def _store_token(site: Site, blueprint: Blueprint, journal: Journal) -> Token | None:
+async def _store_token(site: Site, blueprint: Blueprint, journal: ChangeRecorder) -> Token | None:
     endpoint = endpoint_of(site.hub_connection)
     token = Token.within(_kubeconfig_in(await read(site.target, blueprint.secret)))
     if not (token and token.is_of(blueprint.hub_account) and await is_good(token, endpoint)):
@@ -120,7 +120,7 @@ async def _store_token(site: Site, blueprint: Blueprint, journal: Journal) -> To
             journal.note(f"store a new token for the hub on {site.target.name}")
             return None
         token = await request_token(site.hub, blueprint.hub_account)
-    await provide(site.target, [_secret(blueprint, token.kubeconfig(endpoint))], journal)
+    await ensure_present(site.target, [_secret(blueprint, token.kubeconfig(endpoint))], journal)
     return token
 
 

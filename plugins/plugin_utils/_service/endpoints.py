@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from .._api.errors import InvalidInput, describe
 
-_LOOP_PATIENCE = 5.0
+_LOOP_TIMEOUT_SECONDS = 5.0
 
 
 class Answer(NamedTuple):
@@ -42,7 +42,7 @@ class _Server(socketserver.ThreadingTCPServer):
 
         asked = asyncio.run_coroutine_threadsafe(ask(), self._loop)
         try:
-            return asked.result(_LOOP_PATIENCE)
+            return asked.result(_LOOP_TIMEOUT_SECONDS)
         except TimeoutError:
             asked.cancel()
             return Answer(HTTPStatus.SERVICE_UNAVAILABLE, "the event loop is blocked\n")

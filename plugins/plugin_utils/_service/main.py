@@ -14,7 +14,7 @@ from http import HTTPStatus
 
 from .._api.errors import FlotillaError, InvalidInput
 from .._kube.credentials import resolve
-from .._runtime.gc_tuning import expect_many_objects
+from .._runtime.gc_tuning import tune_gc
 from .arguments import Invocation, parse
 from .endpoints import Answer, serving
 from .logs import log, start_logging
@@ -37,7 +37,7 @@ def main(arguments: Sequence[str]) -> int:
         if missing := [library for library in _LIBRARIES if not importlib.util.find_spec(library)]:
             raise InvalidInput(f"Python lacks {', '.join(missing)}. Install the collection's requirements.txt.")
         resolve(invocation.hub)
-        expect_many_objects()
+        tune_gc()
         asyncio.run(_serve(invocation))
     except FlotillaError as error:
         log(str(error), logging.ERROR)

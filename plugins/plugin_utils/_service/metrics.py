@@ -11,7 +11,7 @@ from .._api.objects import dig
 from .._api.resources import CLUSTER
 from .._engine.manager import Engine
 from .._engine.status import all_pending
-from .._fleet.write_counts import Change
+from .._fleet.write_counts import WriteKind
 from .._planning.workload.status import HEALTHY
 from .supervisor import Supervisor, served_members
 
@@ -37,7 +37,7 @@ class Metrics:
     def collect(self) -> Iterator[Metric]:
         supervisor = self._supervisor
         writes = CounterMetricFamily("flotilla_writes", "Writes, without Leases and probe times.", labels=["type"])
-        for change in Change:
+        for change in WriteKind:
             writes.add_metric([change.value], supervisor.counts[change])
         yield writes
         yield CounterMetricFamily("flotilla_engine_failures", "Times that the engine failed.", supervisor.failures)
@@ -52,16 +52,19 @@ class Metrics:
 def _own_state(engine: Engine) -> Iterator[Metric]:
     held = {"hub": int(engine.lease.held), "member": len(served_members(engine))}
     yield _gauge("flotilla_leases_held", "Leases that this reconciler holds.", "half", held)
-    queues = [half.queue for half in engine.members.halves.values()]
-    due = {"hub": engine.hub_half.queue.due + engine.upkeep.queue.due, "member": sum(queue.due for queue in queues)}
+    queues = [controller.queue for controller in engine.members.controllers.values()]
+    due = {
+        "hub": engine.workload_controller.queue.due + engine.upkeep.queue.due,
+        "member": sum(queue.due for queue in queues),
+    }
     yield _gauge("flotilla_queue_depth", "Workloads and Works that are due for a pass.", "half", due)
 
 
 def _fleet_state(engine: Engine) -> Iterator[Metric]:
-    conditions = (find_condition(cluster, "Ready") for cluster in engine.context.mirror[CLUSTER].values())
+    conditions = (find_condition(cluster, "Ready") for cluster in engine.context.hub_cache[CLUSTER].values())
     ready = Counter(dig(condition, "status", default="Unknown").lower() for condition in conditions)
     yield _gauge("flotilla_members", "Members, by their Ready condition.", "ready", ready, ("true", "false", "unknown"))
-    health = Counter(_health(plan.summary.condition(HEALTHY)) for plan in engine.hub_half.plans.values())
+    health = Counter(_health(plan.summary.condition(HEALTHY)) for plan in engine.workload_controller.plans.values())
     yield _gauge("flotilla_workloads", "Workloads, by health.", "health", health, ("healthy", "unhealthy", "unknown"))
     pending = Counter(entry.reason for entry in all_pending(engine))
     yield _gauge("flotilla_pending", "What is not as the hub wants it, by reason.", "reason", pending)

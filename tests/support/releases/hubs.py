@@ -15,9 +15,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox import binaries, commands
-from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.cluster import Cluster
+from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.cluster import SandboxCluster
 from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.processes import Process
-from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.settings import Request, Role, State
+from ansible_collections.flotilla.kube.plugins.plugin_utils._sandbox.settings import ClusterRequest, ClusterState, Role
 from support.fleet import start_servers
 from support.releases import read_lines, write_lines
 
@@ -101,7 +101,9 @@ def recorded(folder, form):
 def load(folder, form, sandbox):
     """The servers by name, in a sandbox that was empty."""
     header, *entries = read_lines(folder / f"{form}.jsonl")
-    requests = [Request(name, State.STOPPED, Role(role), audit_log=True) for name, role in roles_in(form).items()]
+    requests = [
+        ClusterRequest(name, ClusterState.STOPPED, Role(role), audit_log=True) for name, role in roles_in(form).items()
+    ]
     clusters = sandbox.ensure(requests).clusters
     values = {name: value for cluster, access in clusters.items() for name, value in _access(cluster, access).items()}
     values = {name: json.dumps(value)[1:-1] for name, value in values.items()}
@@ -111,7 +113,7 @@ def load(folder, form, sandbox):
 
     for name, access in clusters.items():
         objects = {entry["key"]: _as_stored(entry["object"], schemas) for entry in entries if entry["server"] == name}
-        _fill_etcd(Cluster(Path(access.kubeconfig).parent), objects)
+        _fill_etcd(SandboxCluster(Path(access.kubeconfig).parent), objects)
     return start(sandbox, form)
 
 

@@ -154,7 +154,7 @@ def doubling(first, rounds):
         (lambda: doubling("[]", 60), "more than 3,000,000 values"),
         (lambda: "---\n".join([doubling("[]", 17)] * 100), "more than 3,000,000 values"),
         (lambda: doubling("x" * 100_000, 12), "more than 64 MiB of text"),
-        (lambda: b"#" * (limits.MOST_BYTES + 1), "larger than 64 MiB"),
+        (lambda: b"#" * (limits.MAX_BYTES + 1), "larger than 64 MiB"),
     ],
 )
 def test_input_past_a_limit_is_refused(make, message):
@@ -162,7 +162,7 @@ def test_input_past_a_limit_is_refused(make, message):
 
 
 def test_the_deepest_object_allowed_still_fits_in_a_work():
-    (body,) = bodies(f"{HEAD}v: {'[' * limits.MOST_LEVELS}{']' * limits.MOST_LEVELS}")
+    (body,) = bodies(f"{HEAD}v: {'[' * limits.MAX_LEVELS}{']' * limits.MAX_LEVELS}")
     work = {"spec": {"workload": {"manifests": [body]}}}
     assert clone(work) == work
 

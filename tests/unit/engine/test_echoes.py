@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.own_writes import Echoes
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.own_writes import OwnStatusWrites
 
 SENT = {"ready": 2, "note": None}
 OLD = {"metadata": {"uid": "a", "resourceVersion": "1"}, "spec": {"paused": 1}, "status": {"ready": 1}}
@@ -15,10 +15,10 @@ def stored(status=None, spec=None, **metadata):
 
 
 def test_our_status_is_an_echo_only_while_it_is_being_written():
-    echoes = Echoes()
-    with echoes.awaiting(OLD, SENT):
-        assert echoes.explain(OLD, stored())
-    assert not echoes.explain(OLD, stored())
+    own_writes = OwnStatusWrites()
+    with own_writes.awaiting(OLD, SENT):
+        assert own_writes.explain(OLD, stored())
+    assert not own_writes.explain(OLD, stored())
 
 
 @pytest.mark.parametrize(
@@ -35,6 +35,6 @@ def test_our_status_is_an_echo_only_while_it_is_being_written():
     ],
 )
 def test_anything_else_that_comes_during_the_write_is_news(old, new):
-    echoes = Echoes()
-    with echoes.awaiting(OLD, SENT):
-        assert not echoes.explain(old, new)
+    own_writes = OwnStatusWrites()
+    with own_writes.awaiting(OLD, SENT):
+        assert not own_writes.explain(old, new)

@@ -7,10 +7,10 @@ import os
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub.workload import missing_template
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.evaluate import Evidence, survey
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.member_scan import Holdings
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.evaluate import Evidence, evaluate
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.member_scan import MemberScan
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.changes import workload_changes
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import settle
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import simulate
 from support.generated_hubs import MEMBERS, TENANT, GeneratedHub
 
 SEEDS = range(int(os.environ.get("FLOTILLA_TEST_SEEDS", "12")))
@@ -18,14 +18,14 @@ SEEDS = range(int(os.environ.get("FLOTILLA_TEST_SEEDS", "12")))
 
 @pytest.fixture
 def lua(monkeypatch):
-    monkeypatch.setattr(missing_template, "_LULL", 0)
+    monkeypatch.setattr(missing_template, "_QUIET_SECONDS", 0)
     with LuaPool() as pool:
         yield pool
 
 
 def essence(plan):
     rendering = plan.rendering
-    return plan.binding, rendering.works, rendering.withdrawals, plan.summary.conditions, plan.is_spent
+    return plan.binding, rendering.works, rendering.withdrawals, plan.summary.conditions, plan.can_delete_binding
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -41,16 +41,16 @@ def test_the_engine_and_check_mode_agree(seed, lua):
     plans, failed = hub.engine_plans(lua)
 
     # Without the Lease, no decision counts in the next. So each is foreseen from the stored state alone.
-    forecast, foreseen = hub.forecaster(lua)(), {}
-    stored = dict(forecast.ledger.bindings)
-    for key in sorted({*stored, *forecast.templates}):
-        if plan := forecast.plan(key):
+    planner, foreseen = hub.forecaster(lua)(), {}
+    stored = dict(planner.binding_index.bindings)
+    for key in sorted({*stored, *planner.templates}):
+        if plan := planner.plan(key):
             foreseen[key] = plan
-        forecast.ledger.record_binding(key, stored.get(key))
-    assert forecast.failures.keys() == failed - plans.keys()
+        planner.binding_index.record_binding(key, stored.get(key))
+    assert planner.failures.keys() == failed - plans.keys()
     # The engine forgets a plan that leaves nothing to write.
-    expected = {key: plan for key, plan in foreseen.items() if plan.workload.binding or not plan.is_spent}
-    assert plans.keys() == expected.keys() - forecast.failures.keys()
+    expected = {key: plan for key, plan in foreseen.items() if plan.workload.binding or not plan.can_delete_binding}
+    assert plans.keys() == expected.keys() - planner.failures.keys()
     for key, plan in plans.items():
         assert essence(plan)[:3] == essence(expected[key])[:3], key
         assert plan.bound.conditions == expected[key].bound.conditions, key
@@ -58,33 +58,33 @@ def test_the_engine_and_check_mode_agree(seed, lua):
 
 def what_others_see(hub, lua):
     start = hub.forecaster(lua)
-    forecast = start()
-    outcomes = {key: outcome for key, outcome in settle(forecast).items() if key.namespace != TENANT}
+    planner = start()
+    outcomes = {key: outcome for key, outcome in simulate(planner).items() if key.namespace != TENANT}
     plans, failed = hub.engine_plans(lua)
     return {
         "check mode": {key: essence(outcome.last) for key, outcome in outcomes.items()},
-        "changes": [str(change) for each in outcomes.values() for change in workload_changes(each, forecast.world)],
+        "changes": [str(change) for each in outcomes.values() for change in workload_changes(each, planner.snapshot)],
         "engine": {key: essence(plan) for key, plan in plans.items() if key.namespace != TENANT},
         "failed": {key for key in failed if key.namespace != TENANT},
         "audit": [found for found in audited(start()) if found.subject.key.namespace != TENANT],
     }
 
 
-def audited(forecast):
-    plans, members = forecast.plans(), dict.fromkeys(MEMBERS, Holdings())
+def audited(planner):
+    plans, members = planner.plans(), dict.fromkeys(MEMBERS, MemberScan())
     evidence = Evidence(
         hub_id="hub",
-        world=forecast.world,
+        snapshot=planner.snapshot,
         plans=plans,
-        works=forecast.ledger.stored.works,
+        works=planner.binding_index.stored.works,
         members=members,
-        strays=(),
-        templates=frozenset(forecast.templates),
+        untracked_objects=(),
+        templates=frozenset(planner.templates),
         unreadable={},
         kinds_with_status=frozenset(),
-        rejections=forecast.rejections,
+        rejections=planner.rejections,
     )
-    return survey(evidence).findings
+    return evaluate(evidence).findings
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -7,7 +7,10 @@ import json
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import FlotillaError
-from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberAccess, secret_name
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import (
+    MemberCredentials,
+    secret_name,
+)
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import resolve
 
 REFERENCE = {"namespace": "karmada-cluster", "name": "one"}
@@ -23,14 +26,14 @@ def secret(**data):
 
 def test_a_local_member_is_looked_up_only_in_the_tasks_kubeconfig():
     local = cluster(flotilla={"credentials": "local", "context": "ams", "kubeconfig": "/chosen/by/the/hub"})
-    connection = MemberAccess("/given/to/the/task", {}).connection(local, None)
+    connection = MemberCredentials("/given/to/the/task", {}).connection(local, None)
     assert (connection.kubeconfig, connection.context) == ("/given/to/the/task", "ams")
     assert secret_name(local) is None
 
 
 def test_connections_differ_exactly_when_credentials_rotate():
     karmada = cluster(secretRef=REFERENCE, apiEndpoint="https://127.0.0.1:1")
-    first, same, rotated = (MemberAccess().connection(karmada, secret(token=token)) for token in "aab")
+    first, same, rotated = (MemberCredentials().connection(karmada, secret(token=token)) for token in "aab")
     assert first == same != rotated
 
 
@@ -42,7 +45,7 @@ def test_a_stored_kubeconfig_can_name_no_command_or_file(user):
         "clusters": [{"name": "c", "cluster": {"server": "https://127.0.0.1:1"}}],
         "users": [{"name": "c", "user": user}],
     }
-    connection = MemberAccess().connection(cluster(secretRef=REFERENCE), secret(kubeconfig=json.dumps(kubeconfig)))
+    connection = MemberCredentials().connection(cluster(secretRef=REFERENCE), secret(kubeconfig=json.dumps(kubeconfig)))
     with pytest.raises(FlotillaError, match="no command or file"):
         resolve(connection)
 
@@ -60,4 +63,4 @@ def test_a_stored_kubeconfig_can_name_no_command_or_file(user):
 )
 def test_unusable_credentials_are_refused_with_the_cause(spec, stored, cause):
     with pytest.raises(FlotillaError, match=f"^one: .*{cause}"):
-        MemberAccess().connection(cluster(**spec), stored)
+        MemberCredentials().connection(cluster(**spec), stored)

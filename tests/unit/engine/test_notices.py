@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub.events.transitions import (
-    health_notice,
-    work_notices,
+    health_event,
+    work_events,
 )
 
 
@@ -30,12 +30,12 @@ def binding(healthy, generation=1):
     ],
 )
 def test_only_a_failure_to_apply_and_its_end_are_told(old, new, reasons):
-    assert [notice.reason for notice in work_notices(old, new)] == reasons
+    assert [notice.reason for notice in work_events(old, new)] == reasons
 
 
 @pytest.mark.parametrize(("kind", "quoted"), [("ConfigMap", True), ("Secret", False)])
 def test_the_cause_is_withheld_for_a_secret(kind, quoted):
-    (notice,) = work_notices({}, work("False", "AppliedFailed", kind))
+    (notice,) = work_events({}, work("False", "AppliedFailed", kind))
     assert ("hunter2" in notice.message) == quoted
 
 
@@ -50,5 +50,5 @@ def test_the_cause_is_withheld_for_a_secret(kind, quoted):
     ],
 )
 def test_ill_health_is_told_unless_a_change_of_the_template_caused_it(old, new, ailing, reason):
-    notice = health_notice(old, new, ailing=ailing)
+    notice = health_event(old, new, ailing=ailing)
     assert (notice and notice.reason) == reason

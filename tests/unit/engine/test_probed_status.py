@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Cluster
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import HPA, POD, SECRET
-from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.probe import Probe, api_enablements, probed_status
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.probe import (
+    ProbeResult,
+    api_enablements,
+    probed_status,
+)
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.discovery import Catalog
 
-UP = Probe(True, True, "ClusterReady", "fine", "v1.34.0", Catalog([POD]))
-DOWN = Probe(False, False, "ClusterNotReachable", "refused")
+UP = ProbeResult(True, True, "ClusterReady", "fine", "v1.34.0", Catalog([POD]))
+DOWN = ProbeResult(False, False, "ClusterNotReachable", "refused")
 CAPACITY = {"nodeSummary": {"totalNum": 1, "readyNum": 1}, "resourceSummary": {"allocatable": {"cpu": "2"}}}
 
 

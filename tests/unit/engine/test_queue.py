@@ -11,7 +11,7 @@ import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import FlotillaError
 from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.workqueue import Priority, WorkQueue
 
-SPARE, ROUTINE, URGENT = Priority
+LOW, NORMAL, HIGH = Priority
 
 
 class SkippingSelector(selectors.DefaultSelector):
@@ -59,8 +59,8 @@ class Bench:
         self._loop.run_until_complete(run())
         return [key for key, _time in self.passes]
 
-    def marking(self, *keys, priority=URGENT):
-        return lambda: [self.queue.mark(key, priority) for key in keys]
+    def marking(self, *keys, priority=HIGH):
+        return lambda: [self.queue.add(key, priority) for key in keys]
 
     def stop(self):
         self.task.cancel()
@@ -79,19 +79,19 @@ def bench():
 
 def test_a_burst_of_routine_marks_becomes_one_pass(bench):
     for _ in range(4):
-        bench.after(0.01, bench.marking("a", priority=ROUTINE))
+        bench.after(0.01, bench.marking("a", priority=NORMAL))
     assert (bench.queue.is_due("a"), bench.after(60), bench.queue.due) == (True, ["a"], 0)
 
 
 def test_marks_during_a_pass_lead_to_one_more_after_it(bench):
     bench.seconds["a"] = 5
     bench.after(1, bench.marking("a"))
-    bench.after(60, bench.marking("a", "a"), bench.marking("a", priority=ROUTINE))
+    bench.after(60, bench.marking("a", "a"), bench.marking("a", priority=NORMAL))
     assert bench.passes == [("a", 0), ("a", 5)]
 
 
 def test_urgent_keys_go_first_and_an_urgent_mark_promotes_a_routine_one(bench):
-    passes = bench.after(1, bench.marking("a1", "a2", priority=ROUTINE), bench.marking("a3", "a2"))
+    passes = bench.after(1, bench.marking("a1", "a2", priority=NORMAL), bench.marking("a3", "a2"))
     assert passes == ["a3", "a2", "a1"]
 
 
@@ -104,25 +104,25 @@ def test_a_full_lane_holds_up_no_other(bench):
 def test_a_routine_key_is_not_starved_by_urgent_ones(bench):
     urgent = [f"a{number}" for number in range(100)]
     bench.seconds = dict.fromkeys(urgent, 1) | {"a0": 0.5}  # So that the lane is never empty.
-    assert "a" in bench.after(12, bench.marking(*urgent), bench.marking("a", priority=ROUTINE))
+    assert "a" in bench.after(12, bench.marking(*urgent), bench.marking("a", priority=NORMAL))
 
 
 def test_a_few_spare_keys_go_with_the_routine_ones(bench):
-    assert bench.after(0.1, bench.marking("a1", "a2", priority=SPARE), bench.marking("a3")) == ["a3", "a1", "a2"]
+    assert bench.after(0.1, bench.marking("a1", "a2", priority=LOW), bench.marking("a3")) == ["a3", "a1", "a2"]
 
 
 def test_many_spare_keys_wait_for_a_burst_to_end_unless_there_is_news_of_them(bench):
-    bench.after(0, bench.marking("a1", "a2", "a3", "a4", priority=SPARE))
+    bench.after(0, bench.marking("a1", "a2", "a3", "a4", priority=LOW))
     for _ in range(20):
         bench.after(0.1, bench.marking("a"))
-    assert set(bench.after(0.1, bench.marking("a4", priority=ROUTINE))) == {"a", "a4"}
+    assert set(bench.after(0.1, bench.marking("a4", priority=NORMAL))) == {"a", "a4"}
     assert [key for key in bench.after(1) if key != "a"] == ["a4", "a1", "a2", "a3"]
 
 
 @pytest.mark.parametrize(("gap", "prompt"), [(0.25, 40), (0.02, 2)])
 def test_a_follow_up_passes_a_resync_and_waits_only_for_a_flood_of_edits(bench, gap, prompt):
     resync = [f"a-resync{number}" for number in range(10)]
-    bench.after(0, bench.marking(*resync, priority=SPARE))
+    bench.after(0, bench.marking(*resync, priority=LOW))
     for number in range(40):
         bench.after(0.001, bench.marking(f"a{number}"))
         bench.after(gap, lambda number=number: bench.queue.follow_up(f"a-status{number}"))
@@ -132,7 +132,7 @@ def test_a_follow_up_passes_a_resync_and_waits_only_for_a_flood_of_edits(bench, 
 
 def test_a_follow_up_waits_while_its_lane_expects_edits_however_slowly_they_come(bench):
     bench.expecting.add("a")
-    bench.after(20, lambda: [bench.queue.follow_up(key) for key in ("a1", "b1")], bench.marking("a2", priority=ROUTINE))
+    bench.after(20, lambda: [bench.queue.follow_up(key) for key in ("a1", "b1")], bench.marking("a2", priority=NORMAL))
     assert sorted(bench.after(0)) == ["a2", "b1"]
     assert bench.after(0.1, bench.expecting.clear)[2:] == ["a1"]
 
@@ -149,9 +149,9 @@ def test_edits_that_wait_are_a_backlog_and_retries_are_none(bench):
 def test_the_lag_is_the_wait_of_the_oldest_key_that_is_not_spare(bench):
     lags = []
     bench.seconds = {"a1": 5, "a2": 5}
-    bench.after(1, bench.marking("a1", "a2"), bench.marking("a3", priority=SPARE))
+    bench.after(1, bench.marking("a1", "a2"), bench.marking("a3", priority=LOW))
     bench.after(
-        2, lambda: lags.append(max(bench.queue.lags().values(), default=0)), bench.marking("a4", priority=ROUTINE)
+        2, lambda: lags.append(max(bench.queue.lags().values(), default=0)), bench.marking("a4", priority=NORMAL)
     )
     bench.after(9, lambda: lags.append(max(bench.queue.lags().values(), default=0)))
     bench.after(0, lambda: lags.append(max(bench.queue.lags().values(), default=0)))
@@ -162,8 +162,8 @@ def test_the_lag_keeps_counting_when_a_key_is_promoted_or_in_its_pass(bench):
     lags = []
     bench.seconds = {"a1": 5, "a2": 5, "a3": 5}
     bench.after(1, bench.marking("a1", "a2"))
-    bench.after(2, bench.marking("a3", priority=ROUTINE))
-    bench.after(1, bench.marking("a3"), bench.marking("a1", priority=ROUTINE))
+    bench.after(2, bench.marking("a3", priority=NORMAL))
+    bench.after(1, bench.marking("a3"), bench.marking("a1", priority=NORMAL))
     bench.after(2, lambda: lags.append(bench.queue.lags()))
     bench.after(0, lambda: lags.append(bench.queue.lags()))
     assert lags == [{"a1": 4, "a2": 4, "a3": 3}, {"a1": 3, "a3": 5}]
@@ -172,7 +172,7 @@ def test_the_lag_keeps_counting_when_a_key_is_promoted_or_in_its_pass(bench):
 def test_overdue_spare_keys_take_turns_in_one_place_of_a_lane_that_is_never_calm(bench):
     spare = [f"a{number}" for number in range(9)]
     bench.seconds = dict.fromkeys(spare, 1)
-    bench.after(0, bench.marking(*spare, priority=SPARE))
+    bench.after(0, bench.marking(*spare, priority=LOW))
     for _ in range(325):
         bench.after(0.1, bench.marking("a"))
     assert [time for key, time in bench.passes if key in spare] == pytest.approx([30, 31, 32], abs=0.1)
@@ -185,7 +185,7 @@ def test_a_failure_is_retried_without_limit_and_with_capped_back_off(bench):
     gaps = [later - earlier for (_, earlier), (_, later) in itertools.pairwise(bench.passes)]
     assert gaps[:3] == pytest.approx([0.1, 0.2, 0.4])
     assert (max(gaps), gaps[-1]) == pytest.approx((30, 30))
-    assert bench.queue.setbacks == {"a": (len(bench.passes), "refused")}
+    assert bench.queue.failures == {"a": (len(bench.passes), "refused")}
 
 
 def test_a_failure_counts_as_due_only_for_its_first_tries(bench):
@@ -201,20 +201,20 @@ def test_a_mark_cuts_the_back_off_short_and_success_ends_the_retries(bench):
     failed = len(bench.after(100, bench.marking("a")))
     bench.errors.clear()
     assert len(bench.after(0.01, bench.marking("a"))) == failed + 1
-    assert (len(bench.after(100)), bench.queue.setbacks) == (failed + 1, {})
+    assert (len(bench.after(100)), bench.queue.failures) == (failed + 1, {})
 
 
 def test_an_unforeseen_error_is_told_without_its_text(bench):
     bench.errors["a"] = KeyError("hunter2")
     assert bench.after(0.01, bench.marking("a", "a2")) == ["a", "a2"]
-    message = bench.queue.setbacks["a"].message
+    message = bench.queue.failures["a"].message
     assert message.startswith("unexpected KeyError at test_queue.py:") and "hunter2" not in message
 
 
 def test_the_earliest_timer_wins_and_only_an_awaited_one_is_due(bench):
     queue = bench.queue
-    bench.after(1, *(lambda delay=delay: queue.mark_after("a", delay) for delay in (9, 5, 7)))
-    bench.after(1, lambda: queue.mark_after("b", 2, awaited=True))
+    bench.after(1, *(lambda delay=delay: queue.add_after("a", delay) for delay in (9, 5, 7)))
+    bench.after(1, lambda: queue.add_after("b", 2, awaited=True))
     assert (queue.is_due("a"), queue.is_due("b")) == (False, True)
     bench.after(60)
     assert bench.passes == [("b", 3), ("a", 5)]
@@ -222,6 +222,6 @@ def test_the_earliest_timer_wins_and_only_an_awaited_one_is_due(bench):
 
 def test_stopping_cancels_passes_and_timers(bench):
     bench.seconds["a"], bench.errors["a"] = 5, FlotillaError("too late")
-    bench.after(1, bench.marking("a"), lambda: bench.queue.mark_after("b", 5))
+    bench.after(1, bench.marking("a"), lambda: bench.queue.add_after("b", 5))
     bench.stop()
-    assert (bench.after(60), bench.queue.setbacks, bench.queue.is_due("b")) == (["a"], {}, False)
+    assert (bench.after(60), bench.queue.failures, bench.queue.is_due("b")) == (["a"], {}, False)

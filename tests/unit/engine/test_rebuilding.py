@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.rebuilt_members import why_not_rebuilt
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.rebuilt_members import rebuild_rejection
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Endpoint
 
 SERVER = "https://one.example.com:6443"
@@ -20,16 +20,16 @@ def doubt(joined=SERVER, server=SERVER, insecure=False, mode="copy", seen="12:00
     cluster = {"metadata": {"name": "one"}, "spec": spec, "status": {"flotilla": times}}
     kube_system = {"metadata": {"uid": "new", "creationTimestamp": f"2026-01-31T{made}Z"}}
     fleet = [cluster, {"metadata": {"name": "two"}, "spec": {"id": other}}]
-    return why_not_rebuilt(cluster, kube_system, Endpoint(server, "", insecure, "", ""), fleet)
+    return rebuild_rejection(cluster, kube_system, Endpoint(server, "", insecure, "", ""), fleet)
 
 
-@pytest.mark.parametrize("facts", [{}, {"made": "12:00:00"}, {"mode": "service_account"}])
-def test_a_new_cluster_at_the_verified_address_is_the_member(facts):
-    assert doubt(**facts) is None
+@pytest.mark.parametrize("interpretation", [{}, {"made": "12:00:00"}, {"mode": "service_account"}])
+def test_a_new_cluster_at_the_verified_address_is_the_member(interpretation):
+    assert doubt(**interpretation) is None
 
 
 @pytest.mark.parametrize(
-    ("facts", "why"),
+    ("interpretation", "why"),
     [
         ({"other": "new"}, "the member two"),
         ({"mode": "local"}, "local context"),
@@ -40,5 +40,5 @@ def test_a_new_cluster_at_the_verified_address_is_the_member(facts):
         ({"seen": None}, "not made after"),
     ],
 )
-def test_any_doubt_refuses_it(facts, why):
-    assert why in doubt(**facts)
+def test_any_doubt_refuses_it(interpretation, why):
+    assert why in doubt(**interpretation)

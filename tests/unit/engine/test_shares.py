@@ -6,7 +6,7 @@ import random
 from collections import Counter
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.member.sharding import Peer, share
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.member.sharding import Peer, assign_members
 
 A, B = Peer("a"), Peer("b")
 
@@ -24,7 +24,7 @@ A, B = Peer("a"), Peer("b")
     ],
 )
 def test_members_are_shared(holders, peers, owners):
-    shared = share({str(number): holder.strip("-") for number, holder in enumerate(holders)}, peers)
+    shared = assign_members({str(number): holder.strip("-") for number, holder in enumerate(holders)}, peers)
     assert "".join(shared.get(str(number), "-") for number in range(len(holders))) == owners
 
 
@@ -36,7 +36,9 @@ def test_peers_that_act_in_any_order_reach_even_shares_and_no_member_is_given_up
     holders = {f"member{number}": chance.choice(earlier) for number in range(chance.randint(1, 30))}
     given_up = Counter()
 
-    while moves := [(member, owner) for member, owner in share(holders, peers).items() if holders[member] != owner]:
+    while moves := [
+        (member, owner) for member, owner in assign_members(holders, peers).items() if holders[member] != owner
+    ]:
         member, owner = chance.choice(moves)
         given_up[member] += bool(holders[member])
         assert given_up[member] <= 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua.protocol import Request
+from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua.protocol import ScriptRequest
 
 PRELUDE = (
     "local kube = require('kube') local function keys(t) local s = '' for k in pairs(t) do s = s .. k end return s end "
@@ -19,7 +19,7 @@ def pool():
 
 def run(pool, body, argument=None):
     """`body` starts on line 2."""
-    return pool.run("test", Request(f"{PRELUDE} function F(a)\n{body}\nend", "F", [argument]))
+    return pool.run("test", ScriptRequest(f"{PRELUDE} function F(a)\n{body}\nend", "F", [argument]))
 
 
 def value(pool, body, argument=None):
@@ -163,4 +163,4 @@ def test_an_error_in_python_reaches_the_script_as_text(pool):
 
 
 def test_bytecode_is_refused(pool):
-    assert pool.run("test", Request("\x1bLuaR\0", "F")).failure
+    assert pool.run("test", ScriptRequest("\x1bLuaR\0", "F")).failure

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua.protocol import Request
+from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua.protocol import ScriptRequest
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 ENDLESS = "while true do end"
@@ -26,7 +26,7 @@ def pool():
 
 def run(pool, body, *arguments, owner="test"):
     """`body` starts on line 2."""
-    return pool.run(owner, Request(f"function F(a, b)\n{body}\nend", "F", list(arguments)))
+    return pool.run(owner, ScriptRequest(f"function F(a, b)\n{body}\nend", "F", list(arguments)))
 
 
 def state_and_parent(pid):
@@ -91,7 +91,7 @@ def test_a_mistake_fails_its_call_and_the_pool_goes_on(pool, body, causes, line)
 
 
 def test_a_loop_outside_any_function_is_stopped_too(pool):
-    assert "CPU time" in pool.run("test", Request(ENDLESS, "F")).failure
+    assert "CPU time" in pool.run("test", ScriptRequest(ENDLESS, "F")).failure
 
 
 def test_garbage_of_earlier_calls_does_not_count_against_a_call(pool):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Taint
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.spec import Profile
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.spec import ClusterSpecUpdate
 
 LONG_AGO = "2020-01-01T00:00:00Z"
 EFFECTS = {"mine": "NoExecute", "policy": "NoExecute", names.UNREACHABLE_TAINT: "NoExecute"}
@@ -23,11 +23,11 @@ def taints_after(profile):
 @pytest.mark.parametrize(
     ("profile", "dropped"),
     [
-        (Profile("drained"), set()),
-        (Profile("cordoned"), {names.DRAIN_TAINT}),
-        (Profile("present"), {names.DRAIN_TAINT, names.CORDON_TAINT}),
-        (Profile("drained", taints=[]), {"mine"}),
-        (Profile("drained", taints=[Taint("mine", "NoExecute")]), set()),
+        (ClusterSpecUpdate("drained"), set()),
+        (ClusterSpecUpdate("cordoned"), {names.DRAIN_TAINT}),
+        (ClusterSpecUpdate("present"), {names.DRAIN_TAINT, names.CORDON_TAINT}),
+        (ClusterSpecUpdate("drained", taints=[]), {"mine"}),
+        (ClusterSpecUpdate("drained", taints=[Taint("mine", "NoExecute")]), set()),
     ],
 )
 def test_taints_that_stay_keep_their_place_and_time(profile, dropped):
@@ -35,6 +35,6 @@ def test_taints_that_stay_keep_their_place_and_time(profile, dropped):
 
 
 def test_a_taint_with_a_new_value_replaces_the_old_one_and_starts_now():
-    taints = taints_after(Profile(taints=[Taint("mine", "NoExecute", "new")]))
+    taints = taints_after(ClusterSpecUpdate(taints=[Taint("mine", "NoExecute", "new")]))
     mine = {"key": "mine", "value": "new", "effect": "NoExecute", "timeAdded": "1970-01-01T00:00:00Z"}
     assert [taint for taint in taints if taint["key"] == "mine"] == [mine]

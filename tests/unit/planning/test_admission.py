@@ -6,9 +6,12 @@ import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Withdrawal
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import GroupKind, ObjectKey, clone
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.removal.mass_deletion import Census, Count
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import settle
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Coverage, Forecast
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.removal.mass_deletion import (
+    Count,
+    MassDeletionCheck,
+)
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import simulate
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Coverage, OfflinePlanner
 from support.api import ref
 from support.examples import config_map, definition, deployment, on, policy
 from support.plans import cluster, mounting, override
@@ -22,8 +25,8 @@ LISTED = Coverage(frozenset(map(GroupKind.of, (WEB, SETTINGS, WIDGET))))
 
 def settled(*objects, now=1_800_000_000):
     with LuaPool() as lua:
-        forecast = Forecast([cluster("a"), cluster("b"), *objects], lua, now, LISTED)
-        return {key.name: outcome for key, outcome in settle(forecast).items()}, forecast
+        planner = OfflinePlanner([cluster("a"), cluster("b"), *objects], lua, now, LISTED)
+        return {key.name: outcome for key, outcome in simulate(planner).items()}, planner
 
 
 def records_of(*objects):
@@ -87,10 +90,10 @@ def test_a_second_binding_for_a_template_is_ignored(order):
     second["metadata"]["name"] = "another"
     second["spec"]["flotilla"]["templateDeleted"] = True
 
-    outcomes, forecast = settled(WEB, SETTINGS, POLICY, *order([second, *records.values()]))
+    outcomes, planner = settled(WEB, SETTINGS, POLICY, *order([second, *records.values()]))
 
     assert (placed(outcomes), outcomes["web"].last.binding.name) == (UNTOUCHED, "web-deployment")
-    assert [(each.key.name, each.reason) for each in forecast.rejections] == [("another", "Duplicate")]
+    assert [(each.key.name, each.reason) for each in planner.rejections] == [("another", "Duplicate")]
 
 
 def test_an_agent_cannot_make_its_work_stand_for_another_workload():
@@ -98,10 +101,10 @@ def test_an_agent_cannot_make_its_work_stand_for_another_workload():
     forged = clone(records["work", "web"])
     forged["metadata"] |= {"namespace": "karmada-es-b", "name": records["work", "settings"]["metadata"]["name"]}
 
-    outcomes, forecast = settled(WEB, SETTINGS, POLICY, forged, *records.values())
+    outcomes, planner = settled(WEB, SETTINGS, POLICY, forged, *records.values())
 
     assert placed(outcomes) == UNTOUCHED
-    assert [each.reason for each in forecast.rejections] == ["NotPermitted"]
+    assert [each.reason for each in planner.rejections] == ["NotPermitted"]
 
 
 @pytest.mark.parametrize(
@@ -139,10 +142,10 @@ def test_a_dependency_in_another_namespace_needs_an_interpreter_to_name_it():
 def test_a_workload_whose_planning_raises_stops_no_other():
     broken = deployment("bank", "broken", volumes=1)
 
-    outcomes, forecast = settled(WEB, SETTINGS, POLICY, broken, policy(broken, on("a"), propagateDeps=True))
+    outcomes, planner = settled(WEB, SETTINGS, POLICY, broken, policy(broken, on("a"), propagateDeps=True))
 
     assert placed(outcomes) == UNTOUCHED | {"broken": ([], {})}
-    assert list(forecast.failures) == [ObjectKey.of(broken)]
+    assert list(planner.failures) == [ObjectKey.of(broken)]
     assert not outcomes["broken"].first.changes_binding
 
 
@@ -172,4 +175,4 @@ def test_a_template_that_went_with_its_terminating_crd_is_not_deleted(metadata, 
 )
 def test_no_single_namespace_sets_off_or_dilutes_anothers_mass_deletion(own, others, held):
     placed = {f"team-{number}": Count(*count) for number, count in enumerate(others)}
-    assert bool(Census({"shop": Count(*own)}, placed).alarm_for("shop")) == held
+    assert bool(MassDeletionCheck({"shop": Count(*own)}, placed).alarm_for("shop")) == held

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Forecast
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import OfflinePlanner
 from support.examples import config_map, deployment, on, policy
 from support.plans import cluster
 
@@ -17,7 +17,7 @@ WEB = deployment("shop", volumes=[{"name": "settings", "configMap": {"name": "se
 def plans(*records):
     objects = [cluster("a"), cluster("edge"), WEB, SETTINGS, policy(WEB, on("a"), propagateDeps=True), *records]
     with LuaPool() as lua:
-        found = Forecast(objects, lua, 1_800_000_000).plans()
+        found = OfflinePlanner(objects, lua, 1_800_000_000).plans()
     return found[ObjectKey.of(WEB)], found[ObjectKey.of(SETTINGS)]
 
 

@@ -9,8 +9,8 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works imp
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.member.ignore_paths import deferring_to_member
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.changes import workload_changes
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import settle
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Forecast
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import simulate
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import OfflinePlanner
 from support.api import ref
 from support.examples import config_map, on, policy
 from support.tabletop import Tabletop
@@ -79,9 +79,9 @@ def foreseen(template, rules, *, reason, pause_for=0):
     work = table.works["a"].to_object() | {"status": {"conditions": conditions, "manifestStatuses": [report.to_json()]}}
     objects = [*table.clusters.values(), template, policy(template, on("a"), flotilla=rules), table.binding, work]
     with LuaPool() as lua:
-        forecast = Forecast(objects, lua, table.now)
-        [outcome] = settle(forecast).values()
-    return [str(change) for change in workload_changes(outcome, forecast.world)]
+        planner = OfflinePlanner(objects, lua, table.now)
+        [outcome] = simulate(planner).values()
+    return [str(change) for change in workload_changes(outcome, planner.snapshot)]
 
 
 def test_a_plan_shows_when_an_edit_would_be_undone():

@@ -19,15 +19,15 @@ CLUSTER_FAILOVER = {"failover": {"cluster": {}}}
 FOR_EVER = {"clusterTolerations": [{"key": NOT_READY, "operator": "Exists"}]}
 
 
-def placed(placement, *others, **terms):
+def placed(placement, *others, **policy_spec):
     web = deployment("shop", replicas=2)
-    table = Tabletop(web, policy(web, placement, **terms), *others)
+    table = Tabletop(web, policy(web, placement, **policy_spec), *others)
     table.run()
     return table
 
 
 @pytest.mark.parametrize(
-    ("tolerations", "terms", "leaves_after"),
+    ("tolerations", "policy_spec", "leaves_after"),
     [
         ({}, {}, None),
         ({}, application_failover(1), None),
@@ -39,8 +39,10 @@ def placed(placement, *others, **terms):
         ({"clusterTolerations": patient(600)["clusterTolerations"] + patient(60, "")["clusterTolerations"]}, {}, 60),
     ],
 )
-def test_a_member_that_is_down_is_left_only_when_the_policy_asks_and_its_time_is_up(tolerations, terms, leaves_after):
-    table = placed(weighted(a=1, b=1) | tolerations, **terms)
+def test_a_member_that_is_down_is_left_only_when_the_policy_asks_and_its_time_is_up(
+    tolerations, policy_spec, leaves_after
+):
+    table = placed(weighted(a=1, b=1) | tolerations, **policy_spec)
     table.down = {"a"}
     start = table.now + 1
     for elapsed in (0, 59, 60, 100_000):
@@ -85,7 +87,7 @@ def test_a_policys_taint_that_ends_with_the_outage_needs_a_fresh_look_too():
 
 
 @pytest.mark.parametrize(
-    ("placement", "terms", "state"),
+    ("placement", "policy_spec", "state"),
     [
         (on("a"), {}, {}),
         (on("a", "b"), {}, {}),
@@ -95,8 +97,8 @@ def test_a_policys_taint_that_ends_with_the_outage_needs_a_fresh_look_too():
     ],
     ids=["pinned", "already everywhere", "destination failing", "destination suspended", "destination finished"],
 )
-def test_nothing_is_evicted_without_a_destination(placement, terms, state):
-    table = placed(placement, **CLUSTER_FAILOVER, **terms)
+def test_nothing_is_evicted_without_a_destination(placement, policy_spec, state):
+    table = placed(placement, **CLUSTER_FAILOVER, **policy_spec)
     before = table.run()
     vars(table).update(state)
     table.taint("a", "broken")
@@ -104,7 +106,7 @@ def test_nothing_is_evicted_without_a_destination(placement, terms, state):
 
 
 @pytest.mark.parametrize(
-    ("taint", "terms", "moves"),
+    ("taint", "policy_spec", "moves"),
     [
         (("broken", "NoExecute"), {}, False),
         (("broken", "NoSchedule"), CLUSTER_FAILOVER, False),
@@ -112,15 +114,15 @@ def test_nothing_is_evicted_without_a_destination(placement, terms, state):
         ((DRAIN_TAINT, "NoExecute"), {}, True),
     ],
 )
-def test_a_taint_moves_only_what_has_opted_in_and_a_drain_moves_everything(taint, terms, moves):
-    table = placed(in_turn("a", "b"), **terms)
+def test_a_taint_moves_only_what_has_opted_in_and_a_drain_moves_everything(taint, policy_spec, moves):
+    table = placed(in_turn("a", "b"), **policy_spec)
     table.taint("a", *taint)
     table.run(1)
     assert table.running == {"b" if moves else "a": 2}
 
 
 @pytest.mark.parametrize(
-    ("terms", "trouble"),
+    ("policy_spec", "trouble"),
     [
         (application_failover(60), {"sick": {"a"}}),
         (CLUSTER_FAILOVER, {"down": {"a"}}),
@@ -128,8 +130,8 @@ def test_a_taint_moves_only_what_has_opted_in_and_a_drain_moves_everything(taint
     ],
     ids=["unhealthy there", "down itself", "another is down"],
 )
-def test_a_failover_that_is_blocked_does_not_hold_up_a_drain(terms, trouble):
-    table = placed(on("a", "b", "c"), **terms)
+def test_a_failover_that_is_blocked_does_not_hold_up_a_drain(policy_spec, trouble):
+    table = placed(on("a", "b", "c"), **policy_spec)
     vars(table).update(trouble)
     table.run(1)
     table.run(100)
@@ -206,9 +208,9 @@ def test_under_direct_purging_nothing_new_starts_until_the_old_copy_is_gone(mode
 
 
 def test_a_workload_that_left_gracefully_can_grow_though_its_other_purge_mode_is_direct():
-    terms = application_failover(300, purgeMode="Directly")
-    terms["failover"]["cluster"] = {"purgeMode": "Gracefully"}
-    table = placed(in_turn("a", "b"), **terms)
+    policy_spec = application_failover(300, purgeMode="Directly")
+    policy_spec["failover"]["cluster"] = {"purgeMode": "Gracefully"}
+    table = placed(in_turn("a", "b"), **policy_spec)
     table.down = {"a"}
     table.run(1)
     table.template = deployment("shop", replicas=5)

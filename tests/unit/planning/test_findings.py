@@ -17,8 +17,8 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.find
     Subject,
     still_standing,
 )
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.member_scan import Holdings
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.residuals import strays_among
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.member_scan import MemberScan
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.residuals import untracked_among
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.member.diff import drift, status_differences
 from support.api import ref
 
@@ -131,28 +131,30 @@ def binding(**fields):
     ],
 )
 def test_a_stray_is_a_residual_only_when_the_hub_has_let_go(record, has_template, is_residual):
-    (stray,) = strays_among([applied(THING)], [], "east", "hub")
-    assert stray.is_residual(record, has_template=has_template) is is_residual
+    (untracked,) = untracked_among([applied(THING)], [], "east", "hub")
+    assert untracked.is_residual(record, has_template=has_template) is is_residual
 
 
 def test_a_clone_that_kept_even_its_managed_fields_is_no_stray():
     work = Work("east", MARK.work, (THING,), template=reference_to(THING))
     clone = applied(ref("example.com/v1", "Thing", "clone", "shop"))
-    assert strays_among([applied(THING), clone], [work], "east", "hub") == []
+    assert untracked_among([applied(THING), clone], [work], "east", "hub") == []
 
 
 def test_a_cluster_wide_object_belongs_to_a_work_that_gives_it_a_namespace():
     work = Work("east", "by-hand", (THING,), stored={"metadata": {}})
     live = applied(ref("example.com/v1", "Thing", "one"), mark=Mark("hub", "by-hand"))
-    assert strays_among([live], [work], "east", "hub") == []
+    assert untracked_among([live], [work], "east", "hub") == []
 
 
 def test_what_could_not_be_listed_is_not_taken_for_absent():
     secrets, things = GroupKind("", "Secret"), GroupKind.of(THING)
-    holdings = Holdings(unread_kinds={secrets: "forbidden"}, unread_groups=frozenset({things.group}))
-    assert holdings.shows(GroupKind("", "ConfigMap"))
-    assert not holdings.shows(secrets) and not holdings.shows(things)
-    assert "Secret could not be listed: forbidden" in holdings.blind_spots and things.group in holdings.blind_spots
+    member_scan = MemberScan(unread_kinds={secrets: "forbidden"}, unread_groups=frozenset({things.group}))
+    assert member_scan.shows(GroupKind("", "ConfigMap"))
+    assert not member_scan.shows(secrets) and not member_scan.shows(things)
+    assert (
+        "Secret could not be listed: forbidden" in member_scan.scan_errors and things.group in member_scan.scan_errors
+    )
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.manifests impor
 )
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import PROPAGATION_POLICY
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import validate
-from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberAccess
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberCredentials
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.info.plans import plan_entries
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.plan import plan_offline
 from support.api import ref
@@ -120,7 +120,7 @@ COMPLAINTS = {
     "resourceModels": lambda: str(ignored_fields(cluster(resourceModels=[{"grade": 0}]))),
     "impersonatorSecretRef": lambda: str(ignored_fields(cluster(impersonatorSecretRef=SECRET))),
     "proxyHeader": lambda: refusal(
-        MemberAccess().connection,
+        MemberCredentials().connection,
         cluster(secretRef=SECRET, apiEndpoint="https://a.example.com", proxyHeader={"a": "b"}),
         {"data": {"token": "dA=="}},
     ),

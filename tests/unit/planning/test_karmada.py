@@ -15,9 +15,9 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.ownership import Mark
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.discovery import Catalog
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.preview import Preview
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.snapshot import HubContents
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.snapshot import HubSnapshot
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.takeover.preflight import weigh_changes
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.residuals import Stray
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.residuals import UntrackedObject
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.karmada.hub_objects import translated
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Coverage
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.record_index import RecordIndex
@@ -93,7 +93,7 @@ def test_a_dependency_that_lost_its_binding_stays_while_a_workload_needs_it(stor
 
 def test_removing_the_copies_of_a_template_that_was_deleted_without_its_binding_needs_leave(stored):
     del stored[JOB], stored[binding("migrate-job")]["metadata"]["ownerReferences"]
-    contents = HubContents(KARMADA, Catalog(()), translated(stored), Coverage(frozenset({JOB.group_kind})))
+    contents = HubSnapshot(KARMADA, Catalog(()), translated(stored), Coverage(frozenset({JOB.group_kind})))
     with pytest.raises(UnusableHub, match="delete Job shop/migrate on member1"):
         asyncio.run(weigh_changes(contents, (), print, allowed=False))
 
@@ -106,7 +106,7 @@ def test_the_deletions_that_karmada_owes_need_leave_when_they_are_most_of_the_hu
         work["metadata"] |= DELETED | {"name": f"gone-{number}-5c8d9"}
         work["spec"]["workload"]["manifests"][0]["metadata"]["name"] = f"gone-{number}"
         owed[ObjectKey.of(work)] = work
-    contents, warnings = HubContents(KARMADA, Catalog(()), translated(owed), Coverage()), []
+    contents, warnings = HubSnapshot(KARMADA, Catalog(()), translated(owed), Coverage()), []
     with pytest.raises(UnusableHub, match="delete Deployment shop/gone-0") if refused else contextlib.nullcontext():
         asyncio.run(weigh_changes(contents, (), warnings.append, allowed=False))
     assert any("delete Deployment shop/gone-0" in warning for warning in warnings) != refused
@@ -153,4 +153,6 @@ def test_a_jobs_completions_stay_as_karmada_divided_them(stored, shares):
 def test_an_inherited_copy_whose_template_is_there_is_no_residual(stored):
     work, _other = works_of(stored, WEB)
     assert not is_karmadas_work_name("web-by-hand", WEB)
-    assert not Stray("member1", work.manifests[0], Mark("hub", work.name)).is_residual(None, has_template=True)
+    assert not UntrackedObject("member1", work.manifests[0], Mark("hub", work.name)).is_residual(
+        None, has_template=True
+    )

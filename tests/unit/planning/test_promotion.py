@@ -10,8 +10,11 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.promotion.
     policy_to_write,
     why_not_promotable,
 )
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.promotion.export import installer_of, template_for
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.generated_policy import Shorthand
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.promotion.export import (
+    export_template,
+    installer_of,
+)
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.generated_policy import InlinePlacement
 from support.api import ref
 from support.examples import config_map
 
@@ -26,7 +29,7 @@ def set_by(manager, part, *names):
 
 
 def template(obj):
-    return template_for(obj, builtin_interpreter(GroupKind.of(obj)), autoscaled=False)
+    return export_template(obj, builtin_interpreter(GroupKind.of(obj)), autoscaled=False)
 
 
 @pytest.mark.parametrize(
@@ -82,6 +85,6 @@ def test_only_an_object_that_nothing_else_governs_may_be_promoted(obj, work, cau
 )
 def test_only_a_plain_list_of_members_is_widened(placement, clusters):
     settings = config_map("shop")
-    stored = Shorthand(**placement).policy_for(settings)
+    stored = InlinePlacement(**placement).policy_for(settings)
     written = policy_to_write(settings, "b", stored, governed=True, brings_dependencies=False)
-    assert written == (clusters and Shorthand(clusters=clusters).policy_for(settings))
+    assert written == (clusters and InlinePlacement(clusters=clusters).policy_for(settings))

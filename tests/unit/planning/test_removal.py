@@ -66,9 +66,9 @@ def test_a_container_waits_for_copies_and_is_released_around_anything_else():
     assert (released.order, released.allowed, str(CLAIM) in released.note) == (Withdrawal.KEEP, True, True)
 
 
-def placed(placement, **terms):
+def placed(placement, **policy_spec):
     web = deployment("shop", replicas=4)
-    table = Tabletop(web, policy(web, placement, **terms))
+    table = Tabletop(web, policy(web, placement, **policy_spec))
     table.run()
     return table
 
@@ -82,10 +82,10 @@ def said(table, condition_type):
     return table.plan.summary.condition(condition_type).message
 
 
-@pytest.mark.parametrize("terms", [{}, DIRECTLY], ids=["gracefully", "directly"])
+@pytest.mark.parametrize("policy_spec", [{}, DIRECTLY], ids=["gracefully", "directly"])
 @pytest.mark.parametrize("trouble", ["down", "failing_probes", "unprobed"])
-def test_the_last_live_copy_outlasts_an_edit_that_leaves_only_a_member_that_once_had_it(trouble, terms):
-    table = placed(on("a", "b"), **terms)
+def test_the_last_live_copy_outlasts_an_edit_that_leaves_only_a_member_that_once_had_it(trouble, policy_spec):
+    table = placed(on("a", "b"), **policy_spec)
     setattr(table, trouble, {"b"})
     edit(table, on("b"))
     assert table.running == {"a": 4, "b": 4}

@@ -8,9 +8,12 @@ from dataclasses import replace
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.bindings import Binding
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.rollouts import Strategy
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.rollouts import RolloutStrategy
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import validate
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.features.rollout.commands import Command, steered
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.features.rollout.commands import (
+    Command,
+    apply_command,
+)
 from support.api import ref
 from support.examples import config_map, deployment, on, policy, weighted
 from support.guides import yaml_in
@@ -28,10 +31,10 @@ def stage(*clusters, **settings):
 class Release(Tabletop):
     """`web` on image 1, under a rollout. The image `bad` never becomes healthy."""
 
-    def __init__(self, *stages, placement=None, terms=None, **rollout):
+    def __init__(self, *stages, placement=None, policy_spec=None, **rollout):
         web = deployment("shop", replicas=3, image="1")
         extensions = {"rollout": {"stages": list(stages), "progressDeadlineSeconds": 100, **rollout}}
-        super().__init__(web, policy(web, placement or on("a", "b", "c"), flotilla=extensions, **(terms or {})))
+        super().__init__(web, policy(web, placement or on("a", "b", "c"), flotilla=extensions, **(policy_spec or {})))
         self.bad_images = {"bad"}
         self.run()
 
@@ -45,8 +48,10 @@ class Release(Tabletop):
 
     def command(self, operation, **arguments):
         binding = Binding.parse(self.binding)
-        strategy = Strategy.parse(binding.terms.extensions["rollout"])
-        controls = steered(binding.controls, Command(operation, **arguments), binding.progress, strategy, str(self.now))
+        strategy = RolloutStrategy.parse(binding.policy_spec.extensions["rollout"])
+        controls = apply_command(
+            binding.controls, Command(operation, **arguments), binding.progress, strategy, str(self.now)
+        )
         self.binding = replace(binding, controls=controls).to_object()
         return self.after(1)
 
@@ -210,7 +215,7 @@ def test_a_rollback_goes_to_a_kept_revision_and_holds_until_the_template_changes
 
 
 def test_a_failover_gives_the_new_cluster_the_old_revision_and_a_lost_canary_passes_nothing():
-    table = Release(stage("a"), placement=in_turn("a", "b"), terms=CLUSTER_FAILOVER)
+    table = Release(stage("a"), placement=in_turn("a", "b"), policy_spec=CLUSTER_FAILOVER)
     assert table.release("bad") == "bad - -"
     table.down = {"a"}
     assert table.after(1) == "- 1 -"
@@ -218,7 +223,9 @@ def test_a_failover_gives_the_new_cluster_the_old_revision_and_a_lost_canary_pas
 
 
 def test_application_failover_leaves_a_revision_on_trial_to_the_rollout():
-    table = Release(stage("a"), placement=weighted(a=1, b=1, c=1), terms=application_failover(1), onFailure="Rollback")
+    table = Release(
+        stage("a"), placement=weighted(a=1, b=1, c=1), policy_spec=application_failover(1), onFailure="Rollback"
+    )
     table.release("bad")
     assert table.after(50) == "bad 1 1"
     assert table.after(50) == "1 1 1"
@@ -228,7 +235,7 @@ def test_application_failover_leaves_a_revision_on_trial_to_the_rollout():
 
 
 def test_a_dependency_stays_while_a_cluster_runs_a_revision_that_needs_it():
-    table = Release(stage("a", soakSeconds=50), terms={"propagateDeps": True})
+    table = Release(stage("a", soakSeconds=50), policy_spec={"propagateDeps": True})
 
     def needed_after(seconds):
         table.after(seconds)
@@ -261,7 +268,7 @@ def test_a_bad_revision_never_reaches_a_later_stage(seed):
         stage("a", soakSeconds=chance.choice([0, 30])),
         stage("b", maxConcurrent=1),
         placement=weighted(a=1, b=1, c=1),
-        terms=application_failover(chance.choice([1, 300])),
+        policy_spec=application_failover(chance.choice([1, 300])),
         onFailure=chance.choice(["Halt", "Rollback"]),
     )
     assert table.release("bad") == "bad 1 1"
@@ -281,9 +288,9 @@ def test_a_bad_revision_never_reaches_a_later_stage(seed):
         assert "bad" not in table.images.split()[1:]
 
 
-def failed_over(placement, **terms):
+def failed_over(placement, **policy_spec):
     web = deployment("shop", replicas=4)
-    table = Tabletop(web, policy(web, placement, **CLUSTER_FAILOVER | terms))
+    table = Tabletop(web, policy(web, placement, **CLUSTER_FAILOVER | policy_spec))
     table.run()
     table.down = {"a"}
     table.run(1)

@@ -9,7 +9,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.policies 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import GroupKind
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.policies import (
     Policies,
-    why_unselectable,
+    exclusion_reason,
 )
 
 BY_KIND = {}
@@ -142,7 +142,7 @@ CRD = ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "")
 )
 def test_no_policy_selects_what_is_reserved_or_a_clusters_own(template, selectable):
     greedy = policy("all", {"apiVersion": template["apiVersion"], "kind": template["kind"]}, namespace="")
-    assert (why_unselectable(template) is None) is selectable
+    assert (exclusion_reason(template) is None) is selectable
     assert (Policies([greedy]).select(template, greedy.ref) is greedy) is selectable
 
 

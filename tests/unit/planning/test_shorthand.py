@@ -6,7 +6,7 @@ import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.policies import PropagationPolicy
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import validate
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.generated_policy import Shorthand
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.generated_policy import InlinePlacement
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.policies import Policies
 from support.api import ref
 from support.examples import config_map, deployment, on, policy, weighted
@@ -16,7 +16,7 @@ ROLE = ref("rbac.authorization.k8s.io/v1", "ClusterRole", "Shop:Reader")
 
 
 def spec_of(**options):
-    return Shorthand(**options).policy_for(WEB)["spec"]
+    return InlinePlacement(**options).policy_for(WEB)["spec"]
 
 
 @pytest.mark.parametrize("template", [WEB, ROLE])
@@ -34,7 +34,7 @@ def spec_of(**options):
     ],
 )
 def test_each_form_gives_a_valid_policy_for_its_template_alone(options, template):
-    generated = Shorthand(**options).policy_for(template)
+    generated = InlinePlacement(**options).policy_for(template)
     validate(generated)
     parsed = PropagationPolicy.parse(generated)
     assert parsed.match(template) and not parsed.warnings
@@ -42,7 +42,7 @@ def test_each_form_gives_a_valid_policy_for_its_template_alone(options, template
 
 
 def test_a_policys_name_depends_on_its_template_alone_and_never_changes():
-    named = {Shorthand(**options).policy_for(WEB)["metadata"]["name"] for options in ({}, {"clusters": ["a"]})}
+    named = {InlinePlacement(**options).policy_for(WEB)["metadata"]["name"] for options in ({}, {"clusters": ["a"]})}
     assert named == {"web-deployment-2b36138e88e6"}
 
 
@@ -59,7 +59,7 @@ def test_the_raw_spec_is_merged_last():
 @pytest.mark.parametrize(("priority", "taken"), [(0, True), (999, True), (1000, False)])
 def test_it_takes_a_template_from_a_policy_of_lower_priority(priority, taken):
     holder = PropagationPolicy.parse(policy(WEB, on("a"), priority=priority))
-    generated = PropagationPolicy.parse(Shorthand().policy_for(WEB))
+    generated = PropagationPolicy.parse(InlinePlacement().policy_for(WEB))
     assert Policies([holder, generated]).select(WEB, holder.ref) is (generated if taken else holder)
 
 
@@ -79,4 +79,4 @@ def test_it_takes_a_template_from_a_policy_of_lower_priority(priority, taken):
 )
 def test_what_could_be_misread_is_refused(options, complaint):
     with pytest.raises(InvalidInput, match=complaint):
-        Shorthand(**options)
+        InlinePlacement(**options)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Observations
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time, format_time
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.requeue import Waits
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.requeue import RequeueHints
 from support.examples import deployment, on, policy
 from support.placements import application_failover, in_turn
 from support.tabletop import Tabletop
@@ -18,9 +18,9 @@ NOW = 1_800_000_000
 class Troubled(Tabletop):
     """`stale` holds the Works that are set aside on a, each with whether its passes keep failing."""
 
-    def __init__(self, placement, **terms):
+    def __init__(self, placement, **policy_spec):
         web = deployment("shop", image="1")
-        super().__init__(web, policy(web, placement, **terms))
+        super().__init__(web, policy(web, placement, **policy_spec))
         self.stale = {}
         self.run()
 
@@ -81,8 +81,8 @@ def test_a_rollout_does_not_pass_a_stage_on_a_stale_work():
 )
 def test_a_wait_for_a_probe_is_told_only_when_it_is_long(waited, without_agent, stored, is_told):
     table = Troubled(on("a"))
-    world = replace(table.world, now=table.now + waited, fresh_on={}, without_agent=without_agent)
-    waits = Waits(world, table.works)
+    snapshot = replace(table.snapshot, now=table.now + waited, fresh_on={}, without_agent=without_agent)
+    waits = RequeueHints(snapshot, table.works)
     assert not waits.are_synced(["a"])
     assert (bool(waits.explanation(stored)), waits.probes) == (is_told, {"a"})
     assert waits.timers == ([] if is_told else [table.now + 15])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.custom_kinds import structural_faults
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.custom_kinds import structural_errors
 from support.api import ref
 
 SPEC = {
@@ -35,4 +35,4 @@ CRD = {"spec": {"versions": [{"name": "v0"}, {"name": "v1", "schema": SCHEMA}]}}
 )
 def test_slips_are_found_and_what_the_schema_leaves_open_passes(spec, faults):
     widget = ref("example.com/v1", "Widget", "a") | {"spec": spec}
-    assert list(map(str, structural_faults(widget, CRD))) == faults
+    assert list(map(str, structural_errors(widget, CRD))) == faults

@@ -6,8 +6,8 @@ import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Withdrawal
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import settle
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Coverage, Forecast
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import simulate
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Coverage, OfflinePlanner
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.workload.status import binding_status
 from support.api import ref
 from support.examples import config_map, deployment, on, policy
@@ -33,11 +33,11 @@ class Hub:
         confirmed = frozenset(map(ObjectKey.of, self.templates) if confirm else ())
         with LuaPool() as lua:
             objects = [cluster("a"), *self.templates, *others, *self.records]
-            forecast = Forecast(objects, lua, self.now, Coverage(confirmed=confirmed))
-            self.outcomes = list(settle(forecast).values())
+            planner = OfflinePlanner(objects, lua, self.now, Coverage(confirmed=confirmed))
+            self.outcomes = list(simulate(planner).values())
         self.records = []
         for plan in (outcome.last for outcome in self.outcomes):
-            status = binding_status(plan.workload, plan.binding, plan.summary, forecast.world)
+            status = binding_status(plan.workload, plan.binding, plan.summary, planner.snapshot)
             self.records.append(plan.binding.to_object() | {"status": status})
             self.records += (work.to_object() for work in plan.rendering.works.values())
         return [order for outcome in self.outcomes for order in outcome.withdrawals.values()]
@@ -63,7 +63,7 @@ def test_copies_go_when_the_grace_period_has_passed():
     assert hub.outcomes[0].last.bound.schedule.wake_at == hub.now + GRACE
     assert hub.run(after=GRACE - 1, confirm=True) == []
     assert hub.run(after=1) == [Withdrawal.DELETE]
-    assert hub.outcomes[0].last.is_spent
+    assert hub.outcomes[0].last.can_delete_binding
 
 
 def test_a_policy_that_comes_back_resets_the_wait():

@@ -55,7 +55,7 @@ async def test_a_blocked_event_loop_fails_the_health_probe(monkeypatch):
     pages = {"/healthz": lambda: endpoints.Answer(HTTPStatus.OK, "ok")}
     with endpoints.serving(("127.0.0.1", 0), pages) as port, ThreadPoolExecutor() as threads:
         assert await asyncio.to_thread(status, port) == 200
-        monkeypatch.setattr(endpoints, "_LOOP_PATIENCE", 0.1)
+        monkeypatch.setattr(endpoints, "_LOOP_TIMEOUT_SECONDS", 0.1)
         assert threads.submit(status, port).result() == 503
         await asyncio.sleep(0.01)
 

@@ -14,7 +14,7 @@ from .operations import (
     COMPARISONS,
     DEFAULT,
     FILTERS,
-    MOST_CHARACTERS,
+    MAX_CHARACTERS,
     TESTS,
     TOO_LARGE,
     ExpressionError,
@@ -22,7 +22,7 @@ from .operations import (
 )
 from .syntax import VARIABLE, has_expression, parse
 
-_MOST_SOURCE = 16 * 1024
+_MAX_SOURCE = 16 * 1024
 # What any value costs beside its characters, which also bounds the number of steps.
 _COST_OF_A_VALUE = 32
 _LARGEST_NUMBER = 2**63 - 1
@@ -38,8 +38,8 @@ class Evaluator:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._source_left = _MOST_SOURCE
-        self._characters_left = MOST_CHARACTERS
+        self._source_left = _MAX_SOURCE
+        self._characters_left = MAX_CHARACTERS
 
     def expand(self, value: Any) -> Any:
         """`value` with its strings evaluated, once. The result may share parts with the cluster."""
@@ -51,7 +51,7 @@ class Evaluator:
             return value
         self._source_left -= len(value)
         if self._source_left < 0:
-            raise ExpressionError(f"the expressions for one copy are longer than {_MOST_SOURCE} characters in all")
+            raise ExpressionError(f"the expressions for one copy are longer than {_MAX_SOURCE} characters in all")
         outputs = list(self._outputs(parse(value).body))
         if len(outputs) == 1:
             return self._value(outputs[0])

@@ -13,8 +13,8 @@ from typing import Any
 from ..errors import FlotillaError
 from ..objects import canonical
 
-MOST_CHARACTERS = 256 * 1024
-TOO_LARGE = f"the expressions for one copy handle more than {MOST_CHARACTERS} characters"
+MAX_CHARACTERS = 256 * 1024
+TOO_LARGE = f"the expressions for one copy handle more than {MAX_CHARACTERS} characters"
 
 
 class ExpressionError(FlotillaError):
@@ -31,7 +31,7 @@ def as_text(value: Any) -> str:
 
 def _require_room(characters: int) -> None:
     """Asked beforehand by the filters whose result can be many times their input."""
-    if characters > MOST_CHARACTERS:
+    if characters > MAX_CHARACTERS:
         raise ExpressionError(TOO_LARGE)
 
 

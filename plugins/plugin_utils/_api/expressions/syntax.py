@@ -9,13 +9,13 @@ from typing import Any
 import jinja2
 from jinja2 import nodes
 
-from ..field_errors import Fault, FieldPath, did_you_mean
+from ..field_errors import FieldError, FieldPath, did_you_mean
 from .operations import DEFAULT, FILTERS, TESTS, ExpressionError
 
 VARIABLE = "cluster"
 _FIELDS = ("name", "labels", "annotations", "provider", "region", "zones")
 
-_LONGEST_SOURCE = 4096
+_MAX_SOURCE_LENGTH = 4096
 _DEEPEST = 32
 _ADMITTED = (
     *(nodes.Output, nodes.TemplateData, nodes.If, nodes.CondExpr, nodes.Filter, nodes.Test),
@@ -34,8 +34,8 @@ def has_expression(text: str) -> bool:
 @lru_cache(maxsize=512)
 def parse(source: str) -> nodes.Template:
     """The tree is shared, so nobody changes it."""
-    if len(source) > _LONGEST_SOURCE:
-        raise ExpressionError(f"a string with an expression can have at most {_LONGEST_SOURCE} characters")
+    if len(source) > _MAX_SOURCE_LENGTH:
+        raise ExpressionError(f"a string with an expression can have at most {_MAX_SOURCE_LENGTH} characters")
     try:
         tree = _PARSER.parse(source)
     except jinja2.TemplateSyntaxError as error:
@@ -46,7 +46,7 @@ def parse(source: str) -> nodes.Template:
     return tree
 
 
-def faults_in(value: Any, path: FieldPath) -> Iterator[Fault]:
+def faults_in(value: Any, path: FieldPath) -> Iterator[FieldError]:
     """What can be told of the strings in a value without a cluster."""
     if isinstance(value, dict | list):
         for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
@@ -55,7 +55,7 @@ def faults_in(value: Any, path: FieldPath) -> Iterator[Fault]:
         try:
             parse(value)
         except ExpressionError as error:
-            yield Fault(path, str(error))
+            yield FieldError(path, str(error))
 
 
 def _admit_children(parent: nodes.Node, depth: int) -> None:

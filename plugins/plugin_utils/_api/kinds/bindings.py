@@ -27,7 +27,7 @@ class BindingName(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class PolicySpec:
     """What a policy asks for. The binding keeps a copy, which outlives the policy."""
 
     placement: Object = field(default_factory=dict)
@@ -41,7 +41,7 @@ class Terms:
     """The policy's `spec.flotilla`."""
 
     @classmethod
-    def parse(cls, spec: Object, extensions: Object | None) -> Terms:
+    def parse(cls, spec: Object, extensions: Object | None) -> PolicySpec:
         """From the spec of a policy or of a binding, which keep the extensions in different places."""
         suspension = spec.get("suspension") or {}
         return cls(
@@ -143,7 +143,7 @@ class Binding:
     name: str
     resource: Object
     claim: PolicyRef | None = None
-    terms: Terms = Terms()
+    policy_spec: PolicySpec = PolicySpec()
     replicas: int | None = None
     requirements: Object | None = None
     components: tuple[Object, ...] = ()
@@ -203,7 +203,7 @@ class Binding:
             name=obj["metadata"]["name"],
             resource=spec["resource"],
             claim=_claim_in(annotations_of(obj)),
-            terms=Terms.parse(spec, ours.get("policy")),
+            policy_spec=PolicySpec.parse(spec, ours.get("policy")),
             replicas=spec.get("replicas"),
             requirements=spec.get("replicaRequirements") or None,
             components=tuple(spec.get("components") or ()),
@@ -238,7 +238,7 @@ class Binding:
 
     def to_object(self) -> Object:
         ours = {
-            "policy": self.terms.extensions,
+            "policy": self.policy_spec.extensions,
             "placedFor": self.placed_for,
             "affinityName": self.affinity_name,
             "rebalancedAt": self.rebalanced_at,
@@ -264,7 +264,7 @@ class Binding:
         }
         spec = {
             "resource": self.resource,
-            **self.terms.to_json(),
+            **self.policy_spec.to_json(),
             "replicas": self.replicas,
             "replicaRequirements": self.requirements,
             "components": list(self.components),

@@ -39,14 +39,14 @@ class Stage:
 
 
 @dataclass(frozen=True, slots=True)
-class Strategy:
+class RolloutStrategy:
     stages: tuple[Stage, ...]
     deadline: int
     rolls_back: bool
     history_limit: int
 
     @classmethod
-    def parse(cls, rollout: Object) -> Strategy:
+    def parse(cls, rollout: Object) -> RolloutStrategy:
         return cls(
             stages=(*map(Stage.parse, rollout.get("stages") or ()), Stage(LAST_STAGE)),
             deadline=rollout.get("progressDeadlineSeconds", 600),

@@ -7,7 +7,7 @@ import json
 import re
 from typing import Any
 
-from .limits import MOST_BYTES, MOST_LEVELS, Budget, Unreadable
+from .limits import MAX_BYTES, MAX_LEVELS, Budget, Unreadable
 from .values import Pairs, plain
 from .yaml_stream import yaml_documents
 
@@ -20,7 +20,7 @@ _MARKED_ENCODINGS = (
 _BYTE_ORDER_MARKS = re.compile("^\ufeff+", re.MULTILINE)
 _JSON_START = re.compile(r'[\s\[]*+(\{\s*+["}]|\])')
 _NOT_BLANK = re.compile(r"[^ \t\r\n]")
-_LONGEST_INTEGER = 20
+_MAX_INTEGER_LENGTH = 20
 
 
 def documents(text: str, budget: Budget) -> list[Any]:
@@ -41,8 +41,8 @@ def documents(text: str, budget: Budget) -> list[Any]:
 
 
 def decoded(data: bytes | str) -> str:
-    if len(data) > MOST_BYTES:
-        raise Unreadable(f"is larger than {MOST_BYTES // 2**20} MiB; split it into several files")
+    if len(data) > MAX_BYTES:
+        raise Unreadable(f"is larger than {MAX_BYTES // 2**20} MiB; split it into several files")
     # Ansible hands over undecodable bytes as surrogates; encoding the text makes them an error like any other.
     raw = data.encode(errors="surrogatepass") if isinstance(data, str) else data
     encoding = next((name for marks, name in _MARKED_ENCODINGS if raw.startswith(marks)), "UTF-8")
@@ -63,7 +63,7 @@ def _json_documents(text: str) -> list[Any]:
         try:
             document, position = decoder.raw_decode(text, start.start())
         except RecursionError:
-            raise Unreadable(f"is nested more than {MOST_LEVELS} levels deep") from None
+            raise Unreadable(f"is nested more than {MAX_LEVELS} levels deep") from None
         parsed.append(document)
     return parsed
 
@@ -77,4 +77,4 @@ def _plain_document(document: Any, number: int, budget: Budget) -> Any:
 
 
 def _integer(digits: str) -> float:
-    return int(digits) if len(digits) <= _LONGEST_INTEGER else float(digits)
+    return int(digits) if len(digits) <= _MAX_INTEGER_LENGTH else float(digits)

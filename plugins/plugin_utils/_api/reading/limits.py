@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..field_errors import Fault, FieldPath
+from ..field_errors import FieldError, FieldPath
 
-MOST_BYTES = 64 * 2**20
-MOST_VALUES = 3_000_000
+MAX_BYTES = 64 * 2**20
+MAX_VALUES = 3_000_000
 # orjson writes 255 levels at most, and an object must still fit once it is inside a Work.
-MOST_LEVELS = 128
+MAX_LEVELS = 128
 
 
 class Unreadable(Exception):
     """A fault in a source whose name is known only to the caller."""
 
     def __init__(self, problem: str, path: FieldPath = (), *, where: str = "") -> None:
-        self.fault = Fault(path, problem)
+        self.fault = FieldError(path, problem)
         self.where = where
         super().__init__(str(self.fault))
 
@@ -32,9 +32,9 @@ class Budget:
         """Counts what is put at `path`, which reaches `levels` further down."""
         self.values += values
         self.characters += characters
-        if len(path) + levels > MOST_LEVELS:
-            raise Unreadable(f"is nested more than {MOST_LEVELS} levels deep", path)
-        if self.values > MOST_VALUES:
-            raise Unreadable(f"holds more than {MOST_VALUES:,} values, counting each use of an alias")
-        if self.characters > MOST_BYTES:
-            raise Unreadable(f"holds more than {MOST_BYTES // 2**20} MiB of text, counting each use of an alias")
+        if len(path) + levels > MAX_LEVELS:
+            raise Unreadable(f"is nested more than {MAX_LEVELS} levels deep", path)
+        if self.values > MAX_VALUES:
+            raise Unreadable(f"holds more than {MAX_VALUES:,} values, counting each use of an alias")
+        if self.characters > MAX_BYTES:
+            raise Unreadable(f"holds more than {MAX_BYTES // 2**20} MiB of text, counting each use of an alias")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..field_errors import Fault, FieldPath, did_you_mean, unknown_field, wrong_type
+from ..field_errors import FieldError, FieldPath, did_you_mean, unknown_field, wrong_type
 from ..objects import Object, dig
 
 # What a server adds to an object, and an exported manifest still holds.
@@ -43,7 +43,7 @@ def _if_sound(value: Any, form: tuple[re.Pattern[str], str]) -> str:
     return value[:253] if isinstance(value, str) and form[0].fullmatch(value) else ""
 
 
-def envelope_faults(obj: Object) -> Iterator[Fault]:
+def envelope_errors(obj: Object) -> Iterator[FieldError]:
     yield from _word_faults(obj, ("apiVersion",), _API_VERSION)
     yield from _word_faults(obj, ("kind",), _KIND)
     metadata = obj.get("metadata")
@@ -55,12 +55,12 @@ def envelope_faults(obj: Object) -> Iterator[Fault]:
         yield wrong_type(("metadata",), "a mapping", metadata)
 
 
-def _metadata_faults(metadata: Object) -> Iterator[Fault]:
+def _metadata_faults(metadata: Object) -> Iterator[FieldError]:
     for key in metadata:
         if key not in _METADATA_FIELDS:
             yield unknown_field(("metadata", key), _METADATA_FIELDS)
     if metadata.get("generateName") and not metadata.get("name"):
-        yield Fault(("metadata", "name"), "is required; with generateName, each run would make another object")
+        yield FieldError(("metadata", "name"), "is required; with generateName, each run would make another object")
     else:
         yield from _word_faults(metadata, ("metadata", "name"), _NAME)
     if metadata.get("namespace") not in (None, ""):
@@ -69,7 +69,7 @@ def _metadata_faults(metadata: Object) -> Iterator[Fault]:
         yield from _string_map_faults(metadata.get(field), ("metadata", field))
 
 
-def _word_faults(parent: Object, path: tuple[str, ...], form: tuple[re.Pattern[str], str]) -> Iterator[Fault]:
+def _word_faults(parent: Object, path: tuple[str, ...], form: tuple[re.Pattern[str], str]) -> Iterator[FieldError]:
     value = parent.get(path[-1])
     pattern, demand = form
     if value is None or value == "":
@@ -77,17 +77,17 @@ def _word_faults(parent: Object, path: tuple[str, ...], form: tuple[re.Pattern[s
     elif not isinstance(value, str):
         yield wrong_type(path, "a string", value)
     elif not pattern.fullmatch(value):
-        yield Fault(path, demand)
+        yield FieldError(path, demand)
 
 
-def _missing(parent: Object, path: tuple[str, ...]) -> Fault:
+def _missing(parent: Object, path: tuple[str, ...]) -> FieldError:
     wanted = path[-1]
     lookalikes = (key for key in parent if key not in (wanted, "data", *_METADATA_FIELDS))
     misspelt = next((key for key in lookalikes if did_you_mean(key, [wanted])), None)
-    return Fault(path, f"is required; is {misspelt} misspelt?" if misspelt else "is required")
+    return FieldError(path, f"is required; is {misspelt} misspelt?" if misspelt else "is required")
 
 
-def _string_map_faults(entries: Any, path: FieldPath) -> Iterator[Fault]:
+def _string_map_faults(entries: Any, path: FieldPath) -> Iterator[FieldError]:
     if isinstance(entries, dict):
         for key, value in entries.items():
             if not isinstance(value, str | None):

@@ -12,10 +12,10 @@ from ..crds import schema_of
 from ..crds.fragments import LABEL_KEY, LABEL_VALUE, SUBDOMAIN
 from ..crds.schema import FREE_FORM, INT_OR_STRING, RULES, Form, Schema
 from ..expressions import faults_in
-from ..field_errors import Fault, FieldPath, did_you_mean, refusal, unknown_field, wrong_type
+from ..field_errors import FieldError, FieldPath, did_you_mean, refusal, unknown_field, wrong_type
 from ..objects import Object, annotations_of, dig, group_of, labels_of
 from ..resources import CLUSTER_OVERRIDE_POLICY, OVERRIDE_POLICY, OWN_RESOURCES, PROPAGATION_POLICY, Resource
-from .envelope import envelope_faults, title_of
+from .envelope import envelope_errors, title_of
 
 with contextlib.suppress(ImportError):
     import jsonschema
@@ -29,7 +29,7 @@ _RESERVED_GROUPS = {group_of(resource.api_version) for resource in OWN_RESOURCES
     "search.karmada.io",
     "flotilla.kube",
 }
-_LONGEST_NAME = 253
+_MAX_NAME_LENGTH = 253
 _TYPES = {
     "object": "a mapping",
     "array": "a list",
@@ -50,7 +50,7 @@ _DEMANDS = {
 
 def validate(obj: Object) -> None:
     """Raises InvalidInput, with every fault's path. Of an object outside our API, only the envelope is checked."""
-    faults = list(envelope_faults(obj)) or _faults(obj)
+    faults = list(envelope_errors(obj)) or _faults(obj)
     if faults:
         raise refusal(title_of(obj), faults)
 
@@ -62,7 +62,7 @@ def with_defaults(obj: Object) -> Object:
     return stored
 
 
-def _faults(obj: Object) -> list[Fault]:
+def _faults(obj: Object) -> list[FieldError]:
     resource = _OWN.get((obj["apiVersion"], obj["kind"]))
     if resource is None:
         return [_unknown_kind(obj)] if group_of(obj["apiVersion"]) in _RESERVED_GROUPS else []
@@ -80,12 +80,12 @@ def _faults(obj: Object) -> list[Fault]:
     return [*_metadata_faults(obj), *broken]
 
 
-def _unknown_kind(obj: Object) -> Fault:
+def _unknown_kind(obj: Object) -> FieldError:
     versions = {resource.kind: resource.api_version for resource in OWN_RESOURCES}
     if obj["kind"] in versions:
-        return Fault(("apiVersion",), f"must be {versions[obj['kind']]}")
+        return FieldError(("apiVersion",), f"must be {versions[obj['kind']]}")
     hint = did_you_mean(obj["kind"], versions) or f"; its kinds are {', '.join(sorted(versions))}"
-    return Fault(("kind",), f"flotilla.kube does not implement this kind{hint}")
+    return FieldError(("kind",), f"flotilla.kube does not implement this kind{hint}")
 
 
 def _settled(value: Any, schema: Schema) -> Any:
@@ -108,10 +108,10 @@ def _settled(value: Any, schema: Schema) -> Any:
     }
 
 
-def _broken_rules(value: Any, schema: Schema, path: FieldPath) -> Iterator[Fault]:
+def _broken_rules(value: Any, schema: Schema, path: FieldPath) -> Iterator[FieldError]:
     for rule in schema.get(RULES, ()):
         if rule.holds and not rule.holds(value):
-            yield Fault((*path, rule.field) if rule.field else path, rule.message)
+            yield FieldError((*path, rule.field) if rule.field else path, rule.message)
     if "items" in schema:
         for index, item in enumerate(value):
             yield from _broken_rules(item, schema["items"], (*path, index))
@@ -120,7 +120,7 @@ def _broken_rules(value: Any, schema: Schema, path: FieldPath) -> Iterator[Fault
             yield from _broken_rules(value[name], field, (*path, name))
 
 
-def _foreign_selectors(policy: Object, resource: Resource) -> Iterator[Fault]:
+def _foreign_selectors(policy: Object, resource: Resource) -> Iterator[FieldError]:
     """A server cannot enforce this, because CEL does not see an object's namespace."""
     namespace = dig(policy, "metadata", "namespace")
     if resource not in (PROPAGATION_POLICY, OVERRIDE_POLICY) or not namespace:
@@ -128,10 +128,10 @@ def _foreign_selectors(policy: Object, resource: Resource) -> Iterator[Fault]:
     for index, selector in enumerate(policy["spec"].get("resourceSelectors", ())):
         if selector.get("namespace") not in (None, "", namespace):
             problem = f"must be the policy's own namespace; to select in others, use a Cluster{resource.kind}"
-            yield Fault(("spec", "resourceSelectors", index, "namespace"), problem)
+            yield FieldError(("spec", "resourceSelectors", index, "namespace"), problem)
 
 
-def _bad_jinja(policy: Object, resource: Resource) -> Iterator[Fault]:
+def _bad_jinja(policy: Object, resource: Resource) -> Iterator[FieldError]:
     """Nor can a server read Jinja."""
     if resource not in (OVERRIDE_POLICY, CLUSTER_OVERRIDE_POLICY):
         return
@@ -143,18 +143,18 @@ def _bad_jinja(policy: Object, resource: Resource) -> Iterator[Fault]:
             yield from faults_in(step.get("value"), (*path, "overriders", "flotilla", "jinja", index, "value"))
 
 
-def _metadata_faults(obj: Object) -> Iterator[Fault]:
+def _metadata_faults(obj: Object) -> Iterator[FieldError]:
     name = obj["metadata"]["name"]
-    if len(name) > _LONGEST_NAME or not SUBDOMAIN.fits(name):
-        yield Fault(("metadata", "name"), f"must be up to {_LONGEST_NAME} {SUBDOMAIN.name}")
+    if len(name) > _MAX_NAME_LENGTH or not SUBDOMAIN.fits(name):
+        yield FieldError(("metadata", "name"), f"must be up to {_MAX_NAME_LENGTH} {SUBDOMAIN.name}")
     for key, value in labels_of(obj).items():
         if not LABEL_KEY.fits(key):
-            yield Fault(("metadata", "labels", key), f"the key must be {LABEL_KEY.name}")
+            yield FieldError(("metadata", "labels", key), f"the key must be {LABEL_KEY.name}")
         if not LABEL_VALUE.fits(value or ""):
-            yield Fault(("metadata", "labels", key), f"must be {LABEL_VALUE.name}")
+            yield FieldError(("metadata", "labels", key), f"must be {LABEL_VALUE.name}")
     for key in annotations_of(obj):
         if not LABEL_KEY.fits(key.lower()):
-            yield Fault(("metadata", "annotations", key), f"the key must be like {LABEL_KEY.name}")
+            yield FieldError(("metadata", "annotations", key), f"the key must be like {LABEL_KEY.name}")
 
 
 @cache
@@ -166,7 +166,7 @@ def _validator(resource: Resource) -> Any:
     return dialect(schema_of(resource))
 
 
-def _explained(error: jsonschema.ValidationError) -> Fault:
+def _explained(error: jsonschema.ValidationError) -> FieldError:
     """The library's own messages quote the value, so none of them is used."""
     path, keyword, limit = tuple(error.absolute_path), str(error.validator), error.validator_value
     match keyword:
@@ -174,10 +174,10 @@ def _explained(error: jsonschema.ValidationError) -> Fault:
             return wrong_type(path, _TYPES[str(limit)], error.instance)
         case "enum":
             choices = [choice for choice in dig(error.schema, "enum") if choice]
-            return Fault(path, f"must be one of {', '.join(choices)}{did_you_mean(str(error.instance), choices)}")
+            return FieldError(path, f"must be one of {', '.join(choices)}{did_you_mean(str(error.instance), choices)}")
         case "oneOf":
-            return Fault(path, dig(error.schema, "description"))
-    return Fault(path, _DEMANDS[keyword].format(limit) if keyword in _DEMANDS else error.message)
+            return FieldError(path, dig(error.schema, "description"))
+    return FieldError(path, _DEMANDS[keyword].format(limit) if keyword in _DEMANDS else error.message)
 
 
 # The keywords that Kubernetes adds to JSON Schema, or reads in its own way.

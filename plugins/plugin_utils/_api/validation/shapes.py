@@ -13,14 +13,14 @@ from typing import Any, TypeAlias
 
 from ..crds.schema import FREE_FORM, INT_OR_STRING, Schema
 from ..errors import InvalidInput
-from ..field_errors import Fault, wrong_type
+from ..field_errors import FieldError, wrong_type
 from ..kinds.rollouts import Phase
 from ..kinds.works import Health
 from ..objects import canonical
 from ..quantities import parse_quantity
 from ..times import format_time, parse_time
 
-Check: TypeAlias = Callable[[Any], Fault | None]
+Check: TypeAlias = Callable[[Any], FieldError | None]
 """Gives the first fault in a value."""
 
 _INT64 = 2**63
@@ -45,20 +45,20 @@ def check_for(schema: Schema) -> Check:
     return _time if schema.get("format") == "date-time" else _SIMPLE[schema["type"]]
 
 
-def _below(step: str | int, fault: Fault) -> Fault:
-    return Fault((step, *fault.path), fault.problem)
+def _below(step: str | int, fault: FieldError) -> FieldError:
+    return FieldError((step, *fault.path), fault.problem)
 
 
 def _record(schema: Schema) -> Check:
     fields = {name: check_for(field) for name, field in schema["properties"].items()}
     required = schema.get("required", ())
 
-    def check(value: Any) -> Fault | None:
+    def check(value: Any) -> FieldError | None:
         if not isinstance(value, dict):
             return wrong_type((), "a mapping", value)
         for name in required:
             if value.get(name) is None:
-                return Fault((name,), "is required")
+                return FieldError((name,), "is required")
         for name, entry in value.items():
             if entry is not None and name in fields and (fault := fields[name](entry)):
                 return _below(name, fault)
@@ -68,7 +68,7 @@ def _record(schema: Schema) -> Check:
 
 
 def _map(check_entry: Check) -> Check:
-    def check(value: Any) -> Fault | None:
+    def check(value: Any) -> FieldError | None:
         if not isinstance(value, dict):
             return wrong_type((), "a mapping", value)
         return next((_below(key, fault) for key, entry in value.items() if (fault := check_entry(entry))), None)
@@ -77,7 +77,7 @@ def _map(check_entry: Check) -> Check:
 
 
 def _list(check_item: Check) -> Check:
-    def check(value: Any) -> Fault | None:
+    def check(value: Any) -> FieldError | None:
         if not isinstance(value, list):
             return wrong_type((), "a list", value)
         return next((_below(index, fault) for index, item in enumerate(value) if (fault := check_item(item))), None)
@@ -86,16 +86,18 @@ def _list(check_item: Check) -> Check:
 
 
 def _integer(least: int, most: int) -> Check:
-    def check(value: Any) -> Fault | None:
+    def check(value: Any) -> FieldError | None:
         if type(value) is int and least <= value <= most:
             return None
-        return Fault((), f"must be a whole number from {least} to {most}")
+        return FieldError((), f"must be a whole number from {least} to {most}")
 
     return check
 
 
 def _choice(choices: list[str]) -> Check:
-    return lambda value: None if value == "" or value in choices else Fault((), f"must be one of {', '.join(choices)}")
+    return lambda value: (
+        None if value == "" or value in choices else FieldError((), f"must be one of {', '.join(choices)}")
+    )
 
 
 def _of_type(wanted: type, name: str) -> Check:
@@ -109,28 +111,28 @@ _SIMPLE = {
 }
 
 
-def _json(value: Any) -> Fault | None:
+def _json(value: Any) -> FieldError | None:
     try:
         canonical(value)
     except TypeError:
-        return Fault((), "is nested too deeply, or holds too large a number")
+        return FieldError((), "is nested too deeply, or holds too large a number")
     return None
 
 
-def _free_form(value: Any) -> Fault | None:
+def _free_form(value: Any) -> FieldError | None:
     return _SIMPLE["object"](value) or _json(value)
 
 
-def _quantity(value: Any) -> Fault | None:
+def _quantity(value: Any) -> FieldError | None:
     try:
         parse_quantity(value)
     except (InvalidInput, TypeError):
-        return Fault((), "must be a quantity, such as 500m or 1Gi")
+        return FieldError((), "must be a quantity, such as 500m or 1Gi")
     return None
 
 
-def _time(value: Any) -> Fault | None:
-    return None if isinstance(value, str) and _is_time(value) else Fault((), "must be a time")
+def _time(value: Any) -> FieldError | None:
+    return None if isinstance(value, str) and _is_time(value) else FieldError((), "must be a time")
 
 
 @lru_cache(maxsize=1024)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
-from ..._fleet.write_counts import Journal
+from ..._fleet.write_counts import WriteCounts
 from ..._kube.client import Client
-from ..._planning.state.policy_store import Rules
-from ..._planning.state.snapshot import World
+from ..._planning.state.policy_store import PolicyStore
+from ..._planning.state.snapshot import Snapshot
 from .freshness import Freshness
-from .hub_cache import Mirror
-from .interpreter_threads import Scripts
-from .options import Settings
+from .hub_cache import HubCache
+from .interpreter_threads import InterpreterThreads
+from .options import EngineOptions
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,18 +21,18 @@ class Context:
     hub_id: str
     holder: str
     """This run's name in Leases."""
-    settings: Settings
-    mirror: Mirror
+    settings: EngineOptions
+    hub_cache: HubCache
     freshness: Freshness
-    rules: Rules
-    scripts: Scripts
-    journal: Journal
+    rules: PolicyStore
+    scripts: InterpreterThreads
+    journal: WriteCounts
     request_probe: Callable[[str], None]
     is_measuring: Callable[[], bool]
     """Whether some member's capacity is still that of an earlier run, and is about to be counted."""
     has_backlog: Callable[[Hashable], bool]
     """Whether edits of this `GroupKind` wait for their turn in the hub half."""
 
-    def world(self) -> World:
-        world = self.rules.world(self.settings.clock())
-        return replace(world, fresh_on=self.freshness.since, without_agent=self.freshness.without_agent)
+    def snapshot(self) -> Snapshot:
+        snapshot = self.rules.snapshot(self.settings.clock())
+        return replace(snapshot, fresh_on=self.freshness.since, without_agent=self.freshness.without_agent)

@@ -19,20 +19,20 @@ from ..._api.resources import CLUSTER, LEASE, WORK
 from ..._api.times import parse_time
 from ..._kube.client import Client
 from ..._kube.errors import KubeError
-from .hub_cache import Mirror
+from .hub_cache import HubCache
 
 # With a field manager of its own, a request does not renew the hub's stamp on the probe times.
 _REQUESTER = f"{names.FIELD_MANAGER}-probe-request"
 
 
 class Freshness:
-    def __init__(self, hub: Client, mirror: Mirror) -> None:
+    def __init__(self, hub: Client, hub_cache: HubCache) -> None:
         self.since: dict[str, float] = {}
         """By member, the time of its first probe in this run."""
         self.without_agent: set[str] = set()
         """Pull members whose agent is between two runs, and so answers no request."""
         self._hub = hub.urgent()
-        self._mirror = mirror
+        self._hub_cache = hub_cache
         self._has_listed = False
         # Members for which no probe from before this run can still be under way.
         self._quiet: set[str] = set()
@@ -41,10 +41,10 @@ class Freshness:
         self._asked: set[str] = set()
         self._to_ask: asyncio.Queue[str] = asyncio.Queue()
         self._reported_works: set[str] = set()
-        mirror.listen(self._cluster_changed, CLUSTER)
-        mirror.listen(self._lease_changed, LEASE)
-        mirror.listen(self._work_changed, WORK)
-        mirror.when_synced(self._note_listed)
+        hub_cache.listen(self._cluster_changed, CLUSTER)
+        hub_cache.listen(self._lease_changed, LEASE)
+        hub_cache.listen(self._work_changed, WORK)
+        hub_cache.when_synced(self._note_listed)
 
     def covers(self, work: Work, cluster: Cluster) -> bool:
         """Whether this Work's status was written in this run, or found true in it."""
@@ -76,12 +76,12 @@ class Freshness:
 
     def _note_listed(self) -> None:
         if not self._has_listed:
-            members = (cluster["metadata"]["name"] for cluster in self._mirror[CLUSTER].values())
+            members = (cluster["metadata"]["name"] for cluster in self._hub_cache[CLUSTER].values())
             self._quiet.update(name for name in members if not self._is_claimed(name))
         self._has_listed = True
 
     def _is_claimed(self, member: str) -> bool:
-        return self._mirror.sightings.is_claimed(names.member_lease(member))
+        return self._hub_cache.lease_observer.is_claimed(names.member_lease(member))
 
     def _cluster_changed(self, old: Object | None, new: Object | None) -> None:
         name = (new or old or {})["metadata"]["name"]
@@ -105,7 +105,7 @@ class Freshness:
         self._review_agent((new or old or {})["metadata"]["name"].removeprefix(names.member_lease("")))
 
     def _review_agent(self, member: str) -> None:
-        is_absent = is_pulled(self._mirror[CLUSTER].get("", member)) and not self._is_claimed(member)
+        is_absent = is_pulled(self._hub_cache[CLUSTER].get("", member)) and not self._is_claimed(member)
         (self.without_agent.add if is_absent else self.without_agent.discard)(member)
 
     def _work_changed(self, old: Object | None, new: Object | None) -> None:

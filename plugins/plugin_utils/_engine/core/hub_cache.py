@@ -16,8 +16,8 @@ from ..._api.write_times import PROBE, RENEWAL, with_stamp_only
 from ..._kube.client import Client
 from ..._kube.errors import KubeError
 from ..._kube.scope import Scope
-from ..._runtime.informer import Cache, Listener
-from ..._runtime.leader_election import Sightings
+from ..._runtime.informer import Informer, Listener
+from ..._runtime.leader_election import LeaseObserver
 from ..._runtime.transforms import crd_outline, trim_template, without_managed_fields
 
 _TRIMS: dict[Resource, Callable[[Object], Object]] = {
@@ -36,12 +36,12 @@ def _whole_hub(templates: str) -> list[Scope]:
     ]
 
 
-class Mirror:
+class HubCache:
     """Given `scopes`, it reads those alone, and its other caches stay empty."""
 
     def __init__(self, hub: Client, scopes: Collection[Scope] | None = None, templates: str = NATIVE) -> None:
         self.synced = False
-        self.sightings = Sightings(hub.now)
+        self.lease_observer = LeaseObserver(hub.now)
         self._listeners: dict[Resource, list[Listener]] = defaultdict(list)
         self._on_synced: list[Callable[[], None]] = []
         self._failing_since: float | None = None
@@ -50,8 +50,8 @@ class Mirror:
         self._watched = [self._caches[scope.resource] for scope in scopes or whole]
         self.listen(self._lease_changed, resources.LEASE)
 
-    def _new_cache(self, hub: Client, scope: Scope) -> Cache:
-        return Cache(
+    def _new_cache(self, hub: Client, scope: Scope) -> Informer:
+        return Informer(
             hub,
             scope.resource,
             on_change=functools.partial(self._tell, scope.resource),
@@ -61,7 +61,7 @@ class Mirror:
             trim=_TRIMS.get(scope.resource, without_managed_fields),
         )
 
-    def __getitem__(self, resource: Resource) -> Cache:
+    def __getitem__(self, resource: Resource) -> Informer:
         return self._caches[resource]
 
     def listen(self, listener: Listener, *kinds: Resource) -> None:
@@ -100,10 +100,10 @@ class Mirror:
             listener(old, new)
 
     def _lease_changed(self, old: Object | None, new: Object | None) -> None:
-        self.sightings.note((new or old or {})["metadata"]["name"], new)
+        self.lease_observer.note((new or old or {})["metadata"]["name"], new)
 
     def _review(self) -> None:
-        self.sightings.is_current = self[resources.LEASE].synced
+        self.lease_observer.is_current = self[resources.LEASE].synced
         self._failing_since = (self._failing_since or time.monotonic()) if self.error else None
         was_synced, self.synced = self.synced, all(cache.synced for cache in self._watched)
         if not was_synced:

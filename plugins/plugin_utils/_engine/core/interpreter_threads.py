@@ -15,7 +15,7 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
-class Scripts:
+class InterpreterThreads:
     """One thread for each scripted kind, so a script that loops holds up only its own kind."""
 
     def __init__(self) -> None:
@@ -31,9 +31,9 @@ class Scripts:
     ) -> _Result:
         if not interpreter.scripted:
             return step(*arguments, **keywords)
-        return await self.call_aside(kind, functools.partial(step, *arguments, **keywords))
+        return await self.run_in_thread(kind, functools.partial(step, *arguments, **keywords))
 
-    async def call_aside(self, kind: GroupKind, call: Callable[[], _Result]) -> _Result:
+    async def run_in_thread(self, kind: GroupKind, call: Callable[[], _Result]) -> _Result:
         if kind not in self._threads:
             self._threads[kind] = ThreadPoolExecutor(1, thread_name_prefix=f"lua-{kind.kind}")
         return await asyncio.get_running_loop().run_in_executor(self._threads[kind], call)

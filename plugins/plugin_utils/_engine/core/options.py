@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ..._api.objects import ObjectKey
-from ..._fleet.member_credentials import MemberAccess
+from ..._fleet.member_credentials import MemberCredentials
 from ..._kube.client import Client
 
 
@@ -16,8 +16,8 @@ def _local_time() -> float:
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
-    access: MemberAccess = field(default_factory=MemberAccess)
+class EngineOptions:
+    access: MemberCredentials = field(default_factory=MemberCredentials)
     clusters: frozenset[str] | None = None
     """The members to serve; None for all."""
     agent_for: str | None = None
@@ -39,7 +39,7 @@ class Settings:
     clock: Callable[[], float] = _local_time
     """The time that is stored on the hub, and that timers are judged by. Unless one is given, it is the hub's."""
 
-    def timed_by(self, hub: Client) -> Settings:
+    def timed_by(self, hub: Client) -> EngineOptions:
         return replace(self, clock=hub.now) if self.clock is _local_time else self
 
     def hold_on_deletion(self, cluster: str, key: ObjectKey) -> str:

@@ -12,33 +12,33 @@ from ..._api.kinds.works import Report, Withdrawal, Work
 from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, is_terminating
 from ..._api.ownership import Mark
 from ..._api.resources import CRD, NAMESPACE, WORK, Resource
-from ..._fleet.delete import RemovalHeld, StillThere, remove_copy
-from ..._fleet.member_connection import KindNotServed, Link
-from ..._fleet.write_counts import Change
+from ..._fleet.delete import DeletionPending, RemovalHeld, remove_copy
+from ..._fleet.member_connection import KindNotServed, MemberConnection
+from ..._fleet.write_counts import WriteKind
 from ..._interpreters.builtin import builtin_interpreter
 from ..._interpreters.interpreter import Interpreter, InterpreterError
 from ..._kube.client import ONLY_IF_ABSENT, Client
 from ..._kube.errors import ApiError, Conflict, Invalid, NotFound
 from ..._planning.member.adoption import inherited_fields, is_ours_to_take, refusal
-from ..._planning.member.apply import Application, application
-from ..._planning.member.drift import restraint
-from ..._planning.member.work_status import Failure, has_finished, identifier, observe, remembered, unobserved
+from ..._planning.member.apply import ApplyConfiguration, apply_configuration
+from ..._planning.member.drift import skip_repair_condition
+from ..._planning.member.work_status import ApplyFailure, has_finished, identifier, observe, remembered, unobserved
 from ..._planning.removal.gate import RemovalCause, RemovalRequest, decide_removal
-from ..._runtime.informer import Cache
+from ..._runtime.informer import Informer
 from ..core.context import Context
 
 _TRIES = 4
 
 
 class _Refused(Exception):
-    def __init__(self, failure: Failure) -> None:
+    def __init__(self, failure: ApplyFailure) -> None:
         self.failure = failure
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class ApplyResult:
     report: Report
-    failure: Failure | None = None
+    failure: ApplyFailure | None = None
     wrote: bool = False
     script_error: str = ""
     """Why the copy's status or health could not be read."""
@@ -50,7 +50,7 @@ class Applier:
     def __init__(
         self,
         context: Context,
-        link: Link,
+        link: MemberConnection,
         writer: Client,
         work: Work,
         manifest: Object,
@@ -66,16 +66,16 @@ class Applier:
         self._on_new_kind = on_new_kind
         self._wrote = False
 
-    async def run(self, ordinal: int, previous: Report | None) -> Outcome:
+    async def run(self, ordinal: int, previous: Report | None) -> ApplyResult:
         report = replace(remembered(self._work, previous), identifier=identifier(ordinal, self._manifest, None))
         try:
             resource = await self._link.resource(self._manifest["apiVersion"], self._key.kind)
             report = replace(report, identifier=identifier(ordinal, self._manifest, resource))
             if misfit := self._scope_misfit(resource):
-                return Outcome(unobserved(report, misfit), self._failure("AppliedFailed", misfit, retry=False))
+                return ApplyResult(unobserved(report, misfit), self._failure("AppliedFailed", misfit, retry=False))
             cache = await self._link.cache(resource)
         except (KindNotServed, ApiError) as error:
-            return Outcome(unobserved(report, str(error)), self._failure("AppliedFailed", _cause(error)))
+            return ApplyResult(unobserved(report, str(error)), self._failure("AppliedFailed", _cause(error)))
         failure = None
         try:
             report = replace(report, receipt=await self._converge(cache, report))
@@ -84,11 +84,13 @@ class Applier:
         except (ApiError, InterpreterError) as error:
             failure = self._failure("AppliedFailed", _cause(error))
         if self._wrote and previous is None and failure is None and self._work.template:
-            return Outcome(report, wrote=True)  # A second pass writes the status, and can look at the new copy then.
+            return ApplyResult(
+                report, wrote=True
+            )  # A second pass writes the status, and can look at the new copy then.
         # Status is collected whether or not the apply went through.
         live = self._ours(cache)
         if live is None:
-            return Outcome(unobserved(report, "it is not on the member"), failure, self._wrote)
+            return ApplyResult(unobserved(report, "it is not on the member"), failure, self._wrote)
         interpreter, now = self._interpreter, self._context.settings.clock()
         report = await self._context.scripts.call(
             self._kind,
@@ -100,7 +102,7 @@ class Applier:
             count_replicas=self._work.retain_replicas,
             now=now,
         )
-        return Outcome(report, failure, self._wrote, script_error=report.message)
+        return ApplyResult(report, failure, self._wrote, script_error=report.message)
 
     @property
     def _kind(self) -> GroupKind:
@@ -110,8 +112,8 @@ class Applier:
     def _interpreter(self) -> Interpreter:
         return self._context.rules.interpreters.of(self._manifest["apiVersion"], self._key.kind)
 
-    def _failure(self, reason: str, cause: str, *, retry: bool = True) -> Failure:
-        return Failure(reason, f"{self._key}: {cause}", retry)
+    def _failure(self, reason: str, cause: str, *, retry: bool = True) -> ApplyFailure:
+        return ApplyFailure(reason, f"{self._key}: {cause}", retry)
 
     def _scope_misfit(self, resource: Resource) -> str:
         """A wrapper can claim a namespace for any kind, and rights in one namespace must not reach further."""
@@ -121,11 +123,11 @@ class Applier:
             return "its kind needs a namespace on this member, but its template has none"
         return "its kind is cluster-scoped on this member, but its template is in a namespace"
 
-    def _ours(self, cache: Cache) -> Object | None:
+    def _ours(self, cache: Informer) -> Object | None:
         live = cache.get(self._key.namespace, self._key.name)
         return live if live and self._mark.is_on(live) else None
 
-    async def _converge(self, cache: Cache, previous: Report) -> str:
+    async def _converge(self, cache: Informer, previous: Report) -> str:
         """Returns the receipt for what the member then holds."""
         live = self._ours(cache)
         if has_finished(self._work, previous) and (live is None or is_terminating(live)):
@@ -141,7 +143,7 @@ class Applier:
             if look:
                 live = await self._read_and_claim(cache, was_ours=bool(previous.receipt))
                 wanted = await self._application(live)
-            if live and (held := restraint(wanted, live, self._work.drift, self._context.settings.clock())):
+            if live and (held := skip_repair_condition(wanted, live, self._work.drift, self._context.settings.clock())):
                 if held.holds:
                     raise _Refused(self._failure(held.reason, held.message, retry=False))
                 return previous.receipt
@@ -154,11 +156,11 @@ class Applier:
                 look = True
         return (await self._application(reply)).receipt(reply)
 
-    async def _application(self, live: Object | None) -> Application:
+    async def _application(self, live: Object | None) -> ApplyConfiguration:
         return await self._context.scripts.call(
             self._kind,
             self._interpreter,
-            application,
+            apply_configuration,
             self._manifest,
             live,
             self._mark,
@@ -167,12 +169,12 @@ class Applier:
             ignored=self._work.drift.ignored,
         )
 
-    async def _read_and_claim(self, cache: Cache, *, was_ours: bool) -> Object | None:
+    async def _read_and_claim(self, cache: Informer, *, was_ours: bool) -> Object | None:
         live = await self._link.client.get(cache.resource, self._key.namespace, self._key.name)
         if live is None:
             return None
         holder = Mark.named_in(live)
-        rival = holder is not None and self._context.mirror[WORK].get(self._work.namespace, holder.work) is not None
+        rival = holder is not None and self._context.hub_cache[WORK].get(self._work.namespace, holder.work) is not None
         if is_ours_to_take(live, self._mark, other_work_exists=rival):
             return live
         if why := refusal(live, self._mark, overwrite=self._work.overwrite, was_ours=was_ours):
@@ -185,7 +187,7 @@ class Applier:
             cache.resource, self._key.namespace, self._key.name, {"metadata": metadata}
         )
 
-    async def _apply_or_replace(self, cache: Cache, wanted: Application, live: Object | None) -> Object:
+    async def _apply_or_replace(self, cache: Informer, wanted: ApplyConfiguration, live: Object | None) -> Object:
         """A predecessor's copy becomes the new object in place, unless it has finished or the member refuses."""
         ours = self._work.incarnation
         is_outdated = live is not None and annotations_of(live).get(names.DIGEST_ANNOTATION) != wanted.digest
@@ -204,7 +206,7 @@ class Applier:
             raise _Refused(self._failure("AppliedFailed", f"{cause}. Delete its template, and make it again"))
         return await self._replace(cache, live, cause)
 
-    async def _replace(self, cache: Cache, live: Object, cause: str) -> Object:
+    async def _replace(self, cache: Informer, live: Object, cause: str) -> Object:
         hold = self._context.settings.hold_on_deletion(self._work.cluster, self._key)
         request = RemovalRequest(self._key, RemovalCause.REPLACED, preserve=self._work.preserve, hold=hold)
         if decide_removal(request).order is Withdrawal.KEEP:
@@ -216,12 +218,12 @@ class Applier:
             await self._writer.create(cache.resource, fresh.body, dry_run=True)
         try:
             await remove_copy(self._link, self._writer, request, self._mark, self._context.journal)
-        except (RemovalHeld, StillThere) as error:
-            raise _Refused(Failure("Terminating", str(error))) from error
+        except (RemovalHeld, DeletionPending) as error:
+            raise _Refused(ApplyFailure("Terminating", str(error))) from error
         cache.forget(live)
         return await self._apply(cache, fresh, None)
 
-    async def _apply(self, cache: Cache, wanted: Application, live: Object | None) -> Object:
+    async def _apply(self, cache: Informer, wanted: ApplyConfiguration, live: Object | None) -> Object:
         if live is None:
             precondition = ONLY_IF_ABSENT
         elif is_terminating(live):
@@ -242,7 +244,7 @@ class Applier:
             reply = await self._writer.apply(cache.resource, body)
         if live is None or reply["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"]:
             self._wrote = True
-            self._context.journal.count(Change.APPLIED)
+            self._context.journal.count(WriteKind.APPLIED)
             if self._kind == CRD.group_kind:
                 self._on_new_kind()
         cache.remember(reply)

@@ -17,26 +17,26 @@ from ..._api.patches import merge_diff
 from ..._api.resources import CLUSTER, SECRET
 from ..._api.times import format_micro_time
 from ..._fleet.capacity import measure
-from ..._fleet.member_connection import Link
+from ..._fleet.member_connection import MemberConnection
 from ..._fleet.member_credentials import secret_name
-from ..._fleet.probe import Probe, probe, probed_status
-from ..._fleet.rebuilt_members import why_not_rebuilt
-from ..._fleet.write_counts import Change
+from ..._fleet.probe import ProbeResult, probe, probed_status
+from ..._fleet.rebuilt_members import rebuild_rejection
+from ..._fleet.write_counts import WriteKind
 from ..._kube.credentials import Connection, endpoint_of
 from ..._planning.clusters.readiness import CHANGING_SINCE, Readiness, readiness
-from ..._runtime.leader_election import Lease
-from ..._runtime.waiting import pause_for
-from ..._runtime.writer import Store
+from ..._runtime.leader_election import LeaderElector
+from ..._runtime.waiting import wait_for_event
+from ..._runtime.writer import CachingWriter
 from ..core.context import Context
 
-_SHORTEST_GAP = 0.5
-_CAPACITY_INTERVAL = 60.0
+_MIN_PROBE_INTERVAL_SECONDS = 0.5
+_CAPACITY_INTERVAL_SECONDS = 60.0
 # How long a member that is back may take to catch up, before it is called Ready all the same.
-_CATCH_UP = 5.0
+_CATCH_UP_SECONDS = 5.0
 # A CRD that was just applied takes a moment to show in discovery, so this many probes follow it closely.
 _PROBES_FOR_NEW_KINDS = 2
 # The list is part of the Cluster. Beyond this, the member's `lastSyncTime` stands still instead.
-_MOST_STALE_WORKS = 1000
+_MAX_STALE_WORKS = 1000
 _PAUSE_WHILE_AWAITED = 1.0
 
 
@@ -48,7 +48,7 @@ class Backlog(NamedTuple):
 
 
 class Contact(Protocol):
-    async def link_to(self, connection: Connection) -> Link: ...
+    async def link_to(self, connection: Connection) -> MemberConnection: ...
     def make_contact(self) -> None: ...
     def note_recovery(self) -> None: ...
     async def lose_contact(self) -> None: ...
@@ -56,15 +56,15 @@ class Contact(Protocol):
     def backlog(self) -> Backlog: ...
 
 
-class Monitor:
-    def __init__(self, name: str, context: Context, lease: Lease, contact: Contact) -> None:
+class ClusterStatusController:
+    def __init__(self, name: str, context: Context, lease: LeaderElector, contact: Contact) -> None:
         self.problem = ""
         """Why the last probe failed, or could not be recorded."""
         self._name = name
         self._context = context
         self._lease = lease
         self._contact = contact
-        self._store = Store(context.hub.urgent().fenced(lease.check))
+        self._store = CachingWriter(context.hub.urgent().fenced(lease.check))
         self._requested = asyncio.Event()
         self._owed_probes = 1
         self._flip_at: float | None = None
@@ -116,18 +116,20 @@ class Monitor:
             while True:
                 self._requested.clear()
                 began = time.monotonic()
-                cluster = self._context.mirror[CLUSTER].get("", self._name)
-                if cluster and self._lease.held and self._context.mirror.synced:
+                cluster = self._context.hub_cache[CLUSTER].get("", self._name)
+                if cluster and self._lease.held and self._context.hub_cache.synced:
                     await self._observe(cluster, tasks)
-                    await asyncio.sleep(min(_SHORTEST_GAP, settings.probe_interval) - (time.monotonic() - began))
+                    await asyncio.sleep(
+                        min(_MIN_PROBE_INTERVAL_SECONDS, settings.probe_interval) - (time.monotonic() - began)
+                    )
                     if self._owed_probes:
                         continue
                 pause = settings.probe_interval - (time.monotonic() - began)
                 if self._flip_at is not None and self._lease.held:
-                    pause = min(pause, max(self._flip_at - settings.clock(), _SHORTEST_GAP))
+                    pause = min(pause, max(self._flip_at - settings.clock(), _MIN_PROBE_INTERVAL_SECONDS))
                 if self._awaited_sync is not None and self._in_touch and self._lease.held:
                     pause = min(pause, _PAUSE_WHILE_AWAITED)
-                await pause_for(self._requested, pause)
+                await wait_for_event(self._requested, pause)
 
     async def _observe(self, cluster: Object, tasks: asyncio.TaskGroup) -> None:
         settings = self._context.settings
@@ -148,7 +150,7 @@ class Monitor:
             if returning:
                 self._contact.note_recovery()
             # What the hub holds from before the outage must not count again before it has been refreshed.
-            caught_up = await self._contact.has_caught_up(_CATCH_UP if returning or not self._in_touch else 0)
+            caught_up = await self._contact.has_caught_up(_CATCH_UP_SECONDS if returning or not self._in_touch else 0)
             self._in_touch, self._lagging = result.ok, result.ok and not caught_up
             await self._record(result, state, caught_up, now, request)
         except Exception as error:  # The next probe tries again.
@@ -159,22 +161,22 @@ class Monitor:
         self._flip_at = None if state.changing_since is None else state.changing_since + settings.failure_threshold
         self._owed_probes = max(self._owed_probes - 1, int(self._requested.is_set()), 0)
 
-    async def _probe(self, cluster: Object) -> tuple[Link | None, Probe]:
+    async def _probe(self, cluster: Object) -> tuple[MemberConnection | None, ProbeResult]:
         context = self._context
         name = secret_name(cluster)
-        secret = context.mirror[SECRET].get(names.CREDENTIALS_NAMESPACE, name) if name else None
+        secret = context.hub_cache[SECRET].get(names.CREDENTIALS_NAMESPACE, name) if name else None
         try:
             link = await self._contact.link_to(context.settings.access.connection(cluster, secret))
         except FlotillaError as error:
-            return None, Probe.failed(error)
+            return None, ProbeResult.failed(error)
         timeout = context.settings.probe_timeout
         result = await probe(link.client, link.discovery, dig(cluster, "spec", "id", default=""), timeout)
         if result.stranger is None:
             return link, result
         await self._contact.lose_contact()
-        fleet = context.mirror[CLUSTER].values()
+        fleet = context.hub_cache[CLUSTER].values()
         skew = round(link.client.now() - context.hub.now(), 2)
-        if doubt := why_not_rebuilt(cluster, result.stranger, endpoint_of(link.connection), fleet, skew):
+        if doubt := rebuild_rejection(cluster, result.stranger, endpoint_of(link.connection), fleet, skew):
             return link, replace(result, message=f"{result.message} It is not taken for rebuilt, because {doubt}.")
         new_id = result.stranger["metadata"]["uid"]
         await self._accept_rebuilt(cluster, new_id)
@@ -182,13 +184,15 @@ class Monitor:
 
     async def _accept_rebuilt(self, cluster: Object, new_id: str) -> None:
         guard = {"resourceVersion": cluster["metadata"]["resourceVersion"]}
-        await self._store.patch(self._context.mirror[CLUSTER], cluster, {"metadata": guard, "spec": {"id": new_id}})
+        await self._store.patch(self._context.hub_cache[CLUSTER], cluster, {"metadata": guard, "spec": {"id": new_id}})
         self._measured = -math.inf
-        self._context.journal.count(Change.CLUSTER)
+        self._context.journal.count(WriteKind.CLUSTER)
         self._context.journal.say(f"{self._name} came back empty, as the cluster {new_id}, and gets its objects again")
 
-    async def _record(self, result: Probe, state: Readiness, caught_up: bool, now: float, request: object) -> None:
-        cluster = self._context.mirror[CLUSTER].get("", self._name)
+    async def _record(
+        self, result: ProbeResult, state: Readiness, caught_up: bool, now: float, request: object
+    ) -> None:
+        cluster = self._context.hub_cache[CLUSTER].get("", self._name)
         if cluster is None:
             return
         status = probed_status(cluster, result, state.ready, None, now)
@@ -199,13 +203,13 @@ class Monitor:
         self._context.freshness.expect_own_probe(self._name, status["flotilla"]["lastProbeTime"])
         await self._patch_status(cluster, status)
         if dig(find_condition(cluster, "Ready"), "status") != str(state.ready):
-            self._context.journal.count(Change.CLUSTER)
+            self._context.journal.count(WriteKind.CLUSTER)
             self._context.journal.say(f"{self._name} is ready" if state.ready else f"not ready: {result.message}")
 
     def _sync_fields(self, cluster: Object, now: float) -> Object:
         (stale, lag), stored = self._contact.backlog(), Observations.parse(cluster)
         self._failing_works = {name for name, is_failing in stale.items() if is_failing or name in stored.failing_works}
-        if len(stale) > _MOST_STALE_WORKS:
+        if len(stale) > _MAX_STALE_WORKS:
             return {}
         # News that still waits for its turn is not on the hub, so nothing may be judged by what is.
         synced = min(now, self._context.settings.clock() - lag)
@@ -218,19 +222,21 @@ class Monitor:
         if "conditions" in patch["status"]:
             # The list is sent whole, and others may keep conditions in it.
             patch["metadata"] = {"resourceVersion": cluster["metadata"]["resourceVersion"]}
-        await self._store.patch(self._context.mirror[CLUSTER], cluster, patch, subresource="status")
+        await self._store.patch(self._context.hub_cache[CLUSTER], cluster, patch, subresource="status")
 
-    def _measure_if_due(self, link: Link, tasks: asyncio.TaskGroup) -> None:
-        if time.monotonic() - self._measured >= _CAPACITY_INTERVAL and (not self._measuring or self._measuring.done()):
+    def _measure_if_due(self, link: MemberConnection, tasks: asyncio.TaskGroup) -> None:
+        if time.monotonic() - self._measured >= _CAPACITY_INTERVAL_SECONDS and (
+            not self._measuring or self._measuring.done()
+        ):
             self._measured = time.monotonic()
             self._measuring = tasks.create_task(self._measure(link))
 
-    async def _measure(self, link: Link) -> None:
+    async def _measure(self, link: MemberConnection) -> None:
         """Beside the probes, since counting a large member's pods takes a while."""
         began = self._context.settings.clock()
         try:
             capacity = await measure(link.client)
-            if cluster := self._context.mirror[CLUSTER].get("", self._name):
+            if cluster := self._context.hub_cache[CLUSTER].get("", self._name):
                 status = cluster.get("status") or {}
                 times = {**(status.get("flotilla") or {}), "lastCapacityTime": format_micro_time(began)}
                 await self._patch_status(cluster, {**status, **capacity, "flotilla": times})

@@ -12,42 +12,44 @@ from ..._api.kinds.works import Work
 from ..._api.objects import GroupKind, Object, annotations_of, dig
 from ..._api.ownership import Mark, applied_fields
 from ..._api.resources import WORK
-from ..._fleet.member_connection import Link
+from ..._fleet.member_connection import MemberConnection
 from ..._kube.credentials import Connection
 from ..._kube.errors import ApiError, Unreachable
 from ..._planning.state.admission import admit_work
-from ..._runtime.informer import Cache
-from ..._runtime.leader_election import Lease
-from ..._runtime.waiting import pause_for
+from ..._runtime.informer import Informer
+from ..._runtime.leader_election import LeaderElector
+from ..._runtime.waiting import wait_for_event
 from ..._runtime.workqueue import Priority, WorkQueue
 from ..core.context import Context
-from .cluster_status import Backlog, Monitor
-from .execution import AwaitingProbe, Dispatcher, ReportedFailure
-from .residual_scan import RecoveryScan
+from .cluster_status import Backlog, ClusterStatusController
+from .execution import AwaitingProbe, ReportedFailure, WorkReconciler
+from .residual_scan import ResidualScanner
 
-_WIDTH = 16
+_WORKERS = 16
 # A pass whose news is older than this no longer holds back the `lastSyncTime` of the other Works.
-_SLOW_PASS = 3.0
+_SLOW_RECONCILE_SECONDS = 3.0
 _PROBE_POLL_SECONDS = 0.1
 
 
-class MemberHalf:
+class MemberController:
     def __init__(self, name: str, context: Context) -> None:
         self.name = name
         self.namespace = names.execution_namespace(name)
         self.queue: WorkQueue[str] = WorkQueue(
-            self._pass, width=_WIDTH, lane_of=self._lane_of, expects_edits=context.has_backlog
+            self._pass, width=_WORKERS, lane_of=self._lane_of, expects_edits=context.has_backlog
         )
-        self.lease = Lease(context.hub, names.member_lease(name), context.holder, self._lease_acquired, self.resume)
-        self.monitor = Monitor(name, context, self.lease, self)
-        self.recovery = RecoveryScan(name, context, self.lease, lambda: self._link if self.connected else None)
+        self.lease = LeaderElector(
+            context.hub, names.member_lease(name), context.holder, self._lease_acquired, self.resume
+        )
+        self.monitor = ClusterStatusController(name, context, self.lease, self)
+        self.recovery = ResidualScanner(name, context, self.lease, lambda: self._link if self.connected else None)
         self.connected = False
         """Whether the last probe succeeded. While it has not, no Work is touched."""
         self.unreported: dict[str, str] = {}
         """The Works whose last pass failed without storing a status, and why."""
         self._context = context
-        self._link: Link | None = None
-        self._dispatcher: Dispatcher | None = None
+        self._link: MemberConnection | None = None
+        self._dispatcher: WorkReconciler | None = None
         self._works: dict[str, Work] = {}
         # The Works that have had no pass since contact was made.
         self._unswept: set[str] = set()
@@ -72,10 +74,10 @@ class MemberHalf:
             self._works[name] = work
         else:
             self._works.pop(name, None)
-        if self._context.mirror[WORK].echoes.explain(old, new):
+        if self._context.hub_cache[WORK].own_writes.explain(old, new):
             return
         edited = dig(old, "metadata", "generation") != dig(new, "metadata", "generation")
-        self.queue.mark(name, Priority.URGENT if edited else Priority.SPARE)
+        self.queue.add(name, Priority.HIGH if edited else Priority.LOW)
 
     def has_swept(self, name: str) -> bool:
         """Whether this run has brought the Work's status up to date."""
@@ -84,22 +86,24 @@ class MemberHalf:
     def resume(self) -> None:
         """Whatever was put off, for want of the Lease or of the hub, is due."""
         self.monitor.request()
-        self.mark_all()
+        self.enqueue_all()
 
-    def mark_all(self, priority: Priority = Priority.URGENT) -> None:
+    def enqueue_all(self, priority: Priority = Priority.HIGH) -> None:
         for name in sorted(self._works):
-            self.queue.mark(name, priority)
+            self.queue.add(name, priority)
 
     # What the monitor reports and asks.
 
-    async def link_to(self, connection: Connection) -> Link:
+    async def link_to(self, connection: Connection) -> MemberConnection:
         """The present link, or a new one if the credentials have changed: probes and work share one client."""
         if self._link is None or self._link.connection != connection:
             await self.lose_contact()
             if self._link:
                 await self._link.close()
-            self._link = Link(self.name, connection, self._context.hub_id, self._copy_changed, self._cache_changed)
-            self._dispatcher = Dispatcher(self._context, self.lease, self._link, self.monitor.expect_new_kinds)
+            self._link = MemberConnection(
+                self.name, connection, self._context.hub_id, self._copy_changed, self._cache_changed
+            )
+            self._dispatcher = WorkReconciler(self._context, self.lease, self._link, self.monitor.expect_new_kinds)
         return self._link
 
     def make_contact(self) -> None:
@@ -109,7 +113,7 @@ class MemberHalf:
         self.connected = True
         self._unswept = set(self._works)
         self._swept.clear()
-        self.mark_all()
+        self.enqueue_all()
 
     def note_recovery(self) -> None:
         self.recovery.request()
@@ -122,14 +126,16 @@ class MemberHalf:
     async def has_caught_up(self, patience: float) -> bool:
         """Whether the status of every Work that is not set aside reflects the member."""
         if self._unswept:
-            await pause_for(self._swept, patience)
+            await wait_for_event(self._swept, patience)
         is_swept = self._unswept <= self.backlog().stale.keys()
         return self.connected and is_swept and self._link is not None and self._link.is_listening
 
     def backlog(self) -> Backlog:
-        lags, setbacks = self.queue.lags(), self.queue.setbacks
-        stale = {name: False for name, lag in lags.items() if lag > _SLOW_PASS and self.queue.is_running(name)}
-        stale |= {name: name in setbacks and setbacks[name].tries > 1 for name in self.unreported}
+        lags, failures = self.queue.lags(), self.queue.failures
+        stale = {
+            name: False for name, lag in lags.items() if lag > _SLOW_RECONCILE_SECONDS and self.queue.is_running(name)
+        }
+        stale |= {name: name in failures and failures[name].tries > 1 for name in self.unreported}
         return Backlog(stale, max((lag for name, lag in lags.items() if name not in stale), default=0))
 
     def _lease_acquired(self) -> None:
@@ -137,29 +143,29 @@ class MemberHalf:
         self.monitor.request()
 
     def _lane_of(self, name: str) -> GroupKind | None:
-        template = dig(self._context.mirror[WORK].get(self.namespace, name), "spec", "flotilla", "template")
+        template = dig(self._context.hub_cache[WORK].get(self.namespace, name), "spec", "flotilla", "template")
         return GroupKind.of(template) if template else None
 
     def _copy_changed(self, old: Object | None, new: Object | None) -> None:
         priority = _priority_of_copy(old, new)
         for mark in {Mark.named_in(copy) for copy in (old, new) if copy}:
             if mark and mark.work in self._works:
-                self.queue.mark(mark.work, priority)
+                self.queue.add(mark.work, priority)
 
-    def _cache_changed(self, cache: Cache) -> None:
+    def _cache_changed(self, cache: Informer) -> None:
         if cache.synced != self.connected and (cache.synced or isinstance(cache.error, Unreachable)):
             self.monitor.request()
         if cache.synced or isinstance(cache.error, ApiError):
-            self.mark_kinds({cache.resource.group_kind})
+            self.enqueue_kinds({cache.resource.group_kind})
 
-    def mark_kinds(self, kinds: set[GroupKind]) -> None:
+    def enqueue_kinds(self, kinds: set[GroupKind]) -> None:
         for work in self.works:
             if work.key is None or work.key.group_kind in kinds:
-                self.queue.mark(work.name, Priority.ROUTINE)
+                self.queue.add(work.name, Priority.NORMAL)
 
     async def _pass(self, name: str) -> None:
-        mirror = self._context.mirror
-        if not (self.connected and self.lease.held and mirror.synced and self._dispatcher):
+        hub_cache = self._context.hub_cache
+        if not (self.connected and self.lease.held and hub_cache.synced and self._dispatcher):
             return  # All Works are due again when that changes.
         work = self._works.get(name)
         began = self._context.settings.clock()
@@ -168,7 +174,7 @@ class MemberHalf:
                 self.queue.follow_up(name)
                 return
         except AwaitingProbe:
-            self.queue.mark_after(name, _PROBE_POLL_SECONDS, awaited=True)
+            self.queue.add_after(name, _PROBE_POLL_SECONDS, awaited=True)
         except ReportedFailure:
             self._count_as_swept(name)
             raise
@@ -188,7 +194,7 @@ class MemberHalf:
         """Also for one that has run out since the pass `began`, which may still have obeyed it."""
         work = self._works.get(name)
         if work and find_condition(work.stored, PAUSED) and (pause := work.pause_at(began)) and pause.until:
-            self.queue.mark_after(name, pause.until - self._context.settings.clock())
+            self.queue.add_after(name, pause.until - self._context.settings.clock())
 
     def _count_as_swept(self, name: str) -> None:
         self.unreported.pop(name, None)
@@ -204,8 +210,8 @@ class MemberHalf:
 
 def _priority_of_copy(old: Object | None, new: Object | None) -> Priority:
     if old is None:
-        return Priority.SPARE
+        return Priority.LOW
     if new is None or applied_fields(old) != applied_fields(new):
-        return Priority.URGENT  # Drift.
+        return Priority.HIGH  # Drift.
     is_our_write = len({annotations_of(copy).get(names.DIGEST_ANNOTATION) for copy in (old, new)}) > 1
-    return Priority.SPARE if is_our_write else Priority.ROUTINE
+    return Priority.LOW if is_our_write else Priority.NORMAL

@@ -12,19 +12,19 @@ from ..._api.kinds.works import DELETING, REMOVAL_HELD, Report, Withdrawal, Work
 from ..._api.objects import Object, ObjectKey, is_terminating
 from ..._api.ownership import Mark
 from ..._api.resources import CLUSTER, NAMESPACE, WORK
-from ..._fleet.delete import RemovalHeld, StillThere, remove_copy
-from ..._fleet.member_connection import KindNotServed, Link
-from ..._fleet.write_counts import Change
+from ..._fleet.delete import DeletionPending, RemovalHeld, remove_copy
+from ..._fleet.member_connection import KindNotServed, MemberConnection
+from ..._fleet.write_counts import WriteKind
 from ..._kube.errors import ApiError
 from ..._planning.clusters.readiness import looks_down
 from ..._planning.member.inventory import in_order, inventory, inventory_annotation, listed_keys
-from ..._planning.member.work_status import Failure, work_status
+from ..._planning.member.work_status import ApplyFailure, work_status
 from ..._planning.removal.gate import CONTAINER_KINDS, RemovalRequest, Successor
-from ..._planning.state.requeue import Waits
-from ..._runtime.leader_election import Lease
-from ..._runtime.writer import Store, finalizers_with
+from ..._planning.state.requeue import RequeueHints
+from ..._runtime.leader_election import LeaderElector
+from ..._runtime.writer import CachingWriter, finalizers_with
 from ..core.context import Context
-from .applier import Applier, Outcome
+from .applier import Applier, ApplyResult
 
 
 class ReportedFailure(FlotillaError):
@@ -35,14 +35,16 @@ class AwaitingProbe(Exception):
     """A removal rests on a member that this run is about to probe."""
 
 
-class Dispatcher:
-    def __init__(self, context: Context, lease: Lease, link: Link, on_new_kind: Callable[[], None]) -> None:
+class WorkReconciler:
+    def __init__(
+        self, context: Context, lease: LeaderElector, link: MemberConnection, on_new_kind: Callable[[], None]
+    ) -> None:
         self._context = context
         self._link = link
         self._on_new_kind = on_new_kind
         self._writer = link.client.fenced(lease.check)
-        self._store = Store(context.hub.fenced(lease.check))
-        self._works = context.mirror[WORK]
+        self._store = CachingWriter(context.hub.fenced(lease.check))
+        self._works = context.hub_cache[WORK]
         # Reports on what was just applied, by the Work's UID. Their write waits a moment for the member's controller.
         self._unwritten: dict[str, list[Report]] = {}
 
@@ -63,10 +65,10 @@ class Dispatcher:
             if work.template is None and not work.suspended:
                 work, failures = await self._prune(work, failures)
         except RemovalHeld as error:
-            outcomes, reports, failures = [], known or work.reports, [Failure(REMOVAL_HELD, str(error))]
-        except (InvalidInput, KindNotServed, StillThere, ApiError) as error:
+            outcomes, reports, failures = [], known or work.reports, [ApplyFailure(REMOVAL_HELD, str(error))]
+        except (InvalidInput, KindNotServed, DeletionPending, ApiError) as error:
             reason = DELETING if work.withdrawal or work.terminating else "AppliedFailed"
-            outcomes, reports, failures = [], known or work.reports, [Failure(reason, str(error))]
+            outcomes, reports, failures = [], known or work.reports, [ApplyFailure(reason, str(error))]
         if any(outcome.wrote for outcome in outcomes) and not failures and known is None:
             self._unwritten[work.stored["metadata"]["uid"]] = reports
             return False
@@ -78,7 +80,7 @@ class Dispatcher:
             raise ReportedFailure("; ".join(troubles))
         return True
 
-    async def _apply(self, work: Work, known: Sequence[Report]) -> list[Outcome]:
+    async def _apply(self, work: Work, known: Sequence[Report]) -> list[ApplyResult]:
         previous = {report.key: report for report in known}
         outcomes = {}
         for ordinal, manifest in in_order(work.manifests):
@@ -96,17 +98,17 @@ class Dispatcher:
             return work
         patch = {"metadata": {**metadata, "annotations": inventory_annotation(keys)}}
         stored = await self._store.patch(self._works, work.stored, patch)
-        self._context.journal.count(Change.WORK)
+        self._context.journal.count(WriteKind.WORK)
         # The reply may hold a later spec, of which this pass must not claim to speak.
         generation = {"generation": work.stored["metadata"]["generation"]}
         return replace(work, stored={**stored, "metadata": stored["metadata"] | generation})
 
-    async def _prune(self, work: Work, failures: list[Failure]) -> tuple[Work, list[Failure]]:
+    async def _prune(self, work: Work, failures: list[ApplyFailure]) -> tuple[Work, list[ApplyFailure]]:
         listed = set(listed_keys(work))
         try:
             await self._remove(work, inventory(work) - listed, Withdrawal.KEEP if work.preserve else Withdrawal.DELETE)
-        except (KindNotServed, RemovalHeld, StillThere, ApiError) as error:
-            return work, [*failures, Failure(DELETING, str(error))]
+        except (KindNotServed, RemovalHeld, DeletionPending, ApiError) as error:
+            return work, [*failures, ApplyFailure(DELETING, str(error))]
         return await self._record_inventory(work, listed), failures
 
     async def _retire(self, work: Work) -> None:
@@ -115,7 +117,7 @@ class Dispatcher:
         elif not await self._goes_with_namespace(work):
             await self._remove(work, inventory(work), Withdrawal.KEEP if work.preserve else Withdrawal.DELETE)
         await self._store.remove(self._works, work.stored, names.WORK_FINALIZER)
-        self._context.journal.count(Change.WORK)
+        self._context.journal.count(WriteKind.WORK)
 
     async def _goes_with_namespace(self, work: Work) -> bool:
         """Deleting an execution namespace deletes its Works, but is no order to delete what they hold."""
@@ -125,31 +127,31 @@ class Dispatcher:
     async def _remove(self, work: Work, keys: Iterable[ObjectKey], order: Withdrawal) -> None:
         mark = Mark(self._context.hub_id, work.name)
         successors = list(map(self._successor, work.successors))
-        lingering: list[RemovalHeld | StillThere] = []
+        lingering: list[RemovalHeld | DeletionPending] = []
         for key in sorted(keys, key=lambda key: (key.group_kind in CONTAINER_KINDS, key)):
             request = RemovalRequest.ordered(key, order, successors)
             if order is not Withdrawal.KEEP:
                 request = replace(request, hold=self._context.settings.hold_on_deletion(work.cluster, key))
             try:
                 await remove_copy(self._link, self._writer, request, mark, self._context.journal)
-            except (RemovalHeld, StillThere) as error:
+            except (RemovalHeld, DeletionPending) as error:
                 lingering.append(error)
         if lingering:
             raise type(lingering[0])("; ".join(map(str, lingering)))
 
     def _successor(self, name: str) -> Successor:
         """An order may be days old. An agent sees no other member, and relies on the hub to take it back."""
-        context, world = self._context, self._context.world()
-        known = world.clusters.get(name)
+        context, snapshot = self._context, self._context.snapshot()
+        known = snapshot.clusters.get(name)
         reachable = known is None or (known.ready and not looks_down(known))
         chosen = context.settings.clusters
-        is_served = (chosen is None or name in chosen) and not is_pulled(context.mirror[CLUSTER].get("", name))
-        if known and reachable and is_served and not Waits(world).are_seen([name]):
+        is_served = (chosen is None or name in chosen) and not is_pulled(context.hub_cache[CLUSTER].get("", name))
+        if known and reachable and is_served and not RequeueHints(snapshot).are_seen([name]):
             context.request_probe(name)
             raise AwaitingProbe
         return Successor(name, share=1, reachable=reachable)
 
-    async def _write_status(self, work: Work, reports: Sequence[Report], failures: Sequence[Failure]) -> None:
+    async def _write_status(self, work: Work, reports: Sequence[Report], failures: Sequence[ApplyFailure]) -> None:
         status = work_status(work, reports, failures, self._context.settings.clock())
         if await self._store.report(self._works, work.stored, status):
-            self._context.journal.count(Change.STATUS)
+            self._context.journal.count(WriteKind.STATUS)

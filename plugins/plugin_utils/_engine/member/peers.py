@@ -11,28 +11,28 @@ from ..._api.objects import Object, annotations_of, digest
 from ..._api.resources import LEASE
 from ..._api.times import format_micro_time
 from ..._kube.errors import KubeError
-from ..._runtime.leader_election import DURATION, Lease
+from ..._runtime.leader_election import LEASE_DURATION_SECONDS, LeaderElector
 from ..core.context import Context
 from .sharding import Peer
 
 _PREFIX = "flotilla-reconciler-"
 _CLUSTERS_ANNOTATION = "flotilla.kube/clusters"
-_RENEWAL = 4.0
+_RENEW_INTERVAL_SECONDS = 4.0
 # One that crashes soon after each start never gets this far, and so takes no member from the others.
-_PROBATION = 5.0
+_PROBATION_SECONDS = 5.0
 # One that cannot read the hub for this long leaves its members to those that may.
-LONGEST_BLINDNESS = 20.0
+MAX_HUB_OUTAGE_SECONDS = 20.0
 
 
 class Peers:
-    def __init__(self, context: Context, hub_lease: Lease) -> None:
+    def __init__(self, context: Context, hub_lease: LeaderElector) -> None:
         self._context = context
         self._hub = context.hub.urgent()
         self._hub_lease = hub_lease
-        self._sightings = context.mirror.sightings
+        self._lease_observer = context.hub_cache.lease_observer
         self._name = _PREFIX + digest([context.holder])[:16]
         self._informed = asyncio.Event()
-        context.mirror.when_synced(self._informed.set)
+        context.hub_cache.when_synced(self._informed.set)
 
     def present(self) -> list[Peer]:
         """This reconciler too, unless it is unfit to serve."""
@@ -47,28 +47,28 @@ class Peers:
         try:
             while True:
                 with contextlib.suppress(KubeError, TimeoutError):
-                    async with asyncio.timeout(_RENEWAL):
+                    async with asyncio.timeout(_RENEW_INTERVAL_SECONDS):
                         if self._is_fit:
                             await self._hub.apply(LEASE, self._announcement())
                         await self._forget_the_dead()
-                await asyncio.sleep(_RENEWAL)
+                await asyncio.sleep(_RENEW_INTERVAL_SECONDS)
         finally:
             await self._withdraw()
 
     @property
     def _is_fit(self) -> bool:
-        return self._informed.is_set() and self._context.mirror.failing_for < LONGEST_BLINDNESS
+        return self._informed.is_set() and self._context.hub_cache.failing_for < MAX_HUB_OUTAGE_SECONDS
 
     def _announcements(self) -> dict[str, Object]:
-        leases = self._sightings.leases()
+        leases = self._lease_observer.leases()
         return {name: lease for name, lease in leases.items() if name.startswith(_PREFIX) and name != self._name}
 
     def _others(self) -> Iterator[Peer]:
         for name, lease in self._announcements().items():
-            if identity := self._sightings.holder(name):
+            if identity := self._lease_observer.holder(name):
                 listed = annotations_of(lease).get(_CLUSTERS_ANNOTATION)
                 clusters = None if listed is None else frozenset(listed.split(","))
-                yield Peer(identity, clusters, steady=self._sightings.known_for(name) >= _PROBATION)
+                yield Peer(identity, clusters, steady=self._lease_observer.known_for(name) >= _PROBATION_SECONDS)
 
     def _announcement(self) -> Object:
         context = self._context
@@ -76,12 +76,12 @@ class Peers:
         if context.settings.clusters is not None:
             metadata["annotations"] = {_CLUSTERS_ANNOTATION: ",".join(sorted(context.settings.clusters))}
         now = format_micro_time(self._hub.now())
-        spec = {"holderIdentity": context.holder, "leaseDurationSeconds": DURATION, "renewTime": now}
+        spec = {"holderIdentity": context.holder, "leaseDurationSeconds": LEASE_DURATION_SECONDS, "renewTime": now}
         return {"apiVersion": LEASE.api_version, "kind": LEASE.kind, "metadata": metadata, "spec": spec}
 
     async def _forget_the_dead(self) -> None:
         for name, lease in self._announcements().items():
-            if self._hub_lease.held and not self._sightings.holder(name):
+            if self._hub_lease.held and not self._lease_observer.holder(name):
                 await self._delete(lease)
 
     async def _withdraw(self) -> None:

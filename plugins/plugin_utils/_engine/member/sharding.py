@@ -19,7 +19,7 @@ class Peer:
         return self.clusters is None or member in self.clusters
 
 
-def share(holders: Mapping[str, str], peers: Collection[Peer]) -> dict[str, str]:
+def assign_members(holders: Mapping[str, str], peers: Collection[Peer]) -> dict[str, str]:
     """From who holds each member ("" for nobody) to who should, with as few moves as even shares allow.
 
     A member that is held by someone who is no peer, such as a task, is left out until it is free.

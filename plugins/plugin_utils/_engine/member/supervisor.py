@@ -13,95 +13,95 @@ from ..._api.kinds.clusters import PROBE_REQUEST, is_pulled
 from ..._api.objects import GroupKind, Object, dig
 from ..._api.resources import CLUSTER, CUSTOMIZATION, SECRET, WORK
 from ..._fleet.member_credentials import secret_name
-from ..._runtime.waiting import pause_for
+from ..._runtime.waiting import wait_for_event
 from ..core.context import Context
-from .controller import MemberHalf
-from .peers import LONGEST_BLINDNESS, Peers
-from .sharding import share
+from .controller import MemberController
+from .peers import MAX_HUB_OUTAGE_SECONDS, Peers
+from .sharding import assign_members
 
-_REVIEW = 1.0
+_CHECK_INTERVAL_SECONDS = 1.0
 # The shares are worked out once for all the Leases that ask within this time.
-_SHARES_LIFETIME = 0.25
+_ASSIGNMENT_TTL_SECONDS = 0.25
 
 
-class Members:
+class MemberSupervisor:
     def __init__(self, context: Context, peers: Peers) -> None:
-        self.halves: dict[str, MemberHalf] = {}
+        self.controllers: dict[str, MemberController] = {}
         self._context = context
         self._peers = peers
         self._owners: dict[str, str] = {}
         self._owners_expire = 0.0
-        self._served: set[MemberHalf] = set()
+        self._served: set[MemberController] = set()
         self._changed = asyncio.Event()
-        mirror = context.mirror
-        mirror.listen(self._cluster_changed, CLUSTER)
-        mirror.listen(self._secret_changed, SECRET)
-        mirror.listen(self._work_changed, WORK)
-        mirror.listen(self._customization_changed, CUSTOMIZATION)
-        mirror.when_synced(self._resume)
+        hub_cache = context.hub_cache
+        hub_cache.listen(self._cluster_changed, CLUSTER)
+        hub_cache.listen(self._secret_changed, SECRET)
+        hub_cache.listen(self._work_changed, WORK)
+        hub_cache.listen(self._customization_changed, CUSTOMIZATION)
+        hub_cache.when_synced(self._resume)
 
     def request_probe(self, cluster: str) -> None:
-        if half := self.halves.get(cluster):
-            half.monitor.request()
+        if controller := self.controllers.get(cluster):
+            controller.monitor.request()
 
     def is_measuring(self) -> bool:
-        return any(half.monitor.awaits_first_count for half in self.halves.values())
+        return any(controller.monitor.awaits_first_count for controller in self.controllers.values())
 
     async def run(self) -> None:
-        running: dict[MemberHalf, asyncio.Task[None]] = {}
+        running: dict[MemberController, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as tasks:
             while True:
-                await pause_for(self._changed, _REVIEW)
+                await wait_for_event(self._changed, _CHECK_INTERVAL_SECONDS)
                 self._changed.clear()
                 self._renew_lost_halves()
-                for half in running.keys() - self.halves.values():
-                    running.pop(half).cancel()
-                for half in self.halves.values() - running.keys():
-                    running[half] = tasks.create_task(half.run())
+                for controller in running.keys() - self.controllers.values():
+                    running.pop(controller).cancel()
+                for controller in self.controllers.values() - running.keys():
+                    running[controller] = tasks.create_task(controller.run())
 
     def _renew_lost_halves(self) -> None:
         """A half that has lost its member would go on watching it, and remember what is no longer true."""
-        for name, half in list(self.halves.items()):
-            if half.lease.held:
-                self._served.add(half)
-            elif half in self._served and (half.lease.holder or not self._may_serve(name)):
+        for name, controller in list(self.controllers.items()):
+            if controller.lease.held:
+                self._served.add(controller)
+            elif controller in self._served and (controller.lease.holder or not self._may_serve(name)):
                 self._add_half(name)
-        self._served.intersection_update(self.halves.values())
+        self._served.intersection_update(self.controllers.values())
 
     def _add_half(self, name: str) -> None:
-        mirror = self._context.mirror
-        half = self.halves[name] = MemberHalf(name, self._context)
-        half.lease.follow(mirror.sightings, lambda: self._should_serve(name))
-        for work in mirror[WORK].values():
-            if work["metadata"]["namespace"] == half.namespace:
-                half.work_changed(None, work)
+        hub_cache = self._context.hub_cache
+        controller = self.controllers[name] = MemberController(name, self._context)
+        controller.lease.follow(hub_cache.lease_observer, lambda: self._should_serve(name))
+        for work in hub_cache[WORK].values():
+            if work["metadata"]["namespace"] == controller.namespace:
+                controller.work_changed(None, work)
 
     def _may_serve(self, name: str) -> bool:
-        cluster = self._context.mirror[CLUSTER].get("", name)
+        cluster = self._context.hub_cache[CLUSTER].get("", name)
         return cluster is not None and is_pulled(cluster) == bool(self._context.settings.agent_for)
 
     def _should_serve(self, name: str) -> bool:
         context = self._context
-        if not self._may_serve(name) or context.mirror.failing_for > LONGEST_BLINDNESS:
+        if not self._may_serve(name) or context.hub_cache.failing_for > MAX_HUB_OUTAGE_SECONDS:
             return False
         if context.settings.agent_for or not context.settings.long_running:
             return True
         if time.monotonic() >= self._owners_expire:
-            self._owners = share(self._holders(), self._peers.present())
-            self._owners_expire = time.monotonic() + _SHARES_LIFETIME
+            self._owners = assign_members(self._holders(), self._peers.present())
+            self._owners_expire = time.monotonic() + _ASSIGNMENT_TTL_SECONDS
         return self._owners.get(name) == context.holder
 
     def _holders(self) -> dict[str, str]:
-        mirror = self._context.mirror
-        pushed = (cluster["metadata"]["name"] for cluster in mirror[CLUSTER].values() if not is_pulled(cluster))
-        return {name: mirror.sightings.holder(names.member_lease(name)) for name in pushed}
+        hub_cache = self._context.hub_cache
+        pushed = (cluster["metadata"]["name"] for cluster in hub_cache[CLUSTER].values() if not is_pulled(cluster))
+        return {name: hub_cache.lease_observer.holder(names.member_lease(name)) for name in pushed}
 
     def _cluster_changed(self, old: Object | None, new: Object | None) -> None:
         name = (new or old or {})["metadata"]["name"]
         chosen = self._context.settings.clusters
         if new is None or (chosen is not None and name not in chosen):
-            self.halves.pop(name, None)
-        elif name not in self.halves:
+            self.controllers.pop(name, None)
+        elif name not in self.controllers:
             self._add_half(name)
         elif _way_in(old) != _way_in(new) or _probe_request(old) != _probe_request(new):
             self.request_probe(name)
@@ -109,24 +109,24 @@ class Members:
 
     def _secret_changed(self, old: Object | None, new: Object | None) -> None:
         name = (new or old or {})["metadata"]["name"]
-        for cluster in self._context.mirror[CLUSTER].values():
+        for cluster in self._context.hub_cache[CLUSTER].values():
             if secret_name(cluster) == name:
                 self.request_probe(cluster["metadata"]["name"])
 
     def _work_changed(self, old: Object | None, new: Object | None) -> None:
         namespace = (new or old or {})["metadata"]["namespace"]
-        half = self.halves.get(names.cluster_of(namespace))
-        if half and half.namespace == namespace:
-            half.work_changed(old, new)
+        controller = self.controllers.get(names.cluster_of(namespace))
+        if controller and controller.namespace == namespace:
+            controller.work_changed(old, new)
 
     def _customization_changed(self, old: Object | None, new: Object | None) -> None:
         kinds = {GroupKind.of(obj["spec"]["target"]) for obj in (old, new) if obj}
-        for half in self.halves.values() if self._context.mirror.synced else ():
-            half.mark_kinds(kinds)
+        for controller in self.controllers.values() if self._context.hub_cache.synced else ():
+            controller.enqueue_kinds(kinds)
 
     def _resume(self) -> None:
-        for half in self.halves.values():
-            half.resume()
+        for controller in self.controllers.values():
+            controller.resume()
 
 
 def _probe_request(cluster: Object | None) -> object:

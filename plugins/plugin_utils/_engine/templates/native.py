@@ -14,27 +14,27 @@ from ..._kube.client import Client
 from ..._kube.discovery import Discovery
 from ..._kube.errors import KubeError, NotServed
 from ..._planning.selection.policies import is_selectable_kind
-from ..._planning.state.policy_store import Rules
-from ..._runtime.informer import Cache, Listener
+from ..._planning.state.policy_store import PolicyStore
+from ..._runtime.informer import Informer, Listener
 from ..._runtime.transforms import trim_template
-from ..._runtime.waiting import pause_for
-from ..._runtime.writer import Store
+from ..._runtime.waiting import wait_for_event
+from ..._runtime.writer import CachingWriter
 
-_REDISCOVERY = 5.0
+_REDISCOVERY_SECONDS = 5.0
 
 
 @dataclass(slots=True)
 class _Kind:
     # The versions that have been named, by anything.
     named: set[str] = field(default_factory=set)
-    cache: Cache | None = None
+    cache: Informer | None = None
     task: asyncio.Task[None] | None = None
     problem: str = ""
     unserved: bool = False
 
 
 class NativeTemplates:
-    def __init__(self, hub: Client, rules: Rules) -> None:
+    def __init__(self, hub: Client, rules: PolicyStore) -> None:
         self._hub = hub
         self._rules = rules
         self._discovery = Discovery(hub)
@@ -59,7 +59,7 @@ class NativeTemplates:
     def rediscover(self) -> None:
         self._outdated.set()
 
-    def cache(self, kind: GroupKind) -> Cache | None:
+    def cache(self, kind: GroupKind) -> Informer | None:
         """The kind's cache, only while it can be believed."""
         entry = self._kinds.get(kind)
         return entry.cache if entry and entry.cache and entry.cache.synced else None
@@ -112,7 +112,7 @@ class NativeTemplates:
     def stored_under(self, kind: GroupKind) -> tuple[GroupKind, str]:
         return kind, self.definition_name(kind)
 
-    async def revise(self, store: Store, template: Object, patch: Object) -> bool:
+    async def revise(self, store: CachingWriter, template: Object, patch: Object) -> bool:
         cache = self.cache(GroupKind.of(template))
         if cache is None:
             return False
@@ -120,13 +120,15 @@ class NativeTemplates:
         await store.patch(cache, template, {**patch, "metadata": guard})
         return True
 
-    async def report(self, store: Store, template: Object, status: Object | None, health: Condition | None) -> bool:
+    async def report(
+        self, store: CachingWriter, template: Object, status: Object | None, health: Condition | None
+    ) -> bool:
         cache = self.cache(GroupKind.of(template))
         if cache is None or status is None or "status" not in cache.resource.subresources:
             return False
         return await store.report(cache, template, status)
 
-    async def report_idle(self, store: Store, key: ObjectKey) -> bool:
+    async def report_idle(self, store: CachingWriter, key: ObjectKey) -> bool:
         """Most objects on a native hub are no workloads, and they have no place to say so."""
         return False
 
@@ -138,7 +140,7 @@ class NativeTemplates:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             while True:
-                await pause_for(self._outdated, _REDISCOVERY)
+                await wait_for_event(self._outdated, _REDISCOVERY_SECONDS)
                 self._resolving = self._outdated.is_set()
                 if self._resolving or self.problems():
                     self._outdated.clear()
@@ -172,9 +174,9 @@ class NativeTemplates:
                 why = "does not serve" if certain else "cannot say whether it serves"
                 self._set_problem(kind, entry, f"the hub {why} the kind {kind}")
 
-    def _new_cache(self, kind: GroupKind, resource: Resource) -> Cache:
+    def _new_cache(self, kind: GroupKind, resource: Resource) -> Informer:
         def on_change(old: Object | None, new: Object | None) -> None:
-            if not cache.echoes.explain(old, new):
+            if not cache.own_writes.explain(old, new):
                 self._on_change(old, new)
 
         def on_state() -> None:
@@ -182,7 +184,7 @@ class NativeTemplates:
                 self.rediscover()
             self._on_state(kind)
 
-        cache = Cache(self._hub, resource, on_change=on_change, on_state=on_state, trim=trim_template)
+        cache = Informer(self._hub, resource, on_change=on_change, on_state=on_state, trim=trim_template)
         return cache
 
     def _set_problem(self, kind: GroupKind, entry: _Kind, problem: str) -> None:

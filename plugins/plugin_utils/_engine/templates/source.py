@@ -8,10 +8,10 @@ from typing import Protocol
 from ..._api.conditions import Condition
 from ..._api.objects import GroupKind, Object, ObjectKey
 from ..._runtime.informer import Listener
-from ..._runtime.writer import Store
+from ..._runtime.writer import CachingWriter
 
 
-class Templates(Protocol):
+class TemplateSource(Protocol):
     def listen(self, on_change: Listener, on_state: Callable[[GroupKind], None]) -> None: ...
 
     def want(self, kind: GroupKind, api_version: str) -> None:
@@ -54,11 +54,13 @@ class Templates(Protocol):
     def stored_under(self, kind: GroupKind) -> tuple[GroupKind, str]:
         """The kind that the hub stores these templates as, and the name of its CRD if it could have one."""
 
-    async def revise(self, store: Store, template: Object, patch: Object) -> bool:
+    async def revise(self, store: CachingWriter, template: Object, patch: Object) -> bool:
         """Patches this very version of the template. Like the next two, it says whether it changed anything."""
 
-    async def report(self, store: Store, template: Object, status: Object | None, health: Condition | None) -> bool:
+    async def report(
+        self, store: CachingWriter, template: Object, status: Object | None, health: Condition | None
+    ) -> bool:
         """Stores the merged status. None leaves it alone."""
 
-    async def report_idle(self, store: Store, key: ObjectKey) -> bool:
+    async def report_idle(self, store: CachingWriter, key: ObjectKey) -> bool:
         """For a key that is no workload."""

@@ -13,7 +13,7 @@ from ..._api.objects import GroupKind, Object, ObjectKey, dig
 from ..._api.resources import CRD, WRAPPER
 from ..._planning.wrapped_templates import Unwrapped
 from ..._runtime.informer import Listener
-from ..._runtime.writer import Store
+from ..._runtime.writer import CachingWriter
 from ..core.context import Context
 
 _READY = "Ready"
@@ -24,13 +24,13 @@ class WrappedTemplates:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._wrappers = context.mirror[WRAPPER]
+        self._wrappers = context.hub_cache[WRAPPER]
         self._on_change: Listener = lambda old, new: None
         self._on_state: Callable[[GroupKind], None] = lambda kind: None
         self._places: dict[ObjectKey, Unwrapped] = {}
         self._kinds: dict[GroupKind, dict[ObjectKey, Unwrapped]] = defaultdict(dict)
         self._wanted: set[GroupKind] = set()
-        context.mirror.listen(self._wrapper_changed, WRAPPER)
+        context.hub_cache.listen(self._wrapper_changed, WRAPPER)
 
     def listen(self, on_change: Listener, on_state: Callable[[GroupKind], None]) -> None:
         self._on_change, self._on_state = on_change, on_state
@@ -90,7 +90,7 @@ class WrappedTemplates:
     def stored_under(self, kind: GroupKind) -> tuple[GroupKind, str]:
         return WRAPPER.group_kind, f"{WRAPPER.plural}.{WRAPPER.group_kind.group}"
 
-    async def revise(self, store: Store, template: Object, patch: Object) -> bool:
+    async def revise(self, store: CachingWriter, template: Object, patch: Object) -> bool:
         wrapper = self._wrapper_of(template)
         if wrapper is None:
             return False
@@ -98,7 +98,9 @@ class WrappedTemplates:
         await store.patch(self._wrappers, wrapper, {"metadata": guard, "spec": {"template": patch}})
         return True
 
-    async def report(self, store: Store, template: Object, status: Object | None, health: Condition | None) -> bool:
+    async def report(
+        self, store: CachingWriter, template: Object, status: Object | None, health: Condition | None
+    ) -> bool:
         wrapper = self._wrapper_of(template)
         if wrapper is None or health is None:
             return False
@@ -107,7 +109,7 @@ class WrappedTemplates:
             store, wrapper, ready, dig(wrapper, "status", "template") if status is None else status
         )
 
-    async def report_idle(self, store: Store, key: ObjectKey) -> bool:
+    async def report_idle(self, store: CachingWriter, key: ObjectKey) -> bool:
         found = self._find(key)
         wrapper = self._wrappers.get(found.place.namespace, found.place.name) if found else None
         if found is None or wrapper is None:
@@ -116,7 +118,9 @@ class WrappedTemplates:
         ready = Condition(_READY, False, reason, message, wrapper["metadata"]["generation"])
         return await self._write_status(store, wrapper, ready, None)
 
-    async def _write_status(self, store: Store, wrapper: Object, ready: Condition, merged: Object | None) -> bool:
+    async def _write_status(
+        self, store: CachingWriter, wrapper: Object, ready: Condition, merged: Object | None
+    ) -> bool:
         conditions = stored_conditions([ready], wrapper, self._context.settings.clock())
         return await store.report(self._wrappers, wrapper, {"conditions": conditions, "template": merged})
 
@@ -131,7 +135,7 @@ class WrappedTemplates:
     def _wrapper_changed(self, old: Object | None, new: Object | None) -> None:
         before = self._take_out(old) if old else None
         after = self._put_in(new) if new else None
-        if self._wrappers.echoes.explain(old, new):
+        if self._wrappers.own_writes.explain(old, new):
             return
         if before and after and ObjectKey.of(before) == ObjectKey.of(after):
             self._tell(before, after)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Self
 
 from .process import WorkerLost, WorkerProcess
-from .protocol import Reply, Request
+from .protocol import ScriptReply, ScriptRequest
 
 with contextlib.suppress(ImportError):
     import orjson
@@ -44,24 +44,24 @@ class LuaPool:
             for worker in self._busy:
                 worker.kill()
 
-    def run(self, owner: str, request: Request) -> Reply:
+    def run(self, owner: str, request: ScriptRequest) -> ScriptReply:
         """The requests of one `owner` take turns, so that its endless loops can occupy only one worker."""
         try:
             line = orjson.dumps(request, option=orjson.OPT_APPEND_NEWLINE)
         except orjson.JSONEncodeError as error:
-            return Reply(failure=f"the input is not JSON: {error}")
+            return ScriptReply(failure=f"the input is not JSON: {error}")
         key = hashlib.sha256(line).digest()
         if known := self._replies.get(key):
-            return Reply(**orjson.loads(known))
+            return ScriptReply(**orjson.loads(known))
 
         try:
             with self._turn_of(owner), self._slots, self._worker() as worker:
                 answer = worker.exchange(line)
-                reply = Reply(**orjson.loads(answer))
+                reply = ScriptReply(**orjson.loads(answer))
                 if reply.retire:
                     worker.kill()
         except WorkerLost as error:
-            return Reply(failure=str(error))
+            return ScriptReply(failure=str(error))
         if reply.repeatable:
             self._replies.put(key, answer)
         return reply

@@ -13,7 +13,7 @@ READY = b"ready\n"
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ScriptRequest:
     source: str
     function: str
     arguments: list[Any] | None = None
@@ -22,7 +22,7 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class ScriptReply:
     values: list[Any] = field(default_factory=list)
     """Every empty table is an empty list, since Lua cannot tell the two apart."""
     repeatable: bool = False

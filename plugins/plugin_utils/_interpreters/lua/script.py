@@ -12,7 +12,7 @@ from ..._api.objects import Object, canonical, dig
 from ..interpreter import InterpreterError
 from . import shapes
 from .pool import LuaPool
-from .protocol import Request
+from .protocol import ScriptRequest
 from .tables import restored, without_empty_tables
 
 _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "namespace"), ("metadata", "name"))
@@ -85,7 +85,9 @@ class Script:
         return edited
 
     def _run(self, arguments: list[Any] | None, results: int = 1) -> list[Any]:
-        reply = self.pool.run(self.customization, Request(self.source, self.operation.function, arguments, results))
+        reply = self.pool.run(
+            self.customization, ScriptRequest(self.source, self.operation.function, arguments, results)
+        )
         if reply.failure is None:
             return reply.values
         secret = reply.may_quote_input and any(dig(argument, "kind") == "Secret" for argument in arguments or ())

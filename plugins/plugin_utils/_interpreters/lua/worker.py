@@ -18,14 +18,14 @@ from typing import Any
 from ..._api.errors import FlotillaError
 from . import kube
 from .dialect import with_known_escapes, with_ordered_tables
-from .protocol import CPU_SECONDS, MEMORY_MIB, READY, RESULT_MIB, Reply, Request
+from .protocol import CPU_SECONDS, MEMORY_MIB, READY, RESULT_MIB, ScriptReply, ScriptRequest
 
 with contextlib.suppress(ImportError):
     import orjson
     from lupa import lua52
 
 _LOCATION = re.compile(r"^(?:script:(\d{1,9}): |runtime:\d+: )+")
-_LONGEST_MESSAGE = 500
+_MAX_MESSAGE_LENGTH = 500
 _BLOATED_BYTES = 24 << 20
 _OUT_OF_MEMORY = f"used more than {MEMORY_MIB} MiB of memory; look for endless growth or recursion"
 
@@ -37,7 +37,7 @@ def serve(parent: int) -> None:
     runtime = _Runtime()
     _send(READY)
     for line in sys.stdin.buffer:
-        request = Request(**orjson.loads(line))
+        request = ScriptRequest(**orjson.loads(line))
         # Lua's hook cannot interrupt a string pattern. This timer's signal ends the process wherever it is.
         signal.setitimer(signal.ITIMER_PROF, 2 * CPU_SECONDS)
         reply = runtime.run(request)
@@ -70,28 +70,28 @@ class _Runtime:
             self._call_kube,
         )
 
-    def run(self, request: Request) -> Reply:
+    def run(self, request: ScriptRequest) -> ScriptReply:
         source = with_known_escapes(request.source)
         texts = (source, with_ordered_tables(source), request.function)
         try:
             call = self._run(*map(str.encode, texts), self._arguments(request), request.results)
         except lua52.LuaMemoryError:
-            return Reply(failure=_OUT_OF_MEMORY, retire=True)
+            return ScriptReply(failure=_OUT_OF_MEMORY, retire=True)
         finally:
             self._cap_memory(False)
 
         if call[b"failure"] is not None:
             return _failure(call)
         if (defined := call[b"defined"]) is not None:
-            found = f"; it defines {_text(defined)[:_LONGEST_MESSAGE]}" if defined else ""
-            return Reply(failure=f"the script must define a global function {request.function}{found}")
+            found = f"; it defines {_text(defined)[:_MAX_MESSAGE_LENGTH]}" if defined else ""
+            return ScriptReply(failure=f"the script must define a global function {request.function}{found}")
         values = orjson.loads(_text(call[b"json"] or b"[]"))
-        return Reply(values, call[b"repeatable"], retire=self._lua.get_memory_used() > _BLOATED_BYTES)
+        return ScriptReply(values, call[b"repeatable"], retire=self._lua.get_memory_used() > _BLOATED_BYTES)
 
     def _load(self, name: str) -> Any:
         return self._lua.compile((Path(__file__).parent / "runtime" / f"{name}.lua").read_bytes(), name="=runtime")
 
-    def _arguments(self, request: Request) -> Any:
+    def _arguments(self, request: ScriptRequest) -> Any:
         if request.arguments is None:
             return None
         return self._table({**dict(enumerate(request.arguments, 1)), "count": len(request.arguments)})
@@ -109,16 +109,16 @@ class _Runtime:
             return self._table({"failure": str(error)})
 
 
-def _failure(call: Any) -> Reply:
+def _failure(call: Any) -> ScriptReply:
     if call[b"out_of_time"]:
         failure = f"used more than {CPU_SECONDS} s of CPU time; look for an endless loop"
-        return Reply(failure=failure, line=call[b"line"], retire=True)
+        return ScriptReply(failure=failure, line=call[b"line"], retire=True)
     if call[b"failure"] == b"not enough memory":
-        return Reply(failure=_OUT_OF_MEMORY, line=call[b"line"], retire=True)
-    message = _text(call[b"failure"][:_LONGEST_MESSAGE])
+        return ScriptReply(failure=_OUT_OF_MEMORY, line=call[b"line"], retire=True)
+    message = _text(call[b"failure"][:_MAX_MESSAGE_LENGTH])
     location = _LOCATION.match(message)
     line = int(location[1]) if location and location[1] else call[b"line"]
-    return Reply(failure=_LOCATION.sub("", message), line=line, may_quote_input=True)
+    return ScriptReply(failure=_LOCATION.sub("", message), line=line, may_quote_input=True)
 
 
 def _text(raw: bytes) -> str:

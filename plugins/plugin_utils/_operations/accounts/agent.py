@@ -16,8 +16,8 @@ from ..._api.resources import CLUSTER, CONFIG_MAP, CRD, CUSTOMIZATION, LEASE, NA
 from ..._kube.client import Client
 from ..._kube.credentials import Endpoint
 from ..._kube.kubeconfig import parse, read_file
-from ..requests.recorder import Journal
-from .rbac import READ, blank, grant, provide, refuse_strangers, rule, withdraw
+from ..requests.recorder import ChangeRecorder
+from .rbac import READ, blank, check_ownership, ensure_absent, ensure_present, grant, rule
 from .tokens import Token, is_good, request_token
 
 _PRIVATE = 0o600
@@ -48,8 +48,8 @@ def is_agent_token(token: Token, member: str) -> bool:
     return token.is_of(_account(member))
 
 
-async def revoke_agent(hub: Client, member: str, journal: Journal) -> None:
-    await withdraw(hub, agent_objects(member), journal)
+async def revoke_agent(hub: Client, member: str, journal: ChangeRecorder) -> None:
+    await ensure_absent(hub, agent_objects(member), journal)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,9 +79,9 @@ class AgentFile:
             )
         return token
 
-    async def equip(self, hub: Client, journal: Journal) -> None:
-        await refuse_strangers(hub, agent_objects(self.member))
-        await provide(hub, agent_objects(self.member), journal)
+    async def equip(self, hub: Client, journal: ChangeRecorder) -> None:
+        await check_ownership(hub, agent_objects(self.member))
+        await ensure_present(hub, agent_objects(self.member), journal)
         token = self.token()
         if token and not await is_good(token, self.hub):
             token = None

@@ -12,8 +12,8 @@ from ..._api import names
 from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._api.resources import SECRET, SERVICE_ACCOUNT, Resource
 from ..._kube.client import Client
-from ..requests.recorder import Journal
-from ..requests.retry import eventually
+from ..requests.recorder import ChangeRecorder
+from ..requests.retry import poll_until
 from ..requests.system_objects import ensure_namespace
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -22,7 +22,7 @@ _NAMESPACE = names.CREDENTIALS_NAMESPACE
 _LABELS = {"app.kubernetes.io/managed-by": names.FIELD_MANAGER}
 
 
-async def ensure_token(member: Client, hub_id: str, journal: Journal) -> str | None:
+async def ensure_token(member: Client, hub_id: str, journal: ChangeRecorder) -> str | None:
     """The account's token; None in check mode, if it has yet to be made."""
     name = _name(hub_id)
     await ensure_namespace(member, _NAMESPACE, journal, _LABELS)
@@ -40,10 +40,10 @@ async def ensure_token(member: Client, hub_id: str, journal: Journal) -> str | N
         f"{member.name} has issued no token for the ServiceAccount {_NAMESPACE}/{name}. "
         "Check that its token controller runs, or use credentials: copy or local."
     )
-    return await eventually(issued, complaint, seconds=30)
+    return await poll_until(issued, complaint, seconds=30)
 
 
-async def revoke(member: Client, hub_id: str, journal: Journal) -> None:
+async def revoke(member: Client, hub_id: str, journal: ChangeRecorder) -> None:
     await journal.delete(member, _ROLE_BINDING, await member.get(_ROLE_BINDING, "", _name(hub_id)))
 
 
@@ -56,7 +56,7 @@ def _name(hub_id: str) -> str:
     return f"flotilla-{hub_id}"
 
 
-async def _ensure(member: Client, journal: Journal, resource: Resource, wanted: Object) -> Object:
+async def _ensure(member: Client, journal: ChangeRecorder, resource: Resource, wanted: Object) -> Object:
     key = ObjectKey.of(wanted)
     stored = await member.get(resource, key.namespace, key.name)
     if stored and dig(stored, "metadata", "ownerReferences") == dig(wanted, "metadata", "ownerReferences"):

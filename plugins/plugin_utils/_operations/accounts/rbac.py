@@ -9,7 +9,7 @@ from ..._api.errors import InvalidInput
 from ..._api.objects import Object, ObjectKey, annotations_of, labels_of
 from ..._api.resources import Resource
 from ..._kube.client import Client
-from ..requests.recorder import Change, Journal
+from ..requests.recorder import Change, ChangeRecorder
 
 RBAC = "rbac.authorization.k8s.io"
 DEPLOYMENT = Resource("apps/v1", "Deployment", "deployments", True)
@@ -67,8 +67,8 @@ async def read(client: Client, obj: Object) -> Object | None:
     return await client.get(_RESOURCES[key.kind], key.namespace, key.name)
 
 
-async def refuse_strangers(client: Client, objects: Sequence[Object]) -> None:
-    """`provide` would overwrite an object of the same name and label it as ours, and `withdraw` then delete it."""
+async def check_ownership(client: Client, objects: Sequence[Object]) -> None:
+    """An object of the same name would otherwise be overwritten, labelled as ours, and deleted later."""
     for wanted in objects:
         stored = await read(client, wanted)
         if stored and not _is_ours(stored):
@@ -94,8 +94,8 @@ async def held_by_another(client: Client, objects: Iterable[Object]) -> str:
     )
 
 
-async def provide(client: Client, objects: Iterable[Object], journal: Journal) -> None:
-    """The caller has made sure of `refuse_strangers`, before its first write."""
+async def ensure_present(client: Client, objects: Iterable[Object], journal: ChangeRecorder) -> None:
+    """The caller has made sure of `check_ownership`, before its first write."""
     for wanted in objects:
         resource, stored = _RESOURCES[wanted["kind"]], await read(client, wanted)
         after = await client.apply(resource, wanted, dry_run=True, strict=True) if stored else wanted
@@ -107,7 +107,7 @@ async def provide(client: Client, objects: Iterable[Object], journal: Journal) -
         journal.changes.append(Change(summary, stored, after))
 
 
-async def withdraw(client: Client, objects: Collection[Object], journal: Journal) -> None:
+async def ensure_absent(client: Client, objects: Collection[Object], journal: ChangeRecorder) -> None:
     """Last first. An object of the same name stays if it is not labelled as ours, or is another reconciler's."""
     for obj in reversed([*objects]):
         stored = await read(client, obj)

@@ -9,7 +9,7 @@ from enum import IntEnum
 
 from ..._api import resources
 from ..._api.errors import InvalidInput
-from ..._api.field_errors import Fault, did_you_mean, refusal, refuse, wrong_type
+from ..._api.field_errors import FieldError, did_you_mean, refusal, refuse, wrong_type
 from ..._api.manifests import Manifest
 from ..._api.objects import GroupKind, Object, ObjectKey, dig, group_of
 from ..._api.patches import same
@@ -17,7 +17,7 @@ from ..._api.resources import CRD, SECRET, Resource
 from ..._api.validation.envelope import SERVER_METADATA, title_of
 from ..._api.validation.own_kinds import validate
 from ..._kube.discovery import Catalog
-from ..._planning.selection.policies import is_reserved_namespace, why_unselectable
+from ..._planning.selection.policies import exclusion_reason, is_reserved_namespace
 
 _MADE_ELSEWHERE = {
     resources.CLUSTER: "members are joined and changed with flotilla.kube.cluster",
@@ -28,7 +28,7 @@ _MADE_ELSEWHERE = {
 }
 
 
-class Stage(IntEnum):
+class ApplyOrder(IntEnum):
     """The order of storing. A running reconciler must never see a template before what governs it."""
 
     NAMESPACE = 0
@@ -42,28 +42,28 @@ class Stage(IntEnum):
 
 
 _STAGES = {
-    resources.NAMESPACE.group_kind: Stage.NAMESPACE,
-    CRD.group_kind: Stage.DEFINITION,
-    resources.CUSTOMIZATION.group_kind: Stage.CUSTOMIZATION,
-    resources.OVERRIDE_POLICY.group_kind: Stage.OVERRIDE,
-    resources.CLUSTER_OVERRIDE_POLICY.group_kind: Stage.OVERRIDE,
-    resources.PROPAGATION_POLICY.group_kind: Stage.POLICY,
-    resources.CLUSTER_PROPAGATION_POLICY.group_kind: Stage.POLICY,
-    resources.CLUSTER_TAINT_POLICY.group_kind: Stage.POLICY,
-    resources.CONFIG_MAP.group_kind: Stage.PREREQUISITE,
-    SECRET.group_kind: Stage.PREREQUISITE,
-    resources.SERVICE_ACCOUNT.group_kind: Stage.PREREQUISITE,
-    GroupKind("", "PersistentVolumeClaim"): Stage.PREREQUISITE,
-    GroupKind("node.k8s.io", "RuntimeClass"): Stage.PREREQUISITE,
-    GroupKind("rbac.authorization.k8s.io", "ClusterRole"): Stage.PREREQUISITE,
-    GroupKind("rbac.authorization.k8s.io", "Role"): Stage.PREREQUISITE,
-    GroupKind("scheduling.k8s.io", "PriorityClass"): Stage.PREREQUISITE,
-    resources.REBALANCER.group_kind: Stage.REBALANCER,
+    resources.NAMESPACE.group_kind: ApplyOrder.NAMESPACE,
+    CRD.group_kind: ApplyOrder.DEFINITION,
+    resources.CUSTOMIZATION.group_kind: ApplyOrder.CUSTOMIZATION,
+    resources.OVERRIDE_POLICY.group_kind: ApplyOrder.OVERRIDE,
+    resources.CLUSTER_OVERRIDE_POLICY.group_kind: ApplyOrder.OVERRIDE,
+    resources.PROPAGATION_POLICY.group_kind: ApplyOrder.POLICY,
+    resources.CLUSTER_PROPAGATION_POLICY.group_kind: ApplyOrder.POLICY,
+    resources.CLUSTER_TAINT_POLICY.group_kind: ApplyOrder.POLICY,
+    resources.CONFIG_MAP.group_kind: ApplyOrder.PREREQUISITE,
+    SECRET.group_kind: ApplyOrder.PREREQUISITE,
+    resources.SERVICE_ACCOUNT.group_kind: ApplyOrder.PREREQUISITE,
+    GroupKind("", "PersistentVolumeClaim"): ApplyOrder.PREREQUISITE,
+    GroupKind("node.k8s.io", "RuntimeClass"): ApplyOrder.PREREQUISITE,
+    GroupKind("rbac.authorization.k8s.io", "ClusterRole"): ApplyOrder.PREREQUISITE,
+    GroupKind("rbac.authorization.k8s.io", "Role"): ApplyOrder.PREREQUISITE,
+    GroupKind("scheduling.k8s.io", "PriorityClass"): ApplyOrder.PREREQUISITE,
+    resources.REBALANCER.group_kind: ApplyOrder.REBALANCER,
 }
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ApplyItem:
     source: str
     resource: Resource
     body: Object = field(repr=False)
@@ -73,8 +73,8 @@ class Entry:
         return ObjectKey.of(self.body)
 
     @property
-    def stage(self) -> Stage:
-        return _STAGES.get(self.resource.group_kind, Stage.TEMPLATE)
+    def stage(self) -> ApplyOrder:
+        return _STAGES.get(self.resource.group_kind, ApplyOrder.TEMPLATE)
 
     @property
     def is_template(self) -> bool:
@@ -105,16 +105,16 @@ class Kinds:
             return self.exact(obj)
         return Resource(obj["apiVersion"], obj["kind"], "", namespaced=True)
 
-    def _unknown(self, obj: Object) -> Fault:
+    def _unknown(self, obj: Object) -> FieldError:
         if not self._catalog.is_certain_about(group_of(obj["apiVersion"])):
-            return Fault(("apiVersion",), f"{self._server} cannot say just now what it serves in this group")
+            return FieldError(("apiVersion",), f"{self._server} cannot say just now what it serves in this group")
         known = self._catalog.resources
         if versions := [resource.api_version for resource in known if resource.kind == obj["kind"]]:
-            return Fault(
+            return FieldError(
                 ("apiVersion",), f"{self._server} serves this kind only as {', '.join(dict.fromkeys(versions))}"
             )
         hint = did_you_mean(obj["kind"], (each.kind for each in known if each.api_version == obj["apiVersion"]))
-        return Fault(("kind",), f"{self._server} does not serve it{hint or '; add its CRD to the task'}")
+        return FieldError(("kind",), f"{self._server} does not serve it{hint or '; add its CRD to the task'}")
 
 
 def defined_resources(obj: Object) -> Iterator[Resource]:
@@ -131,14 +131,14 @@ def defined_resources(obj: Object) -> Iterator[Resource]:
 
 def admit(
     manifests: Sequence[Manifest], namespace: str, judge: Callable[[Object], Resource]
-) -> tuple[list[Entry], list[str]]:
+) -> tuple[list[ApplyItem], list[str]]:
     """The entries that passed, and the faults of the others. `judge` raises, or says where an object belongs."""
-    entries: dict[ObjectKey, Entry] = {}
+    entries: dict[ObjectKey, ApplyItem] = {}
     faults = []
     for manifest in manifests:
         try:
             resource = judge(manifest.body)
-            entry = Entry(manifest.source, resource, _to_send(manifest.body, resource, namespace))
+            entry = ApplyItem(manifest.source, resource, _to_send(manifest.body, resource, namespace))
         except InvalidInput as error:
             faults.append(f"{manifest.source}: {error}")
             continue
@@ -150,7 +150,7 @@ def admit(
 
 def admit_to_hub(
     manifests: Sequence[Manifest], namespace: str, find: Callable[[Object], Resource]
-) -> tuple[list[Entry], list[str]]:
+) -> tuple[list[ApplyItem], list[str]]:
     def judge(obj: Object) -> Resource:
         for resource, advice in _MADE_ELSEWHERE.items():
             if GroupKind.of(obj) == resource.group_kind:
@@ -163,7 +163,7 @@ def admit_to_hub(
     return [entry for entry in entries if entry.key not in barred], [*faults, *barred.values()]
 
 
-def admit_for_removal(manifests: Sequence[Manifest], namespace: str, kinds: Kinds) -> list[Entry]:
+def admit_for_removal(manifests: Sequence[Manifest], namespace: str, kinds: Kinds) -> list[ApplyItem]:
     """Only an object's name counts, so a policy needs no spec."""
     entries, faults = admit([_name_only(manifest) for manifest in manifests], namespace, kinds.nearest)
     for entry in entries:
@@ -181,8 +181,8 @@ def _name_only(manifest: Manifest) -> Manifest:
     return Manifest(manifest.source, {"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata})
 
 
-def _why_barred(entry: Entry) -> str:
-    if entry.is_template and (why := why_unselectable(entry.body)):
+def _why_barred(entry: ApplyItem) -> str:
+    if entry.is_template and (why := exclusion_reason(entry.body)):
         return f"cannot be propagated, because {why}; leave it out, or use flotilla.kube.work"
     if is_reserved_namespace(entry.key.namespace):
         return f"metadata.namespace: {entry.key.namespace} is reserved"

@@ -10,22 +10,22 @@ from ..._api.field_errors import refusal
 from ..._api.objects import GroupKind, Object, ObjectKey, digest
 from ..._api.patches import same
 from ..._api.resources import NAMESPACE
-from ..._api.validation.custom_kinds import structural_faults
+from ..._api.validation.custom_kinds import structural_errors
 from ..._api.validation.own_kinds import with_defaults
 from ..._kube.client import ONLY_IF_ABSENT, Client
 from ..._kube.errors import ApiError, Conflict, Forbidden, Invalid, NotFound, NotServed, TooLarge, Unauthorized
 from ..._planning.selection.generated_policy import is_generated
-from ..requests.batch import each
-from .checks import Entry, Stage, defined_resources
+from ..requests.batch import gather_or_cancel
+from .checks import ApplyItem, ApplyOrder, defined_resources
 
 # Objects whose namespace does not exist yet are tried in this one, under a name that nothing there has.
-STAND_IN = "default"
+FALLBACK_NAMESPACE = "default"
 _BOOKKEEPING = ("resourceVersion", "generation", "managedFields")
 
 
 @dataclass(frozen=True, slots=True)
-class Write:
-    entry: Entry
+class PlannedWrite:
+    entry: ApplyItem
     before: Object | None = field(repr=False)
     after: Object = field(repr=False)
     """As the server would store it; as it was given where the server could not be asked."""
@@ -42,62 +42,66 @@ def _content(obj: Object) -> Object:
     return {**obj, "metadata": metadata, "status": None}
 
 
-class Rehearsal:
+class DryRun:
     """`present` holds what the server has of the entries, and of their namespaces."""
 
-    def __init__(self, client: Client, entries: Sequence[Entry], present: Mapping[ObjectKey, Object]) -> None:
+    def __init__(self, client: Client, entries: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]) -> None:
         self.faults: list[str] = []
         self._client = client
         self._entries = entries
         self._present = present
         self._coming = [
-            entry.key for entry in entries if entry.stage is Stage.PREREQUISITE and entry.key not in present
+            entry.key for entry in entries if entry.stage is ApplyOrder.PREREQUISITE and entry.key not in present
         ]
         # By the kind that each defines; None for one that the server refused.
         self._new_definitions: dict[GroupKind, Object | None] = {}
 
-    async def run(self) -> list[Write]:
+    async def run(self) -> list[PlannedWrite]:
         """One for each entry that has no fault."""
-        definitions = [entry for entry in self._entries if entry.stage is Stage.DEFINITION]
-        first = await each(self._judge, definitions)
+        definitions = [entry for entry in self._entries if entry.stage is ApplyOrder.DEFINITION]
+        first = await gather_or_cancel(self._judge, definitions)
         for entry, outcome in zip(definitions, first, strict=True):
-            if isinstance(outcome, Write) and outcome.is_needed:
+            if isinstance(outcome, PlannedWrite) and outcome.is_needed:
                 self._new_definitions[defined_kind(outcome.after)] = outcome.after
             elif isinstance(outcome, str):
                 self._new_definitions |= dict.fromkeys(_kinds_named_by(entry))
-        rest = await each(self._judge, (entry for entry in self._entries if entry.stage is not Stage.DEFINITION))
+        rest = await gather_or_cancel(
+            self._judge, (entry for entry in self._entries if entry.stage is not ApplyOrder.DEFINITION)
+        )
         self.faults = [outcome for outcome in (*first, *rest) if isinstance(outcome, str)]
-        return [outcome for outcome in (*first, *rest) if isinstance(outcome, Write)]
+        return [outcome for outcome in (*first, *rest) if isinstance(outcome, PlannedWrite)]
 
-    async def _judge(self, entry: Entry) -> Write | str:
+    async def _judge(self, entry: ApplyItem) -> PlannedWrite | str:
         before, kind = self._present.get(entry.key), entry.resource.group_kind
-        untried = Write(entry, before, entry.body, verified=False)
+        untried = PlannedWrite(entry, before, entry.body, verified=False)
         if kind in self._new_definitions:
             crd = self._new_definitions[kind]
-            faults = structural_faults(entry.body, crd) if crd else []
+            faults = structural_errors(entry.body, crd) if crd else []
             return str(refusal(str(entry), faults)) if faults else untried
-        homeless = bool(entry.key.namespace) and namespace_key(entry.key.namespace) not in self._present
-        if not entry.is_template and (foreseen := _foreseen(entry, before, homeless)):
+        namespace_missing = bool(entry.key.namespace) and namespace_key(entry.key.namespace) not in self._present
+        if not entry.is_template and (foreseen := _foreseen(entry, before, namespace_missing)):
             return foreseen
         try:
-            return Write(entry, before, await self._try(entry, homeless))
+            return PlannedWrite(entry, before, await self._try(entry, namespace_missing))
         except Unauthorized:
             raise
         except ApiError as error:
-            if not isinstance(error, Invalid | TooLarge) and self._is_premature(error, homeless):
+            if not isinstance(error, Invalid | TooLarge) and self._is_premature(error, namespace_missing):
                 return untried
             return fault_of(entry, error)
 
-    async def _try(self, entry: Entry, homeless: bool) -> Object:
-        return await (self._try_as_new(entry, STAND_IN) if homeless else try_out(self._client, entry))
+    async def _try(self, entry: ApplyItem, namespace_missing: bool) -> Object:
+        return await (
+            self._try_as_new(entry, FALLBACK_NAMESPACE) if namespace_missing else dry_run_item(self._client, entry)
+        )
 
-    def _is_premature(self, error: ApiError, homeless: bool) -> bool:
+    def _is_premature(self, error: ApiError, namespace_missing: bool) -> bool:
         """Admission may look for a Role or a ServiceAccount of this task. The fields have been checked by then."""
-        if homeless and isinstance(error, Forbidden | NotFound):
+        if namespace_missing and isinstance(error, Forbidden | NotFound):
             return True
         return any(key.name in error.detail and key.kind.lower() in error.detail.lower() for key in self._coming)
 
-    async def _try_as_new(self, entry: Entry, namespace: str) -> Object:
+    async def _try_as_new(self, entry: ApplyItem, namespace: str) -> Object:
         key, metadata = entry.key, entry.body["metadata"]
 
         async def try_named(name: str) -> Object:
@@ -111,24 +115,24 @@ class Rehearsal:
         return {**reply, "metadata": reply["metadata"] | {"namespace": key.namespace, "name": key.name}}
 
 
-def _kinds_named_by(crd: Entry) -> list[GroupKind]:
+def _kinds_named_by(crd: ApplyItem) -> list[GroupKind]:
     return [resource.group_kind for resource in defined_resources(crd.body)]
 
 
-def _foreseen(entry: Entry, before: Object | None, homeless: bool) -> Write | None:
+def _foreseen(entry: ApplyItem, before: Object | None, namespace_missing: bool) -> PlannedWrite | None:
     """Our own kinds were validated here, which spares a dry run for each of hundreds of generated policies."""
     stored = with_defaults(entry.body)
     if before is None:
-        return Write(entry, None, stored) if homeless or is_generated(stored) else None
+        return PlannedWrite(entry, None, stored) if namespace_missing or is_generated(stored) else None
     is_current = is_generated(stored) and is_generated(before) and same(before["spec"], stored["spec"])
-    return Write(entry, before, before) if is_current else None
+    return PlannedWrite(entry, before, before) if is_current else None
 
 
-async def try_out(client: Client, entry: Entry) -> Object:
+async def dry_run_item(client: Client, entry: ApplyItem) -> Object:
     return await client.apply(entry.resource, entry.body, dry_run=True, strict=True)
 
 
-def fault_of(entry: Entry, error: ApiError) -> str:
+def fault_of(entry: ApplyItem, error: ApiError) -> str:
     return f"{entry}: {error if isinstance(error, NotServed) else error.detail}"
 
 

@@ -14,24 +14,24 @@ from ..._api.kinds.wrappers import wrap
 from ..._api.manifests import Manifest
 from ..._api.objects import GroupKind, Object
 from ..._api.resources import CLUSTER, CRD, NAMESPACE, WRAPPER, Resource
-from ..._fleet.member_credentials import MemberAccess
+from ..._fleet.member_credentials import MemberCredentials
 from ..._kube.client import Client
 from ..._kube.credentials import Connection
 from ..._kube.discovery import Catalog, Discovery
 from ..._kube.errors import ApiError, Forbidden, KubeError, NotFound
 from ..._planning.wrapped_templates import Unwrapped
 from ..requests.batch import read_objects
-from .checks import Entry, Stage, defined_resources
-from .dry_run import STAND_IN, Rehearsal, namespace_key, try_out
+from .checks import ApplyItem, ApplyOrder, defined_resources
+from .dry_run import FALLBACK_NAMESPACE, DryRun, dry_run_item, namespace_key
 
 _CONTACT_SECONDS = 10.0
 _ADDRESSES = ("clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "ipFamilyPolicy", "nodePort")
 
 
-class Examiners:
+class WrappedValidator:
     """`catalog` finds them, and so comes before `faults`."""
 
-    def __init__(self, hub: Client, access: MemberAccess) -> None:
+    def __init__(self, hub: Client, access: MemberCredentials) -> None:
         self._hub = hub
         self._access = access
         self._on_hub = Catalog(())
@@ -67,11 +67,11 @@ class Examiners:
                         self._members[resource] = cluster.name, connection
                         unfound.remove((resource.api_version, resource.kind))
 
-    async def faults(self, entries: Sequence[Entry]) -> list[str]:
+    async def faults(self, entries: Sequence[ApplyItem]) -> list[str]:
         """`entries` are new or changed, so a CRD among them outranks what any server has."""
         redefined = {defined_kind(entry.body) for entry in entries if _is_definition(entry)}
-        on_hub: list[Entry] = []
-        on_members: dict[Resource, list[Entry]] = defaultdict(list)
+        on_hub: list[ApplyItem] = []
+        on_members: dict[Resource, list[ApplyItem]] = defaultdict(list)
         for entry in entries:
             resource, kind = entry.resource, entry.resource.group_kind
             if kind in redefined or self._on_hub.find(resource.api_version, resource.kind):
@@ -80,7 +80,7 @@ class Examiners:
                 on_members[resource].append(entry)
             elif kind in self._definitions:
                 redefined.add(kind)
-                on_hub += [Entry("the hub", CRD, wrap(self._definitions[kind])["spec"]["template"]), entry]
+                on_hub += [ApplyItem("the hub", CRD, wrap(self._definitions[kind])["spec"]["template"]), entry]
         faults = await _examine(self._hub, on_hub)
         for resource, theirs in on_members.items():
             name, connection = self._members[resource]
@@ -89,8 +89,8 @@ class Examiners:
         return faults
 
 
-def _is_definition(entry: Entry) -> bool:
-    return entry.stage is Stage.DEFINITION and any(defined_resources(entry.body))
+def _is_definition(entry: ApplyItem) -> bool:
+    return entry.stage is ApplyOrder.DEFINITION and any(defined_resources(entry.body))
 
 
 def _resource_of(template: Object) -> Resource:
@@ -99,28 +99,28 @@ def _resource_of(template: Object) -> Resource:
     return Resource(template["apiVersion"], template["kind"], template["kind"].lower(), namespaced)
 
 
-async def _examine(server: Client, entries: Sequence[Entry]) -> list[str]:
+async def _examine(server: Client, entries: Sequence[ApplyItem]) -> list[str]:
     namespaces = {entry.key.namespace for entry in entries} - {""}
     try:
         present = await read_objects(server, [(NAMESPACE, namespace_key(name)) for name in namespaces])
     except Forbidden:
         present = {}
-    trial = _Trial(server, entries, present)
+    trial = _DryRunResult(server, entries, present)
     await trial.run()
     return trial.faults
 
 
-class _Trial(Rehearsal):
+class _DryRunResult(DryRun):
     """Asks only whether an object is well-formed. What this server runs, allows or has allocated is no matter."""
 
-    async def _try(self, entry: Entry, homeless: bool) -> Object:
+    async def _try(self, entry: ApplyItem, namespace_missing: bool) -> Object:
         if entry.resource.group_kind == GroupKind("", "Service") and isinstance(entry.body.get("spec"), dict):
             entry = replace(entry, body={**entry.body, "spec": _unallocated(entry.body["spec"])})
         if not entry.key.namespace:
-            return await try_out(self._client, entry)
-        return await self._try_as_new(entry, STAND_IN if homeless else entry.key.namespace)
+            return await dry_run_item(self._client, entry)
+        return await self._try_as_new(entry, FALLBACK_NAMESPACE if namespace_missing else entry.key.namespace)
 
-    def _is_premature(self, error: ApiError, homeless: bool) -> bool:
+    def _is_premature(self, error: ApiError, namespace_missing: bool) -> bool:
         return isinstance(error, Forbidden | NotFound)
 
 

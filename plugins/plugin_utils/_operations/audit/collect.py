@@ -14,33 +14,33 @@ from ..._api.kinds.karmada import WORK_ID_LABEL
 from ..._api.kinds.works import Work
 from ..._api.objects import Object, ObjectKey
 from ..._api.resources import CLUSTER, LEASE
-from ..._engine.core.options import Settings
+from ..._engine.core.options import EngineOptions
 from ..._fleet.hub_queries import search_templates
 from ..._fleet.karmada_guard import is_karmadas_lease
-from ..._fleet.member_connection import Link
+from ..._fleet.member_connection import MemberConnection
 from ..._fleet.probe import require_ready
 from ..._fleet.scan import scan, scan_labelled
 from ..._interpreters.lua import LuaPool
 from ..._kube.client import Client
 from ..._kube.discovery import Catalog
-from ..._planning.audit.evaluate import Evidence, Survey, survey, wanted_versions
+from ..._planning.audit.evaluate import AuditResult, Evidence, evaluate, wanted_versions
 from ..._planning.audit.finding import still_standing
-from ..._planning.audit.member_scan import Holdings
-from ..._planning.audit.residuals import Stray, made_by_any, strays_among
-from ..._planning.karmada.member_objects import Estate
+from ..._planning.audit.member_scan import MemberScan
+from ..._planning.audit.residuals import UntrackedObject, made_by_any, untracked_among
+from ..._planning.karmada.member_objects import KarmadaObjects
 from ..._planning.state.admission import Rejection
 from ..._runtime.leader_election import live_holder
-from ..snapshot import HubContents, read_hub_or_karmada
+from ..snapshot import HubSnapshot, read_hub_or_karmada
 
 _PROBE_TIMEOUT = 10.0
 # Looks go on while a reconciler works its way through the findings, but not for ever.
-_MOST_LOOKS = 6
+_MAX_LOOKS = 6
 
 
 @dataclass(frozen=True, slots=True)
 class Audit:
-    contents: HubContents
-    survey: Survey
+    contents: HubSnapshot
+    survey: AuditResult
     holder: str = ""
     """A reconciler that was at work meanwhile."""
 
@@ -48,7 +48,7 @@ class Audit:
 @dataclass(frozen=True, slots=True)
 class Auditor:
     hub: Client
-    settings: Settings
+    settings: EngineOptions
     lua: LuaPool
     say: Callable[[str], None]
     recheck_after: float = 5.0
@@ -62,7 +62,7 @@ class Auditor:
         if not (holder or audit.contents.identity.is_karmada):
             return audit
         standing = audit.survey.findings
-        for _look in range(_MOST_LOOKS - 1):
+        for _look in range(_MAX_LOOKS - 1):
             if not standing:
                 break
             busy = f"{holder} is at work" if holder else "Karmada may be at work"
@@ -75,11 +75,11 @@ class Auditor:
         return Audit(audit.contents, replace(audit.survey, findings=standing), holder)
 
     @contextlib.asynccontextmanager
-    async def link_to(self, name: str, contents: HubContents) -> AsyncIterator[tuple[Link, Catalog]]:
+    async def link_to(self, name: str, contents: HubSnapshot) -> AsyncIterator[tuple[MemberConnection, Catalog]]:
         """Raises unless the member is ready, and is the very cluster that was joined."""
         cluster = _cluster_named(name, contents)
         connection = await self.settings.access.look_up(self.hub, cluster)
-        link = Link(name, connection, contents.identity.id, lambda old, new: None, lambda cache: None)
+        link = MemberConnection(name, connection, contents.identity.id, lambda old, new: None, lambda cache: None)
         try:
             yield link, await require_ready(link.client, link.discovery, cluster, _PROBE_TIMEOUT)
         finally:
@@ -93,10 +93,10 @@ class Auditor:
 
     async def _look(self) -> Audit:
         contents = await read_hub_or_karmada(self.hub)
-        forecast = contents.forecast(self.lua, self.settings.timed_by(self.hub).clock())
-        chosen = self._chosen(forecast.world.clusters.keys())
-        plans = await asyncio.to_thread(contents.present_plans, forecast)
-        works = forecast.ledger.stored.works
+        planner = contents.planner(self.lua, self.settings.timed_by(self.hub).clock())
+        chosen = self._chosen(planner.snapshot.clusters.keys())
+        plans = await asyncio.to_thread(contents.present_plans, planner)
+        works = planner.binding_index.stored.works
         self.say(f"the hub has {len(plans)} workloads; reading {len(chosen)} members")
 
         versions = wanted_versions(plans.values(), works)
@@ -104,26 +104,29 @@ class Auditor:
         members = dict(zip(chosen, read, strict=True))
         if contents.identity.is_karmada:
             members = {
-                name: Estate(name, works).for_audit(held, contents.identity.id) for name, held in members.items()
+                name: KarmadaObjects(name, works).for_audit(held, contents.identity.id)
+                for name, held in members.items()
             }
-        rejections = forecast.rejections
-        strays = _strays(members, works, rejections, contents.identity.id)
-        unplanned = ({work.key for work in works if work.key} | {stray.key for stray in strays}) - plans.keys()
+        rejections = planner.rejections
+        untracked_objects = _strays(members, works, rejections, contents.identity.id)
+        unplanned = (
+            {work.key for work in works if work.key} | {untracked.key for untracked in untracked_objects}
+        ) - plans.keys()
         search = await search_templates(self.hub, unplanned, contents.identity)
         evidence = Evidence(
             hub_id=contents.identity.id,
-            world=forecast.world,
+            snapshot=planner.snapshot,
             plans=plans,
             works=works,
             members=members,
-            strays=strays,
+            untracked_objects=untracked_objects,
             templates=search.found.union(key for key, plan in plans.items() if plan.workload.template),
             unreadable={**search.unreadable, **contents.coverage.unreadable},
             kinds_with_status=contents.kinds_with_status,
             rejections=rejections,
             on_karmada=contents.identity.is_karmada,
         )
-        return Audit(contents, await asyncio.to_thread(survey, evidence))
+        return Audit(contents, await asyncio.to_thread(evaluate, evidence))
 
     def _chosen(self, clusters: Collection[str]) -> list[str]:
         if self.settings.clusters is None:
@@ -134,28 +137,28 @@ class Auditor:
             raise InvalidInput(f"clusters: no member is named {', '.join(sorted(unknown))}.")
         return sorted(self.settings.clusters)
 
-    async def _read(self, name: str, contents: HubContents, in_full: Collection[tuple[str, str]]) -> Holdings:
+    async def _read(self, name: str, contents: HubSnapshot, in_full: Collection[tuple[str, str]]) -> MemberScan:
         try:
             async with self.link_to(name, contents) as (link, catalog):
                 if contents.identity.is_karmada:
                     return await scan_labelled(link.client, catalog, WORK_ID_LABEL, in_full)
                 return await scan(link.client, catalog, contents.identity.id, in_full)
         except FlotillaError as error:
-            return Holdings(failure=str(error), was_tried=not is_pulled(_cluster_named(name, contents)))
+            return MemberScan(failure=str(error), was_tried=not is_pulled(_cluster_named(name, contents)))
 
 
-def _cluster_named(name: str, contents: HubContents) -> Object:
+def _cluster_named(name: str, contents: HubSnapshot) -> Object:
     return contents.objects[ObjectKey(*CLUSTER.group_kind, "", name)]
 
 
 def _strays(
-    members: Mapping[str, Holdings], works: Collection[Work], rejections: Iterable[Rejection], hub_id: str
-) -> list[Stray]:
+    members: Mapping[str, MemberScan], works: Collection[Work], rejections: Iterable[Rejection], hub_id: str
+) -> list[UntrackedObject]:
     rejected = {each.key for each in rejections}
     by_cluster: dict[str, list[Work]] = {}
     for work in works:
         by_cluster.setdefault(work.cluster, []).append(work)
-    strays: list[Stray] = []
-    for name, holdings in members.items():
-        strays += strays_among(holdings.objects.values(), by_cluster.get(name, ()), name, hub_id)
-    return [stray for stray in strays if not made_by_any(stray, rejected)]
+    untracked_objects: list[UntrackedObject] = []
+    for name, member_scan in members.items():
+        untracked_objects += untracked_among(member_scan.objects.values(), by_cluster.get(name, ()), name, hub_id)
+    return [untracked for untracked in untracked_objects if not made_by_any(untracked, rejected)]

@@ -13,17 +13,17 @@ from ..._api import names
 from ..._api.errors import FlotillaError
 from ..._api.resources import WORK
 from ..._fleet.hub_queries import read_bindings, search_templates
-from ..._fleet.karmada_guard import refuse_beside_karmada
-from ..._fleet.residuals import Sweeper
-from ..._fleet.write_counts import Change, Journal
+from ..._fleet.karmada_guard import ensure_karmada_stopped
+from ..._fleet.residuals import ResidualCollector
+from ..._fleet.write_counts import WriteCounts, WriteKind
 from ..._kube.client import Client
 from ..._planning.audit.finding import Finding, FindingType, StatusLink
-from ..._planning.audit.repair_plan import Consent, Removal, removals
-from ..._planning.simulation.converge import settle
-from ..._planning.simulation.hub_controllers import anticipated
-from ..._planning.simulation.planner import Forecast
+from ..._planning.audit.repair_plan import PlannedRemoval, RepairOptions, removals
+from ..._planning.simulation.converge import simulate
+from ..._planning.simulation.hub_controllers import simulate_hub_controllers
+from ..._planning.simulation.planner import OfflinePlanner
 from ..._runtime.holder_identity import new_identity
-from ..._runtime.leader_election import Lease
+from ..._runtime.leader_election import LeaderElector
 from ..run.runner import converge
 from .collect import Audit, Auditor
 
@@ -31,12 +31,12 @@ from .collect import Audit, Auditor
 @dataclass(frozen=True, slots=True)
 class RepairPlan:
     audit: Audit
-    removals: Sequence[Removal]
-    spared: Sequence[Removal]
+    removals: Sequence[PlannedRemoval]
+    spared: Sequence[PlannedRemoval]
     """Those that need a consent that was not given."""
 
     @property
-    def deletions(self) -> list[Removal]:
+    def deletions(self) -> list[PlannedRemoval]:
         return [removal for removal in self.removals if removal.deletes]
 
     @property
@@ -69,24 +69,24 @@ class RepairPlan:
         }
 
         def is_in_sight(finding: Finding) -> bool:
-            holdings = after.survey.evidence.members.get(finding.cluster or "")
+            member_scan = after.survey.evidence.members.get(finding.cluster or "")
             about_member = finding.link is StatusLink.CLUSTER
-            return holdings is None or about_member or holdings.shows(finding.subject.key.group_kind)
+            return member_scan is None or about_member or member_scan.shows(finding.subject.key.group_kind)
 
         gone = (finding for finding in self.addressed if finding.matter not in remaining)
         return [finding for finding in gone if finding.place not in turned and is_in_sight(finding)]
 
 
-async def plan_repair(auditor: Auditor, audit: Audit, consent: Consent) -> RepairPlan:
+async def plan_repair(auditor: Auditor, audit: Audit, consent: RepairOptions) -> RepairPlan:
     contents, now = audit.contents, math.ceil(auditor.settings.timed_by(auditor.hub).clock())
-    forecast = Forecast(anticipated(contents.objects, now), auditor.lua, now, contents.coverage)
-    outcomes = await asyncio.to_thread(settle, forecast)
+    planner = OfflinePlanner(simulate_hub_controllers(contents.objects, now), auditor.lua, now, contents.coverage)
+    outcomes = await asyncio.to_thread(simulate, planner)
     # Beside a live reconciler, the last look may show a residual or an orphan that is only passing.
     standing = {finding.place for finding in audit.survey.findings}
     found = [
         removal
         for removal in removals(audit.survey, outcomes)
-        if not (removal.stray or removal.orphan) or removal.place in standing
+        if not (removal.untracked or removal.orphan) or removal.place in standing
     ]
     allowed = [removal for removal in found if removal.is_allowed(consent)]
     return RepairPlan(audit, allowed, [removal for removal in found if not removal.is_allowed(consent)])
@@ -101,11 +101,11 @@ class Repair:
 
     async def carry_out(self, timeout: float) -> None:
         """Residuals go last: by then the engine has judged each missing template, and moved what has to move."""
-        await refuse_beside_karmada(self.auditor.hub)
+        await ensure_karmada_stopped(self.auditor.hub)
         began = self.auditor.settings.timed_by(self.auditor.hub).clock()
         await self._withdraw_orphans()
         await self._converge(timeout)
-        clusters = {removal.cluster for removal in self.plan.removals if removal.stray}
+        clusters = {removal.cluster for removal in self.plan.removals if removal.untracked}
         await asyncio.gather(*(self._sweep(cluster, began) for cluster in sorted(clusters)))
 
     async def _withdraw_orphans(self) -> None:
@@ -121,7 +121,7 @@ class Repair:
             guard = {"uid": work.stored["metadata"]["uid"]}
             patch = {"metadata": guard, "spec": {"flotilla": {"withdrawal": removal.order.value}}}
             await hub.merge_patch(WORK, work.namespace, work.name, patch)
-            self.counts[Change.WORK.value] += 1
+            self.counts[WriteKind.WORK.value] += 1
 
     async def _converge(self, timeout: float) -> None:
         auditor = self.auditor
@@ -135,11 +135,15 @@ class Repair:
 
     async def _sweep(self, cluster: str, began: float) -> None:
         auditor, contents = self.auditor, self.plan.audit.contents
-        orders = [(each.stray, each.order) for each in self.plan.removals if each.stray and each.cluster == cluster]
-        journal = Journal(auditor.say)
+        orders = [
+            (each.untracked, each.order) for each in self.plan.removals if each.untracked and each.cluster == cluster
+        ]
+        journal = WriteCounts(auditor.say)
         try:
             async with auditor.link_to(cluster, contents) as (link, _catalog), self._fenced(link.client) as writer:
-                sweeper = Sweeper(auditor.hub, contents.identity.id, link, writer, journal, lambda member: began)
+                sweeper = ResidualCollector(
+                    auditor.hub, contents.identity.id, link, writer, journal, lambda member: began
+                )
                 left = await sweeper.remove(orders)
             self.warnings += journal.warnings
             self.warnings += (f"{key} stays on {cluster}: {why}" for key, why in left.items())
@@ -150,7 +154,7 @@ class Repair:
     @contextlib.asynccontextmanager
     async def _fenced(self, member: Client) -> AsyncIterator[Client]:
         """Under the member's Lease if that is free. Another holder has no Work for a residual, and so ignores it."""
-        lease = Lease(self.auditor.hub, names.member_lease(member.name), new_identity(), lambda: None)
+        lease = LeaderElector(self.auditor.hub, names.member_lease(member.name), new_identity(), lambda: None)
         holding = asyncio.create_task(lease.run())
         try:
             await lease.tried.wait()

@@ -10,30 +10,30 @@ from ..._api.field_errors import explain
 from ..._api.kinds.works import has_identity
 from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._api.resources import CLUSTER, WORK
-from ..._engine.core.options import Settings
+from ..._engine.core.options import EngineOptions
 from ..._engine.manager import Engine, running
 from ..._engine.status import hub_pending, workloads_pending
 from ..._kube.client import Client
 from ..._planning.simulation.drain import DrainEffects
 from ..._planning.state.admission import template_of
 from ..preview import preview
-from ..requests.recorder import Journal
-from ..run.progress import Progress
-from ..run.runner import Run, attend
-from .spec import Profile
+from ..requests.recorder import ChangeRecorder
+from ..run.progress import ProgressReporter
+from ..run.runner import RunResult, attend
+from .spec import ClusterSpecUpdate
 
 _NAMED_IN_A_MESSAGE = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Remainder:
+class RemainingWorks:
     """What is still placed on a member."""
 
     works: list[Object]
     causes: str = ""
 
     @classmethod
-    async def read(cls, hub: Client, cluster: str, causes: str = "") -> Remainder:
+    async def read(cls, hub: Client, cluster: str, causes: str = "") -> RemainingWorks:
         return cls(await hub.list(WORK, names.execution_namespace(cluster)), causes)
 
     @property
@@ -46,7 +46,7 @@ class Remainder:
         }
         return [reference_to(by_key[key]) for key in sorted(by_key)]
 
-    def but(self, keys: Container[ObjectKey]) -> Remainder:
+    def but(self, keys: Container[ObjectKey]) -> RemainingWorks:
         """Without the Works of these templates."""
         others = (work for work in self.works if (key := template_of(work)) is None or key not in keys)
         return replace(self, works=list(others))
@@ -59,7 +59,7 @@ class Remainder:
         return f"{listing}. {advice}\n{self.causes}".rstrip()
 
 
-async def foresee_drain(hub: Client, name: str, profile: Profile) -> DrainEffects:
+async def preview_drain(hub: Client, name: str, profile: ClusterSpecUpdate) -> DrainEffects:
     """Call it before the Cluster is changed: a running reconciler would act on that at once."""
     stored = await hub.get(CLUSTER, "", name)
     if stored is None:
@@ -69,36 +69,36 @@ async def foresee_drain(hub: Client, name: str, profile: Profile) -> DrainEffect
 
 
 @dataclass(frozen=True, slots=True)
-class Evacuation:
+class Drain:
     """The member must already be drained or leaving: it is that which makes the engine move its workloads."""
 
     hub: Client
     cluster: str
-    settings: Settings
+    settings: EngineOptions
     say: Callable[[str], None]
     timeout: float
 
-    async def run(self, journal: Journal) -> Remainder:
-        before = await Remainder.read(self.hub, self.cluster)
+    async def run(self, journal: ChangeRecorder) -> RemainingWorks:
+        before = await RemainingWorks.read(self.hub, self.cluster)
         if journal.check_mode or not before.works:
             return before
-        progress = Progress(self.say)
+        progress = ProgressReporter(self.say)
         async with running(self.hub, self.settings, progress.note) as engine:
             reached = await attend(engine, progress, lambda: self._is_over(engine), self.timeout)
             pending = [*hub_pending(engine), *workloads_pending(engine, sorted(self._workloads(engine)))]
-            run = Run.of(engine, reached, pending)
+            run = RunResult.of(engine, reached, pending)
         if run.changed:
             counts = ", ".join(f"{count} {what}" for what, count in run.counts.items() if count)
             journal.note(f"run the engine: {counts}")
-        return await Remainder.read(self.hub, self.cluster, explain(run.pending))
+        return await RemainingWorks.read(self.hub, self.cluster, explain(run.pending))
 
     def _is_over(self, engine: Engine) -> bool:
         """An old copy stays until its successor is healthy, and the engine counts as converged meanwhile."""
         return engine.is_converged and not any(
             plan.bound.schedule.throttled
             or any(task.cluster == self.cluster and not task.suppressed for task in plan.binding.evictions)
-            for plan in engine.hub_half.plans.values()
+            for plan in engine.workload_controller.plans.values()
         )
 
     def _workloads(self, engine: Engine) -> Iterable[ObjectKey]:
-        return (key for key, works in engine.hub_half.ledger.works.items() if self.cluster in works)
+        return (key for key, works in engine.workload_controller.binding_index.works.items() if self.cluster in works)

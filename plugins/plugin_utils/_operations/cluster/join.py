@@ -18,7 +18,7 @@ from ..._api.objects import Object, dig, is_terminating
 from ..._api.resources import CLUSTER, CLUSTER_TAINT_POLICY
 from ..._fleet.capacity import measure
 from ..._fleet.hub_identity import read_identity
-from ..._fleet.member_credentials import MemberAccess, member_client
+from ..._fleet.member_credentials import MemberCredentials, member_client
 from ..._fleet.probe import PROBE_SECONDS, cluster_id, probe, probed_status
 from ..._kube.client import Client
 from ..._kube.credentials import Connection
@@ -27,13 +27,20 @@ from ..._kube.errors import CredentialsError, Forbidden, KubeError, Unauthorized
 from ..._planning.clusters.readiness import unknown_status
 from ..accounts import member_account
 from ..accounts.agent import AgentFile, revoke_agent
-from ..requests.recorder import Journal, put
-from ..requests.retry import despite_conflicts
+from ..requests.recorder import ChangeRecorder, put
+from ..requests.retry import retry_on_conflict
 from ..requests.system_objects import OWN_LABELS, ensure_namespace, remove_own_secret
-from .registration import LOCAL, SERVICE_ACCOUNT, Enrolment, PullEnrolment, checked_source, refuse_mistaken_identity
-from .spec import Profile
+from .registration import (
+    LOCAL,
+    SERVICE_ACCOUNT,
+    PullRegistration,
+    PushRegistration,
+    checked_source,
+    refuse_mistaken_identity,
+)
+from .spec import ClusterSpecUpdate
 
-_AnyEnrolment: TypeAlias = Enrolment | PullEnrolment
+_Registration: TypeAlias = PushRegistration | PullRegistration
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +48,8 @@ class Membership:
     """What the user asks for."""
 
     name: str
-    profile: Profile = field(default_factory=Profile)
-    access: MemberAccess = field(default_factory=MemberAccess)
+    profile: ClusterSpecUpdate = field(default_factory=ClusterSpecUpdate)
+    access: MemberCredentials = field(default_factory=MemberCredentials)
     """Its kubeconfig is also the one to join with."""
     context: str | None = None
     credentials: str | None = None
@@ -53,7 +60,7 @@ class Membership:
     agent: AgentFile | None = None
 
 
-async def join(hub: Client, membership: Membership, journal: Journal) -> Object:
+async def join(hub: Client, membership: Membership, journal: ChangeRecorder) -> Object:
     """Returns the Cluster as it is, or in check mode would be."""
     identity = await read_identity(hub)
     stored = await _stored(hub, membership.name)
@@ -62,35 +69,35 @@ async def join(hub: Client, membership: Membership, journal: Journal) -> Object:
     if membership.agent or membership.member_id:
         raise InvalidInput(f"{membership.name}: agent_kubeconfig and member_id need sync_mode: pull.")
     if not _brings_credentials(membership, stored):
-        return await despite_conflicts(lambda: _write(hub, membership, None, journal))
+        return await retry_on_conflict(lambda: _write(hub, membership, None, journal))
 
     mode = membership.credentials or _mode(stored) or SERVICE_ACCOUNT
     context = membership.context or (dig(stored, "spec", "flotilla", "context") if mode == LOCAL else None)
     given = Connection(membership.access.local_kubeconfig, context, environment=membership.access.environment)
     source = checked_source(membership.name, mode, given)
     async with Client(source, name=membership.name, timeout=PROBE_SECONDS) as member:
-        enrolment = Enrolment(membership.name, mode, source, member, await cluster_id(member))
-        await refuse_mistaken_identity(hub, enrolment, rebuilt=membership.rebuilt)
-        await despite_conflicts(lambda: _rehearse(hub, membership, enrolment))
+        registration = PushRegistration(membership.name, mode, source, member, await cluster_id(member))
+        await refuse_mistaken_identity(hub, registration, rebuilt=membership.rebuilt)
+        await retry_on_conflict(lambda: _dry_run(hub, membership, registration))
 
-        await despite_conflicts(lambda: enrolment.store(hub, identity.id, journal))
+        await retry_on_conflict(lambda: registration.store(hub, identity.id, journal))
         if is_pulled(stored):
             await revoke_agent(hub, membership.name, journal)
         renewed = bool(journal.changes)
         await ensure_namespace(hub, names.execution_namespace(membership.name), journal, OWN_LABELS)
-        cluster = await despite_conflicts(lambda: _write(hub, membership, enrolment, journal))
+        cluster = await retry_on_conflict(lambda: _write(hub, membership, registration, journal))
         if stored is None and not journal.check_mode:
-            await _yield_to_twin(hub, cluster, enrolment, journal)
-        await enrolment.retire_others(hub, identity.id, journal)
+            await _yield_to_twin(hub, cluster, registration, journal)
+        await registration.retire_others(hub, identity.id, journal)
 
-    another = dig(stored, "spec", "id") != enrolment.member_id
+    another = dig(stored, "spec", "id") != registration.member_id
     if not journal.check_mode and (renewed or another or find_condition(cluster, "Ready") is None):
         return await _record_first_probe(hub, cluster, membership.access, journal)
     return cluster
 
 
 async def _join_pulling(
-    hub: Client, membership: Membership, stored: Object | None, hub_id: str, journal: Journal
+    hub: Client, membership: Membership, stored: Object | None, hub_id: str, journal: ChangeRecorder
 ) -> Object:
     name, agent = membership.name, membership.agent
     if membership.credentials:
@@ -99,9 +106,9 @@ async def _join_pulling(
         agent.token()
     elif not is_pulled(stored):
         raise InvalidInput(f"{name}: give agent_kubeconfig, the file that is to hold its agent's credential.")
-    enrolment = PullEnrolment(name, await _pulling_id(membership, stored))
-    await refuse_mistaken_identity(hub, enrolment, rebuilt=membership.rebuilt)
-    await despite_conflicts(lambda: _rehearse(hub, membership, enrolment))
+    registration = PullRegistration(name, await _pulling_id(membership, stored))
+    await refuse_mistaken_identity(hub, registration, rebuilt=membership.rebuilt)
+    await retry_on_conflict(lambda: _dry_run(hub, membership, registration))
 
     await ensure_namespace(hub, names.execution_namespace(name), journal, OWN_LABELS)
     if agent:
@@ -111,12 +118,12 @@ async def _join_pulling(
         with contextlib.suppress(CredentialsError, Forbidden, Unauthorized):
             async with await member_client(hub, stored, membership.access) as member:
                 await member_account.revoke(member, hub_id, journal)
-    cluster = await despite_conflicts(lambda: _write(hub, membership, enrolment, journal))
+    cluster = await retry_on_conflict(lambda: _write(hub, membership, registration, journal))
     if stored is None and not journal.check_mode:
-        await _yield_to_twin(hub, cluster, enrolment, journal)
+        await _yield_to_twin(hub, cluster, registration, journal)
     await remove_own_secret(hub, name, journal)
 
-    known = find_condition(cluster, "Ready") and dig(stored, "spec", "id") == enrolment.member_id
+    known = find_condition(cluster, "Ready") and dig(stored, "spec", "id") == registration.member_id
     if known or journal.check_mode:
         return cluster
     # A Cluster with no status would count as ready.
@@ -166,10 +173,12 @@ def _brings_credentials(membership: Membership, stored: Object | None) -> bool:
     return needed or (membership.profile.state != "drained" and bool(has_kubeconfig or membership.context))
 
 
-async def _draft(hub: Client, membership: Membership, enrolment: _AnyEnrolment | None) -> tuple[Object | None, Object]:
+async def _draft(
+    hub: Client, membership: Membership, registration: _Registration | None
+) -> tuple[Object | None, Object]:
     """The Cluster as it is stored, and as it is wanted."""
     stored = await _stored(hub, membership.name)
-    if stored is None and enrolment is None:
+    if stored is None and registration is None:
         raise InvalidInput(f"{membership.name} was removed while it was being changed. Join it again.")
     blank = {"apiVersion": CLUSTER.api_version, "kind": CLUSTER.kind, "metadata": {"name": membership.name}}
     policy_taints = {
@@ -182,38 +191,42 @@ async def _draft(hub: Client, membership: Membership, enrolment: _AnyEnrolment |
     if CLUSTER_FINALIZER in wanted["metadata"].get("finalizers", ()):
         wanted["metadata"]["finalizers"].remove(CLUSTER_FINALIZER)
         wanted["spec"].get("flotilla", {}).pop("workloads", None)
-    return stored, enrolment.applied_to(wanted) if enrolment else wanted
+    return stored, registration.applied_to(wanted) if registration else wanted
 
 
-async def _rehearse(hub: Client, membership: Membership, enrolment: _AnyEnrolment | None) -> None:
+async def _dry_run(hub: Client, membership: Membership, registration: _Registration | None) -> None:
     """Has the hub refuse a bad name, label or taint now, and not after the member has been written to."""
-    stored, wanted = await _draft(hub, membership, enrolment)
+    stored, wanted = await _draft(hub, membership, registration)
     if stored is None:
         await hub.create(CLUSTER, wanted, dry_run=True)
     elif wanted != stored:
         await put(hub, CLUSTER, wanted, dry_run=True)
 
 
-async def _write(hub: Client, membership: Membership, enrolment: _AnyEnrolment | None, journal: Journal) -> Object:
+async def _write(
+    hub: Client, membership: Membership, registration: _Registration | None, journal: ChangeRecorder
+) -> Object:
     if journal.check_mode:
-        await _rehearse(hub, membership, enrolment)
-    stored, wanted = await _draft(hub, membership, enrolment)
+        await _dry_run(hub, membership, registration)
+    stored, wanted = await _draft(hub, membership, registration)
     if stored is None:
         return await journal.create(hub, CLUSTER, wanted)
     return await journal.update(hub, CLUSTER, stored, wanted)
 
 
-async def _yield_to_twin(hub: Client, cluster: Object, enrolment: _AnyEnrolment, journal: Journal) -> None:
+async def _yield_to_twin(hub: Client, cluster: Object, registration: _Registration, journal: ChangeRecorder) -> None:
     """Two forks can join one cluster under two names at the same moment. At least one sees the other here."""
     try:
-        await refuse_mistaken_identity(hub, enrolment, rebuilt=False)
+        await refuse_mistaken_identity(hub, registration, rebuilt=False)
     except InvalidInput:
         await journal.delete(hub, CLUSTER, cluster)
-        await remove_own_secret(hub, enrolment.name, journal)
+        await remove_own_secret(hub, registration.name, journal)
         raise
 
 
-async def _record_first_probe(hub: Client, cluster: Object, access: MemberAccess, journal: Journal) -> Object:
+async def _record_first_probe(
+    hub: Client, cluster: Object, access: MemberCredentials, journal: ChangeRecorder
+) -> Object:
     name, began = cluster["metadata"]["name"], hub.now()
     capacity = None
     async with await member_client(hub, cluster, access) as member:
@@ -228,6 +241,6 @@ async def _record_first_probe(hub: Client, cluster: Object, access: MemberAccess
         probed = {**current, "status": probed_status(current, result, result.ok, capacity, began)}
         return await put(hub, CLUSTER, probed, subresource="status")
 
-    recorded = await despite_conflicts(attempt)
+    recorded = await retry_on_conflict(attempt)
     journal.note(f"record the state of {name}")
     return recorded

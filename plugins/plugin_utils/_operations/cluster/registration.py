@@ -19,8 +19,8 @@ from ..._kube.client import Client
 from ..._kube.credentials import Connection, endpoint_of, portable_kubeconfig, resolve
 from ..._kube.errors import CredentialsError, Forbidden, Unauthorized
 from ..accounts import member_account
-from ..requests.recorder import Journal
-from ..requests.retry import eventually
+from ..requests.recorder import ChangeRecorder
+from ..requests.retry import poll_until
 from ..requests.system_objects import OWN_LABELS, remove_own_secret
 
 SERVICE_ACCOUNT, COPY, LOCAL = "service_account", "copy", "local"
@@ -30,7 +30,7 @@ _SUPERSEDED = ("secretRef", "insecureSkipTLSVerification", "proxyURL", "proxyHea
 
 
 @dataclass(frozen=True, slots=True)
-class Enrolment:
+class PushRegistration:
     """A member that has been identified, with the client that the user's own credentials give."""
 
     name: str
@@ -53,7 +53,7 @@ class Enrolment:
             spec["secretRef"] = {"namespace": names.CREDENTIALS_NAMESPACE, "name": self.name}
         return wanted
 
-    async def store(self, hub: Client, hub_id: str, journal: Journal) -> None:
+    async def store(self, hub: Client, hub_id: str, journal: ChangeRecorder) -> None:
         """Puts the credentials on the hub, once they are known to work."""
         if self.mode == LOCAL:
             return
@@ -72,7 +72,7 @@ class Enrolment:
                 hub, SECRET, {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}
             )
 
-    async def retire_others(self, hub: Client, hub_id: str, journal: Journal) -> None:
+    async def retire_others(self, hub: Client, hub_id: str, journal: ChangeRecorder) -> None:
         """Removes what another mode left, once the Cluster no longer uses it."""
         if self.mode == LOCAL:
             await remove_own_secret(hub, self.name, journal)
@@ -81,7 +81,7 @@ class Enrolment:
             with contextlib.suppress(Forbidden):
                 await member_account.revoke(self.member, hub_id, journal)
 
-    async def _kubeconfig(self, hub_id: str, journal: Journal) -> Object:
+    async def _kubeconfig(self, hub_id: str, journal: ChangeRecorder) -> Object:
         if self.mode == COPY:
             return portable_kubeconfig(self.source)
         token = await member_account.ensure_token(self.member, hub_id, journal)
@@ -100,11 +100,11 @@ class Enrolment:
                 f"{self.name} does not accept the credentials that were to be stored. "
                 "If it is behind a proxy that does its own authentication, use credentials: copy or local."
             )
-            await eventually(accepted, complaint, seconds=30)
+            await poll_until(accepted, complaint, seconds=30)
 
 
 @dataclass(frozen=True, slots=True)
-class PullEnrolment:
+class PullRegistration:
     """A member that fetches its Works. The hub knows who it is, but not how to reach it."""
 
     name: str
@@ -134,8 +134,10 @@ def checked_source(name: str, mode: str, source: Connection) -> Connection:
     return replace(source, context=context or None)
 
 
-async def refuse_mistaken_identity(hub: Client, enrolment: Enrolment | PullEnrolment, *, rebuilt: bool) -> None:
-    name, member_id = enrolment.name, enrolment.member_id
+async def refuse_mistaken_identity(
+    hub: Client, registration: PushRegistration | PullRegistration, *, rebuilt: bool
+) -> None:
+    name, member_id = registration.name, registration.member_id
     if member_id == await cluster_id(hub) and (await read_identity(hub)).templates != WRAPPED:
         raise InvalidInput(
             f"{name}: its credentials lead to the hub itself, which can be a member only with wrapped templates. "

@@ -19,7 +19,7 @@ _HEALTH_KEYS = (names.NOT_READY_TAINT, names.UNREACHABLE_TAINT)
 
 
 @dataclass(frozen=True, slots=True)
-class Profile:
+class ClusterSpecUpdate:
     """A field that is None is left as it is."""
 
     state: str = "present"

@@ -18,8 +18,8 @@ from ..._api.kinds.hubs import CLUSTER_FINALIZER
 from ..._api.objects import Object, ObjectKey, clone, dig, is_terminating
 from ..._api.resources import CLUSTER, LEASE, NAMESPACE, SECRET, WORK
 from ..._fleet.hub_identity import read_identity
-from ..._fleet.member_credentials import MemberAccess, member_client, secret_name
-from ..._fleet.probe import NOT_REACHABLE, PROBE_SECONDS, READY, Probe, probe
+from ..._fleet.member_credentials import MemberCredentials, member_client, secret_name
+from ..._fleet.probe import NOT_REACHABLE, PROBE_SECONDS, READY, ProbeResult, probe
 from ..._kube.client import Client
 from ..._kube.discovery import Discovery
 from ..._kube.errors import CredentialsError, Forbidden, KubeError, Unauthorized
@@ -27,30 +27,30 @@ from ..._planning.state.admission import template_of
 from ..._runtime.leader_election import live_holder
 from ..accounts import member_account
 from ..accounts.agent import revoke_agent
-from ..requests.recorder import Journal
-from ..requests.retry import despite_conflicts, eventually
+from ..requests.recorder import ChangeRecorder
+from ..requests.retry import poll_until, retry_on_conflict
 from ..requests.system_objects import remove_own_secret, strip_finalizers
-from .drain import Evacuation, Remainder
+from .drain import Drain, RemainingWorks
 from .registration import SERVICE_ACCOUNT
 
 _FINALIZER_SECONDS = 10
 
 
-class StillThere(FlotillaError):
+class UnjoinBlocked(FlotillaError):
     """The member cannot be removed without leaving something behind."""
 
 
 @dataclass(frozen=True, slots=True)
-class Departure:
+class UnjoinRequest:
     """What the user asks for."""
 
     name: str
-    access: MemberAccess
+    access: MemberCredentials
     workloads: str | None = None
     force: bool = False
 
 
-async def leave(hub: Client, departure: Departure, evacuation: Evacuation, journal: Journal) -> list[Object]:
+async def unjoin(hub: Client, departure: UnjoinRequest, evacuation: Drain, journal: ChangeRecorder) -> list[Object]:
     """Returns references to what stays on the member against the user's wish, which only `force` allows."""
     name = departure.name
     identity = await read_identity(hub)
@@ -59,22 +59,22 @@ async def leave(hub: Client, departure: Departure, evacuation: Evacuation, journ
         await _remove_leftovers(hub, name, journal)
         return []
 
-    works = (await Remainder.read(hub, name)).works
+    works = (await RemainingWorks.read(hub, name)).works
     # Towards its end a removal gives up its own credentials, so one that is resumed there cannot ask for them.
     finishing = is_terminating(cluster) and not works
     contact = await _contact(hub, cluster, departure.access)
     if not (contact.ok or departure.force or finishing):
-        raise StillThere(
+        raise UnjoinBlocked(
             f"{contact.message} {name} was not removed, because its copies cannot be deleted or released. "
             "Try again when it is back, or give force: true to leave them behind."
         )
 
-    keep = await despite_conflicts(lambda: _mark_as_leaving(hub, departure, journal)) == "keep"
-    await despite_conflicts(lambda: _withdraw_hand_made(hub, name, keep, journal))
-    remainder = Remainder([]) if journal.check_mode and contact.ok else await evacuation.run(journal)
+    keep = await retry_on_conflict(lambda: _mark_as_leaving(hub, departure, journal)) == "keep"
+    await retry_on_conflict(lambda: _withdraw_standalone_works(hub, name, keep, journal))
+    remainder = RemainingWorks([]) if journal.check_mode and contact.ok else await evacuation.run(journal)
     if remainder.works and not departure.force:
         advice = "Run this again, or give force: true to leave them behind."
-        raise StillThere(f"{name} is leaving, but still holds {remainder.described(advice)}")
+        raise UnjoinBlocked(f"{name} is leaving, but still holds {remainder.described(advice)}")
     left_behind = remainder.references
     await _abandon(hub, remainder.works, journal)
     if dig(cluster, "spec", "flotilla", "credentials") == SERVICE_ACCOUNT:
@@ -86,31 +86,31 @@ async def leave(hub: Client, departure: Departure, evacuation: Evacuation, journ
     return left_behind
 
 
-async def _contact(hub: Client, cluster: Object, access: MemberAccess) -> Probe:
+async def _contact(hub: Client, cluster: Object, access: MemberCredentials) -> ProbeResult:
     if is_pulled(cluster):
         return await _contact_through_agent(hub, cluster)
     try:
         member = await member_client(hub, cluster, access)
     except CredentialsError as error:
-        return Probe.failed(error)
+        return ProbeResult.failed(error)
     async with member:
         return await probe(member, Discovery(member), dig(cluster, "spec", "id", default=""), PROBE_SECONDS)
 
 
-async def _contact_through_agent(hub: Client, cluster: Object) -> Probe:
+async def _contact_through_agent(hub: Client, cluster: Object) -> ProbeResult:
     name = cluster["metadata"]["name"]
     if not await live_holder(hub, await hub.get(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(name))):
-        return Probe(False, False, NOT_REACHABLE, f"{name}: its agent is not running.")
+        return ProbeResult(False, False, NOT_REACHABLE, f"{name}: its agent is not running.")
     if not condition_holds(cluster, "Ready"):
-        return Probe(False, False, NOT_REACHABLE, f"{name}: its agent does not find it ready.")
-    return Probe(True, True, READY, "")
+        return ProbeResult(False, False, NOT_REACHABLE, f"{name}: its agent does not find it ready.")
+    return ProbeResult(True, True, READY, "")
 
 
-async def _mark_as_leaving(hub: Client, departure: Departure, journal: Journal) -> str:
+async def _mark_as_leaving(hub: Client, departure: UnjoinRequest, journal: ChangeRecorder) -> str:
     """Returns what is to become of the copies."""
     stored = await hub.get(CLUSTER, "", departure.name)
     if stored is None:
-        raise StillThere(f"{departure.name} was deleted by someone else just now. Run this again.")
+        raise UnjoinBlocked(f"{departure.name} was deleted by someone else just now. Run this again.")
     wanted = clone(stored)
     settings = wanted.setdefault("spec", {}).setdefault("flotilla", {})
     if is_terminating(stored):
@@ -123,9 +123,9 @@ async def _mark_as_leaving(hub: Client, departure: Departure, journal: Journal) 
     return str(settings["workloads"])
 
 
-async def _withdraw_hand_made(hub: Client, cluster: str, keep: bool, journal: Journal) -> None:
+async def _withdraw_standalone_works(hub: Client, cluster: str, keep: bool, journal: ChangeRecorder) -> None:
     """The engine withdraws the Works that it made. Those that users made go only when they are deleted."""
-    for stored in (await Remainder.read(hub, cluster)).works:
+    for stored in (await RemainingWorks.read(hub, cluster)).works:
         if template_of(stored) is None and not is_terminating(stored):
             wanted = clone(stored)
             if keep:
@@ -133,7 +133,7 @@ async def _withdraw_hand_made(hub: Client, cluster: str, keep: bool, journal: Jo
             await journal.delete(hub, WORK, await journal.update(hub, WORK, stored, wanted))
 
 
-async def _abandon(hub: Client, works: list[Object], journal: Journal) -> None:
+async def _abandon(hub: Client, works: list[Object], journal: ChangeRecorder) -> None:
     """Finalizers go first, so that no engine finds a deleted Work to carry out."""
     if journal.check_mode:
         return
@@ -149,30 +149,32 @@ async def _abandon(hub: Client, works: list[Object], journal: Journal) -> None:
         journal.note(f"abandon {len(works)} Works in {works[0]['metadata']['namespace']} on {hub.name}")
 
 
-async def _revoke(hub: Client, cluster: Object, access: MemberAccess, hub_id: str, journal: Journal) -> None:
+async def _revoke(
+    hub: Client, cluster: Object, access: MemberCredentials, hub_id: str, journal: ChangeRecorder
+) -> None:
     async with await member_client(hub, cluster, access) as member:
         await member_account.revoke(member, hub_id, journal)
 
 
-async def _is_revoked(hub: Client, cluster: Object, access: MemberAccess, hub_id: str) -> bool:
+async def _is_revoked(hub: Client, cluster: Object, access: MemberCredentials, hub_id: str) -> bool:
     """Whether an earlier run got that far: then the token is refused, or already gone from the hub."""
     try:
-        await _revoke(hub, cluster, access, hub_id, Journal(check_mode=True))
+        await _revoke(hub, cluster, access, hub_id, ChangeRecorder(check_mode=True))
     except KubeError as error:
         return isinstance(error, CredentialsError | Forbidden | Unauthorized)
     return False
 
 
-def _unrevoked(departure: Departure, contact: Probe, hub_id: str) -> list[Object]:
+def _unrevoked(departure: UnjoinRequest, contact: ProbeResult, hub_id: str) -> list[Object]:
     if not departure.force:
-        raise StillThere(
+        raise UnjoinBlocked(
             f"{contact.message} {departure.name} is leaving, but still has the hub's ServiceAccount. "
             "Run this again when it is back, or give force: true to leave that behind."
         )
     return member_account.account_references(hub_id)
 
 
-async def _remove_records(hub: Client, cluster: Object, journal: Journal) -> None:
+async def _remove_records(hub: Client, cluster: Object, journal: ChangeRecorder) -> None:
     name = cluster["metadata"]["name"]
     if is_pulled(cluster):
         await revoke_agent(hub, name, journal)
@@ -188,15 +190,15 @@ async def _remove_records(hub: Client, cluster: Object, journal: Journal) -> Non
         return await hub.get(CLUSTER, "", name) is None
 
     complaint = f"the Cluster {name} is still held by another tool's finalizer."
-    await eventually(gone, complaint, _FINALIZER_SECONDS)
+    await poll_until(gone, complaint, _FINALIZER_SECONDS)
     await _remove_lease(hub, name, journal)
 
 
-async def _remove_lease(hub: Client, name: str, journal: Journal) -> None:
+async def _remove_lease(hub: Client, name: str, journal: ChangeRecorder) -> None:
     await journal.delete(hub, LEASE, await hub.get(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(name)))
 
 
-async def _remove_leftovers(hub: Client, name: str, journal: Journal) -> None:
+async def _remove_leftovers(hub: Client, name: str, journal: ChangeRecorder) -> None:
     """What a join that was killed, or `kubectl delete cluster`, left. Works stay, as the record of their copies."""
     if name not in await _secrets_of_others(hub, name):
         await remove_own_secret(hub, name, journal)
@@ -204,7 +206,7 @@ async def _remove_leftovers(hub: Client, name: str, journal: Journal) -> None:
     with contextlib.suppress(Forbidden):
         await revoke_agent(hub, name, journal)
     await _remove_lease(hub, name, journal)
-    if not (await Remainder.read(hub, name)).works:
+    if not (await RemainingWorks.read(hub, name)).works:
         await journal.delete(hub, NAMESPACE, await hub.get(NAMESPACE, "", names.execution_namespace(name)))
 
 

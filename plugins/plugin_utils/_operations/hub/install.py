@@ -28,12 +28,14 @@ from ..._fleet.hub_identity import find_identity, refuse_during_takeover
 from ..._kube.client import Client
 from ..._kube.discovery import Discovery
 from ..._kube.errors import NotServed
-from ..requests.recorder import Journal
-from ..requests.retry import despite_conflicts, eventually
+from ..requests.recorder import ChangeRecorder
+from ..requests.retry import poll_until, retry_on_conflict
 from ..requests.system_objects import OWN_LABELS, ensure_namespace
 
 
-async def install(hub: Client, journal: Journal, templates: str = "auto", hub_id: str | None = None) -> HubIdentity:
+async def install(
+    hub: Client, journal: ChangeRecorder, templates: str = "auto", hub_id: str | None = None
+) -> HubIdentity:
     require_valid_id(hub_id)
 
     async def attempt() -> HubIdentity:
@@ -53,7 +55,7 @@ async def install(hub: Client, journal: Journal, templates: str = "auto", hub_id
             await journal.create(hub, CONFIG_MAP, identity.stored())
         return identity
 
-    return await despite_conflicts(attempt)
+    return await retry_on_conflict(attempt)
 
 
 def require_valid_id(hub_id: str | None) -> None:
@@ -159,7 +161,7 @@ async def _has_any(hub: Client, resource: Resource) -> bool:
     return bool(page.objects)
 
 
-async def _install_definition(hub: Client, journal: Journal, stored: Object | None, definition: Object) -> None:
+async def _install_definition(hub: Client, journal: ChangeRecorder, stored: Object | None, definition: Object) -> None:
     if stored is None:
         await journal.create(hub, CRD, definition)
     elif is_terminating(stored):
@@ -182,4 +184,4 @@ async def wait_until_served(hub: Client, api: Sequence[Resource]) -> None:
             return False
         return all(condition_holds(stored, "Established") for stored in await hub.list(CRD, labels=CRD_LABEL))
 
-    await eventually(served, f"the hub does not serve all its CRDs. See: kubectl describe crd -l {CRD_LABEL}")
+    await poll_until(served, f"the hub does not serve all its CRDs. See: kubectl describe crd -l {CRD_LABEL}")

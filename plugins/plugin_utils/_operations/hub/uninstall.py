@@ -22,10 +22,10 @@ from ..._fleet.hub_identity import find_identity
 from ..._fleet.member_credentials import secret_name
 from ..._kube.client import Client
 from ..._kube.errors import NotServed
-from ..._runtime.leader_election import DURATION, live_holder
+from ..._runtime.leader_election import LEASE_DURATION_SECONDS, live_holder
 from ..accounts.agent import revoke_agent
-from ..requests.recorder import Journal
-from ..requests.retry import TimedOut, despite_conflicts, eventually
+from ..requests.recorder import ChangeRecorder
+from ..requests.retry import TimedOut, poll_until, retry_on_conflict
 from ..requests.system_objects import has_own_finalizer, is_own, strip_finalizers
 from .install import installed_definitions
 
@@ -37,7 +37,7 @@ class HubInUse(FlotillaError):
     """An engine holds one of the hub's Leases."""
 
 
-async def uninstall(hub: Client, journal: Journal, warn: Callable[[str], None]) -> HubIdentity | None:
+async def uninstall(hub: Client, journal: ChangeRecorder, warn: Callable[[str], None]) -> HubIdentity | None:
     """Returns the identity that the hub had."""
     installed = await installed_definitions(hub)
     identity = await find_identity(hub)
@@ -114,7 +114,7 @@ async def _claim(hub: Client, name: str) -> None:
         stored = await hub.get(LEASE, namespace, name)
         await _refuse_if_held(hub, stored)
         now = format_micro_time(hub.now())
-        spec = {"holderIdentity": _HOLDER, "leaseDurationSeconds": DURATION, "renewTime": now}
+        spec = {"holderIdentity": _HOLDER, "leaseDurationSeconds": LEASE_DURATION_SECONDS, "renewTime": now}
         if stored:
             version = {"resourceVersion": stored["metadata"]["resourceVersion"]}
             await hub.merge_patch(LEASE, namespace, name, {"metadata": version, "spec": spec})
@@ -124,16 +124,16 @@ async def _claim(hub: Client, name: str) -> None:
                 LEASE, {"apiVersion": LEASE.api_version, "kind": "Lease", "metadata": metadata, "spec": spec}
             )
 
-    await despite_conflicts(attempt)
+    await retry_on_conflict(attempt)
 
 
 async def _keep_claiming(hub: Client, leases: Iterable[str]) -> None:
     while True:
-        await asyncio.sleep(DURATION / 4)
+        await asyncio.sleep(LEASE_DURATION_SECONDS / 4)
         await _claim_all(hub, leases)
 
 
-async def _remove_api(hub: Client, journal: Journal, installed: Mapping[str, Object]) -> None:
+async def _remove_api(hub: Client, journal: ChangeRecorder, installed: Mapping[str, Object]) -> None:
     # Credentials go first: without them, nothing that follows can reach a member.
     await _remove_credentials(hub, journal)
     for resource in api_of(WRAPPED):
@@ -147,10 +147,10 @@ async def _remove_api(hub: Client, journal: Journal, installed: Mapping[str, Obj
 
     if not journal.check_mode:
         complaint = "some CRDs are still being deleted. Remove other tools' finalizers from their objects."
-        await eventually(gone, complaint, seconds=300)
+        await poll_until(gone, complaint, seconds=300)
 
 
-async def _remove_credentials(hub: Client, journal: Journal) -> None:
+async def _remove_credentials(hub: Client, journal: ChangeRecorder) -> None:
     clusters = []
     with contextlib.suppress(NotServed):
         clusters = await hub.list(CLUSTER)
@@ -175,6 +175,6 @@ async def _wait_for_namespaces(hub: Client, deleted: Iterable[Object], warn: Cal
         return uids.isdisjoint(found["metadata"]["uid"] for found in await hub.list(NAMESPACE, metadata_only=True))
 
     try:
-        await eventually(gone, "the hub's namespaces are still terminating. Is the namespace controller running?")
+        await poll_until(gone, "the hub's namespaces are still terminating. Is the namespace controller running?")
     except TimedOut as error:
         warn(str(error))

@@ -9,14 +9,14 @@ from ..._api.conditions import condition_holds, find_condition
 from ..._api.kinds.clusters import Cluster
 from ..._api.objects import Object, dig, labels_of
 from ..._api.resources import CLUSTER
-from ..._fleet.hub_identity import identity_to_read
+from ..._fleet.hub_identity import read_hub_or_karmada_identity
 from ..._kube.client import Client
 from ..._planning.state.admission import readable_cluster
 
 
 async def find_clusters(hub: Client, wanted: Collection[str] | None, labels: Mapping[str, str]) -> list[Object]:
     """The Clusters that have all of `labels` and, unless `wanted` is None, one of those names."""
-    await identity_to_read(hub)
+    await read_hub_or_karmada_identity(hub)
     by_name = {cluster["metadata"]["name"]: cluster for cluster in await hub.list(CLUSTER)}
     return [
         by_name[name]

@@ -11,8 +11,8 @@ from ..._api.objects import Object
 from ..._planning.features.scheduling import SCHEDULED
 from ..._planning.member.apply import without_bookkeeping
 from ..._planning.overrides import OverrideError, apply_overrides
-from ..._planning.simulation.converge import Outcome
-from ..._planning.state.snapshot import World
+from ..._planning.simulation.converge import SimulatedResult
+from ..._planning.state.snapshot import Snapshot
 from ..._planning.workload.bind import FIELDS_IGNORED
 from ..._planning.workload.plan import Plan
 from ..preview import Preview
@@ -22,13 +22,13 @@ from .workloads import obstructions, policy_reference
 def plan_entries(preview: Preview) -> list[Object]:
     """Secrets are not masked."""
     return [
-        _entry(outcome, template, preview.world)
+        _entry(outcome, template, preview.snapshot)
         for outcome in preview.outcomes.values()
-        if (template := outcome.last.workload.template) and not outcome.last.is_spent
+        if (template := outcome.last.workload.template) and not outcome.last.can_delete_binding
     ]
 
 
-def _entry(outcome: Outcome, template: Object, world: World) -> Object:
+def _entry(outcome: SimulatedResult, template: Object, snapshot: Snapshot) -> Object:
     plan, binding = outcome.last, outcome.last.binding
     present = outcome.first.workload.binding
     ignored = plan.summary.condition(FIELDS_IGNORED)
@@ -44,7 +44,7 @@ def _entry(outcome: Outcome, template: Object, world: World) -> Object:
         "present": shares(present) if present else {},
         "reasons": _reasons(outcome),
         "manifests": manifests,
-        "overrides": dict(_overrides(plan, template, world)),
+        "overrides": dict(_overrides(plan, template, snapshot)),
         "problems": dict(sorted(plan.rendering.obstacles.items())),
         "message": "; ".join(obstructions(plan)),
         "warnings": [ignored.message] if ignored else [],
@@ -55,7 +55,7 @@ def shares(binding: Binding) -> dict[str, int]:
     return {cluster: binding.clusters.get(cluster, 0) for cluster in sorted(binding.targets)}
 
 
-def _reasons(outcome: Outcome) -> dict[str, str]:
+def _reasons(outcome: SimulatedResult) -> dict[str, str]:
     binding = outcome.last.binding
     reasons = dict(outcome.deciding.bound.schedule.reasons)
     for requirer in reversed(binding.required_by):
@@ -66,13 +66,13 @@ def _reasons(outcome: Outcome) -> dict[str, str]:
     return dict(sorted(reasons.items()))
 
 
-def _overrides(plan: Plan, template: Object, world: World) -> Iterator[tuple[str, list[Object | None]]]:
-    policies = world.overrides.matching(template)
+def _overrides(plan: Plan, template: Object, snapshot: Snapshot) -> Iterator[tuple[str, list[Object | None]]]:
+    policies = snapshot.overrides.matching(template)
     if not policies:
         return
-    manifest = plan.workload.interpreter(world).prune(template)
+    manifest = plan.workload.interpreter(snapshot).prune(template)
     for cluster in sorted(plan.binding.targets - plan.bound.frozen - plan.rendering.obstacles.keys()):
         # One that fails is among the plan's obstacles.
         with contextlib.suppress(OverrideError):
-            if applied := apply_overrides(manifest, policies, world.clusters[cluster]).applied:
+            if applied := apply_overrides(manifest, policies, snapshot.clusters[cluster]).applied:
                 yield cluster, [policy_reference(policy) for policy in applied]

@@ -10,14 +10,14 @@ from ..._api.resources import LEASE
 from ..._fleet.karmada_guard import is_karmadas_lease
 from ..._kube.client import Client
 from ..._kube.errors import Forbidden
-from ..._runtime.leader_election import Sightings
+from ..._runtime.leader_election import LeaseObserver
 
 
 async def add_reconcilers(hub: Client, reports: Iterable[tuple[str, Object]], warn: Callable[[str], None]) -> None:
     """Gives each report, which comes with its member's name, the key `reconciler`."""
-    sightings, lost = await _read_leases(hub), set()
+    lease_observer, lost = await _read_leases(hub), set()
     for member, report in reports:
-        report["reconciler"] = _state(sightings, names.member_lease(member)) if sightings else None
+        report["reconciler"] = _state(lease_observer, names.member_lease(member)) if lease_observer else None
         if report["reconciler"] == "lost":
             lost.add(member)
     if lost:
@@ -27,20 +27,20 @@ async def add_reconcilers(hub: Client, reports: Iterable[tuple[str, Object]], wa
         )
 
 
-async def _read_leases(hub: Client) -> Sightings | None:
+async def _read_leases(hub: Client) -> LeaseObserver | None:
     """None where they cannot tell: they may not be read, or Karmada serves the members."""
     try:
         leases = await hub.list(LEASE, names.SYSTEM_NAMESPACE)
     except Forbidden:
         return None
-    sightings = Sightings(hub.now)
+    lease_observer = LeaseObserver(hub.now)
     for lease in leases:
-        sightings.note(lease["metadata"]["name"], lease)
-    is_karmada = any(map(is_karmadas_lease, leases)) and names.HUB_LEASE not in sightings.leases()
-    return None if is_karmada else sightings
+        lease_observer.note(lease["metadata"]["name"], lease)
+    is_karmada = any(map(is_karmadas_lease, leases)) and names.HUB_LEASE not in lease_observer.leases()
+    return None if is_karmada else lease_observer
 
 
-def _state(sightings: Sightings, lease: str) -> str:
-    if sightings.holder(lease):
+def _state(lease_observer: LeaseObserver, lease: str) -> str:
+    if lease_observer.holder(lease):
         return "running"
-    return "lost" if sightings.is_claimed(lease) else "stopped"
+    return "lost" if lease_observer.is_claimed(lease) else "stopped"

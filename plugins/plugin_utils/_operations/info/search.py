@@ -11,8 +11,8 @@ from ..._api.objects import GroupKind, Object, ObjectKey, group_of, labels_of
 from ..._interpreters.lua import LuaPool
 from ..._kube.client import Client
 from ..._kube.discovery import Discovery
-from ..._planning.selection.policies import why_unselectable
-from ..snapshot import HubContents, read_hub_or_karmada
+from ..._planning.selection.policies import exclusion_reason
+from ..snapshot import HubSnapshot, read_hub_or_karmada
 from .workloads import unselected_report, workload_report
 
 
@@ -61,16 +61,16 @@ async def find_workloads(hub: Client, wanted: WorkloadFilter) -> Found:
     return Found([reports[key] for key in sorted(reports)], unreadable)
 
 
-def _reports(contents: HubContents, wanted: WorkloadFilter) -> Iterator[tuple[ObjectKey, Object]]:
+def _reports(contents: HubSnapshot, wanted: WorkloadFilter) -> Iterator[tuple[ObjectKey, Object]]:
     with LuaPool() as lua:
-        forecast = contents.forecast(lua, contents.clock())
-        plans = contents.present_plans(forecast)
+        planner = contents.planner(lua, contents.clock())
+        plans = contents.present_plans(planner)
     for key, plan in plans.items():
-        if wanted.admits(key, plan.workload.template, forecast.ledger.presence(plan.binding)):
-            yield key, workload_report(plan, forecast.world)
+        if wanted.admits(key, plan.workload.template, planner.binding_index.presence(plan.binding)):
+            yield key, workload_report(plan, planner.snapshot)
     if wanted.kind is None and wanted.name is None:
         return  # Most objects on a hub are no workloads, and nobody asked about them.
-    for key, template in forecast.templates.items():
+    for key, template in planner.templates.items():
         unplanned = key.group_kind in contents.coverage.listed and key not in plans
-        if unplanned and wanted.admits(key, template, ()) and (wanted.name or not why_unselectable(template)):
+        if unplanned and wanted.admits(key, template, ()) and (wanted.name or not exclusion_reason(template)):
             yield key, unselected_report(template)

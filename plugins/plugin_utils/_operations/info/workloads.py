@@ -14,9 +14,9 @@ from ..._api.patches import sparse
 from ..._api.times import parse_time
 from ..._interpreters.interpreter import BEHIND
 from ..._planning.features.scheduling import SCHEDULED
-from ..._planning.selection.policies import why_unselectable
-from ..._planning.state.member_status import Copy, why_not_healthy
-from ..._planning.state.snapshot import World
+from ..._planning.selection.policies import exclusion_reason
+from ..._planning.state.member_status import MemberStatus, why_not_healthy
+from ..._planning.state.snapshot import Snapshot
 from ..._planning.workload.bind import FIELDS_IGNORED
 from ..._planning.workload.plan import Plan
 from ..._planning.workload.status import FULLY_APPLIED, HEALTHY, by_cluster
@@ -24,9 +24,9 @@ from ..._planning.workload.status import FULLY_APPLIED, HEALTHY, by_cluster
 _TOLD_BY_COPIES = (FULLY_APPLIED, HEALTHY, "CleanedUp", FIELDS_IGNORED)
 
 
-def workload_report(plan: Plan, world: World) -> Object:
+def workload_report(plan: Plan, snapshot: Snapshot) -> Object:
     summary = plan.summary
-    clusters = {copy.cluster: _copy_report(copy, plan, world) for copy in summary.copies}
+    clusters = {copy.cluster: _copy_report(copy, plan, snapshot) for copy in summary.copies}
     applied = summary.holds(FULLY_APPLIED) and all(copy["applied"] for copy in clusters.values())
     return {
         "template": without(plan.binding.resource, "uid"),
@@ -44,7 +44,7 @@ def workload_report(plan: Plan, world: World) -> Object:
 
 def unselected_report(template: Object) -> Object:
     """For a template that has no plan."""
-    barred = why_unselectable(template)
+    barred = exclusion_reason(template)
     return {
         "template": reference_to(template),
         "policy": None,
@@ -89,9 +89,9 @@ def shown_status(status: Object | None) -> Object | None:
     return None if status is None else without(status, BEHIND)
 
 
-def _copy_report(copy: Copy, plan: Plan, world: World) -> Object:
+def _copy_report(copy: MemberStatus, plan: Plan, snapshot: Snapshot) -> Object:
     name, binding = copy.cluster, plan.binding
-    work, cluster = plan.workload.works.get(name), world.clusters.get(name)
+    work, cluster = plan.workload.works.get(name), snapshot.clusters.get(name)
     # A copy that keeps an earlier rendering can be in place, and yet not be the present template.
     was_current = not copy.reachable and work is not None and work.template_digest == plan.template_digest
     return {
@@ -103,7 +103,7 @@ def _copy_report(copy: Copy, plan: Plan, world: World) -> Object:
         "template_generation": copy.last_report.template_generation if copy.last_report else None,
         "status": shown_status(copy.report.status if copy.report else None),
         "message": "" if copy.healthy else _why_unwritten(name, plan) or why_not_healthy(copy),
-        "age": status_age(work, cluster, world.now),
+        "age": status_age(work, cluster, snapshot.now),
     }
 
 

@@ -9,10 +9,10 @@ from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.works import Report, Work, has_identity
 from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._api.resources import CLUSTER, WORK
-from ..._fleet.hub_identity import identity_to_read
+from ..._fleet.hub_identity import read_hub_or_karmada_identity
 from ..._kube.client import Client
 from ..._planning.state.admission import readable_cluster
-from ..._planning.state.member_status import Copy, copy_in, why_not_healthy
+from ..._planning.state.member_status import MemberStatus, manifest_status, why_not_healthy
 from ..._planning.state.record_index import RecordIndex
 from ..snapshot import read_hub_or_karmada
 from .search import WorkloadFilter
@@ -21,7 +21,7 @@ from .workloads import shown_status, status_age
 
 async def find_works(hub: Client, name: str | None, holding: WorkloadFilter) -> list[Object]:
     """Reports on the Works that have this name, and that hold an object that the filter admits."""
-    identity = await identity_to_read(hub)
+    identity = await read_hub_or_karmada_identity(hub)
     namespace = "" if holding.cluster is None else names.execution_namespace(holding.cluster)
     stored, members = await asyncio.gather(hub.list(WORK, namespace), hub.list(CLUSTER))
     if identity.is_karmada:
@@ -43,7 +43,7 @@ def work_report(work: Work, cluster: Cluster | None, now: float, *, on_karmada: 
     reachable = cluster is not None and cluster.ready and was_probed
     leaving = bool(work.withdrawal or work.terminating)
     applied = work.applied and not leaving
-    copies = [(obj, copy_in(work, ObjectKey.of(obj), cluster, reachable=reachable)) for obj in _named(work)]
+    copies = [(obj, manifest_status(work, ObjectKey.of(obj), cluster, reachable=reachable)) for obj in _named(work)]
     objects = [_object_report(obj, copy.report) for obj, copy in copies]
     healthy = applied and reachable and all(copy.healthy for _obj, copy in copies)
     return {
@@ -77,7 +77,7 @@ def _object_report(manifest: Object, report: Report | None) -> Object:
     }
 
 
-def _why_not_healthy(work: Work, copies: list[tuple[Object, Copy]], *, reachable: bool, leaving: bool) -> str:
+def _why_not_healthy(work: Work, copies: list[tuple[Object, MemberStatus]], *, reachable: bool, leaving: bool) -> str:
     if not reachable:
         return "the member is not ready"
     if leaving or not work.applied:

@@ -22,7 +22,7 @@ from ..._kube.client import Client
 from ..._kube.errors import Conflict, Invalid
 from ..._planning.member.adoption import handed_over
 from ..._planning.promotion.checks import changed_paths
-from ..._planning.promotion.export import template_for, without_marks
+from ..._planning.promotion.export import export_template, without_marks
 
 # A controller's every write of status changes the resourceVersion.
 _TRIES = 8
@@ -33,7 +33,7 @@ class WouldChange(FlotillaError):
 
 
 @dataclass(frozen=True, slots=True)
-class Consent:
+class Handover:
     member: Client
     resource: Resource
     live: Object = field(repr=False)
@@ -78,7 +78,7 @@ class Consent:
 
     async def _rehearse(self, live: Object, body: Object) -> Object:
         """The object as the apply would leave it. The member compares, since only it knows its defaults."""
-        template = template_for(live, self.interpreter, autoscaled=False)
+        template = export_template(live, self.interpreter, autoscaled=False)
         try:
             applied = await self.member.apply(self.resource, _at(live, body), dry_run=True)
             paths = changed_paths(live, applied)

@@ -14,43 +14,43 @@ from ..._api.field_errors import explain
 from ..._api.kinds.hubs import WRAPPED
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, is_terminating, reference_to
-from ..._engine.core.options import Settings
+from ..._engine.core.options import EngineOptions
 from ..._engine.manager import Engine, running
 from ..._engine.status import Pending
-from ..._fleet.member_credentials import MemberAccess
+from ..._fleet.member_credentials import MemberCredentials
 from ..._interpreters.lua import LuaPool
 from ..._kube.client import Client
 from ..._planning.promotion.checks import gained, policy_to_write, why_not_in_place
 from ..._planning.promotion.export import installer_of
 from ..._planning.selection.generated_policy import policy_key
-from ..._planning.simulation.planner import Forecast
+from ..._planning.simulation.planner import OfflinePlanner
 from ..preview import Preview, preview
-from ..requests.batch import each
-from ..requests.recorder import Journal
-from ..run.progress import Progress
-from ..run.runner import Run, attend
-from ..run.scope import Concern, pending_for
-from ..snapshot import HubContents, read_hub
-from ..storage.wrapped import open_shelf
-from ..workload.apply import Deployment, prepare, store
-from .classify import Candidate, Candidates, State, Verdict
-from .handover import Consent, WouldChange
-from .source_cluster import Origin
+from ..requests.batch import gather_or_cancel
+from ..requests.recorder import ChangeRecorder
+from ..run.progress import ProgressReporter
+from ..run.runner import RunResult, attend
+from ..run.scope import AffectedWorkloads, pending_for
+from ..snapshot import HubSnapshot, read_hub
+from ..storage.wrapped import open_storage
+from ..workload.apply import ApplyPlan, prepare, store
+from .classify import Candidate, Classification, Classifier, PromotionState
+from .handover import Handover, WouldChange
+from .source_cluster import SourceCluster
 
 
 @dataclass(frozen=True, slots=True)
 class Promotion:
     """What a task comes to, with nothing written yet."""
 
-    verdicts: Sequence[Verdict]
+    verdicts: Sequence[Classification]
     """The first is for the object that was named."""
-    consents: Sequence[Consent] = ()
-    deployment: Deployment | None = None
+    consents: Sequence[Handover] = ()
+    deployment: ApplyPlan | None = None
 
     @property
     def warnings(self) -> Iterator[str]:
         for verdict in self.verdicts:
-            if verdict.state is State.SKIPPED:
+            if verdict.state is PromotionState.SKIPPED:
                 yield f"The dependency {verdict.key} is left out: {verdict.reason}."
         for consent in self.consents:
             if tool := installer_of(consent.live):
@@ -58,45 +58,50 @@ class Promotion:
 
 
 async def prepare_promotion(
-    hub: Client, origin: Origin, live: Object, access: MemberAccess, lua: LuaPool, *, dependencies: bool
+    hub: Client, origin: SourceCluster, live: Object, access: MemberCredentials, lua: LuaPool, *, dependencies: bool
 ) -> Promotion:
     contents = await read_hub(hub)
-    forecast = contents.forecast(lua, contents.clock())
-    candidates = Candidates(origin, contents.identity.id, forecast)
+    planner = contents.planner(lua, contents.clock())
+    candidates = Classifier(origin, contents.identity.id, planner)
     await candidates.gather(live, dependencies=dependencies)
-    preparation = _Preparation(hub, origin, contents, forecast, list(candidates.verdicts.values()))
+    preparation = _Preparation(hub, origin, contents, planner, list(candidates.verdicts.values()))
     return await preparation.run(candidates.to_adopt, access, dependencies=dependencies)
 
 
 class _Preparation:
     def __init__(
-        self, hub: Client, origin: Origin, contents: HubContents, forecast: Forecast, verdicts: Sequence[Verdict]
+        self,
+        hub: Client,
+        origin: SourceCluster,
+        contents: HubSnapshot,
+        planner: OfflinePlanner,
+        verdicts: Sequence[Classification],
     ) -> None:
         self._hub = hub
         self._origin = origin
         self._contents = contents
-        self._forecast = forecast
+        self._forecast = planner
         self._verdicts = verdicts
         self._main = verdicts[0].key
         self._present: Mapping[ObjectKey, Object] = {}
 
-    async def run(self, candidates: Sequence[Candidate], access: MemberAccess, *, dependencies: bool) -> Promotion:
-        if self._verdicts[0].state is State.SKIPPED:
+    async def run(self, candidates: Sequence[Candidate], access: MemberCredentials, *, dependencies: bool) -> Promotion:
+        if self._verdicts[0].state is PromotionState.SKIPPED:
             self._refuse([f"{self._main}: {self._verdicts[0].reason}"])
         if not candidates:
             return Promotion(self._verdicts)
         if unserved := list(self._unserved(candidates)):
             self._refuse(unserved)
-        shelf = await open_shelf(self._hub, access)
-        self._present = await shelf.read((candidate.resource, candidate.key) for candidate in candidates)
+        storage = await open_storage(self._hub, access)
+        self._present = await storage.read((candidate.resource, candidate.key) for candidate in candidates)
         objects = (obj for candidate in candidates for obj in self._to_store(candidate, dependencies))
         manifests = [Manifest(f"from {self._origin.name}", obj) for obj in objects]
         deployment = await prepare(self._hub, manifests, "", None, access)
         foreseen = await preview(self._hub, [write.after for write in deployment.needed])
-        judged = await each(lambda candidate: self._consent(candidate, foreseen), candidates)
+        judged = await gather_or_cancel(lambda candidate: self._consent(candidate, foreseen), candidates)
         if faults := [*(fault for fault in judged if isinstance(fault, str)), *self._intruders(foreseen)]:
             self._refuse(faults)
-        return Promotion(self._verdicts, [consent for consent in judged if isinstance(consent, Consent)], deployment)
+        return Promotion(self._verdicts, [consent for consent in judged if isinstance(consent, Handover)], deployment)
 
     def _refuse(self, faults: Sequence[str]) -> NoReturn:
         raise InvalidInput(
@@ -121,18 +126,18 @@ class _Preparation:
             stored or candidate.template,
             self._origin.name,
             self._contents.objects.get(policy_key(candidate.key)),
-            governed=stored is not None and self._forecast.world.policies.select(stored) is not None,
+            governed=stored is not None and self._forecast.snapshot.policies.select(stored) is not None,
             brings_dependencies=dependencies and candidate.key == self._main,
         )
         if policy:
             yield policy
 
-    async def _consent(self, candidate: Candidate, foreseen: Preview) -> Consent | str:
+    async def _consent(self, candidate: Candidate, foreseen: Preview) -> Handover | str:
         key, cluster, resource = candidate.key, self._origin.name, candidate.resource
         if key in self._present and is_terminating(self._present[key]):
             return f"{key}: the hub's template of this name is being deleted, and would take it along"
         # A dependency may follow the workload to where that already is.
-        allowed = None if key in self._present else {cluster, *self._forecast.ledger.works.get(self._main, ())}
+        allowed = None if key in self._present else {cluster, *self._forecast.binding_index.works.get(self._main, ())}
         if why := why_not_in_place(foreseen.outcomes.get(key), cluster, allowed):
             return f"{key}: {why}"
         work = foreseen.outcomes[key].works[cluster]
@@ -140,8 +145,8 @@ class _Preparation:
             return f"{key}: the hub has it as {version}; give that as api_version"
         if candidate.autoscaled and not work.retain_replicas:
             return f"{key}: an autoscaler scales it, and the hub would undo that; {self._advice_on_scaling(key)}"
-        interpreter = self._forecast.world.interpreters.of(resource.api_version, resource.kind)
-        consent = Consent(self._origin.client, resource, candidate.live, work, interpreter, self._contents.identity.id)
+        interpreter = self._forecast.snapshot.interpreters.of(resource.api_version, resource.kind)
+        consent = Handover(self._origin.client, resource, candidate.live, work, interpreter, self._contents.identity.id)
         try:
             await consent.check()
         except WouldChange as error:
@@ -156,21 +161,25 @@ class _Preparation:
     def _causes(self, candidate: Candidate) -> str:
         stored = self._present.get(candidate.key)
         causes = ["the template of this name that the hub already has"] if stored else []
-        causes += (str(policy.ref) for policy in self._forecast.world.overrides.matching(stored or candidate.template))
+        causes += (
+            str(policy.ref) for policy in self._forecast.snapshot.overrides.matching(stored or candidate.template)
+        )
         return f"; see {' and '.join(causes)}" if causes else ""
 
     def _intruders(self, foreseen: Preview) -> Iterator[str]:
         """The hub's namesakes of the dependencies that are left out would follow the workload to its pods."""
         following = foreseen.about([self._main]).outcomes.keys() - {verdict.key for verdict in self._verdicts}
         left_out = dict.fromkeys(sorted(following), "it is not being promoted")
-        left_out |= {verdict.key: verdict.reason for verdict in self._verdicts if verdict.state is State.SKIPPED}
+        left_out |= {
+            verdict.key: verdict.reason for verdict in self._verdicts if verdict.state is PromotionState.SKIPPED
+        }
         for key, reason in left_out.items():
             outcome = foreseen.outcomes.get(key)
             if outcome and self._origin.name in gained(outcome):
                 yield f"{key}: {reason}, but the hub has a template of this name and would send it"
 
 
-async def hand_over(hub: Client, promotion: Promotion, journal: Journal) -> None:
+async def hand_over(hub: Client, promotion: Promotion, journal: ChangeRecorder) -> None:
     for consent in promotion.consents:
         key = ObjectKey.of(consent.live)
         try:
@@ -184,21 +193,23 @@ async def hand_over(hub: Client, promotion: Promotion, journal: Journal) -> None
 
 
 async def await_adoption(
-    hub: Client, consents: Sequence[Consent], settings: Settings, timeout: float, say: Callable[[str], None]
-) -> Run:
+    hub: Client, consents: Sequence[Handover], settings: EngineOptions, timeout: float, say: Callable[[str], None]
+) -> RunResult:
     """Runs the engine, or watches the one that holds the Leases, until the member has applied each Work."""
-    progress = Progress(say)
+    progress = ProgressReporter(say)
     keys = [ObjectKey.of(consent.live) for consent in consents]
     async with running(hub, settings, progress.note) as engine:
-        concern = Concern(engine, keys, ())
+        concern = AffectedWorkloads(engine, keys, ())
         await attend(engine, progress, lambda: concern.has_settled(engine) and not _awaited(engine, consents), timeout)
         awaited = _awaited(engine, consents)
-        return Run.of(engine, not awaited, awaited + pending_for(engine, concern.own()))
+        return RunResult.of(engine, not awaited, awaited + pending_for(engine, concern.own()))
 
 
-def _awaited(engine: Engine, consents: Sequence[Consent]) -> list[Pending]:
-    def is_applied(consent: Consent) -> bool:
-        work = engine.hub_half.ledger.works.get(ObjectKey.of(consent.live), {}).get(consent.work.cluster)
+def _awaited(engine: Engine, consents: Sequence[Handover]) -> list[Pending]:
+    def is_applied(consent: Handover) -> bool:
+        work = engine.workload_controller.binding_index.works.get(ObjectKey.of(consent.live), {}).get(
+            consent.work.cluster
+        )
         return work is not None and work.applied and engine.has_seen(work)
 
     return [

@@ -11,7 +11,7 @@ from ..._api.field_errors import did_you_mean
 from ..._api.objects import GroupKind, Object, ObjectKey, dig, group_of
 from ..._api.resources import CLUSTER, HPA, Resource
 from ..._fleet.hub_identity import read_identity
-from ..._fleet.member_credentials import MemberAccess, member_client
+from ..._fleet.member_credentials import MemberCredentials, member_client
 from ..._fleet.probe import require_ready
 from ..._interpreters.interpreter import Dependency
 from ..._kube.client import Client
@@ -23,7 +23,7 @@ _PROBE_SECONDS = 15.0
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
+class SourceCluster:
     client: Client
     catalog: Catalog
 
@@ -67,17 +67,19 @@ class Origin:
 
 
 @contextlib.asynccontextmanager
-async def reach(hub: Client, name: str, access: MemberAccess, context: str | None) -> AsyncIterator[Origin]:
+async def connect(
+    hub: Client, name: str, access: MemberCredentials, context: str | None
+) -> AsyncIterator[SourceCluster]:
     """Raises unless the member is ready, and is the very cluster that was joined."""
     await read_identity(hub)  # On a server that is no hub, the list below would give a bare 404.
     clusters = {cluster["metadata"]["name"]: cluster for cluster in await hub.list(CLUSTER)}
     if name not in clusters:
         raise InvalidInput(f"cluster: no member is named {name}{did_you_mean(name, clusters)}")
     async with await _client(hub, clusters[name], access, context) as client:
-        yield Origin(client, await require_ready(client, Discovery(client), clusters[name], _PROBE_SECONDS))
+        yield SourceCluster(client, await require_ready(client, Discovery(client), clusters[name], _PROBE_SECONDS))
 
 
-async def _client(hub: Client, cluster: Object, access: MemberAccess, context: str | None) -> Client:
+async def _client(hub: Client, cluster: Object, access: MemberCredentials, context: str | None) -> Client:
     name, pulls = cluster["metadata"]["name"], dig(cluster, "spec", "syncMode") == "Pull"
     if context or (pulls and access.local_kubeconfig):
         return Client(Connection(access.local_kubeconfig, context, environment=access.environment), name=name)

@@ -17,10 +17,10 @@ _Value = TypeVar("_Value")
 
 # From this many objects of one kind in one namespace, a list is cheaper than a request for each.
 _WORTH_A_LIST = 10
-_MOST_FAULTS = 20
+_MAX_FAULTS = 20
 
 
-async def each(action: Callable[[_Item], Awaitable[_Value]], items: Iterable[_Item]) -> list[_Value]:
+async def gather_or_cancel(action: Callable[[_Item], Awaitable[_Value]], items: Iterable[_Item]) -> list[_Value]:
     """The client bounds how many run at once. The first error stops the rest, and is raised as itself."""
     tasks = [asyncio.ensure_future(action(item)) for item in items]
     try:
@@ -41,8 +41,8 @@ async def read_objects(client: Client, wanted: Iterable[tuple[Resource, ObjectKe
         try:
             if len(groups[group]) >= _WORTH_A_LIST:
                 return [obj for obj in await client.list(*group) if obj["metadata"]["name"] in groups[group]]
-            return list(filter(None, await each(lambda name: client.get(*group, name), groups[group])))
+            return list(filter(None, await gather_or_cancel(lambda name: client.get(*group, name), groups[group])))
         except NotServed:
             return []
 
-    return {ObjectKey.of(obj): obj for found in await each(read, groups) for obj in found}
+    return {ObjectKey.of(obj): obj for found in await gather_or_cancel(read, groups) for obj in found}

@@ -18,7 +18,7 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
-class Journal:
+class ChangeRecorder:
     check_mode: bool = False
     changes: list[Change] = field(default_factory=list)
 

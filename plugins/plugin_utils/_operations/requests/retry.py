@@ -13,8 +13,8 @@ from ..._kube.errors import Conflict
 
 _Value = TypeVar("_Value")
 
-_FIRST_PAUSE = 0.05
-_LONGEST_PAUSE = 1.0
+_INITIAL_BACKOFF_SECONDS = 0.05
+_MAX_BACKOFF_SECONDS = 1.0
 _ATTEMPTS = 10
 
 
@@ -22,18 +22,18 @@ class TimedOut(FlotillaError):
     """What was awaited may still happen, and the task can be run again."""
 
 
-async def eventually(check: Callable[[], Awaitable[_Value | None]], complaint: str, seconds: float = 60) -> _Value:
+async def poll_until(check: Callable[[], Awaitable[_Value | None]], complaint: str, seconds: float = 60) -> _Value:
     """The first true result of `check`."""
-    deadline, pause = time.monotonic() + seconds, _FIRST_PAUSE
+    deadline, pause = time.monotonic() + seconds, _INITIAL_BACKOFF_SECONDS
     while not (value := await check()):
         if time.monotonic() >= deadline:
             raise TimedOut(f"After {seconds:g} s, {complaint}")
         await asyncio.sleep(pause)
-        pause = min(pause * 1.5, _LONGEST_PAUSE)
+        pause = min(pause * 1.5, _MAX_BACKOFF_SECONDS)
     return value
 
 
-async def despite_conflicts(attempt: Callable[[], Awaitable[_Value]]) -> _Value:
+async def retry_on_conflict(attempt: Callable[[], Awaitable[_Value]]) -> _Value:
     """`attempt` must read afresh whatever it writes."""
     for _number in range(_ATTEMPTS - 1):
         with contextlib.suppress(Conflict):

@@ -10,8 +10,8 @@ from ..._api.objects import Object, ObjectKey, is_terminating, labels_of
 from ..._api.resources import NAMESPACE, SECRET, Resource
 from ..._kube.client import Client
 from ..._kube.errors import Conflict, NotFound
-from .recorder import Journal
-from .retry import despite_conflicts, eventually
+from .recorder import ChangeRecorder
+from .retry import poll_until, retry_on_conflict
 
 OWN_LABELS = {SYSTEM_LABEL: "true"}
 
@@ -20,7 +20,7 @@ def is_own(obj: Object) -> bool:
     return SYSTEM_LABEL in labels_of(obj)
 
 
-async def ensure_namespace(client: Client, name: str, journal: Journal, labels: dict[str, str]) -> None:
+async def ensure_namespace(client: Client, name: str, journal: ChangeRecorder, labels: dict[str, str]) -> None:
     """A namespace that is already there gets no `labels`: it is someone else's, and so is never removed."""
 
     async def settled() -> bool:
@@ -34,10 +34,10 @@ async def ensure_namespace(client: Client, name: str, journal: Journal, labels: 
             await journal.create(client, NAMESPACE, wanted)
         return True
 
-    await eventually(settled, f"the namespace {name} on {client.name} is still being deleted. See what holds it.")
+    await poll_until(settled, f"the namespace {name} on {client.name} is still being deleted. See what holds it.")
 
 
-async def remove_own_secret(hub: Client, cluster: str, journal: Journal) -> None:
+async def remove_own_secret(hub: Client, cluster: str, journal: ChangeRecorder) -> None:
     secret = await hub.get(SECRET, names.CREDENTIALS_NAMESPACE, cluster)
     if secret and is_own(secret):
         await journal.delete(hub, SECRET, secret)
@@ -56,7 +56,7 @@ async def strip_finalizers(hub: Client, resource: Resource, obj: Object) -> None
             with contextlib.suppress(NotFound):
                 await hub.merge_patch(resource, key.namespace, key.name, patch)
 
-    await despite_conflicts(attempt)
+    await retry_on_conflict(attempt)
 
 
 def has_own_finalizer(obj: Object) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._api.objects import Object, dig
 
-_LONGEST_HINT = 300
+_MAX_HINT_LENGTH = 300
 
 
 def with_hints(verdict: str, status: Object | None) -> str:
@@ -23,4 +23,4 @@ def with_hints(verdict: str, status: Object | None) -> str:
         if holds == ("True" if is_trouble else "False"):
             said = dig(condition, "message") or dig(condition, "reason")
             hints.append(f"{name}={holds}: {said}" if said else f"{name}={holds}")
-    return f"{verdict} ({'; '.join(hint[:_LONGEST_HINT] for hint in hints[:5])})" if hints else verdict
+    return f"{verdict} ({'; '.join(hint[:_MAX_HINT_LENGTH] for hint in hints[:5])})" if hints else verdict

@@ -7,12 +7,12 @@ from collections.abc import Callable
 
 from ..._engine.manager import Engine
 
-_SUMMARY_GAP = 2.0
-_HEARTBEAT = 30.0
+_SUMMARY_INTERVAL_SECONDS = 2.0
+_HEARTBEAT_SECONDS = 30.0
 _NOTES_A_SECOND = 5
 
 
-class Progress:
+class ProgressReporter:
     def __init__(self, say: Callable[[str], None]) -> None:
         self._say = say
         self._began = self._summarized = self._second = time.monotonic()
@@ -35,10 +35,10 @@ class Progress:
 
     def tick(self, engine: Engine) -> None:
         quiet_for = time.monotonic() - self._summarized
-        if quiet_for < _SUMMARY_GAP:
+        if quiet_for < _SUMMARY_INTERVAL_SECONDS:
             return
         summary = _summary(engine)
-        if summary != self._summary or quiet_for >= _HEARTBEAT:
+        if summary != self._summary or quiet_for >= _HEARTBEAT_SECONDS:
             unsaid = f" ({self._unsaid} more events)" if self._unsaid else ""
             self._say(f"[{self.elapsed:5.0f}s] {summary}{unsaid}")
             self._summary, self._summarized, self._unsaid = summary, time.monotonic(), 0
@@ -46,9 +46,9 @@ class Progress:
 
 def _summary(engine: Engine) -> str:
     context = engine.context
-    if not context.mirror.synced:
-        return str(context.mirror.error or "reading the hub")
-    plans, clusters = engine.hub_half.plans.values(), context.rules.clusters.values()
+    if not context.hub_cache.synced:
+        return str(context.hub_cache.error or "reading the hub")
+    plans, clusters = engine.workload_controller.plans.values(), context.rules.clusters.values()
     parts = [
         f"{sum(cluster.ready for cluster in clusters)} of {len(clusters)} members ready",
         f"{len(plans)} workloads, {sum(plan.summary.holds('Healthy') for plan in plans)} healthy",

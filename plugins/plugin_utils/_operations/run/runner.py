@@ -11,22 +11,22 @@ from ..._api.errors import InvalidInput
 from ..._api.kinds.clusters import ignored_fields
 from ..._api.objects import Object
 from ..._api.resources import CLUSTER
-from ..._engine.core.options import Settings
+from ..._engine.core.options import EngineOptions
 from ..._engine.manager import Engine, running
 from ..._engine.status import Pending, all_pending
-from ..._fleet.write_counts import Change
+from ..._fleet.write_counts import WriteKind
 from ..._kube.client import Client
 from ..._kube.errors import Forbidden, NotServed, Unauthorized
 from ..._planning.workload.bind import FIELDS_IGNORED
-from .progress import Progress
+from .progress import ProgressReporter
 
-_POLL = 0.05
+_POLL_SECONDS = 0.05
 # AWX drops a result of over 700 kB.
-_MOST_PENDING = 500
+_MAX_PENDING = 500
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class RunResult:
     reached: bool
     counts: Mapping[str, int]
     pending: Sequence[Pending]
@@ -35,11 +35,13 @@ class Run:
     """Another reconciler that held the hub's Lease at the end."""
 
     @classmethod
-    def of(cls, engine: Engine, reached: bool, pending: Sequence[Pending]) -> Run:
-        counts = {change.value: engine.context.journal.counts[change] for change in Change}
-        ignored = (plan.summary.condition(FIELDS_IGNORED) for plan in engine.hub_half.plans.values())
+    def of(cls, engine: Engine, reached: bool, pending: Sequence[Pending]) -> RunResult:
+        counts = {change.value: engine.context.journal.counts[change] for change in WriteKind}
+        ignored = (plan.summary.condition(FIELDS_IGNORED) for plan in engine.workload_controller.plans.values())
         warnings = {found.message for found in ignored if found}
-        warnings.update(engine.context.journal.warnings, *map(ignored_fields, engine.context.mirror[CLUSTER].values()))
+        warnings.update(
+            engine.context.journal.warnings, *map(ignored_fields, engine.context.hub_cache[CLUSTER].values())
+        )
         return cls(reached, counts, pending, sorted(warnings), engine.lease.holder)
 
     @property
@@ -49,41 +51,41 @@ class Run:
     def to_json(self) -> Object:
         return {
             "counts": dict(self.counts),
-            "pending": [entry.to_json() for entry in self.pending[:_MOST_PENDING]],
+            "pending": [entry.to_json() for entry in self.pending[:_MAX_PENDING]],
             "pending_count": len(self.pending),
             "lease_holder": self.holder or None,
         }
 
 
 async def converge(
-    hub: Client, settings: Settings, say: Callable[[str], None], *, timeout: float, duration: float | None = None
-) -> Run:
+    hub: Client, settings: EngineOptions, say: Callable[[str], None], *, timeout: float, duration: float | None = None
+) -> RunResult:
     """Until nothing is due or, given a `duration`, for that long."""
-    progress = Progress(say)
+    progress = ProgressReporter(say)
     async with running(hub, settings, progress.note) as engine:
         limit = timeout if duration is None else duration
-        if await attend(engine, progress, lambda: engine.context.mirror.synced, limit):
+        if await attend(engine, progress, lambda: engine.context.hub_cache.synced, limit):
             _require_known_clusters(engine)
         await attend(engine, progress, lambda: duration is None and engine.is_converged, limit - progress.elapsed)
-        return Run.of(engine, engine.is_converged, all_pending(engine))
+        return RunResult.of(engine, engine.is_converged, all_pending(engine))
 
 
-async def attend(engine: Engine, progress: Progress, goal: Callable[[], bool], timeout: float) -> bool:
+async def attend(engine: Engine, progress: ProgressReporter, goal: Callable[[], bool], timeout: float) -> bool:
     """Whether `goal` came to hold in time. A hub that turns us away from the start is an error at once."""
     deadline = time.monotonic() + timeout
-    mirror, was_synced = engine.context.mirror, False
+    hub_cache, was_synced = engine.context.hub_cache, False
     while True:
         began = time.monotonic()
         if goal():
             return True
-        was_synced = was_synced or mirror.synced
-        if not was_synced and isinstance(mirror.error, Forbidden | NotServed | Unauthorized):
-            raise mirror.error
+        was_synced = was_synced or hub_cache.synced
+        if not was_synced and isinstance(hub_cache.error, Forbidden | NotServed | Unauthorized):
+            raise hub_cache.error
         if began >= deadline:
             return False
         progress.tick(engine)
         # Asking must never take more than a small share of the engine's time.
-        await asyncio.sleep(min(max(_POLL, 20 * (time.monotonic() - began)), deadline - began))
+        await asyncio.sleep(min(max(_POLL_SECONDS, 20 * (time.monotonic() - began)), deadline - began))
 
 
 def _require_known_clusters(engine: Engine) -> None:

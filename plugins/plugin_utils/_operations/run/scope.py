@@ -13,44 +13,44 @@ from ..._api.kinds.policies import OverridePolicy, PropagationPolicy
 from ..._api.objects import GroupKind, Object, ObjectKey
 from ..._engine.manager import Engine
 from ..._engine.status import Pending, hub_pending, member_pending, workloads_pending
-from ..._fleet.write_counts import Change
-from ..._planning.state.snapshot import World
+from ..._fleet.write_counts import WriteKind
+from ..._planning.state.snapshot import Snapshot
 from ..._planning.workload.plan import Plan
-from .runner import Run
+from .runner import RunResult
 
 UNFINISHED = Pending("NotConverged", "the engine still had work to do")
 
 _PROPAGATION = (resources.PROPAGATION_POLICY.kind, resources.CLUSTER_PROPAGATION_POLICY.kind)
 _OVERRIDES = (resources.OVERRIDE_POLICY.kind, resources.CLUSTER_OVERRIDE_POLICY.kind)
-_OBSERVATIONS = (Change.STATUS.value, Change.CLUSTER.value)
+_OBSERVATIONS = (WriteKind.STATUS.value, WriteKind.CLUSTER.value)
 
 
 @dataclass(frozen=True, slots=True)
-class Patience:
+class WaitOptions:
     wait: bool
     """Whether to wait for health, or for copies to be gone, as well as for the engine."""
     timeout: float
 
 
 @dataclass(frozen=True, slots=True)
-class Delivery:
-    run: Run
+class WaitResult:
+    run: RunResult
     plans: Sequence[Plan]
-    world: World
+    snapshot: Snapshot
     unmet: Sequence[Pending]
     """What a wait has not seen come about; empty without one."""
 
 
-def has_acted(run: Run) -> bool:
+def has_acted(run: RunResult) -> bool:
     """A status that moved on is news of the members, and no change that the task made."""
     return any(count for name, count in run.counts.items() if name not in _OBSERVATIONS)
 
 
-class Concern:
+class AffectedWorkloads:
     """The workloads that a task has to do with. It only grows, so one that a policy has let go of stays in it."""
 
     def __init__(self, engine: Engine, templates: Iterable[ObjectKey], rules: Sequence[Object]) -> None:
-        self._hub = engine.hub_half
+        self._hub = engine.workload_controller
         self._own = set(templates)
         self._rules = rules
         self._governed: set[ObjectKey] | None = None
@@ -68,12 +68,12 @@ class Concern:
         return self.own() | self._governed
 
     def _followers(self, keys: Iterable[ObjectKey]) -> set[ObjectKey]:
-        ledger = self._hub.ledger
-        bindings = filter(None, map(ledger.bindings.get, keys))
-        return {key for binding in bindings for key in ledger.concerned_by(binding, self._hub.templates.keys)}
+        binding_index = self._hub.binding_index
+        bindings = filter(None, map(binding_index.bindings.get, keys))
+        return {key for binding in bindings for key in binding_index.concerned_by(binding, self._hub.templates.keys)}
 
     def _governed_by(self, rule: Object) -> Iterable[ObjectKey]:
-        bound = self._hub.ledger.bindings
+        bound = self._hub.binding_index.bindings
         if rule["kind"] in _PROPAGATION:
             policy = PropagationPolicy.parse(rule)
             kinds = {selector.group_kind for selector in policy.selectors}
@@ -95,12 +95,12 @@ class Concern:
 
 def pending_for(engine: Engine, keys: Collection[ObjectKey]) -> list[Pending]:
     """What is undone for these workloads, and what is wrong with the members that they are on."""
-    hub = engine.hub_half
+    hub = engine.workload_controller
     found = list(hub_pending(engine))
     # A kind that went with its CRD is no fault.
     kinds = {key.group_kind for key in keys if not hub.templates.is_unserved(key.group_kind)}
     found += (Pending("KindUnreadable", problem) for kind, problem in hub.templates.problems().items() if kind in kinds)
-    for cluster in sorted({cluster for key in keys for cluster in hub.ledger.works.get(key, ())}):
-        if half := engine.members.halves.get(cluster):
-            found += member_pending(engine, half)
+    for cluster in sorted({cluster for key in keys for cluster in hub.binding_index.works.get(key, ())}):
+        if controller := engine.members.controllers.get(cluster):
+            found += member_pending(engine, controller)
     return found + workloads_pending(engine, sorted(keys))

@@ -12,10 +12,10 @@ from ..._kube.discovery import Discovery
 from ..._kube.errors import Forbidden
 from ..._planning.removal.containers import ContainerScope
 from ..._planning.selection.generated_policy import is_generated
-from ..._planning.selection.policies import why_unselectable
+from ..._planning.selection.policies import exclusion_reason
 from ..._planning.state.record_index import RecordIndex
 from ..._planning.wrapped_templates import Unwrapped
-from ..requests.batch import each
+from ..requests.batch import gather_or_cancel
 
 _NAMED = 3
 
@@ -24,16 +24,16 @@ class _Unknown(Exception):
     pass
 
 
-async def why_occupied(
+async def in_use_by(
     hub: Client,
     container: Object,
     leaving: Container[ObjectKey],
-    holdings: Callable[[Client, ContainerScope], Awaitable[set[ObjectKey]]],
+    member_scan: Callable[[Client, ContainerScope], Awaitable[set[ObjectKey]]],
 ) -> str:
     """Why `container` must stay when all of `leaving` has gone; "" if it need not."""
     extent = ContainerScope.of(container)
     try:
-        keys = await holdings(hub, extent) | await _on_members(hub, extent.namespace, extent.holds)
+        keys = await member_scan(hub, extent) | await _on_members(hub, extent.namespace, extent.holds)
     except _Unknown as unknown:
         return f"the hub cannot say what it holds of {unknown}"
     except Forbidden as error:
@@ -43,7 +43,7 @@ async def why_occupied(
     return f"it still holds {', '.join(map(str, others[:_NAMED]))}{more}" if others else ""
 
 
-async def native_holdings(hub: Client, extent: ContainerScope) -> set[ObjectKey]:
+async def native_contents(hub: Client, extent: ContainerScope) -> set[ObjectKey]:
     catalog = await Discovery(hub).refresh()
     if extent.kind is None:
         kinds = {resource.group_kind for resource in catalog.resources if resource.namespaced}
@@ -57,7 +57,7 @@ async def native_holdings(hub: Client, extent: ContainerScope) -> set[ObjectKey]
     return await _stored(hub, listable, extent.namespace)
 
 
-async def wrapped_holdings(hub: Client, extent: ContainerScope) -> set[ObjectKey]:
+async def wrapped_contents(hub: Client, extent: ContainerScope) -> set[ObjectKey]:
     """A wrapper that is ignored counts under its own name."""
     contents = map(Unwrapped.of, await hub.list(WRAPPER, extent.namespace))
     keys = {ObjectKey.of(found.template) if found.template else found.place for found in contents}
@@ -69,14 +69,14 @@ async def wrapped_holdings(hub: Client, extent: ContainerScope) -> set[ObjectKey
 async def _stored(hub: Client, kinds: list[Resource], namespace: str) -> set[ObjectKey]:
     # Listing Endpoints draws a warning from the server, and they go with their Service in any case.
     wanted = (resource for resource in kinds if (resource.api_version, resource.kind) != ("v1", "Endpoints"))
-    listed = await each(lambda resource: hub.list(resource, namespace, metadata_only=True), wanted)
+    listed = await gather_or_cancel(lambda resource: hub.list(resource, namespace, metadata_only=True), wanted)
     return {ObjectKey.of(obj) for found in listed for obj in found if _is_somebodys(obj)}
 
 
 def _is_somebodys(obj: Object) -> bool:
     if is_terminating(obj) or dig(obj, "metadata", "ownerReferences") or is_generated(obj):
         return False
-    return obj["kind"] in (PROPAGATION_POLICY.kind, OVERRIDE_POLICY.kind) or not why_unselectable(obj)
+    return obj["kind"] in (PROPAGATION_POLICY.kind, OVERRIDE_POLICY.kind) or not exclusion_reason(obj)
 
 
 async def _on_members(hub: Client, namespace: str, holds: Callable[[ObjectKey], bool]) -> set[ObjectKey]:

@@ -9,14 +9,14 @@ from ..._api.objects import Object, ObjectKey
 from ..._api.resources import NAMESPACE, Resource
 from ..._kube.client import Client
 from ..._kube.discovery import Discovery
-from ..admission.checks import Entry, Kinds
-from ..admission.dry_run import Rehearsal, Write
+from ..admission.checks import ApplyItem, Kinds
+from ..admission.dry_run import DryRun, PlannedWrite
 from ..requests.batch import read_objects
-from ..requests.recorder import Journal
-from .in_use import native_holdings, why_occupied
+from ..requests.recorder import ChangeRecorder
+from .in_use import in_use_by, native_contents
 
 
-class Shelf:
+class TemplateStorage:
     templates_take_effect = True
     """Whether a Namespace or a CRD among the templates is one of the hub's own, too."""
 
@@ -32,21 +32,21 @@ class Shelf:
     async def read(self, wanted: Iterable[tuple[Resource, ObjectKey]]) -> dict[ObjectKey, Object]:
         return await read_objects(self.hub, wanted)
 
-    async def rehearse(
-        self, entries: Sequence[Entry], present: Mapping[ObjectKey, Object], namespaces: Mapping[ObjectKey, Object]
-    ) -> tuple[list[Write], list[str]]:
+    async def dry_run_all(
+        self, entries: Sequence[ApplyItem], present: Mapping[ObjectKey, Object], namespaces: Mapping[ObjectKey, Object]
+    ) -> tuple[list[PlannedWrite], list[str]]:
         """A write for each entry that passed, and the faults of the others. `namespaces` are the hub's own."""
-        rehearsal = Rehearsal(self.hub, entries, {**present, **namespaces})
+        rehearsal = DryRun(self.hub, entries, {**present, **namespaces})
         return await rehearsal.run(), rehearsal.faults
 
     def new_namespace(self, name: str) -> Object:
         return {"apiVersion": NAMESPACE.api_version, "kind": NAMESPACE.kind, "metadata": {"name": name}}
 
-    async def apply(self, entry: Entry) -> Object:
+    async def apply(self, entry: ApplyItem) -> Object:
         return await self.hub.apply(entry.resource, entry.body)
 
-    async def delete(self, entry: Entry, stored: Object | None, journal: Journal) -> None:
+    async def delete(self, entry: ApplyItem, stored: Object | None, journal: ChangeRecorder) -> None:
         await journal.delete(self.hub, entry.resource, stored)
 
-    async def why_occupied(self, container: Object, leaving: Collection[ObjectKey]) -> str:
-        return await why_occupied(self.hub, container, leaving, native_holdings)
+    async def in_use_by(self, container: Object, leaving: Collection[ObjectKey]) -> str:
+        return await in_use_by(self.hub, container, leaving, native_contents)

@@ -12,33 +12,37 @@ from ..._api.objects import Object, ObjectKey, is_terminating
 from ..._api.ownership import with_metadata
 from ..._api.resources import OWN_RESOURCES, WRAPPER, Resource
 from ..._fleet.hub_identity import read_identity
-from ..._fleet.karmada_guard import refuse_beside_karmada
-from ..._fleet.member_credentials import MemberAccess
+from ..._fleet.karmada_guard import ensure_karmada_stopped
+from ..._fleet.member_credentials import MemberCredentials
 from ..._kube.client import Client
 from ..._planning.wrapped_templates import Unwrapped
-from ..admission.checks import Entry, Kinds
-from ..admission.dry_run import Rehearsal, Write, namespace_key
-from ..admission.wrapped_dry_run import Examiners
+from ..admission.checks import ApplyItem, Kinds
+from ..admission.dry_run import DryRun, PlannedWrite, namespace_key
+from ..admission.wrapped_dry_run import WrappedValidator
 from ..requests.batch import read_objects
-from ..requests.recorder import Change, Journal
-from .in_use import why_occupied, wrapped_holdings
-from .native import Shelf
+from ..requests.recorder import Change, ChangeRecorder
+from .in_use import in_use_by, wrapped_contents
+from .native import TemplateStorage
 
 
-async def open_shelf(hub: Client, access: MemberAccess | None = None) -> Shelf:
+async def open_storage(hub: Client, access: MemberCredentials | None = None) -> TemplateStorage:
     """Also makes sure that the server is a hub that we may write to."""
     identity = await read_identity(hub)
-    await refuse_beside_karmada(hub)
-    return WrappedShelf(hub, identity.id, access or MemberAccess()) if identity.templates == WRAPPED else Shelf(hub)
+    await ensure_karmada_stopped(hub)
+    return (
+        WrappedStorage(hub, identity.id, access or MemberCredentials())
+        if identity.templates == WRAPPED
+        else TemplateStorage(hub)
+    )
 
 
-class WrappedShelf(Shelf):
+class WrappedStorage(TemplateStorage):
     templates_take_effect = False
 
-    def __init__(self, hub: Client, hub_id: str, access: MemberAccess) -> None:
+    def __init__(self, hub: Client, hub_id: str, access: MemberCredentials) -> None:
         super().__init__(hub)
         self._hub_id = hub_id
-        self._examiners = Examiners(hub, access)
+        self._examiners = WrappedValidator(hub, access)
 
     async def kinds(self, manifests: Sequence[Manifest]) -> Kinds:
         return Kinds("the fleet", await self._examiners.catalog(manifests, ask_members=True), manifests)
@@ -56,21 +60,21 @@ class WrappedShelf(Shelf):
             found[key] = _template_in(found.pop(place), resource, key)
         return found
 
-    async def rehearse(
-        self, entries: Sequence[Entry], present: Mapping[ObjectKey, Object], namespaces: Mapping[ObjectKey, Object]
-    ) -> tuple[list[Write], list[str]]:
+    async def dry_run_all(
+        self, entries: Sequence[ApplyItem], present: Mapping[ObjectKey, Object], namespaces: Mapping[ObjectKey, Object]
+    ) -> tuple[list[PlannedWrite], list[str]]:
         templates = {wrapper_key(entry.key): entry for entry in entries if entry.is_template}
         stored_forms = [_wrapped(entry) if entry.is_template else entry for entry in entries]
         own = {key: obj for key, obj in present.items() if wrapper_key(key) not in templates}
         system: dict[ObjectKey, Object] = {namespace_key(names.SYSTEM_NAMESPACE): {}}
-        rehearsal = Rehearsal(self.hub, stored_forms, {**own, **namespaces, **system})
+        rehearsal = DryRun(self.hub, stored_forms, {**own, **namespaces, **system})
         writes, ignored = [], []
         for write in await rehearsal.run():
             entry = templates.get(write.entry.key)
             if entry is None:
                 writes.append(write)
             elif template := (unwrapped := Unwrapped.of(write.after)).template:
-                writes.append(Write(entry, present.get(entry.key), template))
+                writes.append(PlannedWrite(entry, present.get(entry.key), template))
             else:
                 ignored.append((entry, unwrapped.fault))
         changed = [write.entry for write in writes if write.entry.is_template and write.is_needed]
@@ -82,12 +86,12 @@ class WrappedShelf(Shelf):
         """If the hub is a member too, a Namespace template may take it over."""
         return with_metadata(super().new_namespace(name), annotations={names.ADOPTABLE_ANNOTATION: self._hub_id})
 
-    async def apply(self, entry: Entry) -> Object:
+    async def apply(self, entry: ApplyItem) -> Object:
         if not entry.is_template:
             return await super().apply(entry)
         return _template_in(await super().apply(_wrapped(entry)), entry.resource, entry.key)
 
-    async def delete(self, entry: Entry, stored: Object | None, journal: Journal) -> None:
+    async def delete(self, entry: ApplyItem, stored: Object | None, journal: ChangeRecorder) -> None:
         if not entry.is_template:
             await super().delete(entry, stored, journal)
         elif stored and not is_terminating(stored):
@@ -96,12 +100,12 @@ class WrappedShelf(Shelf):
                 await self.hub.delete(WRAPPER, place.namespace, place.name, uid=stored["metadata"]["uid"])
             journal.changes.append(Change(f"delete {entry.key} on {self.hub.name}", stored, None))
 
-    async def why_occupied(self, container: Object, leaving: Collection[ObjectKey]) -> str:
-        return await why_occupied(self.hub, container, {*leaving, *map(wrapper_key, leaving)}, wrapped_holdings)
+    async def in_use_by(self, container: Object, leaving: Collection[ObjectKey]) -> str:
+        return await in_use_by(self.hub, container, {*leaving, *map(wrapper_key, leaving)}, wrapped_contents)
 
 
-def _wrapped(entry: Entry) -> Entry:
-    return Entry(entry.source, WRAPPER, wrap(entry.body))
+def _wrapped(entry: ApplyItem) -> ApplyItem:
+    return ApplyItem(entry.source, WRAPPER, wrap(entry.body))
 
 
 def _template_in(wrapper: Object, resource: Resource, key: ObjectKey) -> Object:

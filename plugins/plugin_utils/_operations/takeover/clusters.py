@@ -17,8 +17,8 @@ from ..._api.resources import API_SERVICE, CLUSTER, SECRET
 from ..._kube.client import Client
 from ..._kube.errors import KubeError
 from ..hub.install import aggregated_cluster_api
-from ..requests.batch import each
-from ..requests.recorder import Journal, put
+from ..requests.batch import gather_or_cancel
+from ..requests.recorder import ChangeRecorder, put
 
 _KEY = "cluster"
 _OWN_METADATA = ("name", "labels", "annotations", "finalizers", "ownerReferences")
@@ -38,7 +38,7 @@ async def read(hub: Client, *, is_begun: bool) -> list[Object]:
     return [json.loads(base64.b64decode(secret["data"][_KEY])) for secret in await _saved(hub)]
 
 
-async def save(hub: Client, journal: Journal, clusters: Sequence[Object]) -> None:
+async def save(hub: Client, journal: ChangeRecorder, clusters: Sequence[Object]) -> None:
     present = {secret["metadata"]["name"]: secret for secret in await _saved(hub)}
     for secret in map(_secret_for, clusters):
         stored = present.pop(secret["metadata"]["name"], None)
@@ -50,11 +50,11 @@ async def save(hub: Client, journal: Journal, clusters: Sequence[Object]) -> Non
         await journal.delete(hub, SECRET, unjoined)
 
 
-async def remove_aggregated_api(hub: Client, journal: Journal) -> None:
+async def remove_aggregated_api(hub: Client, journal: ChangeRecorder) -> None:
     await journal.delete(hub, API_SERVICE, await aggregated_cluster_api(hub))
 
 
-async def restore(hub: Client, journal: Journal, clusters: Sequence[Object]) -> None:
+async def restore(hub: Client, journal: ChangeRecorder, clusters: Sequence[Object]) -> None:
     async def restore_one(cluster: Object) -> None:
         wanted = _portable(cluster)
         # Where the aggregated server shares the hub's etcd and prefix, our CRD finds the Cluster in place.
@@ -66,12 +66,12 @@ async def restore(hub: Client, journal: Journal, clusters: Sequence[Object]) -> 
         await put(hub, CLUSTER, {**stored, "status": cluster.get("status") or {}}, subresource="status")
 
     if not journal.check_mode:
-        await each(restore_one, clusters)
+        await gather_or_cancel(restore_one, clusters)
     for cluster in clusters:
         journal.note(f"carry over Cluster {cluster['metadata']['name']} on {hub.name}")
 
 
-async def discard_saved(hub: Client, journal: Journal) -> None:
+async def discard_saved(hub: Client, journal: ChangeRecorder) -> None:
     for secret in await _saved(hub):
         await journal.delete(hub, SECRET, secret)
 

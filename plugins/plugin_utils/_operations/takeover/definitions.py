@@ -12,8 +12,8 @@ from ..._api.ownership import with_metadata
 from ..._api.resources import CRD, Resource
 from ..._kube.client import Client
 from ..hub.install import wait_until_served
-from ..requests.batch import each
-from ..requests.recorder import Journal
+from ..requests.batch import gather_or_cancel
+from ..requests.recorder import ChangeRecorder
 from .patching import patch_past_webhooks
 
 _ADMISSION = "admissionregistration.k8s.io/v1"
@@ -44,7 +44,7 @@ def is_any_ours(crds: Mapping[str, Object]) -> bool:
     return any(CRD_LABEL in labels_of(crd) for crd in crds.values())
 
 
-async def remove_webhooks(hub: Client, journal: Journal) -> None:
+async def remove_webhooks(hub: Client, journal: ChangeRecorder) -> None:
     """They would drop our fields, or refuse every write once their server is gone. Others' webhooks stay."""
     for resource in _CONFIGURATIONS:
         for stored in await hub.list(resource):
@@ -56,7 +56,7 @@ async def remove_webhooks(hub: Client, journal: Journal) -> None:
                 await journal.delete(hub, resource, stored)
 
 
-async def replace(hub: Client, journal: Journal, crds: Mapping[str, Object], kinds: Sequence[Resource]) -> None:
+async def replace(hub: Client, journal: ChangeRecorder, crds: Mapping[str, Object], kinds: Sequence[Resource]) -> None:
     for resource, ours in zip(kinds, definitions(kinds), strict=True):
         stored = crds.get(ours["metadata"]["name"])
         if stored is None:
@@ -69,13 +69,13 @@ async def replace(hub: Client, journal: Journal, crds: Mapping[str, Object], kin
         await wait_until_served(hub, kinds)
 
 
-async def _with_one_stored_version(hub: Client, journal: Journal, resource: Resource, crd: Object) -> Object:
+async def _with_one_stored_version(hub: Client, journal: ChangeRecorder, resource: Resource, crd: Object) -> Object:
     """Any write stores an object in the present version. That needs the conversion webhook, which our CRD drops."""
     name, version = crd["metadata"]["name"], _storage_version(crd)
     if dig(crd, "status", "storedVersions") == [version]:
         return crd
     if not journal.check_mode:
-        await each(
+        await gather_or_cancel(
             lambda obj: patch_past_webhooks(hub, resource, obj, {}), await hub.list(resource, metadata_only=True)
         )
         crd = await hub.merge_patch(CRD, "", name, {"status": {"storedVersions": [version]}}, subresource="status")

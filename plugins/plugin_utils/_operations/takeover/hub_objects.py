@@ -14,9 +14,9 @@ from ..._fleet.scan import scan_labelled
 from ..._kube.client import Client, is_gone
 from ..._kube.discovery import Catalog
 from ..._planning.karmada.hub_objects import disowned, speaking_of
-from ..requests.batch import each
-from ..requests.recorder import Journal, put
-from ..snapshot import HubContents
+from ..requests.batch import gather_or_cancel
+from ..requests.recorder import ChangeRecorder, put
+from ..snapshot import HubSnapshot
 from .patching import amend_metadata, past_webhooks
 
 _RECORDS = {resource.group_kind: resource for resource in (WORK, BINDING, CLUSTER_BINDING)}
@@ -32,7 +32,7 @@ class Others:
     catalog: Catalog
 
 
-async def read_others(hub: Client, contents: HubContents) -> Others:
+async def read_others(hub: Client, contents: HubSnapshot) -> Others:
     """Of every kind, since a template keeps Karmada's marks after its policy and its binding have gone."""
     catalog = contents.catalog
     passed_over = {*_RECORDS, CLUSTER.group_kind, *_UNLIKELY_TEMPLATES} - contents.coverage.listed
@@ -42,8 +42,8 @@ async def read_others(hub: Client, contents: HubContents) -> Others:
         if resource.group_kind not in passed_over and resource.api_version not in catalog.failed
     )
     found = await scan_labelled(hub, readable, "")
-    if found.blind_spots:
-        raise UnusableHub(f"On the hub, {found.blind_spots} Nothing was changed.")
+    if found.scan_errors:
+        raise UnusableHub(f"On the hub, {found.scan_errors} Nothing was changed.")
     return Others(found.objects, readable)
 
 
@@ -52,7 +52,7 @@ def system_works(stored: Mapping[ObjectKey, Object]) -> frozenset[ObjectKey]:
 
 
 async def convert(
-    hub: Client, journal: Journal, stored: Mapping[ObjectKey, Object], wanted: Mapping[ObjectKey, Object]
+    hub: Client, journal: ChangeRecorder, stored: Mapping[ObjectKey, Object], wanted: Mapping[ObjectKey, Object]
 ) -> None:
     """Works go first: until they have their orders, a binding that is being deleted is the only record of those."""
 
@@ -74,7 +74,7 @@ async def convert(
         await for_each(hub, journal, "remove", remove, spent)
 
 
-async def disown(hub: Client, journal: Journal, others: Others) -> None:
+async def disown(hub: Client, journal: ChangeRecorder, others: Others) -> None:
     async def amend(key: ObjectKey) -> None:
         obj = others.objects[key]
         if resource := others.catalog.find(obj["apiVersion"], obj["kind"]):
@@ -86,13 +86,13 @@ async def disown(hub: Client, journal: Journal, others: Others) -> None:
 
 async def for_each(
     server: Client,
-    journal: Journal,
+    journal: ChangeRecorder,
     verb: str,
     write: Callable[[ObjectKey], Awaitable[None]],
     keys: Sequence[ObjectKey],
 ) -> None:
     if not journal.check_mode:
-        await each(write, keys)
+        await gather_or_cancel(write, keys)
     for kind, count in sorted(Counter(key.kind for key in keys).items()):
         journal.note(f"{verb} {count} {kind} {'object' if count == 1 else 'objects'} on {server.name}")
 

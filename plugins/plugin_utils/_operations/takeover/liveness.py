@@ -21,7 +21,7 @@ WATCH_SECONDS = 5.0
 _NOTHING = {"apiVersion": "v1", "kind": "ConfigMap", "namespace": names.SYSTEM_NAMESPACE, "name": "flotilla-nothing"}
 
 
-class _Bait(NamedTuple):
+class _Canary(NamedTuple):
     """An object about nothing, to which a program of Karmada's answers with a status."""
 
     program: str
@@ -49,8 +49,8 @@ class _Bait(NamedTuple):
 
 
 _BAITS = (
-    _Bait("controller manager", REBALANCER, {}, {"workloads": [_NOTHING]}),
-    _Bait(
+    _Canary("controller manager", REBALANCER, {}, {"workloads": [_NOTHING]}),
+    _Canary(
         "scheduler",
         BINDING,
         {"labels": {"binding.karmada.io/managed-by": names.FIELD_MANAGER}},
@@ -67,7 +67,7 @@ async def refuse_held_leases(hub: Client) -> dict[ObjectKey, Object]:
     return leases
 
 
-async def refuse_signs_of_life(hub: Client, seconds: float, warn: Callable[[str], None]) -> None:
+async def ensure_karmada_idle(hub: Client, seconds: float, warn: Callable[[str], None]) -> None:
     before = await refuse_held_leases(hub)
     for bait in _BAITS:
         try:

@@ -18,17 +18,17 @@ from ..._api.kinds.hubs import UnusableHub
 from ..._api.kinds.karmada import WORK_ID_LABEL
 from ..._api.kinds.works import Work
 from ..._api.objects import GroupKind, Object, ObjectKey, group_of
-from ..._fleet.member_credentials import MemberAccess, secret_name
+from ..._fleet.member_credentials import MemberCredentials, secret_name
 from ..._fleet.probe import cluster_id, require_ready
 from ..._fleet.scan import scan_labelled
 from ..._kube.client import Client
 from ..._kube.credentials import Connection
 from ..._kube.discovery import Catalog, Discovery
 from ..._planning.audit.evaluate import wanted_versions
-from ..._planning.audit.member_scan import Holdings
-from ..._planning.karmada.member_objects import Estate
-from ..requests.batch import each
-from ..requests.recorder import Journal
+from ..._planning.audit.member_scan import MemberScan
+from ..._planning.karmada.member_objects import KarmadaObjects
+from ..requests.batch import gather_or_cancel
+from ..requests.recorder import ChangeRecorder
 from .hub_objects import for_each
 from .patching import amend_metadata
 
@@ -41,14 +41,14 @@ class Member:
     """With the ID that the member really has."""
     client: Client
     catalog: Catalog
-    holdings: Holdings
+    member_scan: MemberScan
 
 
 async def reach_all(
     hub: Client,
     clusters: Sequence[Object],
     works: Collection[Work],
-    access: MemberAccess,
+    access: MemberCredentials,
     connections: contextlib.AsyncExitStack,
     warn: Callable[[str], None],
 ) -> list[Member]:
@@ -63,11 +63,11 @@ async def reach_all(
         except FlotillaError as error:
             failures.append(str(error))
             return None
-        if member.holdings.blind_spots:
-            warn(f"What Karmada left behind on {name} may be overlooked: {member.holdings.blind_spots}")
+        if member.member_scan.scan_errors:
+            warn(f"What Karmada left behind on {name} may be overlooked: {member.member_scan.scan_errors}")
         return member
 
-    reached = await each(reach, clusters)
+    reached = await gather_or_cancel(reach, clusters)
     if failures:
         raise UnusableHub(
             f"A takeover must reach every member. Bring these back, or unjoin them with Karmada.\n{explain(failures)}"
@@ -76,14 +76,18 @@ async def reach_all(
 
 
 async def convert_all(
-    members: Sequence[Member], works: Collection[Work], retired: Collection[ObjectKey], hub_id: str, journal: Journal
+    members: Sequence[Member],
+    works: Collection[Work],
+    retired: Collection[ObjectKey],
+    hub_id: str,
+    journal: ChangeRecorder,
 ) -> None:
     """The objects of the `retired` Works are let go of."""
     for member in members:
-        await _convert(member, Estate(member.client.name, works), retired, hub_id, journal)
+        await _convert(member, KarmadaObjects(member.client.name, works), retired, hub_id, journal)
 
 
-async def _connection(hub: Client, cluster: Object, access: MemberAccess) -> Connection:
+async def _connection(hub: Client, cluster: Object, access: MemberCredentials) -> Connection:
     name = cluster["metadata"]["name"]
     if is_pulled(cluster) and access.local_kubeconfig is not None:
         return Connection(access.local_kubeconfig, name, environment=access.environment)
@@ -97,16 +101,16 @@ async def _connection(hub: Client, cluster: Object, access: MemberAccess) -> Con
 
 async def _read(cluster: Object, client: Client, in_use: Collection[tuple[str, str]]) -> Member:
     catalog = await require_ready(client, Discovery(client), cluster, _PROBE_TIMEOUT)
-    holdings = await scan_labelled(client, catalog, WORK_ID_LABEL, in_use)
-    if not all(holdings.shows(GroupKind(group_of(api_version), kind)) for api_version, kind in in_use):
-        raise FlotillaError(f"{client.name}: {holdings.blind_spots}")
-    return Member(with_value(cluster, ("spec", "id"), await cluster_id(client)), client, catalog, holdings)
+    member_scan = await scan_labelled(client, catalog, WORK_ID_LABEL, in_use)
+    if not all(member_scan.shows(GroupKind(group_of(api_version), kind)) for api_version, kind in in_use):
+        raise FlotillaError(f"{client.name}: {member_scan.scan_errors}")
+    return Member(with_value(cluster, ("spec", "id"), await cluster_id(client)), client, catalog, member_scan)
 
 
 async def _convert(
-    member: Member, estate: Estate, retired: Collection[ObjectKey], hub_id: str, journal: Journal
+    member: Member, estate: KarmadaObjects, retired: Collection[ObjectKey], hub_id: str, journal: ChangeRecorder
 ) -> None:
-    objects = member.holdings.objects
+    objects = member.member_scan.objects
 
     def is_released(live: Object) -> bool:
         found = estate.inheritance(live)

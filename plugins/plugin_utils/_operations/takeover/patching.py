@@ -10,7 +10,7 @@ from ..._api.patches import merge_diff
 from ..._api.resources import Resource
 from ..._kube.client import Client
 from ..._kube.errors import ApiError, Conflict, NotFound
-from ..requests.retry import despite_conflicts, eventually
+from ..requests.retry import poll_until, retry_on_conflict
 
 
 async def past_webhooks(key: ObjectKey, write: Callable[[], Awaitable[bool]]) -> None:
@@ -24,7 +24,7 @@ async def past_webhooks(key: ObjectKey, write: Callable[[], Awaitable[bool]]) ->
                 raise
             return False
 
-    await eventually(attempt, f"the hub still treats {key} by Karmada's CRD or webhooks. Run this again.")
+    await poll_until(attempt, f"the hub still treats {key} by Karmada's CRD or webhooks. Run this again.")
 
 
 async def patch_past_webhooks(server: Client, resource: Resource, obj: Object, patch: Object) -> None:
@@ -53,4 +53,4 @@ async def amend_metadata(server: Client, resource: Resource, obj: Object, edit: 
     try:
         await write(obj)
     except Conflict:
-        await despite_conflicts(write_afresh)
+        await retry_on_conflict(write_afresh)

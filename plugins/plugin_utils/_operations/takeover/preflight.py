@@ -20,10 +20,10 @@ from ..._api.validation.own_kinds import validate
 from ..._kube.client import Client
 from ..._planning.member.diff import status_differences
 from ..._planning.removal.mass_deletion import Count
-from ..._planning.simulation.changes import Action, MemberChange
+from ..._planning.simulation.changes import ChangeType, MemberChange
 from ..._planning.state.record_index import RecordIndex
 from ..preview import Preview
-from ..snapshot import HubContents
+from ..snapshot import HubSnapshot
 from .hub_objects import Others
 
 _OWN_KINDS = frozenset(resource.group_kind for resource in OWN_RESOURCES)
@@ -31,7 +31,7 @@ _WRITTEN_BY_USERS = _OWN_KINDS - {WORK.group_kind, *BINDING_KINDS}
 _SERVICE_EXPORT = GroupKind("multicluster.x-k8s.io", "ServiceExport")
 
 
-def refuse_misfits(contents: HubContents) -> None:
+def refuse_invalid_objects(contents: HubSnapshot) -> None:
     """Our CRDs would prune a field that they do not know, and refuse any later edit of an object that is invalid."""
     unread = [
         f"the templates of the kind {kind} cannot be read: {why}" for kind, why in contents.coverage.unreadable.items()
@@ -40,7 +40,7 @@ def refuse_misfits(contents: HubContents) -> None:
     refuse([*unread, *rejected, *_misfits(contents)], "Nothing was changed. Mend these on Karmada first.")
 
 
-def _misfits(contents: HubContents) -> Iterator[str]:
+def _misfits(contents: HubSnapshot) -> Iterator[str]:
     for key, obj in contents.objects.items():
         if key.group_kind == CLUSTER.group_kind and is_terminating(obj):
             yield f"{key} is being unjoined: let Karmada finish that"
@@ -52,7 +52,7 @@ def _misfits(contents: HubContents) -> Iterator[str]:
 
 
 async def weigh_changes(
-    contents: HubContents, retired: Collection[ObjectKey], warn: Callable[[str], None], *, allowed: bool
+    contents: HubSnapshot, retired: Collection[ObjectKey], warn: Callable[[str], None], *, allowed: bool
 ) -> None:
     """Refuses if our engine's first run would do more to the members than the removals that Karmada owes."""
     objects = {key: obj for key, obj in contents.objects.items() if key not in retired}
@@ -77,18 +77,18 @@ def _is_expected(change: MemberChange, preview: Preview) -> bool:
     if outcome is None:
         return True  # A hand-made Work says all there is to say.
     workload = outcome.first.workload
-    if change.action in (Action.DELETE, Action.RELEASE):
+    if change.action in (ChangeType.DELETE, ChangeType.RELEASE):
         if workload.binding is None:
             return workload.template is None
         # Karmada keeps a binding's copies even if the template is gone, as after a deletion with --cascade=orphan.
         return change.cluster not in workload.binding.targets
     # Karmada keeps no copy of a divided workload at 0 replicas.
-    return change.action is Action.CREATE and outcome.last.binding.replicas == 0
+    return change.action is ChangeType.CREATE and outcome.last.binding.replicas == 0
 
 
 def _described(change: MemberChange) -> str:
     """It names fields, and no value."""
-    if change.action is not Action.UPDATE or change.before is None:
+    if change.action is not ChangeType.UPDATE or change.before is None:
         return str(change)
     paths = (difference.path for difference in status_differences(change.after, change.before, root=""))
     return f"{change}: {', '.join(paths)}"
@@ -97,11 +97,12 @@ def _described(change: MemberChange) -> str:
 def _is_mass_deletion(withdrawn: Sequence[Work], stored: Collection[ObjectKey]) -> bool:
     """These Works have no binding, so the engine would carry out their orders without counting them."""
     going = {work.key for work in withdrawn if work.withdrawal is not Withdrawal.KEEP}
-    return Count(len(going), len(going) + sum(key.group_kind in BINDING_KINDS for key in stored)).is_alarming
+    return Count(len(going), len(going) + sum(key.group_kind in BINDING_KINDS for key in stored)).exceeded
 
 
 def _removal(work: Work) -> str:
-    return f"{Action.RELEASE if work.withdrawal is Withdrawal.KEEP else Action.DELETE} {work.key} on {work.cluster}"
+    change = ChangeType.RELEASE if work.withdrawal is Withdrawal.KEEP else ChangeType.DELETE
+    return f"{change} {work.key} on {work.cluster}"
 
 
 async def warn_of_leftovers(

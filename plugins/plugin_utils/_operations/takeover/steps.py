@@ -16,26 +16,26 @@ from ..._api.kinds.hubs import KARMADA, HubIdentity, UnusableHub
 from ..._api.objects import Object, ObjectKey
 from ..._api.resources import CLUSTER, CONFIG_MAP, OWN_RESOURCES
 from ..._fleet.hub_identity import find_identity, has_karmadas_api
-from ..._fleet.member_credentials import MemberAccess
+from ..._fleet.member_credentials import MemberCredentials
 from ..._kube.client import Client
 from ..._planning.karmada.hub_objects import translated
 from ..._planning.state.record_index import RecordIndex
 from ..hub.install import require_native, require_valid_id
-from ..requests.recorder import Journal
-from ..requests.retry import despite_conflicts
+from ..requests.recorder import ChangeRecorder
+from ..requests.retry import retry_on_conflict
 from ..requests.system_objects import OWN_LABELS, ensure_namespace
 from ..snapshot import defined_kinds, read_stored
 from . import clusters, definitions, hub_objects, member_objects, preflight
-from .liveness import WATCH_SECONDS, refuse_held_leases, refuse_signs_of_life
+from .liveness import WATCH_SECONDS, ensure_karmada_idle, refuse_held_leases
 
 
 @dataclass(frozen=True, slots=True)
 class Takeover:
     hub: Client
-    journal: Journal
+    journal: ChangeRecorder
     say: Callable[[str], None]
     warn: Callable[[str], None]
-    access: MemberAccess = field(default_factory=MemberAccess)
+    access: MemberCredentials = field(default_factory=MemberCredentials)
     allow_changes: bool = False
     watch_seconds: float = WATCH_SECONDS
 
@@ -56,8 +56,8 @@ class Takeover:
 
         if not self.journal.check_mode:
             self.say("making sure that Karmada's controllers are stopped")
-            await refuse_signs_of_life(hub, self.watch_seconds, self.warn)
-        await despite_conflicts(lambda: self._convert(identity))
+            await ensure_karmada_idle(hub, self.watch_seconds, self.warn)
+        await retry_on_conflict(lambda: self._convert(identity))
         await self.journal.create(hub, CONFIG_MAP, identity.stored())
         if not self.journal.check_mode:
             await self._clear_up(await self._record())
@@ -79,7 +79,7 @@ class Takeover:
         retired = hub_objects.system_works(stored.objects)
         fleet = [contents.objects[ObjectKey.of(each)] for each in fleet]
 
-        preflight.refuse_misfits(contents)
+        preflight.refuse_invalid_objects(contents)
         # Past the first CRD there is no way but forward.
         if not definitions.is_any_ours(crds):
             await preflight.weigh_changes(contents, retired, self.warn, allowed=self.allow_changes)

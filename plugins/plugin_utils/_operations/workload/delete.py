@@ -15,59 +15,61 @@ from ..._api.field_errors import refuse
 from ..._api.kinds.bindings import Binding
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, is_terminating, reference_to
-from ..._engine.core.options import Settings
+from ..._engine.core.options import EngineOptions
 from ..._engine.manager import Engine, running
 from ..._engine.status import Pending
 from ..._fleet.hub_queries import read_bindings
 from ..._kube.client import Client
 from ..._kube.errors import NotFound
 from ..._planning.selection.generated_policy import is_generated, policy_key, policy_resource
-from ..admission.checks import Entry, Stage, admit_for_removal
-from ..requests.batch import each
-from ..requests.recorder import Journal
-from ..run.progress import Progress
-from ..run.runner import Run, attend
-from ..run.scope import UNFINISHED, Concern, Delivery, Patience, pending_for
-from ..storage.native import Shelf
-from ..storage.wrapped import open_shelf
+from ..admission.checks import ApplyItem, ApplyOrder, admit_for_removal
+from ..requests.batch import gather_or_cancel
+from ..requests.recorder import ChangeRecorder
+from ..run.progress import ProgressReporter
+from ..run.runner import RunResult, attend
+from ..run.scope import UNFINISHED, AffectedWorkloads, WaitOptions, WaitResult, pending_for
+from ..storage.native import TemplateStorage
+from ..storage.wrapped import open_storage
 from .apply import GENERATED
 
-_CONTAINERS = (Stage.NAMESPACE, Stage.DEFINITION)
+_CONTAINERS = (ApplyOrder.NAMESPACE, ApplyOrder.DEFINITION)
 # Without `wait`, a finalizer on a template gets this long to let go.
-_GRACE = 30.0
+_FINALIZER_GRACE_SECONDS = 30.0
 
 
 @dataclass(frozen=True, slots=True)
-class Removal:
+class DeletePlan:
     """What a task comes to, with nothing deleted yet."""
 
-    shelf: Shelf
-    entries: Sequence[Entry]
+    storage: TemplateStorage
+    entries: Sequence[ApplyItem]
     present: Mapping[ObjectKey, Object]
     kept: Sequence[Pending]
     """Namespaces and CRDs that stay, because they hold something else."""
-    unserved: Sequence[Entry]
+    unserved: Sequence[ApplyItem]
     """Those of a kind that the hub does not have, and has no binding for."""
 
     @property
-    def waves(self) -> list[list[Entry]]:
-        def wave(entry: Entry) -> int:
+    def waves(self) -> list[list[ApplyItem]]:
+        def wave(entry: ApplyItem) -> int:
             if entry.is_template:
                 return 1 if entry.stage in _CONTAINERS else 0
-            return 2 if entry.stage is Stage.POLICY else 3
+            return 2 if entry.stage is ApplyOrder.POLICY else 3
 
         return [[entry for entry in self.entries if wave(entry) == number] for number in range(4)]
 
 
-async def prepare_removal(hub: Client, manifests: Sequence[Manifest], namespace: str, *, preserving: bool) -> Removal:
+async def prepare_removal(
+    hub: Client, manifests: Sequence[Manifest], namespace: str, *, preserving: bool
+) -> DeletePlan:
     """`preserving` says that the caller expects members to keep their copies."""
-    shelf = await open_shelf(hub)
-    given = admit_for_removal(manifests, namespace, await shelf.kinds_to_remove(manifests))
+    storage = await open_storage(hub)
+    given = admit_for_removal(manifests, namespace, await storage.kinds_to_remove(manifests))
     withdrawn, unserved = await _of_withdrawn_kinds(hub, [entry for entry in given if not entry.resource.plural])
     served = [entry for entry in given if entry.resource.plural]
     entries = served + withdrawn
     policies = [(policy_resource(entry.key), policy_key(entry.key)) for entry in entries if entry.is_template]
-    present = await shelf.read([*((entry.resource, entry.key) for entry in served), *policies])
+    present = await storage.read([*((entry.resource, entry.key) for entry in served), *policies])
 
     leaving = {entry.key for entry in entries}
     if preserving:
@@ -75,38 +77,38 @@ async def prepare_removal(hub: Client, manifests: Sequence[Manifest], namespace:
     kept = {}
     for entry in entries:
         container = present.get(entry.key) if entry.stage in _CONTAINERS else None
-        if container and not is_terminating(container) and (why := await shelf.why_occupied(container, leaving)):
+        if container and not is_terminating(container) and (why := await storage.in_use_by(container, leaving)):
             kept[entry.key] = Pending("Occupied", f"it is kept, because {why}", None, reference_to(container))
     entries = [entry for entry in entries if entry.key not in kept]
     for template in [entry.key for entry in entries if entry.is_template]:
         policy = present.get(policy_key(template))
         if policy and is_generated(policy) and policy_key(template) not in leaving:
-            entries.append(Entry(GENERATED, policy_resource(template), policy))
-    return Removal(shelf, entries, present, list(kept.values()), unserved)
+            entries.append(ApplyItem(GENERATED, policy_resource(template), policy))
+    return DeletePlan(storage, entries, present, list(kept.values()), unserved)
 
 
 async def _require_preservation(hub: Client, keys: set[ObjectKey]) -> None:
     bindings = await read_bindings(hub, {key.namespace for key in keys})
-    doomed = [key for key in sorted(keys) if key in bindings and not bindings[key].terms.preserve]
+    doomed = [key for key in sorted(keys) if key in bindings and not bindings[key].policy_spec.preserve]
     advice = "was not placed with preserve_on_deletion, so its copies would go; run with state: present first"
     refuse([f"{key}: {advice}" for key in doomed], "Nothing was deleted.")
 
 
-async def _of_withdrawn_kinds(hub: Client, entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
+async def _of_withdrawn_kinds(hub: Client, entries: Sequence[ApplyItem]) -> tuple[list[ApplyItem], list[ApplyItem]]:
     """Those that a binding still names, in the scope that it gives them; and the others."""
     bindings = await read_bindings(hub, {scope for entry in entries for scope in (entry.key.namespace, "")})
     bound, unbound = [], []
     for entry in entries:
         if binding := bindings.get(entry.key) or bindings.get(entry.key._replace(namespace="")):
             metadata = {"namespace": binding.key.namespace, "name": binding.key.name}
-            bound.append(Entry(entry.source, entry.resource, {**entry.body, "metadata": metadata}))
+            bound.append(ApplyItem(entry.source, entry.resource, {**entry.body, "metadata": metadata}))
         else:
             unbound.append(entry)
     return bound, unbound
 
 
-async def delete_wave(hub: Client, removal: Removal, wave: Sequence[Entry], journal: Journal) -> None:
-    await each(lambda entry: removal.shelf.delete(entry, removal.present.get(entry.key), journal), wave)
+async def delete_wave(hub: Client, removal: DeletePlan, wave: Sequence[ApplyItem], journal: ChangeRecorder) -> None:
+    await gather_or_cancel(lambda entry: removal.storage.delete(entry, removal.present.get(entry.key), journal), wave)
     templates = [entry.key for entry in wave if entry.is_template]
     bindings = await read_bindings(hub, {key.namespace for key in templates})
 
@@ -121,23 +123,28 @@ async def delete_wave(hub: Client, removal: Removal, wave: Sequence[Entry], jour
         if binding.key not in removal.present:
             journal.note(f"confirm the deletion of {binding.key}")
 
-    await each(confirm, (bindings[key] for key in templates if key in bindings))
+    await gather_or_cancel(confirm, (bindings[key] for key in templates if key in bindings))
 
 
 async def remove(
-    hub: Client, removal: Removal, journal: Journal, settings: Settings, patience: Patience, say: Callable[[str], None]
-) -> Delivery:
+    hub: Client,
+    removal: DeletePlan,
+    journal: ChangeRecorder,
+    settings: EngineOptions,
+    patience: WaitOptions,
+    say: Callable[[str], None],
+) -> WaitResult:
     first, *later = removal.waves
     await delete_wave(hub, removal, first, journal)
-    progress = Progress(say)
+    progress = ProgressReporter(say)
     async with running(hub, settings, progress.note) as engine:
-        departure = _Departure(engine, removal, first)
+        departure = _DeleteWaiter(engine, removal, first)
 
         async def until(goal: Callable[[], bool], most: float = patience.timeout) -> bool:
             return await attend(engine, progress, goal, min(most, patience.timeout - progress.elapsed))
 
         async def has_passed() -> bool:
-            grace = patience.timeout if patience.wait else _GRACE
+            grace = patience.timeout if patience.wait else _FINALIZER_GRACE_SECONDS
             return await until(departure.has_settled) and await until(departure.is_recorded, grace)
 
         for wave in filter(None, later):
@@ -151,18 +158,20 @@ async def remove(
         return departure.delivery(patience.wait)
 
 
-class _Departure:
-    def __init__(self, engine: Engine, removal: Removal, begun: Sequence[Entry]) -> None:
+class _DeleteWaiter:
+    def __init__(self, engine: Engine, removal: DeletePlan, begun: Sequence[ApplyItem]) -> None:
         self.begun = list(begun)
         self._engine = engine
         self._removal = removal
-        self._hub = engine.hub_half
+        self._hub = engine.workload_controller
         self._templates = [entry.key for entry in removal.entries if entry.is_template]
         rules = [removal.present.get(entry.key) for entry in removal.entries if not entry.is_template]
-        self._concern = Concern(engine, self._templates, [rule for rule in rules if rule and not is_generated(rule)])
+        self._affected = AffectedWorkloads(
+            engine, self._templates, [rule for rule in rules if rule and not is_generated(rule)]
+        )
 
     def has_settled(self) -> bool:
-        return self._concern.has_settled(self._engine)
+        return self._affected.has_settled(self._engine)
 
     def is_recorded(self) -> bool:
         return self.has_settled() and not any(map(self._lingers, self.begun))
@@ -170,21 +179,21 @@ class _Departure:
     def is_complete(self) -> bool:
         return self.is_recorded() and not self._remaining()
 
-    def _lingers(self, entry: Entry) -> bool:
+    def _lingers(self, entry: ApplyItem) -> bool:
         """Whether the engine has yet to take the object for deleted."""
         key = entry.key
         if not entry.is_template:
-            stored = self._engine.context.mirror[entry.resource].get(key.namespace, key.name)
+            stored = self._engine.context.hub_cache[entry.resource].get(key.namespace, key.name)
             return stored is not None and not is_terminating(stored)
-        binding = self._hub.ledger.bindings.get(key)
+        binding = self._hub.binding_index.bindings.get(key)
         return self._hub.templates.get(key) is not None or (binding is not None and not binding.template_deleted)
 
     def _remaining(self) -> list[ObjectKey]:
-        return [key for key in self._templates if key in self._hub.ledger.works]
+        return [key for key in self._templates if key in self._hub.binding_index.works]
 
-    def delivery(self, wait: bool) -> Delivery:
+    def delivery(self, wait: bool) -> WaitResult:
         engine = self._engine
-        keys = self._concern.all() if engine.context.mirror.synced else self._concern.own()
+        keys = self._affected.all() if engine.context.hub_cache.synced else self._affected.own()
         begun = {entry.key for entry in self.begun}
         undone = [self._why_lingering(entry) for entry in self.begun if self._lingers(entry)]
         undone += (
@@ -193,14 +202,14 @@ class _Departure:
             if entry.key not in begun and (stored := self._removal.present.get(entry.key))
         )
         finished = self.is_recorded() and not undone
-        run = Run.of(engine, finished, [*undone, *pending_for(engine, keys), *self._removal.kept])
+        run = RunResult.of(engine, finished, [*undone, *pending_for(engine, keys), *self._removal.kept])
         unmet = []
         if wait and not (finished and self.is_complete()):
             unmet = undone + pending_for(engine, self._remaining()) or [UNFINISHED]
         plans = [self._hub.plans[key] for key in sorted(keys) if key in self._hub.plans]
-        return Delivery(run, plans, engine.context.world(), unmet)
+        return WaitResult(run, plans, engine.context.snapshot(), unmet)
 
-    def _why_lingering(self, entry: Entry) -> Pending:
+    def _why_lingering(self, entry: ApplyItem) -> Pending:
         stored = self._hub.templates.get(entry.key)
         message = "the engine has not recorded its deletion yet"
         if stored:

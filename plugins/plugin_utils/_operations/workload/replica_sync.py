@@ -12,20 +12,22 @@ from ..._api.objects import Object, ObjectKey, labels_of
 from ..._api.ownership import field_entries
 from ..._fleet.hub_queries import read_bindings
 from ..._kube.client import Client
-from ..admission.checks import Entry
+from ..admission.checks import ApplyItem
 
 
-async def keep_synced_counts(hub: Client, entries: Sequence[Entry], present: Mapping[ObjectKey, Object]) -> list[Entry]:
+async def keep_synced_counts(
+    hub: Client, entries: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]
+) -> list[ApplyItem]:
     """`entries`, with the hub's count wherever the engine set it and would set it again."""
     synced = {entry.key: fields for entry in entries if (fields := _synced_fields(present.get(entry.key)))}
     bindings = await read_bindings(hub, {key.namespace for key in synced})
     autoscalers = (binding for binding in bindings.values() if binding.targets)
     scaled = {ObjectKey.from_reference(binding.scales) for binding in autoscalers if binding.scales}
 
-    def follows_members(entry: Entry) -> bool:
+    def follows_members(entry: ApplyItem) -> bool:
         binding = bindings.get(entry.key)
         retained = entry.key in scaled or labels_of(entry.body).get(names.RETAIN_REPLICAS_LABEL) == "true"
-        return retained and binding is not None and Placement.parse(binding.terms.placement).divided
+        return retained and binding is not None and Placement.parse(binding.policy_spec.placement).divided
 
     return [
         replace(entry, body=_with_counts(entry.body, present[entry.key], synced[entry.key]))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from ..._api import resources
 from ..._api.objects import Object, ObjectKey, dig, reference_to
-from ..._engine.core.options import Settings
+from ..._engine.core.options import EngineOptions
 from ..._engine.manager import Engine, running
 from ..._engine.status import Pending, status_pending, unobserved_pending
 from ..._kube.client import Client
@@ -16,37 +16,37 @@ from ..._planning.selection.generated_policy import policy_key
 from ..._planning.state.member_status import why_not_healthy
 from ..._planning.workload.plan import Plan
 from ..._planning.workload.status import HEALTHY
-from ..admission.checks import Stage
+from ..admission.checks import ApplyOrder
 from ..run.health_details import with_hints
-from ..run.progress import Progress
-from ..run.runner import Run, attend
-from ..run.scope import UNFINISHED, Concern, Delivery, Patience, pending_for
-from .apply import GENERATED, Deployment
+from ..run.progress import ProgressReporter
+from ..run.runner import RunResult, attend
+from ..run.scope import UNFINISHED, AffectedWorkloads, WaitOptions, WaitResult, pending_for
+from .apply import GENERATED, ApplyPlan
 
 _UNCLAIMED = "Unclaimed"
 _NO_MATCH = "NoMatch"
 
 
-async def deliver(
-    hub: Client, deployment: Deployment, settings: Settings, patience: Patience, say: Callable[[str], None]
-) -> Delivery:
-    progress = Progress(say)
+async def wait_until_ready(
+    hub: Client, deployment: ApplyPlan, settings: EngineOptions, patience: WaitOptions, say: Callable[[str], None]
+) -> WaitResult:
+    progress = ProgressReporter(say)
     async with running(hub, settings, progress.note) as engine:
-        arrival = _Arrival(engine, deployment, patience.wait)
+        arrival = _ReadyWaiter(engine, deployment, patience.wait)
         await attend(engine, progress, arrival.is_over, patience.timeout)
         return arrival.delivery()
 
 
-class _Arrival:
-    def __init__(self, engine: Engine, deployment: Deployment, wait: bool) -> None:
+class _ReadyWaiter:
+    def __init__(self, engine: Engine, deployment: ApplyPlan, wait: bool) -> None:
         entries = [write.entry for write in deployment.writes]
         self._engine = engine
-        self._plans = engine.hub_half.plans
+        self._plans = engine.workload_controller.plans
         self._wait = wait
         self._templates = {entry.key: entry.body for entry in entries if entry.is_template}
         self._generated = {entry.key for entry in entries if entry.source == GENERATED}
-        self._rebalancer_names = [entry.key.name for entry in entries if entry.stage is Stage.REBALANCER]
-        self._has_policies = any(entry.stage in (Stage.POLICY, Stage.OVERRIDE) for entry in entries)
+        self._rebalancer_names = [entry.key.name for entry in entries if entry.stage is ApplyOrder.REBALANCER]
+        self._has_policies = any(entry.stage in (ApplyOrder.POLICY, ApplyOrder.OVERRIDE) for entry in entries)
         rules = [
             rule
             for write in deployment.writes
@@ -54,48 +54,50 @@ class _Arrival:
             for rule in (write.before, write.after)
             if rule
         ]
-        self._concern = Concern(engine, self._templates, rules)
+        self._affected = AffectedWorkloads(engine, self._templates, rules)
 
     def is_over(self) -> bool:
         if not self._has_settled():
             return False
         # No wait helps a template that no policy places, or whose rollout has failed.
-        return not self._wait or any(self._misplaced()) or all(map(self._has_stopped, self._ailing()))
+        return not self._wait or any(self._misplaced()) or all(map(self._has_stopped, self._unhealthy()))
 
     def _has_settled(self) -> bool:
         """No binding shows a rebalancer that the holder of the Lease has yet to see."""
-        return self._concern.has_settled(self._engine) and all(
+        return self._affected.has_settled(self._engine) and all(
             dig(rebalancer, "status", "observedGeneration") == rebalancer["metadata"]["generation"]
             for rebalancer in self._rebalancers()
         )
 
     def _rebalancers(self) -> Iterator[Object]:
-        stored = self._engine.context.mirror[resources.REBALANCER]
+        stored = self._engine.context.hub_cache[resources.REBALANCER]
         return filter(None, (stored.get("", name) for name in self._rebalancer_names))
 
     def _has_stopped(self, key: ObjectKey) -> bool:
-        return key in self._plans and has_failed(self._plans[key].bound.staging.condition)
+        return key in self._plans and has_failed(self._plans[key].bound.rollout_state.condition)
 
-    def delivery(self) -> Delivery:
+    def delivery(self) -> WaitResult:
         engine = self._engine
-        keys = self._concern.all() if engine.context.mirror.synced else self._concern.own()
+        keys = self._affected.all() if engine.context.hub_cache.synced else self._affected.own()
         settled = self._has_settled()
         misplaced = list(self._misplaced()) if settled else []
         # One that was placed before says for itself that it is unclaimed.
         untold = [entry for entry in misplaced if entry.reason != _UNCLAIMED or not self._has_plan(entry)]
-        untold += self._in_vain() if settled else ()
-        run = Run.of(engine, settled, pending_for(engine, keys) + untold)
+        untold += self._unmatched() if settled else ()
+        run = RunResult.of(engine, settled, pending_for(engine, keys) + untold)
         unmet = (misplaced or self._unmet(settled)) if self._wait else []
         ordered = sorted(keys, key=lambda key: (key not in self._templates, key))
-        return Delivery(run, [self._plans[key] for key in ordered if key in self._plans], engine.context.world(), unmet)
+        return WaitResult(
+            run, [self._plans[key] for key in ordered if key in self._plans], engine.context.snapshot(), unmet
+        )
 
-    def _in_vain(self) -> Iterator[Pending]:
+    def _unmatched(self) -> Iterator[Pending]:
         """What reaches no workload, most likely through a slip in a name."""
         for rebalancer in self._rebalancers():
             for entry in dig(rebalancer, "status", "observedWorkloads", default=()):
                 if entry.get("result") == "Failed":
                     yield Pending(_NO_MATCH, "it was not rebalanced: no policy has placed it", None, entry["workload"])
-        if self._wait and self._has_policies and not self._concern.all():
+        if self._wait and self._has_policies and not self._affected.all():
             yield Pending(_NO_MATCH, "The task's policies select no template, so there was nothing to wait for.")
 
     def _has_plan(self, entry: Pending) -> bool:
@@ -103,16 +105,16 @@ class _Arrival:
 
     def _is_wanted(self, key: ObjectKey) -> bool:
         """By a policy, or as a dependency. That does not rest on a plan, which a failing pass may not have left."""
-        hub = self._engine.hub_half
+        hub = self._engine.workload_controller
         template = hub.templates.get(key) or self._templates.get(key)
         if template is None:
             return False
         policy = self._engine.context.rules.policies.select(template)
-        return policy is not None or bool(dependents_of(key, template, hub.ledger))
+        return policy is not None or bool(dependents_of(key, template, hub.binding_index))
 
-    def _ailing(self) -> Iterator[ObjectKey]:
+    def _unhealthy(self) -> Iterator[ObjectKey]:
         """A task that holds only policies waits for the workloads that they govern."""
-        for key in self._concern.own() or self._concern.all():
+        for key in self._affected.own() or self._affected.all():
             plan = self._plans.get(key)
             if not (plan and self._is_healthy(plan)) and self._is_wanted(key):
                 yield key
@@ -124,7 +126,7 @@ class _Arrival:
             return False
         if plan.summary.holds(HEALTHY) or plan.binding.claim or template is None:
             return plan.summary.holds(HEALTHY)
-        dependents = dependents_of(plan.workload.key, template, self._engine.hub_half.ledger)
+        dependents = dependents_of(plan.workload.key, template, self._engine.workload_controller.binding_index)
         needed_on = frozenset[str]().union(*(dependent.targets for dependent in dependents))
         return bool(needed_on) and needed_on <= {copy.cluster for copy in plan.summary.copies if copy.healthy}
 
@@ -143,7 +145,7 @@ class _Arrival:
                 yield Pending("Outranked", message, None, reference_to(template))
 
     def _unmet(self, settled: bool) -> list[Pending]:
-        keys = sorted(self._ailing() if settled else self._concern.own())
+        keys = sorted(self._unhealthy() if settled else self._affected.own())
         if settled and not keys:
             return []
         plans = [self._plans[key] for key in keys if key in self._plans]
@@ -155,6 +157,6 @@ def _health_causes(plan: Plan) -> Iterator[Pending]:
     """For the copies that are applied; the others are pending already."""
     subject = {key: value for key, value in plan.binding.resource.items() if key != "uid"}
     for copy in plan.summary.copies:
-        if copy.applied and not copy.healthy and copy.cluster not in plan.bound.staging.behind:
+        if copy.applied and not copy.healthy and copy.cluster not in plan.bound.rollout_state.behind:
             message = with_hints(why_not_healthy(copy), copy.report.status if copy.report else None)
             yield Pending("NotHealthy", message, copy.cluster, subject)

@@ -13,26 +13,26 @@ from ..._api.objects import GroupKind, ObjectKey, dig, is_terminating
 from ..._api.resources import CLUSTER, WORK
 from ..member.inventory import listed_keys
 from ..state.admission import Rejection
-from ..state.snapshot import World
+from ..state.snapshot import Snapshot
 from ..workload.plan import Plan
 from .finding import Finding, FindingType, StatusLink, Subject
 from .hub_checks import owed_removal, plan_findings
 from .karmada_checks import karmada_findings
-from .member_checks import Sighting, WorkCheck
-from .member_scan import Holdings
-from .residuals import NOT_WANTED, Stray, carried_by
+from .member_checks import ObservedCopy, WorkCheck
+from .member_scan import MemberScan
+from .residuals import NOT_WANTED, UntrackedObject, carried_by
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
     hub_id: str
-    world: World
+    snapshot: Snapshot
     plans: Mapping[ObjectKey, Plan]
     works: Sequence[Work]
     """All that are stored, the hand-made ones too."""
-    members: Mapping[str, Holdings]
+    members: Mapping[str, MemberScan]
     """Those that are audited."""
-    strays: Sequence[Stray]
+    untracked_objects: Sequence[UntrackedObject]
     templates: frozenset[ObjectKey]
     """Those that exist, among the keys of plans, Works and strays."""
     unreadable: Mapping[GroupKind, str]
@@ -43,22 +43,22 @@ class Evidence:
 
     @property
     def covers_fleet(self) -> bool:
-        return self.members.keys() >= self.world.clusters.keys()
+        return self.members.keys() >= self.snapshot.clusters.keys()
 
 
 @dataclass(slots=True)
-class Survey:
+class AuditResult:
     evidence: Evidence
     findings: list[Finding] = field(default_factory=list)
-    sightings: list[Sighting] = field(default_factory=list)
-    residuals: list[Stray] = field(default_factory=list)
+    lease_observer: list[ObservedCopy] = field(default_factory=list)
+    residuals: list[UntrackedObject] = field(default_factory=list)
     orphans: list[Work] = field(default_factory=list)
     """Those that are on a member, and have neither a binding nor a template."""
 
 
-def survey(evidence: Evidence) -> Survey:
+def evaluate(evidence: Evidence) -> AuditResult:
     """May run Lua."""
-    found = Survey(evidence)
+    found = AuditResult(evidence)
     found.findings += _about_servers(evidence)
     found.findings += _about_rejections(evidence)
     for plan in evidence.plans.values():
@@ -67,15 +67,15 @@ def survey(evidence: Evidence) -> Survey:
     for work in evidence.works:
         with _contained(found, work.cluster, Subject.of(work.stored)):
             _add_work(found, work)
-    for stray in evidence.strays:
-        _add_stray(found, stray)
-    found.findings += (finding for sighting in found.sightings for finding in sighting.findings)
+    for untracked in evidence.untracked_objects:
+        _add_stray(found, untracked)
+    found.findings += (finding for sighting in found.lease_observer for finding in sighting.findings)
     found.findings.sort(key=lambda finding: finding.matter)
     return found
 
 
 @contextlib.contextmanager
-def _contained(found: Survey, cluster: str | None, subject: Subject) -> Iterator[None]:
+def _contained(found: AuditResult, cluster: str | None, subject: Subject) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # One object that cannot be checked must not hide the findings on all others.
@@ -119,12 +119,12 @@ def order_of(work: Work) -> Withdrawal:
 
 
 def _about_servers(evidence: Evidence) -> Iterator[Finding]:
-    for name, holdings in evidence.members.items():
+    for name, member_scan in evidence.members.items():
         subject = Subject(CLUSTER.api_version, ObjectKey(*CLUSTER.group_kind, "", name))
-        if holdings.blind_spots:
-            yield Finding(FindingType.UNREACHABLE, name, subject, holdings.blind_spots)
-        if holdings.was_tried and evidence.world.is_ready(name) == bool(holdings.failure):
-            said, truth = ("ready", "cannot be read") if holdings.failure else ("not ready", "answers")
+        if member_scan.scan_errors:
+            yield Finding(FindingType.UNREACHABLE, name, subject, member_scan.scan_errors)
+        if member_scan.was_tried and evidence.snapshot.is_ready(name) == bool(member_scan.failure):
+            said, truth = ("ready", "cannot be read") if member_scan.failure else ("not ready", "answers")
             message = f"its Cluster says that it is {said}, but it {truth}"
             yield Finding(FindingType.STALE_STATUS, name, subject, message, StatusLink.CLUSTER, converges=True)
     for kind, problem in evidence.unreadable.items():
@@ -132,7 +132,7 @@ def _about_servers(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(FindingType.UNREACHABLE, None, subject, f"the hub's templates cannot be listed: {problem}")
 
 
-def _add_plan(found: Survey, plan: Plan) -> None:
+def _add_plan(found: AuditResult, plan: Plan) -> None:
     evidence = found.evidence
     clusters = plan.binding.targets.union(plan.workload.works)
     if clusters and clusters.isdisjoint(evidence.members) and not evidence.covers_fleet:
@@ -143,7 +143,7 @@ def _add_plan(found: Survey, plan: Plan) -> None:
         judge = _set_aside_findings
     found.findings += (
         finding
-        for finding in judge(plan, evidence.world, template_has_status=has_status)
+        for finding in judge(plan, evidence.snapshot, template_has_status=has_status)
         if finding.cluster is None or finding.cluster in evidence.members or evidence.covers_fleet
     )
     if evidence.on_karmada and plan.workload.binding is None:
@@ -152,22 +152,22 @@ def _add_plan(found: Survey, plan: Plan) -> None:
         _add_sightings(found, wanted, plan.workload.works.get(cluster))
 
 
-def _set_aside_findings(plan: Plan, world: World, *, template_has_status: bool) -> Iterator[Finding]:
+def _set_aside_findings(plan: Plan, snapshot: Snapshot, *, template_has_status: bool) -> Iterator[Finding]:
     if not plan.binding.fault:  # Then the binding has a finding of its own.
         message = "; ".join(condition.message for condition in plan.bound.conditions)
         yield Finding(FindingType.STUCK_BINDING, None, Subject.from_reference(plan.binding.resource), message)
 
 
-def _add_sightings(found: Survey, wanted: Work, stored: Work | None) -> None:
+def _add_sightings(found: AuditResult, wanted: Work, stored: Work | None) -> None:
     evidence = found.evidence
-    if holdings := evidence.members.get(wanted.cluster):
-        check = WorkCheck(wanted, stored, holdings, evidence.hub_id, evidence.world, evidence.on_karmada)
-        found.sightings += check.sightings()
+    if member_scan := evidence.members.get(wanted.cluster):
+        check = WorkCheck(wanted, stored, member_scan, evidence.hub_id, evidence.snapshot, evidence.on_karmada)
+        found.lease_observer += check.lease_observer()
 
 
-def _add_work(found: Survey, work: Work) -> None:
+def _add_work(found: AuditResult, work: Work) -> None:
     evidence, cluster = found.evidence, work.cluster
-    if cluster not in evidence.world.clusters and evidence.covers_fleet:
+    if cluster not in evidence.snapshot.clusters and evidence.covers_fleet:
         message = f"no Cluster is named {cluster}: join it again, or remove it with `state: absent`"
         found.findings.append(Finding(FindingType.ORPHAN_WORK, cluster, Subject.of(work.stored), message))
     if cluster not in evidence.members or work.key in evidence.plans:
@@ -182,7 +182,7 @@ def _add_work(found: Survey, work: Work) -> None:
         _add_hand_made(found, work)
 
 
-def _add_unbound(found: Survey, work: Work, subject: Subject) -> None:
+def _add_unbound(found: AuditResult, work: Work, subject: Subject) -> None:
     evidence = found.evidence
     _add_sightings(found, work, work)
     if subject.key in evidence.templates:
@@ -194,7 +194,7 @@ def _add_unbound(found: Survey, work: Work, subject: Subject) -> None:
         found.orphans.append(work)
 
 
-def _add_hand_made(found: Survey, work: Work) -> None:
+def _add_hand_made(found: AuditResult, work: Work) -> None:
     try:
         listed_keys(work)
     except InvalidInput as error:
@@ -207,19 +207,19 @@ def _add_hand_made(found: Survey, work: Work) -> None:
         found.findings.append(owed_removal(work, Subject.of(held[key]), order_of(work), why))
 
 
-def _add_stray(found: Survey, stray: Stray) -> None:
-    evidence, subject = found.evidence, Subject.of(stray.live)
-    if stray.key.group_kind in evidence.unreadable:
+def _add_stray(found: AuditResult, untracked: UntrackedObject) -> None:
+    evidence, subject = found.evidence, Subject.of(untracked.live)
+    if untracked.key.group_kind in evidence.unreadable:
         return
-    plan, has_template = evidence.plans.get(stray.key), stray.key in evidence.templates
-    if not stray.is_residual(plan.binding if plan else None, has_template=has_template):
+    plan, has_template = evidence.plans.get(untracked.key), untracked.key in evidence.templates
+    if not untracked.is_residual(plan.binding if plan else None, has_template=has_template):
         if plan is None:
             message = "no policy selects its template and no Work holds it, so it stays as it is"
-            found.findings.append(Finding(FindingType.UNCLAIMED, stray.cluster, subject, message))
-    elif is_terminating(stray.live):
-        finalizers = ", ".join(dig(stray.live, "metadata", "finalizers", default=()))
+            found.findings.append(Finding(FindingType.UNCLAIMED, untracked.cluster, subject, message))
+    elif is_terminating(untracked.live):
+        finalizers = ", ".join(dig(untracked.live, "metadata", "finalizers", default=()))
         message = "it is being deleted" + (f", and waits for {finalizers}" if finalizers else "")
-        found.findings.append(Finding(FindingType.STUCK_DELETION, stray.cluster, subject, message))
+        found.findings.append(Finding(FindingType.STUCK_DELETION, untracked.cluster, subject, message))
     else:
-        found.findings.append(Finding(FindingType.RESIDUAL, stray.cluster, subject, NOT_WANTED))
-        found.residuals.append(stray)
+        found.findings.append(Finding(FindingType.RESIDUAL, untracked.cluster, subject, NOT_WANTED))
+        found.residuals.append(untracked)

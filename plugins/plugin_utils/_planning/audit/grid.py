@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ..._api.kinds.works import Health
 from ..._api.objects import Object, ObjectKey
 from .finding import Finding, FindingType, Subject
-from .member_checks import Sighting
+from .member_checks import ObservedCopy
 
 UNWANTED = "Unwanted"
 _LEFT_BEHIND = (FindingType.RESIDUAL, FindingType.STUCK_DELETION, FindingType.UNCLAIMED)
@@ -41,10 +41,10 @@ class Row:
         return {"object": self.subject.to_json(), "findings": self.findings, "clusters": cells}
 
 
-def grid_rows(sightings: Iterable[Sighting], findings: Iterable[Finding]) -> list[Row]:
+def grid_rows(lease_observer: Iterable[ObservedCopy], findings: Iterable[Finding]) -> list[Row]:
     """Those that need attention come first."""
     rows: dict[ObjectKey, Row] = {}
-    for sighting in sightings:
+    for sighting in lease_observer:
         row = rows.setdefault(sighting.subject.key, Row(sighting.subject))
         row.cells[sighting.cluster] = Cell(sighting.state, sighting.replicas)
     for finding in findings:

@@ -8,7 +8,7 @@ from ..._api.kinds.bindings import Binding
 from ..._api.kinds.works import Withdrawal, Work
 from ..._api.objects import Object
 from ..member.diff import status_differences
-from ..state.snapshot import World
+from ..state.snapshot import Snapshot
 from ..workload.missing_template import DELETION_HELD
 from ..workload.plan import Plan, Writes
 from ..workload.status import binding_status
@@ -18,9 +18,9 @@ from .finding import Finding, FindingType, StatusLink, Subject
 _INTENDED_HOLDS = ("Unclaimed", "AwaitingChange")
 
 
-def plan_findings(plan: Plan, world: World, *, template_has_status: bool) -> Iterator[Finding]:
+def plan_findings(plan: Plan, snapshot: Snapshot, *, template_has_status: bool) -> Iterator[Finding]:
     subject = Subject.from_reference(plan.binding.resource)
-    if plan.is_spent:
+    if plan.can_delete_binding:
         if plan.workload.binding:
             message = "its binding records nothing any more, but is still on the hub"
             yield Finding(FindingType.STUCK_DELETION, None, subject, message, converges=True)
@@ -33,7 +33,7 @@ def plan_findings(plan: Plan, world: World, *, template_has_status: bool) -> Ite
     yield from unwritten
     # A status is written after the specs that it speaks of, so until then it is not the status that is behind.
     if plan.workload.template and not (unwritten or writes.withdrawals):
-        yield from _stale_statuses(plan, subject, world, template_has_status)
+        yield from _stale_statuses(plan, subject, snapshot, template_has_status)
 
 
 def owed_removal(work: Work, subject: Subject, order: Withdrawal, why: str) -> Finding:
@@ -102,9 +102,9 @@ def _shares(binding: Binding) -> str:
     return ", ".join(shares) or "no cluster"
 
 
-def _stale_statuses(plan: Plan, subject: Subject, world: World, template_has_status: bool) -> Iterator[Finding]:
+def _stale_statuses(plan: Plan, subject: Subject, snapshot: Snapshot, template_has_status: bool) -> Iterator[Finding]:
     workload, summary = plan.workload, plan.summary
-    expected = {StatusLink.BINDING: (binding_status(workload, plan.binding, summary, world), plan.binding.stored)}
+    expected = {StatusLink.BINDING: (binding_status(workload, plan.binding, summary, snapshot), plan.binding.stored)}
     if template_has_status and summary.template_status is not None:
         expected[StatusLink.TEMPLATE] = (summary.template_status, workload.template)
     for link, (status, holder) in expected.items():

@@ -18,7 +18,7 @@ from ..._api.patches import without_nulls
 from ..._interpreters.builtin import builtin_interpreter
 from ..._interpreters.interpreter import BEHIND
 from ..member.diff import Difference, status_differences
-from ..state.snapshot import World
+from ..state.snapshot import Snapshot
 from ..workload.plan import Plan
 from .finding import Finding, FindingType, StatusLink, Subject
 from .hub_checks import owed_removal, plan_findings
@@ -29,30 +29,30 @@ _ALWAYS_KEPT = (*_COUNTERS, "phase", "active", "succeeded", "failed")
 _ADDED_BY_REFLECTION = ("generation", "resourceTemplateGeneration", BEHIND)
 
 
-def karmada_findings(plan: Plan, world: World, *, template_has_status: bool) -> Iterator[Finding]:
+def karmada_findings(plan: Plan, snapshot: Snapshot, *, template_has_status: bool) -> Iterator[Finding]:
     """For a plan that holds what Karmada recorded."""
     workload, subject = plan.workload, Subject.from_reference(plan.binding.resource)
     if workload.template is None:
-        yield from plan_findings(plan, world, template_has_status=False)
+        yield from plan_findings(plan, snapshot, template_has_status=False)
     elif workload.binding is None:
         if plan.summary.condition("Claimed") is None:
             message = f"{plan.binding.claim} selects it, but it has no binding"
             yield Finding(FindingType.STUCK_BINDING, None, subject, message, converges=True)
     else:
-        yield from _standstills(plan, subject, world)
+        yield from _standstills(plan, subject, snapshot)
         for cluster, order in plan.rendering.withdrawals.items():
             yield owed_removal(workload.works[cluster], subject, order, "it is no longer wanted on this member")
-        yield from _stale_statuses(plan, subject, world, template_has_status)
+        yield from _stale_statuses(plan, subject, snapshot, template_has_status)
 
 
 def lag_behind_member(
-    subject: Subject, live: Object, seen: Report, report: Report, world: World
+    subject: Subject, live: Object, seen: Report, report: Report, snapshot: Snapshot
 ) -> tuple[Difference, ...]:
     """`seen` is what we make of `live`, and `report` is in Karmada's Work."""
     if seen.message:
         return ()  # A script failed, so there is nothing to compare with.
     stored = without(without_nulls(report.status or {}), *_ADDED_BY_REFLECTION)
-    if _has_script(subject, Operation.InterpretStatus, world):
+    if _has_script(subject, Operation.InterpretStatus, snapshot):
         return status_differences(without(seen.status or {}, *_ADDED_BY_REFLECTION), stored)
     actual = live.get("status") or {}
     if stored or builtin_interpreter(subject.key.group_kind):
@@ -60,11 +60,11 @@ def lag_behind_member(
     return status_differences(actual, stored)
 
 
-def _has_script(subject: Subject, operation: Operation, world: World) -> bool:
-    return operation in world.interpreters.scripts(subject.api_version, subject.key.kind)
+def _has_script(subject: Subject, operation: Operation, snapshot: Snapshot) -> bool:
+    return operation in snapshot.interpreters.scripts(subject.api_version, subject.key.kind)
 
 
-def _standstills(plan: Plan, subject: Subject, world: World) -> Iterator[Finding]:
+def _standstills(plan: Plan, subject: Subject, snapshot: Snapshot) -> Iterator[Finding]:
     binding, schedule = plan.binding, plan.bound.schedule
     if unclaimed := plan.summary.condition("Claimed"):
         yield Finding(FindingType.UNCLAIMED, None, subject, unclaimed.message)
@@ -73,7 +73,7 @@ def _standstills(plan: Plan, subject: Subject, world: World) -> Iterator[Finding
     elif _awaits_scheduler(binding):
         message = "Karmada's scheduler has not seen the binding's latest change"
         yield Finding(FindingType.STUCK_BINDING, None, subject, message, converges=True)
-    policy = world.policies.get(binding.claim) if binding.claim else None
+    policy = snapshot.policies.get(binding.claim) if binding.claim else None
     follows_template = not (unclaimed or (policy and policy.lazy))
     for cluster in sorted(binding.targets):
         work = plan.workload.works.get(cluster)
@@ -87,13 +87,13 @@ def _standstills(plan: Plan, subject: Subject, world: World) -> Iterator[Finding
 
 
 def _awaits_scheduler(binding: Binding) -> bool:
-    if binding.claim is None or binding.scheduling_suspended or binding.terms.scheduler != DEFAULT_SCHEDULER:
+    if binding.claim is None or binding.scheduling_suspended or binding.policy_spec.scheduler != DEFAULT_SCHEDULER:
         return False
     seen = dig(binding.stored, "status", "schedulerObservedGeneration")
     return bool(seen != dig(binding.stored, "metadata", "generation"))
 
 
-def _stale_statuses(plan: Plan, subject: Subject, world: World, template_has_status: bool) -> Iterator[Finding]:
+def _stale_statuses(plan: Plan, subject: Subject, snapshot: Snapshot, template_has_status: bool) -> Iterator[Finding]:
     entries = dig(plan.binding.stored, "status", "aggregatedStatus", default=())
     gathered = {entry["clusterName"]: entry.get("status") for entry in entries}
     applied = {name: work for name, work in plan.rendering.works.items() if work.applied and work.report}
@@ -104,7 +104,7 @@ def _stale_statuses(plan: Plan, subject: Subject, world: World, template_has_sta
     # Karmada also counts the copies that are being evicted, and those of which we only know that they are held back.
     is_comparable = applied.keys() == plan.binding.targets == plan.workload.works.keys()
     if template_has_status and merged is not None and is_comparable:
-        if _has_script(subject, Operation.AggregateStatus, world):
+        if _has_script(subject, Operation.AggregateStatus, snapshot):
             compared = tuple(merged.keys() - {"observedGeneration"})
         else:
             compared = _COUNTERS if subject.key.group == "apps" else ()

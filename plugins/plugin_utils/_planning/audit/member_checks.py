@@ -11,20 +11,20 @@ from ..._api.kinds.works import Health, Report, Work
 from ..._api.objects import Object, ObjectKey, annotations_of, dig, is_terminating
 from ..._api.ownership import Mark
 from ..._interpreters.interpreter import InterpreterError
-from ..member.apply import application, without_bookkeeping
+from ..member.apply import apply_configuration, without_bookkeeping
 from ..member.diff import Difference, drift, status_differences
 from ..member.work_status import has_finished, observe, remembered
-from ..state.snapshot import World
+from ..state.snapshot import Snapshot
 from .finding import Finding, FindingType, StatusLink, Subject
 from .karmada_checks import lag_behind_member
-from .member_scan import Holdings
+from .member_scan import MemberScan
 
 MISSING = "Missing"
 SUSPENDED = "Suspended"
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class ObservedCopy:
     """One wanted copy, as it is on the member."""
 
     cluster: str
@@ -41,36 +41,36 @@ class WorkCheck:
 
     wanted: Work
     stored: Work | None
-    holdings: Holdings
+    member_scan: MemberScan
     hub_id: str
-    world: World
+    snapshot: Snapshot
     on_karmada: bool = False
 
-    def sightings(self) -> Iterator[Sighting]:
+    def lease_observer(self) -> Iterator[ObservedCopy]:
         reports = {report.key: report for report in (self.stored.reports if self.stored else ())}
         for manifest in self.wanted.manifests:
             if self.wanted.template is None:
-                manifest = self.world.interpreters.of(manifest["apiVersion"], manifest["kind"]).prune(manifest)
+                manifest = self.snapshot.interpreters.of(manifest["apiVersion"], manifest["kind"]).prune(manifest)
             yield self._sight(manifest, remembered(self.wanted, reports.get(ObjectKey.of(manifest))))
 
     @property
     def _mark(self) -> Mark:
         return Mark(self.hub_id, self.wanted.name)
 
-    def _sight(self, manifest: Object, report: Report) -> Sighting:
+    def _sight(self, manifest: Object, report: Report) -> ObservedCopy:
         cluster, subject = self.wanted.cluster, Subject.of(manifest)
-        if not self.holdings.shows(subject.key.group_kind):
-            return Sighting(cluster, subject, Health.UNKNOWN)
-        live = self.holdings.in_full.get((subject.api_version, subject.key))
+        if not self.member_scan.shows(subject.key.group_kind):
+            return ObservedCopy(cluster, subject, Health.UNKNOWN)
+        live = self.member_scan.in_full.get((subject.api_version, subject.key))
         if live is None or not self._mark.is_on(live) or (report.finished and is_terminating(live)):
             return self._absence(subject, report)
-        interpreter = self.world.interpreters.of(subject.api_version, subject.key.kind)
+        interpreter = self.snapshot.interpreters.of(subject.api_version, subject.key.kind)
         counts = (self.stored or self.wanted).retain_replicas
-        seen = observe(report, live, interpreter, count_replicas=counts, now=self.world.now)
+        seen = observe(report, live, interpreter, count_replicas=counts, now=self.snapshot.now)
         if not self.on_karmada:
             lag = _lag(seen, report)
         elif self.wanted.template or report.identifier:
-            lag = lag_behind_member(subject, live, seen, report, self.world)
+            lag = lag_behind_member(subject, live, seen, report, self.snapshot)
         else:
             lag = ()  # Karmada collects no status for a hand-made Work.
         findings = (*self._drift(manifest, live, report), *self._staleness(subject, lag))
@@ -78,26 +78,26 @@ class WorkCheck:
             replicas = interpreter.replicas(live)
         except InterpreterError:
             replicas = None
-        return Sighting(cluster, subject, seen.health, replicas.count if replicas else None, findings)
+        return ObservedCopy(cluster, subject, seen.health, replicas.count if replicas else None, findings)
 
-    def _absence(self, subject: Subject, report: Report) -> Sighting:
+    def _absence(self, subject: Subject, report: Report) -> ObservedCopy:
         cluster = self.wanted.cluster
         if has_finished(self.wanted, report):
-            return Sighting(cluster, subject, report.health)  # The member has cleaned up a run that ended.
+            return ObservedCopy(cluster, subject, report.health)  # The member has cleaned up a run that ended.
         stale = tuple(self._staleness(subject, _lag(Report({}), Report({}, health=report.health))))
         if self.wanted.suspended:
-            return Sighting(cluster, subject, SUSPENDED, findings=stale)
+            return ObservedCopy(cluster, subject, SUSPENDED, findings=stale)
         message = self._with_cause("the member does not hold it, or not under this hub's mark")
         missing = Finding(FindingType.MISSING, cluster, subject, message, converges=True)
-        return Sighting(cluster, subject, MISSING, findings=(missing, *stale))
+        return ObservedCopy(cluster, subject, MISSING, findings=(missing, *stale))
 
     def _drift(self, manifest: Object, live: Object, report: Report) -> Iterator[Finding]:
-        pause = Pause.on(live, self.world.now)
-        if self.wanted.suspended or (pause and pause.holds_at(self.world.now)):
+        pause = Pause.on(live, self.snapshot.now)
+        if self.wanted.suspended or (pause and pause.holds_at(self.snapshot.now)):
             return
-        interpreters, retains, policy = self.world.interpreters, self.wanted.retain_replicas, self.wanted.drift
+        interpreters, retains, policy = self.snapshot.interpreters, self.wanted.retain_replicas, self.wanted.drift
         try:
-            wanted = application(
+            wanted = apply_configuration(
                 manifest, live, self._mark, interpreters, retain_replicas=retains, ignored=policy.ignored
             )
         except InterpreterError as error:

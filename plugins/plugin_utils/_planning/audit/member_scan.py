@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from ..._api.objects import GroupKind, Object, ObjectKey
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Holdings:
+class MemberScan:
     objects: Mapping[ObjectKey, Object] = field(default_factory=dict)
     """Of every kind; most have only their metadata."""
     in_full: Mapping[tuple[str, ObjectKey], Object] = field(default_factory=dict)
@@ -28,13 +28,13 @@ class Holdings:
         return not (self.failure or kind in self.unread_kinds or kind.group in self.unread_groups)
 
     @property
-    def blind_spots(self) -> str:
+    def scan_errors(self) -> str:
         """What could not be read, and why; "" if everything was."""
         parts = [self.failure] if self.failure else []
         if self.unread_groups:
             parts.append(f"the member cannot say what it serves in {', '.join(sorted(self.unread_groups))}")
         if kinds := sorted(self.unread_kinds):
-            more = f" and {len(kinds) - _MOST_NAMED} more kinds" if len(kinds) > _MOST_NAMED else ""
-            named = ", ".join(map(str, kinds[:_MOST_NAMED]))
+            more = f" and {len(kinds) - _MAX_NAMED} more kinds" if len(kinds) > _MAX_NAMED else ""
+            named = ", ".join(map(str, kinds[:_MAX_NAMED]))
             parts.append(f"{named}{more} could not be listed: {self.unread_kinds[kinds[0]]}")
         return "; ".join(parts)

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from ..._api.kinds.works import Withdrawal, Work
 from ..._api.objects import Object, ObjectKey, is_terminating
 from ..removal.gate import PROTECTED_KINDS
-from ..simulation.converge import Outcome
-from .evaluate import Survey, dropped_by, order_of
-from .residuals import Stray
+from ..simulation.converge import SimulatedResult
+from .evaluate import AuditResult, dropped_by, order_of
+from .residuals import UntrackedObject
 
 
 @dataclass(frozen=True, slots=True)
-class Consent:
+class RepairOptions:
     """What the user allows beyond a plain repair."""
 
     orphans: bool = False
@@ -22,13 +22,13 @@ class Consent:
 
 
 @dataclass(frozen=True, slots=True)
-class Removal:
+class PlannedRemoval:
     cluster: str
     key: ObjectKey
     order: Withdrawal
     live: Object | None
     """None where the member no longer holds it, and only the record is left to clear."""
-    stray: Stray | None = None
+    untracked: UntrackedObject | None = None
     orphan: Work | None = None
     """With neither of these it is owed, and the engine carries it out."""
 
@@ -40,26 +40,26 @@ class Removal:
     def deletes(self) -> bool:
         return self.order is not Withdrawal.KEEP and self.live is not None and not is_terminating(self.live)
 
-    def is_allowed(self, consent: Consent) -> bool:
+    def is_allowed(self, consent: RepairOptions) -> bool:
         if self.orphan and not consent.orphans:
             return False
         return consent.precious or not (self.deletes and self.key.group_kind in PROTECTED_KINDS)
 
 
-def removals(found: Survey, outcomes: Mapping[ObjectKey, Outcome]) -> Sequence[Removal]:
+def removals(found: AuditResult, outcomes: Mapping[ObjectKey, SimulatedResult]) -> Sequence[PlannedRemoval]:
     """`outcomes` say where the plans lead, since a move ends in a deletion that its first plan does not show."""
     members = found.evidence.members
     return [
-        Removal(cluster, key, order, members[cluster].objects.get(key), stray, orphan)
-        for cluster, key, order, stray, orphan in _orders(found, outcomes)
+        PlannedRemoval(cluster, key, order, members[cluster].objects.get(key), untracked, orphan)
+        for cluster, key, order, untracked, orphan in _orders(found, outcomes)
         # What cannot be seen cannot be counted, and so is left alone.
         if cluster in members and members[cluster].shows(key.group_kind)
     ]
 
 
 def _orders(
-    found: Survey, outcomes: Mapping[ObjectKey, Outcome]
-) -> Iterator[tuple[str, ObjectKey, Withdrawal, Stray | None, Work | None]]:
+    found: AuditResult, outcomes: Mapping[ObjectKey, SimulatedResult]
+) -> Iterator[tuple[str, ObjectKey, Withdrawal, UntrackedObject | None, Work | None]]:
     plans = found.evidence.plans
     for key, outcome in outcomes.items():
         yield from ((cluster, key, order, None, None) for cluster, order in outcome.withdrawals.items())
@@ -69,6 +69,6 @@ def _orders(
     for work in found.orphans:
         if work.key:
             yield work.cluster, work.key, order_of(work), None, work
-    for stray in found.residuals:
-        preserved = stray.key in plans and plans[stray.key].binding.terms.preserve
-        yield stray.cluster, stray.key, Withdrawal.KEEP if preserved else Withdrawal.DELETE, stray, None
+    for untracked in found.residuals:
+        preserved = untracked.key in plans and plans[untracked.key].binding.policy_spec.preserve
+        yield untracked.cluster, untracked.key, Withdrawal.KEEP if preserved else Withdrawal.DELETE, untracked, None

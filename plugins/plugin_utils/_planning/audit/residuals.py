@@ -20,7 +20,7 @@ NOT_WANTED = "it carries this hub's mark, but no Work holds it and nothing wants
 
 
 @dataclass(frozen=True, slots=True)
-class Stray:
+class UntrackedObject:
     cluster: str
     live: Object
     mark: Mark
@@ -55,7 +55,9 @@ def maker_of(live: Object, hub_id: str) -> Mark | None:
     return mark if any(map(is_our_apply, field_entries(live))) and not is_controlled(live) else None
 
 
-def strays_among(objects: Iterable[Object], works: Collection[Work], cluster: str, hub_id: str) -> list[Stray]:
+def untracked_among(
+    objects: Iterable[Object], works: Collection[Work], cluster: str, hub_id: str
+) -> list[UntrackedObject]:
     """`works` are all those of the cluster."""
     accounted_for = {key for work in works for key in carried_by(work)}
     # A server drops the namespace that a manifest gives to a cluster-wide object.
@@ -63,12 +65,12 @@ def strays_among(objects: Iterable[Object], works: Collection[Work], cluster: st
     # A template's Work holds one object, so any other that names it is somebody's clone.
     of_templates = {work.name for work in works if work.template}
     marked = ((live, maker_of(live, hub_id)) for live in objects if ObjectKey.of(live) not in accounted_for)
-    return [Stray(cluster, live, mark) for live, mark in marked if mark and mark.work not in of_templates]
+    return [UntrackedObject(cluster, live, mark) for live, mark in marked if mark and mark.work not in of_templates]
 
 
-def made_by_any(stray: Stray, works: Container[ObjectKey]) -> bool:
+def made_by_any(untracked: UntrackedObject, works: Container[ObjectKey]) -> bool:
     """What a rejected Work has made is no stray, so that nothing is removed on its account."""
-    return ObjectKey(*WORK.group_kind, names.execution_namespace(stray.cluster), stray.mark.work) in works
+    return ObjectKey(*WORK.group_kind, names.execution_namespace(untracked.cluster), untracked.mark.work) in works
 
 
 def carried_by(work: Work) -> set[ObjectKey]:

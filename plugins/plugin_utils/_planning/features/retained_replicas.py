@@ -9,8 +9,8 @@ from ..._api.kinds.bindings import MAX_REPLICAS, Binding
 from ..._api.kinds.works import Work
 from ..._api.objects import Object, dig, labels_of
 from ..._api.resources import HPA
-from ..state.binding_index import Ledger
-from ..state.snapshot import Workload, World
+from ..state.binding_index import BindingIndex
+from ..state.snapshot import Snapshot, Workload
 
 
 def scale_target(workload: Workload) -> Object | None:
@@ -26,10 +26,12 @@ def scale_target(workload: Workload) -> Object | None:
     }
 
 
-def retaining_clusters(workload: Workload, template: Object, world: World, ledger: Ledger) -> frozenset[str]:
+def retaining_clusters(
+    workload: Workload, template: Object, snapshot: Snapshot, binding_index: BindingIndex
+) -> frozenset[str]:
     if labels_of(template).get(names.RETAIN_REPLICAS_LABEL) == "true":
-        return frozenset(world.clusters)
-    return ledger.autoscaled_on(workload.key)
+        return frozenset(snapshot.clusters)
+    return binding_index.autoscaled_on(workload.key)
 
 
 def taking_over(workload: Workload, binding: Binding) -> frozenset[str]:

@@ -10,9 +10,9 @@ from ..._api.kinds.bindings import Binding
 from ..._api.kinds.placement import Placement
 from ..._api.kinds.policies import DEFAULT_SCHEDULER
 from ..._api.times import format_micro_time, format_time
-from ..placement import Decision, Request, place
-from ..state.binding_index import Ledger
-from ..state.snapshot import Workload, World
+from ..placement import Decision, PlacementRequest, place
+from ..state.binding_index import BindingIndex
+from ..state.snapshot import Snapshot, Workload
 from .jobs import finished_condition, is_indivisible, would_run_again
 
 SCHEDULED = "Scheduled"
@@ -43,27 +43,27 @@ class Schedule:
 class Scheduler:
     workload: Workload
     placement: Placement
-    world: World
-    ledger: Ledger
+    snapshot: Snapshot
+    binding_index: BindingIndex
 
-    def abstention(self, binding: Binding) -> Condition | None:
+    def skip_condition(self, binding: Binding) -> Condition | None:
         """Why this binding's clusters are not ours to decide now."""
-        if binding.terms.scheduler != DEFAULT_SCHEDULER:
-            message = f"the scheduler {binding.terms.scheduler} sets spec.clusters"
+        if binding.policy_spec.scheduler != DEFAULT_SCHEDULER:
+            message = f"the scheduler {binding.policy_spec.scheduler} sets spec.clusters"
             return Condition(SCHEDULED, True if binding.clusters else None, "OtherScheduler", message)
         if binding.scheduling_suspended:
             return Condition(SCHEDULED, None, "Suspended", "spec.suspension.scheduling is set on the binding")
         # A Cluster that a restore has not brought back yet is no reason to move anything.
-        works, known = self.workload.works, self.world.clusters
+        works, known = self.workload.works, self.snapshot.clusters
         if unknown := [name for name in binding.clusters if name not in known and name in works]:
             message = f"no Cluster is named {', '.join(unknown)}: join it again, or remove it with `state: absent`"
             return Condition(SCHEDULED, False, "UnknownCluster", message)
         return None
 
-    def decide(self, binding: Binding, avoid: Mapping[str, str], *, afresh: bool = False) -> Decision:
-        near = [mate.clusters for mate in self.ledger.group_mates(binding, "affinityGroup") if mate.clusters]
-        apart = map(self.ledger.presence, self.ledger.group_mates(binding, "antiAffinityGroup"))
-        request = Request(
+    def decide(self, binding: Binding, avoid: Mapping[str, str], *, reschedule: bool = False) -> Decision:
+        near = [mate.clusters for mate in self.binding_index.group_mates(binding, "affinityGroup") if mate.clusters]
+        apart = map(self.binding_index.presence, self.binding_index.group_mates(binding, "antiAffinityGroup"))
+        request = PlacementRequest(
             key=self.workload.key,
             api_version=binding.resource["apiVersion"],
             placement=self.placement,
@@ -71,14 +71,14 @@ class Scheduler:
             requirements=binding.requirements,
             present=binding.clusters,
             affinity_name=binding.affinity_name,
-            placement_changed=binding.placed_for not in ("", binding.terms.placement_digest),
-            afresh=afresh or wants_rebalance(binding),
+            placement_changed=binding.placed_for not in ("", binding.policy_spec.placement_digest),
+            reschedule=reschedule or wants_rebalance(binding),
             avoid=avoid,
             near=frozenset(near[0]).intersection(*near[1:]) if near else None,
             apart=frozenset[str]().union(*apart),
             indivisible=is_indivisible(self.workload.template),
         )
-        return place(request, self.world.fleet, lambda name: self.ledger.free(self.world.clusters[name]))
+        return place(request, self.snapshot.fleet, lambda name: self.binding_index.free(self.snapshot.clusters[name]))
 
     def record(self, binding: Binding, decision: Decision) -> tuple[Binding, Schedule]:
         if would_run_again(binding, decision.clusters):
@@ -89,8 +89,10 @@ class Scheduler:
         placed = replace(
             self._reserving(binding, decision.clusters),
             clusters=decision.clusters,
-            moved_at=format_micro_time(self.world.now) if self._moves(binding, decision.clusters) else binding.moved_at,
-            placed_for=binding.terms.placement_digest,
+            moved_at=format_micro_time(self.snapshot.now)
+            if self._moves(binding, decision.clusters)
+            else binding.moved_at,
+            placed_for=binding.policy_spec.placement_digest,
             affinity_name=decision.affinity_name,
             rebalanced_at=binding.rebalance_request,
         )
@@ -106,7 +108,7 @@ class Scheduler:
         return min(changes, default=0) < 0 and (max(changes) > 0 or not scales_down)
 
     def _staying(self, binding: Binding) -> Binding:
-        known = self.world.clusters
+        known = self.snapshot.clusters
         staying = {name: count for name, count in binding.clusters.items() if name in known and not known[name].leaving}
         return replace(binding, clusters=staying)
 
@@ -118,13 +120,13 @@ class Scheduler:
             added = count - binding.clusters.get(name, 0) + self._still_reserved(binding, name)
             if added > 0:
                 reserved[name] = added
-        return replace(binding, reserved=reserved, reserved_at=format_time(self.world.now) if reserved else "")
+        return replace(binding, reserved=reserved, reserved_at=format_time(self.snapshot.now) if reserved else "")
 
     def _still_reserved(self, binding: Binding, cluster: str) -> int:
-        if cluster not in binding.reserved or cluster not in self.world.clusters:
+        if cluster not in binding.reserved or cluster not in self.snapshot.clusters:
             return 0
-        measured = self.world.clusters[cluster].observations.measured or 0
-        return binding.reserved[cluster] if self.ledger.reserved_until(binding, cluster) > measured else 0
+        measured = self.snapshot.clusters[cluster].observations.measured or 0
+        return binding.reserved[cluster] if self.binding_index.reserved_until(binding, cluster) > measured else 0
 
 
 def wants_rebalance(binding: Binding) -> bool:

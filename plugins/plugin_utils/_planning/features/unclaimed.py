@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from ..._api.conditions import Condition, find_condition
 from ..._api.kinds.bindings import Binding
 from ..._api.times import format_time, parse_time
-from ..state.binding_index import Ledger
+from ..state.binding_index import BindingIndex
 from ..state.snapshot import Workload
 
 _DEFAULT_GRACE = 300
@@ -21,18 +21,22 @@ _CONFIRM = "Give it a policy, or confirm with `reconcile` and `confirm_deletions
 
 
 @dataclass(frozen=True, slots=True)
-class Abandonment:
+class UnclaimedResult:
     binding: Binding
     condition: Condition
     wake_at: float | None = None
     in_doubt: bool = False
 
 
-def is_abandoned(binding: Binding) -> bool:
-    return binding.claim is None and bool(binding.clusters) and binding.terms.extensions.get("unclaimed") == "Remove"
+def is_expiring(binding: Binding) -> bool:
+    return (
+        binding.claim is None and bool(binding.clusters) and binding.policy_spec.extensions.get("unclaimed") == "Remove"
+    )
 
 
-def abandon(binding: Binding, workload: Workload, ledger: Ledger, now: float, *, confirmed: bool) -> Abandonment:
+def expire_unclaimed(
+    binding: Binding, workload: Workload, binding_index: BindingIndex, now: float, *, confirmed: bool
+) -> UnclaimedResult:
     """The binding is left with no clusters when its copies may go."""
     confirmed = confirmed or binding.deletion_confirmed
     if workload.restored or not workload.works:
@@ -40,33 +44,33 @@ def abandon(binding: Binding, workload: Workload, ledger: Ledger, now: float, *,
         held = _held(f"the binding was restored, perhaps without its policy. {_CONFIRM}")
         if not workload.works:
             held = _staying("the hub has no Work to remove them by")
-        return Abandonment(replace(binding, unclaimed_since=""), held, in_doubt=not confirmed)
+        return UnclaimedResult(replace(binding, unclaimed_since=""), held, in_doubt=not confirmed)
 
     binding = replace(binding, unclaimed_since=binding.unclaimed_since or format_time(now))
-    grace = binding.terms.extensions.get("unclaimedGraceSeconds", _DEFAULT_GRACE)
+    grace = binding.policy_spec.extensions.get("unclaimedGraceSeconds", _DEFAULT_GRACE)
     due = (parse_time(binding.unclaimed_since) or now) + grace
     if now < due:
-        return Abandonment(binding, _unclaimed(f"so its copies are removed at {format_time(due)}"), wake_at=due)
-    if obstacle := _obstacle(binding, workload) or (None if confirmed else _doubt(binding, ledger)):
-        return Abandonment(binding, obstacle)
+        return UnclaimedResult(binding, _unclaimed(f"so its copies are removed at {format_time(due)}"), wake_at=due)
+    if obstacle := _obstacle(binding, workload) or (None if confirmed else _doubt(binding, binding_index)):
+        return UnclaimedResult(binding, obstacle)
     emptied = replace(binding, clusters={}, evictions=(), reserved={}, reserved_at="", surplus={}, progress=None)
-    return Abandonment(replace(emptied, unclaimed_since=""), _unclaimed("so its copies are being removed"))
+    return UnclaimedResult(replace(emptied, unclaimed_since=""), _unclaimed("so its copies are being removed"))
 
 
 def _obstacle(binding: Binding, workload: Workload) -> Condition | None:
-    if any(map(binding.terms.suspends, workload.works)):
+    if any(map(binding.policy_spec.suspends, workload.works)):
         return _staying("its last policy suspended dispatching")
     if any(task.suppressed for task in binding.evictions):
         return _staying("an eviction task has suppressDeletion set")
     return None
 
 
-def _doubt(binding: Binding, ledger: Ledger) -> Condition | None:
+def _doubt(binding: Binding, binding_index: BindingIndex) -> Condition | None:
     """A hold stays until it is confirmed, even when its cause has passed."""
     stored = find_condition(binding.stored, "Claimed")
     if stored and stored.get("reason") == _HELD:
         return Condition("Claimed", False, _HELD, stored.get("message") or _CONFIRM)
-    if count := ledger.unclaimed_census(binding.key.namespace).alarm_for(binding.key.namespace):
+    if count := binding_index.unclaimed_check(binding.key.namespace).alarm_for(binding.key.namespace):
         return _held(f"{count.missing} of {count.total} workloads lost their policies at once. {_CONFIRM}")
     return None
 

@@ -11,10 +11,10 @@ from ..._api.objects import dig
 from ..._api.times import parse_time
 from ..clusters.readiness import looks_down
 from ..removal.gate import Contents, RemovalCause, RemovalDecision, RemovalRequest, Successor, decide_removal
-from ..state.member_status import copy_as_given
-from ..state.requeue import Waits
-from ..state.snapshot import Workload, World
-from .failover.causes import runs_once
+from ..state.member_status import status_as_given
+from ..state.requeue import RequeueHints
+from ..state.snapshot import Snapshot, Workload
+from .failover.causes import forbids_overlap
 
 DEFAULT_GRACE_SECONDS = 600
 
@@ -22,10 +22,10 @@ DEFAULT_GRACE_SECONDS = 600
 class Withdrawals:
     """It notes in `waits` the timers and probes on which an answer depends."""
 
-    def __init__(self, workload: Workload, template_digest: str, world: World, waits: Waits) -> None:
+    def __init__(self, workload: Workload, template_digest: str, snapshot: Snapshot, waits: RequeueHints) -> None:
         self._workload = workload
         self._template_digest = template_digest
-        self._world = world
+        self._snapshot = snapshot
         self._waits = waits
 
     def settled(self, binding: Binding) -> Binding:
@@ -56,22 +56,22 @@ class Withdrawals:
         """Whether the clusters that keep a surplus may drop to their shares."""
         if not binding.surplus:
             return RemovalDecision(Withdrawal.KEEP)
-        request = self._move(binding, {}, directly=runs_once(binding.terms))
-        fails_back = "failback" in binding.terms.extensions and not request.directly
+        request = self._move(binding, {}, directly=forbids_overlap(binding.policy_spec))
+        fails_back = "failback" in binding.policy_spec.extensions and not request.directly
         return decide_removal(replace(request, needs_health=fails_back))
 
     def decisions(self, binding: Binding, obstacles: Mapping[str, str]) -> dict[str, RemovalDecision]:
         """For each Work that is not wanted. `obstacles` says why a target cannot be sent its share."""
-        targets, world = binding.targets, self._world
+        targets, snapshot = binding.targets, self._snapshot
         return {
             cluster: self._decide(work, binding, obstacles)
             for cluster, work in self._workload.works.items()
-            if cluster not in targets or world.is_leaving(cluster)
+            if cluster not in targets or snapshot.is_leaving(cluster)
         }
 
     def _decide(self, work: Work, binding: Binding, obstacles: Mapping[str, str]) -> RemovalDecision:
         request = self._request(work, binding, obstacles)
-        if work.withdrawal is None or self._world.is_leaving(work.cluster):
+        if work.withdrawal is None or self._snapshot.is_leaving(work.cluster):
             return decide_removal(request)
         if request.cause is RemovalCause.MOVED and dig(work.outcome, "reason") == DELETING:
             return RemovalDecision(work.withdrawal, successors=work.successors)
@@ -87,29 +87,33 @@ class Withdrawals:
         return replace(successor, seen=True, shortfall="" if is_updating else successor.shortfall)
 
     def _request(self, work: Work, binding: Binding, obstacles: Mapping[str, str]) -> RemovalRequest:
-        key, terms, cluster = self._workload.key, binding.terms, work.cluster
-        if self._world.is_leaving(cluster) and not self._world.clusters[cluster].removes_workloads:
+        key, policy_spec, cluster = self._workload.key, binding.policy_spec, work.cluster
+        if self._snapshot.is_leaving(cluster) and not self._snapshot.clusters[cluster].removes_workloads:
             return RemovalRequest(key, RemovalCause.MEMBER_REMOVED, preserve=True)
         if binding.template_deleted:
             contents = self._workload.contents.get(cluster, Contents())
-            return RemovalRequest(key, RemovalCause.DELETED, preserve=terms.preserve, contents=contents)
+            return RemovalRequest(key, RemovalCause.DELETED, preserve=policy_spec.preserve, contents=contents)
         directly = self._goes_first(cluster, binding)
-        if self._world.is_leaving(cluster):
-            return RemovalRequest(key, RemovalCause.MEMBER_REMOVED, preserve=terms.preserve, directly=directly)
+        if self._snapshot.is_leaving(cluster):
+            return RemovalRequest(key, RemovalCause.MEMBER_REMOVED, preserve=policy_spec.preserve, directly=directly)
         task = next((task for task in binding.evictions if task.cluster == cluster), None)
         if task and task.purge_mode != "Directly":
             request = self._eviction(task, binding)
         elif binding.clusters or binding.claim:
             request = self._move(binding, obstacles, directly=directly)
         else:
-            request = RemovalRequest(key, RemovalCause.UNNEEDED, preserve=terms.preserve, directly=directly)
+            request = RemovalRequest(key, RemovalCause.UNNEEDED, preserve=policy_spec.preserve, directly=directly)
         return replace(request, hold=request.hold or _hold(work, binding))
 
     def _goes_first(self, cluster: str, binding: Binding) -> bool:
         """After a graceful eviction the successor runs already, and must not wait for a dead member to grow."""
         tasks = self._workload.binding.evictions if self._workload.binding else ()
         overlapped = any(task.cluster == cluster and task.purge_mode != "Directly" for task in tasks)
-        return runs_once(binding.terms) and not overlapped and not (binding.claim is None and binding.terms.preserve)
+        return (
+            forbids_overlap(binding.policy_spec)
+            and not overlapped
+            and not (binding.claim is None and binding.policy_spec.preserve)
+        )
 
     def _move(self, binding: Binding, obstacles: Mapping[str, str], *, directly: bool) -> RemovalRequest:
         return RemovalRequest(
@@ -117,7 +121,7 @@ class Withdrawals:
             cause=RemovalCause.MOVED,
             successors=[self._successor(name, binding, obstacles.get(name, "")) for name in sorted(binding.clusters)],
             replicas=min(binding.replicas or 0, sum(binding.clusters.values())),
-            preserve=binding.terms.preserve,
+            preserve=binding.policy_spec.preserve,
             directly=directly,
         )
 
@@ -130,41 +134,41 @@ class Withdrawals:
         if all(each.healthy for each in request.successors):
             return replace(request, needs_health=True)
         grace_over = self._waits.has_passed((parse_time(task.started) or 0) + grace)
-        old = copy_as_given(task.cluster, self._workload, self._world, self._template_digest)
+        old = status_as_given(task.cluster, self._workload, self._snapshot, self._template_digest)
         unhealthy = grace_over and old.health is Health.UNHEALTHY and self._is_seen(task.cluster, binding)
         return replace(request, needs_health=True, grace_over=grace_over, unhealthy=unhealthy)
 
     def _is_over(self, task: Eviction, binding: Binding) -> bool:
         old = task.cluster
-        if old in binding.clusters or old not in self._workload.works or self._world.is_leaving(old):
+        if old in binding.clusters or old not in self._workload.works or self._snapshot.is_leaving(old):
             return True
         return task.purge_mode != "Directly" and decide_removal(self._eviction(task, binding)).allowed
 
     def _successor(self, cluster: str, binding: Binding, obstacle: str) -> Successor:
-        copy = copy_as_given(cluster, self._workload, self._world, self._template_digest)
+        copy = status_as_given(cluster, self._workload, self._snapshot, self._template_digest)
         work, share = self._workload.works.get(cluster), binding.share_of(cluster)
-        reachable = copy.reachable and not looks_down(self._world.clusters[cluster])
+        reachable = copy.reachable and not looks_down(self._snapshot.clusters[cluster])
         has_share = work is not None and (work.replicas or 0) == share
         shortfall = copy.message or ("" if has_share else obstacle or "its Work is not written yet")
         # A look that comes before the member has its share would be wasted.
-        is_worth_a_look = reachable and (not shortfall or runs_once(binding.terms))
+        is_worth_a_look = reachable and (not shortfall or forbids_overlap(binding.policy_spec))
         return Successor(
             cluster=cluster,
             share=binding.clusters[cluster],
             reachable=reachable,
             seen=is_worth_a_look and self._is_seen(cluster, binding),
-            obstacle=obstacle or ("dispatching is suspended" if binding.terms.suspends(cluster) else ""),
+            obstacle=obstacle or ("dispatching is suspended" if binding.policy_spec.suspends(cluster) else ""),
             shortfall=shortfall,
             healthy=reachable and not shortfall and copy.healthy,
         )
 
     def _is_seen(self, cluster: str, binding: Binding) -> bool:
-        is_up = not looks_down(self._world.clusters[cluster])
+        is_up = not looks_down(self._snapshot.clusters[cluster])
         return is_up and self._waits.are_synced([cluster], parse_time(binding.moved_at) or 0)
 
 
 def _hold(work: Work, binding: Binding) -> str:
-    if binding.terms.suspends(work.cluster):
+    if binding.policy_spec.suspends(work.cluster):
         return "dispatching to this member is resumed"
     if work.binding_uid != binding.uid and (work.dependency or not binding.clusters):
         return "its new binding knows which workloads need it"

@@ -15,7 +15,7 @@ from ..._api import names
 from ..._api.editing import with_list, without, without_annotations, without_at
 from ..._api.errors import InvalidInput
 from ..._api.kinds import karmada
-from ..._api.kinds.bindings import Binding, Terms
+from ..._api.kinds.bindings import Binding, PolicySpec
 from ..._api.kinds.policies import PropagationPolicy
 from ..._api.kinds.works import APPLIED, Report, Withdrawal, Work
 from ..._api.objects import (
@@ -129,7 +129,7 @@ def _cluster(cluster: Object) -> Object:
 
 def _binding(stored: Object) -> Object:
     binding = Binding.parse(stored)
-    dependencies = _recorded(stored, karmada.DEPENDENCIES_ANNOTATION) if binding.terms.propagate_deps else None
+    dependencies = _recorded(stored, karmada.DEPENDENCIES_ANNOTATION) if binding.policy_spec.propagate_deps else None
     placement = _recorded(stored, karmada.PLACEMENT_ANNOTATION)
     rebalanced = (parse_time(dig(stored, "status", "lastScheduledTime")) or 0) >= (
         parse_time(binding.rebalance_request) or 0
@@ -157,7 +157,7 @@ def _recorded(binding: Object, annotation: str) -> Any:
 def _placement_digest(placement: Object) -> str:
     """That of a policy with this placement, once our CRD has given it its defaults."""
     typed = {"apiVersion": PROPAGATION_POLICY.api_version, "kind": PROPAGATION_POLICY.kind}
-    return Terms.parse(with_defaults({**typed, "spec": {"placement": placement}})["spec"], None).placement_digest
+    return PolicySpec.parse(with_defaults({**typed, "spec": {"placement": placement}})["spec"], None).placement_digest
 
 
 class _Works:

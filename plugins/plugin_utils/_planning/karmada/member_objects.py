@@ -12,14 +12,14 @@ from ..._api.kinds import karmada
 from ..._api.kinds.works import Work
 from ..._api.objects import Object, ObjectKey, annotations_of, dig, digest, labels_of
 from ..._api.ownership import Mark, field_entries, is_controlled, our_entry, with_metadata
-from ..audit.member_scan import Holdings
+from ..audit.member_scan import MemberScan
 from ..audit.residuals import carried_by
 from ..member.adoption import inherited_fields
 from .hub_objects import unmarked, unscripted
 
 
 @dataclass(frozen=True, slots=True)
-class Inheritance:
+class KarmadaObject:
     """An object that Karmada made. `work` is translated, and None for an object that it left behind."""
 
     live: Object
@@ -73,18 +73,18 @@ class Inheritance:
         return {f"f:{part}": {f"f:{key}": {} for key in found} for part, found in keys.items() if found}
 
 
-class Estate:
+class KarmadaObjects:
     """Tells which of one member's objects are Karmada's. `works` are translated."""
 
     def __init__(self, cluster: str, works: Iterable[Work]) -> None:
         self._namespace = names.execution_namespace(cluster)
         self._works = {key: work for work in works if work.cluster == cluster for key in carried_by(work)}
 
-    def inheritance(self, live: Object) -> Inheritance | None:
+    def inheritance(self, live: Object) -> KarmadaObject | None:
         if karmada.WORK_ID_LABEL not in labels_of(live):
             return None
         if work := self._works.get(ObjectKey.of(live)):
-            return Inheritance(live, work.name, work) if karmada.is_made_from(live, work.stored) else None
+            return KarmadaObject(live, work.name, work) if karmada.is_made_from(live, work.stored) else None
         # Controllers and people copy marks, but not who wrote them.
         marks = annotations_of(live)
         wrote_it = any(
@@ -94,17 +94,17 @@ class Estate:
         is_of_member = marks.get(karmada.WORK_NAMESPACE_ANNOTATION, self._namespace) == self._namespace
         if not (wrote_it and is_of_member) or is_controlled(live):
             return None
-        return Inheritance(live, marks.get(karmada.WORK_NAME_ANNOTATION) or labels_of(live)[karmada.WORK_ID_LABEL])
+        return KarmadaObject(live, marks.get(karmada.WORK_NAME_ANNOTATION) or labels_of(live)[karmada.WORK_ID_LABEL])
 
-    def for_audit(self, holdings: Holdings, hub_id: str) -> Holdings:
+    def for_audit(self, member_scan: MemberScan, hub_id: str) -> MemberScan:
         def seen(live: Object) -> Object:
             found = self.inheritance(live)
             return found.for_audit(hub_id) if found else live
 
         return replace(
-            holdings,
-            objects={key: seen(live) for key, live in holdings.objects.items()},
-            in_full={key: seen(live) for key, live in holdings.in_full.items()},
+            member_scan,
+            objects={key: seen(live) for key, live in member_scan.objects.items()},
+            in_full={key: seen(live) for key, live in member_scan.in_full.items()},
         )
 
 

@@ -10,26 +10,26 @@ from ..._api.kinds.works import Withdrawal
 from ..._api.objects import ObjectKey
 from ..features.scheduling import SCHEDULED, Schedule
 from ..removal.gate import RemovalDecision
-from ..state.snapshot import World
-from ..workload.bind import Bound
+from ..state.snapshot import Snapshot
+from ..workload.bind import BindResult
 from ..workload.plan import Plan
 from ..workload.render import Rendering
 from ..workload.status import summarize
 
 
-def as_recorded(plans: Mapping[ObjectKey, Plan], world: World) -> dict[ObjectKey, Plan]:
+def as_recorded(plans: Mapping[ObjectKey, Plan], snapshot: Snapshot) -> dict[ObjectKey, Plan]:
     """May run Lua. What only we would take for a dependency is left out."""
     return {
-        key: _recorded(plan, stored, world) if stored and plan.workload.template else plan
+        key: _recorded(plan, stored, snapshot) if stored and plan.workload.template else plan
         for key, plan in plans.items()
         if (stored := plan.workload.binding) or plan.binding.claim
     }
 
 
-def _recorded(plan: Plan, binding: Binding, world: World) -> Plan:
+def _recorded(plan: Plan, binding: Binding, snapshot: Snapshot) -> Plan:
     workload = plan.workload
     staying = binding.targets.union(task.cluster for task in binding.evictions if task.purge_mode != "Directly")
-    order = Withdrawal.KEEP if binding.terms.preserve else Withdrawal.DELETE
+    order = Withdrawal.KEEP if binding.policy_spec.preserve else Withdrawal.DELETE
     rendering = Rendering(
         works={cluster: work for cluster, work in workload.works.items() if cluster in staying},
         removals={
@@ -39,8 +39,8 @@ def _recorded(plan: Plan, binding: Binding, world: World) -> Plan:
     )
     unclaimed = Condition("Claimed", False, "Unclaimed", "no policy has claimed the template, so its copies stay")
     conditions = (unclaimed,) if binding.claim is None and binding.clusters else ()
-    bound = Bound(binding, Schedule(_scheduled(binding)), conditions=conditions)
-    summary = summarize(workload, bound, rendering, plan.template_digest, world)
+    bound = BindResult(binding, Schedule(_scheduled(binding)), conditions=conditions)
+    summary = summarize(workload, bound, rendering, plan.template_digest, snapshot)
     return Plan(workload, bound, rendering, summary, plan.template_digest)
 
 

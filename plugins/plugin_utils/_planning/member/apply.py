@@ -22,7 +22,7 @@ _LEFT_OUT: Any = object()
 
 
 @dataclass(frozen=True, slots=True)
-class Application:
+class ApplyConfiguration:
     body: Object
     digest: str
     """Of the manifest, whatever was retained."""
@@ -39,7 +39,7 @@ class Application:
         return sent == self.digest and receipt == self.receipt(live)
 
 
-def application(
+def apply_configuration(
     manifest: Object,
     live: Object | None,
     mark: Mark,
@@ -47,21 +47,21 @@ def application(
     *,
     retain_replicas: bool,
     ignored: Sequence[str] = (),
-) -> Application:
+) -> ApplyConfiguration:
     """May run Lua."""
     whole = _retaining(manifest, live, mark, interpreters, retain_replicas=retain_replicas)
     if not ignored:
         return whole
     body = mark.put_on(deferring_to_member(whole.body, live, ignored), whole.digest) if live else whole.body
-    return Application(body, whole.digest, digest([whole.retained, ignored]), guarded=True)
+    return ApplyConfiguration(body, whole.digest, digest([whole.retained, ignored]), guarded=True)
 
 
 def _retaining(
     manifest: Object, live: Object | None, mark: Mark, interpreters: Interpreters, *, retain_replicas: bool
-) -> Application:
+) -> ApplyConfiguration:
     manifest_digest = digest(manifest)
     if live is None:
-        return Application(mark.put_on(manifest, manifest_digest), manifest_digest)
+        return ApplyConfiguration(mark.put_on(manifest, manifest_digest), manifest_digest)
     interpreter = interpreters.of(manifest["apiVersion"], manifest["kind"])
     retained = interpreter.retain(manifest, live)
     if retain_replicas:
@@ -71,10 +71,10 @@ def _retaining(
         retained = interpreter.revise(retained, replicas.count)
     volatile = retain_replicas or interpreters.retains_by_script(manifest["apiVersion"], manifest["kind"])
     if same(retained, manifest):
-        return Application(mark.put_on(manifest, manifest_digest), manifest_digest, guarded=volatile)
+        return ApplyConfiguration(mark.put_on(manifest, manifest_digest), manifest_digest, guarded=volatile)
     echoed: list[Any] = []
     body = _without_members_fields(retained, manifest, live, applied_fields(live), echoed)
-    return Application(mark.put_on(body, manifest_digest), manifest_digest, digest(body), guarded=bool(echoed))
+    return ApplyConfiguration(mark.put_on(body, manifest_digest), manifest_digest, digest(body), guarded=bool(echoed))
 
 
 def _without_members_fields(retained: Object, wanted: Object, live: Object, ours: Object, echoed: list[Any]) -> Object:

@@ -20,8 +20,8 @@ from ..._api.patches import same
 from ..._api.quantities import parse_quantity
 from ..._api.redaction import CHANGED_MASK, MASK, redact
 
-_MOST_DIFFERENCES = 10
-_LONGEST_VALUE = 200
+_MAX_DIFFERENCES = 10
+_MAX_VALUE_LENGTH = 200
 _SECRET_FIELDS = ("data", "stringData")
 _QUANTITY_FIELDS = ("requests", "limits", "hard", "capacity", "overhead", "sizeLimit", "averageValue")
 
@@ -168,8 +168,8 @@ def _is_blank(value: Any) -> bool:
 def _shown(value: Any) -> Any:
     value = redact(value)
     text = value if isinstance(value, str) else canonical(value).decode()
-    return value if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+    return value if len(text) <= _MAX_VALUE_LENGTH else f"{text[:_MAX_VALUE_LENGTH]}..."
 
 
 def _first(differences: Iterable[Difference]) -> tuple[Difference, ...]:
-    return tuple(itertools.islice(differences, _MOST_DIFFERENCES))
+    return tuple(itertools.islice(differences, _MAX_DIFFERENCES))

@@ -8,11 +8,13 @@ from ..._api import names
 from ..._api.conditions import Condition
 from ..._api.kinds.drift import DRIFTED, PAUSED, DriftPolicy, Pause
 from ..._api.objects import Object, annotations_of, is_terminating
-from .apply import Application
+from .apply import ApplyConfiguration
 from .diff import drift
 
 
-def restraint(wanted: Application, live: Object, policy: DriftPolicy, now: float) -> Condition | None:
+def skip_repair_condition(
+    wanted: ApplyConfiguration, live: Object, policy: DriftPolicy, now: float
+) -> Condition | None:
     """None where `wanted` is to be applied. Otherwise nothing is written, and this holds if the copy differs.
 
     Report only restrains a repair, whereas a pause also holds back a new version.

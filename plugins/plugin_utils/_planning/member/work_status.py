@@ -23,7 +23,7 @@ _GENERATION = re.compile(r"[0-9]{1,18}")
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class ApplyFailure:
     reason: str
     message: str
     retry: bool = True
@@ -90,7 +90,7 @@ def unobserved(previous: Report, why: str) -> Report:
     return Report(previous.identifier, message=why, receipt=previous.receipt, incarnation=previous.incarnation)
 
 
-def work_status(work: Work, reports: Sequence[Report], failures: Sequence[Failure], now: float) -> Object:
+def work_status(work: Work, reports: Sequence[Report], failures: Sequence[ApplyFailure], now: float) -> Object:
     generation = work.stored["metadata"]["generation"]
     if failures:
         message = "; ".join(failure.message for failure in failures)

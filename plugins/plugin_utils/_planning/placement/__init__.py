@@ -9,6 +9,6 @@ from __future__ import annotations
 from .apportionment import split
 from .fleet import Fleet
 from .place import place
-from .request import Decision, Request
+from .request import Decision, PlacementRequest
 
-__all__ = ["Decision", "Fleet", "Request", "place", "split"]
+__all__ = ["Decision", "Fleet", "PlacementRequest", "place", "split"]

@@ -95,7 +95,7 @@ def _resize(candidates: Candidates, total: int, tier: list[str], bounds: Mapping
     held = candidates.request.present
     room = {name: candidates.room(name) for name in tier}
     kept = {name: bounds.get(name, UNBOUNDED).cap(held[name]) for name in tier if held.get(name)}
-    if candidates.request.afresh:
+    if candidates.request.reschedule:
         kept = {name: share for name, share in kept.items() if name in candidates.stranded}
         room = {name: free + held.get(name, 0) for name, free in room.items() if name not in kept}
 

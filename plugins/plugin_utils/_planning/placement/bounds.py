@@ -8,7 +8,7 @@ from ..._api.kinds.placement import Bounds
 from .candidates import Candidates
 from .request import NoRoom, Shortfall
 
-_MOST_NAMED = 8
+_MAX_NAMED = 8
 
 
 def bounds_on(candidates: Candidates, selected: Collection[str]) -> dict[str, Bounds]:
@@ -39,7 +39,7 @@ def within_reach(candidates: Candidates, bounds: Mapping[str, Bounds]) -> dict[s
 
 def _added_up(counts: Mapping[str, int]) -> str:
     parts = [f"{counts[name]} on {name}" for name in sorted(counts)]
-    if len(parts) > _MOST_NAMED:
-        parts[_MOST_NAMED:] = ["..."]
+    if len(parts) > _MAX_NAMED:
+        parts[_MAX_NAMED:] = ["..."]
     total = sum(counts.values())
     return f"{total} {'replica' if total == 1 else 'replicas'} ({', '.join(parts)})"

@@ -13,11 +13,11 @@ from .apportionment import lottery
 from .estimator import FreeCapacity, ReplicaSize
 from .filter import Cause, Obstacle, is_down
 from .fleet import Fleet
-from .request import Request
+from .request import PlacementRequest
 
 
 class Candidates:
-    def __init__(self, request: Request, fleet: Fleet, group: AffinityGroup, free: FreeCapacity) -> None:
+    def __init__(self, request: PlacementRequest, fleet: Fleet, group: AffinityGroup, free: FreeCapacity) -> None:
         self.request = request
         self.fleet = fleet
         self.group = group

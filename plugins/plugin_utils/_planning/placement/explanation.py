@@ -13,7 +13,7 @@ from .filter import Cause
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class GroupFailure:
     """An affinity group that could not take the workload."""
 
     candidates: Candidates
@@ -48,7 +48,11 @@ def explain_steady(candidates: Candidates, shares: Mapping[str, int], name: str)
 
 
 def explain_placed(
-    candidates: Candidates, selected: Collection[str], shares: Mapping[str, int], failures: Sequence[Failure], name: str
+    candidates: Candidates,
+    selected: Collection[str],
+    shares: Mapping[str, int],
+    failures: Sequence[GroupFailure],
+    name: str,
 ) -> str:
     if name in shares:
         return _chosen(candidates, shares[name], name)
@@ -60,7 +64,7 @@ def explain_placed(
     return _not_chosen(obstacle.detail)
 
 
-def explain_unplaced(failures: Sequence[Failure], name: str) -> str:
+def explain_unplaced(failures: Sequence[GroupFailure], name: str) -> str:
     failure = _best_chance(failures, name)
     if len(failures) > 1 and not _matches(failure, name):
         return _not_chosen("it is in none of the affinity groups that were tried")
@@ -69,7 +73,7 @@ def explain_unplaced(failures: Sequence[Failure], name: str) -> str:
     return _not_chosen(f"it fits{_room(failure.candidates, name)}, but {_shortfall(failure)}")
 
 
-def summarize(failures: Sequence[Failure], names: Iterable[str]) -> str:
+def summarize(failures: Sequence[GroupFailure], names: Iterable[str]) -> str:
     """Counts the clusters by what stands in the way."""
     obstacles = [_best_chance(failures, name).candidates.obstacle(name) for name in names]
     if not obstacles:
@@ -82,17 +86,17 @@ def summarize(failures: Sequence[Failure], names: Iterable[str]) -> str:
     return f"{summary}: {counts}" if counts else summary
 
 
-def _matches(failure: Failure, name: str) -> bool:
+def _matches(failure: GroupFailure, name: str) -> bool:
     obstacle = failure.candidates.obstacle(name)
     return obstacle is None or obstacle.cause is not Cause.AFFINITY
 
 
-def _best_chance(failures: Sequence[Failure], name: str) -> Failure:
+def _best_chance(failures: Sequence[GroupFailure], name: str) -> GroupFailure:
     """The first group that the cluster belongs to."""
     return next((failure for failure in failures if _matches(failure, name)), failures[0])
 
 
-def _shortfall(failure: Failure) -> str:
+def _shortfall(failure: GroupFailure) -> str:
     group = failure.candidates.group.name
     return f"{failure.shortfall} in the affinity group {group}" if group else failure.shortfall
 

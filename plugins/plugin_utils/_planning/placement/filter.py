@@ -40,7 +40,7 @@ class Obstacle:
 
 
 @dataclass(frozen=True, slots=True)
-class Screening:
+class FilterResult:
     tiers: Mapping[str, int]
     """The clusters that the policy allows, by name: 0 in the group itself, then 1, 2, ... in its overflow groups."""
     excluded: Mapping[str, Obstacle]
@@ -55,9 +55,9 @@ class Screening:
     """The replica bounds of the allowed clusters that have any."""
 
 
-def screen(
+def filter_clusters(
     clusters: Collection[Cluster], placement: Placement, group: AffinityGroup, api_version: str, kind: str
-) -> Screening:
+) -> FilterResult:
     tiers, excluded, closed, weights, bounds = {}, {}, {}, {}, {}
     outside = f"the affinity group {group.name}" if group.name else "clusterAffinity"
     mismatch = Obstacle(Cause.AFFINITY, f"it does not match {outside}")
@@ -80,7 +80,7 @@ def screen(
     allowed = (cluster for cluster in clusters if cluster.name in tiers)
     topology = placement.topology_spread
     domains = assign_domains(allowed, topology.field) if topology else {}
-    return Screening(tiers, excluded, closed, weights, domains, bounds)
+    return FilterResult(tiers, excluded, closed, weights, domains, bounds)
 
 
 def tier_of(cluster: Cluster, group: AffinityGroup) -> int | None:

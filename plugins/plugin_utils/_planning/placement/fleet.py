@@ -8,7 +8,7 @@ from operator import attrgetter
 from types import MappingProxyType
 
 from ..._api.kinds.clusters import Cluster
-from .filter import screen
+from .filter import filter_clusters
 
 
 class Fleet:
@@ -17,4 +17,4 @@ class Fleet:
     def __init__(self, clusters: Iterable[Cluster]) -> None:
         ordered = sorted(clusters, key=attrgetter("name"))
         self.clusters: Mapping[str, Cluster] = MappingProxyType({cluster.name: cluster for cluster in ordered})
-        self.screen = lru_cache(maxsize=1024)(partial(screen, self.clusters.values()))
+        self.screen = lru_cache(maxsize=1024)(partial(filter_clusters, self.clusters.values()))

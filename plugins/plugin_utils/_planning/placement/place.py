@@ -8,14 +8,14 @@ from ..._api.kinds.placement import AffinityGroup
 from .assign import divide
 from .candidates import Candidates
 from .estimator import FreeCapacity
-from .explanation import Failure, Reasons, explain_placed, explain_steady, explain_unplaced, summarize
+from .explanation import GroupFailure, Reasons, explain_placed, explain_steady, explain_unplaced, summarize
 from .filter import tier_of
 from .fleet import Fleet
-from .request import Decision, NoRoom, Request, Shortfall
+from .request import Decision, NoRoom, PlacementRequest, Shortfall
 from .spread import select
 
 
-def place(request: Request, fleet: Fleet, free: FreeCapacity) -> Decision:
+def place(request: PlacementRequest, fleet: Fleet, free: FreeCapacity) -> Decision:
     """Where a workload should run. `free` is asked only during this call."""
     groups = _groups_to_try(request, fleet)
     if _is_steady(request, fleet):
@@ -30,7 +30,7 @@ def place(request: Request, fleet: Fleet, free: FreeCapacity) -> Decision:
     for group in groups:
         candidates = Candidates(request, fleet, group, free)
         if not candidates.names:
-            failures.append(Failure(candidates, ""))
+            failures.append(GroupFailure(candidates, ""))
             continue
         try:
             selected = select(candidates)
@@ -38,9 +38,9 @@ def place(request: Request, fleet: Fleet, free: FreeCapacity) -> Decision:
         except Shortfall as shortfall:
             if isinstance(shortfall, NoRoom) and any(request.present[name] for name in candidates.stranded):
                 # A member that is down may well have the room. Only an eviction takes its share to another group.
-                failures.append(Failure(candidates, f"{shortfall} while {min(candidates.stranded)} is not ready"))
+                failures.append(GroupFailure(candidates, f"{shortfall} while {min(candidates.stranded)} is not ready"))
                 break
-            failures.append(Failure(candidates, str(shortfall)))
+            failures.append(GroupFailure(candidates, str(shortfall)))
         else:
             reasons = Reasons(fleet.clusters, partial(explain_placed, candidates, selected, shares, failures))
             return Decision(shares, reasons, group.name, "")
@@ -49,9 +49,9 @@ def place(request: Request, fleet: Fleet, free: FreeCapacity) -> Decision:
     return Decision(None, reasons, request.affinity_name, summarize(failures, fleet.clusters))
 
 
-def _is_steady(request: Request, fleet: Fleet) -> bool:
+def _is_steady(request: PlacementRequest, fleet: Fleet) -> bool:
     """Divided replicas stay put whatever happens to labels, taints and capacity. So does a workload scaled to 0."""
-    if not request.divided or not request.present or request.placement_changed or request.afresh:
+    if not request.divided or not request.present or request.placement_changed or request.reschedule:
         return False
     if request.replicas and request.replicas != sum(request.present.values()):
         return False
@@ -61,16 +61,16 @@ def _is_steady(request: Request, fleet: Fleet) -> bool:
     )
 
 
-def _groups_to_try(request: Request, fleet: Fleet) -> tuple[AffinityGroup, ...]:
+def _groups_to_try(request: PlacementRequest, fleet: Fleet) -> tuple[AffinityGroup, ...]:
     """The group that the workload is in, then all the others from the first."""
     groups = request.placement.groups
-    if request.afresh or len(groups) == 1:
+    if request.reschedule or len(groups) == 1:
         return groups
     current = next((group for group in groups if _is_in(group, request, fleet)), groups[0])
     return (current, *(group for group in groups if group is not current))
 
 
-def _is_in(group: AffinityGroup, request: Request, fleet: Fleet) -> bool:
+def _is_in(group: AffinityGroup, request: PlacementRequest, fleet: Fleet) -> bool:
     if request.affinity_name or request.placement_changed:
         return group.name == request.affinity_name
     # The binding does not name its group, so its clusters have to tell.

@@ -10,7 +10,7 @@ from ..._api.objects import Object, ObjectKey
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class PlacementRequest:
     key: ObjectKey
     api_version: str
     placement: Placement
@@ -23,7 +23,7 @@ class Request:
     affinity_name: str = ""
     """The affinity group that `present` came from."""
     placement_changed: bool = False
-    afresh: bool = False
+    reschedule: bool = False
     """A rebalance: start from the first affinity group, and divide all the replicas again."""
     avoid: Mapping[str, str] = field(default_factory=dict)
     """Clusters that must not be used even if present, each with the reason."""

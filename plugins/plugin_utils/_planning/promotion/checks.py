@@ -11,9 +11,9 @@ from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, dig, i
 from ..._api.ownership import Mark
 from ..._api.patches import same
 from ..member.diff import status_differences
-from ..selection.generated_policy import Shorthand, is_generated
-from ..selection.policies import why_unselectable
-from ..simulation.converge import Outcome
+from ..selection.generated_policy import InlinePlacement, is_generated
+from ..selection.policies import exclusion_reason
+from ..simulation.converge import SimulatedResult
 from .export import without_marks
 
 _KARMADA_LABEL = "karmada.io/managed"
@@ -24,7 +24,7 @@ def why_not_promotable(live: Object, hub_id: str, works: Mapping[str, Work]) -> 
     """`works` are the hub's for this member, by name."""
     if is_terminating(live):
         return "it is being deleted"
-    if why := why_unselectable(live) or _why_anothers(live, hub_id, works):
+    if why := exclusion_reason(live) or _why_anothers(live, hub_id, works):
         return why
     if GroupKind.of(live) == GroupKind("batch", "Job") and dig(live, "spec", "ttlSecondsAfterFinished") is not None:
         return "it could vanish unseen and then run again; remove its spec.ttlSecondsAfterFinished first"
@@ -57,7 +57,7 @@ def policy_to_write(
     A dependency gets one too: what else on the member uses it is unknown, so it must not leave with the workload.
     """
     if not governed:
-        return Shorthand(clusters=[cluster], propagate_deps=brings_dependencies).policy_for(template)
+        return InlinePlacement(clusters=[cluster], propagate_deps=brings_dependencies).policy_for(template)
     named = dig(generated, "spec", "placement", "clusterAffinity", "clusterNames", default=[])
     if generated is None or not is_generated(generated) or cluster in named:
         return None
@@ -68,7 +68,7 @@ def policy_to_write(
     return with_value(widened, ("spec", "placement", "clusterAffinity", "clusterNames"), sorted([*named, cluster]))
 
 
-def why_not_in_place(outcome: Outcome | None, cluster: str, allowed: Collection[str] | None) -> str | None:
+def why_not_in_place(outcome: SimulatedResult | None, cluster: str, allowed: Collection[str] | None) -> str | None:
     """Why the hub would not simply keep the object where it is. `allowed` limits which other members may get it."""
     if outcome is None:
         return "no policy would place it"
@@ -90,7 +90,7 @@ def why_not_in_place(outcome: Outcome | None, cluster: str, allowed: Collection[
     return None
 
 
-def gained(outcome: Outcome) -> set[str]:
+def gained(outcome: SimulatedResult) -> set[str]:
     """The members that would get their first Work for a template."""
     return outcome.works.keys() - outcome.first.workload.works.keys()
 

@@ -35,7 +35,7 @@ _INSTALLERS = {
 }
 
 
-def template_for(live: Object, interpreter: Interpreter, *, autoscaled: bool) -> Object:
+def export_template(live: Object, interpreter: Interpreter, *, autoscaled: bool) -> Object:
     """The member's defaults stay in it, so no other server's can change a pod template."""
     template = without_marks(without_at(interpreter.prune(live), ("spec",), *_local_fields(live)))
     for part in ("labels", "annotations"):

@@ -10,7 +10,7 @@ from ..._api.kinds.works import Withdrawal, Work
 from ..._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating
 from ..._api.ownership import Mark
 from ..._api.resources import NAMESPACE
-from ..selection.policies import why_unselectable
+from ..selection.policies import exclusion_reason
 from .gate import CONTAINER_KINDS, Contents
 
 # They go with their Service, though they name no owner.
@@ -58,7 +58,7 @@ def recorded_contents(
 def _coming_order(work: Work, binding: Binding | None) -> Withdrawal | None:
     if work.withdrawal or not (binding and binding.template_deleted):
         return work.withdrawal
-    return Withdrawal.KEEP if binding.terms.preserve else Withdrawal.DELETE
+    return Withdrawal.KEEP if binding.policy_spec.preserve else Withdrawal.DELETE
 
 
 def live_contents(scope: ContainerScope, objects: Iterable[Object], hub_id: str) -> Contents:
@@ -66,7 +66,7 @@ def live_contents(scope: ContainerScope, objects: Iterable[Object], hub_id: str)
     managed, unmanaged = [], []
     for obj in objects:
         # In a namespace, what has an owner goes or stays with that.
-        is_incidental = scope.namespace and (dig(obj, "metadata", "ownerReferences") or why_unselectable(obj))
+        is_incidental = scope.namespace and (dig(obj, "metadata", "ownerReferences") or exclusion_reason(obj))
         mark = Mark.named_in(obj)
         if is_terminating(obj) or is_incidental:
             continue

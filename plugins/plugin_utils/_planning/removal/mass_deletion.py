@@ -25,7 +25,7 @@ class Count:
     total: int = 0
 
     @property
-    def is_alarming(self) -> bool:
+    def exceeded(self) -> bool:
         return _is_alarming(self.missing, self.total)
 
 
@@ -34,7 +34,7 @@ def _is_alarming(missing: Fraction | int, total: int) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Census:
+class MassDeletionCheck:
     """By namespace."""
 
     bound: Mapping[str, Count]
@@ -44,7 +44,7 @@ class Census:
     @classmethod
     def of(
         cls, bindings: Iterable[Binding], placed: Container[ObjectKey], is_missing: Callable[[ObjectKey], bool]
-    ) -> Census:
+    ) -> MassDeletionCheck:
         undecided = [
             binding.key for binding in bindings if not (binding.template_deleted or binding.deletion_confirmed)
         ]
@@ -54,7 +54,7 @@ class Census:
     def alarm_for(self, namespace: str) -> Count | None:
         """The count that holds this namespace's deletions, if one does."""
         own = self.bound.get(namespace, Count())
-        if own.is_alarming:
+        if own.exceeded:
             return own
         others = [count for name, count in self.placed.items() if name != namespace and count.total]
         missing = sum(

@@ -36,7 +36,7 @@ _FAILOVERS: Mapping[str, Object] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Shorthand:
+class InlinePlacement:
     clusters: Sequence[str] | None = None
     exclude: Sequence[str] = ()
     labels: Mapping[str, Any] = field(default_factory=dict)
@@ -75,7 +75,7 @@ class Shorthand:
     def policy_for(self, template: Object) -> Object:
         key = ObjectKey.of(template)
         resource, own = policy_resource(key), policy_key(key)
-        spec = _merged(self._terms(), self.spec)
+        spec = _merged(self._policy_spec(), self.spec)
         if self.stay_on_drain:
             spec = _tolerating_drain(spec)
         return {
@@ -89,14 +89,14 @@ class Shorthand:
     def _shares(self) -> dict[str, int]:
         return {name: int(weight) for name, weight in sorted((self.weights or {}).items()) if int(weight)}
 
-    def _terms(self) -> Object:
+    def _policy_spec(self) -> Object:
         affinity = {
             "clusterNames": sorted(self._shares or set(self.clusters or ())),
             "exclude": sorted(set(self.exclude)),
             "labelSelector": sparse({"matchLabels": dict(self.labels)}),
         }
         brings_dependencies = "application" in self.failover if self.propagate_deps is None else self.propagate_deps
-        terms = {
+        policy_spec = {
             "priority": PRIORITY,
             "preemption": "Always",
             "placement": sparse({"clusterAffinity": sparse(affinity), "replicaScheduling": self._scheduling()}),
@@ -105,7 +105,7 @@ class Shorthand:
             "conflictResolution": self.conflict_resolution.capitalize(),
             "preserveResourcesOnDeletion": self.preserve_on_deletion or None,
         }
-        return sparse(terms)
+        return sparse(policy_spec)
 
     def _scheduling(self) -> Object:
         if self.divide:

@@ -29,19 +29,19 @@ class SelectorIndex(Generic[_Policy]):
 
     def candidates_with_any_labels(self, obj: Object) -> list[_Policy]:
         """Those that could match if the object's labels were changed."""
-        filed: list[_Trait] = [trait for by_trait in self._drawers(obj) for trait in by_trait]
+        filed: list[_Trait] = [trait for by_trait in self._buckets(obj) for trait in by_trait]
         return self._having(obj, [None, obj["metadata"]["name"], *(each for each in filed if isinstance(each, tuple))])
 
     def _having(self, obj: Object, traits: list[_Trait]) -> list[_Policy]:
         found = {
             policy.ref: policy
-            for by_trait in self._drawers(obj)
+            for by_trait in self._buckets(obj)
             for trait in traits
             for policy in by_trait.get(trait, ())
         }
         return list(found.values())
 
-    def _drawers(self, obj: Object) -> Iterator[dict[_Trait, list[_Policy]]]:
+    def _buckets(self, obj: Object) -> Iterator[dict[_Trait, list[_Policy]]]:
         group_kind = GroupKind.of(obj)
         for namespace in {"", obj["metadata"].get("namespace") or ""}:
             if by_trait := self._filed.get((group_kind, namespace)):

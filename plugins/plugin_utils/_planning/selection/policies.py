@@ -57,7 +57,7 @@ def is_selectable_kind(kind: GroupKind) -> bool:
     return kind.group not in _OWN_GROUPS and kind not in _LOCAL_KINDS
 
 
-def why_unselectable(template: Object) -> str | None:
+def exclusion_reason(template: Object) -> str | None:
     """Why no policy can select this object and nothing can bring it along as a dependency, if that is so."""
     key = ObjectKey.of(template)
     namespace = key.name if key.group_kind == NAMESPACE.group_kind else key.namespace
@@ -93,7 +93,7 @@ class Policies:
 
     def select(self, template: Object, claim: PolicyRef | None = None) -> PropagationPolicy | None:
         """The policy that governs `template`, given the one that has governed it so far."""
-        if why_unselectable(template):
+        if exclusion_reason(template):
             return None
         matches = {
             policy.ref: match for policy in self._index.candidates(template) if (match := policy.match(template))

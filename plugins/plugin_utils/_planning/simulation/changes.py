@@ -13,13 +13,13 @@ from ..._api.objects import Object, ObjectKey, dig, digest, reference_to
 from ..._api.patches import same
 from ..member.apply import without_bookkeeping
 from ..member.inventory import inventory, listed_keys
-from ..state.snapshot import World
-from .converge import Outcome
+from ..state.snapshot import Snapshot
+from .converge import SimulatedResult
 
 _NOT_READY = "the member is not ready"
 
 
-class Action(StrEnum):
+class ChangeType(StrEnum):
     CREATE = "create"
     UPDATE = "update"
     DELETE = "delete"
@@ -30,7 +30,7 @@ class Action(StrEnum):
 @dataclass(frozen=True, slots=True)
 class MemberChange:
     cluster: str
-    action: Action
+    action: ChangeType
     subject: Object
     """A reference to the object."""
     before: Object | None = field(default=None, repr=False)
@@ -50,56 +50,56 @@ class MemberChange:
         return f"{self.action} {self.key} on {self.cluster}" + (f" (later: {self.delay})" if self.delay else "")
 
 
-def workload_changes(outcome: Outcome, world: World) -> Iterator[MemberChange]:
+def workload_changes(outcome: SimulatedResult, snapshot: Snapshot) -> Iterator[MemberChange]:
     stored = outcome.first.workload.works
     for cluster, wanted in outcome.works.items():
         present = stored.get(cluster)
-        if change := _sending(wanted, present) or _repairing(wanted, present, world):
-            pause = present.pause_at(world.now) if present else None
-            yield replace(change, delay=_delay(wanted, world) or str(pause or ""))
+        if change := _sending(wanted, present) or _repairing(wanted, present, snapshot):
+            pause = present.pause_at(snapshot.now) if present else None
+            yield replace(change, delay=_delay(wanted, snapshot) or str(pause or ""))
     for cluster, order in outcome.withdrawals.items():
         if (work := stored.get(cluster)) and work.manifests:
             before = without_bookkeeping(work.manifests[0])
-            action, after = (Action.RELEASE, before) if order is Withdrawal.KEEP else (Action.DELETE, None)
-            delay = "" if world.is_ready(cluster) else _NOT_READY
+            action, after = (ChangeType.RELEASE, before) if order is Withdrawal.KEEP else (ChangeType.DELETE, None)
+            delay = "" if snapshot.is_ready(cluster) else _NOT_READY
             yield MemberChange(cluster, action, reference_to(before), before, after, delay)
 
 
-def _delay(work: Work, world: World) -> str:
+def _delay(work: Work, snapshot: Snapshot) -> str:
     if work.suspended:
         return "dispatching is suspended"
-    return "" if world.is_ready(work.cluster) else _NOT_READY
+    return "" if snapshot.is_ready(work.cluster) else _NOT_READY
 
 
 def _sending(wanted: Work, present: Work | None) -> MemberChange | None:
     if not wanted.manifests:
         return None
     after = without_bookkeeping(wanted.manifests[0])
-    creation = MemberChange(wanted.cluster, Action.CREATE, reference_to(after), None, after)
+    creation = MemberChange(wanted.cluster, ChangeType.CREATE, reference_to(after), None, after)
     if present is None or not present.manifests:
         return creation
     before = without_bookkeeping(present.manifests[0])
     held = present.report.applied_digest if present.report else ""
     if not same(before, after):
-        return replace(creation, action=Action.UPDATE, before=before) if held or present.applied else creation
+        return replace(creation, action=ChangeType.UPDATE, before=before) if held or present.applied else creation
     # One that the member refused is tried again, but only a change of its terms is likely to help.
     refused = present.outcome is not None and not present.suspended and present.overwrite == wanted.overwrite
     if present.applied or refused or held == digest(present.manifests[0]):
         return None
-    return replace(creation, action=Action.UPDATE) if held else creation
+    return replace(creation, action=ChangeType.UPDATE) if held else creation
 
 
-def _repairing(wanted: Work, present: Work | None, world: World) -> MemberChange | None:
+def _repairing(wanted: Work, present: Work | None, snapshot: Snapshot) -> MemberChange | None:
     """An edit that was left alone is undone when its pause has ended, or when the policy no longer only reports."""
-    if present is None or not wanted.manifests or present.pause_at(world.now) or not wanted.drift.repairs:
+    if present is None or not wanted.manifests or present.pause_at(snapshot.now) or not wanted.drift.repairs:
         return None
     if dig(present.outcome, "reason") not in (DRIFTED, PAUSED):
         return None
     after = without_bookkeeping(wanted.manifests[0])
-    return MemberChange(wanted.cluster, Action.UPDATE, reference_to(after), None, after)
+    return MemberChange(wanted.cluster, ChangeType.UPDATE, reference_to(after), None, after)
 
 
-def hand_made_changes(work: Work, world: World) -> Iterator[MemberChange]:
+def standalone_changes(work: Work, snapshot: Snapshot) -> Iterator[MemberChange]:
     """What is still to be done for a Work that no template stands behind."""
     try:
         listed = dict(zip(listed_keys(work), work.manifests, strict=True))
@@ -108,17 +108,17 @@ def hand_made_changes(work: Work, world: World) -> Iterator[MemberChange]:
         return  # The member half acts on no part of such a Work.
     if work.outcome and not work.terminating and not work.suspended:
         return
-    delay, reports = _delay(work, world), {report.key: report for report in work.reports}
+    delay, reports = _delay(work, snapshot), {report.key: report for report in work.reports}
     for key, manifest in () if work.terminating else listed.items():
-        sent = world.interpreters.of(manifest["apiVersion"], manifest["kind"]).prune(manifest)
+        sent = snapshot.interpreters.of(manifest["apiVersion"], manifest["kind"]).prune(manifest)
         held = reports[key].applied_digest if key in reports else ""
         if held != digest(sent):
-            action = Action.UPDATE if held else Action.CREATE
+            action = ChangeType.UPDATE if held else ChangeType.CREATE
             yield MemberChange(work.cluster, action, reference_to(sent), None, sent, delay)
     for key in sorted(recorded if work.terminating else recorded - listed.keys()):
         version = reports[key].identifier["version"] if key in reports else "v1"
         metadata = {"namespace": key.namespace, "name": key.name}
         bare = {"apiVersion": f"{key.group}/{version}".lstrip("/"), "kind": key.kind, "metadata": metadata}
         before = listed.get(key, bare)
-        action, after = (Action.RELEASE, before) if work.preserve else (Action.DELETE, None)
+        action, after = (ChangeType.RELEASE, before) if work.preserve else (ChangeType.DELETE, None)
         yield MemberChange(work.cluster, action, reference_to(before), before, after, delay)

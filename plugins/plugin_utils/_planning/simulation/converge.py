@@ -13,17 +13,17 @@ from ..._api.kinds.works import APPLIED, Health, Report, Withdrawal, Work
 from ..._api.objects import Object, ObjectKey
 from ..._api.resources import CRD
 from ..._api.times import format_micro_time
-from ..state.snapshot import World
+from ..state.snapshot import Snapshot
 from ..workload.plan import Plan
-from .planner import Forecast
+from .planner import OfflinePlanner
 
 # A move takes three passes and its dependencies two more, and a rollout may take the clusters one by one.
-_MOST_PASSES = 16
+_MAX_PASSES = 16
 _MORE_FOR_A_CLUSTER = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class SimulatedResult:
     first: Plan
     """Made from what the hub holds now."""
     deciding: Plan
@@ -38,65 +38,65 @@ class Outcome:
         return self.last.rendering.works
 
 
-def settle(forecast: Forecast) -> dict[ObjectKey, Outcome]:
-    """Leaves `forecast` in the state that it reaches."""
-    outcomes: dict[ObjectKey, Outcome] = {}
-    plans = forecast.plans()
-    for _pass in range(_MOST_PASSES + _MORE_FOR_A_CLUSTER * len(forecast.world.clusters)):
+def simulate(planner: OfflinePlanner) -> dict[ObjectKey, SimulatedResult]:
+    """Leaves `planner` in the state that it reaches."""
+    outcomes: dict[ObjectKey, SimulatedResult] = {}
+    plans = planner.plans()
+    for _pass in range(_MAX_PASSES + _MORE_FOR_A_CLUSTER * len(planner.snapshot.clusters)):
         due: set[ObjectKey] = set()
         for key, plan in plans.items():
             outcomes[key] = _followed_by(outcomes.get(key), plan)
-            works = _carried_out(plan, forecast.world)
-            forecast.store(plan, works)
+            works = _carried_out(plan, planner.snapshot)
+            planner.store(plan, works)
             if key.group_kind == CRD.group_kind:
-                due.update(*(forecast.serve(name, work.manifests[0]) for name, work in works.items() if work.applied))
+                due.update(*(planner.serve(name, work.manifests[0]) for name, work in works.items() if work.applied))
             # A workload that had no copies has nothing to leave behind.
             if plan.workload.works and (plan.changes_binding or _differ(works, plan.workload.works)):
-                due.update((key,), forecast.concerned_by(plan.binding))
+                due.update((key,), planner.concerned_by(plan.binding))
         if not due:
             break
-        plans = forecast.plans(due)
+        plans = planner.plans(due)
     return {key: outcomes[key] for key in sorted(outcomes)}
 
 
-def _followed_by(earlier: Outcome | None, plan: Plan) -> Outcome:
+def _followed_by(earlier: SimulatedResult | None, plan: Plan) -> SimulatedResult:
     if earlier is None:
-        return Outcome(plan, plan, plan, plan.rendering.withdrawals)
+        return SimulatedResult(plan, plan, plan, plan.rendering.withdrawals)
     moved = plan.binding.clusters != earlier.last.binding.clusters
     orders = {**earlier.withdrawals, **plan.rendering.withdrawals}
     withdrawals = {cluster: order for cluster, order in orders.items() if cluster not in plan.rendering.works}
-    return Outcome(earlier.first, plan if moved else earlier.deciding, plan, withdrawals)
+    return SimulatedResult(earlier.first, plan if moved else earlier.deciding, plan, withdrawals)
 
 
 def _differ(after: Mapping[str, Work], before: Mapping[str, Work]) -> bool:
     return after.keys() != before.keys() or any(work is not before[cluster] for cluster, work in after.items())
 
 
-def _carried_out(plan: Plan, world: World) -> dict[str, Work]:
+def _carried_out(plan: Plan, snapshot: Snapshot) -> dict[str, Work]:
     stored, writes = plan.workload.works, plan.writes()
     outdated = {work.cluster for work in writes.works}
     works = {}
     for cluster, wanted in plan.rendering.works.items():
         present = stored.get(cluster)
         if present and cluster not in outdated:
-            works[cluster] = _applied(present, present, world) if is_awaited(present, world) else present
-        elif present and present.pause_at(world.now):
+            works[cluster] = _applied(present, present, snapshot) if is_awaited(present, snapshot) else present
+        elif present and present.pause_at(snapshot.now):
             works[cluster] = replace(wanted, stored=_held_back(present))
-        elif world.is_ready(cluster) and not wanted.suspended:
-            works[cluster] = _applied(wanted, present, world)
+        elif snapshot.is_ready(cluster) and not wanted.suspended:
+            works[cluster] = _applied(wanted, present, snapshot)
         else:
             works[cluster] = replace(wanted, stored={})
     for cluster in plan.rendering.withdrawals:
-        if not world.is_ready(cluster):
+        if not snapshot.is_ready(cluster):
             works[cluster] = stored[cluster]
             if decision := writes.withdrawals.get(cluster):
                 works[cluster] = replace(stored[cluster], withdrawal=decision.order, successors=decision.successors)
     return works
 
 
-def is_awaited(work: Work, world: World) -> bool:
+def is_awaited(work: Work, snapshot: Snapshot) -> bool:
     """Whether its member can apply it, and has not tried yet. One that it refused will most likely be refused again."""
-    return work.outcome is None and world.is_ready(work.cluster) and not work.suspended
+    return work.outcome is None and snapshot.is_ready(work.cluster) and not work.suspended
 
 
 def _held_back(present: Work) -> Object:
@@ -104,10 +104,10 @@ def _held_back(present: Work) -> Object:
     return {"metadata": {}, "status": {**present.stored["status"], "conditions": [refusal]}}
 
 
-def _applied(work: Work, present: Work | None, world: World) -> Work:
+def _applied(work: Work, present: Work | None, snapshot: Snapshot) -> Work:
     previous = (present.report if present else None) or Report({})
     if previous.incarnation != work.incarnation:
         previous = Report(previous.identifier, incarnation=work.incarnation)
-    report = replace(previous, health=Health.HEALTHY, health_since=format_micro_time(world.now))
+    report = replace(previous, health=Health.HEALTHY, health_since=format_micro_time(snapshot.now))
     status = {"conditions": [{"type": APPLIED, "status": "True"}], "manifestStatuses": [report.to_json()]}
     return replace(work, stored={"metadata": {}, "status": status})

@@ -13,7 +13,7 @@ from ..._api.kinds.placement import Placement
 from ..._api.kinds.works import Withdrawal
 from ..._api.objects import Object, ObjectKey
 from ..features.failover.causes import toleration_seconds
-from .converge import Outcome
+from .converge import SimulatedResult
 
 _DRAIN = Taint(names.DRAIN_TAINT, "NoExecute", added=0)
 
@@ -28,7 +28,7 @@ class DrainEffects:
     """What is deleted there while no other member gains a copy or a replica, and its dependencies."""
 
     @classmethod
-    def of(cls, cluster: str, outcomes: Mapping[ObjectKey, Outcome]) -> DrainEffects:
+    def of(cls, cluster: str, outcomes: Mapping[ObjectKey, SimulatedResult]) -> DrainEffects:
         """`outcomes` are those of a hub on which the member is drained."""
         before = {key: stored for key, each in outcomes.items() if (stored := each.first.workload.binding)}
         after = {key: each.last.binding for key, each in outcomes.items()}
@@ -48,7 +48,7 @@ class DrainEffects:
 
 
 def _stays(binding: Binding, cluster: str) -> bool:
-    placement = Placement.parse(binding.terms.placement, binding.terms.extensions)
+    placement = Placement.parse(binding.policy_spec.placement, binding.policy_spec.extensions)
     return cluster in binding.finished or toleration_seconds(_DRAIN, placement) == float("inf")
 
 

@@ -16,7 +16,7 @@ from ..state.admission import readable_cluster
 from ..state.record_index import RecordIndex
 
 
-def anticipated(objects: Mapping[ObjectKey, Object], now: float) -> Iterator[Object]:
+def simulate_hub_controllers(objects: Mapping[ObjectKey, Object], now: float) -> Iterator[Object]:
     """Each probe is taken to find what the last one did."""
     taint_policies = _of_kind(objects, CLUSTER_TAINT_POLICY.group_kind)
     rebalanced = {key for rebalancer in _of_kind(objects, REBALANCER.group_kind) for key in requests(rebalancer)}

@@ -13,19 +13,19 @@ from ..._api.kinds.bindings import Binding
 from ..._api.kinds.works import Work
 from ..._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating
 from ..._interpreters.lua import LuaPool
-from ..removal.mass_deletion import Census
+from ..removal.mass_deletion import MassDeletionCheck
 from ..state.admission import Rejection
-from ..state.binding_index import Ledger
-from ..state.claim import examine
-from ..state.policy_store import Rules
+from ..state.binding_index import BindingIndex
+from ..state.claim import resolve
+from ..state.policy_store import PolicyStore
 from ..state.record_index import RECORD_KINDS
 from ..state.snapshot import Workload
-from ..workload.bind import Bound, bind, is_concerned
-from ..workload.missing_template import Absence, decide
+from ..workload.bind import BindResult, bind, is_managed
+from ..workload.missing_template import AbsenceEvidence, decide
 from ..workload.plan import Plan, complete, failed_plan
 
 # Each round carries a change one step along a chain of dependencies.
-_MOST_ROUNDS = 8
+_MAX_ROUNDS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,36 +45,36 @@ class Coverage:
     wrapped: bool = False
 
 
-class Forecast:
+class OfflinePlanner:
     def __init__(self, objects: Iterable[Object], lua: LuaPool, now: float, coverage: Coverage | None = None) -> None:
         self.templates: dict[ObjectKey, Object] = {}
         self.failures: dict[ObjectKey, Exception] = {}
         """Why some workloads have no plan but to stay as they are."""
         self._coverage = coverage or Coverage()
-        self._rules = Rules(lua)
-        self.ledger = Ledger(self.templates.get, lambda: self._rules.interpreters, lambda: now)
+        self._rules = PolicyStore(lua)
+        self.binding_index = BindingIndex(self.templates.get, lambda: self._rules.interpreters, lambda: now)
         for crd in self._coverage.definitions:
             self._rules.record(crd)
         for obj in objects:
             if GroupKind.of(obj) in RECORD_KINDS:
-                self.ledger.record(obj)
+                self.binding_index.record(obj)
             else:
                 self._rules.record(obj)
                 self.templates[ObjectKey.of(obj)] = obj
-        self.world = self._rules.world(now)
-        self._stored = dict(self.ledger.bindings)
-        self._placed = frozenset(self.ledger.works)
+        self.snapshot = self._rules.snapshot(now)
+        self._stored = dict(self.binding_index.bindings)
+        self._placed = frozenset(self.binding_index.works)
         self._kinds: dict[GroupKind, list[ObjectKey]] = {}
         for key in self.templates:
             self._kinds.setdefault(key.group_kind, []).append(key)
 
     @property
-    def hand_made(self) -> list[Work]:
-        return list(self.ledger.stored.standalone.values())
+    def standalone_works(self) -> list[Work]:
+        return list(self.binding_index.stored.standalone.values())
 
     @property
     def rejections(self) -> list[Rejection]:
-        found = self._rules.rejections | self.ledger.stored.rejections
+        found = self._rules.rejections | self.binding_index.stored.rejections
         return [found[key] for key in sorted(found)]
 
     def plans(self, keys: Iterable[ObjectKey] | None = None) -> dict[ObjectKey, Plan]:
@@ -84,33 +84,33 @@ class Forecast:
         """
         plans: dict[ObjectKey, Plan | None] = {}
         due = self.templates.keys() | self._stored.keys() if keys is None else set(keys)
-        for _round in range(_MOST_ROUNDS):
+        for _round in range(_MAX_ROUNDS):
             affected: set[ObjectKey] = set()
             for key in sorted(due):
-                before = self.ledger.bindings.get(key)
-                named = self.ledger.foreign_dependencies(key)
+                before = self.binding_index.bindings.get(key)
+                named = self.binding_index.foreign_dependencies(key)
                 plans[key] = self.plan(key)
-                after = self.ledger.bindings.get(key)
-                if after != before or named != self.ledger.foreign_dependencies(key):
+                after = self.binding_index.bindings.get(key)
+                if after != before or named != self.binding_index.foreign_dependencies(key):
                     affected.update(*(self.concerned_by(binding) for binding in (before, after) if binding))
             due = affected
         return {key: plan for key in sorted(plans) if (plan := plans[key])}
 
     def concerned_by(self, binding: Binding) -> Iterator[ObjectKey]:
-        return self.ledger.concerned_by(binding, lambda kind: self._kinds.get(kind, ()))
+        return self.binding_index.concerned_by(binding, lambda kind: self._kinds.get(kind, ()))
 
     def store(self, plan: Plan, works: Mapping[str, Work]) -> None:
         """Later plans start from this one's binding and revisions, and from these Works."""
         binding = plan.binding
         for revision in plan.writes().new_revisions:
-            self.ledger.record_revision(revision)
+            self.binding_index.record_revision(revision)
         self._stored[binding.key] = binding
-        self.ledger.record_works(binding.key, dict(works))
-        self.ledger.record_binding(binding.key, binding)
+        self.binding_index.record_works(binding.key, dict(works))
+        self.binding_index.record_binding(binding.key, binding)
 
     def serve(self, cluster: str, crd: Object) -> list[ObjectKey]:
         """Later plans take it that a member has this CRD. Returns the templates to which that is news."""
-        kind, known = defined_kind(crd), self.world.clusters.get(cluster)
+        kind, known = defined_kind(crd), self.snapshot.clusters.get(cluster)
         served = (version for version in dig(crd, "spec", "versions", default=()) if version.get("served"))
         api_versions = [f"{kind.group}/{version['name']}" for version in served]
         if known is None or all(known.serves(api_version, kind.kind) for api_version in api_versions):
@@ -122,7 +122,7 @@ class Forecast:
         enabled = [*(status["apiEnablements"] or ()), *added]
         self.templates[key] = {**self.templates[key], "status": {**status, "apiEnablements": enabled}}
         self._rules.record(self.templates[key])
-        self.world = self._rules.world(self.world.now)
+        self.snapshot = self._rules.snapshot(self.snapshot.now)
         return self._kinds.get(kind, [])
 
     def plan(self, key: ObjectKey) -> Plan | None:
@@ -132,31 +132,33 @@ class Forecast:
             return self._plan(key)
         except Exception as error:  # As in the engine, one workload that cannot be planned stops no other.
             self.failures[key] = error
-            self.ledger.record_binding(key, self._stored.get(key))
-            return failed_plan(self.ledger.workload(key, self.templates.get(key)), describe(error))
+            self.binding_index.record_binding(key, self._stored.get(key))
+            return failed_plan(self.binding_index.workload(key, self.templates.get(key)), describe(error))
 
     def _plan(self, key: ObjectKey) -> Plan | None:
         template = self.templates.get(key)
-        self.ledger.record_binding(key, self._stored.get(key))
-        workload = self.ledger.workload(key, template)
-        if not is_concerned(workload, self.world, self.ledger):
+        self.binding_index.record_binding(key, self._stored.get(key))
+        workload = self.binding_index.workload(key, template)
+        if not is_managed(workload, self.snapshot, self.binding_index):
             return None
         examined = None
         if template is not None:
-            examined = examine(workload, template, self.world)
-            self.ledger.record_derived(key, examined[1].dependencies, examined[1].requirements)
+            examined = resolve(workload, template, self.snapshot)
+            self.binding_index.record_derived(key, examined[1].dependencies, examined[1].requirements)
             confirmed = key in self._coverage.confirmed
-            bound = bind(workload, template, *examined, self.world, self.ledger, may_evict=True, confirmed=confirmed)
+            bound = bind(
+                workload, template, *examined, self.snapshot, self.binding_index, may_evict=True, confirmed=confirmed
+            )
         elif verdict := self._judge_absence(workload, self._stored[key]):
             bound = verdict
         else:
             return None
-        self.ledger.record_binding(key, bound.binding)
-        return complete(workload, bound, examined, self.world)
+        self.binding_index.record_binding(key, bound.binding)
+        return complete(workload, bound, examined, self.snapshot)
 
-    def _judge_absence(self, workload: Workload, binding: Binding) -> Bound | None:
+    def _judge_absence(self, workload: Workload, binding: Binding) -> BindResult | None:
         coverage, kind = self._coverage, workload.key.group_kind
-        evidence = Absence(
+        evidence = AbsenceEvidence(
             confirmed=workload.key in coverage.confirmed,
             unserved=kind in coverage.unserved,
             unreadable=coverage.unreadable.get(kind) or coverage.ignored.get(workload.key, ""),
@@ -164,9 +166,9 @@ class Forecast:
         if kind in coverage.listed:
             stored_as = resources.WRAPPER.group_kind if coverage.wrapped else kind
             terminating = stored_as in self._terminating_kinds
-            evidence = replace(evidence, census=self._census, kind_terminating=terminating, verified=True)
+            evidence = replace(evidence, mass_deletion=self._mass_deletion, kind_terminating=terminating, verified=True)
         verdict = decide(workload, binding, evidence)
-        return verdict if isinstance(verdict, Bound) else None
+        return verdict if isinstance(verdict, BindResult) else None
 
     @cached_property
     def _terminating_kinds(self) -> set[GroupKind]:
@@ -175,8 +177,10 @@ class Forecast:
         return {defined_kind(crd) for crd in definitions if is_terminating(crd)}
 
     @cached_property
-    def _census(self) -> Census:
+    def _mass_deletion(self) -> MassDeletionCheck:
         coverage = self._coverage
         undecided = (binding for key, binding in self._stored.items() if key not in coverage.confirmed)
         found = self.templates.keys() | coverage.ignored.keys()
-        return Census.of(undecided, self._placed, lambda key: key.group_kind in coverage.listed and key not in found)
+        return MassDeletionCheck.of(
+            undecided, self._placed, lambda key: key.group_kind in coverage.listed and key not in found
+        )

@@ -19,7 +19,7 @@ from ..._api.crds.placement import PLACEMENT
 from ..._api.crds.schema import Schema, list_of
 from ..._api.crds.state import DEPENDENCY
 from ..._api.errors import MISREAD
-from ..._api.field_errors import Fault, FieldPath
+from ..._api.field_errors import FieldError, FieldPath
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.karmada import DEPENDENCIES_ANNOTATION, PLACEMENT_ANNOTATION, is_karmadas_work_name
@@ -28,7 +28,7 @@ from ..._api.kinds.rollouts import Revision
 from ..._api.kinds.works import Work, has_identity
 from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, dig, reference_to
 from ..._api.resources import Resource
-from ..._api.validation.envelope import envelope_faults
+from ..._api.validation.envelope import envelope_errors
 from ..._api.validation.shapes import Check, check_for
 from ..selection.policies import is_selectable_kind
 
@@ -108,7 +108,7 @@ def admit_binding(obj: Object) -> Admission[Binding]:
     if not is_selectable_kind(binding.key.group_kind):
         return _ignored(obj, NOT_PERMITTED, "spec.resource names a kind that no policy can select")
     if binding.scales and (binding.scales.get("namespace") or "") != namespace:
-        faults.append(Fault(("spec", "flotilla", "scales"), "must be in the binding's namespace"))
+        faults.append(FieldError(("spec", "flotilla", "scales"), "must be in the binding's namespace"))
         binding = replace(binding, scales=None)
     if "flotilla" not in sound["spec"]:
         faults += _karmada_annotation_faults(sound)
@@ -119,7 +119,7 @@ def admit_binding(obj: Object) -> Admission[Binding]:
     return Admission(replace(binding, fault=rejection.message, template_deleted=False), rejection)
 
 
-def _karmada_annotation_faults(binding: Object) -> Iterator[Fault]:
+def _karmada_annotation_faults(binding: Object) -> Iterator[FieldError]:
     """Karmada keeps in annotations what we keep under `spec.flotilla`."""
     for name, check in _karmada_annotation_checks().items():
         try:
@@ -127,7 +127,7 @@ def _karmada_annotation_faults(binding: Object) -> Iterator[Fault]:
         except (RecursionError, ValueError):
             value = ""
         if value is not None and check(value):
-            yield Fault(("metadata", "annotations", name), "is not what Karmada writes there")
+            yield FieldError(("metadata", "annotations", name), "is not what Karmada writes there")
 
 
 @cache
@@ -149,7 +149,9 @@ def admit_work(obj: Object) -> Admission[Work]:
         if work.name != names.unique_name(key) and not is_karmadas_work_name(work.name, key):
             return _ignored(obj, NOT_PERMITTED, "spec.flotilla.template names a template that it was not made for")
         if not all(map(has_identity, work.manifests)):
-            faults.append(Fault(("spec", "workload", "manifests"), "each needs apiVersion, kind and metadata.name"))
+            faults.append(
+                FieldError(("spec", "workload", "manifests"), "each needs apiVersion, kind and metadata.name")
+            )
             work = replace(work, manifests=())
     if not faults:
         return Admission(work)
@@ -219,10 +221,10 @@ _KINDS: Mapping[GroupKind, Callable[[Object], Admission[Record]]] = {
 def _names_an_object(reference: Object) -> bool:
     """Its parts end up in a URL."""
     metadata = {part: reference.get(part) for part in ("namespace", "name")}
-    return not any(envelope_faults({**reference, "metadata": metadata}))
+    return not any(envelope_errors({**reference, "metadata": metadata}))
 
 
-def _sound_part(obj: Object, check: Check, needed: FieldPath) -> tuple[Object | None, list[Fault]]:
+def _sound_part(obj: Object, check: Check, needed: FieldPath) -> tuple[Object | None, list[FieldError]]:
     """`obj` without the fields that have faults; None if that would take the `needed` one."""
     faults = []
     while fault := check(obj):

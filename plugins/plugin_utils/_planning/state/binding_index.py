@@ -26,13 +26,13 @@ from ..._api.times import parse_time
 from ..._interpreters.interpreter import InterpreterError
 from ..._interpreters.registry import Interpreters
 from ..removal.containers import recorded_contents
-from ..removal.mass_deletion import Census, Count
+from ..removal.mass_deletion import Count, MassDeletionCheck
 from .record_index import RecordChange, RecordIndex
 from .reservations import Reservation, Reservations
 from .snapshot import Workload
 
 # How long after a decision its pods may still be missing from a member's count.
-_LONGEST_RESERVATION = 30
+_MAX_RESERVATION_SECONDS = 30
 
 
 class _Topic(NamedTuple):
@@ -45,7 +45,7 @@ class _Derived(NamedTuple):
     requirements: Object | None
 
 
-class Ledger:
+class BindingIndex:
     def __init__(
         self,
         template_of: Callable[[ObjectKey], Object | None],
@@ -150,7 +150,7 @@ class Ledger:
     def _reservation(self, binding: Binding, cluster: str) -> Reservation | None:
         """Never more than the template asks for, nor from a time that has not come."""
         template = self._template_of(binding.key)
-        is_postdated = (parse_time(binding.reserved_at) or 0) > self._clock() + _LONGEST_RESERVATION
+        is_postdated = (parse_time(binding.reserved_at) or 0) > self._clock() + _MAX_RESERVATION_SECONDS
         if template is None or binding.fault or is_postdated:
             return None
         count = min(binding.reserved[cluster], binding.clusters.get(cluster, 0))
@@ -172,7 +172,7 @@ class Ledger:
         work = self.works.get(binding.key, {}).get(cluster)
         report = work.report if work and work.applied and work.replicas == binding.clusters.get(cluster) else None
         running = parse_time(report.health_since) if report and report.health is Health.HEALTHY else None
-        return min(decided + _LONGEST_RESERVATION, running or math.inf)
+        return min(decided + _MAX_RESERVATION_SECONDS, running or math.inf)
 
     def workload(self, key: ObjectKey, template: Object | None) -> Workload:
         binding, works, revisions = self.bindings.get(key), self.works.get(key, {}), self.revisions.get(key, {})
@@ -248,7 +248,7 @@ class Ledger:
     def autoscaled_on(self, key: ObjectKey) -> frozenset[str]:
         return frozenset[str]().union(*(binding.targets for binding in self._about("scales", key)))
 
-    def unclaimed_census(self, namespace: str) -> Census:
+    def unclaimed_check(self, namespace: str) -> MassDeletionCheck:
         """Of the bindings whose copies are to be removed for want of a policy."""
 
         def unclaimed(name: str) -> set[ObjectKey]:
@@ -256,7 +256,7 @@ class Ledger:
 
         own = Count(len(unclaimed(namespace)), len(self._topics.get(_Topic("is in", namespace), ())))
         placed = {name: Count(len(unclaimed(name) & keys), len(keys)) for name, keys in self._placed.items()}
-        return Census({namespace: own}, placed)
+        return MassDeletionCheck({namespace: own}, placed)
 
     def group_mates(self, binding: Binding, relation: str) -> list[Binding]:
         """The others in a binding's `affinityGroup` or `antiAffinityGroup`."""

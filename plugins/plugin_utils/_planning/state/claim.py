@@ -5,20 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ..._api.conditions import Condition
-from ..._api.kinds.bindings import Terms
+from ..._api.kinds.bindings import PolicySpec
 from ..._api.kinds.placement import Placement
 from ..._api.kinds.policies import PolicyRef, PropagationPolicy
 from ..._api.objects import Object, dig, digest
 from ..._api.ownership import field_entries
 from ..._api.times import parse_time
 from ..._interpreters.interpreter import Interpreter, InterpreterError, Replicas
-from .snapshot import Workload, World
+from .snapshot import Snapshot, Workload
 
 
 @dataclass(frozen=True, slots=True)
 class Claim:
     policy: PolicyRef | None
-    terms: Terms
+    policy_spec: PolicySpec
     placement: Placement
     activated_for: str = ""
     hold: Condition | None = None
@@ -28,7 +28,7 @@ class Claim:
 
 
 @dataclass(frozen=True, slots=True)
-class Facts:
+class Interpretation:
     manifest: Object
     """The template as members get it, before replicas and overrides."""
     digest: str
@@ -46,31 +46,33 @@ class Facts:
         return self.replicas.requirements if self.replicas else None
 
 
-def examine(workload: Workload, template: Object, world: World) -> tuple[Claim, Facts]:
+def resolve(workload: Workload, template: Object, snapshot: Snapshot) -> tuple[Claim, Interpretation]:
     """May run Lua."""
-    interpreter = workload.interpreter(world)
+    interpreter = workload.interpreter(snapshot)
     manifest = interpreter.prune(template)
-    facts = Facts(manifest, digest(manifest))
-    claim = _claim(workload, template, facts, world)
+    interpretation = Interpretation(manifest, digest(manifest))
+    claim = _claim(workload, template, interpretation, snapshot)
     try:
-        return claim, _interpret(interpreter, template, facts, claim.terms)
+        return claim, _interpret(interpreter, template, interpretation, claim.policy_spec)
     except InterpreterError as error:
-        return claim, replace(facts, error=str(error))
+        return claim, replace(interpretation, error=str(error))
 
 
-def _interpret(interpreter: Interpreter, template: Object, facts: Facts, terms: Terms) -> Facts:
+def _interpret(
+    interpreter: Interpreter, template: Object, interpretation: Interpretation, policy_spec: PolicySpec
+) -> Interpretation:
     replicas = interpreter.replicas(template)
-    dependencies = interpreter.dependencies(template) if terms.propagate_deps else []
+    dependencies = interpreter.dependencies(template) if policy_spec.propagate_deps else []
     revision = ""
-    if terms.failover.get("application") or "rollout" in terms.extensions:
-        revision = digest(interpreter.revise(facts.manifest, 1) if replicas else facts.manifest)
+    if policy_spec.failover.get("application") or "rollout" in policy_spec.extensions:
+        revision = digest(interpreter.revise(interpretation.manifest, 1) if replicas else interpretation.manifest)
     return replace(
-        facts,
+        interpretation,
         replicas=replicas,
         components=tuple(interpreter.components(template)),
         dependencies=tuple(dependency.to_json() for dependency in dependencies),
         revision=revision,
-        warnings=_withheld_fields(template, facts.manifest),
+        warnings=_withheld_fields(template, interpretation.manifest),
     )
 
 
@@ -81,66 +83,70 @@ def _withheld_fields(template: Object, manifest: Object) -> tuple[str, ...]:
     return ("spec.ttlSecondsAfterFinished is not sent to members, where a Job could vanish unseen and run again",)
 
 
-def _claim(workload: Workload, template: Object, facts: Facts, world: World) -> Claim:
+def _claim(workload: Workload, template: Object, interpretation: Interpretation, snapshot: Snapshot) -> Claim:
     binding = workload.binding
     former = binding.claim if binding else None
-    if binding and former and _awaits_restore(workload, world):
+    if binding and former and _awaits_restore(workload, snapshot):
         message = f"the binding was restored without its policy, {former}; restore that too, or rebalance the workload"
         hold = Condition("Claimed", False, "PolicyNotRestored", message)
         return replace(_as_before(workload, former, hold), in_doubt=True)
-    policy = world.policies.select(template, former)
+    policy = snapshot.policies.select(template, former)
     if policy is None:
         message = "no policy selects the template, so its copies keep their last rendering"
         return _as_before(workload, None, Condition("Claimed", False, "Unclaimed", message))
     if missing := [
-        name for name in policy.dependent_overrides if not world.overrides.exists(policy.ref.namespace, name)
+        name for name in policy.dependent_overrides if not snapshot.overrides.exists(policy.ref.namespace, name)
     ]:
         message = f"{policy.ref} waits for the override policies {', '.join(missing)}"
         return _as_before(workload, policy.ref, Condition("Claimed", False, "MissingOverrides", message))
-    terms = Terms.parse(policy.spec, policy.spec.get("flotilla"))
-    claim = Claim(policy.ref, terms, policy.placement, warnings=policy.warnings + _idle_weights(policy, world))
-    return _lazily(claim, policy, workload, template, facts) if policy.lazy else claim
+    policy_spec = PolicySpec.parse(policy.spec, policy.spec.get("flotilla"))
+    claim = Claim(policy.ref, policy_spec, policy.placement, warnings=policy.warnings + _idle_weights(policy, snapshot))
+    return _lazily(claim, policy, workload, template, interpretation) if policy.lazy else claim
 
 
-def _idle_weights(policy: PropagationPolicy, world: World) -> tuple[str, ...]:
+def _idle_weights(policy: PropagationPolicy, snapshot: Snapshot) -> tuple[str, ...]:
     """Most likely a misspelt name, which spreads the workload over every cluster."""
-    weights, clusters = policy.placement.weights, world.clusters.values()
+    weights, clusters = policy.placement.weights, snapshot.clusters.values()
     if not weights or any(weight.target.matches(cluster) for weight in weights for cluster in clusters):
         return ()
     return (f"the staticWeightList of {policy.ref} matches no cluster, so all that fit get equal shares",)
 
 
-def _awaits_restore(workload: Workload, world: World) -> bool:
+def _awaits_restore(workload: Workload, snapshot: Snapshot) -> bool:
     """A policy that a partial restore left out must not hand its workloads to the next best one."""
     binding = workload.binding
     if binding is None or binding.claim is None or binding.rebalance_request != binding.rebalanced_at:
         return False
-    return workload.restored and world.policies.get(binding.claim) is None
+    return workload.restored and snapshot.policies.get(binding.claim) is None
 
 
 def _as_before(workload: Workload, policy: PolicyRef | None, hold: Condition | None) -> Claim:
     binding = workload.binding
-    terms = binding.terms if binding else Terms()
-    placement = Placement.parse(terms.placement, terms.extensions)
-    return Claim(policy, terms, placement, binding.activated_for if binding else "", hold)
+    policy_spec = binding.policy_spec if binding else PolicySpec()
+    placement = Placement.parse(policy_spec.placement, policy_spec.extensions)
+    return Claim(policy, policy_spec, placement, binding.activated_for if binding else "", hold)
 
 
-def _lazily(claim: Claim, policy: PropagationPolicy, workload: Workload, template: Object, facts: Facts) -> Claim:
+def _lazily(
+    claim: Claim, policy: PropagationPolicy, workload: Workload, template: Object, interpretation: Interpretation
+) -> Claim:
     """A lazy policy's terms take effect with the template's next change."""
     binding = workload.binding
     if binding and binding.activated_for:
-        changed = binding.activated_for != facts.digest
+        changed = binding.activated_for != interpretation.digest
     elif rendered := {work.template_digest for work in workload.works.values()}:
-        changed = facts.digest not in rendered
+        changed = interpretation.digest not in rendered
     else:
         changed = not _predates(template, policy)
     if changed:
-        return replace(claim, activated_for=facts.digest)
+        return replace(claim, activated_for=interpretation.digest)
     hold = None
-    if binding is None or not (binding.placed_for or binding.terms == claim.terms):
+    if binding is None or not (binding.placed_for or binding.policy_spec == claim.policy_spec):
         message = f"{policy.ref} is lazy, and takes effect when the template next changes"
         hold = Condition("Claimed", False, "AwaitingChange", message)
-    return replace(_as_before(workload, policy.ref, hold), activated_for=facts.digest, warnings=policy.warnings)
+    return replace(
+        _as_before(workload, policy.ref, hold), activated_for=interpretation.digest, warnings=policy.warnings
+    )
 
 
 def _predates(template: Object, policy: PropagationPolicy) -> bool:

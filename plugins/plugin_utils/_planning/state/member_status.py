@@ -9,13 +9,13 @@ from ..._api.kinds.incarnation import Incarnation
 from ..._api.kinds.works import Health, Report, Work
 from ..._api.objects import ObjectKey, dig, digest
 from .incarnations import incarnation_of
-from .snapshot import Workload, World
+from .snapshot import Snapshot, Workload
 
 _STALE = "its status on the hub is not up to date, because the member's reconciler keeps failing at its Work"
 
 
 @dataclass(frozen=True, slots=True)
-class Copy:
+class MemberStatus:
     cluster: str
     reachable: bool
     applied: bool
@@ -53,36 +53,40 @@ class Copy:
         return self.current and self.health is Health.UNHEALTHY
 
 
-def copy_on(cluster: str, workload: Workload, world: World, template_digest: str | None, obstacle: str = "") -> Copy:
+def member_status(
+    cluster: str, workload: Workload, snapshot: Snapshot, template_digest: str | None, obstacle: str = ""
+) -> MemberStatus:
     """`obstacle` says why the cluster's Work is not the one that is wanted. No copy is current for a digest of None."""
     work = workload.works.get(cluster)
-    reachable = world.is_ready(cluster)
+    reachable = snapshot.is_ready(cluster)
     message = obstacle or _why_not_applied(work, reachable)
-    return Copy(
+    return MemberStatus(
         cluster=cluster,
         reachable=reachable,
         applied=not message,
         message=message,
-        last_report=_report_on(work, workload, world) if work else None,
+        last_report=_report_on(work, workload, snapshot) if work else None,
         current=reachable and not message and work is not None and work.template_digest == template_digest,
     )
 
 
-def copy_as_given(cluster: str, workload: Workload, world: World, template_digest: str) -> Copy:
+def status_as_given(cluster: str, workload: Workload, snapshot: Snapshot, template_digest: str) -> MemberStatus:
     """Under a rollout, a copy is current when it runs the revision that it was given."""
     work = workload.works.get(cluster)
-    return copy_on(cluster, workload, world, work.template_digest if work and work.revision else template_digest)
+    return member_status(
+        cluster, workload, snapshot, work.template_digest if work and work.revision else template_digest
+    )
 
 
-def copy_in(work: Work, key: ObjectKey, cluster: Cluster | None, *, reachable: bool) -> Copy:
+def manifest_status(work: Work, key: ObjectKey, cluster: Cluster | None, *, reachable: bool) -> MemberStatus:
     """One object of a Work that is looked at by itself, as a standalone one always is."""
     report = next((report for report in work.reports if report.key == key), None)
     message = _why_not_applied(work, reachable)
     counted = _report_that_counts(report, work, cluster, work.incarnation) if report else None
-    return Copy(work.cluster, reachable, not message, message, counted, current=reachable and not message)
+    return MemberStatus(work.cluster, reachable, not message, message, counted, current=reachable and not message)
 
 
-def _report_on(work: Work, workload: Workload, world: World) -> Report | None:
+def _report_on(work: Work, workload: Workload, snapshot: Snapshot) -> Report | None:
     report, binding = work.report, workload.binding
     if report is None:
         return None
@@ -90,7 +94,7 @@ def _report_on(work: Work, workload: Workload, world: World) -> Report | None:
     ended = binding.finished.get(work.cluster) if binding and binding.incarnation == incarnation else None
     if ended and report.incarnation == incarnation:
         return replace(report, status=report.status or ended.get("status"))
-    return _report_that_counts(report, work, world.clusters.get(work.cluster), incarnation)
+    return _report_that_counts(report, work, snapshot.clusters.get(work.cluster), incarnation)
 
 
 def _report_that_counts(report: Report, work: Work, cluster: Cluster | None, incarnation: Incarnation) -> Report:
@@ -123,7 +127,7 @@ def _why_not_applied(work: Work | None, reachable: bool) -> str:
     return str(dig(work.outcome, "message") or "its Work waits for the reconciler of this member")
 
 
-def why_not_healthy(copy: Copy) -> str:
+def why_not_healthy(copy: MemberStatus) -> str:
     if not copy.reachable:
         return "the member is not ready"
     if not copy.applied:

@@ -1,4 +1,4 @@
-"""The objects that govern all workloads, parsed once each, and the `World` that they make."""
+"""The objects that govern all workloads, parsed once each, and the `Snapshot` that they make."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from ..overrides import Overrides
 from ..placement import Fleet
 from ..selection.policies import Policies
 from .admission import Rejection, admit
-from .snapshot import World
+from .snapshot import Snapshot
 
 _Value = TypeVar("_Value")
 _Key = TypeVar("_Key")
 
 
-class Rules:
+class PolicyStore:
     """Each index is built when it is next needed, so a burst of changes builds it once. `None` removes an object."""
 
     def __init__(self, lua: LuaPool, fresh_since: float = 0.0) -> None:
@@ -95,12 +95,12 @@ class Rules:
             self._interpreters = Interpreters(self._customizations.values(), self._lua, scales)
         return self._interpreters
 
-    def world(self, now: float) -> World:
+    def snapshot(self, now: float) -> Snapshot:
         if self._overrides is None:
             self._overrides = Overrides(self._override_objects.values())
         if self._fleet is None:
             self._fleet = Fleet(self.clusters.values())
-        return World(
+        return Snapshot(
             policies=self.policies,
             overrides=self._overrides,
             interpreters=self.interpreters,

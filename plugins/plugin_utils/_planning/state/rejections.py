@@ -6,7 +6,7 @@ from ..._api.conditions import Condition
 from ..._api.kinds.bindings import Binding
 from ..._api.resources import CLUSTER_OVERRIDE_POLICY, OVERRIDE_POLICY
 from .admission import ACCEPTED, INVALID
-from .snapshot import World
+from .snapshot import Snapshot
 
 _OVERRIDES = (OVERRIDE_POLICY.kind, CLUSTER_OVERRIDE_POLICY.kind)
 
@@ -15,11 +15,11 @@ def own_rejection(binding: Binding) -> Condition | None:
     return Condition(ACCEPTED, False, INVALID, binding.fault) if binding.fault else None
 
 
-def blocking_rejection(binding: Binding, world: World) -> Condition | None:
+def blocking_rejection(binding: Binding, snapshot: Snapshot) -> Condition | None:
     """Nobody can tell what an unreadable override policy selects, so it may be anything within its reach."""
     if rejection := own_rejection(binding):
         return rejection
-    for policy in world.unreadable_policies:
+    for policy in snapshot.unreadable_policies:
         _group, kind, namespace, name = policy.key
         if (kind, namespace, name) == binding.claim or (
             kind in _OVERRIDES and namespace in ("", binding.key.namespace)

@@ -6,40 +6,40 @@ from collections.abc import Mapping
 
 from ..._api.kinds.works import Work
 from ..._api.objects import Object, dig
-from .snapshot import World
+from .snapshot import Snapshot
 
 # A probe comes well within this time, and a wait that is no longer is not worth a write.
-_USUAL_WAIT = 15.0
+_USUAL_WAIT_SECONDS = 15.0
 _AWAITED = "it waits for a fresh observation of"
 
 
-class Waits:
-    def __init__(self, world: World, works: Mapping[str, Work] | None = None) -> None:
+class RequeueHints:
+    def __init__(self, snapshot: Snapshot, works: Mapping[str, Work] | None = None) -> None:
         """`works` are the workload's own, by cluster. Without them, any stale Work on a member counts against it."""
         self.timers: list[float] = []
         self.probes: set[str] = set()
-        self._world = world
+        self._snapshot = snapshot
         self._works = works
         # The clusters that were missed in this step, and from when that is worth telling.
         self._missed: dict[str, float] = {}
 
     def has_passed(self, time: float) -> bool:
-        if time > self._world.now:
+        if time > self._snapshot.now:
             self.timers.append(time)
-        return time <= self._world.now
+        return time <= self._snapshot.now
 
     def is_fresh(self, cluster: str, observed: float | None, since: float = 0) -> bool:
-        world = self._world
-        fresh = (observed or 0) >= max(since, world.fresh_from(cluster))
+        snapshot = self._snapshot
+        fresh = (observed or 0) >= max(since, snapshot.fresh_from(cluster))
         if not fresh:
             self.probes.add(cluster)
-            due = 0 if cluster in world.without_agent else max(since, world.fresh_since) + _USUAL_WAIT
+            due = 0 if cluster in snapshot.without_agent else max(since, snapshot.fresh_since) + _USUAL_WAIT_SECONDS
             self._missed[cluster] = min(due, self._missed.get(cluster, due))
         return fresh
 
     def are_seen(self, clusters: list[str], since: float = 0) -> bool:
         """Whether a probe of each has succeeded since then."""
-        known = self._world.clusters
+        known = self._snapshot.clusters
         return not [name for name in clusters if not self.is_fresh(name, known[name].observations.seen, since)]
 
     def are_synced(self, clusters: list[str], since: float = 0) -> bool:
@@ -60,7 +60,7 @@ class Waits:
             return ""
         due = min(missed.values())
         is_told = due == 0 or _AWAITED in dig(stored, "message", default="")
-        if not (is_told or (self._world.fresh_on is not None and self.has_passed(due))):
+        if not (is_told or (self._snapshot.fresh_on is not None and self.has_passed(due))):
             return ""
         return f"{_AWAITED} {', '.join(map(self._named, sorted(missed)))}"
 
@@ -68,19 +68,19 @@ class Waits:
         if self._is_failing(cluster):
             self._missed[cluster] = 0  # No probe would help.
             return False
-        times = self._world.clusters[cluster].observations
+        times = self._snapshot.clusters[cluster].observations
         synced = [times.synced, *map(times.synced_for, self._work_names(cluster))]
         return self.is_fresh(cluster, min(each or 0 for each in synced), since)
 
     def _work_names(self, cluster: str) -> list[str]:
         if self._works is None:
-            return list(self._world.clusters[cluster].observations.stale_works)
+            return list(self._snapshot.clusters[cluster].observations.stale_works)
         return [self._works[cluster].name] if cluster in self._works else []
 
     def _is_failing(self, cluster: str) -> bool:
-        return not self._world.clusters[cluster].observations.failing_works.isdisjoint(self._work_names(cluster))
+        return not self._snapshot.clusters[cluster].observations.failing_works.isdisjoint(self._work_names(cluster))
 
     def _named(self, cluster: str) -> str:
         if self._is_failing(cluster):
             return f"{cluster} (its Work's status cannot be brought up to date)"
-        return f"{cluster} (its agent is not running)" if cluster in self._world.without_agent else cluster
+        return f"{cluster} (its agent is not running)" if cluster in self._snapshot.without_agent else cluster

@@ -21,7 +21,7 @@ from .admission import Rejection
 
 
 @dataclass(frozen=True, slots=True)
-class World:
+class Snapshot:
     policies: Policies
     overrides: Overrides
     interpreters: Interpreters
@@ -68,6 +68,6 @@ class Workload:
         renamed = binding.known_as not in ("", binding.uid)
         return renamed or any(work.binding_uid != binding.uid for work in self.works.values())
 
-    def interpreter(self, world: World) -> Interpreter:
+    def interpreter(self, snapshot: Snapshot) -> Interpreter:
         typed = self.template or (self.binding.resource if self.binding else {})
-        return world.interpreters.of(typed.get("apiVersion", ""), self.key.kind)
+        return snapshot.interpreters.of(typed.get("apiVersion", ""), self.key.kind)

@@ -9,32 +9,32 @@ from ..._api import names
 from ..._api.conditions import Condition
 from ..._api.kinds.bindings import Binding, BindingName
 from ..._api.kinds.placement import Placement
-from ..._api.kinds.rollouts import Strategy
+from ..._api.kinds.rollouts import RolloutStrategy
 from ..._api.objects import Object, ObjectKey, dig, labels_of, reference_to
-from ..features.dependencies import dependencies_in_use, dependents_of, inherited_terms, requirers
+from ..features.dependencies import dependencies_in_use, dependents_of, inherited_policy, requirers
 from ..features.failover.eviction import Failover
 from ..features.jobs import division_warnings, finished_runs, with_forgotten_run
 from ..features.retained_replicas import members_counts, retaining_clusters, scale_target, taking_over
-from ..features.rollout.revisions import Staging, stage
+from ..features.rollout.revisions import RolloutState, stage
 from ..features.rollout.stages import idle_stages
 from ..features.scheduling import Schedule, Scheduler
-from ..features.unclaimed import abandon, is_abandoned
-from ..state.binding_index import Ledger
-from ..state.claim import Claim, Facts
+from ..features.unclaimed import expire_unclaimed, is_expiring
+from ..state.binding_index import BindingIndex
+from ..state.claim import Claim, Interpretation
 from ..state.incarnations import first_run_of, incarnation_of
-from ..state.member_status import copy_on
+from ..state.member_status import member_status
 from ..state.rejections import blocking_rejection
-from ..state.requeue import Waits
-from ..state.snapshot import Workload, World
+from ..state.requeue import RequeueHints
+from ..state.snapshot import Snapshot, Workload
 
 FIELDS_IGNORED = "FieldsIgnored"
 
 
 @dataclass(frozen=True, slots=True)
-class Bound:
+class BindResult:
     binding: Binding
     schedule: Schedule = field(default_factory=Schedule)
-    staging: Staging = field(default_factory=Staging)
+    rollout_state: RolloutState = field(default_factory=RolloutState)
     frozen: frozenset[str] = frozenset()
     """Targets that keep their last rendering."""
     retaining: frozenset[str] = frozenset()
@@ -47,38 +47,38 @@ class Bound:
     """No decision can be made, so nothing but its status is written."""
 
 
-def is_concerned(workload: Workload, world: World, ledger: Ledger) -> bool:
+def is_managed(workload: Workload, snapshot: Snapshot, binding_index: BindingIndex) -> bool:
     """Most objects of a watched kind are none of our business, and cost no more than this."""
     template = workload.template
     if workload.binding or template is None:
         return workload.binding is not None
-    return bool(world.policies.select(template, None) or dependents_of(workload.key, template, ledger))
+    return bool(snapshot.policies.select(template, None) or dependents_of(workload.key, template, binding_index))
 
 
 def bind(
     workload: Workload,
     template: Object,
     claim: Claim,
-    facts: Facts,
-    world: World,
-    ledger: Ledger,
+    interpretation: Interpretation,
+    snapshot: Snapshot,
+    binding_index: BindingIndex,
     *,
     may_evict: bool,
     confirmed: bool = False,
-) -> Bound:
+) -> BindResult:
     """`confirmed` lets removals go ahead that are held for a person to confirm."""
-    present = workload.binding or _first_binding(workload, template, claim, ledger)
-    if rejection := blocking_rejection(present, world):
+    present = workload.binding or _first_binding(workload, template, claim, binding_index)
+    if rejection := blocking_rejection(present, snapshot):
         return set_aside(present, rejection)
-    dependents = dependents_of(workload.key, template, ledger)
+    dependents = dependents_of(workload.key, template, binding_index)
     attached = claim.policy is None and not present.clusters
     binding = replace(
         present,
         resource={**reference_to(template), "uid": template["metadata"].get("uid", "")},
         claim=claim.policy,
-        terms=inherited_terms(dependents, workload.binding) if attached else claim.terms,
+        policy_spec=inherited_policy(dependents, workload.binding) if attached else claim.policy_spec,
         activated_for=claim.activated_for,
-        required_by=requirers(dependents, workload.binding, ledger),
+        required_by=requirers(dependents, workload.binding, binding_index),
         scales=scale_target(workload),
         unclaimed_since="" if claim.policy or attached else present.unclaimed_since,
         template_deleted=False,
@@ -87,84 +87,99 @@ def bind(
         finished=finished_runs(workload),
     )
     waiting = Schedule()
-    if is_abandoned(binding):
-        fate = abandon(binding, workload, ledger, world.now, confirmed=confirmed)
+    if is_expiring(binding):
+        fate = expire_unclaimed(binding, workload, binding_index, snapshot.now, confirmed=confirmed)
         claim = replace(claim, hold=fate.condition, in_doubt=fate.in_doubt)
         binding, waiting = fate.binding, Schedule(wake_at=fate.wake_at)
     divided_in_vain = tuple(division_warnings(workload, binding, divided=claim.placement.divided))
-    conditions = _conditions(replace(claim, warnings=claim.warnings + divided_in_vain), facts, world, attached)
-    if facts.error:
-        return Bound(binding, waiting, frozen=binding.targets, conditions=conditions, in_doubt=claim.in_doubt)
+    conditions = _conditions(
+        replace(claim, warnings=claim.warnings + divided_in_vain), interpretation, snapshot, attached
+    )
+    if interpretation.error:
+        return BindResult(binding, waiting, frozen=binding.targets, conditions=conditions, in_doubt=claim.in_doubt)
     if claim.hold:
-        staying = {name: count for name, count in binding.clusters.items() if not world.is_leaving(name)}
+        staying = {name: count for name, count in binding.clusters.items() if not snapshot.is_leaving(name)}
         binding = replace(binding, clusters=staying)
-        return Bound(binding, waiting, frozen=frozenset(staying), conditions=conditions, in_doubt=claim.in_doubt)
-    binding = _with_facts(binding, workload, template, claim, facts, world)
+        return BindResult(binding, waiting, frozen=frozenset(staying), conditions=conditions, in_doubt=claim.in_doubt)
+    binding = _with_facts(binding, workload, template, claim, interpretation, snapshot)
 
-    retaining = retaining_clusters(workload, template, world, ledger) if facts.replicas else frozenset()
+    retaining = (
+        retaining_clusters(workload, template, snapshot, binding_index) if interpretation.replicas else frozenset()
+    )
     if retaining:
         retaining -= taking_over(workload, binding)
     counts = members_counts(workload, binding.clusters, retaining) if claim.placement.divided else None
     if counts is not None:
         binding = replace(binding, clusters=counts, replicas=sum(counts.values()))
-    scheduler = Scheduler(workload, claim.placement, world, ledger)
-    waits = Waits(world, workload.works)
-    binding, schedule = Failover(workload, facts, world, scheduler, waits).schedule(binding, may_evict=may_evict)
+    scheduler = Scheduler(workload, claim.placement, snapshot, binding_index)
+    waits = RequeueHints(snapshot, workload.works)
+    binding, schedule = Failover(workload, interpretation, snapshot, scheduler, waits).schedule(
+        binding, may_evict=may_evict
+    )
     binding = with_forgotten_run(binding, workload)
-    binding, staging = stage(binding, workload, template, facts, world, waits)
-    follows = counts is not None and facts.replicas is not None and facts.replicas.count != binding.replicas
-    return Bound(
+    binding, rollout_state = stage(binding, workload, template, interpretation, snapshot, waits)
+    follows = (
+        counts is not None and interpretation.replicas is not None and interpretation.replicas.count != binding.replicas
+    )
+    return BindResult(
         binding,
         replace(schedule, wake_at=min(waits.timers, default=None), awaited_probes=frozenset(waits.probes)),
-        staging,
-        frozen=frozenset(name for name, revision in staging.behind.items() if revision is None),
+        rollout_state,
+        frozen=frozenset(name for name, revision in rollout_state.behind.items() if revision is None),
         retaining=retaining - taking_over(workload, binding) if schedule.evicted else retaining,
         template_replicas=binding.replicas if follows else None,
         conditions=conditions,
     )
 
 
-def unbind(binding: Binding) -> Bound:
+def unbind(binding: Binding) -> BindResult:
     """The record that a template is deleted, which is all that its Works' removal needs from then on."""
     emptied = replace(binding, clusters={}, evictions=(), required_by=(), reserved={}, reserved_at="", progress=None)
-    return Bound(replace(emptied, surplus={}, template_deleted=True))
+    return BindResult(replace(emptied, surplus={}, template_deleted=True))
 
 
-def hold(binding: Binding, why: Condition) -> Bound:
+def hold(binding: Binding, why: Condition) -> BindResult:
     """Leave everything as it is, while the template's fate is not certain."""
-    return Bound(binding, frozen=binding.targets, conditions=(why,), in_doubt=True)
+    return BindResult(binding, frozen=binding.targets, conditions=(why,), in_doubt=True)
 
 
-def set_aside(binding: Binding, why: Condition) -> Bound:
+def set_aside(binding: Binding, why: Condition) -> BindResult:
     return replace(hold(binding, why), set_aside=True)
 
 
-def _first_binding(workload: Workload, template: Object, claim: Claim, ledger: Ledger) -> Binding:
+def _first_binding(workload: Workload, template: Object, claim: Claim, binding_index: BindingIndex) -> Binding:
     """Works that outlived their binding say where the workload is, so that it does not move."""
     running = {
         name: work.replicas or 0 for name, work in workload.works.items() if not (work.withdrawal or work.dependency)
     }
-    return Binding(_free_name(workload.key, ledger), reference_to(template), clusters=running if claim.policy else {})
+    return Binding(
+        _free_name(workload.key, binding_index), reference_to(template), clusters=running if claim.policy else {}
+    )
 
 
-def _free_name(key: ObjectKey, ledger: Ledger) -> str:
+def _free_name(key: ObjectKey, binding_index: BindingIndex) -> str:
     *preferred, unique = names.binding_names(key)
-    return next((name for name in preferred if not ledger.is_taken(BindingName(key.namespace, name))), unique)
+    return next((name for name in preferred if not binding_index.is_taken(BindingName(key.namespace, name))), unique)
 
 
 def _with_facts(
-    binding: Binding, workload: Workload, template: Object, claim: Claim, facts: Facts, world: World
+    binding: Binding,
+    workload: Workload,
+    template: Object,
+    claim: Claim,
+    interpretation: Interpretation,
+    snapshot: Snapshot,
 ) -> Binding:
-    copies = (copy_on(cluster, workload, world, facts.digest) for cluster in workload.works)
-    in_use = dependencies_in_use(facts.dependencies, binding, copies)
+    copies = (member_status(cluster, workload, snapshot, interpretation.digest) for cluster in workload.works)
+    in_use = dependencies_in_use(interpretation.dependencies, binding, copies)
     return replace(
         binding,
-        replicas=facts.replicas.count if facts.replicas else None,
-        requirements=(facts.replicas.requirements or None) if facts.replicas else None,
-        components=facts.components,
+        replicas=interpretation.replicas.count if interpretation.replicas else None,
+        requirements=(interpretation.replicas.requirements or None) if interpretation.replicas else None,
+        components=interpretation.components,
         affinity_groups=_affinity_groups(claim.placement, template),
-        dependencies=in_use if binding.terms.propagate_deps else (),
-        known_as=binding.uid if in_use and binding.terms.propagate_deps else "",
+        dependencies=in_use if binding.policy_spec.propagate_deps else (),
+        known_as=binding.uid if in_use and binding.policy_spec.propagate_deps else "",
     )
 
 
@@ -174,23 +189,30 @@ def _affinity_groups(placement: Placement, template: Object) -> dict[str, str]:
     return {relation: f"{key}={labels[key]}" for relation, key in keys.items() if key in labels}
 
 
-def _uncounted_needs(placement: Placement, facts: Facts) -> Iterator[str]:
+def _uncounted_needs(placement: Placement, interpretation: Interpretation) -> Iterator[str]:
     if not placement.needs_capacity:
         return
-    if facts.replicas and dig(facts.replicas.requirements, "nodeClaim"):
+    if interpretation.replicas and dig(interpretation.replicas.requirements, "nodeClaim"):
         yield "replicaRequirements.nodeClaim is ignored: room is counted on all nodes, whichever the pods may run on"
-    if facts.components:
+    if interpretation.components:
         yield "the needs of spec.components are ignored: room is counted for replicas only"
 
 
-def _conditions(claim: Claim, facts: Facts, world: World, attached: bool) -> tuple[Condition, ...]:
+def _conditions(
+    claim: Claim, interpretation: Interpretation, snapshot: Snapshot, attached: bool
+) -> tuple[Condition, ...]:
     conditions = []
     if claim.hold and not attached:
         conditions.append(claim.hold)
-    if facts.error:
-        conditions.append(Condition("Interpreted", False, "InterpreterFailed", facts.error))
-    rollout = claim.terms.extensions.get("rollout") if claim.policy else None
-    idle = idle_stages(Strategy.parse(rollout), world) if rollout else ()
-    if warnings := (*claim.warnings, *facts.warnings, *_uncounted_needs(claim.placement, facts), *idle):
+    if interpretation.error:
+        conditions.append(Condition("Interpreted", False, "InterpreterFailed", interpretation.error))
+    rollout = claim.policy_spec.extensions.get("rollout") if claim.policy else None
+    idle = idle_stages(RolloutStrategy.parse(rollout), snapshot) if rollout else ()
+    if warnings := (
+        *claim.warnings,
+        *interpretation.warnings,
+        *_uncounted_needs(claim.placement, interpretation),
+        *idle,
+    ):
         conditions.append(Condition(FIELDS_IGNORED, True, "NotImplemented", "; ".join(warnings)))
     return tuple(conditions)

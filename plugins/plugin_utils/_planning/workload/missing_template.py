@@ -7,10 +7,10 @@ from enum import Enum, auto
 
 from ..._api.conditions import Condition, find_condition
 from ..._api.kinds.bindings import Binding
-from ..removal.mass_deletion import Census
+from ..removal.mass_deletion import MassDeletionCheck
 from ..state.rejections import own_rejection
 from ..state.snapshot import Workload
-from .bind import Bound, hold, set_aside, unbind
+from .bind import BindResult, hold, set_aside, unbind
 
 DELETION_HELD = "DeletionHeld"
 
@@ -18,7 +18,7 @@ _CONFIRM = "Restore it, or confirm with `workload` and `state: absent`, or `reco
 
 
 @dataclass(frozen=True, slots=True)
-class Absence:
+class AbsenceEvidence:
     """The evidence. None is what has not been looked up, since that takes a wait or a request."""
 
     confirmed: bool = False
@@ -26,7 +26,7 @@ class Absence:
     unserved: bool = False
     unreadable: str = ""
     """Why the template may be there all the same."""
-    census: Census | None = None
+    mass_deletion: MassDeletionCheck | None = None
     kind_terminating: bool | None = None
     """A CRD that is being deleted takes its instances first."""
     verified: bool = False
@@ -41,7 +41,7 @@ class Needs(Enum):
     VERIFICATION = auto()
 
 
-def decide(workload: Workload, binding: Binding, evidence: Absence) -> Bound | Needs:
+def decide(workload: Workload, binding: Binding, evidence: AbsenceEvidence) -> BindResult | Needs:
     if rejection := own_rejection(binding):
         return set_aside(binding, rejection)
     if binding.template_deleted:
@@ -57,25 +57,25 @@ def decide(workload: Workload, binding: Binding, evidence: Absence) -> Bound | N
     return unbind(binding) if evidence.verified else Needs.VERIFICATION
 
 
-def _doubt(workload: Workload, binding: Binding, evidence: Absence) -> Bound | Needs | None:
+def _doubt(workload: Workload, binding: Binding, evidence: AbsenceEvidence) -> BindResult | Needs | None:
     if held := _standing_hold(binding):
         return held
     if workload.restored:
         return _held(binding, "BindingRestored", "the binding was restored without its template")
-    if evidence.census is None:
+    if evidence.mass_deletion is None:
         return Needs.CENSUS
-    if count := evidence.census.alarm_for(workload.key.namespace):
+    if count := evidence.mass_deletion.alarm_for(workload.key.namespace):
         return _held(binding, "MassDeletion", f"the template went missing with {count.missing} of {count.total}")
     if evidence.kind_terminating is None:
         return Needs.KIND_STATE
     return _kind_withdrawn(binding) if evidence.kind_terminating else None
 
 
-def _kind_withdrawn(binding: Binding) -> Bound:
+def _kind_withdrawn(binding: Binding) -> BindResult:
     return _held(binding, "KindWithdrawn", "the template went with its kind, which the hub no longer serves")
 
 
-def _standing_hold(binding: Binding) -> Bound | None:
+def _standing_hold(binding: Binding) -> BindResult | None:
     """A hold stays until the template is back or the deletion is confirmed, even when its cause has passed."""
     held = find_condition(binding.stored, DELETION_HELD)
     if held is None:
@@ -83,5 +83,5 @@ def _standing_hold(binding: Binding) -> Bound | None:
     return hold(binding, Condition(DELETION_HELD, True, held.get("reason") or "Held", held.get("message") or _CONFIRM))
 
 
-def _held(binding: Binding, reason: str, cause: str) -> Bound:
+def _held(binding: Binding, reason: str, cause: str) -> BindResult:
     return hold(binding, Condition(DELETION_HELD, True, reason, f"{cause}, so its copies stay. {_CONFIRM}"))

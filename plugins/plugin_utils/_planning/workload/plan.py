@@ -17,12 +17,12 @@ from ..._interpreters.interpreter import InterpreterError
 from ..features.scheduling import Schedule
 from ..features.withdrawals import Withdrawals
 from ..removal.gate import RemovalDecision
-from ..state.claim import Claim, Facts
-from ..state.requeue import Waits
-from ..state.snapshot import Workload, World
-from .bind import Bound, set_aside
+from ..state.claim import Claim, Interpretation
+from ..state.requeue import RequeueHints
+from ..state.snapshot import Snapshot, Workload
+from .bind import BindResult, set_aside
 from .render import Rendering, render, unchanged
-from .status import Summary, summarize
+from .status import AggregatedStatus, summarize
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +50,9 @@ class Writes:
 @dataclass(frozen=True, slots=True)
 class Plan:
     workload: Workload
-    bound: Bound
+    bound: BindResult
     rendering: Rendering
-    summary: Summary
+    summary: AggregatedStatus
     template_digest: str = ""
     template_patch: Object | None = None
     """Brings the template's replicas in line with the members' total."""
@@ -64,12 +64,12 @@ class Plan:
     def writes(self) -> Writes:
         """The one list of what the hub still lacks, for the engine, check mode and the audit alike."""
         stored, works = self.workload.binding, self.workload.works
-        progress = None if self.is_spent else self.binding.progress
+        progress = None if self.can_delete_binding else self.binding.progress
         history = {entry.revision for entry in progress.history} if progress else set()
         is_deleted_in_error = stored is not None and stored.terminating and not stored.template_deleted
         return Writes(
             binding=self.changes_binding or is_deleted_in_error,
-            new_revisions=[revision for revision in self.bound.staging.kept.values() if revision.stored is None],
+            new_revisions=[revision for revision in self.bound.rollout_state.kept.values() if revision.stored is None],
             dropped_revisions=[each for digest, each in self.workload.revisions.items() if digest not in history],
             works=self.rendering.outdated(self.workload),
             withdrawals={
@@ -85,34 +85,36 @@ class Plan:
         return self.binding != self.workload.binding
 
     @property
-    def is_spent(self) -> bool:
+    def can_delete_binding(self) -> bool:
         """Whether the binding records nothing any more, and may go."""
         binding = self.binding
         if self.workload.works or binding.required_by or self.bound.set_aside:
             return False
         return binding.template_deleted or (binding.claim is None and not binding.clusters)
 
-    def obstructed(self, obstacles: Mapping[str, str], world: World) -> Plan:
+    def obstructed(self, obstacles: Mapping[str, str], snapshot: Snapshot) -> Plan:
         """The same plan, where some of its Works cannot be written. May run Lua."""
         rendering = replace(self.rendering, obstacles={**self.rendering.obstacles, **obstacles})
-        summary = summarize(self.workload, self.bound, rendering, self.template_digest, world)
+        summary = summarize(self.workload, self.bound, rendering, self.template_digest, snapshot)
         return replace(self, rendering=rendering, summary=summary)
 
 
-def complete(workload: Workload, bound: Bound, examined: tuple[Claim, Facts] | None, world: World) -> Plan:
+def complete(
+    workload: Workload, bound: BindResult, examined: tuple[Claim, Interpretation] | None, snapshot: Snapshot
+) -> Plan:
     """May run Lua. `examined` is None where there is no template."""
-    placement, facts = (examined[0].placement, examined[1]) if examined else (Placement.parse(None), None)
-    template_digest = facts.digest if facts else ""
-    waits = Waits(world, workload.works)
+    placement, interpretation = (examined[0].placement, examined[1]) if examined else (Placement.parse(None), None)
+    template_digest = interpretation.digest if interpretation else ""
+    waits = RequeueHints(snapshot, workload.works)
     if bound.set_aside:
         workload, rendering = replace(workload, revisions={}), unchanged(workload, bound.binding)
     else:
-        gate = Withdrawals(workload, template_digest, world, waits)
-        rendering = render(workload, bound, facts, placement, world, gate)
+        gate = Withdrawals(workload, template_digest, snapshot, waits)
+        rendering = render(workload, bound, interpretation, placement, snapshot, gate)
     if rendering.removals or bound.binding.surplus:
         bound = replace(bound, schedule=_awaiting_successors(bound.schedule, waits))
-    summary = summarize(workload, bound, rendering, template_digest, world)
-    patch = _replica_sync(workload, bound, facts, world) if facts else None
+    summary = summarize(workload, bound, rendering, template_digest, snapshot)
+    patch = _replica_sync(workload, bound, interpretation, snapshot) if interpretation else None
     return Plan(workload, bound, rendering, summary, template_digest, patch)
 
 
@@ -121,17 +123,24 @@ def failed_plan(workload: Workload, cause: str) -> Plan:
     binding = workload.binding or Binding(names.unique_name(workload.key), reference_to(workload.template or {}))
     failure = Condition("Planned", False, "PlanningFailed", f"it cannot be planned: {cause}")
     as_stored = replace(workload, binding=binding, revisions={})
-    return Plan(as_stored, set_aside(binding, failure), Rendering(workload.works), Summary((), {}, (failure,), None))
+    return Plan(
+        as_stored, set_aside(binding, failure), Rendering(workload.works), AggregatedStatus((), {}, (failure,), None)
+    )
 
 
-def _awaiting_successors(schedule: Schedule, waits: Waits) -> Schedule:
+def _awaiting_successors(schedule: Schedule, waits: RequeueHints) -> Schedule:
     return replace(schedule, watches_fleet=True, awaited_probes=schedule.awaited_probes | waits.probes)
 
 
-def _replica_sync(workload: Workload, bound: Bound, facts: Facts, world: World) -> Object | None:
+def _replica_sync(
+    workload: Workload, bound: BindResult, interpretation: Interpretation, snapshot: Snapshot
+) -> Object | None:
     if bound.template_replicas is None:
         return None
     try:
-        return merge_diff(facts.manifest, workload.interpreter(world).revise(facts.manifest, bound.template_replicas))
+        return merge_diff(
+            interpretation.manifest,
+            workload.interpreter(snapshot).revise(interpretation.manifest, bound.template_replicas),
+        )
     except InterpreterError:
         return None  # Rendering runs the same script, and reports its failure.

@@ -23,9 +23,9 @@ from ..features.jobs import completions_by_cluster
 from ..features.withdrawals import Withdrawals
 from ..overrides import OverrideError, apply_overrides
 from ..removal.gate import RemovalDecision
-from ..state.claim import Facts
-from ..state.snapshot import Workload, World
-from .bind import Bound
+from ..state.claim import Interpretation
+from ..state.snapshot import Snapshot, Workload
+from .bind import BindResult
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,17 +54,22 @@ def _is_stored(wanted: Work, stored: Work | None) -> bool:
 
 
 def render(
-    workload: Workload, bound: Bound, facts: Facts | None, placement: Placement, world: World, gate: Withdrawals
+    workload: Workload,
+    bound: BindResult,
+    interpretation: Interpretation | None,
+    placement: Placement,
+    snapshot: Snapshot,
+    gate: Withdrawals,
 ) -> Rendering:
-    """May run Lua. Without `facts` there is no template to render."""
+    """May run Lua. Without `interpretation` there is no template to render."""
     binding = bound.binding
     fresh: dict[str, Work] = {}
     obstacles: dict[str, str] = {}
     script_error = ""
-    if facts and workload.template:
-        renderer = _Renderer(workload, workload.template, bound, facts, placement, world)
+    if interpretation and workload.template:
+        renderer = _Renderer(workload, workload.template, bound, interpretation, placement, snapshot)
         for cluster in sorted(binding.targets - bound.frozen):
-            if cluster not in world.clusters or world.is_leaving(cluster):
+            if cluster not in snapshot.clusters or snapshot.is_leaving(cluster):
                 obstacles[cluster] = "the cluster is not a member"
                 continue
             try:
@@ -73,8 +78,8 @@ def render(
                 obstacles[cluster] = str(error)
             except InterpreterError as error:
                 obstacles[cluster] = script_error = str(error)
-        if facts.error:
-            obstacles |= dict.fromkeys(bound.frozen, facts.error)
+        if interpretation.error:
+            obstacles |= dict.fromkeys(bound.frozen, interpretation.error)
 
     unsent = dict.fromkeys(binding.targets - fresh.keys() - workload.works.keys(), "it cannot be rendered just now")
     removals = gate.decisions(binding, unsent | obstacles)
@@ -99,14 +104,14 @@ def unchanged(workload: Workload, binding: Binding) -> Rendering:
     return Rendering(workload.works, dict.fromkeys(workload.works.keys() - binding.targets, held))
 
 
-def uses_jinja(workload: Workload, bound: Bound, world: World) -> bool:
+def uses_jinja(workload: Workload, bound: BindResult, snapshot: Snapshot) -> bool:
     """Whether rendering may evaluate any. That is bounded for each copy, but there can be many copies."""
-    earlier = {revision.digest: revision for revision in bound.staging.behind.values() if revision}
+    earlier = {revision.digest: revision for revision in bound.rollout_state.behind.values() if revision}
     kept = (OverridePolicy.parse(policy) for revision in earlier.values() for policy in revision.overrides)
-    return world.overrides.use_jinja_on(workload.template) or any(policy.uses_jinja for policy in kept)
+    return snapshot.overrides.use_jinja_on(workload.template) or any(policy.uses_jinja for policy in kept)
 
 
-def _vouched_for(bound: Bound) -> frozenset[str]:
+def _vouched_for(bound: BindResult) -> frozenset[str]:
     """The clusters whose Works the binding takes for its own, having met its template and policy on this hub."""
     if bound.in_doubt:
         return frozenset()
@@ -141,27 +146,35 @@ class _Source(NamedTuple):
 
 class _Renderer:
     def __init__(
-        self, workload: Workload, template: Object, bound: Bound, facts: Facts, placement: Placement, world: World
+        self,
+        workload: Workload,
+        template: Object,
+        bound: BindResult,
+        interpretation: Interpretation,
+        placement: Placement,
+        snapshot: Snapshot,
     ) -> None:
         self._workload = workload
         self._template = template
         self._bound = bound
-        self._world = world
+        self._snapshot = snapshot
         self._present = _Source(
-            revision=bound.staging.present,
-            manifest=facts.manifest,
-            replicas=facts.replicas.count if facts.replicas else None,
-            overrides=world.overrides.matching(template),
-            template_digest=facts.digest,
+            revision=bound.rollout_state.present,
+            manifest=interpretation.manifest,
+            replicas=interpretation.replicas.count if interpretation.replicas else None,
+            overrides=snapshot.overrides.matching(template),
+            template_digest=interpretation.digest,
             generation=template["metadata"].get("generation"),
         )
         self._revised: dict[tuple[str, int], Object] = {}
-        self._completions = completions_by_cluster(workload, bound.binding, facts.manifest) if placement.divided else {}
+        self._completions = (
+            completions_by_cluster(workload, bound.binding, interpretation.manifest) if placement.divided else {}
+        )
 
     def work_for(self, cluster: str) -> Work:
-        binding, staging = self._bound.binding, self._bound.staging
+        binding, rollout_state = self._bound.binding, self._bound.rollout_state
         stored = self._workload.works.get(cluster)
-        earlier = staging.behind.get(cluster)
+        earlier = rollout_state.behind.get(cluster)
         source = self._earlier(earlier, stored) if earlier else self._present
         replicas = binding.share_of(cluster) if binding.replicas is not None and cluster in binding.clusters else None
         manifest = self._with_replicas(source, replicas)
@@ -169,7 +182,7 @@ class _Renderer:
             manifest = {**manifest, "spec": {**manifest["spec"], "completions": self._completions[cluster]}}
         if source.overrides:
             manifest = without_nulls(
-                apply_overrides(manifest, source.overrides, self._world.clusters[cluster]).manifest
+                apply_overrides(manifest, source.overrides, self._snapshot.clusters[cluster]).manifest
             )
         # A cluster that a rollout holds back still runs what the predecessor was.
         incarnation = stored.incarnation if earlier and stored else binding.incarnation
@@ -181,22 +194,24 @@ class _Renderer:
             cluster=cluster,
             name=stored.name if stored else names.unique_name(self._workload.key),
             manifests=(manifest,),
-            overwrite=resolution == "overwrite" if resolution in ("overwrite", "abort") else binding.terms.overwrite,
-            suspended=binding.terms.suspends(cluster),
-            preserve=binding.terms.preserve,
+            overwrite=resolution == "overwrite"
+            if resolution in ("overwrite", "abort")
+            else binding.policy_spec.overwrite,
+            suspended=binding.policy_spec.suspends(cluster),
+            preserve=binding.policy_spec.preserve,
             template=reference_to(self._template),
             template_digest=source.template_digest,
             revision=source.revision,
             binding_uid=binding.uid,
             replicas=replicas,
             retain_replicas=cluster in self._bound.retaining,
-            drift=DriftPolicy.parse(binding.terms.extensions.get("drift")),
+            drift=DriftPolicy.parse(binding.policy_spec.extensions.get("drift")),
             dependency=cluster not in binding.clusters,
             finished=Health(ended["health"]) if ended else None,
         )
 
     def _earlier(self, revision: Revision, stored: Work | None) -> _Source:
-        replicas = self._workload.interpreter(self._world).replicas(revision.manifest)
+        replicas = self._workload.interpreter(self._snapshot).replicas(revision.manifest)
         source = _Source(
             revision=revision.digest,
             manifest=revision.manifest,
@@ -215,7 +230,7 @@ class _Renderer:
         if replicas is None or source.replicas in (None, replicas):
             return source.manifest
         if (source.revision, replicas) not in self._revised:
-            revised = self._workload.interpreter(self._world).revise(source.manifest, replicas)
+            revised = self._workload.interpreter(self._snapshot).revise(source.manifest, replicas)
             if revised == source.manifest:
                 kind = self._workload.key.kind
                 raise InterpreterError(f"its replicas cannot be set to {replicas}: {kind} needs a ReviseReplica script")

@@ -23,9 +23,9 @@ from ..features.scheduling import SCHEDULED
 from ..member.drift import pause_condition
 from ..removal.gate import RemovalDecision
 from ..state.incarnations import incarnation_of
-from ..state.member_status import Copy, copy_on, why_not_healthy
-from ..state.snapshot import Workload, World
-from .bind import Bound
+from ..state.member_status import MemberStatus, member_status, why_not_healthy
+from ..state.snapshot import Snapshot, Workload
+from .bind import BindResult
 from .render import Rendering
 
 FULLY_APPLIED = "FullyApplied"
@@ -35,8 +35,8 @@ SCALE_DOWN_HELD = "ScaleDownHeld"
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
-    copies: tuple[Copy, ...]
+class AggregatedStatus:
+    copies: tuple[MemberStatus, ...]
     leaving: Mapping[str, str]
     """Clusters that are no targets and may still run a copy, with the reason."""
     conditions: tuple[Condition, ...]
@@ -51,19 +51,25 @@ class Summary:
         return condition is not None and condition.holds is True
 
 
-def summarize(workload: Workload, bound: Bound, rendering: Rendering, template_digest: str, world: World) -> Summary:
+def summarize(
+    workload: Workload, bound: BindResult, rendering: Rendering, template_digest: str, snapshot: Snapshot
+) -> AggregatedStatus:
     """May run Lua."""
     unwritten = {work.cluster: "its Work is not written yet" for work in rendering.outdated(workload)}
     obstacles = {**unwritten, **rendering.obstacles}
     targets = bound.binding.targets
     copies = tuple(
-        copy_on(
-            name, workload, world, None if name in bound.staging.behind else template_digest, obstacles.get(name, "")
+        member_status(
+            name,
+            workload,
+            snapshot,
+            None if name in bound.rollout_state.behind else template_digest,
+            obstacles.get(name, ""),
         )
         for name in sorted(targets)
     )
     leaving = {
-        name: _why_still_there(work, rendering.removals[name], world)
+        name: _why_still_there(work, rendering.removals[name], snapshot)
         for name, work in workload.works.items()
         if name not in targets
     }
@@ -75,20 +81,20 @@ def summarize(workload: Workload, bound: Bound, rendering: Rendering, template_d
     template_status, script_error = None, rendering.script_error
     if workload.template is not None:
         try:
-            template_status = _template_status(workload, workload.template, copies, world)
+            template_status = _template_status(workload, workload.template, copies, snapshot)
         except InterpreterError as error:
             script_error = script_error or str(error)
         except MISREAD:  # A pull member's agent can report anything, which must not keep changes from other members.
             script_error = script_error or "the status of a copy does not fit the schema of its kind"
     if script_error:
         conditions.setdefault(INTERPRETED, Condition(INTERPRETED, False, "InterpreterFailed", script_error))
-    return Summary(copies, leaving, tuple(conditions.values()), template_status)
+    return AggregatedStatus(copies, leaving, tuple(conditions.values()), template_status)
 
 
-def _why_still_there(work: Work, decision: RemovalDecision, world: World) -> str:
+def _why_still_there(work: Work, decision: RemovalDecision, snapshot: Snapshot) -> str:
     if not decision.allowed:
         return f"it stays until {decision.waits_for}"
-    if not world.is_ready(work.cluster):
+    if not snapshot.is_ready(work.cluster):
         return "it may still be running, and goes when the member is back"
     return str((work.withdrawal and dig(work.outcome, "message")) or "it is being removed")
 
@@ -98,7 +104,7 @@ def _scale_down_held(binding: Binding, waits_for: str) -> Condition:
     return Condition(SCALE_DOWN_HELD, True, "AwaitingSuccessors", f"{kept} of its replicas until {waits_for}")
 
 
-def _conditions(bound: Bound, copies: Sequence[Copy], leaving: Mapping[str, str]) -> Iterator[Condition]:
+def _conditions(bound: BindResult, copies: Sequence[MemberStatus], leaving: Mapping[str, str]) -> Iterator[Condition]:
     scheduled = bound.schedule.condition or _scheduled_as_before(bound)
     yield scheduled
     unapplied = {copy.cluster: copy.message for copy in copies if not copy.applied}
@@ -110,12 +116,12 @@ def _conditions(bound: Bound, copies: Sequence[Copy], leaving: Mapping[str, str]
         yield Condition(FULLY_APPLIED, True, "FullyAppliedSuccess")
     yield _health(copies, scheduled)
     yield from bound.conditions
-    yield from filter(None, (bound.schedule.blocked, bound.staging.condition))
+    yield from filter(None, (bound.schedule.blocked, bound.rollout_state.condition))
     if leaving:
         yield Condition("CleanedUp", False, "OldCopiesRemain", by_cluster(leaving))
 
 
-def _members_edits(workload: Workload, copies: Sequence[Copy]) -> Iterator[Condition]:
+def _members_edits(workload: Workload, copies: Sequence[MemberStatus]) -> Iterator[Condition]:
     """Those that are left alone, on purpose."""
     reports = {copy.cluster: copy.report for copy in copies if copy.report}
     outcomes = {name: workload.works[name].outcome for name in reports}
@@ -127,7 +133,7 @@ def _members_edits(workload: Workload, copies: Sequence[Copy]) -> Iterator[Condi
         yield pause_condition(pauses.values(), by_cluster({name: str(pause) for name, pause in pauses.items()}))
 
 
-def _scheduled_as_before(bound: Bound) -> Condition:
+def _scheduled_as_before(bound: BindResult) -> Condition:
     binding = bound.binding
     if binding.template_deleted:
         return Condition(SCHEDULED, False, "TemplateDeleted", "the template is deleted")
@@ -136,7 +142,7 @@ def _scheduled_as_before(bound: Bound) -> Condition:
     return Condition(SCHEDULED, False, "NotScheduled", "; ".join(found.message for found in bound.conditions))
 
 
-def _health(copies: Sequence[Copy], scheduled: Condition) -> Condition:
+def _health(copies: Sequence[MemberStatus], scheduled: Condition) -> Condition:
     if not copies or scheduled.holds is False:
         return Condition(HEALTHY, None, "NotScheduled", scheduled.message)
     ailing = {copy.cluster: why_not_healthy(copy) for copy in copies if not copy.healthy}
@@ -155,7 +161,9 @@ def by_cluster(messages: Mapping[str, str]) -> str:
     return "; ".join(f"{', '.join(group)}: {message}" for message, group in clusters.items())
 
 
-def _template_status(workload: Workload, template: Object, copies: Sequence[Copy], world: World) -> Object | None:
+def _template_status(
+    workload: Workload, template: Object, copies: Sequence[MemberStatus], snapshot: Snapshot
+) -> Object | None:
     items = [
         StatusItem(
             cluster=copy.cluster,
@@ -167,7 +175,7 @@ def _template_status(workload: Workload, template: Object, copies: Sequence[Copy
         )
         for copy in copies
     ]
-    status = workload.interpreter(world).aggregate(_without_earlier_verdict(workload, template), items)
+    status = workload.interpreter(snapshot).aggregate(_without_earlier_verdict(workload, template), items)
     if status is None:
         return None
     for theirs in others_status_fields(template):
@@ -214,7 +222,7 @@ def _others_items(ours: list[Object], live: list[Object], fields: Object) -> lis
     return [item for identity in identities if not named(ours, identity) for item in named(live, identity)]
 
 
-def binding_status(workload: Workload, binding: Binding, summary: Summary, world: World) -> Object:
+def binding_status(workload: Workload, binding: Binding, summary: AggregatedStatus, snapshot: Snapshot) -> Object:
     stored = binding.stored
     generation = dig(stored, "metadata", "generation")
     scheduled = summary.holds(SCHEDULED)
@@ -229,9 +237,9 @@ def binding_status(workload: Workload, binding: Binding, summary: Summary, world
     status = {
         "schedulerObservedGeneration": generation,
         "schedulerObservingAffinityName": binding.affinity_name,
-        "lastScheduledTime": format_time(world.now) if scheduled and (moved or not previously) else previously,
-        "conditions": stored_conditions(summary.conditions, stored, world.now),
-        "aggregatedStatus": [_entry(copy, world) for copy in summary.copies],
+        "lastScheduledTime": format_time(snapshot.now) if scheduled and (moved or not previously) else previously,
+        "conditions": stored_conditions(summary.conditions, stored, snapshot.now),
+        "aggregatedStatus": [_entry(copy, snapshot) for copy in summary.copies],
         "flotilla": sparse(ours),
     }
     return sparse(status)
@@ -242,8 +250,8 @@ def _share(binding: Binding, cluster: str) -> str:
     return f"{cluster}={binding.clusters[cluster]}" if counted else cluster
 
 
-def _entry(copy: Copy, world: World) -> Object:
-    cluster = world.clusters.get(copy.cluster)
+def _entry(copy: MemberStatus, snapshot: Snapshot) -> Object:
+    cluster = snapshot.clusters.get(copy.cluster)
     seen = cluster.observations.seen if cluster and not copy.reachable else None
     ours = {
         "reachable": copy.reachable,

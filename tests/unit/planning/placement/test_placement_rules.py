@@ -8,7 +8,7 @@ import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Cluster, Taint, parse_amounts
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.placement import Placement
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.names import NOT_READY_TAINT
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.placement import Fleet, Request, place
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.placement import Fleet, PlacementRequest, place
 from support.placing import (
     AGGREGATED,
     DUPLICATED,
@@ -73,7 +73,7 @@ def test_only_the_share_of_a_lost_cluster_moves(third, options):
 
 def test_steady_replicas_stay_put_without_a_look_at_capacity():
     policy = Placement.parse(DYNAMIC | {"clusterAffinity": {"exclude": ["c"]}})
-    request = Request(workload(), "apps/v1", policy, 4, None, {"c": 4})
+    request = PlacementRequest(workload(), "apps/v1", policy, 4, None, {"c": 4})
     assert place(request, Fleet(ABC), pytest.fail).clusters == {"c": 4}
 
 
@@ -83,7 +83,7 @@ def test_a_changed_policy_removes_a_cluster():
 
 
 def test_a_rebalance_counts_the_room_that_the_workload_itself_holds():
-    assert placed(ABC, DYNAMIC, 40, {"c": 40}, afresh=True) == {"a": 12, "b": 8, "c": 20}
+    assert placed(ABC, DYNAMIC, 40, {"c": 40}, reschedule=True) == {"a": 12, "b": 8, "c": 20}
 
 
 def test_the_highest_matching_static_weight_counts():
@@ -186,7 +186,7 @@ def test_workloads_that_leave_together_do_not_overfill_one_cluster():
     room = Counter(roomy=10, small=6)
     for number in range(15):
         key, policy = workload(f"web-{number}"), Placement.parse(AGGREGATED)
-        request = Request(key, "apps/v1", policy, 1, None, {"failed": 1}, avoid={"failed": "it is evicted"})
+        request = PlacementRequest(key, "apps/v1", policy, 1, None, {"failed": 1}, avoid={"failed": "it is evicted"})
         room.subtract(place(request, fleet, lambda name: parse_amounts({"pods": room[name]})).clusters)
     assert sorted(room.values()) == [0, 1]
 

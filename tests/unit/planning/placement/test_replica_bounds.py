@@ -116,16 +116,16 @@ class Case:
         return all(self.least[name] <= shares[name] <= self.most[name] for name in self.names)
 
 
-@pytest.mark.parametrize("afresh", [False, True])
+@pytest.mark.parametrize("reschedule", [False, True])
 @pytest.mark.parametrize("policy", [None, DYNAMIC, AGGREGATED])
-def test_bounds_are_met_whenever_they_can_be(policy, afresh):
+def test_bounds_are_met_whenever_they_can_be(policy, reschedule):
     for case in map(Case, SEEDS):
         reach = {name: case.room[name] + case.present.get(name, 0) if policy else 99 for name in case.names}
         most = {name: min(case.most[name], reach[name]) for name in case.names}
         possible = sum(case.least.values()) <= case.replicas <= sum(most.values())
         possible = possible and all(case.least[name] <= most[name] for name in case.names)
 
-        shares = case.place(policy or weighted(**case.weights), afresh=afresh)
+        shares = case.place(policy or weighted(**case.weights), reschedule=reschedule)
 
         assert (shares is not None) == possible, vars(case)
         if shares:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...._api.conditions import find_condition
-from ...._api.events import Notice
+from ...._api.events import Event
 from ...._api.kinds.rollouts import Phase
 from ...._api.objects import Object, dig
 from ...._api.resources import SECRET
@@ -21,63 +21,63 @@ _REASONS = {"Interpreted": "InterpreterFailed", ACCEPTED: "Rejected"}
 _WITHHELD = "see its status; the cause is not repeated here, since it is about a Secret"
 
 
-def cluster_notices(old: Object, new: Object) -> Iterator[Notice]:
+def cluster_events(old: Object, new: Object) -> Iterator[Event]:
     before, after = find_condition(old, "Ready"), find_condition(new, "Ready")
     if before is None or after is None or before["status"] == after["status"]:
         return
     if after["status"] != "True":
-        yield Notice("ClusterNotReady", after.get("message", ""))
+        yield Event("ClusterNotReady", after.get("message", ""))
     elif dig(old, "status", "flotilla", "lastSeenTime"):
-        yield Notice("ClusterRecovered", f"{new['metadata']['name']} is ready again", is_warning=False)
+        yield Event("ClusterRecovered", f"{new['metadata']['name']} is ready again", is_warning=False)
 
 
-def work_notices(old: Object, new: Object) -> Iterator[Notice]:
+def work_events(old: Object, new: Object) -> Iterator[Event]:
     before, after = find_condition(old, "Applied") or {}, find_condition(new, "Applied") or {}
     failed, fails = (found.get("reason") in _APPLY_FAILURES for found in (before, after))
     if fails and not failed:
         manifests = dig(new, "spec", "workload", "manifests", default=())
-        yield Notice("ApplyFailed", _cause(after, any(each.get("kind") == SECRET.kind for each in manifests)))
+        yield Event("ApplyFailed", _cause(after, any(each.get("kind") == SECRET.kind for each in manifests)))
     elif failed and after.get("status") == "True":
-        yield Notice("ApplyRecovered", "it is applied after all", is_warning=False)
+        yield Event("ApplyRecovered", "it is applied after all", is_warning=False)
 
 
-def binding_notices(old: Object, new: Object) -> Iterator[Notice]:
+def binding_events(old: Object, new: Object) -> Iterator[Event]:
     yield from _evictions(old, new)
     secret = dig(new, "spec", "resource", "kind") == SECRET.kind
     if (failure := _scheduling_failure(new)) and not _scheduling_failure(old):
-        yield Notice("ScheduleFailed", _cause(failure, secret))
+        yield Event("ScheduleFailed", _cause(failure, secret))
     elif _scheduling_failure(old) and _status(new, "Scheduled") == "True":
-        yield Notice("ScheduleRecovered", f"it is placed on {_targets(new)}", is_warning=False)
-    yield from _rollout_notices(old, new, secret)
+        yield Event("ScheduleRecovered", f"it is placed on {_targets(new)}", is_warning=False)
+    yield from _rollout_events(old, new, secret)
     for alarm, status in _ALARMS.items():
         if _status(new, alarm) == status != _status(old, alarm):
-            yield Notice(_REASONS.get(alarm, alarm), _cause(find_condition(new, alarm) or {}, secret))
+            yield Event(_REASONS.get(alarm, alarm), _cause(find_condition(new, alarm) or {}, secret))
 
 
-def _rollout_notices(old: Object, new: Object, secret: bool) -> Iterator[Notice]:
+def _rollout_events(old: Object, new: Object, secret: bool) -> Iterator[Event]:
     before, after = (find_condition(binding, ROLLED_OUT) or {} for binding in (old, new))
     if after.get("reason") in (Phase.HALTED, Phase.ROLLED_BACK) and after["reason"] != before.get("reason"):
-        yield Notice(f"Rollout{after['reason']}", _cause(after, secret))
+        yield Event(f"Rollout{after['reason']}", _cause(after, secret))
 
 
-def health_notice(old: Object, new: Object, *, ailing: bool) -> Notice | None:
+def health_event(old: Object, new: Object, *, ailing: bool) -> Event | None:
     """Every rollout passes through ill health, so only a workload that fell ill unprovoked is `ailing`."""
     before, after = _status(old, "Healthy"), _status(new, "Healthy")
     if ailing:
-        return Notice("HealthRecovered", "it is healthy again", is_warning=False) if after == "True" else None
+        return Event("HealthRecovered", "it is healthy again", is_warning=False) if after == "True" else None
     if (before, after) != ("True", "False") or _versions(old) != _versions(new):
         return None
     entries = dig(new, "status", "aggregatedStatus", default=())
     clusters = [entry["clusterName"] for entry in entries if entry.get("health") == "Unhealthy"]
-    return Notice("Unhealthy", f"it has become unhealthy on {', '.join(clusters)}")
+    return Event("Unhealthy", f"it has become unhealthy on {', '.join(clusters)}")
 
 
-def _evictions(old: Object, new: Object) -> Iterator[Notice]:
+def _evictions(old: Object, new: Object) -> Iterator[Event]:
     known = {task["fromCluster"] for task in dig(old, "spec", "gracefulEvictionTasks", default=())}
     for task in dig(new, "spec", "gracefulEvictionTasks", default=()):
         if task["fromCluster"] not in known:
             cause = task.get("message") or task.get("reason")
-            yield Notice("Evicted", f"it leaves {task['fromCluster']} for {_targets(new)}: {cause}")
+            yield Event("Evicted", f"it leaves {task['fromCluster']} for {_targets(new)}: {cause}")
 
 
 def _scheduling_failure(binding: Object) -> Object | None:

@@ -9,11 +9,11 @@ from ...._api.conditions import find_condition
 from ...._api.kinds.works import APPLIED, Work
 from ...._api.objects import GroupKind, ObjectKey
 from ...._api.resources import NAMESPACE
-from ...._planning.selection.policies import is_selectable_kind, why_unselectable
-from ...._planning.state.binding_index import Ledger, selects
-from ...._planning.state.snapshot import World
+from ...._planning.selection.policies import exclusion_reason, is_selectable_kind
+from ...._planning.state.binding_index import BindingIndex, selects
+from ...._planning.state.snapshot import Snapshot
 from ...._planning.workload.plan import Plan
-from ...templates.source import Templates
+from ...templates.source import TemplateSource
 
 
 class Wait(NamedTuple):
@@ -21,12 +21,12 @@ class Wait(NamedTuple):
     message: str
 
 
-class Ordering:
-    def __init__(self, templates: Templates, ledger: Ledger) -> None:
+class DependencyGate:
+    def __init__(self, templates: TemplateSource, binding_index: BindingIndex) -> None:
         self._templates = templates
-        self._ledger = ledger
+        self._binding_index = binding_index
 
-    def waits(self, plan: Plan, works: Sequence[Work], world: World) -> dict[str, Wait]:
+    def waits(self, plan: Plan, works: Sequence[Work], snapshot: Snapshot) -> dict[str, Wait]:
         """Those of `works` that are not to be written yet, by cluster."""
         # A deleted Work must be let go at once: it may be what keeps its namespace from being made again.
         deleted = {cluster for cluster, stored in plan.workload.works.items() if stored.terminating}
@@ -37,7 +37,7 @@ class Ordering:
         dependencies = list(self._dependencies(plan))
         waits = {}
         for cluster in rendered:
-            first = [*self._namespace(plan.workload.key, cluster, world), *dependencies]
+            first = [*self._namespace(plan.workload.key, cluster, snapshot), *dependencies]
             if awaited := next((key for key in first if not self._was_tried(key, cluster)), None):
                 what = awaited if awaited.name else f"the hub's {awaited.kind} objects"
                 waits[cluster] = Wait(awaited, f"it waits for {what}")
@@ -53,26 +53,26 @@ class Ordering:
                 continue
             named = [ObjectKey.from_reference(dependency)] if dependency.get("name") else self._templates.keys(kind)
             for key in named:
-                template, binding = self._templates.get(key), self._ledger.bindings.get(key)
+                template, binding = self._templates.get(key), self._binding_index.bindings.get(key)
                 # One with dependencies of its own may be waiting for this very workload.
                 if key == plan.workload.key or template is None or (binding and binding.dependencies):
                     continue
-                if selects(dependency, template) and not why_unselectable(template):
+                if selects(dependency, template) and not exclusion_reason(template):
                     yield key
 
-    def _namespace(self, key: ObjectKey, cluster: str, world: World) -> Iterator[ObjectKey]:
+    def _namespace(self, key: ObjectKey, cluster: str, snapshot: Snapshot) -> Iterator[ObjectKey]:
         kind = NAMESPACE.group_kind
-        if not key.namespace or kind not in world.policies.kinds():
+        if not key.namespace or kind not in snapshot.policies.kinds():
             return
         if not self._templates.knows(kind):
             yield ObjectKey(*kind, "", "")
             return
         namespace = ObjectKey(*kind, "", key.namespace)
-        template, binding = self._templates.get(namespace), self._ledger.bindings.get(namespace)
-        if template and (cluster in binding.targets if binding else world.policies.select(template, None)):
+        template, binding = self._templates.get(namespace), self._binding_index.bindings.get(namespace)
+        if template and (cluster in binding.targets if binding else snapshot.policies.select(template, None)):
             yield namespace
 
     def _was_tried(self, key: ObjectKey, cluster: str) -> bool:
         """One that the member refused holds nothing up: an object of that name may well be there already."""
-        work = self._ledger.works.get(key, {}).get(cluster)
+        work = self._binding_index.works.get(key, {}).get(cluster)
         return work is not None and not work.withdrawal and find_condition(work.stored, APPLIED) is not None

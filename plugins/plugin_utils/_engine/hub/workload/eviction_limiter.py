@@ -7,10 +7,10 @@ import time
 from ...._api.objects import ObjectKey
 
 # A turn that was not taken within this time is given up.
-_LAPSE = 2.0
+_RESERVATION_TTL_SECONDS = 2.0
 
 
-class EvictionPace:
+class EvictionRateLimiter:
     """Each workload that has to wait books a turn, so that a long line does not all ask again at once."""
 
     def __init__(self, per_second: float) -> None:
@@ -20,7 +20,7 @@ class EvictionPace:
 
     def admits(self, key: ObjectKey) -> bool:
         now = time.monotonic()
-        if key in self._turns and now > self._turns[key] + _LAPSE:
+        if key in self._turns and now > self._turns[key] + _RESERVATION_TTL_SECONDS:
             del self._turns[key]
         return now >= self._turns.get(key, self._next_turn)
 

@@ -14,52 +14,54 @@ from ...._api.kinds.works import Work
 from ...._api.objects import GroupKind, Object, ObjectKey, dig
 from ...._planning.clusters.readiness import looks_down
 from ...._planning.features.scheduling import wants_rebalance
-from ...._planning.state.binding_index import Ledger
-from ...._planning.state.claim import Facts
+from ...._planning.state.binding_index import BindingIndex
+from ...._planning.state.claim import Interpretation
 from ...._runtime.workqueue import Priority, WorkQueue
 from ...core.context import Context
-from ...templates.source import Templates
-from .missing_template import Departures
+from ...templates.source import TemplateSource
+from .missing_template import MissingTemplateCheck
 
 # An override that is deleted together with its propagation policy must not be seen to go first: a workload that it
 # held at 0 replicas would start, and then stay so.
-_OVERRIDE_LINGER = 2.0
+_OVERRIDE_DELAY_SECONDS = 2.0
 _FLEET = "fleet"
 
 
-class Triggers:
+class EventHandlers:
     def __init__(
         self,
         context: Context,
-        ledger: Ledger,
-        templates: Templates,
+        binding_index: BindingIndex,
+        templates: TemplateSource,
         queue: WorkQueue[ObjectKey],
-        departures: Departures,
+        missing_templates: MissingTemplateCheck,
     ) -> None:
         self.lingering: dict[ObjectKey, asyncio.TimerHandle] = {}
         self.awaited_probes: dict[ObjectKey, frozenset[str]] = {}
         self._context = context
-        self._ledger = ledger
+        self._binding_index = binding_index
         self._templates = templates
         self._queue = queue
-        self._departures = departures
+        self._missing_templates = missing_templates
         self._waiting: dict[object, set[ObjectKey]] = defaultdict(set)
         templates.listen(self._template_changed, self._kind_changed)
-        mirror = context.mirror
-        mirror.listen(self._policy_changed, resources.PROPAGATION_POLICY, resources.CLUSTER_PROPAGATION_POLICY)
-        mirror.listen(self._override_changed, resources.OVERRIDE_POLICY, resources.CLUSTER_OVERRIDE_POLICY)
-        mirror.listen(self._binding_changed, resources.BINDING, resources.CLUSTER_BINDING)
-        mirror.listen(self._work_changed, resources.WORK)
-        mirror.listen(self._revision_changed, resources.REVISION)
-        mirror.listen(self._cluster_changed, resources.CLUSTER)
-        mirror.listen(self._taint_policy_changed, resources.CLUSTER_TAINT_POLICY)
-        mirror.listen(self._customization_changed, resources.CUSTOMIZATION)
-        mirror.listen(self._definition_changed, resources.CRD)
-        mirror.when_synced(self.mark_all)
+        hub_cache = context.hub_cache
+        hub_cache.listen(self._policy_changed, resources.PROPAGATION_POLICY, resources.CLUSTER_PROPAGATION_POLICY)
+        hub_cache.listen(self._override_changed, resources.OVERRIDE_POLICY, resources.CLUSTER_OVERRIDE_POLICY)
+        hub_cache.listen(self._binding_changed, resources.BINDING, resources.CLUSTER_BINDING)
+        hub_cache.listen(self._work_changed, resources.WORK)
+        hub_cache.listen(self._revision_changed, resources.REVISION)
+        hub_cache.listen(self._cluster_changed, resources.CLUSTER)
+        hub_cache.listen(self._taint_policy_changed, resources.CLUSTER_TAINT_POLICY)
+        hub_cache.listen(self._customization_changed, resources.CUSTOMIZATION)
+        hub_cache.listen(self._definition_changed, resources.CRD)
+        hub_cache.when_synced(self.enqueue_all)
 
-    def mark_all(self, priority: Priority = Priority.URGENT) -> None:
-        if self._context.mirror.synced:
-            self._mark(sorted({*self._ledger.bindings, *self._ledger.works, *self._templates.keys()}), priority)
+    def enqueue_all(self, priority: Priority = Priority.HIGH) -> None:
+        if self._context.hub_cache.synced:
+            self._mark(
+                sorted({*self._binding_index.bindings, *self._binding_index.works, *self._templates.keys()}), priority
+            )
 
     def wake_with_workloads(self, key: ObjectKey, prerequisites: Iterable[ObjectKey]) -> None:
         for prerequisite in prerequisites:
@@ -78,18 +80,20 @@ class Triggers:
     def forget_waits(self, key: ObjectKey) -> None:
         self.awaited_probes.pop(key, None)
 
-    def note_facts(self, key: ObjectKey, facts: Facts) -> None:
+    def note_facts(self, key: ObjectKey, interpretation: Interpretation) -> None:
         """A dependency in another namespace follows a binding only once the interpreter has named it."""
-        named = self._ledger.foreign_dependencies(key)
-        self._ledger.record_derived(key, facts.dependencies, facts.requirements)
-        if named != self._ledger.foreign_dependencies(key) and (binding := self._ledger.bindings.get(key)):
+        named = self._binding_index.foreign_dependencies(key)
+        self._binding_index.record_derived(key, interpretation.dependencies, interpretation.requirements)
+        if named != self._binding_index.foreign_dependencies(key) and (
+            binding := self._binding_index.bindings.get(key)
+        ):
             self._mark_concerned(binding)
 
-    def _mark(self, keys: Iterable[ObjectKey], priority: Priority = Priority.URGENT) -> None:
+    def _mark(self, keys: Iterable[ObjectKey], priority: Priority = Priority.HIGH) -> None:
         for key in keys:
-            self._queue.mark(key, priority)
+            self._queue.add(key, priority)
 
-    def _wake(self, event: object, priority: Priority = Priority.URGENT) -> None:
+    def _wake(self, event: object, priority: Priority = Priority.HIGH) -> None:
         self._mark(sorted(self._waiting.pop(event, ())), priority)
 
     def _record(self, old: Object | None, new: Object | None) -> Object:
@@ -99,19 +103,19 @@ class Triggers:
 
     def _template_changed(self, old: Object | None, new: Object | None) -> None:
         key = ObjectKey.of(new or old or {})
-        if (old is None or new is None) and key in self._ledger.bindings:
-            self._departures.notice()
-        self._ledger.review_reservations(key)
-        self._queue.mark(key, Priority.URGENT if old is None or new is None or _is_edited(old, new) else Priority.SPARE)
+        if (old is None or new is None) and key in self._binding_index.bindings:
+            self._missing_templates.notice()
+        self._binding_index.review_reservations(key)
+        self._queue.add(key, Priority.HIGH if old is None or new is None or _is_edited(old, new) else Priority.LOW)
         if new is None:
             self._wake(key)
-            self._mark_requirers(self._ledger.bindings.get(key))
+            self._mark_requirers(self._binding_index.bindings.get(key))
 
     def _kind_changed(self, kind: GroupKind) -> None:
-        self._departures.notice()
-        bound = [key for key in (*self._ledger.bindings, *self._ledger.works) if key.group_kind == kind]
+        self._missing_templates.notice()
+        bound = [key for key in (*self._binding_index.bindings, *self._binding_index.works) if key.group_kind == kind]
         for key in bound:
-            self._ledger.review_reservations(key)
+            self._binding_index.review_reservations(key)
         self._mark(sorted({*bound, *self._templates.keys(kind)}))
         self._wake(ObjectKey(*kind, "", ""))
 
@@ -121,7 +125,7 @@ class Triggers:
         self._record(old, new)
         after = rules.policy_objects.get(key)
         if was_rejected or key in rules.rejections:
-            self._mark([bound for bound in self._ledger.bindings if key.namespace in ("", bound.namespace)])
+            self._mark([bound for bound in self._binding_index.bindings if key.namespace in ("", bound.namespace)])
         if old and after and (before is None or before.selectors != after.selectors):
             self._templates.rediscover()  # It may name another version now.
         for policy in filter(None, (before, after)):
@@ -129,7 +133,7 @@ class Triggers:
                 self._templates.want(selector.group_kind, selector.api_version)
                 namespace = policy.ref.namespace or selector.namespace
                 if selector.name and namespace:
-                    self._queue.mark(ObjectKey(*selector.group_kind, namespace, selector.name))
+                    self._queue.add(ObjectKey(*selector.group_kind, namespace, selector.name))
                 else:
                     self._mark(
                         key for key in self._templates.keys(selector.group_kind) if namespace in ("", key.namespace)
@@ -140,14 +144,16 @@ class Triggers:
         if timer := self.lingering.pop(key, None):
             timer.cancel()
         if new is None:
-            self.lingering[key] = asyncio.get_running_loop().call_later(_OVERRIDE_LINGER, self._take_override, old, new)
+            self.lingering[key] = asyncio.get_running_loop().call_later(
+                _OVERRIDE_DELAY_SECONDS, self._take_override, old, new
+            )
         else:
             self._take_override(old, new)
 
     def _take_override(self, old: Object | None, new: Object | None) -> None:
         key = ObjectKey.of(self._record(old, new))
         self.lingering.pop(key, None)
-        self._mark([bound for bound in self._ledger.bindings if key.namespace in ("", bound.namespace)])
+        self._mark([bound for bound in self._binding_index.bindings if key.namespace in ("", bound.namespace)])
 
     def _taint_policy_changed(self, old: Object | None, new: Object | None) -> None:
         self._record(old, new)
@@ -156,11 +162,11 @@ class Triggers:
     def _customization_changed(self, old: Object | None, new: Object | None) -> None:
         self._record(old, new)
         kinds = {GroupKind.of(obj["spec"]["target"]) for obj in (old, new) if obj}
-        self._mark([key for key in self._ledger.bindings if key.group_kind in kinds])
+        self._mark([key for key in self._binding_index.bindings if key.group_kind in kinds])
 
     def _definition_changed(self, old: Object | None, new: Object | None) -> None:
         kind = defined_kind(self._record(old, new))
-        self._departures.custom_kinds.add(kind)
+        self._missing_templates.custom_kinds.add(kind)
         self._templates.rediscover()
         self._mark(self._templates.keys(kind))
 
@@ -170,23 +176,23 @@ class Triggers:
         self._record(old, new)
         after = rules.clusters.get(name)
         if before != after:
-            self._mark(list(self._ledger.bindings), Priority.ROUTINE)
+            self._mark(list(self._binding_index.bindings), Priority.NORMAL)
         elif before and after and _outlook(before) != _outlook(after):
-            self._wake(_FLEET, Priority.ROUTINE)
+            self._wake(_FLEET, Priority.NORMAL)
         self._mark([key for key, clusters in self.awaited_probes.items() if name in clusters])
 
     def _binding_changed(self, old: Object | None, new: Object | None) -> None:
         obj = new or old or {}
-        holder = self._ledger.holder_of(BindingName(ObjectKey.of(obj).namespace, obj["metadata"]["name"]))
-        decided = self._ledger.bindings.get(holder) if holder else None
-        for key, *records in self._ledger.record(obj, present=new is not None):
+        holder = self._binding_index.holder_of(BindingName(ObjectKey.of(obj).namespace, obj["metadata"]["name"]))
+        decided = self._binding_index.bindings.get(holder) if holder else None
+        for key, *records in self._binding_index.record(obj, present=new is not None):
             before, after = (each if isinstance(each, Binding) else None for each in records)
             edited = _version(before) != _version(after)
             priority = _priority_of_binding(decided if holder == key else before, after, edited=edited)
-            if priority is not Priority.SPARE or not (
-                after and self._context.mirror[after.api].echoes.explain(old, new)
+            if priority is not Priority.LOW or not (
+                after and self._context.hub_cache[after.api].own_writes.explain(old, new)
             ):
-                self._queue.mark(key, priority)
+                self._queue.add(key, priority)
             if edited:
                 self._wake(key)
                 for binding in filter(None, (before, after)):
@@ -200,27 +206,29 @@ class Triggers:
 
     def _mark_requirers(self, binding: Binding | None) -> None:
         """A binding that is spent goes only when no other lists it."""
-        requirers = (self._ledger.holder_of(requirer.binding) for requirer in (binding.required_by if binding else ()))
-        self._mark((key for key in requirers if key and not self._ledger.bindings[key].targets), Priority.ROUTINE)
+        requirers = (
+            self._binding_index.holder_of(requirer.binding) for requirer in (binding.required_by if binding else ())
+        )
+        self._mark((key for key in requirers if key and not self._binding_index.bindings[key].targets), Priority.NORMAL)
 
     def _mark_concerned(self, binding: Binding) -> None:
-        self._mark(self._ledger.concerned_by(binding, self._templates.keys))
+        self._mark(self._binding_index.concerned_by(binding, self._templates.keys))
         if binding.affinity_groups:
-            self._wake(_FLEET, Priority.ROUTINE)  # Another of its group may have been waiting for its place.
+            self._wake(_FLEET, Priority.NORMAL)  # Another of its group may have been waiting for its place.
 
     def _work_changed(self, old: Object | None, new: Object | None) -> None:
-        for key, _before, after in self._ledger.record(new or old or {}, present=new is not None):
+        for key, _before, after in self._binding_index.record(new or old or {}, present=new is not None):
             if isinstance(after, Work):
                 self._templates.want(key.group_kind, dig(after.template, "apiVersion"))
-                self._queue.mark(key, _priority_of_work(old, after))
+                self._queue.add(key, _priority_of_work(old, after))
                 self._wake(key)
             else:
-                self._queue.mark(key)
-                if binding := self._ledger.bindings.get(key):
+                self._queue.add(key)
+                if binding := self._binding_index.bindings.get(key):
                     self._mark_concerned(binding)
 
     def _revision_changed(self, old: Object | None, new: Object | None) -> None:
-        self._mark(change.workload for change in self._ledger.record(new or old or {}, present=new is not None))
+        self._mark(change.workload for change in self._binding_index.record(new or old or {}, present=new is not None))
 
 
 def _version(binding: Binding | None) -> object:
@@ -236,15 +244,15 @@ def _is_edited(old: Object, new: Object) -> bool:
 def _priority_of_binding(known: Binding | None, stored: Binding | None, *, edited: bool) -> Priority:
     """The ledger knows what a pass has decided before that is stored, so our own write comes as no news."""
     if known != stored:
-        return Priority.URGENT if edited else Priority.ROUTINE
+        return Priority.HIGH if edited else Priority.NORMAL
     is_asked = stored is not None and (stored.terminating or stored.deletion_confirmed or wants_rebalance(stored))
-    return Priority.ROUTINE if is_asked else Priority.SPARE
+    return Priority.NORMAL if is_asked else Priority.LOW
 
 
 def _priority_of_work(old: Object | None, work: Work) -> Priority:
     if work.terminating:
-        return Priority.URGENT
-    return Priority.SPARE if dig(old, "status") == work.stored.get("status") else Priority.ROUTINE
+        return Priority.HIGH
+    return Priority.LOW if dig(old, "status") == work.stored.get("status") else Priority.NORMAL
 
 
 def _outlook(cluster: Cluster) -> object:

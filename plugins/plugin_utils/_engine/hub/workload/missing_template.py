@@ -9,17 +9,17 @@ from ...._api.kinds.bindings import Binding
 from ...._api.objects import GroupKind, ObjectKey, is_terminating
 from ...._api.resources import CRD
 from ...._kube.client import Client
-from ...._planning.removal.mass_deletion import MASS_DELETION, Census
-from ...._planning.state.binding_index import Ledger
+from ...._planning.removal.mass_deletion import MASS_DELETION, MassDeletionCheck
+from ...._planning.state.binding_index import BindingIndex
 from ...._planning.state.snapshot import Workload
-from ...._planning.workload.bind import Bound
-from ...._planning.workload.missing_template import Absence, Needs, decide
-from ...templates.source import Templates
+from ...._planning.workload.bind import BindResult
+from ...._planning.workload.missing_template import AbsenceEvidence, Needs, decide
+from ...templates.source import TemplateSource
 
 # Deletions that follow each other within this time are counted together, for at most the longer time.
-_LULL = 2.0
-_LONGEST_WAIT = 10.0
-_SHORTLY = 0.5
+_QUIET_SECONDS = 2.0
+_MAX_WAIT_SECONDS = 10.0
+_REQUEUE_SECONDS = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,27 +27,29 @@ class AskAgain:
     seconds: float
 
 
-class Departures:
-    def __init__(self, hub: Client, templates: Templates, ledger: Ledger, *, confirm_all: bool) -> None:
+class MissingTemplateCheck:
+    def __init__(
+        self, hub: Client, templates: TemplateSource, binding_index: BindingIndex, *, confirm_all: bool
+    ) -> None:
         self.custom_kinds: set[GroupKind] = set()
         """Those that this run has seen a CRD for."""
         self._hub = hub
         self._templates = templates
-        self._ledger = ledger
+        self._binding_index = binding_index
         self._confirm_all = confirm_all
         self._wave_began = self._last_departure = 0.0
-        self._census: Census | None = None
+        self._mass_deletion: MassDeletionCheck | None = None
 
     def notice(self) -> None:
         """A bound template has gone or come back, or a whole kind was listed."""
         now = time.monotonic()
-        if self._census or now - self._last_departure > _LULL:
+        if self._mass_deletion or now - self._last_departure > _QUIET_SECONDS:
             self._wave_began = now
-        self._last_departure, self._census = now, None
+        self._last_departure, self._mass_deletion = now, None
 
-    async def judge(self, workload: Workload, binding: Binding) -> Bound | AskAgain:
+    async def judge(self, workload: Workload, binding: Binding) -> BindResult | AskAgain:
         key = workload.key
-        evidence = Absence(
+        evidence = AbsenceEvidence(
             confirmed=self._confirm_all,
             unserved=self._templates.is_unserved(key.group_kind),
             unreadable=self._templates.why_unreadable(key),
@@ -56,27 +58,31 @@ class Departures:
             if verdict is Needs.CENSUS:
                 if wait := self._lull_awaited():
                     return AskAgain(wait)
-                evidence = replace(evidence, census=self._take_census())
+                evidence = replace(evidence, mass_deletion=self._count_missing())
             elif verdict is Needs.KIND_STATE:
                 evidence = replace(evidence, kind_terminating=await self._is_kind_going(key))
             elif await self._templates.is_deleted(key):
                 evidence = replace(evidence, verified=True)
             else:
-                return AskAgain(_SHORTLY)
+                return AskAgain(_REQUEUE_SECONDS)
         return verdict
 
     def _lull_awaited(self) -> float:
-        if self._census or len(self._ledger.bindings) < MASS_DELETION:
+        if self._mass_deletion or len(self._binding_index.bindings) < MASS_DELETION:
             return 0
         if not self._templates.settled:
-            return _SHORTLY
-        return max(min(self._last_departure + _LULL, self._wave_began + _LONGEST_WAIT) - time.monotonic(), 0)
+            return _REQUEUE_SECONDS
+        return max(
+            min(self._last_departure + _QUIET_SECONDS, self._wave_began + _MAX_WAIT_SECONDS) - time.monotonic(), 0
+        )
 
-    def _take_census(self) -> Census:
+    def _count_missing(self) -> MassDeletionCheck:
         """Taken once for a wave, so that its first deletions do not make the rest look few."""
-        if self._census is None:
-            self._census = Census.of(self._ledger.bindings.values(), self._ledger.works, self._is_missing)
-        return self._census
+        if self._mass_deletion is None:
+            self._mass_deletion = MassDeletionCheck.of(
+                self._binding_index.bindings.values(), self._binding_index.works, self._is_missing
+            )
+        return self._mass_deletion
 
     def _is_missing(self, key: ObjectKey) -> bool:
         templates = self._templates

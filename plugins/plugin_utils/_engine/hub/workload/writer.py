@@ -13,28 +13,28 @@ from ...._api.kinds.works import Work
 from ...._api.objects import Object, is_terminating
 from ...._api.patches import merge_diff
 from ...._api.resources import NAMESPACE, REVISION, WORK
-from ...._fleet.write_counts import Change, Journal
+from ...._fleet.write_counts import WriteCounts, WriteKind
 from ...._kube.client import Client
 from ...._kube.errors import ApiError, Conflict, NotFound, TooLarge
 from ...._planning.removal.gate import RemovalDecision
 from ...._planning.workload.plan import Plan, Writes
-from ...._runtime.writer import Store, finalizers_with
-from ...core.hub_cache import Mirror
+from ...._runtime.writer import CachingWriter, finalizers_with
+from ...core.hub_cache import HubCache
 
 
-class HubWrites:
-    def __init__(self, hub: Client, mirror: Mirror, journal: Journal) -> None:
+class PlanWriter:
+    def __init__(self, hub: Client, hub_cache: HubCache, journal: WriteCounts) -> None:
         self._hub = hub
-        self._store = Store(hub)
-        self._mirror = mirror
+        self._store = CachingWriter(hub)
+        self._hub_cache = hub_cache
         self._journal = journal
 
     async def write_specs(self, plan: Plan, writes: Writes) -> dict[str, str]:
         """Returns why Works could not be written, by cluster; one that fails holds up no other."""
         binding = await self._write_binding(plan)
         for revision in writes.new_revisions:
-            await self._store.create(self._mirror[REVISION], revision.to_object())
-            self._journal.count(Change.BINDING)
+            await self._store.create(self._hub_cache[REVISION], revision.to_object())
+            self._journal.count(WriteKind.BINDING)
         await self._drop_revisions(writes)
         stored = plan.workload.works
         requests = {
@@ -55,25 +55,25 @@ class HubWrites:
 
     async def _drop_revisions(self, writes: Writes) -> None:
         for revision in writes.dropped_revisions:
-            await self._store.remove(self._mirror[REVISION], revision.stored or {})
-            self._journal.count(Change.BINDING)
+            await self._store.remove(self._hub_cache[REVISION], revision.stored or {})
+            self._journal.count(WriteKind.BINDING)
 
     async def remove_binding(self, plan: Plan) -> None:
         await self._drop_revisions(plan.writes())
         if (binding := plan.binding).stored:
-            await self._store.remove(self._mirror[binding.api], binding.stored, names.BINDING_FINALIZER)
-            self._journal.count(Change.BINDING)
+            await self._store.remove(self._hub_cache[binding.api], binding.stored, names.BINDING_FINALIZER)
+            self._journal.count(WriteKind.BINDING)
 
-    async def let_deleted_works_go(self, works: Iterable[Work]) -> None:
+    async def release_deleted_works(self, works: Iterable[Work]) -> None:
         """For Works that have no binding. Nothing then records that their copies should go, so those stay."""
         for work in works:
             if work.terminating and not work.withdrawal:
-                await self._store.remove(self._mirror[WORK], work.stored, names.WORK_FINALIZER)
-                self._journal.count(Change.WORK)
+                await self._store.remove(self._hub_cache[WORK], work.stored, names.WORK_FINALIZER)
+                self._journal.count(WriteKind.WORK)
 
     async def _write_binding(self, plan: Plan) -> Binding:
         wanted, present = plan.binding, plan.workload.binding
-        cache = self._mirror[wanted.api]
+        cache = self._hub_cache[wanted.api]
         if present is None or present.stored is None:
             stored = await self._store.create(cache, wanted.to_object())
         elif present.terminating and not wanted.template_deleted and await self._can_hold(wanted.key.namespace):
@@ -86,7 +86,7 @@ class HubWrites:
             stored = await self._store.patch(cache, present.stored, patch)
         else:
             return present
-        self._journal.count(Change.BINDING)
+        self._journal.count(WriteKind.BINDING)
         return replace(wanted, stored=stored)
 
     async def _can_hold(self, namespace: str) -> bool:
@@ -99,7 +99,7 @@ class HubWrites:
     async def _write_work(self, wanted: Work, present: Work | None, planned: Binding, binding: Binding) -> None:
         if wanted.binding_uid == planned.uid:
             wanted = replace(wanted, binding_uid=binding.uid)
-        cache = self._mirror[WORK]
+        cache = self._hub_cache[WORK]
         if present and present.terminating:
             # Somebody deleted a Work that is still wanted. That is no order to delete its copy.
             await self._store.remove(cache, present.stored, names.WORK_FINALIZER)
@@ -109,20 +109,20 @@ class HubWrites:
         else:
             patch = merge_diff(present.to_object(binding), wanted.to_object(binding))
             await self._store.patch(cache, present.stored, patch)
-        self._journal.count(Change.WORK)
+        self._journal.count(WriteKind.WORK)
 
     async def _create_work(self, work: Object) -> None:
         try:
-            await self._store.create(self._mirror[WORK], work)
+            await self._store.create(self._hub_cache[WORK], work)
         except NotFound:
             namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": work["metadata"]["namespace"]}}
             with contextlib.suppress(Conflict):
                 await self._hub.create(NAMESPACE, namespace)
-            await self._store.create(self._mirror[WORK], work)
+            await self._store.create(self._hub_cache[WORK], work)
 
     async def _withdraw(self, work: Work, decision: RemovalDecision) -> None:
         metadata = {} if work.terminating else finalizers_with(work.stored, names.WORK_FINALIZER)
         order = {"withdrawal": decision.order.value, "successors": list(decision.successors) or None}
         patch = {"metadata": metadata, "spec": {"flotilla": order}}
-        await self._store.patch(self._mirror[WORK], work.stored, patch)
-        self._journal.count(Change.WORK)
+        await self._store.patch(self._hub_cache[WORK], work.stored, patch)
+        self._journal.count(WriteKind.WORK)

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...._api import names
-from ...._api.kinds.bindings import Terms
+from ...._api.kinds.bindings import PolicySpec
 from ...._api.kinds.clusters import Cluster, Taint
 from ...._api.kinds.placement import Placement
 from ...._api.objects import Object, dig
 from ...._api.times import parse_time
 from ...clusters.readiness import looks_down
 from ...clusters.taints import ends_with_outage
-from ...state.member_status import Copy
-from ...state.snapshot import World
+from ...state.member_status import MemberStatus
+from ...state.snapshot import Snapshot
 
 TAINTED = "TaintUntolerated"
 DRAINED = "ClusterDrained"
@@ -26,7 +26,7 @@ _DEFAULT_TOLERATION = 300
 
 
 @dataclass(frozen=True, slots=True)
-class Distress:
+class EvictionCause:
     cluster: str
     reason: str
     message: str
@@ -47,37 +47,39 @@ def purge_mode(behaviour: Object) -> str:
     return _OLDER_SPELLINGS.get(mode, mode)
 
 
-def runs_once(terms: Terms) -> bool:
+def forbids_overlap(policy_spec: PolicySpec) -> bool:
     """Whether an old copy must be gone before a new one starts."""
-    return any(purge_mode(behaviour or {}) == "Directly" for behaviour in terms.failover.values())
+    return any(purge_mode(behaviour or {}) == "Directly" for behaviour in policy_spec.failover.values())
 
 
-def taint_distress(cluster: Cluster, terms: Terms, placement: Placement, world: World) -> Iterator[Distress]:
+def taint_causes(
+    cluster: Cluster, policy_spec: PolicySpec, placement: Placement, snapshot: Snapshot
+) -> Iterator[EvictionCause]:
     timed = any(toleration.seconds is not None for toleration in placement.tolerations)
-    opted_in = timed or terms.failover.get("cluster") is not None
+    opted_in = timed or policy_spec.failover.get("cluster") is not None
     for taint in cluster.taints:
         drained = taint.key == names.DRAIN_TAINT
         if taint.effect != "NoExecute" or not (opted_in or drained):
             continue
         due = (taint.added or 0) + toleration_seconds(taint, placement)
         if due < math.inf:
-            is_outage = ends_with_outage(taint, cluster, world.taint_policies)
-            yield Distress(
+            is_outage = ends_with_outage(taint, cluster, snapshot.taint_policies)
+            yield EvictionCause(
                 cluster=cluster.name,
                 reason=DRAINED if drained else TAINTED,
                 message=f"{cluster.name} has the taint {taint}",
                 due=due,
                 confirmed=_last_seen_down(cluster) if is_outage else math.inf,
-                behaviour=_leaving_behaviour(terms, drained=drained),
+                behaviour=_leaving_behaviour(policy_spec, drained=drained),
             )
 
 
-def _leaving_behaviour(terms: Terms, *, drained: bool) -> Object:
+def _leaving_behaviour(policy_spec: PolicySpec, *, drained: bool) -> Object:
     """Without `failover.cluster`, a drain is a move like any other: what must run once does not overlap."""
-    behaviour: Object | None = terms.failover.get("cluster")
+    behaviour: Object | None = policy_spec.failover.get("cluster")
     if behaviour is not None:
         return behaviour
-    return {"purgeMode": "Directly"} if drained and runs_once(terms) else {}
+    return {"purgeMode": "Directly"} if drained and forbids_overlap(policy_spec) else {}
 
 
 def toleration_seconds(taint: Taint, placement: Placement) -> float:
@@ -92,13 +94,13 @@ def _last_seen_down(cluster: Cluster) -> float:
     return (cluster.observations.probed or 0) if looks_down(cluster) else 0
 
 
-def health_distress(cluster: Cluster, copy: Copy, terms: Terms) -> Iterator[Distress]:
-    behaviour = terms.failover.get("application")
+def health_causes(cluster: Cluster, copy: MemberStatus, policy_spec: PolicySpec) -> Iterator[EvictionCause]:
+    behaviour = policy_spec.failover.get("application")
     since = parse_time(copy.report.health_since) if copy.report and copy.failing else None
     if behaviour is None or since is None:
         return
     patience = dig(behaviour, "decisionConditions", "tolerationSeconds", default=_DEFAULT_TOLERATION)
-    yield Distress(
+    yield EvictionCause(
         cluster=cluster.name,
         reason=UNHEALTHY,
         message=f"it is unhealthy on {cluster.name} for more than {patience} s",

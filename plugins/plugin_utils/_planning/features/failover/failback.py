@@ -14,9 +14,9 @@ from ...._api.kinds.rollouts import Phase
 from ...._api.times import format_micro_time, format_time, parse_time
 from ...clusters.readiness import looks_down
 from ...placement import Decision
-from ...state.requeue import Waits
+from ...state.requeue import RequeueHints
 from ..scheduling import Schedule, Scheduler
-from .causes import runs_once
+from .causes import forbids_overlap
 
 _DEFAULT_DELAY = 300
 
@@ -24,27 +24,29 @@ _DEFAULT_DELAY = 300
 def fail_back(
     binding: Binding,
     schedule: Schedule,
-    shunned: Mapping[str, str],
+    excluded: Mapping[str, str],
     scheduler: Scheduler,
-    waits: Waits,
+    waits: RequeueHints,
     *,
     may_evict: bool,
 ) -> tuple[Binding, Schedule]:
-    settings = binding.terms.extensions.get("failback")
+    settings = binding.policy_spec.extensions.get("failback")
     if settings is None:
         forgets = binding.displaced_from or binding.failback_since
         return replace(binding, displaced_from=(), failback_since="") if forgets else binding, schedule
-    world = scheduler.world
-    displaced = {*binding.displaced_from, *schedule.evicted} & world.clusters.keys() - binding.clusters.keys()
+    snapshot = scheduler.snapshot
+    displaced = {*binding.displaced_from, *schedule.evicted} & snapshot.clusters.keys() - binding.clusters.keys()
     binding = replace(binding, displaced_from=tuple(sorted(displaced)))
     schedule = replace(schedule, watches_fleet=bool(displaced))
-    ideal = None if _is_busy(binding, schedule) else scheduler.decide(binding, shunned, afresh=True)
+    ideal = None if _is_busy(binding, schedule) else scheduler.decide(binding, excluded, reschedule=True)
     returning = _returning(binding, ideal, scheduler) if ideal else []
     if ideal is None or not returning:
         return replace(binding, failback_since=""), schedule
 
-    binding = replace(binding, failback_since=binding.failback_since or format_micro_time(world.now))
-    fit_since = max(parse_time(binding.failback_since) or 0, *(world.clusters[name].ready_since for name in returning))
+    binding = replace(binding, failback_since=binding.failback_since or format_micro_time(snapshot.now))
+    fit_since = max(
+        parse_time(binding.failback_since) or 0, *(snapshot.clusters[name].ready_since for name in returning)
+    )
     due = fit_since + settings.get("afterSeconds", _DEFAULT_DELAY)
     if not (waits.has_passed(due) and waits.are_seen(returning, due)):
         return binding, replace(schedule, watches_fleet=True)
@@ -59,9 +61,9 @@ def _is_busy(binding: Binding, schedule: Schedule) -> bool:
 
 
 def _returning(binding: Binding, ideal: Decision, scheduler: Scheduler) -> list[str]:
-    clusters, placement = scheduler.world.clusters, scheduler.placement
+    clusters, placement = scheduler.snapshot.clusters, scheduler.placement
     newcomers = sorted((ideal.clusters or {}).keys() - binding.clusters.keys())
-    if any(looks_down(clusters[name]) or binding.terms.suspends(name) for name in newcomers):
+    if any(looks_down(clusters[name]) or binding.policy_spec.suspends(name) for name in newcomers):
         return []
     if not placement.needs_capacity or set(newcomers) & set(binding.displaced_from):
         return newcomers
@@ -72,7 +74,7 @@ def _returning(binding: Binding, ideal: Decision, scheduler: Scheduler) -> list[
 
 def _move(binding: Binding, ideal: Decision, scheduler: Scheduler) -> tuple[Binding, Schedule]:
     moved, schedule = scheduler.record(binding, ideal)
-    graceful = not runs_once(binding.terms)
+    graceful = not forbids_overlap(binding.policy_spec)
     shrunk = {name: count for name, count in binding.clusters.items() if moved.clusters.get(name, count) < count}
     left = sorted(binding.clusters.keys() - moved.clusters.keys())
     tasks = [
@@ -81,7 +83,7 @@ def _move(binding: Binding, ideal: Decision, scheduler: Scheduler) -> tuple[Bind
             purge_mode="Gracefully" if graceful else "Directly",
             reason="Failback",
             message=f"it returns to {', '.join(sorted(moved.clusters))}",
-            started=format_time(scheduler.world.now),
+            started=format_time(scheduler.snapshot.now),
             replicas=None if binding.replicas is None else binding.clusters[name],
         )
         for name in left

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ...._api.errors import InvalidInput
 from ...._api.field_errors import did_you_mean
-from ...._api.kinds.rollouts import Controls, Phase, Progress, Strategy
+from ...._api.kinds.rollouts import Controls, Phase, Progress, RolloutStrategy
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +16,9 @@ class Command:
     revision: int | None = None
 
 
-def steered(controls: Controls, command: Command, progress: Progress, strategy: Strategy, request: str) -> Controls:
+def apply_command(
+    controls: Controls, command: Command, progress: Progress, strategy: RolloutStrategy, request: str
+) -> Controls:
     """`request` is a new ID, for a command that is carried out once."""
     asking = replace(controls, request=request, request_target=progress.target)
     match command.operation:
@@ -31,7 +33,7 @@ def steered(controls: Controls, command: Command, progress: Progress, strategy: 
     return controls
 
 
-def _approving(controls: Controls, stage: str, progress: Progress, strategy: Strategy) -> Controls:
+def _approving(controls: Controls, stage: str, progress: Progress, strategy: RolloutStrategy) -> Controls:
     manual = [each.name for each in strategy.stages if each.manual]
     if stage not in manual:
         raise InvalidInput(f"stage: no stage named {stage} has approval: Manual{did_you_mean(stage, manual)}")

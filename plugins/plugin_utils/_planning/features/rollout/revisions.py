@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 
 from ...._api.conditions import Condition
 from ...._api.kinds.bindings import Binding
-from ...._api.kinds.rollouts import Controls, HistoryEntry, Phase, Progress, Revision, Strategy
+from ...._api.kinds.rollouts import Controls, HistoryEntry, Phase, Progress, Revision, RolloutStrategy
 from ...._api.objects import Object, digest, reference_to
 from ...._api.times import format_time
-from ...state.claim import Facts
-from ...state.requeue import Waits
-from ...state.snapshot import Workload, World
+from ...state.claim import Interpretation
+from ...state.requeue import RequeueHints
+from ...state.snapshot import Snapshot, Workload
 from .stages import ROLLED_OUT, Stages
 
 
 @dataclass(frozen=True, slots=True)
-class Staging:
+class RolloutState:
     kept: Mapping[str, Revision] = field(default_factory=dict)
     """The revisions of the binding's history, by digest."""
     present: str = ""
@@ -27,20 +27,25 @@ class Staging:
 
 
 def stage(
-    binding: Binding, workload: Workload, template: Object, facts: Facts, world: World, waits: Waits
-) -> tuple[Binding, Staging]:
-    rollout = binding.terms.extensions.get("rollout")
+    binding: Binding,
+    workload: Workload,
+    template: Object,
+    interpretation: Interpretation,
+    snapshot: Snapshot,
+    waits: RequeueHints,
+) -> tuple[Binding, RolloutState]:
+    rollout = binding.policy_spec.extensions.get("rollout")
     if rollout is None:
-        return replace(binding, progress=None) if binding.progress else binding, Staging()
-    strategy = Strategy.parse(rollout)
-    present = _present_revision(template, facts, world)
+        return replace(binding, progress=None) if binding.progress else binding, RolloutState()
+    strategy = RolloutStrategy.parse(rollout)
+    present = _present_revision(template, interpretation, snapshot)
     known = {present.digest: present, **workload.revisions}
 
-    progress = binding.progress or _first_progress(workload, facts, present)
-    progress = _obeying(_aiming_at(present.digest, progress), binding.controls, known)
+    progress = binding.progress or _first_progress(workload, interpretation, present)
+    progress = _apply_controls(_with_target(present.digest, progress), binding.controls, known)
     progress = replace(progress, running={name: at for name, at in progress.running.items() if name in binding.targets})
-    progress, condition = Stages(strategy, binding, workload, world, waits).advance(progress)
-    progress = _with_history(progress, strategy, known, world.now)
+    progress, condition = Stages(strategy, binding, workload, snapshot, waits).advance(progress)
+    progress = _with_history(progress, strategy, known, snapshot.now)
 
     behind = {
         name: known.get(progress.revision_on(name))
@@ -52,35 +57,35 @@ def stage(
     needed = [dependency for revision in behind.values() if revision for dependency in revision.dependencies]
     dependencies = tuple({digest(each): each for each in (*binding.dependencies, *needed)}.values())
     kept = {entry.revision: known[entry.revision] for entry in progress.history}
-    return replace(binding, progress=progress, dependencies=dependencies), Staging(
+    return replace(binding, progress=progress, dependencies=dependencies), RolloutState(
         kept, present.digest, behind, condition
     )
 
 
-def _present_revision(template: Object, facts: Facts, world: World) -> Revision:
+def _present_revision(template: Object, interpretation: Interpretation, snapshot: Snapshot) -> Revision:
     """Scaling makes no new revision, and so is never held back."""
-    overrides = tuple(policy.to_json() for policy in world.overrides.matching(template))
+    overrides = tuple(policy.to_json() for policy in snapshot.overrides.matching(template))
     return Revision(
-        digest=digest([facts.revision, overrides]),
+        digest=digest([interpretation.revision, overrides]),
         template=reference_to(template),
-        manifest=facts.manifest,
-        template_digest=facts.digest,
+        manifest=interpretation.manifest,
+        template_digest=interpretation.digest,
         generation=template["metadata"].get("generation"),
         overrides=overrides,
-        dependencies=facts.dependencies,
+        dependencies=interpretation.dependencies,
     )
 
 
-def _first_progress(workload: Workload, facts: Facts, present: Revision) -> Progress:
+def _first_progress(workload: Workload, interpretation: Interpretation, present: Revision) -> Progress:
     """There is nothing to protect when nothing else runs, so a first deployment goes everywhere at once."""
     works = workload.works.values()
     # Only its revision shows that a Work which has outlived its binding has other overrides.
-    if all(work.template_digest == facts.digest and work.revision in ("", present.digest) for work in works):
+    if all(work.template_digest == interpretation.digest and work.revision in ("", present.digest) for work in works):
         return Progress(present.digest, stable=present.digest, phase=Phase.COMPLETE)
     return Progress(present.digest)
 
 
-def _aiming_at(revision: str, progress: Progress) -> Progress:
+def _with_target(revision: str, progress: Progress) -> Progress:
     """A new change starts at the first stage, and clusters keep what they have until it reaches them."""
     if revision == progress.target:
         return progress
@@ -92,7 +97,7 @@ def _aiming_at(revision: str, progress: Progress) -> Progress:
     return replace(anew, phase=Phase.COMPLETE, running={}) if revision == progress.stable else anew
 
 
-def _obeying(progress: Progress, controls: Controls, known: Mapping[str, Revision]) -> Progress:
+def _apply_controls(progress: Progress, controls: Controls, known: Mapping[str, Revision]) -> Progress:
     if controls.request in ("", progress.handled):
         return progress
     progress = replace(progress, handled=controls.request)
@@ -107,7 +112,7 @@ def _obeying(progress: Progress, controls: Controls, known: Mapping[str, Revisio
     return replace(anew, stable=controls.back_to, phase=Phase.ROLLED_BACK, failure="it was rolled back on request")
 
 
-def _with_history(progress: Progress, strategy: Strategy, known: Mapping[str, Revision], now: float) -> Progress:
+def _with_history(progress: Progress, strategy: RolloutStrategy, known: Mapping[str, Revision], now: float) -> Progress:
     """The target is the last entry. A revision that runs somewhere is kept beyond the limit."""
     last = progress.history[-1] if progress.history else None
     if last and last.revision == progress.target:

@@ -8,13 +8,13 @@ from dataclasses import replace
 from ...._api.conditions import Condition, find_condition
 from ...._api.kinds.bindings import Binding
 from ...._api.kinds.clusters import Cluster
-from ...._api.kinds.rollouts import Phase, Progress, Stage, Strategy
+from ...._api.kinds.rollouts import Phase, Progress, RolloutStrategy, Stage
 from ...._api.kinds.works import Health
 from ...._api.objects import dig
 from ...._api.times import format_micro_time, format_time, parse_time
-from ...state.member_status import Copy, copy_on, why_not_healthy
-from ...state.requeue import Waits
-from ...state.snapshot import Workload, World
+from ...state.member_status import MemberStatus, member_status, why_not_healthy
+from ...state.requeue import RequeueHints
+from ...state.snapshot import Snapshot, Workload
 
 ROLLED_OUT = "RolledOut"
 _PAUSED = "Paused"
@@ -22,11 +22,13 @@ _AWAITING_APPROVAL = "AwaitingApproval"
 
 
 class Stages:
-    def __init__(self, strategy: Strategy, binding: Binding, workload: Workload, world: World, waits: Waits) -> None:
+    def __init__(
+        self, strategy: RolloutStrategy, binding: Binding, workload: Workload, snapshot: Snapshot, waits: RequeueHints
+    ) -> None:
         self._strategy = strategy
         self._binding = binding
         self._workload = workload
-        self._world = world
+        self._snapshot = snapshot
         self._waits = waits
 
     def advance(self, progress: Progress) -> tuple[Progress, Condition]:
@@ -34,7 +36,7 @@ class Stages:
             return progress, _ended(progress)
         earlier: list[str] = []
         self._waits.begin_step()
-        for stage, members in members_by_stage(self._strategy, self._binding, self._world).items():
+        for stage, members in members_by_stage(self._strategy, self._binding, self._snapshot).items():
             if stage.name not in progress.passed and (members or progress.started == stage.name):
                 progress, standstill = self._work_on(stage, members, earlier, progress)
                 if standstill:
@@ -59,22 +61,22 @@ class Stages:
         """No condition means that the stage has passed."""
         if held := self._held_by_people(stage, members, progress):
             return replace(progress, progressed_at=""), held
-        now = format_micro_time(self._world.now)
+        now = format_micro_time(self._snapshot.now)
         progress = replace(progress, progressed_at=progress.progressed_at or now)
         reached = [name for name in members if progress.revision_on(name) == progress.target]
         copies = {name: self._copy(name, progress) for name in (*earlier, *reached)}
         well = [name for name in reached if copies[name].healthy]
         relapsed = [name for name in earlier if copies[name].failing]
-        unwell = {name: copies[name] for name in (*relapsed, *reached) if not copies[name].healthy}
+        unhealthy = {name: copies[name] for name in (*relapsed, *reached) if not copies[name].healthy}
 
-        waiting = sorted(set(members) - set(reached), key=lambda name: (not self._world.is_ready(name), name))
-        room = 0 if relapsed else max((stage.max_concurrent or len(members)) - len(unwell), 0)
+        waiting = sorted(set(members) - set(reached), key=lambda name: (not self._snapshot.is_ready(name), name))
+        room = 0 if relapsed else max((stage.max_concurrent or len(members)) - len(unhealthy), 0)
         if waiting[:room] and self._waits.are_synced(well):
             running = {**progress.running, **dict.fromkeys(waiting[:room], progress.target)}
             progress = replace(progress, running=running, started=stage.name, progressed_at=now, soaking=False)
-            return progress, _progressing(f"{stage} waits for {', '.join(sorted([*unwell, *waiting[:room]]))}")
-        if unwell or not members:
-            return self._against_deadline(stage, unwell, progress)
+            return progress, _progressing(f"{stage} waits for {', '.join(sorted([*unhealthy, *waiting[:room]]))}")
+        if unhealthy or not members:
+            return self._against_deadline(stage, unhealthy, progress)
         if waiting:
             return progress, _progressing(f"{stage} waits for a fresh look at {', '.join(well)}")
         soaked = max(_health_since(copies[name]) for name in members) + stage.soak
@@ -86,36 +88,38 @@ class Stages:
         controls = self._binding.controls
         if controls.paused:
             return _progressing(f"it is paused at {stage}", _PAUSED)
-        if suspended := [name for name in members if self._binding.terms.suspends(name)]:
+        if suspended := [name for name in members if self._binding.policy_spec.suspends(name)]:
             return _progressing(f"{stage} waits while dispatching to {', '.join(suspended)} is suspended", _PAUSED)
         approved = stage.name in controls.approvals_for(progress)
         if stage.manual and not approved and progress.started != stage.name:
             return _progressing(f"{stage} waits for approval", _AWAITING_APPROVAL)
         return None
 
-    def _copy(self, cluster: str, progress: Progress) -> Copy:
+    def _copy(self, cluster: str, progress: Progress) -> MemberStatus:
         work = self._workload.works.get(cluster)
         if work and work.revision == progress.target:
-            return copy_on(cluster, self._workload, self._world, work.template_digest)
+            return member_status(cluster, self._workload, self._snapshot, work.template_digest)
         # If the revision cannot be rendered for this cluster, the last pass has said why.
         entries = dig(self._binding.stored, "status", "aggregatedStatus", default=())
         told = next((entry.get("appliedMessage") for entry in entries if entry["clusterName"] == cluster), None)
-        return copy_on(cluster, self._workload, self._world, None, told or "it has not been given the new revision")
+        return member_status(
+            cluster, self._workload, self._snapshot, None, told or "it has not been given the new revision"
+        )
 
     def _against_deadline(
-        self, stage: Stage, unwell: dict[str, Copy], progress: Progress
+        self, stage: Stage, unhealthy: dict[str, MemberStatus], progress: Progress
     ) -> tuple[Progress, Condition]:
-        began = parse_time(progress.progressed_at) or self._world.now
+        began = parse_time(progress.progressed_at) or self._snapshot.now
         if progress.soaking:
             began += stage.soak
         else:
             # A member's time runs from when it got the revision, which a stopped engine may have put off.
-            began = max(began, min(map(self._trying_since, unwell.values()), default=0))
+            began = max(began, min(map(self._trying_since, unhealthy.values()), default=0))
         due = began + self._strategy.deadline
-        if not (self._waits.has_passed(due) and self._is_confirmed(unwell, due)):
-            awaited = ", ".join(sorted(unwell)) or "a cluster, having lost those that it had"
+        if not (self._waits.has_passed(due) and self._is_confirmed(unhealthy, due)):
+            awaited = ", ".join(sorted(unhealthy)) or "a cluster, having lost those that it had"
             return progress, _progressing(f"{stage} waits for {awaited}")
-        causes = "; ".join(f"{name}: {why_not_healthy(copy)}" for name, copy in sorted(unwell.items()))
+        causes = "; ".join(f"{name}: {why_not_healthy(copy)}" for name, copy in sorted(unhealthy.items()))
         failure = f"{stage} was not healthy within {self._strategy.deadline} s ({causes or 'it lost its clusters'})"
         if self._strategy.rolls_back and progress.stable in self._workload.revisions:
             progress = replace(progress, phase=Phase.ROLLED_BACK, running={}, failure=f"rolled back: {failure}")
@@ -123,43 +127,43 @@ class Stages:
             progress = replace(progress, phase=Phase.HALTED, failure=f"halted: {failure}")
         return progress, _ended(progress)
 
-    def _trying_since(self, copy: Copy) -> float:
+    def _trying_since(self, copy: MemberStatus) -> float:
         work = self._workload.works.get(copy.cluster)
         if copy.reachable and work and work.outcome is None:
-            return self._world.now  # Its Work is on the way to the member.
+            return self._snapshot.now  # Its Work is on the way to the member.
         return _health_since(copy) if copy.current and copy.health is Health.UNHEALTHY else 0
 
-    def _is_confirmed(self, unwell: dict[str, Copy], due: float) -> bool:
-        clusters = self._world.clusters
-        down = [name for name, copy in unwell.items() if not copy.reachable]
+    def _is_confirmed(self, unhealthy: dict[str, MemberStatus], due: float) -> bool:
+        clusters = self._snapshot.clusters
+        down = [name for name, copy in unhealthy.items() if not copy.reachable]
         stale = [name for name in down if not self._waits.is_fresh(name, clusters[name].observations.probed, due)]
-        return self._waits.are_synced([name for name in unwell if name not in down], due) and not stale
+        return self._waits.are_synced([name for name in unhealthy if name not in down], due) and not stale
 
 
-def members_by_stage(strategy: Strategy, binding: Binding, world: World) -> dict[Stage, list[str]]:
+def members_by_stage(strategy: RolloutStrategy, binding: Binding, snapshot: Snapshot) -> dict[Stage, list[str]]:
     members: dict[Stage, list[str]] = {stage: [] for stage in strategy.stages}
-    for name in sorted(binding.targets & world.clusters.keys()):
-        members[_stage_of(world.clusters[name], strategy)].append(name)
+    for name in sorted(binding.targets & snapshot.clusters.keys()):
+        members[_stage_of(snapshot.clusters[name], strategy)].append(name)
     return members
 
 
-def idle_stages(strategy: Strategy, world: World) -> Iterator[str]:
+def idle_stages(strategy: RolloutStrategy, snapshot: Snapshot) -> Iterator[str]:
     """Warnings. A slip in a stage's clusters would otherwise skip its trial, or its approval, without a word."""
-    used = {_stage_of(cluster, strategy).name for cluster in world.clusters.values()}
+    used = {_stage_of(cluster, strategy).name for cluster in snapshot.clusters.values()}
     for stage in strategy.stages[:-1]:
         if stage.name not in used:
             yield f"the rollout's {stage} is skipped: it matches no member, or only those of earlier stages"
 
 
-def _stage_of(cluster: Cluster, strategy: Strategy) -> Stage:
+def _stage_of(cluster: Cluster, strategy: RolloutStrategy) -> Stage:
     return next(stage for stage in strategy.stages if stage.clusters.matches(cluster))
 
 
-def waits_for_people(condition: Condition | None) -> bool:
+def needs_manual_action(condition: Condition | None) -> bool:
     return condition is not None and condition.reason in (_PAUSED, _AWAITING_APPROVAL)
 
 
-def _health_since(copy: Copy) -> float:
+def _health_since(copy: MemberStatus) -> float:
     return (parse_time(copy.report.health_since) if copy.report else None) or 0
 
 
