@@ -62,7 +62,14 @@ class Engine:
             is_measuring=lambda: self.members.is_measuring(),
             has_backlog=lambda kind: self.workload_controller.queue.has_backlog(kind),
         )
-        self.lease = LeaderElector(hub, names.HUB_LEASE, self.context.holder, self._lease_acquired, self._lease_resumed)
+        self.lease = LeaderElector(
+            hub,
+            names.HUB_LEASE,
+            self.context.holder,
+            self._lease_acquired,
+            self._lease_resumed,
+            timings=self.context.settings.lease_timings,
+        )
         self.workload_controller: WorkloadController = WorkloadController(
             self.context, self.lease, _templates(self.context, identity)
         )

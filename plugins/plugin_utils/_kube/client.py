@@ -225,15 +225,18 @@ class Client:
 
     async def send(self, request: Request) -> Reply:
         async with self._slots:
-            return await (self._write(request) if request.is_write else self.transport.send(request))
+            return await (self.write(request) if request.is_write else self.transport.send(request))
 
     def path(self, resource: Resource, namespace: str) -> str:
         root = "/apis" if "/" in resource.api_version else "/api"
         scope = f"/namespaces/{self._segment(namespace)}" if resource.namespaced and namespace else ""
         return f"{root}/{quote(resource.api_version)}{scope}/{self._segment(resource.plural)}"
 
-    async def _write(self, request: Request) -> Reply:
-        """Everything that can change the server passes through here. A dry run does not."""
+    async def write(self, request: Request) -> Reply:
+        """The hook for writes: wrap it to see, delay or fail every request that can change the server.
+
+        A dry run does not come here. Fences are checked inside it. To make a request, call `send`.
+        """
         return await self.transport.send(request, self._check_fences)
 
     def _check_fences(self) -> None:

@@ -7,6 +7,7 @@ import contextlib
 import math
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._api import names
@@ -20,13 +21,22 @@ from .._kube.errors import Conflict, KubeError, NotFound
 from .holder_identity import has_died
 
 LEASE_DURATION_SECONDS = 15
-_RENEW_INTERVAL_SECONDS = 4.0
-# The holder stops writing this long after its last renewal began, well before another may take over.
-_RENEW_DEADLINE_SECONDS = 10.0
-_RETRY_SECONDS = 1.0
-# Every holder that is alive renews within this time.
-_MAX_RENEWAL_GAP_SECONDS = _RENEW_INTERVAL_SECONDS + 1
 _POLL_SECONDS = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class LeaseTimings:
+    """How often a Lease is renewed and tried for, in seconds."""
+
+    renew_interval: float = 4.0
+    renew_deadline: float = 10.0
+    """The holder stops writing this long after its last renewal began, well before another may take over."""
+    retry_period: float = 1.0
+
+
+DEFAULT_TIMINGS = LeaseTimings()
+# Every holder that is alive renews within this time.
+_MAX_RENEWAL_GAP_SECONDS = DEFAULT_TIMINGS.renew_interval + 1
 
 
 class NotLeader(FlotillaError):
@@ -127,8 +137,11 @@ class LeaderElector:
         identity: str,
         on_acquired: Callable[[], None],
         on_resumed: Callable[[], None] | None = None,
+        *,
+        timings: LeaseTimings = DEFAULT_TIMINGS,
     ) -> None:
         self.name = name
+        self._timings = timings
         self.error: KubeError | None = None
         self.tried = asyncio.Event()
         self._client = client.urgent()
@@ -172,14 +185,15 @@ class LeaderElector:
                     await self._release()
                 self.tried.set()
                 # From the start of a renewal, so that a slow one does not use up the time for the next.
-                await asyncio.sleep(began + _RENEW_INTERVAL_SECONDS - time.monotonic() if renewed else _RETRY_SECONDS)
+                until_renewal = began + self._timings.renew_interval - time.monotonic()
+                await asyncio.sleep(until_renewal if renewed else self._timings.retry_period)
         finally:
             await self._release()
 
     async def _try(self) -> bool:
         began = time.monotonic()
         try:
-            async with asyncio.timeout(_RENEW_INTERVAL_SECONDS):
+            async with asyncio.timeout(self._timings.renew_interval):
                 if not self.held and not await self._is_free():
                     return False
                 self._may_be_ours = True
@@ -193,7 +207,7 @@ class LeaderElector:
         except TimeoutError:
             return False
         was_held = self.held
-        self._valid_until, self.error = began + _RENEW_DEADLINE_SECONDS, None
+        self._valid_until, self.error = began + self._timings.renew_deadline, None
         last_acquired_at, self._acquired_at = self._acquired_at, dig(self._stored, "spec", "acquireTime")
         if self._acquired_at != last_acquired_at:
             self._on_acquired()

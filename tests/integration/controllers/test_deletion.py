@@ -96,7 +96,7 @@ def test_a_copy_that_lost_its_mark_or_was_replaced_is_not_deleted(hub, namespace
 def test_an_object_that_replaces_the_copy_at_the_last_moment_is_not_deleted(hub, namespace, monkeypatch):
     settings = config_map(namespace)
     place(hub, settings)
-    write, strangers = Client._write, []
+    write, strangers = Client.write, []
 
     async def write_after_a_stranger(client, request):
         if request.method == "DELETE" and request.path.endswith("/configmaps/settings") and not strangers:
@@ -104,7 +104,7 @@ def test_an_object_that_replaces_the_copy_at_the_last_moment_is_not_deleted(hub,
             strangers.append(hub["member1"].create(settings))
         return await write(client, request)
 
-    monkeypatch.setattr(Client, "_write", write_after_a_stranger)
+    monkeypatch.setattr(Client, "write", write_after_a_stranger)
     hub.server.delete(settings)
     hub.converge()
 

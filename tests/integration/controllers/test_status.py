@@ -216,7 +216,7 @@ def test_status_is_rebuilt_from_the_present_targets_also_when_there_are_none(hub
 
 
 def test_health_is_computed_afresh_when_a_status_write_is_retried(hub, widgets, monkeypatch):
-    widget, write, refused = widgets.new(), Client._write, []
+    widget, write, refused = widgets.new(), Client.write, []
 
     async def write_but_lose_bad_news(client, request):
         if "/works/" in request.path and "Unhealthy" in str(request.body):
@@ -227,7 +227,7 @@ def test_health_is_computed_afresh_when_a_status_write_is_retried(hub, widgets, 
         return await write(client, request)
 
     hub.apply(widgets.scripts(**PHASE_SCRIPTS), policy(widget, on("member1")), widget)
-    monkeypatch.setattr(Client, "_write", write_but_lose_bad_news)
+    monkeypatch.setattr(Client, "write", write_but_lose_bad_news)
     with hub.reconciler() as reconciler:
         until(lambda: hub.is_healthy(widget), "the present health arrives")
         reconciler.settle()

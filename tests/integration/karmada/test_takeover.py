@@ -31,7 +31,7 @@ class Killer:
 
     def __init__(self, monkeypatch):
         self.sorts = set()
-        write = Client._write
+        write = Client.write
 
         async def write_until_killed(client, request):
             async with self._one_at_a_time:
@@ -45,7 +45,7 @@ class Killer:
                     raise Killed
                 return reply
 
-        monkeypatch.setattr(Client, "_write", write_until_killed)
+        monkeypatch.setattr(Client, "write", write_until_killed)
 
     @staticmethod
     def _resource(request):

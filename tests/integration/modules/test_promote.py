@@ -325,7 +325,7 @@ def test_a_pull_members_object_is_read_through_a_kubeconfig_and_adopted_by_its_a
 
 def test_a_promotion_that_is_cut_short_after_any_write_is_finished_by_the_next(hub, namespace, monkeypatch):
     def cut_short(web, writes):
-        made, write = itertools.count(), Client._write
+        made, write = itertools.count(), Client.write
 
         async def write_or_die(client, request):
             if next(made) >= writes:
@@ -333,7 +333,7 @@ def test_a_promotion_that_is_cut_short_after_any_write_is_finished_by_the_next(h
             return await write(client, request)
 
         with monkeypatch.context() as patches:
-            patches.setattr(Client, "_write", write_or_die)
+            patches.setattr(Client, "write", write_or_die)
             return fault_in_handing_over(hub, web)
 
     member, count = hub["member1"], 8  # For each of two objects: its fields, the consent, the policy, the template.

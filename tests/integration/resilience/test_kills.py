@@ -41,7 +41,7 @@ def no_deletion_is_held(monkeypatch):
 
 
 def killed_run(hub):
-    write, begun = Client._write, Counter()
+    write, begun = Client.write, Counter()
 
     async def mortal_write(client, request):
         victim = VICTIM.search(f"{request.path} {request.body}")
@@ -57,7 +57,7 @@ def killed_run(hub):
         raise Unreachable("killed")
 
     with pytest.MonkeyPatch.context() as patches:
-        patches.setattr(Client, "_write", mortal_write)
+        patches.setattr(Client, "write", mortal_write)
         hub.converge()
     assert begun["before-write-01"], "nothing was killed"
     assert begun[VICTIMS[-1]] < MAX_WRITES, "some writes are past the last point of death"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -13,12 +14,17 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core import 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.karmada_guard import KarmadaIsRunning
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import server_clock
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
-from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime import leader_election
+from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.leader_election import (
+    LeaderElector,
+    LeaseTimings,
+    NotLeader,
+)
 from support.api import ref
 from support.examples import config_map, on, policy
 from support.waiting import until
 
 OURS = ("flotilla-hub", "flotilla-member-member1", "flotilla-member-member2", "flotilla-member-member3")
+QUICK = LeaseTimings(renew_interval=1.0, retry_period=0.1)
 
 
 def lease(name):
@@ -53,18 +59,12 @@ def hold(hub):
         hub.server.delete(lease(name))
 
 
-@pytest.fixture
-def quick_renewal(monkeypatch):
-    monkeypatch.setattr(leader_election, "_RETRY_SECONDS", 0.1)
-    monkeypatch.setattr(leader_election, "_RENEW_INTERVAL_SECONDS", 1.0)
-
-
-def test_a_second_engine_only_watches_and_takes_over_when_the_first_stops(hub, namespace, quick_renewal):
+def test_a_second_engine_only_watches_and_takes_over_when_the_first_stops(hub, namespace):
     settings = config_map(namespace)
-    first = hub.reconciler().__enter__()
+    first = hub.reconciler(lease_timings=QUICK).__enter__()
     try:
         until(lambda: holders(hub) == {identity_of(first)}, "the first holds every Lease")
-        with hub.reconciler() as second:
+        with hub.reconciler(lease_timings=QUICK) as second:
             hub.apply(policy(settings, on("member1")), settings)
             until(lambda: hub.is_healthy(settings), "the first places it")
             second.settle()
@@ -89,10 +89,10 @@ def test_a_run_beside_the_holder_waits_for_its_work_and_names_it(hub, namespace)
         assert set(hub.copies(settings)) == {"member1"}
 
 
-def test_an_engine_that_lost_its_leases_writes_nothing_until_it_has_them_back(hub, namespace, hold, quick_renewal):
+def test_an_engine_that_lost_its_leases_writes_nothing_until_it_has_them_back(hub, namespace, hold):
     drifting, added = config_map(namespace), config_map(namespace, "added")
     hub.apply(policy([drifting, added], on("member1")), drifting)
-    with hub.reconciler(clusters=frozenset({"member1"})) as reconciler:
+    with hub.reconciler(clusters=frozenset({"member1"}), lease_timings=QUICK) as reconciler:
         until(lambda: hub.is_healthy(drifting), "it is placed")
         for name in OURS[:2]:
             hold(name)
@@ -114,39 +114,44 @@ def test_an_engine_that_lost_its_leases_writes_nothing_until_it_has_them_back(hu
 
 
 def test_a_write_that_was_planned_under_a_lease_is_not_sent_after_it(hub, namespace, monkeypatch):
-    settings, write, stalled = config_map(namespace), Client._write, []
+    settings, write, stalled = config_map(namespace), Client.write, []
     hub.apply(policy(settings, on("member1")), settings)
 
     async def write_after_a_stall(client, request):
         if "/resourcebindings" in request.path and not stalled:
             with monkeypatch.context() as patches:
-                patches.setattr(leader_election.Lease, "held", False)
-                with pytest.raises(leader_election.NotHolder) as refusal:
+                patches.setattr(LeaderElector, "held", False)
+                with pytest.raises(NotLeader) as refusal:
                     await write(client, request)
             stalled.append(hub.binding(settings))
             raise refusal.value
         return await write(client, request)
 
-    monkeypatch.setattr(Client, "_write", write_after_a_stall)
+    monkeypatch.setattr(Client, "write", write_after_a_stall)
     hub.converge_until(lambda: hub.copies(settings), "it is placed by a later pass")
     assert stalled == [None]
 
 
-def test_an_engine_that_renewed_late_catches_up_without_listing_again(hub, namespace, monkeypatch, quick_renewal):
-    async def too_slow(lease):
-        raise TimeoutError
+def test_an_engine_that_renewed_late_catches_up_without_listing_again(hub, namespace, monkeypatch):
+    write = Client.write
+
+    async def too_slow_for_leases(client, request):
+        if "/leases/" in request.path:
+            raise TimeoutError
+        return await write(client, request)
 
     def is_held(engine):
         return engine.lease.held or engine.members.controllers["member1"].lease.held
 
-    monkeypatch.setattr(leader_election, "_RENEW_DEADLINE_SECONDS", 2.0)
     settings = config_map(namespace)
     hub.apply(policy(settings, on("member1")), settings)
-    with hub.reconciler(clusters=frozenset({"member1"})) as reconciler:
+    with hub.reconciler(
+        clusters=frozenset({"member1"}), lease_timings=replace(QUICK, renew_deadline=2.0)
+    ) as reconciler:
         until(lambda: hub.is_healthy(settings), "it is placed")
         recording = hub.server.record()
         with monkeypatch.context() as patches:
-            patches.setattr(leader_election.Lease, "_write", too_slow)
+            patches.setattr(Client, "write", too_slow_for_leases)
             until(lambda: not reconciler.ask(is_held), "the Leases run out")
             hub.apply(config_map(namespace, a="2"))
             until(lambda: reconciler.ask(lambda engine: engine.workload_controller.unwritten), "the edit has to wait")

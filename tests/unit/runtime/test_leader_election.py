@@ -32,14 +32,14 @@ def renewed(at, skew):
 @pytest.mark.parametrize("skew", SKEWS)
 @pytest.mark.parametrize(("age", "holder"), [(0, "far"), (14, "far"), (17, ""), (20, "")])
 def test_a_lease_is_judged_at_first_sight_by_the_hubs_own_stamp(clock, skew, age, holder):
-    lease_observer = leader_election.Sightings(lambda: EPOCH + age)
+    lease_observer = leader_election.LeaseObserver(lambda: EPOCH + age)
     lease_observer.note("it", renewed(0, skew))
     assert lease_observer.holder("it") == holder
 
 
 @pytest.mark.parametrize("skew", SKEWS)
 def test_once_watched_it_lasts_from_its_last_change_even_if_the_hubs_clock_jumps(clock, skew):
-    lease_observer = leader_election.Sightings(lambda: EPOCH + 1000 * clock.elapsed)
+    lease_observer = leader_election.LeaseObserver(lambda: EPOCH + 1000 * clock.elapsed)
     for clock.elapsed in (0, 4, 8):
         lease_observer.note("it", renewed(clock.elapsed, skew))
     holders = []
@@ -50,6 +50,6 @@ def test_once_watched_it_lasts_from_its_last_change_even_if_the_hubs_clock_jumps
 
 
 def test_a_holder_whose_own_time_is_current_gets_one_chance_to_renew(clock):
-    lease_observer = leader_election.Sightings(lambda: EPOCH + 600)
+    lease_observer = leader_election.LeaseObserver(lambda: EPOCH + 600)
     lease_observer.note("it", renewed(0, 600))
     assert [lease_observer.holder("it") for clock.elapsed in (4.5, 5.5)] == ["far", ""]

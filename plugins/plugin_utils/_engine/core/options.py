@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from ..._api.objects import ObjectKey
 from ..._fleet.member_credentials import MemberCredentials
 from ..._kube.client import Client
+from ..._runtime.leader_election import DEFAULT_TIMINGS, LeaseTimings
 
 
 def _local_time() -> float:
@@ -36,6 +37,7 @@ class EngineOptions:
     remove_residuals: bool = False
     deletable: frozenset[tuple[str, ObjectKey]] | None = None
     """If set, the only objects that this run may delete on members, each with its cluster."""
+    lease_timings: LeaseTimings = DEFAULT_TIMINGS
     clock: Callable[[], float] = _local_time
     """The time that is stored on the hub, and that timers are judged by. Unless one is given, it is the hub's."""
 

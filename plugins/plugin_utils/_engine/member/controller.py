@@ -39,7 +39,12 @@ class MemberController:
             self._pass, width=_WORKERS, lane_of=self._lane_of, expects_edits=context.has_backlog
         )
         self.lease = LeaderElector(
-            context.hub, names.member_lease(name), context.holder, self._lease_acquired, self.resume
+            context.hub,
+            names.member_lease(name),
+            context.holder,
+            self._lease_acquired,
+            self.resume,
+            timings=context.settings.lease_timings,
         )
         self.monitor = ClusterStatusController(name, context, self.lease, self)
         self.recovery = ResidualScanner(name, context, self.lease, lambda: self._link if self.connected else None)
