@@ -217,16 +217,16 @@ class GeneratedHub:
         self.put(binding | {"spec": spec | self.random.choice(forgeries)})
 
     def planner(self, lua, now=NOW):
-        return self.forecaster(lua, now)()
+        return self.planner_factory(lua, now)()
 
-    def forecaster(self, lua, now=NOW):
-        """Reads the hub as check mode does. Each call of the result starts a forecast from that."""
+    def planner_factory(self, lua, now=NOW):
+        """Reads the hub as check mode does. Each call of the result starts a planner from that."""
         listed = {key: obj for key, obj in self.objects.items() if key.kind != resources.WRAPPER.kind}
         objects, coverage = asyncio.run(_with_wrapped_templates(_Reads(self.objects), listed))
         return lambda: OfflinePlanner(objects.values(), lua, now, coverage)
 
     def engine_plans(self, lua):
-        """The plans of a hub half without the Lease, and the keys whose passes failed."""
+        """The plans of a workload controller without the Lease, and the keys whose reconciles failed."""
         return asyncio.run(self._run_engine(lua))
 
     async def _run_engine(self, lua):

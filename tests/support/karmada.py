@@ -155,7 +155,7 @@ class Karmada:
             else:
                 self._store(self._as_sent_now(obj))
 
-    def play_back_troubles(self):
+    def play_back_failures(self):
         """A status that stayed behind, a release that failed everywhere, and two deletions during an outage."""
         self.play_back("troubled")
         self["member1"].merge(self.named("Widget", "report"), {"status": {"phase": "Ready"}}, "status")

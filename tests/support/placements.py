@@ -14,7 +14,7 @@ def in_turn(*clusters):
     return {"clusterAffinities": [{"affinityName": name, "clusterNames": [name]} for name in clusters]}
 
 
-def patient(seconds, key=NOT_READY):
+def tolerating(seconds, key=NOT_READY):
     toleration = {"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds}
     return {"clusterTolerations": [toleration]}
 

@@ -72,7 +72,7 @@ class Proxy:
         """The open connections deliver one more request, and break when the server answers."""
         self._for_each_link(lambda link: setattr(link, "cut_at_reply", True))
 
-    def lifecycle(self):
+    def silence(self):
         """The open connections stay open, but carry nothing ever again. New ones work."""
         self._for_each_link(lambda link: setattr(link, "silent", True))
 

@@ -14,16 +14,16 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.member.wor
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import OfflinePlanner
 from support.api import ref
 
-_PASSES = 8
+_RECONCILES = 8
 
 
 class Tabletop:
-    """One workload on the members a, b and c. Change `down`, `sick` and the like, and then `run`."""
+    """One workload on the members a, b and c. Change `down`, `unhealthy` and the like, and then `run`."""
 
     def __init__(self, template, policy, *others):
         self.template, self.policy, self.others = template, policy, list(others)
         self.now = self._began = 1_800_000_000
-        self.down, self.sick, self.finished, self.unprobed = set(), set(), set(), set()
+        self.down, self.unhealthy, self.finished, self.unprobed = set(), set(), set(), set()
         self.failing_probes = set()
         """Their probes fail, and `Ready` does not say so yet."""
         self.refusing = set()
@@ -43,7 +43,7 @@ class Tabletop:
             self._began = self.now
         for name in self.clusters.keys() - self.unprobed:
             self._probe(name)
-        for _pass in range(_PASSES):
+        for _reconcile in range(_RECONCILES):
             self._report()
             self._step()
         return dict(self.plan.binding.clusters)
@@ -83,7 +83,9 @@ class Tabletop:
             if work.withdrawal:
                 self._health.pop(name, None)
                 continue
-            health = Health.UNHEALTHY if name in self.sick or self.image_in(work) in self.bad_images else Health.HEALTHY
+            health = (
+                Health.UNHEALTHY if name in self.unhealthy or self.image_in(work) in self.bad_images else Health.HEALTHY
+            )
             if self._health.get(name, ())[:2] != (health, work.manifests):
                 self._health[name] = (health, work.manifests, format_micro_time(self.now))
             report = Report(

@@ -222,7 +222,7 @@ async def test_a_hanging_server_takes_only_its_own_slots(client, proxy):
 async def test_after_one_timeout_no_silent_connection_is_used_again(proxy):
     async with client_for(proxy.kubeconfig()) as client:
         await asyncio.gather(*(client.request("GET", "/version") for _ in range(4)))
-        proxy.lifecycle()
+        proxy.silence()
         with pytest.raises(errors.Unreachable, match=r"^east: .*timed out"):
             await client.request("GET", "/version", timeout=0.3)
         assert await client.request("GET", "/livez") == "ok"
@@ -231,7 +231,7 @@ async def test_after_one_timeout_no_silent_connection_is_used_again(proxy):
 async def test_reset_drops_idle_connections(proxy):
     async with client_for(proxy.kubeconfig()) as client:
         await client.request("GET", "/version")
-        proxy.lifecycle()
+        proxy.silence()
         await client.reset()
         assert await client.request("GET", "/livez") == "ok"
 

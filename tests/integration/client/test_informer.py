@@ -156,7 +156,7 @@ async def test_removing_the_last_finalizer_removes_the_object(listener, bare_ser
 
 async def test_a_reply_outside_the_selector_is_not_kept(listener, proxy, put, catch_up):
     proxy.hang()
-    listener.cache.remember(put("stranger", "1", {"foreign": "yes"}))
+    listener.cache.remember(put("unmanaged", "1", {"foreign": "yes"}))
     listener.cache.remember(put("a", "1"))
     listener.cache.remember(put("a", "2", {"foreign": "yes"}))
     assert await catch_up() == [("a", "1"), ("a", None)]
@@ -214,7 +214,7 @@ async def test_short_watches_resume_without_a_list_until_one_falls_silent(bare_s
     async with listening(proxy.kubeconfig(), namespace=namespace, timing=WatchTiming(1, grace=3)) as listener:
         await eventually(lambda: recording.count(verb="watch", namespace=namespace) >= 3, "the watch is renewed")
         assert listener.states == [(True, None)]
-        proxy.lifecycle()
+        proxy.silence()
         put("a", "1")
         await listener.hears("a", "1")
         assert listener.states == [(True, None), (False, errors.Unreachable), (True, None)]

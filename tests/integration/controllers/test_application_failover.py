@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from support.examples import NEVER_READY, config_map, deployment, policy, weighted
-from support.placements import application_failover, in_turn, mounting, override, patient, shares, told, uids
+from support.placements import application_failover, in_turn, mounting, override, shares, told, tolerating, uids
 from support.waiting import until
 
 # Long enough for a healthy pod to start on a busy machine, since starting counts as unhealthy.
 AGES = 3600
 
 
-def sick_on(template, cluster):
+def unhealthy_on(template, cluster):
     return override(template, "/spec/template/metadata/annotations", NEVER_READY, cluster)
 
 
@@ -25,14 +25,14 @@ def test_a_release_that_is_bad_everywhere_is_not_evicted_and_its_fix_is_healthy(
     settings = config_map(namespace)
     web = release("web:bad", pod_annotations=NEVER_READY)
     policy_spec = application_failover(1, purgeMode="Graciously") | {"conflictResolution": "Overwrite"}
-    hub.apply(policy(web, weighted(member1=1, member2=1) | patient(30), **policy_spec), settings, web)
+    hub.apply(policy(web, weighted(member1=1, member2=1) | tolerating(30), **policy_spec), settings, web)
     eventually(lambda: "nowhere to go" in told(hub, web, "FailoverBlocked").get("message", ""), "it says why it stays")
     before = uids(hub, web, settings)
     assert (hub.replicas(web), tasks(hub, web)) == ({"member1": 1, "member2": 1}, [])
     assert (told(hub, web, "Scheduled")["status"], told(hub, web, "Healthy")["status"]) == ("True", "False")
 
     policy_spec["failover"]["application"]["decisionConditions"]["tolerationSeconds"] = AGES
-    hub.apply(release("web:fixed"), policy(web, weighted(member1=1, member2=1) | patient(30), **policy_spec))
+    hub.apply(release("web:fixed"), policy(web, weighted(member1=1, member2=1) | tolerating(30), **policy_spec))
     eventually(lambda: hub.is_healthy(web), "the fix is healthy")
     assert (told(hub, web, "Scheduled")["status"], told(hub, web, "FailoverBlocked")) == ("True", {})
     assert uids(hub, web, settings) == before
@@ -43,7 +43,7 @@ def test_an_unhealthy_copy_is_replaced_with_its_dependencies_and_its_state(hub, 
     web = deployment(namespace, replicas=1, volumes=mounting(settings))
     state = {"rules": [{"aliasLabelName": "example.com/was", "jsonPath": "{.replicas}"}]}
     policy_spec = application_failover(1, statePreservation=state)
-    hub.apply(sick_on(web, "member1"), policy(web, in_turn("member1", "member2"), **policy_spec), settings, web)
+    hub.apply(unhealthy_on(web, "member1"), policy(web, in_turn("member1", "member2"), **policy_spec), settings, web)
 
     eventually(lambda: set(hub.copies(web)) == set(hub.copies(settings)) == {"member2"}, "it has moved")
     assert hub.is_healthy(web)
@@ -83,10 +83,10 @@ def test_the_purge_mode_says_when_the_old_copy_goes(hub, namespace, live):
     at_once, never = deployment(namespace, "at-once", 1), deployment(namespace, "never", 1)
     for web, mode in [(at_once, "Immediately"), (never, "Never")]:
         name = web["metadata"]["name"]
-        sick = sick_on(web, "member1")
-        sick["metadata"]["name"] = name
+        unhealthy = unhealthy_on(web, "member1")
+        unhealthy["metadata"]["name"] = name
         hub.apply(
-            sick, policy(web, in_turn("member1", "member2"), name, **application_failover(1, purgeMode=mode)), web
+            unhealthy, policy(web, in_turn("member1", "member2"), name, **application_failover(1, purgeMode=mode)), web
         )
 
     def have_moved():

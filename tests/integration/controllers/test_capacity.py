@@ -49,7 +49,7 @@ def test_each_decision_counts_against_real_capacity_from_one_short_run_to_the_ne
     seats(member1=4)
     hub["member1"].create_namespace(namespace)
     hub["member1"].apply(seated(namespace, "theirs"))
-    until(lambda: hub["member1"].list("v1", "Pod", namespace), "a stranger's pod takes a seat")
+    until(lambda: hub["member1"].list("v1", "Pod", namespace), "an unmanaged pod takes a seat")
     workloads = [seated(namespace, f"web-{number}") for number in range(5)]
     hub.apply(policy(workloads, BY_ROOM))
 

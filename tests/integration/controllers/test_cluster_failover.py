@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from support.api import ref
 from support.examples import POLICY_API, condition, config_map, deployment, on, policy, weighted
-from support.placements import NOT_READY, in_turn, job, mounting, patient, shares, told, uids
+from support.placements import NOT_READY, in_turn, job, mounting, shares, told, tolerating, uids
 from support.playbooks import run_tasks
 
 GRACEFULLY = {"cluster": {"purgeMode": "Gracefully"}}
@@ -69,7 +69,7 @@ def test_a_wait_succeeds_after_a_failover_while_the_member_is_still_down(hub, na
 
 def test_when_the_backup_fails_too_the_workload_returns_to_the_primary(hub, namespace, live):
     settings = config_map(namespace)
-    hub.apply(policy(settings, in_turn("member1", "member2") | patient(1)), settings)
+    hub.apply(policy(settings, in_turn("member1", "member2") | tolerating(1)), settings)
     live(lambda: hub.copies(settings), "it is placed")
 
     for down, other in [("member1", "member2"), ("member2", "member1")]:
@@ -91,7 +91,7 @@ def test_a_toleration_counts_across_short_runs_but_evicts_only_a_member_that_is_
             "taints": [{"key": "example.com/down", "effect": "NoExecute"}],
         }
     }
-    hub.apply(tainting, policy(settings, in_turn("member1", "member2") | patient(300, key="")), settings)
+    hub.apply(tainting, policy(settings, in_turn("member1", "member2") | tolerating(300, key="")), settings)
     hub.converge()
 
     with hub.outage("member1"):

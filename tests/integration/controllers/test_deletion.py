@@ -201,22 +201,22 @@ def test_deleting_a_namespace_on_the_hub_removes_its_copies_but_not_the_members_
     assert hub["member1"].get(itself)["status"]["phase"] == "Active"
 
 
-def test_precious_kinds_are_released_by_a_move_and_taken_back_by_the_next(hub, namespace):
+def test_protected_kinds_are_released_by_a_move_and_taken_back_by_the_next(hub, namespace):
     storage = {"accessModes": ["ReadWriteOnce"], "storageClassName": namespace}
     claim = ref("v1", "PersistentVolumeClaim", "data", namespace)
     claim["spec"] = storage | {"resources": {"requests": {"storage": "2Gi"}}}
     volume = ref("v1", "PersistentVolume", namespace)
     volume["spec"] = storage | {"capacity": {"storage": "1Gi"}, "hostPath": {"path": "/data"}}
-    precious = [ref("v1", "Namespace", namespace), volume, definition(f"{namespace}.example.com"), claim]
+    protected = [ref("v1", "Namespace", namespace), volume, definition(f"{namespace}.example.com"), claim]
 
     def move_to(cluster):
-        hub.apply(policy(precious, on(cluster)))
+        hub.apply(policy(protected, on(cluster)))
         assert hub.converge().pending == []
-        copies = list(map(hub["member1"].get, precious))
+        copies = list(map(hub["member1"].get, protected))
         assert not any("deletionTimestamp" in copy["metadata"] for copy in copies)
         return list(map(uid, copies)), set(map(is_marked, copies))
 
-    hub.apply(*precious)
+    hub.apply(*protected)
     try:
         uids, marked = move_to("member1")
         assert marked == {True}
@@ -224,7 +224,7 @@ def test_precious_kinds_are_released_by_a_move_and_taken_back_by_the_next(hub, n
         assert move_to("member1") == (uids, {True})
     finally:
         for server in (hub.server, hub["member1"], hub["member2"]):
-            for obj in precious[1:]:
+            for obj in protected[1:]:
                 server.delete(obj)
 
 
@@ -240,7 +240,7 @@ def test_a_preserved_copy_outlives_its_template_and_policy_without_the_mark(hub,
     assert (uid(kept), is_marked(kept), hub.binding(settings), hub.works(settings)) == (uid(copy), False, None, {})
 
 
-def test_a_hand_made_work_takes_what_it_dropped_and_what_it_held_with_it(hub, namespace):
+def test_a_standalone_work_takes_what_it_dropped_and_what_it_held_with_it(hub, namespace):
     first, second, third, fourth = manifests = [config_map(namespace, name) for name in ("a", "b", "c", "d")]
 
     def present():

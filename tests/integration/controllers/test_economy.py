@@ -73,7 +73,7 @@ def test_probes_and_a_change_of_capacity_plan_nothing_again(hub, namespace):
         assert reconciler.ask(plans)[0] is before
 
 
-def test_our_own_status_costs_no_further_pass_and_anothers_is_put_right(hub, namespace):
+def test_our_own_status_costs_no_further_reconcile_and_anothers_is_put_right(hub, namespace):
     def planned_from(engine):
         (plan,) = engine.workload_controller.plans.values()
         return plan.workload.binding.stored

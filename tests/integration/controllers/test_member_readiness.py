@@ -1,4 +1,4 @@
-"""When a member counts as ready, and that its troubles stay its own."""
+"""When a member counts as ready, and that its failures stay its own."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def test_ready_flips_only_after_the_threshold_in_either_direction(hub):
         assert seconds_until(ready=True) >= 2
 
 
-def test_short_runs_add_up_to_the_threshold_and_a_blip_starts_it_afresh(hub):
+def test_short_runs_add_up_to_the_threshold_and_a_blip_restarts_it(hub):
     with hub.outage("member3"):
         glance(hub, changing=True)
     hub.clock.skip(500)

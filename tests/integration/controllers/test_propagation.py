@@ -74,7 +74,7 @@ def test_drift_is_repaired_and_a_members_own_field_stays(hub, namespace):
         until(lambda: (copy := hub["member1"].get(web)) and copy["metadata"]["uid"] != uid, "the copy is made again")
 
 
-def test_a_strangers_object_is_neither_changed_nor_deleted(hub, namespace):
+def test_an_unmanaged_object_is_neither_changed_nor_deleted(hub, namespace):
     settings = config_map(namespace, a="ours")
     hub["member1"].create_namespace(namespace)
     theirs = hub["member1"].apply(config_map(namespace, a="theirs"))

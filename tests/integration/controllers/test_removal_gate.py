@@ -15,7 +15,7 @@ def is_there(copy):
     return copy is not None and "deletionTimestamp" not in copy["metadata"]
 
 
-def test_the_last_live_copy_survives_a_slip_in_a_label_that_no_probe_has_caught_up_with(hub, namespace):
+def test_the_last_live_copy_survives_a_typo_in_a_label_that_no_probe_has_caught_up_with(hub, namespace):
     settings = config_map(namespace)
     for name in ("member1", "member2"):
         hub.server.merge(hub.cluster(name), {"metadata": {"labels": {"env": "prod"}}})
@@ -100,8 +100,8 @@ def test_a_drain_names_what_it_removes_with_no_successor_and_keeps_add_ons(hub, 
         cluster(state="joined"),
     ]
     run = run_tasks(tasks, tmp_path, hub=hub.kubeconfig).succeeded()
-    _deployed, foreseen, drained, rejoined = run
-    for result in (foreseen, drained):
+    _deployed, previewed, drained, rejoined = run
+    for result in (previewed, drained):
         assert (names_in(result, "without_successor"), names_in(result, "staying")) == (["everywhere"], ["add-on"])
     assert f"ConfigMap {namespace}/everywhere" in run.output
     assert (drained["remaining"], rejoined["changed"], rejoined["cluster"]["state"]) == ([], False, "drained")

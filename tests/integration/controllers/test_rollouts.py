@@ -109,14 +109,14 @@ def test_playbooks_approve_follow_and_roll_back(hub, namespace, tmp_path):
         tmp_path,
         hub=hub.kubeconfig,
     )
-    _first, _second, waiting, misspelt, foreseen, approved, bad, too_late, back, again = run
+    _first, _second, waiting, misspelt, previewed, approved, bad, too_late, back, again = run
 
     assert (waiting["phase"], waiting["changed"]) == ("AwaitingApproval", False)
     assert {name: copy["revision"] for name, copy in waiting["clusters"].items()} == dict(
         zip(MEMBERS, (2, 1, 1), strict=True)
     )
     assert misspelt["failed"] and "did you mean second" in misspelt["msg"].lower()
-    assert foreseen["changed"] and [change["cluster"] for change in foreseen["changes"]] == ["member2", "member3"]
+    assert previewed["changed"] and [change["cluster"] for change in previewed["changes"]] == ["member2", "member3"]
     assert (approved["changed"], approved["phase"]) == (True, "Complete")
     assert bad["failed"] and "stage canary was not healthy within 2 s" in bad["msg"]
     assert not too_late["changed"] and "so no approval counts" in run.output

@@ -29,7 +29,7 @@ def scripts(**preludes):
     }
 
 
-def complaints(hub, template):
+def errors_of(hub, template):
     conditions = (hub.binding(template) or {}).get("status", {}).get("conditions", [])
     return " ".join(condition["message"] for condition in conditions)
 
@@ -55,7 +55,7 @@ def test_adding_editing_and_deleting_a_customization_takes_effect_at_once(hub, w
         until(lambda: status_on_hub(hub, widget) == {"members": 2} and hub.is_healthy(widget), "status is scripted")
 
         hub.apply(widgets.scripts(**scripts(healthInterpretation="if obj.spec.size < 2 then return false end")))
-        until(lambda: complaints(hub, widget).count("member2: its health is unhealthy"), "the new rule is applied")
+        until(lambda: errors_of(hub, widget).count("member2: its health is unhealthy"), "the new rule is applied")
 
         hub.server.delete(widgets.scripts())
         until(lambda: sizes(hub, widget) == {"member1": 4, "member2": 4} and hub.is_healthy(widget), "defaults return")
@@ -79,12 +79,12 @@ def test_a_failing_script_shows_on_its_binding_deletes_nothing_and_clears_with_n
         break_until(time.time() + 3600)
         for field in WORKING:
             told = f"({field}), line 2: not now"
-            until(lambda field=field, told=told: told in complaints(hub, templates[field]), f"the binding says {told}")
-        assert (complaints(hub, templates["nothing"]).strip(), hub.is_healthy(templates["nothing"])) == ("", True)
+            until(lambda field=field, told=told: told in errors_of(hub, templates[field]), f"the binding says {told}")
+        assert (errors_of(hub, templates["nothing"]).strip(), hub.is_healthy(templates["nothing"])) == ("", True)
         assert not hub.is_healthy(templates["healthInterpretation"])
 
         break_until(time.time() + 3)
-        until(lambda: not any(complaints(hub, each).strip() for each in templates.values()), "the failures clear")
+        until(lambda: not any(errors_of(hub, each).strip() for each in templates.values()), "the failures clear")
     assert all(map(hub.is_healthy, templates.values()))
     assert recording.writes(resource="widgets") == []
 
@@ -96,12 +96,12 @@ def test_a_looping_script_holds_up_no_other_kind_and_no_lease(hub, namespace, wi
     hub.apply(policy([first, settings], on("member1"), by_name=False))
 
     with hub.reconciler():
-        until(lambda: "InterpretReplica" in complaints(hub, first), "the loop is stopped, and shows on the binding")
+        until(lambda: "InterpretReplica" in errors_of(hub, first), "the loop is stopped, and shows on the binding")
         hub.apply(*others, settings)
         lease = hub.server.get(HUB_LEASE)["spec"]
         until(lambda: hub.is_healthy(settings), "another kind is served")
         until(lambda: hub.server.get(HUB_LEASE)["spec"]["renewTime"] != lease["renewTime"], "the Lease is renewed")
-        assert not complaints(hub, others[-1]), "the loops are still going on"
+        assert not errors_of(hub, others[-1]), "the loops are still going on"
 
 
 def test_a_retain_that_changes_nothing_writes_nothing(hub, widgets):

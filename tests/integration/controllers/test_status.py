@@ -59,7 +59,7 @@ def test_status_converges_though_the_event_for_it_was_never_seen(hub, widgets, m
         reaches_the_hub("LostWithACutWatch")
 
         reconciler.settle()
-        proxy.lifecycle()
+        proxy.silence()
         widgets.report("member1", widget, phase="LostInASilentWatch")
         reaches_the_hub("LostInASilentWatch")
 
@@ -206,7 +206,7 @@ def test_status_is_rebuilt_from_the_present_targets_also_when_there_are_none(hub
         until(lambda: set(entries(hub, web)) == {"member1"}, "member2 has no entry")
         assert status_on_hub(hub, web)["readyReplicas"] == 2
 
-    # Without a member half, nothing clears the Work away: it must stop counting all the same.
+    # Without a member controller, nothing clears the Work away: it must stop counting all the same.
     hub.server.delete(policy(web, {}))
     hub.apply(policy(web, on("member1"), schedulerName="by-hand"))
     hub.converge()
@@ -215,7 +215,7 @@ def test_status_is_rebuilt_from_the_present_targets_also_when_there_are_none(hub
     assert (entries(hub, web), status_on_hub(hub, web).get("readyReplicas"), hub.is_healthy(web)) == ({}, None, False)
 
 
-def test_health_is_computed_afresh_when_a_status_write_is_retried(hub, widgets, monkeypatch):
+def test_health_is_computed_again_when_a_status_write_is_retried(hub, widgets, monkeypatch):
     widget, write, refused = widgets.new(), Client.write, []
 
     async def write_but_lose_bad_news(client, request):

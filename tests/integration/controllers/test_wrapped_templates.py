@@ -76,10 +76,10 @@ def test_a_hub_that_is_a_member_runs_only_what_is_placed_on_it(home, away, names
     tasks = [deploy | {"check_mode": True}, deploy, deploy, workload(secret, on=["away"]), task("audit")]
     run = run_tasks(tasks, tmp_path, "--diff", "-vvv", hub=home.kubeconfig).succeeded()
 
-    foreseen, first, second, _secret, audit = run
-    assert sorted(foreseen["hub_changes"]) == sorted(first["hub_changes"])
+    previewed, first, second, _secret, audit = run
+    assert sorted(previewed["hub_changes"]) == sorted(first["hub_changes"])
     assert first["hub_changes"].count(f"create Namespace {namespace} on hub") == 1
-    assert foreseen["change_count"] == 3
+    assert previewed["change_count"] == 3
     assert not second["changed"]
     assert audit["findings"] == []
     assert MARKER not in run.output and base64.b64encode(MARKER.encode()).decode() not in run.output

@@ -19,7 +19,7 @@ from support.playbooks import run_tasks
 
 pytestmark = pytest.mark.slow
 
-TROUBLES = {
+FAILURES = {
     ("StaleStatus", "member1", "report"),
     ("StuckBinding", None, "release"),
     ("StuckDeletion", "member2", "obsolete"),
@@ -117,22 +117,22 @@ def test_an_edit_on_a_member_is_drift_and_a_copy_of_a_copy_is_no_residual(karmad
     finally:
         member.merge(settings, {"data": settings["data"]})
         member.merge(web, {"metadata": {"labels": {"tier": "front", "local": None}}})
-    assert findings - TROUBLES == {("Drifted", "member1", "settings"), ("Drifted", "member1", "web")}
+    assert findings - FAILURES == {("Drifted", "member1", "settings"), ("Drifted", "member1", "web")}
 
 
 def test_check_mode_lists_a_takeover_even_while_karmada_holds_its_lease(karmada, tmp_path):
     task = {"flotilla.kube.hub": {"takeover": True, "allow_changes": True}}
     with present(karmada.server, lease("karmada-scheduler", time.time())), no_writes(karmada):
         tasks = [task | {"check_mode": True}, task, {"flotilla.kube.hub": {}}]
-        rehearsal, real, plain = run = run_tasks(tasks, tmp_path, "--diff", "-vvvv", hub=karmada.kubeconfig)
-    assert "delete APIService v1alpha1.cluster.karmada.io on hub" in rehearsal["changes"]
-    assert "adopt 1 Job object on member1" in rehearsal["changes"]
-    assert all(result["failed"] and "karmada-7 holds" in result["msg"] for result in (rehearsal, real))
+        dry_run, real, plain = run = run_tasks(tasks, tmp_path, "--diff", "-vvvv", hub=karmada.kubeconfig)
+    assert "delete APIService v1alpha1.cluster.karmada.io on hub" in dry_run["changes"]
+    assert "adopt 1 Job object on member1" in dry_run["changes"]
+    assert all(result["failed"] and "karmada-7 holds" in result["msg"] for result in (dry_run, real))
     assert not real["changed"]
     assert "takeover: true" in plain["msg"]
     token = karmada.server.get(ref("v1", "Secret", "member1", "karmada-cluster"))["data"]["token"]
     assert not any(text in run.output for text in (karmada["member1"].url, token, base64.b64decode(token).decode()))
-    saved = [diff["after"]["data"] for diff in rehearsal["diff"] if diff["after"].get("kind") == "Secret"]
+    saved = [diff["after"]["data"] for diff in dry_run["diff"] if diff["after"].get("kind") == "Secret"]
     assert saved == [{"cluster": "********"}] * 2
 
 
@@ -186,10 +186,10 @@ def test_a_member_that_cannot_be_reached_stops_a_takeover(karmada):
 
 
 def test_a_stale_status_a_stuck_failover_and_what_an_outage_left_are_found(karmada):
-    karmada.play_back_troubles()
+    karmada.play_back_failures()
     with no_writes(karmada):
         result = audit(karmada, recheck_after=0)
-    assert found(karmada, result) == TROUBLES
+    assert found(karmada, result) == FAILURES
     by_name = {finding["object"]["name"]: finding for finding in result["findings"]}
     assert by_name["report"]["differences"] == [{"path": "status.phase", "expected": "Ready", "actual": "Scaling"}]
     assert "in the process of eviction" in by_name["release"]["message"]

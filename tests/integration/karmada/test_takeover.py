@@ -88,7 +88,7 @@ def specs(karmada):
 def taken(sandbox, fleet, tmp_path_factory):
     """What was seen on the way, since the tests go on to change things."""
     with recorded_karmada(sandbox, fleet) as karmada:
-        karmada.play_back_troubles()
+        karmada.play_back_failures()
         karmada.server.create(REMEDY)
         karmada["member1"].merge(karmada.named("Deployment", "scaled"), {"spec": {"replicas": 3}})
         until(lambda: sum("scaled" in name for _member, name, _uid in karmada.pods()) == 3, "the member has scaled")
@@ -195,7 +195,7 @@ def test_fields_that_karmada_sent_can_be_removed(taken):
         assert "minReadySeconds" not in copy["spec"]
 
 
-def test_deleting_a_template_a_policy_or_a_hand_made_work_takes_effect(taken):
+def test_deleting_a_template_a_policy_or_a_standalone_work_takes_effect(taken):
     hub, named = taken.hub, taken.karmada.named
     role = ref("rbac.authorization.k8s.io/v1", "ClusterRole", f"{hub.namespace}:reader")
     roles = ref(POLICY_API, "ClusterPropagationPolicy", "roles")

@@ -16,7 +16,7 @@ DOCUMENTATION = """
 module: echo
 options:
   linger: {type: str, choices: [tidily, stubbornly]}
-  complaint: {type: str}
+  error: {type: str}
 extends_documentation_fragment: [flotilla.kube.hub, flotilla.kube.sources]
 """
 '''
@@ -28,11 +28,11 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._ansible.sources imp
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
 
 class ActionModule(Action):
-    constraints = Constraints(mutually_exclusive=[("linger", "complaint")])
+    constraints = Constraints(mutually_exclusive=[("linger", "error")])
 
     async def execute(self, task):
-        if task.options["complaint"]:
-            raise ExceptionGroup("", [InvalidInput(task.options["complaint"])])
+        if task.options["error"]:
+            raise ExceptionGroup("", [InvalidInput(task.options["error"])])
         if task.options["linger"]:
             await self.linger(task)
         return {"options": task.options, "objects": [manifest.body for manifest in read_sources(task)]}
@@ -93,8 +93,8 @@ def test_bad_options_and_errors_fail_cleanly_with_only_credentials_masked(projec
     tasks = [
         echo(lniger="tidily"),
         echo(linger="forever"),
-        echo(linger="tidily", complaint="both"),
-        echo(complaint="someone sent t0ken-value to apps/v1", kubeconfig=kubeconfig),
+        echo(linger="tidily", error="both"),
+        echo(error="someone sent t0ken-value to apps/v1", kubeconfig=kubeconfig),
     ]
     unknown, choice, exclusive, masked = run_tasks(tasks, project)
     assert "Unsupported parameters for echo: lniger" in unknown["msg"]

@@ -16,7 +16,7 @@ from support.plans import mounting, override
 from support.playbooks import run_tasks
 
 
-def foresee(hub, deleted=()):
+def preview_hub(hub, deleted=()):
     async def ask():
         async with client_for(hub.kubeconfig) as client:
             return await preview(client, deleted=[ObjectKey.of(obj) for obj in deleted])
@@ -24,7 +24,7 @@ def foresee(hub, deleted=()):
     return asyncio.run(ask())
 
 
-def member_scan(hub, templates):
+def member_copies(hub, templates):
     """By name and cluster: whether the copy is ours, and its content."""
     return {
         (template["metadata"]["name"], cluster): (
@@ -60,15 +60,15 @@ def test_a_preview_predicts_what_a_run_does_on_the_members(hub, namespace):
             edited = deployment(namespace, name, 2, f"web:{round_number}", **mounting(settings[name == "app-2"]))
             hub.apply(policy(app, placement, name, **policy_spec), edited)
         deleted = apps[1:] if round_number == 3 else []
-        before, foreseen = member_scan(hub, apps + settings), foresee(hub, deleted)
+        before, previewed = member_copies(hub, apps + settings), preview_hub(hub, deleted)
 
         for app in deleted:
             hub.server.delete(app)
         hub.converge()
 
-        happened = set(what_happened(before, member_scan(hub, apps + settings)))
-        assert {(change.action, change.key.name, change.cluster) for change in foreseen.changes} == happened
-        assert not foresee(hub).changed
+        happened = set(what_happened(before, member_copies(hub, apps + settings)))
+        assert {(change.action, change.key.name, change.cluster) for change in previewed.changes} == happened
+        assert not preview_hub(hub).changed
         seen |= {action for action, _name, _cluster in happened}
     assert seen == {"create", "update", "delete", "release"}
 

@@ -40,7 +40,7 @@ def promote(obj, cluster="member1", **options):
     return {"flotilla.kube.promote": {"cluster": cluster, **named, **options}}
 
 
-def fault_in_handing_over(hub, obj, cluster="member1", *, kind=None, kubeconfig=None, context=None, dependencies=True):
+def handover_error(hub, obj, cluster="member1", *, kind=None, kubeconfig=None, context=None, dependencies=True):
     """A task up to the engine's run, without Ansible's start-up. "" if it gets through."""
     access, key = MemberCredentials(kubeconfig), ObjectKey.of(obj)
 
@@ -163,9 +163,9 @@ def test_a_promoted_application_keeps_its_pods_and_then_follows_the_hub(either_h
 
     tasks = [promote(shop.web) | {"check_mode": True}, *map(promote, shop.workloads), promote(shop.web)]
     run = run_tasks(tasks, tmp_path, "--diff", "-vvvv", hub=hub.kubeconfig).succeeded()
-    foreseen, first, *_others, again = run
+    previewed, first, *_others, again = run
     assert [result["changed"] for result in run] == [True] * 6 + [False]
-    assert sorted(foreseen["changes"]) == sorted(first["changes"])
+    assert sorted(previewed["changes"]) == sorted(first["changes"])
     names = ("web", "settings", "key", "shop", "uploads")
     assert states(first) == dict.fromkeys(names, "adopted") | {"extras": "skipped"}
     assert states(again) == dict.fromkeys(names, "managed") | {"extras": "skipped"}
@@ -232,22 +232,22 @@ def test_what_would_move_change_or_be_stolen_is_refused_before_any_write(hub, na
     hub.server.delete(doomed)
     hub.converge()
 
-    recordings, fault = [hub.server.record(), member.record()], functools.partial(fault_in_handing_over, hub)
-    assert f"PropagationPolicy {namespace}/mover would not place it on member1" in fault(moved)
-    assert f"in spec.template.spec.containers[0].image; see OverridePolicy {namespace}/mirror" in fault(changed)
-    assert "differs from member1's in data.a; see the template of this name" in fault(sharing)
-    assert "differs from member1's in data.b" in fault(smaller)
-    assert fault(secret).endswith("in data.key; see the template of this name that the hub already has")
-    assert "it is not on member1, but the hub has a template of this name" in fault(lacking)
-    assert "(waiting-deployment) would also send it to member2" in fault(wanted)
-    assert "the hub's template of this name is being deleted" in fault(doomed)
-    assert "controlled by Deployment moved" in fault(replica_set)
-    assert "belongs to another hub, elsewhere" in fault(foreign)
-    assert "belongs to a Karmada control plane" in fault(karmadas)
-    assert f"Deployment {namespace}/waiting is not on member1" in fault(waiting)
-    assert "did you mean Deployment?" in fault(moved, kind="Deploymnet")
-    assert "did you mean member1?" in fault(moved, "membre1")
-    assert "which was joined" in fault(moved, kubeconfig=hub["member2"].kubeconfig, context="member2")
+    recordings, error = [hub.server.record(), member.record()], functools.partial(handover_error, hub)
+    assert f"PropagationPolicy {namespace}/mover would not place it on member1" in error(moved)
+    assert f"in spec.template.spec.containers[0].image; see OverridePolicy {namespace}/mirror" in error(changed)
+    assert "differs from member1's in data.a; see the template of this name" in error(sharing)
+    assert "differs from member1's in data.b" in error(smaller)
+    assert error(secret).endswith("in data.key; see the template of this name that the hub already has")
+    assert "it is not on member1, but the hub has a template of this name" in error(lacking)
+    assert "(waiting-deployment) would also send it to member2" in error(wanted)
+    assert "the hub's template of this name is being deleted" in error(doomed)
+    assert "controlled by Deployment moved" in error(replica_set)
+    assert "belongs to another hub, elsewhere" in error(foreign)
+    assert "belongs to a Karmada control plane" in error(karmadas)
+    assert f"Deployment {namespace}/waiting is not on member1" in error(waiting)
+    assert "did you mean Deployment?" in error(moved, kind="Deploymnet")
+    assert "did you mean member1?" in error(moved, "membre1")
+    assert "which was joined" in error(moved, kubeconfig=hub["member2"].kubeconfig, context="member2")
     assert [recording.writes() for recording in recordings] == [[], []]
     hub.force_away(doomed)
 
@@ -274,18 +274,18 @@ def test_dependencies_cannot_be_left_out_where_the_policy_on_the_hub_would_send_
     web = using(namespace, "web", "settings")
     for name in ("member1", "member2"):
         running_on(hub[name], namespace, config_map(namespace, site=name), web)
-    assert fault_in_handing_over(hub, web) == ""
+    assert handover_error(hub, web) == ""
     hub.converge()
-    fault = fault_in_handing_over(hub, web, "member2", dependencies=False)
-    assert f"ConfigMap {namespace}/settings: it is not being promoted, but the hub" in fault
+    error = handover_error(hub, web, "member2", dependencies=False)
+    assert f"ConfigMap {namespace}/settings: it is not being promoted, but the hub" in error
     hub.server.merge(policy_of(web), {"spec": {"propagateDeps": False}})
-    assert fault_in_handing_over(hub, web, "member2", dependencies=False) == ""
+    assert handover_error(hub, web, "member2", dependencies=False) == ""
     assert hub.converge().pending == []
     assert hub["member2"].get(config_map(namespace))["data"] == {"site": "member2"}
 
 
 def test_a_server_that_is_no_hub_is_named_as_such(bare_server):
-    assert "The hub is not installed" in fault_in_handing_over(bare_server, config_map("default"))
+    assert "The hub is not installed" in handover_error(bare_server, config_map("default"))
 
 
 def test_a_custom_resource_needs_its_definition_only_on_a_native_hub(either_hub, namespace):
@@ -295,9 +295,9 @@ def test_a_custom_resource_needs_its_definition_only_on_a_native_hub(either_hub,
     hub.converge()
     try:
         if hub.templates == "native":
-            assert "store its CustomResourceDefinition" in fault_in_handing_over(hub, widget)
+            assert "store its CustomResourceDefinition" in handover_error(hub, widget)
             hub.apply(crd)
-        assert fault_in_handing_over(hub, widget) == ""
+        assert handover_error(hub, widget) == ""
         hub.server.merge(widget, {"spec": {"colour": None}})
         hub.converge()
         assert member.get(widget)["spec"] == {"size": 1}
@@ -334,7 +334,7 @@ def test_a_promotion_that_is_cut_short_after_any_write_is_finished_by_the_next(h
 
         with monkeypatch.context() as patches:
             patches.setattr(Client, "write", write_or_die)
-            return fault_in_handing_over(hub, web)
+            return handover_error(hub, web)
 
     member, count = hub["member1"], 8  # For each of two objects: its fields, the consent, the policy, the template.
     webs = [using(namespace, f"web{writes}", f"settings{writes}") for writes in range(count)]
@@ -345,7 +345,7 @@ def test_a_promotion_that_is_cut_short_after_any_write_is_finished_by_the_next(h
 
     assert {cut_short(web, writes) for writes, web in enumerate(webs)} == {"killed"}
     assert hub.converge().pending == []
-    assert {fault_in_handing_over(hub, web) for web in webs} == {""}
+    assert {handover_error(hub, web) for web in webs} == {""}
     for obj in settings:
         hub.server.merge(obj, {"data": {"b": None}})
     assert hub.converge().pending == []

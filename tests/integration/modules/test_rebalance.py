@@ -35,7 +35,7 @@ def reference(template):
     }
 
 
-def test_the_module_moves_what_it_foresaw_and_then_nothing(hub, namespace, displaced, tmp_path):
+def test_the_module_moves_what_it_previewed_and_then_nothing(hub, namespace, displaced, tmp_path):
     steady = deployment(namespace, "steady")
     hub.apply(steady, policy(steady, weighted(member3=1), "steady"))
     hub.converge()

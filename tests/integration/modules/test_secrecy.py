@@ -195,7 +195,7 @@ class Story:
         }
         return ref("config.karmada.io/v1alpha1", "ResourceInterpreterCustomization", "secrets") | {"spec": spec}
 
-    def troubles(self):
+    def failures(self):
         """Secrets that a member refuses, an override that fails, and a script that tries to tell."""
         refused = self.override("refused", path="/data/key", operator="replace", value=f"{MARKER} is not base64")
         failing = self.override("failing", path="/data/key/deeper", operator="replace", value=MARKER)
@@ -284,7 +284,7 @@ class Story:
         for theirs in (self.secret("taken", "theirs"), self.secret("running")):
             theirs["metadata"]["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(theirs)}
             first.create(theirs)
-        self.play("arrival", [*self.arrival(), *self.releases(), *self.troubles()])
+        self.play("arrival", [*self.arrival(), *self.releases(), *self.failures()])
         [hub] = start_servers(self.sandbox, {self.hub_name: "hub"})
         self.collect_credentials(hub)
         self.serve(hub)

@@ -45,7 +45,7 @@ def widget(group, namespace, name="mine", **spec):
     return ref(f"{group}/v1", "Widget", name, namespace) | {"spec": spec}
 
 
-def foreseen(result):
+def previewed(result):
     return [(change["cluster"], change["action"]) for change in result["changes"]]
 
 
@@ -149,7 +149,7 @@ def test_every_fault_is_named_and_nothing_is_written(hub, tmp_path):
     assert "no Kubernetes object" in run[4]["msg"]
 
 
-def test_check_mode_foresees_a_move_of_other_workloads_and_the_task_makes_it(hub, tmp_path):
+def test_check_mode_previews_a_move_of_other_workloads_and_the_task_makes_it(hub, tmp_path):
     web, newcomer = deployment(hub.namespace), deployment(unique_name("fresh"))
     hub.apply(web, policy(web, on("member1")))
     hub.converge()
@@ -164,9 +164,9 @@ def test_check_mode_foresees_a_move_of_other_workloads_and_the_task_makes_it(hub
         workload(web, state="absent", check_mode=True),
     ).succeeded()
     assert recording.writes() == []
-    assert move["changed"] and foreseen(move) == [("member1", "delete"), ("member2", "create")]
-    assert create["changed"] and foreseen(create) == [("member1", "create")]
-    assert removal["changed"] and foreseen(removal) == [("member1", "delete")]
+    assert move["changed"] and previewed(move) == [("member1", "delete"), ("member2", "create")]
+    assert create["changed"] and previewed(create) == [("member1", "create")]
+    assert removal["changed"] and previewed(removal) == [("member1", "delete")]
 
     real, after = play(hub, tmp_path, workload(moved, wait=True), workload(moved, check_mode=True)).succeeded()
     assert set(hub.copies(web)) == {"member2"}

@@ -128,7 +128,7 @@ def test_a_write_that_was_planned_under_a_lease_is_not_sent_after_it(hub, namesp
         return await write(client, request)
 
     monkeypatch.setattr(Client, "write", write_after_a_stall)
-    hub.converge_until(lambda: hub.copies(settings), "it is placed by a later pass")
+    hub.converge_until(lambda: hub.copies(settings), "it is placed by a later reconcile")
     assert stalled == [None]
 
 

@@ -44,7 +44,7 @@ def test_it_is_joined_served_audited_repaired_and_removed(old, new_server, names
     hub, objects = new_server("hub"), application(namespace)
     web, settings = objects[:2]
     old.create_namespace(namespace)
-    stranger = old.apply(settings | {"data": {"a": "theirs"}})
+    unmanaged = old.apply(settings | {"data": {"a": "theirs"}})
     placement = {"clusters": ["old"], "conflict_resolution": "overwrite"}
     deploy = {"flotilla.kube.workload": {"definition": objects, "placement": placement, "wait": True}}
     join = {"flotilla.kube.cluster": {"name": "old", "member_kubeconfig": old.kubeconfig}}
@@ -55,7 +55,7 @@ def test_it_is_joined_served_audited_repaired_and_removed(old, new_server, names
     assert [workload["healthy"] for workload in deployed["workloads"]] == [True] * len(objects)
     assert old.get(web)["status"]["readyReplicas"] == 2
     adopted = old.get(settings)
-    assert (adopted["metadata"]["uid"], adopted["data"]) == (stranger["metadata"]["uid"], settings["data"])
+    assert (adopted["metadata"]["uid"], adopted["data"]) == (unmanaged["metadata"]["uid"], settings["data"])
 
     old.merge(settings, {"data": {"a": "edited"}})
     tasks = [

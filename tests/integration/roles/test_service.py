@@ -84,12 +84,12 @@ def test_it_outlives_a_hub_that_is_down_tells_its_state_and_keeps_secrets(hub, n
 
 
 @pytest.mark.parametrize(
-    ("flags", "complaint"), [(["--probe-interval=0"], "must be more than 0"), ([], "no kubeconfig was found")]
+    ("flags", "message"), [(["--probe-interval=0"], "must be more than 0"), ([], "no kubeconfig was found")]
 )
-def test_it_refuses_to_start_with_what_cannot_work(tmp_path, flags, complaint):
+def test_it_refuses_to_start_with_what_cannot_work(tmp_path, flags, message):
     run = subprocess.run([*COMMAND, *flags], env=isolated_environment(tmp_path), capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (2, "")
-    assert complaint in json.loads(run.stdout)["message"]
+    assert message in json.loads(run.stdout)["message"]
 
 
 def test_failures_evictions_and_recoveries_are_events_and_routine_work_is_not(hub, namespace):

@@ -61,7 +61,7 @@ def refusal(server, method, path, body=None):
 
 
 def admission(server, name, target):
-    """Each of these three stores its object, and returns a function that gives the server's complaint."""
+    """Each of these three stores its object, and returns a function that gives the server's error."""
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}
     webhook = {
         "name": f"{name}.example.com",
@@ -104,7 +104,7 @@ def calls(server, port):
         yield name, kind(server, name, address(server, port))
 
 
-def await_complaint(name, call, text):
+def await_error(name, call, text):
     until(lambda: text in call(), lambda: f"{name} fails with {text!r}, and not {call()!r}", seconds=30)
 
 
@@ -113,7 +113,7 @@ def test_no_webhook_or_api_service_is_dialled(new_server, listener, version):
     server = new_server(kubernetes_version=version)
     made = dict(calls(server, listener.port))
     for name, call in made.items():
-        await_complaint(name, call, SEALED)
+        await_error(name, call, SEALED)
     assert listener.connections == 0
 
     # The listener would have noticed.
@@ -137,7 +137,7 @@ def test_a_cluster_stays_unsealed_on_request_and_one_from_before_the_seal_gets_i
 
     assert changes == [f"{verb} {server.name}" for verb in ("stop", "configure", "start")]
     for name, call in calls(server, listener.port):
-        await_complaint(name, call, SEALED)
+        await_error(name, call, SEALED)
     assert listener.connections == 0
 
 

@@ -19,7 +19,7 @@ from support.services import COMMAND
 
 _COLLECTION = "flotilla.kube"
 _PLUGIN_TYPES = ("module", "filter", "test", "inventory", "lookup")
-# Which of these a scrape shows depends on the fleet's troubles.
+# Which of these a scrape shows depends on the fleet's failures.
 _OPEN_LABELS = ("reason",)
 
 

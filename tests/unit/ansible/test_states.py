@@ -8,7 +8,7 @@ from ansible_collections.flotilla.kube.plugins.test import states
 
 TESTS = states.TestModule().tests()
 GOOD = {"applied": True, "healthy": True, "age": 5.0, "clusters": {"a": {"healthy": True, "age": 5.0}}}
-SICK = {**GOOD, "healthy": False}
+UNHEALTHY = {**GOOD, "healthy": False}
 MEMBER = {"name": "a", "ready": True, "age": 5.0}
 
 
@@ -21,7 +21,7 @@ MEMBER = {"name": "a", "ready": True, "age": 5.0}
         ({"changed": False, "workloads": [GOOD], "unreadable": {}}, True),
         ({"changed": False, "works": [{"cluster": "a", "healthy": True}]}, True),
         ({"changed": False, "results": [{"changed": False, "workloads": [GOOD]}]}, True),
-        ({"changed": False, "workloads": [GOOD, SICK]}, False),
+        ({"changed": False, "workloads": [GOOD, UNHEALTHY]}, False),
         ({"changed": False, "workloads": [GOOD], "unreadable": {"Secret": "forbidden"}}, False),
         ({"changed": False, "workloads": []}, False),
         ({"failed": True, "workloads": [GOOD]}, False),
@@ -39,7 +39,7 @@ def test_only_what_is_known_to_be_healthy_is(value, expected):
 
 
 def test_each_test_asks_for_its_own_state():
-    assert TESTS["applied"](SICK)
+    assert TESTS["applied"](UNHEALTHY)
     assert TESTS["ready"]({"changed": False, "clusters": [MEMBER]})
     assert TESTS["ready"]({"changed": False, "cluster": MEMBER})
     assert not TESTS["ready"]({"changed": False, "clusters": [MEMBER, {**MEMBER, "ready": False}]})

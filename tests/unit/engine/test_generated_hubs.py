@@ -40,16 +40,16 @@ def test_the_engine_and_check_mode_agree(seed, lua):
 
     plans, failed = hub.engine_plans(lua)
 
-    # Without the Lease, no decision counts in the next. So each is foreseen from the stored state alone.
-    planner, foreseen = hub.forecaster(lua)(), {}
+    # Without the Lease, no decision counts in the next. So each is previewed from the stored state alone.
+    planner, previewed = hub.planner_factory(lua)(), {}
     stored = dict(planner.binding_index.bindings)
     for key in sorted({*stored, *planner.templates}):
         if plan := planner.plan(key):
-            foreseen[key] = plan
+            previewed[key] = plan
         planner.binding_index.record_binding(key, stored.get(key))
     assert planner.failures.keys() == failed - plans.keys()
     # The engine forgets a plan that leaves nothing to write.
-    expected = {key: plan for key, plan in foreseen.items() if plan.workload.binding or not plan.can_delete_binding}
+    expected = {key: plan for key, plan in previewed.items() if plan.workload.binding or not plan.can_delete_binding}
     assert plans.keys() == expected.keys() - planner.failures.keys()
     for key, plan in plans.items():
         assert essence(plan)[:3] == essence(expected[key])[:3], key
@@ -57,7 +57,7 @@ def test_the_engine_and_check_mode_agree(seed, lua):
 
 
 def what_others_see(hub, lua):
-    start = hub.forecaster(lua)
+    start = hub.planner_factory(lua)
     planner = start()
     outcomes = {key: outcome for key, outcome in simulate(planner).items() if key.namespace != TENANT}
     plans, failed = hub.engine_plans(lua)

@@ -23,7 +23,7 @@ def after(cluster, probe, ready, now, capacity=None):
 SEEN = after({"metadata": {"name": "one"}}, UP, True, 100, CAPACITY)
 
 
-def test_a_failed_probe_forgets_nothing_and_does_not_count_as_a_sighting():
+def test_a_failed_probe_forgets_nothing_and_does_not_count_as_seen():
     down = after(SEEN, DOWN, False, 200)
     view = Cluster.parse(down)
     assert (view.ready, view.apis, view.free) == (False, {("v1", "Pod")}, {"cpu": 2})

@@ -95,7 +95,7 @@ def test_only_namespaced_kinds_get_the_default_namespace():
 
 
 @pytest.mark.parametrize(
-    ("objects", "complaint"),
+    ("objects", "message"),
     [
         ([policy(WEB, {"clusterAfinity": {}})], "spec.placement.clusterAfinity: unknown field"),
         ([WEB, deployment("shop", replicas=5)], "Deployment shop/web is given twice"),
@@ -106,8 +106,8 @@ def test_only_namespaced_kinds_get_the_default_namespace():
         ),
     ],
 )
-def test_bad_input_is_refused(objects, complaint):
-    with pytest.raises(AnsibleFilterError, match=complaint):
+def test_bad_input_is_refused(objects, message):
+    with pytest.raises(AnsibleFilterError, match=message):
         planned(*FLEET, *objects)
 
 

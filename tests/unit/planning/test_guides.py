@@ -112,7 +112,7 @@ def refusal(action, *arguments):
 
 SECRET = {"namespace": "karmada-cluster", "name": "a"}
 PRIORITY = {"priorityClassSource": "KubePriorityClass", "priorityClassName": "high"}
-COMPLAINTS = {
+ERRORS = {
     "schedulePriority": lambda: about_workload(schedulePriority=PRIORITY),
     "spreadByLabel": lambda: about_workload({"spreadConstraints": [{"spreadByLabel": "rack"}]}),
     "nodeClaim": lambda: about_workload(template=deployment("shop", nodeSelector={"disk": "ssd"})),
@@ -131,4 +131,4 @@ COMPLAINTS = {
 @pytest.mark.parametrize("subject", [subject for subject, state in ROWS if state == "not yet"])
 def test_what_is_not_yet_implemented_is_named_in_a_warning_or_an_error(subject):
     field = re.search(r"`(\w+)`", subject.removeprefix("`Cluster`"))[1]
-    assert field in COMPLAINTS[field]()
+    assert field in ERRORS[field]()

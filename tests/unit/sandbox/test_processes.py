@@ -26,7 +26,7 @@ print("listening", flush=True)
 
 
 @pytest.mark.parametrize(("lock_at", "listener_at"), [(900, 902), (902, 900)])
-def test_a_stopped_program_has_let_go_of_its_port(tmp_path, lock_at, listener_at):
+def test_a_stopped_program_has_freed_its_port(tmp_path, lock_at, listener_at):
     port = next(free_ports(set()))
     server = Process(tmp_path, "server")
     server.start([sys.executable, "-c", SLOW_TO_EXIT, str(port), str(lock_at), str(listener_at)])

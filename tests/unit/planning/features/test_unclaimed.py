@@ -85,7 +85,7 @@ def test_a_policy_that_comes_back_resets_the_wait():
         (SETTINGS, {"suspension": {"dispatching": True}}, []),
     ],
 )
-def test_what_is_precious_preserved_or_suspended_is_not_deleted(template, spec, orders):
+def test_what_is_protected_preserved_or_suspended_is_not_deleted(template, spec, orders):
     hub = Hub(template, **spec)
     hub.run()
     assert hub.run(after=GRACE) == orders

@@ -69,7 +69,7 @@ def test_a_pause_needs_a_time_with_a_zone(text, pause):
     assert Pause.on({"metadata": {"annotations": {names.PAUSE_ANNOTATION: text}}}, NOON) == pause
 
 
-def foreseen(template, rules, *, reason, pause_for=0):
+def previewed(template, rules, *, reason, pause_for=0):
     """The changes that a plan shows, where the member has left an edit of `settings` alone."""
     table = Tabletop(config_map("shop"), policy(template, on("a"), flotilla={"drift": {"policy": "Report"}}))
     table.run()
@@ -86,13 +86,13 @@ def foreseen(template, rules, *, reason, pause_for=0):
 
 def test_a_plan_shows_when_an_edit_would_be_undone():
     settings, update = config_map("shop"), ["update ConfigMap shop/settings on a"]
-    assert foreseen(settings, {"drift": {"policy": "Report"}}, reason="Drifted") == []
-    assert foreseen(settings, {}, reason="Drifted") == update
-    assert foreseen(settings, {}, reason="Paused", pause_for=60) == []
-    assert foreseen(settings, {}, reason="Paused", pause_for=-60) == update
+    assert previewed(settings, {"drift": {"policy": "Report"}}, reason="Drifted") == []
+    assert previewed(settings, {}, reason="Drifted") == update
+    assert previewed(settings, {}, reason="Paused", pause_for=60) == []
+    assert previewed(settings, {}, reason="Paused", pause_for=-60) == update
 
 
 def test_a_plan_shows_an_update_of_a_paused_copy_as_delayed():
-    assert foreseen(config_map("shop", a="2"), {}, reason="Paused", pause_for=60) == [
+    assert previewed(config_map("shop", a="2"), {}, reason="Paused", pause_for=60) == [
         "update ConfigMap shop/settings on a (later: it is paused on the member until 2027-01-15T08:01:00Z)"
     ]

@@ -41,7 +41,7 @@ OVERFLOWING = {
 
 
 @pytest.mark.parametrize(
-    ("trouble", "options"),
+    ("failure", "options"),
     [
         (TAINTED, {}),
         ({"taints": (Taint("gpu", "NoExecute"),)}, {}),
@@ -51,8 +51,8 @@ OVERFLOWING = {
         ({}, {"apart": frozenset("b")}),
     ],
 )
-def test_what_bars_a_newcomer_does_not_remove_a_present_cluster(trouble, options):
-    clusters = [cluster("a"), cluster("b", **trouble)]
+def test_what_bars_a_newcomer_does_not_remove_a_present_cluster(failure, options):
+    clusters = [cluster("a"), cluster("b", **failure)]
     assert placed(clusters, DUPLICATED, 2, **options) == {"a": 2}
     assert placed(clusters, DUPLICATED, 2, {"b": 1}, **options) == {"a": 2, "b": 2}
 

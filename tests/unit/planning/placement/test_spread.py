@@ -20,7 +20,7 @@ def fleet(**rooms):
     return [cluster(name, room, region=name[0], zones=(name[0],), provider=name[0]) for name, room in rooms.items()]
 
 
-WORLD = fleet(e1=50, e2=40, e3=30, u1=20, u2=10, a1=5)
+FLEET = fleet(e1=50, e2=40, e3=30, u1=20, u2=10, a1=5)
 
 
 @pytest.mark.parametrize("field", ["region", "zone", "provider"])
@@ -36,7 +36,7 @@ WORLD = fleet(e1=50, e2=40, e3=30, u1=20, u2=10, a1=5)
     ],
 )
 def test_each_chosen_domain_gives_its_best_cluster_and_the_best_others_follow(field, domains, clusters, names):
-    assert placed(WORLD, spread(cluster=clusters, **{field: domains}), 1).keys() == set(names.split())
+    assert placed(FLEET, spread(cluster=clusters, **{field: domains}), 1).keys() == set(names.split())
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_each_chosen_domain_gives_its_best_cluster_and_the_best_others_follow(fi
     ],
 )
 def test_a_constraint_that_cannot_be_met_is_named(policy, message):
-    assert decide(WORLD, policy, 1).message == f"6 of 6 clusters fit, but {message}"
+    assert decide(FLEET, policy, 1).message == f"6 of 6 clusters fit, but {message}"
 
 
 def test_divided_replicas_go_to_the_regions_that_can_take_their_part():
@@ -58,8 +58,8 @@ def test_divided_replicas_go_to_the_regions_that_can_take_their_part():
 
 def test_a_present_cluster_gives_way_only_for_lack_of_room():
     policy = DYNAMIC | spread(cluster=(1, 1))
-    assert placed(WORLD, policy, 7, {"a1": 2}) == {"a1": 7}
-    assert placed(WORLD, policy, 8, {"a1": 2}) == {"e1": 8}
+    assert placed(FLEET, policy, 7, {"a1": 2}) == {"a1": 7}
+    assert placed(FLEET, policy, 8, {"a1": 2}) == {"e1": 8}
 
 
 def test_static_weights_ignore_the_bounds_but_need_the_field():
@@ -69,7 +69,7 @@ def test_static_weights_ignore_the_bounds_but_need_the_field():
 
 def test_a_lost_copy_is_replaced_and_the_other_stays():
     policy = spread(cluster=(2, 2), region=(2, 2))
-    assert placed(WORLD, policy, 1, {"a1": 1, "u2": 1}, avoid={"u2": "it failed"}) == {"a1": 1, "e1": 1}
+    assert placed(FLEET, policy, 1, {"a1": 1, "u2": 1}, avoid={"u2": "it failed"}) == {"a1": 1, "e1": 1}
 
 
 def test_a_cluster_in_several_zones_counts_for_one():

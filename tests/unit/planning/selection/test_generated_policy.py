@@ -64,7 +64,7 @@ def test_it_takes_a_template_from_a_policy_of_lower_priority(priority, taken):
 
 
 @pytest.mark.parametrize(
-    ("options", "complaint"),
+    ("options", "message"),
     [
         ({"clusters": []}, "cannot be empty"),
         ({"weights": {}}, "above 0"),
@@ -77,6 +77,6 @@ def test_it_takes_a_template_from_a_policy_of_lower_priority(priority, taken):
         ({"spec": {"resourceSelectors": []}}, "resourceSelectors"),
     ],
 )
-def test_what_could_be_misread_is_refused(options, complaint):
-    with pytest.raises(InvalidInput, match=complaint):
+def test_what_could_be_misread_is_refused(options, message):
+    with pytest.raises(InvalidInput, match=message):
         InlinePlacement(**options)

@@ -61,7 +61,7 @@ def test_the_copies_and_dependencies_of_an_unreadable_binding_stay(damage, meanw
     records = records_of(WEB, SETTINGS, POLICY)
     records["binding", "web"]["spec"]["flotilla"] |= damage
 
-    outcomes, _forecast = settled(SETTINGS, *meanwhile, *records.values())
+    outcomes, _planner = settled(SETTINGS, *meanwhile, *records.values())
 
     assert placed(outcomes) == UNTOUCHED
     message = outcomes["web"].last.summary.condition("Accepted").message
@@ -77,7 +77,7 @@ def test_the_workloads_of_an_unreadable_policy_stay_as_they_are(rules):
     records = records_of(WEB, SETTINGS, POLICY)
     records["binding", "web"]["spec"]["flotilla"]["unclaimedSince"] = "2020-01-01T00:00:00Z"
 
-    outcomes, _forecast = settled(WEB, SETTINGS, *rules, *records.values())
+    outcomes, _planner = settled(WEB, SETTINGS, *rules, *records.values())
 
     assert placed(outcomes) == UNTOUCHED
     assert "Policy shop/" in outcomes["web"].last.summary.condition("Accepted").message
@@ -115,7 +115,7 @@ def test_nonsense_in_one_members_report_keeps_no_change_from_other_members(repor
     identifier = {"ordinal": 0, "version": "v1", "kind": "Deployment", "name": "web"}
     records["work", "web"]["status"] = {"manifestStatuses": [{"identifier": identifier, **report}]}
 
-    outcomes, _forecast = settled(WEB, SETTINGS, policy(WEB, on("a", "b")), *records.values())
+    outcomes, _planner = settled(WEB, SETTINGS, policy(WEB, on("a", "b")), *records.values())
 
     assert outcomes["web"].first.workload.works.keys() == {"a"}
     assert outcomes["web"].works.keys() == {"a", "b"}
@@ -155,7 +155,7 @@ def test_a_workload_whose_planning_raises_stops_no_other():
 def test_a_template_that_went_with_its_terminating_crd_is_not_deleted(metadata, orders):
     crd = definition("example.com")
     crd["metadata"] |= metadata
-    outcomes, _forecast = settled(crd, *records_of(WIDGET, policy(WIDGET, on("a"))).values())
+    outcomes, _planner = settled(crd, *records_of(WIDGET, policy(WIDGET, on("a"))).values())
     assert outcomes["widget"].withdrawals == orders
 
 

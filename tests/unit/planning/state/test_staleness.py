@@ -15,8 +15,8 @@ from support.tabletop import Tabletop
 NOW = 1_800_000_000
 
 
-class Troubled(Tabletop):
-    """`stale` holds the Works that are set aside on a, each with whether its passes keep failing."""
+class WithStaleWorks(Tabletop):
+    """`stale` holds the Works that are set aside on a, each with whether its reconciles keep failing."""
 
     def __init__(self, placement, **policy_spec):
         web = deployment("shop", image="1")
@@ -38,16 +38,16 @@ def observed(stamp=None, **times):
 
 
 def test_anothers_stale_work_delays_no_failover():
-    table = Troubled(in_turn("a", "b"), **application_failover(60))
-    table.sick, table.stale = {"a"}, {"other": True}
+    table = WithStaleWorks(in_turn("a", "b"), **application_failover(60))
+    table.unhealthy, table.stale = {"a"}, {"other": True}
     table.run(1)
     assert list(table.run(60)) == ["b"]
 
 
 @pytest.mark.parametrize(("is_failing", "blocked"), [(True, "AwaitingObservation"), (False, None)])
 def test_a_failover_waits_for_its_own_stale_work_and_says_so_if_that_keeps_failing(is_failing, blocked):
-    table = Troubled(in_turn("a", "b"), **application_failover(60))
-    table.sick = {"a"}
+    table = WithStaleWorks(in_turn("a", "b"), **application_failover(60))
+    table.unhealthy = {"a"}
     table.run(1)
     table.stale = {table.works["a"].name: is_failing}
     assert (list(table.run(60)), table.blocked) == (["a"], blocked)
@@ -58,7 +58,7 @@ def test_a_failover_waits_for_its_own_stale_work_and_says_so_if_that_keeps_faili
 
 def test_a_rollout_does_not_pass_a_stage_on_a_stale_work():
     stages = [{"name": "canary", "clusters": {"clusterNames": ["a"]}, "soakSeconds": 10}]
-    table = Troubled(on("a", "b"), flotilla={"rollout": {"stages": stages, "progressDeadlineSeconds": 100}})
+    table = WithStaleWorks(on("a", "b"), flotilla={"rollout": {"stages": stages, "progressDeadlineSeconds": 100}})
     table.template = deployment("shop", image="2")
     table.run(1)
     table.stale = {table.works["a"].name: True}
@@ -80,7 +80,7 @@ def test_a_rollout_does_not_pass_a_stage_on_a_stale_work():
     ],
 )
 def test_a_wait_for_a_probe_is_told_only_when_it_is_long(waited, without_agent, stored, is_told):
-    table = Troubled(on("a"))
+    table = WithStaleWorks(on("a"))
     snapshot = replace(table.snapshot, now=table.now + waited, fresh_on={}, without_agent=without_agent)
     waits = RequeueHints(snapshot, table.works)
     assert not waits.are_synced(["a"])

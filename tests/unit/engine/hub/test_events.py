@@ -49,6 +49,6 @@ def test_the_cause_is_withheld_for_a_secret(kind, quoted):
         (binding("False"), binding("True"), False, None),
     ],
 )
-def test_ill_health_is_told_unless_a_change_of_the_template_caused_it(old, new, ailing, reason):
+def test_becoming_unhealthy_is_reported_unless_a_change_of_the_template_caused_it(old, new, ailing, reason):
     notice = health_event(old, new, ailing=ailing)
     assert (notice and notice.reason) == reason

@@ -12,7 +12,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.features.f
 )
 from support.api import ref
 from support.examples import POLICY_API, deployment, on, policy, weighted
-from support.placements import NOT_READY, application_failover, in_turn, patient
+from support.placements import NOT_READY, application_failover, in_turn, tolerating
 from support.tabletop import Tabletop
 
 CLUSTER_FAILOVER = {"failover": {"cluster": {}}}
@@ -33,10 +33,14 @@ def placed(placement, *others, **policy_spec):
         ({}, application_failover(1), None),
         (FOR_EVER, CLUSTER_FAILOVER, None),
         ({}, CLUSTER_FAILOVER, 0),
-        (patient(0), {}, 0),
-        (patient(60), {}, 60),
-        (patient(60), CLUSTER_FAILOVER, 60),
-        ({"clusterTolerations": patient(600)["clusterTolerations"] + patient(60, "")["clusterTolerations"]}, {}, 60),
+        (tolerating(0), {}, 0),
+        (tolerating(60), {}, 60),
+        (tolerating(60), CLUSTER_FAILOVER, 60),
+        (
+            {"clusterTolerations": tolerating(600)["clusterTolerations"] + tolerating(60, "")["clusterTolerations"]},
+            {},
+            60,
+        ),
     ],
 )
 def test_a_member_that_is_down_is_left_only_when_the_policy_asks_and_its_time_is_up(
@@ -52,7 +56,7 @@ def test_a_member_that_is_down_is_left_only_when_the_policy_asks_and_its_time_is
 
 @pytest.mark.parametrize("unprobed", ["a", "b"])
 def test_an_expired_timer_waits_for_a_look_at_the_source_and_the_destination(unprobed):
-    table = placed(in_turn("a", "b") | patient(60))
+    table = placed(in_turn("a", "b") | tolerating(60))
     table.down = {"a"}
     table.run(1)
     table.unprobed = {unprobed}
@@ -79,7 +83,9 @@ def test_a_policys_taint_that_ends_with_the_outage_needs_a_fresh_look_too():
         "removeOnConditions": [down | {"operator": "NotIn"}],
         "taints": [{"key": "down", "effect": "NoExecute"}],
     }
-    table = placed(in_turn("a", "b") | patient(60, ""), ref(POLICY_API, "ClusterTaintPolicy", "down") | {"spec": spec})
+    table = placed(
+        in_turn("a", "b") | tolerating(60, ""), ref(POLICY_API, "ClusterTaintPolicy", "down") | {"spec": spec}
+    )
     table.down = {"a"}
     table.run(1)
     table.down, table.unprobed = set(), {"a"}
@@ -122,17 +128,17 @@ def test_a_taint_moves_only_what_has_opted_in_and_a_drain_moves_everything(taint
 
 
 @pytest.mark.parametrize(
-    ("policy_spec", "trouble"),
+    ("policy_spec", "failure"),
     [
-        (application_failover(60), {"sick": {"a"}}),
+        (application_failover(60), {"unhealthy": {"a"}}),
         (CLUSTER_FAILOVER, {"down": {"a"}}),
         (CLUSTER_FAILOVER, {"down": {"b"}}),
     ],
     ids=["unhealthy there", "down itself", "another is down"],
 )
-def test_a_failover_that_is_blocked_does_not_hold_up_a_drain(policy_spec, trouble):
+def test_a_failover_that_is_blocked_does_not_hold_up_a_drain(policy_spec, failure):
     table = placed(on("a", "b", "c"), **policy_spec)
-    vars(table).update(trouble)
+    vars(table).update(failure)
     table.run(1)
     table.run(100)
     assert table.blocked == "NoDestination"
@@ -170,12 +176,12 @@ def test_a_run_that_has_finished_is_not_started_again_elsewhere():
 @pytest.mark.parametrize("state", [{}, {"down": {"a"}}], ids=["healthy", "unknown"])
 def test_the_end_of_a_grace_period_does_not_remove_what_may_be_the_last_healthy_copy(state):
     table = placed(in_turn("a", "b"), **CLUSTER_FAILOVER)
-    vars(table).update(state, sick={"b"})
+    vars(table).update(state, unhealthy={"b"})
     table.taint("a", "broken")
     table.run(1)
     table.run(100_000)
     assert table.running == {"a": 2, "b": 2}
-    table.sick = set()
+    table.unhealthy = set()
     table.run(1)
     assert table.running == {"b": 2}
 
@@ -184,7 +190,7 @@ def test_the_end_of_a_grace_period_does_not_remove_what_may_be_the_last_healthy_
 def test_after_the_grace_period_one_healthy_successor_is_enough_if_it_still_answers(failing, stays):
     groups = [{"affinityName": "first", "clusterNames": ["a"]}, {"affinityName": "rest", "clusterNames": ["b", "c"]}]
     table = placed({"clusterAffinities": groups}, **CLUSTER_FAILOVER)
-    table.sick = {"c"}
+    table.unhealthy = {"c"}
     table.taint("a", "broken")
     table.run(1)
     table.run(599)
@@ -220,31 +226,31 @@ def test_a_workload_that_left_gracefully_can_grow_though_its_other_purge_mode_is
 
 def test_ill_health_must_last_for_the_whole_toleration():
     table = placed(in_turn("a", "b"), **application_failover(60))
-    for after, sick in [(1, {"a"}), (59, set()), (1, {"a"}), (59, {"a"})]:
-        table.sick = sick
+    for after, unhealthy in [(1, {"a"}), (59, set()), (1, {"a"}), (59, {"a"})]:
+        table.unhealthy = unhealthy
         assert table.run(after) == {"a": 2}
     assert table.run(1) == {"b": 2}
 
 
 def test_a_share_does_not_go_to_a_copy_that_is_unhealthy_too():
     table = placed(weighted(a=1, b=1), **application_failover(60))
-    table.sick = {"a"}
+    table.unhealthy = {"a"}
     table.run(1)
-    table.sick = {"a", "b"}
+    table.unhealthy = {"a", "b"}
     assert (table.run(60), table.blocked) == ({"a": 1, "b": 1}, "NoDestination")
-    table.sick = {"a"}
+    table.unhealthy = {"a"}
     assert table.run(1) == {"b": 2}
 
 
 def test_a_release_never_returns_to_where_it_failed_but_the_next_one_may():
     table = placed(in_turn("a", "b", "c"), **application_failover(60))
-    table.sick = {"a", "b", "c"}
+    table.unhealthy = {"a", "b", "c"}
     assert [next(iter(table.run(61))) for _run in range(6)] == list("abcccc")
 
     table.template = deployment("shop", replicas=3)
     assert [table.run(61) for _run in range(3)] == [{"c": 3}] * 3, "scaling makes no new release"
 
-    table.template, table.sick = deployment("shop", image="web:2"), {"c"}
+    table.template, table.unhealthy = deployment("shop", image="web:2"), {"c"}
     table.run(1)
     table.run(61)
     assert table.running == {"a": 2}
@@ -253,7 +259,7 @@ def test_a_release_never_returns_to_where_it_failed_but_the_next_one_may():
 def test_an_eviction_waits_for_the_state_that_it_must_carry_over():
     state = {"rules": [{"aliasLabelName": "checkpoint", "jsonPath": "{.job.checkpoint}"}]}
     table = placed(in_turn("a", "b"), **application_failover(0, statePreservation=state))
-    table.sick = {"a"}
+    table.unhealthy = {"a"}
     assert (table.run(1), table.blocked) == ({"a": 2}, "StateUnavailable")
     table.status = {"job": {"checkpoint": "chk-7"}}
     table.run(1)
@@ -293,12 +299,12 @@ def test_state_that_is_missing_or_no_label_value_is_refused(path):
 @pytest.mark.parametrize("seed", range(12))
 def test_whatever_fails_a_workload_keeps_its_replicas_and_comes_to_rest(seed):
     rng = random.Random(seed)
-    placement = rng.choice([in_turn("a", "b", "c"), weighted(a=1, b=1, c=1)]) | patient(rng.choice([0, 90]))
+    placement = rng.choice([in_turn("a", "b", "c"), weighted(a=1, b=1, c=1)]) | tolerating(rng.choice([0, 90]))
     table = placed(placement, **application_failover(60))
     for _run in range(12):
-        table.down, table.sick = (set(rng.sample("abc", rng.choice([0, 0, 1, 1, 2]))) for _set in range(2))
+        table.down, table.unhealthy = (set(rng.sample("abc", rng.choice([0, 0, 1, 1, 2]))) for _set in range(2))
         assert sum(table.run(rng.choice([1, 70, 700])).values()) == 2
         assert sum(table.running.values()) >= 2
-    table.down, table.sick = set(), set()
+    table.down, table.unhealthy = set(), set()
     shares = table.run(1)
     assert (table.run(100_000), table.running, table.plan.summary.holds("Healthy")) == (shares, shares, True)

@@ -130,7 +130,7 @@ def binding(**fields):
         ),
     ],
 )
-def test_a_stray_is_a_residual_only_when_the_hub_has_let_go(record, has_template, is_residual):
+def test_an_untracked_object_is_a_residual_only_when_the_hub_no_longer_manages_it(record, has_template, is_residual):
     (untracked,) = untracked_among([applied(THING)], [], "east", "hub")
     assert untracked.is_residual(record, has_template=has_template) is is_residual
 

@@ -135,9 +135,9 @@ def test_stale_or_unknown_status_never_passes_a_stage(doubt):
 def test_a_member_that_turns_unhealthy_soaks_again():
     table = Release(stage("a", soakSeconds=50))
     table.release("2")
-    table.sick = {"a"}
+    table.unhealthy = {"a"}
     table.after(40)
-    table.sick = set()
+    table.unhealthy = set()
     assert table.after(1) == table.after(49) == "2 1 1"
     assert table.after(1) == "2 2 2"
 
@@ -145,7 +145,7 @@ def test_a_member_that_turns_unhealthy_soaks_again():
 def test_a_relapse_in_an_earlier_stage_holds_the_later_ones():
     table = Release(stage("a"), stage("b", soakSeconds=10), onFailure="Rollback")
     assert table.release("2") == "2 2 1"
-    table.sick = {"a"}
+    table.unhealthy = {"a"}
     assert table.after(20) == "2 2 1"
     assert table.after(100) == "1 1 1"
 
@@ -161,7 +161,7 @@ def test_a_new_change_starts_at_the_first_stage_and_needs_its_own_approval():
 
 def test_an_approval_is_not_used_for_a_later_attempt_at_the_same_revision():
     table = Release(stage("a"), stage("b", approval="Manual"), onFailure="Rollback")
-    table.sick = {"b"}
+    table.unhealthy = {"b"}
     table.release("2")
     assert table.command("approve", stage="b") == "2 2 1"
     assert table.after(100) == "1 1 1"
@@ -171,7 +171,7 @@ def test_an_approval_is_not_used_for_a_later_attempt_at_the_same_revision():
     assert (table.release("2"), table.phase) == ("2 1 1", "AwaitingApproval")
 
 
-def test_a_lost_binding_does_not_send_an_override_on_trial_everywhere():
+def test_a_lost_binding_does_not_send_an_override_in_canary_everywhere():
     table = Release(stage("a"))
     table.others = [override(table.template, IMAGE, "bad", "a", "b", "c")]
     assert table.after(1) == "bad 1 1"
@@ -222,14 +222,14 @@ def test_a_failover_gives_the_new_cluster_the_old_revision_and_a_lost_canary_pas
     assert (table.after(1000), table.phase) == ("- 1 -", "Halted")
 
 
-def test_application_failover_leaves_a_revision_on_trial_to_the_rollout():
+def test_application_failover_leaves_a_revision_in_canary_to_the_rollout():
     table = Release(
         stage("a"), placement=weighted(a=1, b=1, c=1), policy_spec=application_failover(1), onFailure="Rollback"
     )
     table.release("bad")
     assert table.after(50) == "bad 1 1"
     assert table.after(50) == "1 1 1"
-    table.sick = {"c"}
+    table.unhealthy = {"c"}
     table.after(1)
     assert table.after(5) == "1 1 -"
 
@@ -320,12 +320,12 @@ def test_without_failback_a_workload_stays_where_it_went():
 )
 def test_nothing_is_given_up_until_the_returning_copy_is_healthy(placement, meanwhile, at_last):
     table = failed_over(placement, **FAILBACK)
-    table.sick = {"a"}
+    table.unhealthy = {"a"}
     table.run(60)
     assert table.running == meanwhile
     table.run(100_000)
     assert table.running == meanwhile
-    table.sick = set()
+    table.unhealthy = set()
     table.run(1)
     assert table.running == at_last
 

@@ -23,7 +23,7 @@ CRD = {"spec": {"versions": [{"name": "v0"}, {"name": "v1", "schema": SCHEMA}]}}
 
 
 @pytest.mark.parametrize(
-    ("spec", "faults"),
+    ("spec", "errors"),
     [
         ({"size": 1, "port": "http", "tags": {"a": "b"}, "extra": {"any": [1]}, "parts": None}, []),
         ({"sise": 1}, ["spec.sise: unknown field; did you mean size?", "spec.size: is required"]),
@@ -33,6 +33,6 @@ CRD = {"spec": {"versions": [{"name": "v0"}, {"name": "v1", "schema": SCHEMA}]}}
         ({"size": 1, "tags": {"a": []}}, ["spec.tags.a: must be a string, not a list"]),
     ],
 )
-def test_slips_are_found_and_what_the_schema_leaves_open_passes(spec, faults):
+def test_errors_are_found_and_what_the_schema_leaves_open_passes(spec, errors):
     widget = ref("example.com/v1", "Widget", "a") | {"spec": spec}
-    assert list(map(str, structural_errors(widget, CRD))) == faults
+    assert list(map(str, structural_errors(widget, CRD))) == errors

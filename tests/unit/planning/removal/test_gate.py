@@ -83,14 +83,14 @@ def said(table, condition_type):
 
 
 @pytest.mark.parametrize("policy_spec", [{}, DIRECTLY], ids=["gracefully", "directly"])
-@pytest.mark.parametrize("trouble", ["down", "failing_probes", "unprobed"])
-def test_the_last_live_copy_outlasts_an_edit_that_leaves_only_a_member_that_once_had_it(trouble, policy_spec):
+@pytest.mark.parametrize("failure", ["down", "failing_probes", "unprobed"])
+def test_the_last_live_copy_outlasts_an_edit_that_leaves_only_a_member_that_once_had_it(failure, policy_spec):
     table = placed(on("a", "b"), **policy_spec)
-    setattr(table, trouble, {"b"})
+    setattr(table, failure, {"b"})
     edit(table, on("b"))
     assert table.running == {"a": 4, "b": 4}
     assert "a: it stays until" in said(table, "CleanedUp")
-    setattr(table, trouble, set())
+    setattr(table, failure, set())
     table.run(1)
     assert table.running == {"b": 4}
 
@@ -105,14 +105,14 @@ def test_an_order_is_taken_back_when_the_successor_fails_before_it_is_carried_ou
     assert table.running == {"a": 4, "b": 4}
 
 
-@pytest.mark.parametrize("trouble", ["down", "refusing"])
-def test_a_share_is_lowered_only_once_the_other_member_has_taken_it_over(trouble):
+@pytest.mark.parametrize("failure", ["down", "refusing"])
+def test_a_share_is_lowered_only_once_the_other_member_has_taken_it_over(failure):
     table = placed(weighted(a=3, b=1))
-    setattr(table, trouble, {"b"})
+    setattr(table, failure, {"b"})
     edit(table, weighted(a=1, b=3))
     assert table.running == {"a": 3, "b": 3}
     assert said(table, "ScaleDownHeld").startswith("a keeps 3 of its replicas until")
-    setattr(table, trouble, set())
+    setattr(table, failure, set())
     table.run(1)
     assert (table.running, table.plan.summary.condition("ScaleDownHeld")) == ({"a": 1, "b": 3}, None)
 

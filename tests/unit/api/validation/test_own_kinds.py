@@ -12,7 +12,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import I
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import validate, with_defaults
 from support.api_examples import BAD, GOOD, cluster, failover, own, placed, policy
 
-RECORDED = Path(__file__).parents[2] / "data" / "recorded"
+RECORDED = Path(__file__).parents[3] / "data" / "recorded"
 
 
 def refusal(obj):
@@ -39,10 +39,10 @@ def test_a_good_object_passes_and_is_not_changed(obj):
 
 @pytest.mark.parametrize(("obj", "path"), BAD, ids=[path for _, path in BAD])
 def test_a_bad_object_is_refused_for_its_one_field(obj, path):
-    title, fault = refusal(obj).split(": ", 1)
+    title, error = refusal(obj).split(": ", 1)
     assert title.startswith(obj["kind"])
-    assert fault.startswith(path)
-    assert "\n" not in fault
+    assert error.startswith(path)
+    assert "\n" not in error
 
 
 def test_everything_that_karmada_accepted_passes():
