@@ -25,25 +25,25 @@ class ActionModule(Action):
             auditor = Auditor(task.hub, engine_options(task), lua, task.progress, task.options["recheck_after"])
             audit = await auditor.audit()
             if not task.options["repair"]:
-                return audit_result(audit) | _verdict(task, audit.survey.findings)
-            consent = RepairOptions(
+                return audit_result(audit) | _fail_on(task, audit.result.findings)
+            options = RepairOptions(
                 orphans=task.options["remove_orphans"], precious=task.options["remove_protected_kinds"]
             )
-            plan = await plan_repair(auditor, audit, consent)
+            plan = await plan_repair(auditor, audit, options)
             if len(plan.deletions) > task.options["max_deletions"]:
-                return audit_result(audit) | repair_result([], plan.deletions) | _refusal(task, plan)
+                return audit_result(audit) | repair_result([], plan.deletions) | _too_many_deletions(task, plan)
             if task.check_mode or not plan.addressed:
-                return _prediction(task, plan)
+                return _preview(task, plan)
             return await _repair(task, auditor, plan)
 
 
-def _prediction(task: Task, plan: RepairPlan) -> Result:
+def _preview(task: Task, plan: RepairPlan) -> Result:
     addressed = plan.addressed
     matters = {finding.matter for finding in addressed}
-    remaining = [finding for finding in plan.audit.survey.findings if finding.matter not in matters]
+    remaining = [finding for finding in plan.audit.result.findings if finding.matter not in matters]
     repair = repair_result(addressed, plan.deletions if addressed else [])
     changes = {"changed": bool(addressed), "diff": repair_diff(addressed)}
-    return audit_result(plan.audit) | repair | changes | _verdict(task, remaining)
+    return audit_result(plan.audit) | repair | changes | _fail_on(task, remaining)
 
 
 async def _repair(task: Task, auditor: Auditor, plan: RepairPlan) -> Result:
@@ -61,10 +61,10 @@ async def _repair(task: Task, auditor: Auditor, plan: RepairPlan) -> Result:
 def _outcome(task: Task, plan: RepairPlan, after: Audit) -> Result:
     repaired = plan.repaired_in(after)
     changes = repair_result(repaired, plan.deletions) | {"diff": repair_diff(repaired)}
-    return audit_result(after) | changes | _verdict(task, after.survey.findings)
+    return audit_result(after) | changes | _fail_on(task, after.result.findings)
 
 
-def _refusal(task: Task, plan: RepairPlan) -> Result:
+def _too_many_deletions(task: Task, plan: RepairPlan) -> Result:
     listed = explain([f"{removal.key} on {removal.cluster}" for removal in plan.deletions])
     message = (
         f"Nothing was changed: the repair would delete {len(plan.deletions)} objects on members, and max_deletions is "
@@ -74,7 +74,7 @@ def _refusal(task: Task, plan: RepairPlan) -> Result:
     return {"failed": True, "msg": message}
 
 
-def _verdict(task: Task, findings: Sequence[Finding]) -> Result:
+def _fail_on(task: Task, findings: Sequence[Finding]) -> Result:
     fatal = task.options["fail_on"]
     if failing := [finding for finding in findings if "any" in fatal or finding.type in fatal]:
         return {"failed": True, "msg": f"The audit has findings that fail_on names.\n{explain(failing)}"}

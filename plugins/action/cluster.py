@@ -31,7 +31,7 @@ class ActionModule(Action):
         return await journaled(task, operation)
 
 
-def _profile(task: Task) -> ClusterSpecUpdate:
+def _spec_update(task: Task) -> ClusterSpecUpdate:
     options = task.options
     return ClusterSpecUpdate(
         state=options["state"],
@@ -43,11 +43,11 @@ def _profile(task: Task) -> ClusterSpecUpdate:
     )
 
 
-async def _joined(task: Task, journal: ChangeRecorder) -> Result:
+async def _joined(task: Task, recorder: ChangeRecorder) -> Result:
     options = task.options
     membership = Membership(
         name=options["name"],
-        profile=_profile(task),
+        spec_update=_spec_update(task),
         access=task.member_access,
         context=options["member_context"],
         credentials=options["credentials"],
@@ -56,14 +56,14 @@ async def _joined(task: Task, journal: ChangeRecorder) -> Result:
         member_id=options["member_id"],
         agent=_agent_file(task),
     )
-    report = cluster_report(await join(task.hub, membership, journal), task.hub.now())
+    report = cluster_report(await join(task.hub, membership, recorder), task.hub.now())
     if "state" not in task.given:
-        _warn_of_lifted_state(task, journal)
+        _warn_of_lifted_state(task, recorder)
     return {"cluster": report, **token_result(task, membership.agent.token() if membership.agent else None)}
 
 
-def _warn_of_lifted_state(task: Task, journal: ChangeRecorder) -> None:
-    befores = (change.before for change in journal.changes if change.before and change.before["kind"] == CLUSTER.kind)
+def _warn_of_lifted_state(task: Task, recorder: ChangeRecorder) -> None:
+    befores = (change.before for change in recorder.changes if change.before and change.before["kind"] == CLUSTER.kind)
     for state in {state_of(Cluster.parse(before)) for before in befores} & {"cordoned", "drained"}:
         task.warn(
             f"{task.options['name']} was {state}, and takes workloads again because state defaults to present. "
@@ -79,40 +79,40 @@ def _agent_file(task: Task) -> AgentFile | None:
     return AgentFile(options["name"], Path(options["agent_kubeconfig"]), hub, options["agent_hub_url"])
 
 
-async def _drained(task: Task, journal: ChangeRecorder) -> Result:
+async def _drained(task: Task, recorder: ChangeRecorder) -> Result:
     name = task.options["name"]
-    effects = await preview_drain(task.hub, name, _profile(task))
-    result = await _joined(task, journal)
+    effects = await preview_drain(task.hub, name, _spec_update(task))
+    result = await _joined(task, recorder)
     if effects.without_successor:
         task.warn(
             f"The drain deletes these from {name}, and no other member gains anything in their place. "
             f"placement.stay_on_drain keeps an add-on.\n{explain(list(effects.without_successor))}"
         )
-    remainder = (await _evacuation(task).run(journal)).but(effects.staying)
-    if remainder.works and not task.check_mode:
+    remaining = (await _drain(task).run(recorder)).but(effects.staying)
+    if remaining.works and not task.check_mode:
         advice = "Give them somewhere to go, or delete them, and run this again."
         if result["cluster"]["ready"] is False and result["cluster"]["age"] is not None:
             advice = "It was not ready: run this again when it is back, or remove it with `state: absent` and `force`."
-        result |= {"failed": True, "msg": f"{name} still holds {remainder.described(advice)}"}
+        result |= {"failed": True, "msg": f"{name} still holds {remaining.described(advice)}"}
     return {
         **result,
-        "remaining": remainder.references,
+        "remaining": remaining.references,
         "staying": list(effects.staying.values()),
         "without_successor": list(effects.without_successor.values()),
     }
 
 
-async def _absent(task: Task, journal: ChangeRecorder) -> Result:
+async def _absent(task: Task, recorder: ChangeRecorder) -> Result:
     options = task.options
-    departure = UnjoinRequest(options["name"], task.member_access, options["workloads"], options["force"])
-    return {"left_behind": await unjoin(task.hub, departure, _evacuation(task), journal)}
+    request = UnjoinRequest(options["name"], task.member_access, options["workloads"], options["force"])
+    return {"left_behind": await unjoin(task.hub, request, _drain(task), recorder)}
 
 
-def _evacuation(task: Task) -> Drain:
+def _drain(task: Task) -> Drain:
     options = task.options
-    settings = EngineOptions(
+    run_options = EngineOptions(
         access=task.member_access,
         probe_interval=options["probe_interval"],
         failure_threshold=options["failure_threshold"],
     )
-    return Drain(task.hub, options["name"], settings, task.progress, options["timeout"])
+    return Drain(task.hub, options["name"], run_options, task.progress, options["timeout"])

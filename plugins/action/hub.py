@@ -18,18 +18,18 @@ class ActionModule(Action):
         return await journaled(task, _absent if task.options["state"] == "absent" else _present)
 
 
-async def _present(task: Task, journal: ChangeRecorder) -> Result:
+async def _present(task: Task, recorder: ChangeRecorder) -> Result:
     templates, hub_id = task.options["templates"], task.options["id"]
     identity = None
     if task.options["takeover"]:
         takeover = Takeover(
-            task.hub, journal, task.progress, task.warn, task.member_access, task.options["allow_changes"]
+            task.hub, recorder, task.progress, task.warn, task.member_access, task.options["allow_changes"]
         )
         identity = await takeover.run(templates, hub_id)
-    identity = identity or await install(task.hub, journal, templates, hub_id)
+    identity = identity or await install(task.hub, recorder, templates, hub_id)
     return {"id": identity.id, "templates": identity.templates}
 
 
-async def _absent(task: Task, journal: ChangeRecorder) -> Result:
-    identity = await uninstall(task.hub, journal, task.warn)
+async def _absent(task: Task, recorder: ChangeRecorder) -> Result:
+    identity = await uninstall(task.hub, recorder, task.warn)
     return {"id": identity.id} if identity else {}

@@ -17,20 +17,20 @@ class ActionModule(Action):
         return await journaled(task, _promote)
 
 
-async def _promote(task: Task, journal: ChangeRecorder) -> Result:
-    options, settings = task.options, engine_options(task)
-    async with connect(task.hub, options["cluster"], settings.access, options["member_context"]) as origin:
-        live = await origin.read(options["api_version"], options["kind"], options["namespace"], options["name"])
+async def _promote(task: Task, recorder: ChangeRecorder) -> Result:
+    options, run_options = task.options, engine_options(task)
+    async with connect(task.hub, options["cluster"], run_options.access, options["member_context"]) as source:
+        live = await source.read(options["api_version"], options["kind"], options["namespace"], options["name"])
         with LuaPool() as lua:
             promotion = await prepare_promotion(
-                task.hub, origin, live, settings.access, lua, dependencies=options["dependencies"]
+                task.hub, source, live, run_options.access, lua, dependencies=options["dependencies"]
             )
             for warning in promotion.warnings:
                 task.warn(warning)
-            await hand_over(task.hub, promotion, journal)
+            await hand_over(task.hub, promotion, recorder)
     result = {"objects": [verdict.to_json() for verdict in promotion.verdicts]}
     if task.check_mode or not promotion.consents:
         return result
-    run = await await_adoption(task.hub, promotion.consents, settings, options["wait_timeout"], task.progress)
-    complaint = "The templates are stored, but the adoption is not complete. The next run carries on"
-    return result | delivered(task, run, () if run.reached else run.pending, complaint)
+    run = await await_adoption(task.hub, promotion.consents, run_options, options["wait_timeout"], task.progress)
+    message = "The templates are stored, but the adoption is not complete. The next run carries on"
+    return result | delivered(task, run, () if run.reached else run.pending, message)

@@ -13,11 +13,11 @@ from ..plugin_utils._operations.rebalance import Selection, preview_rebalance, r
 
 class ActionModule(Action):
     async def execute(self, task: Task) -> Result:
-        choice, settings, timeout = _choice(task), engine_options(task), task.options["timeout"]
+        selection, run_options, timeout = _selection(task), engine_options(task), task.options["timeout"]
         if task.check_mode:
-            outcome = await preview_rebalance(task.hub, choice)
+            outcome = await preview_rebalance(task.hub, selection)
         else:
-            outcome = await rebalance(task.hub, choice, settings, task.progress, timeout=timeout)
+            outcome = await rebalance(task.hub, selection, run_options, task.progress, timeout=timeout)
         if not outcome.moves:
             task.warn("No placed workload matches, so nothing was rebalanced.")
         for key, move in outcome.moves.items():
@@ -35,14 +35,14 @@ class ActionModule(Action):
         return result
 
 
-def _choice(task: Task) -> Selection:
+def _selection(task: Task) -> Selection:
     listed = task.options["workloads"]
     references = frozenset(
         ObjectKey(group_of(entry["api_version"]), entry["kind"], entry["namespace"] or "", entry["name"])
         for entry in listed or ()
     )
-    choice = Selection(references, workload_filter(task.options))
+    selection = Selection(references, workload_filter(task.options))
     # An empty list is most likely a search that found nothing, and must not come to mean everything.
-    if listed == [] or (choice == Selection() and not task.options["all"]):
+    if listed == [] or (selection == Selection() and not task.options["all"]):
         raise InvalidInput("No workload is chosen. Give workloads or a filter such as namespace, or else `all: true`.")
-    return choice
+    return selection

@@ -16,25 +16,29 @@ class ActionModule(Action):
 
     async def execute(self, task: Task) -> Result:
         timeout, duration = task.options["timeout"], task.options["duration"]
-        settings = engine_options(task)
-        if settings.agent_for and task.check_mode:
+        run_options = engine_options(task)
+        if run_options.agent_for and task.check_mode:
             return {"skipped": True, "msg": "An agent may not read enough of the hub for a preview."}
-        foreseen = await _foresee(task, settings) if (task.check_mode or task.diff) and not settings.agent_for else {}
+        foreseen = (
+            await _foresee(task, run_options) if (task.check_mode or task.diff) and not run_options.agent_for else {}
+        )
         if task.check_mode:
             return foreseen
-        run = await converge(task.hub, settings, task.progress, timeout=timeout, duration=duration)
+        run = await converge(task.hub, run_options, task.progress, timeout=timeout, duration=duration)
         result = {**foreseen, **run_result(task, run), "converged": run.reached}
         if duration is None and not run.reached:
             return {**result, "failed": True, "msg": f"Not converged after {timeout:g} s.\n{explain(run.pending)}"}
         return result
 
 
-async def _foresee(task: Task, settings: EngineOptions) -> Result:
-    foreseen = await preview(task.hub, confirm_deletions=settings.confirm_deletions)
-    if settings.clusters is not None:
-        foreseen = foreseen.on(settings.clusters)
+async def _foresee(task: Task, run_options: EngineOptions) -> Result:
+    foreseen = await preview(task.hub, confirm_deletions=run_options.confirm_deletions)
+    if run_options.clusters is not None:
+        foreseen = foreseen.on(run_options.clusters)
     for warning in foreseen.warnings:
         task.warn(warning)
     result = {"changed": foreseen.changed, "diff": foreseen.diff() if task.diff else [], **foreseen.to_json()}
-    refusals = [entry for entry in foreseen.refusals if settings.clusters is None or entry.cluster in settings.clusters]
+    refusals = [
+        entry for entry in foreseen.refusals if run_options.clusters is None or entry.cluster in run_options.clusters
+    ]
     return result | foreseen_pending(task, refusals) if task.check_mode else result

@@ -26,7 +26,7 @@ class ActionModule(Action):
         return {"hub_manifests": blueprint.hub_objects(), "manifests": blueprint.pod_objects()}
 
 
-async def _applied(task: Task, journal: ChangeRecorder) -> Result:
+async def _applied(task: Task, recorder: ChangeRecorder) -> Result:
     options, blueprint = task.options, _blueprint(task)
     async with contextlib.AsyncExitStack() as stack:
         target = task.hub
@@ -40,10 +40,10 @@ async def _applied(task: Task, journal: ChangeRecorder) -> Result:
             raise InvalidInput("Name the cluster that is to run the pods in target_kubeconfig or target_context.")
         site = Site(task.hub, hub_connection(options, task.environment), target)
         if options["state"] == "absent":
-            for warning in await undeploy(site, blueprint, journal):
+            for warning in await undeploy(site, blueprint, recorder):
                 task.warn(warning)
             return {}
-        return token_result(task, await deploy(site, blueprint, journal))
+        return token_result(task, await deploy(site, blueprint, recorder))
 
 
 def _names_target(task: Task) -> bool:

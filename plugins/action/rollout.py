@@ -32,23 +32,23 @@ class ActionModule(Action):
             return status
         if task.check_mode:
             return _result(task, await preview_command(task.hub, key, command))
-        steering = await run_command(task.hub, key, command, engine_options(task), wait_options(task), task.progress)
-        return _result(task, steering) | _failure(task, steering, command)
+        outcome = await run_command(task.hub, key, command, engine_options(task), wait_options(task), task.progress)
+        return _result(task, outcome) | _failure(task, outcome, command)
 
 
-def _result(task: Task, steering: CommandResult) -> Result:
-    if task.options["operation"] == "approve" and has_failed(steering.rollout.plan.bound.rollout_state.condition):
+def _result(task: Task, outcome: CommandResult) -> Result:
+    if task.options["operation"] == "approve" and has_failed(outcome.rollout.plan.bound.rollout_state.condition):
         task.warn("The rollout has stopped, so no approval counts. Use operation: retry first, and approve it then.")
     return {
-        "changed": steering.changed,
-        "diff": steering.preview.diff() if task.diff else [],
-        **steering.rollout.to_json(),
-        **steering.preview.to_json(),
+        "changed": outcome.changed,
+        "diff": outcome.preview.diff() if task.diff else [],
+        **outcome.rollout.to_json(),
+        **outcome.preview.to_json(),
     }
 
 
-def _failure(task: Task, steering: CommandResult, command: Command) -> Result:
-    run, condition = steering.run, steering.rollout.plan.bound.rollout_state.condition
+def _failure(task: Task, outcome: CommandResult, command: Command) -> Result:
+    run, condition = outcome.run, outcome.rollout.plan.bound.rollout_state.condition
     if run and not run.reached:
         return {"failed": True, "msg": f"Not done after {task.options['wait_timeout']:g} s.\n{explain(run.pending)}"}
     if task.options["wait"] and command.operation != "rollback" and condition and has_failed(condition):

@@ -19,19 +19,19 @@ class ActionModule(Action):
         return await recorded(task, _ensure)
 
 
-async def _ensure(task: Task, journal: ChangeRecorder) -> Result:
-    options, settings = task.options, engine_options(task)
+async def _ensure(task: Task, recorder: ChangeRecorder) -> Result:
+    options, run_options = task.options, engine_options(task)
     present = options["state"] == "present"
     if present and options["wait"] and options["suspend"]:
         raise InvalidInput("wait cannot be used with suspend: a suspended Work is not applied.")
     target = await StandaloneWork.find(task.hub, options["cluster"], options["name"])
     if present:
-        await target.put(await _wanted(task, target), journal)
+        await target.put(await _wanted(task, target), recorder)
     else:
-        await target.delete(journal, preserve=options["preserve_on_deletion"])
+        await target.delete(recorder, preserve=options["preserve_on_deletion"])
     if task.check_mode:
         return {}
-    run, unmet = await target.dispatch(settings, wait_options(task), task.progress, present=present)
+    run, unmet = await target.dispatch(run_options, wait_options(task), task.progress, present=present)
     return delivered(task, run, unmet, "The Work is not healthy" if present else "The Work has not gone")
 
 

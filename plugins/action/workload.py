@@ -31,21 +31,23 @@ class ActionModule(Action):
         return await recorded(task, _present if task.options["state"] == "present" else _absent)
 
 
-async def _present(task: Task, journal: ChangeRecorder) -> Result:
-    settings = engine_options(task)
-    deployment = await prepare(task.hub, _manifests(task), task.options["namespace"], _placement(task), settings.access)
-    stored = [write.after for write in deployment.needed]
-    own = [write.entry.key for write in deployment.writes]
-    foreseen = await _foresee(task, stored, [ObjectKey.of(policy) for policy in deployment.superseded], own)
-    await store(task.hub, deployment, journal)
+async def _present(task: Task, recorder: ChangeRecorder) -> Result:
+    run_options = engine_options(task)
+    apply_plan = await prepare(
+        task.hub, _manifests(task), task.options["namespace"], _placement(task), run_options.access
+    )
+    stored = [write.after for write in apply_plan.needed]
+    own = [write.item.key for write in apply_plan.writes]
+    foreseen = await _foresee(task, stored, [ObjectKey.of(policy) for policy in apply_plan.superseded], own)
+    await store(task.hub, apply_plan, recorder)
     if task.check_mode:
         return foreseen
-    delivery = await wait_until_ready(task.hub, deployment, settings, wait_options(task), task.progress)
-    return foreseen | _result(task, delivery, "The workloads are not healthy")
+    outcome = await wait_until_ready(task.hub, apply_plan, run_options, wait_options(task), task.progress)
+    return foreseen | _result(task, outcome, "The workloads are not healthy")
 
 
-async def _absent(task: Task, journal: ChangeRecorder) -> Result:
-    settings, placement = engine_options(task), _placement(task)
+async def _absent(task: Task, recorder: ChangeRecorder) -> Result:
+    run_options, placement = engine_options(task), _placement(task)
     preserving = placement is not None and placement.preserve_on_deletion
     removal = await prepare_removal(task.hub, _manifests(task), task.options["namespace"], preserving=preserving)
     for entry in removal.unserved:
@@ -55,10 +57,10 @@ async def _absent(task: Task, journal: ChangeRecorder) -> Result:
         for kept in removal.kept:
             task.warn(str(kept))
         for wave in removal.waves:
-            await delete_wave(task.hub, removal, wave, journal)
+            await delete_wave(task.hub, removal, wave, recorder)
         return foreseen
-    delivery = await remove(task.hub, removal, journal, settings, wait_options(task), task.progress)
-    return foreseen | _result(task, delivery, "The workloads have not gone")
+    outcome = await remove(task.hub, removal, recorder, run_options, wait_options(task), task.progress)
+    return foreseen | _result(task, outcome, "The workloads have not gone")
 
 
 def _manifests(task: Task) -> list[Manifest]:
@@ -88,8 +90,8 @@ async def _foresee(
     return result | foreseen_pending(task, foreseen.about(own).refusals) if task.check_mode and own else result
 
 
-def _result(task: Task, delivery: WaitResult, complaint: str) -> Result:
-    plans = sorted(delivery.plans, key=lambda plan: plan.summary.holds(HEALTHY))
-    reports = as_many_as_fit((workload_report(plan, delivery.snapshot) for plan in plans), _REPORT_BYTES)
-    result = delivered(task, delivery.run, delivery.unmet, complaint)
+def _result(task: Task, outcome: WaitResult, message: str) -> Result:
+    plans = sorted(outcome.plans, key=lambda plan: plan.summary.holds(HEALTHY))
+    reports = as_many_as_fit((workload_report(plan, outcome.snapshot) for plan in plans), _REPORT_BYTES)
+    result = delivered(task, outcome.run, outcome.unmet, message)
     return result | {"workloads": reports, "workload_count": len(plans)}

@@ -18,7 +18,7 @@ _OTHER_BYTES = 50_000
 
 
 def audit_result(audit: Audit) -> Object:
-    found, evidence = audit.survey, audit.survey.evidence
+    found, evidence = audit.result, audit.result.evidence
     by_type = Counter(finding.type for finding in found.findings)
     rows = grid_rows(found.lease_observer, found.findings)
     return {

@@ -26,49 +26,51 @@ class RemovalHeld(FlotillaError):
 
 
 async def remove_copy(
-    link: MemberConnection, writer: Client, request: RemovalRequest, mark: Mark, journal: WriteCounts
+    connection: MemberConnection, writer: Client, request: RemovalRequest, mark: Mark, write_counts: WriteCounts
 ) -> None:
     """Returns once the member is seen to hold no object of ours under the key. The caller has the record for it."""
     key = request.key
-    resource = await link.any_version(key.group_kind)
+    resource = await connection.any_version(key.group_kind)
     if resource is None or (resource.namespaced and not key.namespace):
         return
     try:
-        live = await link.client.get(resource, key.namespace, key.name)
+        live = await connection.client.get(resource, key.namespace, key.name)
     except NotServed:
-        await link.discovery.refresh()
+        await connection.discovery.refresh()
         raise
     if live is None or not mark.is_on(live):
         return
     if key.group_kind in CONTAINER_KINDS and not (request.preserve or is_terminating(live)):
-        request = replace(request, contents=await _contents(link, live, mark.hub))
+        request = replace(request, contents=await _contents(connection, live, mark.hub))
     decision = decide_removal(request)
     if not (decision.allowed or is_terminating(live)):
         raise RemovalHeld(f"{key} stays until {decision.waits_for}")
     if decision.order is Withdrawal.KEEP:
         await writer.merge_patch(resource, key.namespace, key.name, mark.removal(live))
-        journal.count(WriteKind.RELEASED)
+        write_counts.count(WriteKind.RELEASED)
         if decision.note:
-            journal.warn(f"{key} on {link.client.name} is released and not deleted: {decision.note}")
+            write_counts.warn(f"{key} on {connection.client.name} is released and not deleted: {decision.note}")
         return
     if not is_terminating(live):
         uid, foreground = live["metadata"]["uid"], decision.order is Withdrawal.PURGE
         live = await writer.delete(resource, key.namespace, key.name, uid=uid, foreground=foreground)
-        journal.count(WriteKind.DELETED)
+        write_counts.count(WriteKind.DELETED)
     if live:
-        await link.cache(resource)  # Its watch tells when the object has gone.
+        await connection.informer(resource)  # Its watch tells when the object has gone.
         finalizers = ", ".join(dig(live, "metadata", "finalizers", default=()))
         raise DeletionPending(f"{key} is being deleted" + (f", and waits for {finalizers}" if finalizers else ""))
 
 
-async def _contents(link: MemberConnection, container: Object, hub_id: str) -> Contents:
+async def _contents(connection: MemberConnection, container: Object, hub_id: str) -> Contents:
     """A kind that cannot be listed raises: it is not known to be empty."""
-    scope, catalog = ContainerScope.of(container), await link.discovery.refresh()
+    scope, catalog = ContainerScope.of(container), await connection.discovery.refresh()
     if catalog.failed and (scope.kind is None or not catalog.is_certain_about(scope.kind.group)):
         unknown = ", ".join(sorted(catalog.failed))
         raise KindNotServed(f"the member cannot say what {container['metadata']['name']} holds of {unknown}")
     # What takes no delete, such as a metric, is not stored.
     kinds = {each.group_kind: each for each in catalog.resources if each.verbs >= {"list", "delete"}}
     inside = (each for kind, each in kinds.items() if scope.may_hold(kind, namespaced=each.namespaced))
-    lists = await asyncio.gather(*(link.client.list(each, scope.namespace, metadata_only=True) for each in inside))
+    lists = await asyncio.gather(
+        *(connection.client.list(each, scope.namespace, metadata_only=True) for each in inside)
+    )
     return live_contents(scope, (obj for listed in lists for obj in listed), hub_id)

@@ -31,11 +31,11 @@ class MemberConnection:
         self.connection = connection
         self.client = Client(connection, name=name)
         self.discovery = Discovery(self.client)
-        self.making_namespace = asyncio.Lock()
+        self.namespace_lock = asyncio.Lock()
         self._selector = hub_selector(hub_id)
         self._on_change = on_change
         self._on_state = on_state
-        self._caches: dict[Resource, Informer] = {}
+        self._informers: dict[Resource, Informer] = {}
         self._tasks: dict[Resource, asyncio.Task[None]] = {}
         self._state_changed = asyncio.Event()
         self._discovered = 0.0
@@ -50,20 +50,20 @@ class MemberConnection:
     @property
     def is_listening(self) -> bool:
         """Whether every cache follows the member, or is refused by it."""
-        return all(cache.synced or isinstance(cache.error, ApiError) for cache in self._caches.values())
+        return all(informer.synced or isinstance(informer.error, ApiError) for informer in self._informers.values())
 
     def relist(self) -> None:
         """After an outage a watch may be open and deaf, and the member may have been restored."""
-        for cache in self._caches.values():
-            cache.error = None
-            cache.relist()
+        for informer in self._informers.values():
+            informer.error = None
+            informer.relist()
 
     def forget_unserved(self, catalog: Catalog) -> None:
-        for resource in list(self._caches):
+        for resource in list(self._informers):
             if catalog.is_certain_about(resource.group_kind.group) and not catalog.find(
                 resource.api_version, resource.kind
             ):
-                del self._caches[resource]
+                del self._informers[resource]
                 self._tasks.pop(resource).cancel()
                 self._state_changed.set()
 
@@ -86,27 +86,27 @@ class MemberConnection:
             raise KindNotServed(f"the member cannot say just now whether it serves {kind}")
         return next(iter(catalog.versions(kind)), None)
 
-    async def cache(self, resource: Resource) -> Informer:
+    async def informer(self, resource: Resource) -> Informer:
         """A cache that is in sync, or the reason why there is none."""
-        if resource not in self._caches:
+        if resource not in self._informers:
             self._start(resource)
-        cache, task = self._caches[resource], self._tasks[resource]
-        while not cache.synced:
-            if cache.error:
-                raise cache.error
+        informer, task = self._informers[resource], self._tasks[resource]
+        while not informer.synced:
+            if informer.error:
+                raise informer.error
             if task.done() or task.cancelling():
                 raise KindNotServed(f"the member's {resource.plural} are no longer watched")
             self._state_changed.clear()
             await self._state_changed.wait()
-        return cache
+        return informer
 
     def _start(self, resource: Resource) -> None:
         def on_state() -> None:
             self._state_changed.set()
-            self._on_state(cache)
+            self._on_state(informer)
 
-        cache = Informer(
+        informer = Informer(
             self.client, resource, on_change=self._on_change, on_state=on_state, labels=self._selector, trim=trim_copy
         )
-        self._caches[resource] = cache
-        self._tasks[resource] = asyncio.create_task(cache.run())
+        self._informers[resource] = informer
+        self._tasks[resource] = asyncio.create_task(informer.run())

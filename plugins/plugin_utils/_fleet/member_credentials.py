@@ -75,8 +75,8 @@ def token_connection(endpoint: Endpoint, token: str) -> Connection:
 
 
 def _is_local(cluster: Object) -> bool:
-    settings = dig(cluster, "spec", "flotilla", default={})
-    return bool(settings.get("credentials") == "local" or (settings.get("context") and "credentials" not in settings))
+    flotilla = dig(cluster, "spec", "flotilla", default={})
+    return bool(flotilla.get("credentials") == "local" or (flotilla.get("context") and "credentials" not in flotilla))
 
 
 def _secret_data(cluster: Object, secret: Object | None) -> Object:

@@ -36,7 +36,7 @@ class ProbeResult:
     version: str | None = None
     catalog: Catalog | None = None
     """None if the probe failed, or if discovery alone did."""
-    stranger: Object | None = None
+    unexpected_kube_system: Object | None = None
     """The namespace kube-system, where it is not the one that was joined."""
 
     @classmethod
@@ -78,7 +78,7 @@ async def probe(client: Client, discovery: Discovery, expected_id: str, timeout:
             f"{client.name}: its credentials lead to the cluster {found_id}, not to {expected_id}, which was joined. "
             "Correct them or, if the member was rebuilt, run flotilla.kube.cluster with rebuilt: true."
         )
-        return ProbeResult(False, True, WRONG_CLUSTER, message, stranger=kube_system)
+        return ProbeResult(False, True, WRONG_CLUSTER, message, unexpected_kube_system=kube_system)
 
     catalog = None
     # Discovery queues behind the member's other requests, and a member that is merely busy is still ready.

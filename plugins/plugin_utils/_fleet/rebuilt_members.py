@@ -19,8 +19,8 @@ def rebuild_rejection(
 ) -> str | None:
     """`kube_system` was read at `endpoint`, with the cluster's credentials. Its clock is `skew` ahead of the hub's."""
     found = kube_system["metadata"]
-    if twin := next((other for other in fleet if dig(other, "spec", "id") == found["uid"]), None):
-        return f"that is the member {twin['metadata']['name']}"
+    if duplicate := next((other for other in fleet if dig(other, "spec", "id") == found["uid"]), None):
+        return f"that is the member {duplicate['metadata']['name']}"
     if secret_name(cluster) is None:
         return "a local context can be pointed at any cluster"
     if endpoint.server.rstrip("/") != dig(cluster, "spec", "apiEndpoint", default="").rstrip("/"):

@@ -82,17 +82,17 @@ async def residuals_among(hub: Client, hub_id: str, cluster: str, objects: Colle
 class ResidualCollector:
     hub: Client
     hub_id: str
-    link: MemberConnection
+    connection: MemberConnection
     writer: Client
     """The member's client, fenced where the caller holds its Lease."""
-    journal: WriteCounts
+    write_counts: WriteCounts
     fresh_from: Callable[[str], float]
     """From when an observation of a member belongs to this run."""
 
     async def remove(self, orders: Sequence[tuple[UntrackedObject, Withdrawal]]) -> dict[ObjectKey, str]:
         """Confirms each afresh, on the hub and on the member. Returns why some were left."""
         objects = [untracked.live for untracked, _order in orders]
-        standing = await residuals_among(self.hub, self.hub_id, self.link.client.name, objects)
+        standing = await residuals_among(self.hub, self.hub_id, self.connection.client.name, objects)
         confirmed = {residual.untracked.key: residual for residual in standing}
         members = {each.name: each for each in map(Cluster.parse, await self.hub.list(CLUSTER))}
         left = {}
@@ -109,8 +109,12 @@ class ResidualCollector:
         if residual is None:
             return "the hub has not let go of it"
         untracked = residual.untracked
-        resource = await self.link.any_version(untracked.key.group_kind)
-        live = await self.link.client.get(resource, untracked.key.namespace, untracked.key.name) if resource else None
+        resource = await self.connection.any_version(untracked.key.group_kind)
+        live = (
+            await self.connection.client.get(resource, untracked.key.namespace, untracked.key.name)
+            if resource
+            else None
+        )
         if live is None:
             return ""
         if live["metadata"]["uid"] != untracked.uid or maker_of(live, self.hub_id) != untracked.mark:
@@ -118,5 +122,5 @@ class ResidualCollector:
         request = residual.request(order, members, self.fresh_from)
         # One that waits for its finalizers is no residual any more.
         with contextlib.suppress(DeletionPending):
-            await remove_copy(self.link, self.writer, request, untracked.mark, self.journal)
+            await remove_copy(self.connection, self.writer, request, untracked.mark, self.write_counts)
         return ""

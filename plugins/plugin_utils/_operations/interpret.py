@@ -25,7 +25,7 @@ from .._interpreters.registry import Interpreters
 
 
 @dataclass(frozen=True, slots=True)
-class _Question:
+class _Call:
     operation: Operation
     subject: Object
     observed: Object
@@ -50,20 +50,20 @@ def interpret(
             raise InvalidInput("desired, observed, status_items and replicas need an operation")
         return _check(customizations, lua)
 
-    question = _question(operation, desired, observed, status_items, replicas)
+    call = _parse_call(operation, desired, observed, status_items, replicas)
     for obj in customizations:
         validate(obj)
-    target = question.subject["apiVersion"], question.subject["kind"]
+    target = call.subject["apiVersion"], call.subject["kind"]
     _require_target(customizations, target)
     interpreters = Interpreters(customizations, lua)
-    if scripts := interpreters.scripts(*target).get(question.operation):
-        return {"scripted": True, **_ask_scripts(scripts, question)}
-    validate(question.subject)
+    if scripts := interpreters.scripts(*target).get(call.operation):
+        return {"scripted": True, **_run_scripts(scripts, call)}
+    validate(call.subject)
     try:
-        return {"scripted": False, **_ask_builtin(interpreters.of(*target), question)}
+        return {"scripted": False, **_run_builtin(interpreters.of(*target), call)}
     except (AttributeError, KeyError, TypeError, ValueError):
         # Built-in rules count on a server to have checked the object. Python's message could quote a value.
-        raise InvalidInput(f"{title_of(question.subject)}: a field is missing or has the wrong type") from None
+        raise InvalidInput(f"{title_of(call.subject)}: a field is missing or has the wrong type") from None
 
 
 def _check(customizations: list[Object], lua: LuaPool) -> Object:
@@ -88,45 +88,45 @@ def _problems(obj: Object, lua: LuaPool) -> Iterator[str]:
             yield str(error)
 
 
-def _ask_scripts(scripts: Sequence[Script], question: _Question) -> Object:
-    script, subject = scripts[0], question.subject
-    match question.operation:
+def _run_scripts(scripts: Sequence[Script], call: _Call) -> Object:
+    script, subject = scripts[0], call.subject
+    match call.operation:
         case Operation.Retain:
-            return {"retained": script.retain(subject, question.observed)}
+            return {"retained": script.retain(subject, call.observed)}
         case Operation.InterpretReplica:
             count, requirements = script.replicas(subject)
             return {"replica": count, "requires": requirements}
         case Operation.InterpretComponent:
             return {"components": script.components(subject)}
         case Operation.ReviseReplica:
-            return {"revised": script.revise(subject, question.replicas)}
+            return {"revised": script.revise(subject, call.replicas)}
         case Operation.InterpretStatus:
             return {"status": script.reflect(subject)}
         case Operation.AggregateStatus:
-            return {"aggregatedStatus": script.aggregate(subject, question.items)}
+            return {"aggregatedStatus": script.aggregate(subject, call.items)}
         case Operation.InterpretHealth:
             return {"healthy": script.healthy(subject)}
         case Operation.InterpretDependency:
             return {"dependencies": all_dependencies(scripts, subject)}
 
 
-def _ask_builtin(interpreter: Interpreter, question: _Question) -> Object:
-    subject = question.subject
-    match question.operation:
+def _run_builtin(interpreter: Interpreter, call: _Call) -> Object:
+    subject = call.subject
+    match call.operation:
         case Operation.Retain:
-            return {"retained": interpreter.retain(subject, question.observed)}
+            return {"retained": interpreter.retain(subject, call.observed)}
         case Operation.InterpretReplica:
             found = interpreter.replicas(subject)
             return {"replica": found and found.count, "requires": found and found.requirements}
         case Operation.InterpretComponent:
             return {"components": interpreter.components(subject)}
         case Operation.ReviseReplica:
-            return {"revised": interpreter.revise(subject, question.replicas)}
+            return {"revised": interpreter.revise(subject, call.replicas)}
         case Operation.InterpretStatus:
             status = interpreter.reflect(subject)
             return {"status": status and without(status, BEHIND)}
         case Operation.AggregateStatus:
-            status = interpreter.aggregate(subject, [_status_item(item) for item in question.items or ()])
+            status = interpreter.aggregate(subject, [_status_item(item) for item in call.items or ()])
             return {"aggregatedStatus": subject if status is None else {**subject, "status": status}}
         case Operation.InterpretHealth:
             return {"healthy": interpreter.healthy(subject)}
@@ -141,7 +141,7 @@ def _status_item(entry: Object) -> StatusItem:
     return StatusItem(entry["clusterName"], entry.get("status"), applied, message, health, current=applied)
 
 
-def _question(name: str, desired: Any, observed: Any, status_items: Any, replicas: Any) -> _Question:
+def _parse_call(name: str, desired: Any, observed: Any, status_items: Any, replicas: Any) -> _Call:
     names = [operation.name for operation in Operation]
     if name not in names:
         raise InvalidInput(f"operation must be one of {', '.join(names)}{did_you_mean(str(name), names)}")
@@ -155,7 +155,7 @@ def _question(name: str, desired: Any, observed: Any, status_items: Any, replica
         raise InvalidInput(f"{name} needs one object, as either desired or observed")
     if operation is Operation.ReviseReplica and not (type(replicas) is int and replicas >= 0):
         raise InvalidInput("ReviseReplica needs replicas, a whole number of 0 or more")
-    return _Question(operation, objects[0], objects[-1], _entries(status_items), replicas or 0)
+    return _Call(operation, objects[0], objects[-1], _entries(status_items), replicas or 0)
 
 
 def _customizations(value: Any) -> list[Object]:

@@ -33,7 +33,9 @@ def plan_offline(manifests: Sequence[Manifest], namespace: str | None = None) ->
     objects = _admitted(manifests, namespace)
     found = Preview.of({key: with_defaults(obj) for key, obj in objects.items()})
     if found.failures:
-        refuse(list(_misfits(manifests)) or [f"{key}: {why}" for key, why in found.failures.items()], _NO_PLAN)
+        refuse(
+            list(_interpreter_errors(manifests)) or [f"{key}: {why}" for key, why in found.failures.items()], _NO_PLAN
+        )
     return found
 
 
@@ -43,21 +45,21 @@ async def plan_on_hub(hub: Client, manifests: Sequence[Manifest], namespace: str
         return await _plan_on_karmada(hub, manifests, namespace)
     if not manifests:
         return await preview(hub)
-    deployment = await prepare(hub, manifests, namespace or _DEFAULT_NAMESPACE, None)
-    superseded = [ObjectKey.of(policy) for policy in deployment.superseded]
-    whole = await preview(hub, [write.after for write in deployment.needed], superseded)
-    return whole.about(_concerned(whole, {write.entry.key for write in deployment.writes}))
+    apply_plan = await prepare(hub, manifests, namespace or _DEFAULT_NAMESPACE, None)
+    superseded = [ObjectKey.of(policy) for policy in apply_plan.superseded]
+    whole = await preview(hub, [write.after for write in apply_plan.needed], superseded)
+    return whole.about(_affected(whole, {write.item.key for write in apply_plan.writes}))
 
 
 async def _plan_on_karmada(hub: Client, manifests: Sequence[Manifest], namespace: str | None) -> Preview:
     """Not even a dry run is sent, so the manifests get no server's defaults. One that adds nothing is as stored."""
     catalog = await Discovery(hub).refresh()
     given = _admitted(manifests, namespace, {each.group_kind for each in catalog.resources if not each.namespaced})
-    refuse(list(_misfits(manifests)), _NO_PLAN)
-    contents = await read_hub_or_karmada(hub, {key.group_kind for key in given}, list(given.values()))
-    changed = [obj for key, obj in given.items() if not _is_part_of(obj, contents.objects.get(key))]
-    whole = await asyncio.to_thread(preview_of, contents, changed)
-    return whole.about(_concerned(whole, given)) if given else whole
+    refuse(list(_interpreter_errors(manifests)), _NO_PLAN)
+    hub_snapshot = await read_hub_or_karmada(hub, {key.group_kind for key in given}, list(given.values()))
+    changed = [obj for key, obj in given.items() if not _is_part_of(obj, hub_snapshot.objects.get(key))]
+    whole = await asyncio.to_thread(preview_of, hub_snapshot, changed)
+    return whole.about(_affected(whole, given)) if given else whole
 
 
 def _is_part_of(part: object, whole: object) -> bool:
@@ -88,7 +90,7 @@ def _admitted(
     return objects
 
 
-def _misfits(manifests: Sequence[Manifest]) -> Iterator[str]:
+def _interpreter_errors(manifests: Sequence[Manifest]) -> Iterator[str]:
     """Names the templates that their built-in interpreters cannot read."""
     for manifest in manifests:
         obj = manifest.body
@@ -106,7 +108,7 @@ def _misfits(manifests: Sequence[Manifest]) -> Iterator[str]:
             yield f"{manifest.source}: {title_of(obj)}: does not fit the schema of its kind; a hub names the field"
 
 
-def _concerned(whole: Preview, given: Container[ObjectKey]) -> Iterator[ObjectKey]:
+def _affected(whole: Preview, given: Container[ObjectKey]) -> Iterator[ObjectKey]:
     yield from (change.key for change in whole.changes)
     for key, outcome in whole.outcomes.items():
         claim = outcome.last.binding.claim

@@ -142,28 +142,28 @@ async def preview(
     hub: Client, stored: Sequence[Object] = (), deleted: Sequence[ObjectKey] = (), *, confirm_deletions: bool = False
 ) -> Preview:
     """`stored` are best the replies to dry runs, which have the server's defaults. `deleted` counts as confirmed."""
-    contents = await read_hub(hub, upcoming=stored)
-    return await asyncio.to_thread(preview_of, contents, stored, deleted, confirm_deletions=confirm_deletions)
+    hub_snapshot = await read_hub(hub, upcoming=stored)
+    return await asyncio.to_thread(preview_of, hub_snapshot, stored, deleted, confirm_deletions=confirm_deletions)
 
 
 def preview_of(
-    contents: HubSnapshot,
+    hub_snapshot: HubSnapshot,
     stored: Sequence[Object] = (),
     deleted: Sequence[ObjectKey] = (),
     *,
     confirm_deletions: bool = False,
 ) -> Preview:
     """Blocks, and may run Lua."""
-    objects = _without(contents.objects, frozenset(deleted))
+    objects = _without(hub_snapshot.objects, frozenset(deleted))
     for obj in stored:
         key = ObjectKey.of(obj)
-        objects[key] = _as_stored(obj, objects.get(key), contents.clock())
+        objects[key] = _as_stored(obj, objects.get(key), hub_snapshot.clock())
     confirmed = set(deleted)
     if confirm_deletions:
         confirmed |= RecordIndex(objects.values()).bindings.keys()
-    ignored = {key: why for key, why in contents.coverage.ignored.items() if key not in deleted}
+    ignored = {key: why for key, why in hub_snapshot.coverage.ignored.items() if key not in deleted}
     return Preview.of(
-        objects, replace(contents.coverage, confirmed=frozenset(confirmed), ignored=ignored), contents.clock
+        objects, replace(hub_snapshot.coverage, confirmed=frozenset(confirmed), ignored=ignored), hub_snapshot.clock
     )
 
 

@@ -105,13 +105,13 @@ async def read_stored(
         also = [*also, *_carried_kinds(objects.values())]
     coming = {ObjectKey.of(obj): obj for obj in upcoming}
     with LuaPool() as lua:
-        rules = PolicyStore(lua)
+        store = PolicyStore(lua)
         for obj in (objects | coming).values():
-            rules.record(obj)
-        reader = _TemplateReader(hub, discovery.result(), rules.policies.kinds())
-        await reader.read(_named_kinds(objects.values(), rules, also))
+            store.record(obj)
+        reader = _TemplateReader(hub, discovery.result(), store.policies.kinds())
+        await reader.read(_named_kinds(objects.values(), store, also))
         # A template that the engine has not seen yet may depend on a kind that no binding names.
-        await reader.read(await asyncio.to_thread(_dependency_kinds, (reader.templates | coming).values(), rules))
+        await reader.read(await asyncio.to_thread(_dependency_kinds, (reader.templates | coming).values(), store))
     return HubSnapshot(identity, discovery.result(), objects | reader.templates, reader.coverage, hub.now)
 
 
@@ -147,9 +147,9 @@ async def _list_own(hub: Client, resource: Resource) -> list[Object]:
     return [trim(obj) async for page in hub.pages(resource) for obj in page]
 
 
-def _named_kinds(objects: Iterable[Object], rules: PolicyStore, also: Iterable[GroupKind]) -> dict[GroupKind, set[str]]:
+def _named_kinds(objects: Iterable[Object], store: PolicyStore, also: Iterable[GroupKind]) -> dict[GroupKind, set[str]]:
     named = {kind: set[str]() for kind in also}
-    named |= {kind: set(versions) for kind, versions in rules.policies.kinds().items()}
+    named |= {kind: set(versions) for kind, versions in store.policies.kinds().items()}
     for binding in _bindings_among(objects).values():
         for typed in (binding.resource, *binding.dependencies):
             if is_selectable_kind(GroupKind.of(typed)):
@@ -164,20 +164,20 @@ def _carried_kinds(objects: Iterable[Object]) -> set[GroupKind]:
     return {GroupKind.of(manifest) for work in admitted for manifest in filter(has_identity, work.manifests)}
 
 
-def _dependency_kinds(templates: Iterable[Object], rules: PolicyStore) -> dict[GroupKind, set[str]]:
+def _dependency_kinds(templates: Iterable[Object], store: PolicyStore) -> dict[GroupKind, set[str]]:
     """May run Lua."""
     named: dict[GroupKind, set[str]] = {}
-    for template in _passing_on_dependencies(templates, rules):
+    for template in _passing_on_dependencies(templates, store):
         # The template's plan runs the same script, and reports its failure.
         with contextlib.suppress(InterpreterError, *MISREAD):
-            for dependency in rules.interpreters.of(template["apiVersion"], template["kind"]).dependencies(template):
+            for dependency in store.interpreters.of(template["apiVersion"], template["kind"]).dependencies(template):
                 named.setdefault(GroupKind.of(dependency.to_json()), set()).add(dependency.api_version)
     return named
 
 
-def _passing_on_dependencies(templates: Iterable[Object], rules: PolicyStore) -> Iterator[Object]:
+def _passing_on_dependencies(templates: Iterable[Object], store: PolicyStore) -> Iterator[Object]:
     """Those that such a policy matches, whether or not it is the one that governs them."""
-    policies = Policies(policy for policy in rules.policy_objects.values() if policy.propagate_deps)
+    policies = Policies(policy for policy in store.policy_objects.values() if policy.propagate_deps)
     return filter(policies.select, templates)
 
 

@@ -100,7 +100,7 @@ class StandaloneWork:
             present = await read_objects(client, wanted + [(NAMESPACE, namespace_key(name)) for name in namespaces])
             rehearsal = DryRun(client, entries, present)
             await rehearsal.run()
-        return faults + rehearsal.faults
+        return faults + rehearsal.errors
 
     async def put(self, work: Work, journal: ChangeRecorder) -> None:
         wanted = work.to_object()

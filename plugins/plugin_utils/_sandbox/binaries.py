@@ -11,7 +11,7 @@ from .files import locked
 from .settings import ClusterSettings
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
-_WAY_OUT = "set binaries to a folder that holds " + ", ".join(PROGRAMS)
+_ADVICE = "set binaries to a folder that holds " + ", ".join(PROGRAMS)
 
 
 def cache_folder() -> Path:
@@ -27,20 +27,20 @@ def folder_for(settings: ClusterSettings) -> Path:
 def check_own_folder(folder: Path) -> None:
     missing = [program for program in PROGRAMS if not os.access(folder / program, os.X_OK)]
     if missing:
-        raise SandboxError(f"The folder {folder} has no executable {', '.join(missing)}; {_WAY_OUT}.")
+        raise SandboxError(f"The folder {folder} has no executable {', '.join(missing)}; {_ADVICE}.")
 
 
 def provide(settings: ClusterSettings) -> None:
     """Downloads the programs, unless they are the user's own or in the cache."""
     prefix = folder_for(settings).parent
-    receipt = prefix / ".complete"
-    if settings.binaries or receipt.exists():
+    marker = prefix / ".complete"
+    if settings.binaries or marker.exists():
         return
     prefix.mkdir(parents=True, exist_ok=True)
     with locked(prefix):
-        if not receipt.exists():
+        if not marker.exists():
             asyncio.run(_install(settings.kubernetes_version, prefix))
-            receipt.touch()
+            marker.touch()
 
 
 async def _install(version: str, prefix: Path) -> None:
@@ -48,7 +48,7 @@ async def _install(version: str, prefix: Path) -> None:
         import rattler  # Only now: it is Linux-only for us, and a sandbox with its own binaries does without.
     except ImportError as error:
         raise SandboxError(
-            f"Downloading Kubernetes needs the Python library py-rattler. Install it, or {_WAY_OUT}."
+            f"Downloading Kubernetes needs the Python library py-rattler. Install it, or {_ADVICE}."
         ) from error
 
     packages = [f"kubernetes-server {version}.*", f"kubernetes-client {version}.*", "etcd"]
@@ -58,5 +58,5 @@ async def _install(version: str, prefix: Path) -> None:
     except Exception as error:  # rattler's errors have no base class of their own.
         raise SandboxError(
             f"Kubernetes {version} could not be installed from conda-forge: {str(error).strip()}\n"
-            f"Check the network and kubernetes_version, or {_WAY_OUT}."
+            f"Check the network and kubernetes_version, or {_ADVICE}."
         ) from error

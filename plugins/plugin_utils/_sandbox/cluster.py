@@ -59,7 +59,7 @@ class SandboxCluster:
         if not all(self._process(program).is_running() for program in commands.PROGRAMS_OF[settings.role]):
             return False
         with self._admin(settings) as admin:
-            return admin.has("/readyz") and not self._owed_nodes(admin, settings)
+            return admin.has("/readyz") and not self._node_writes(admin, settings)
 
     def has_data(self) -> bool:
         return self._data.exists()
@@ -96,7 +96,7 @@ class SandboxCluster:
             self._process(api_server).wait_until(
                 lambda: admin.has("/readyz") and admin.has("/api/v1/namespaces/default")
             )
-            for write in self._owed_nodes(admin, settings):
+            for write in self._node_writes(admin, settings):
                 admin.request(*write)
             for program in controllers:
                 self._launch(program, settings)
@@ -144,8 +144,8 @@ class SandboxCluster:
     def _admin(self, settings: ClusterSettings) -> contextlib.closing[Admin]:
         return contextlib.closing(Admin(self.folder, settings.port))
 
-    def _owed_nodes(self, admin: Admin, settings: ClusterSettings) -> list[nodes.Write]:
-        return list(nodes.owed_writes(admin, self.name, settings)) if settings.role is Role.MEMBER else []
+    def _node_writes(self, admin: Admin, settings: ClusterSettings) -> list[nodes.Write]:
+        return list(nodes.pending_writes(admin, self.name, settings)) if settings.role is Role.MEMBER else []
 
     def _launch(self, program: str, settings: ClusterSettings) -> None:
         path = binaries.folder_for(settings) / program

@@ -24,7 +24,7 @@ class Write(NamedTuple):
     body: Object | None = None
 
 
-def owed_writes(admin: Admin, cluster: str, settings: ClusterSettings) -> Iterator[Write]:
+def pending_writes(admin: Admin, cluster: str, settings: ClusterSettings) -> Iterator[Write]:
     """What would make the nodes match the settings. Nodes that someone else made are left alone."""
     listed = admin.request("GET", f"{_NODES}?labelSelector={_SIMULATED}")["items"]
     present = {node["metadata"]["name"]: node for node in listed}

@@ -20,7 +20,7 @@ from .errors import SandboxError
 
 _START_SECONDS = 180
 _EXIT_SECONDS = 60
-_LAST_WORDS_BYTES = 1500
+_LOG_TAIL_BYTES = 1500
 _INHERITED = ("GOMAXPROCS",)
 # The shell exits at once, which leaves the program to init instead of to a caller who would never reap it.
 _DETACH = 'pid_file=$1; shift; "$@" & echo $! > "$pid_file"'
@@ -90,8 +90,8 @@ class Process:
                 return
             time.sleep(0.1)
         problem = f"was not ready in {_START_SECONDS} s" if self.is_running() else "exited"
-        last_words = self.log.read_bytes()[-_LAST_WORDS_BYTES:].decode(errors="replace").strip()
-        raise SandboxError(f"{self.name} of {self.folder.name} {problem}. Its log, {self.log}, ends:\n{last_words}")
+        log_tail = self.log.read_bytes()[-_LOG_TAIL_BYTES:].decode(errors="replace").strip()
+        raise SandboxError(f"{self.name} of {self.folder.name} {problem}. Its log, {self.log}, ends:\n{log_tail}")
 
 
 def _is_exiting(pid: str) -> bool:

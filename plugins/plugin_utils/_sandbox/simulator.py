@@ -46,12 +46,12 @@ def _serve(cluster: SandboxCluster) -> None:
     try:
         with contextlib.closing(Admin(cluster.folder, settings.port)) as admin:
             for pod in admin.watch(_SCHEDULED_PODS):
-                _tend(admin, pod)
+                _sync_pod(admin, pod)
     except (RequestFailed, OSError) as error:
         _log.warning("%s", error)
 
 
-def _tend(admin: Admin, pod: Object) -> None:
+def _sync_pod(admin: Admin, pod: Object) -> None:
     metadata = pod["metadata"]
     path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"
     try:

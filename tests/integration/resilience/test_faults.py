@@ -38,7 +38,7 @@ def findings(hub):
             with LuaPool() as lua:
                 return await Auditor(client, hub.settings(), lua, print).audit()
 
-    found = [finding.to_json() for finding in asyncio.run(audit()).survey.findings]
+    found = [finding.to_json() for finding in asyncio.run(audit()).result.findings]
     return [finding for finding in found if finding["type"] == "Unreachable" or hub.namespace in json.dumps(finding)]
 
 

@@ -73,7 +73,7 @@ class Applier:
             report = replace(report, identifier=identifier(ordinal, self._manifest, resource))
             if misfit := self._scope_misfit(resource):
                 return ApplyResult(unobserved(report, misfit), self._failure("AppliedFailed", misfit, retry=False))
-            cache = await self._link.cache(resource)
+            cache = await self._link.informer(resource)
         except (KindNotServed, ApiError) as error:
             return ApplyResult(unobserved(report, str(error)), self._failure("AppliedFailed", _cause(error)))
         failure = None
@@ -254,7 +254,7 @@ class Applier:
         """It carries no ownership mark, so nothing ever deletes it."""
         metadata = {"name": self._key.namespace, "annotations": {names.ADOPTABLE_ANNOTATION: self._context.hub_id}}
         # One at a time, so that the many workloads of a new namespace do not all try to make it.
-        async with self._link.making_namespace:
+        async with self._link.namespace_lock:
             if await self._link.client.get(NAMESPACE, "", self._key.namespace) is None:
                 with contextlib.suppress(Conflict):
                     await self._writer.create(

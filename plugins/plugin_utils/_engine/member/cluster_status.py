@@ -171,14 +171,16 @@ class ClusterStatusController:
             return None, ProbeResult.failed(error)
         timeout = context.settings.probe_timeout
         result = await probe(link.client, link.discovery, dig(cluster, "spec", "id", default=""), timeout)
-        if result.stranger is None:
+        if result.unexpected_kube_system is None:
             return link, result
         await self._contact.lose_contact()
         fleet = context.hub_cache[CLUSTER].values()
         skew = round(link.client.now() - context.hub.now(), 2)
-        if doubt := rebuild_rejection(cluster, result.stranger, endpoint_of(link.connection), fleet, skew):
+        if doubt := rebuild_rejection(
+            cluster, result.unexpected_kube_system, endpoint_of(link.connection), fleet, skew
+        ):
             return link, replace(result, message=f"{result.message} It is not taken for rebuilt, because {doubt}.")
-        new_id = result.stranger["metadata"]["uid"]
+        new_id = result.unexpected_kube_system["metadata"]["uid"]
         await self._accept_rebuilt(cluster, new_id)
         return link, await probe(link.client, link.discovery, new_id, timeout)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from .protocol import CPU_SECONDS, READY
 
 # A worker times itself by the CPU that it uses. This only catches one that is stopped or deadlocked.
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 _INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
 # The worker imports from `plugins/` directly, so it needs neither Ansible's loader nor a particular layout above it.
@@ -47,7 +47,7 @@ class WorkerProcess:
                 env={"TZ": "UTC", **{name: os.environ[name] for name in _INHERITED if name in os.environ}},
                 start_new_session=True,
             )
-            ours.settimeout(_PATIENCE_SECONDS)
+            ours.settimeout(_TIMEOUT_SECONDS)
             self._channel = ours.makefile("rwb")
         self._ready = False
 
@@ -62,11 +62,11 @@ class WorkerProcess:
             self._channel.flush()
             reply = self._channel.readline()
         except TimeoutError:
-            raise WorkerLost(f"the Lua worker did not answer within {_PATIENCE_SECONDS} s") from None
+            raise WorkerLost(f"the Lua worker did not answer within {_TIMEOUT_SECONDS} s") from None
         except OSError:
             reply = b""
         if not (reply.startswith(b"{") and reply.endswith(b"}\n")):
-            raise WorkerLost(self._cause_of_death())
+            raise WorkerLost(self._exit_reason())
         return reply
 
     def kill(self) -> None:
@@ -80,14 +80,14 @@ class WorkerProcess:
 
     def _await_ready(self) -> None:
         """What a worker prints before it is ready can be shown, since it has seen no object yet."""
-        last_words = b"no message"
+        last_line = b"no message"
         while not self._ready:
             line = self._channel.readline()
             if not line:
-                raise WorkerLost(f"the Lua worker did not start: {last_words.decode(errors='replace').strip()}")
-            self._ready, last_words = line == READY, line
+                raise WorkerLost(f"the Lua worker did not start: {last_line.decode(errors='replace').strip()}")
+            self._ready, last_line = line == READY, line
 
-    def _cause_of_death(self) -> str:
+    def _exit_reason(self) -> str:
         self.kill()
         if self._process.returncode == -signal.SIGPROF:
             return f"used more than {CPU_SECONDS} s of CPU time; look for a slow string pattern"

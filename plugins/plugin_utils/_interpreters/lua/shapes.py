@@ -14,7 +14,7 @@ from ..._api.quantities import format_quantity, parse_quantity
 
 Shape: TypeAlias = Callable[[Any, str], Any]
 
-_LARGEST_COUNT = 2**31 - 1
+_MAX_COUNT = 2**31 - 1
 _LUA_TYPES = {type(None): "nil", bool: "a boolean", str: "a string", list: "a list", dict: "a map"}
 
 
@@ -42,8 +42,8 @@ def integer(value: Any, path: str) -> int:
 
 
 def count(value: Any, path: str) -> int:
-    if not 0 <= integer(value, path) <= _LARGEST_COUNT:
-        raise WrongShape(path, f"from 0 to {_LARGEST_COUNT}", value)
+    if not 0 <= integer(value, path) <= _MAX_COUNT:
+        raise WrongShape(path, f"from 0 to {_MAX_COUNT}", value)
     return int(value)
 
 

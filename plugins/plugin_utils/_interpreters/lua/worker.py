@@ -26,7 +26,7 @@ with contextlib.suppress(ImportError):
 
 _LOCATION = re.compile(r"^(?:script:(\d{1,9}): |runtime:\d+: )+")
 _MAX_MESSAGE_LENGTH = 500
-_BLOATED_BYTES = 24 << 20
+_MAX_RETAINED_BYTES = 24 << 20
 _OUT_OF_MEMORY = f"used more than {MEMORY_MIB} MiB of memory; look for endless growth or recursion"
 
 
@@ -86,7 +86,7 @@ class _Runtime:
             found = f"; it defines {_text(defined)[:_MAX_MESSAGE_LENGTH]}" if defined else ""
             return ScriptReply(failure=f"the script must define a global function {request.function}{found}")
         values = orjson.loads(_text(call[b"json"] or b"[]"))
-        return ScriptReply(values, call[b"repeatable"], retire=self._lua.get_memory_used() > _BLOATED_BYTES)
+        return ScriptReply(values, call[b"repeatable"], retire=self._lua.get_memory_used() > _MAX_RETAINED_BYTES)
 
     def _load(self, name: str) -> Any:
         return self._lua.compile((Path(__file__).parent / "runtime" / f"{name}.lua").read_bytes(), name="=runtime")

@@ -48,8 +48,8 @@ def is_agent_token(token: Token, member: str) -> bool:
     return token.is_of(_account(member))
 
 
-async def revoke_agent(hub: Client, member: str, journal: ChangeRecorder) -> None:
-    await ensure_absent(hub, agent_objects(member), journal)
+async def revoke_agent(hub: Client, member: str, recorder: ChangeRecorder) -> None:
+    await ensure_absent(hub, agent_objects(member), recorder)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,17 +79,17 @@ class AgentFile:
             )
         return token
 
-    async def equip(self, hub: Client, journal: ChangeRecorder) -> None:
+    async def ensure_present(self, hub: Client, recorder: ChangeRecorder) -> None:
         await check_ownership(hub, agent_objects(self.member))
-        await ensure_present(hub, agent_objects(self.member), journal)
+        await ensure_present(hub, agent_objects(self.member), recorder)
         token = self.token()
         if token and not await is_good(token, self.hub):
             token = None
         if token and self._content() == self._kubeconfig(token) and stat.S_IMODE(self.path.stat().st_mode) == _PRIVATE:
             return
-        if not journal.check_mode:
+        if not recorder.check_mode:
             self._write(self._kubeconfig(token or await request_token(hub, _account(self.member))))
-        journal.note(f"write the agent's kubeconfig to {self.path}")
+        recorder.note(f"write the agent's kubeconfig to {self.path}")
 
     def _content(self) -> Object:
         return parse(read_file(self.path, "agent's kubeconfig"), str(self.path))

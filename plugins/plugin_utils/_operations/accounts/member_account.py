@@ -22,29 +22,29 @@ _NAMESPACE = names.CREDENTIALS_NAMESPACE
 _LABELS = {"app.kubernetes.io/managed-by": names.FIELD_MANAGER}
 
 
-async def ensure_token(member: Client, hub_id: str, journal: ChangeRecorder) -> str | None:
+async def ensure_token(member: Client, hub_id: str, recorder: ChangeRecorder) -> str | None:
     """The account's token; None in check mode, if it has yet to be made."""
     name = _name(hub_id)
-    await ensure_namespace(member, _NAMESPACE, journal, _LABELS)
-    binding = await _ensure(member, journal, _ROLE_BINDING, _role_binding(name))
-    account = await _ensure(member, journal, SERVICE_ACCOUNT, _owned(SERVICE_ACCOUNT, name, binding))
-    secret = await _ensure(member, journal, SECRET, _token_request(name, account))
+    await ensure_namespace(member, _NAMESPACE, recorder, _LABELS)
+    binding = await _ensure(member, recorder, _ROLE_BINDING, _role_binding(name))
+    account = await _ensure(member, recorder, SERVICE_ACCOUNT, _owned(SERVICE_ACCOUNT, name, binding))
+    secret = await _ensure(member, recorder, SECRET, _token_request(name, account))
 
     async def issued() -> str | None:
-        current = secret if journal.check_mode else await member.get(SECRET, _NAMESPACE, name)
+        current = secret if recorder.check_mode else await member.get(SECRET, _NAMESPACE, name)
         return base64.b64decode(dig(current, "data", "token", default="")).decode() or None
 
-    if journal.check_mode:
+    if recorder.check_mode:
         return await issued()
-    complaint = (
+    message = (
         f"{member.name} has issued no token for the ServiceAccount {_NAMESPACE}/{name}. "
         "Check that its token controller runs, or use credentials: copy or local."
     )
-    return await poll_until(issued, complaint, seconds=30)
+    return await poll_until(issued, message, seconds=30)
 
 
-async def revoke(member: Client, hub_id: str, journal: ChangeRecorder) -> None:
-    await journal.delete(member, _ROLE_BINDING, await member.get(_ROLE_BINDING, "", _name(hub_id)))
+async def revoke(member: Client, hub_id: str, recorder: ChangeRecorder) -> None:
+    await recorder.delete(member, _ROLE_BINDING, await member.get(_ROLE_BINDING, "", _name(hub_id)))
 
 
 def account_references(hub_id: str) -> list[Object]:
@@ -56,14 +56,14 @@ def _name(hub_id: str) -> str:
     return f"flotilla-{hub_id}"
 
 
-async def _ensure(member: Client, journal: ChangeRecorder, resource: Resource, wanted: Object) -> Object:
+async def _ensure(member: Client, recorder: ChangeRecorder, resource: Resource, wanted: Object) -> Object:
     key = ObjectKey.of(wanted)
     stored = await member.get(resource, key.namespace, key.name)
     if stored and dig(stored, "metadata", "ownerReferences") == dig(wanted, "metadata", "ownerReferences"):
         return stored
     # What a revoked account left is about to be collected, and its token must not come back to life.
-    await journal.delete(member, resource, stored)
-    return await journal.create(member, resource, wanted)
+    await recorder.delete(member, resource, stored)
+    return await recorder.create(member, resource, wanted)
 
 
 def _object(resource: Resource, name: str) -> Object:

@@ -94,25 +94,25 @@ async def held_by_another(client: Client, objects: Iterable[Object]) -> str:
     )
 
 
-async def ensure_present(client: Client, objects: Iterable[Object], journal: ChangeRecorder) -> None:
+async def ensure_present(client: Client, objects: Iterable[Object], recorder: ChangeRecorder) -> None:
     """The caller has made sure of `check_ownership`, before its first write."""
     for wanted in objects:
         resource, stored = _RESOURCES[wanted["kind"]], await read(client, wanted)
         after = await client.apply(resource, wanted, dry_run=True, strict=True) if stored else wanted
         if stored and _content(after) == _content(stored):
             continue
-        if not journal.check_mode:
+        if not recorder.check_mode:
             await client.apply(resource, wanted, strict=True)
         summary = f"{'update' if stored else 'create'} {ObjectKey.of(wanted)} on {client.name}"
-        journal.changes.append(Change(summary, stored, after))
+        recorder.changes.append(Change(summary, stored, after))
 
 
-async def ensure_absent(client: Client, objects: Collection[Object], journal: ChangeRecorder) -> None:
+async def ensure_absent(client: Client, objects: Collection[Object], recorder: ChangeRecorder) -> None:
     """Last first. An object of the same name stays if it is not labelled as ours, or is another reconciler's."""
     for obj in reversed([*objects]):
         stored = await read(client, obj)
         if stored and _is_ours(stored) and not _contradicted_mark(stored, obj):
-            await journal.delete(client, _RESOURCES[obj["kind"]], stored)
+            await recorder.delete(client, _RESOURCES[obj["kind"]], stored)
 
 
 def _is_ours(obj: Object) -> bool:

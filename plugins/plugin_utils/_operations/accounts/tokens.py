@@ -17,7 +17,7 @@ from ..._kube.client import Client
 from ..._kube.credentials import Connection, Endpoint, portable_kubeconfig
 from ..._kube.errors import Unauthorized
 
-_LIFETIME = 365 * 24 * 3600
+_LIFETIME_SECONDS = 365 * 24 * 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class Token:
 
     @property
     def was_cut_short(self) -> bool:
-        return self.expires - self.issued < _LIFETIME
+        return self.expires - self.issued < _LIFETIME_SECONDS
 
     def is_of(self, account: Object) -> bool:
         key = ObjectKey.of(account)
@@ -67,7 +67,7 @@ async def request_token(hub: Client, account: Object) -> Token:
     request = {
         "apiVersion": "authentication.k8s.io/v1",
         "kind": "TokenRequest",
-        "spec": {"expirationSeconds": _LIFETIME},
+        "spec": {"expirationSeconds": _LIFETIME_SECONDS},
     }
     reply = await hub.request("POST", f"{hub.path(SERVICE_ACCOUNT, key.namespace)}/{key.name}/token", body=request)
     if token := Token.parse(dig(reply, "status", "token")):

@@ -19,7 +19,7 @@ from ..._api.validation.own_kinds import validate
 from ..._kube.discovery import Catalog
 from ..._planning.selection.policies import exclusion_reason, is_reserved_namespace
 
-_MADE_ELSEWHERE = {
+_NOT_WORKLOADS = {
     resources.CLUSTER: "members are joined and changed with flotilla.kube.cluster",
     resources.WORK: "a Work is written with flotilla.kube.work",
     resources.WRAPPER: "give the object in its spec.template, which the task wraps where the hub needs that",
@@ -41,7 +41,7 @@ class ApplyOrder(IntEnum):
     REBALANCER = 7
 
 
-_STAGES = {
+_ORDER = {
     resources.NAMESPACE.group_kind: ApplyOrder.NAMESPACE,
     CRD.group_kind: ApplyOrder.DEFINITION,
     resources.CUSTOMIZATION.group_kind: ApplyOrder.CUSTOMIZATION,
@@ -73,8 +73,8 @@ class ApplyItem:
         return ObjectKey.of(self.body)
 
     @property
-    def stage(self) -> ApplyOrder:
-        return _STAGES.get(self.resource.group_kind, ApplyOrder.TEMPLATE)
+    def order(self) -> ApplyOrder:
+        return _ORDER.get(self.resource.group_kind, ApplyOrder.TEMPLATE)
 
     @property
     def is_template(self) -> bool:
@@ -130,49 +130,49 @@ def defined_resources(obj: Object) -> Iterator[Resource]:
 
 
 def admit(
-    manifests: Sequence[Manifest], namespace: str, judge: Callable[[Object], Resource]
+    manifests: Sequence[Manifest], namespace: str, locate: Callable[[Object], Resource]
 ) -> tuple[list[ApplyItem], list[str]]:
-    """The entries that passed, and the faults of the others. `judge` raises, or says where an object belongs."""
-    entries: dict[ObjectKey, ApplyItem] = {}
-    faults = []
+    """The entries that passed, and the faults of the others. `locate` raises, or says where an object belongs."""
+    items: dict[ObjectKey, ApplyItem] = {}
+    errors = []
     for manifest in manifests:
         try:
-            resource = judge(manifest.body)
-            entry = ApplyItem(manifest.source, resource, _to_send(manifest.body, resource, namespace))
+            resource = locate(manifest.body)
+            item = ApplyItem(manifest.source, resource, _to_send(manifest.body, resource, namespace))
         except InvalidInput as error:
-            faults.append(f"{manifest.source}: {error}")
+            errors.append(f"{manifest.source}: {error}")
             continue
-        first = entries.setdefault(entry.key, entry)
-        if not same(first.body, entry.body):
-            faults.append(f"{entry}: is also in {first.source}, with other content")
-    return list(entries.values()), faults
+        first = items.setdefault(item.key, item)
+        if not same(first.body, item.body):
+            errors.append(f"{item}: is also in {first.source}, with other content")
+    return list(items.values()), errors
 
 
 def admit_to_hub(
     manifests: Sequence[Manifest], namespace: str, find: Callable[[Object], Resource]
 ) -> tuple[list[ApplyItem], list[str]]:
-    def judge(obj: Object) -> Resource:
-        for resource, advice in _MADE_ELSEWHERE.items():
+    def locate(obj: Object) -> Resource:
+        for resource, advice in _NOT_WORKLOADS.items():
             if GroupKind.of(obj) == resource.group_kind:
                 raise InvalidInput(f"{title_of(obj)}: is no workload; {advice}")
         validate(_in_namespace(obj, namespace))
         return find(obj)
 
-    entries, faults = admit(manifests, namespace, judge)
-    barred = {entry.key: f"{entry}: {why}" for entry in entries if (why := _why_barred(entry))}
-    return [entry for entry in entries if entry.key not in barred], [*faults, *barred.values()]
+    items, errors = admit(manifests, namespace, locate)
+    not_allowed = {item.key: f"{item}: {why}" for item in items if (why := _why_not_allowed(item))}
+    return [item for item in items if item.key not in not_allowed], [*errors, *not_allowed.values()]
 
 
 def admit_for_removal(manifests: Sequence[Manifest], namespace: str, kinds: Kinds) -> list[ApplyItem]:
     """Only an object's name counts, so a policy needs no spec."""
-    entries, faults = admit([_name_only(manifest) for manifest in manifests], namespace, kinds.nearest)
-    for entry in entries:
-        if advice := _MADE_ELSEWHERE.get(entry.resource):
-            faults.append(f"{entry}: is no workload; {advice}")
-        elif why := _why_barred(entry):
-            faults.append(f"{entry}: {why}")
-    refuse(faults, "Nothing was deleted.")
-    return entries
+    items, errors = admit([_name_only(manifest) for manifest in manifests], namespace, kinds.nearest)
+    for item in items:
+        if advice := _NOT_WORKLOADS.get(item.resource):
+            errors.append(f"{item}: is no workload; {advice}")
+        elif why := _why_not_allowed(item):
+            errors.append(f"{item}: {why}")
+    refuse(errors, "Nothing was deleted.")
+    return items
 
 
 def _name_only(manifest: Manifest) -> Manifest:
@@ -181,12 +181,12 @@ def _name_only(manifest: Manifest) -> Manifest:
     return Manifest(manifest.source, {"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata})
 
 
-def _why_barred(entry: ApplyItem) -> str:
-    if entry.is_template and (why := exclusion_reason(entry.body)):
+def _why_not_allowed(item: ApplyItem) -> str:
+    if item.is_template and (why := exclusion_reason(item.body)):
         return f"cannot be propagated, because {why}; leave it out, or use flotilla.kube.work"
-    if is_reserved_namespace(entry.key.namespace):
-        return f"metadata.namespace: {entry.key.namespace} is reserved"
-    if entry.body["metadata"].get("ownerReferences"):
+    if is_reserved_namespace(item.key.namespace):
+        return f"metadata.namespace: {item.key.namespace} is reserved"
+    if item.body["metadata"].get("ownerReferences"):
         return "metadata.ownerReferences: remove this, or the hub's garbage collector may delete the object everywhere"
     return ""
 
@@ -205,15 +205,15 @@ def _to_send(obj: Object, resource: Resource, namespace: str) -> Object:
 def _without_string_data(secret: Object) -> Object:
     """A server moves `stringData` into `data`, where an apply does not own it: a dropped key would stay for good."""
     parts = {name: secret.get(name) or {} for name in ("data", "stringData")}
-    faults = [wrong_type((name,), "a mapping", part) for name, part in parts.items() if not isinstance(part, dict)]
-    faults = faults or [
+    errors = [wrong_type((name,), "a mapping", part) for name, part in parts.items() if not isinstance(part, dict)]
+    errors = errors or [
         wrong_type((name, key), "a string", value)
         for name, part in parts.items()
         for key, value in part.items()
         if not isinstance(value, str | None)
     ]
-    if faults:
-        raise refusal(title_of(secret), faults)
+    if errors:
+        raise refusal(title_of(secret), errors)
     encoded = {key: base64.b64encode((text or "").encode()).decode() for key, text in parts["stringData"].items()}
     rest = {key: value for key, value in secret.items() if key != "stringData"}
     return rest | {"data": parts["data"] | encoded} if encoded else rest

@@ -25,7 +25,7 @@ _BOOKKEEPING = ("resourceVersion", "generation", "managedFields")
 
 @dataclass(frozen=True, slots=True)
 class PlannedWrite:
-    entry: ApplyItem
+    item: ApplyItem
     before: Object | None = field(repr=False)
     after: Object = field(repr=False)
     """As the server would store it; as it was given where the server could not be asked."""
@@ -45,73 +45,73 @@ def _content(obj: Object) -> Object:
 class DryRun:
     """`present` holds what the server has of the entries, and of their namespaces."""
 
-    def __init__(self, client: Client, entries: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]) -> None:
-        self.faults: list[str] = []
+    def __init__(self, client: Client, items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]) -> None:
+        self.errors: list[str] = []
         self._client = client
-        self._entries = entries
+        self._items = items
         self._present = present
-        self._coming = [
-            entry.key for entry in entries if entry.stage is ApplyOrder.PREREQUISITE and entry.key not in present
+        self._upcoming = [
+            item.key for item in items if item.order is ApplyOrder.PREREQUISITE and item.key not in present
         ]
         # By the kind that each defines; None for one that the server refused.
         self._new_definitions: dict[GroupKind, Object | None] = {}
 
     async def run(self) -> list[PlannedWrite]:
         """One for each entry that has no fault."""
-        definitions = [entry for entry in self._entries if entry.stage is ApplyOrder.DEFINITION]
-        first = await gather_or_cancel(self._judge, definitions)
-        for entry, outcome in zip(definitions, first, strict=True):
+        definitions = [item for item in self._items if item.order is ApplyOrder.DEFINITION]
+        first = await gather_or_cancel(self._check, definitions)
+        for item, outcome in zip(definitions, first, strict=True):
             if isinstance(outcome, PlannedWrite) and outcome.is_needed:
                 self._new_definitions[defined_kind(outcome.after)] = outcome.after
             elif isinstance(outcome, str):
-                self._new_definitions |= dict.fromkeys(_kinds_named_by(entry))
+                self._new_definitions |= dict.fromkeys(_kinds_named_by(item))
         rest = await gather_or_cancel(
-            self._judge, (entry for entry in self._entries if entry.stage is not ApplyOrder.DEFINITION)
+            self._check, (item for item in self._items if item.order is not ApplyOrder.DEFINITION)
         )
-        self.faults = [outcome for outcome in (*first, *rest) if isinstance(outcome, str)]
+        self.errors = [outcome for outcome in (*first, *rest) if isinstance(outcome, str)]
         return [outcome for outcome in (*first, *rest) if isinstance(outcome, PlannedWrite)]
 
-    async def _judge(self, entry: ApplyItem) -> PlannedWrite | str:
-        before, kind = self._present.get(entry.key), entry.resource.group_kind
-        untried = PlannedWrite(entry, before, entry.body, verified=False)
+    async def _check(self, item: ApplyItem) -> PlannedWrite | str:
+        before, kind = self._present.get(item.key), item.resource.group_kind
+        unverified = PlannedWrite(item, before, item.body, verified=False)
         if kind in self._new_definitions:
             crd = self._new_definitions[kind]
-            faults = structural_errors(entry.body, crd) if crd else []
-            return str(refusal(str(entry), faults)) if faults else untried
-        namespace_missing = bool(entry.key.namespace) and namespace_key(entry.key.namespace) not in self._present
-        if not entry.is_template and (foreseen := _foreseen(entry, before, namespace_missing)):
-            return foreseen
+            errors = structural_errors(item.body, crd) if crd else []
+            return str(refusal(str(item), errors)) if errors else unverified
+        namespace_missing = bool(item.key.namespace) and namespace_key(item.key.namespace) not in self._present
+        if not item.is_template and (predicted := _predicted(item, before, namespace_missing)):
+            return predicted
         try:
-            return PlannedWrite(entry, before, await self._try(entry, namespace_missing))
+            return PlannedWrite(item, before, await self._dry_run(item, namespace_missing))
         except Unauthorized:
             raise
         except ApiError as error:
             if not isinstance(error, Invalid | TooLarge) and self._is_premature(error, namespace_missing):
-                return untried
-            return fault_of(entry, error)
+                return unverified
+            return describe_rejection(item, error)
 
-    async def _try(self, entry: ApplyItem, namespace_missing: bool) -> Object:
+    async def _dry_run(self, item: ApplyItem, namespace_missing: bool) -> Object:
         return await (
-            self._try_as_new(entry, FALLBACK_NAMESPACE) if namespace_missing else dry_run_item(self._client, entry)
+            self._dry_run_as_new(item, FALLBACK_NAMESPACE) if namespace_missing else dry_run_item(self._client, item)
         )
 
     def _is_premature(self, error: ApiError, namespace_missing: bool) -> bool:
         """Admission may look for a Role or a ServiceAccount of this task. The fields have been checked by then."""
         if namespace_missing and isinstance(error, Forbidden | NotFound):
             return True
-        return any(key.name in error.detail and key.kind.lower() in error.detail.lower() for key in self._coming)
+        return any(key.name in error.detail and key.kind.lower() in error.detail.lower() for key in self._upcoming)
 
-    async def _try_as_new(self, entry: ApplyItem, namespace: str) -> Object:
-        key, metadata = entry.key, entry.body["metadata"]
+    async def _dry_run_as_new(self, item: ApplyItem, namespace: str) -> Object:
+        key, metadata = item.key, item.body["metadata"]
 
-        async def try_named(name: str) -> Object:
-            moved = {**entry.body, "metadata": metadata | ONLY_IF_ABSENT | {"namespace": namespace, "name": name}}
-            return await self._client.apply(entry.resource, moved, dry_run=True, strict=True)
+        async def dry_run_named(name: str) -> Object:
+            moved = {**item.body, "metadata": metadata | ONLY_IF_ABSENT | {"namespace": namespace, "name": name}}
+            return await self._client.apply(item.resource, moved, dry_run=True, strict=True)
 
         try:
-            reply = await try_named(key.name)
+            reply = await dry_run_named(key.name)
         except Conflict:
-            reply = await try_named(f"x{digest(list(key))}")
+            reply = await dry_run_named(f"x{digest(list(key))}")
         return {**reply, "metadata": reply["metadata"] | {"namespace": key.namespace, "name": key.name}}
 
 
@@ -119,21 +119,21 @@ def _kinds_named_by(crd: ApplyItem) -> list[GroupKind]:
     return [resource.group_kind for resource in defined_resources(crd.body)]
 
 
-def _foreseen(entry: ApplyItem, before: Object | None, namespace_missing: bool) -> PlannedWrite | None:
+def _predicted(item: ApplyItem, before: Object | None, namespace_missing: bool) -> PlannedWrite | None:
     """Our own kinds were validated here, which spares a dry run for each of hundreds of generated policies."""
-    stored = with_defaults(entry.body)
+    stored = with_defaults(item.body)
     if before is None:
-        return PlannedWrite(entry, None, stored) if namespace_missing or is_generated(stored) else None
+        return PlannedWrite(item, None, stored) if namespace_missing or is_generated(stored) else None
     is_current = is_generated(stored) and is_generated(before) and same(before["spec"], stored["spec"])
-    return PlannedWrite(entry, before, before) if is_current else None
+    return PlannedWrite(item, before, before) if is_current else None
 
 
-async def dry_run_item(client: Client, entry: ApplyItem) -> Object:
-    return await client.apply(entry.resource, entry.body, dry_run=True, strict=True)
+async def dry_run_item(client: Client, item: ApplyItem) -> Object:
+    return await client.apply(item.resource, item.body, dry_run=True, strict=True)
 
 
-def fault_of(entry: ApplyItem, error: ApiError) -> str:
-    return f"{entry}: {error if isinstance(error, NotServed) else error.detail}"
+def describe_rejection(item: ApplyItem, error: ApiError) -> str:
+    return f"{item}: {error if isinstance(error, NotServed) else error.detail}"
 
 
 def namespace_key(name: str) -> ObjectKey:

@@ -29,7 +29,7 @@ _ADDRESSES = ("clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "i
 
 
 class WrappedValidator:
-    """`catalog` finds them, and so comes before `faults`."""
+    """`catalog` finds them, and so comes before `errors`."""
 
     def __init__(self, hub: Client, access: MemberCredentials) -> None:
         self._hub = hub
@@ -67,30 +67,30 @@ class WrappedValidator:
                         self._members[resource] = cluster.name, connection
                         unfound.remove((resource.api_version, resource.kind))
 
-    async def faults(self, entries: Sequence[ApplyItem]) -> list[str]:
-        """`entries` are new or changed, so a CRD among them outranks what any server has."""
-        redefined = {defined_kind(entry.body) for entry in entries if _is_definition(entry)}
+    async def errors(self, items: Sequence[ApplyItem]) -> list[str]:
+        """`items` are new or changed, so a CRD among them outranks what any server has."""
+        redefined = {defined_kind(item.body) for item in items if _is_definition(item)}
         on_hub: list[ApplyItem] = []
         on_members: dict[Resource, list[ApplyItem]] = defaultdict(list)
-        for entry in entries:
-            resource, kind = entry.resource, entry.resource.group_kind
+        for item in items:
+            resource, kind = item.resource, item.resource.group_kind
             if kind in redefined or self._on_hub.find(resource.api_version, resource.kind):
-                on_hub.append(entry)
+                on_hub.append(item)
             elif resource in self._members:
-                on_members[resource].append(entry)
+                on_members[resource].append(item)
             elif kind in self._definitions:
                 redefined.add(kind)
-                on_hub += [ApplyItem("the hub", CRD, wrap(self._definitions[kind])["spec"]["template"]), entry]
-        faults = await _examine(self._hub, on_hub)
+                on_hub += [ApplyItem("the hub", CRD, wrap(self._definitions[kind])["spec"]["template"]), item]
+        errors = await _validate_on(self._hub, on_hub)
         for resource, theirs in on_members.items():
             name, connection = self._members[resource]
             async with Client(connection, name=name) as member:
-                faults += await _examine(member, theirs)
-        return faults
+                errors += await _validate_on(member, theirs)
+        return errors
 
 
-def _is_definition(entry: ApplyItem) -> bool:
-    return entry.stage is ApplyOrder.DEFINITION and any(defined_resources(entry.body))
+def _is_definition(item: ApplyItem) -> bool:
+    return item.order is ApplyOrder.DEFINITION and any(defined_resources(item.body))
 
 
 def _resource_of(template: Object) -> Resource:
@@ -99,26 +99,26 @@ def _resource_of(template: Object) -> Resource:
     return Resource(template["apiVersion"], template["kind"], template["kind"].lower(), namespaced)
 
 
-async def _examine(server: Client, entries: Sequence[ApplyItem]) -> list[str]:
-    namespaces = {entry.key.namespace for entry in entries} - {""}
+async def _validate_on(server: Client, items: Sequence[ApplyItem]) -> list[str]:
+    namespaces = {item.key.namespace for item in items} - {""}
     try:
         present = await read_objects(server, [(NAMESPACE, namespace_key(name)) for name in namespaces])
     except Forbidden:
         present = {}
-    trial = _DryRunResult(server, entries, present)
-    await trial.run()
-    return trial.faults
+    dry_run = _SchemaDryRun(server, items, present)
+    await dry_run.run()
+    return dry_run.errors
 
 
-class _DryRunResult(DryRun):
+class _SchemaDryRun(DryRun):
     """Asks only whether an object is well-formed. What this server runs, allows or has allocated is no matter."""
 
-    async def _try(self, entry: ApplyItem, namespace_missing: bool) -> Object:
-        if entry.resource.group_kind == GroupKind("", "Service") and isinstance(entry.body.get("spec"), dict):
-            entry = replace(entry, body={**entry.body, "spec": _unallocated(entry.body["spec"])})
-        if not entry.key.namespace:
-            return await dry_run_item(self._client, entry)
-        return await self._try_as_new(entry, FALLBACK_NAMESPACE if namespace_missing else entry.key.namespace)
+    async def _dry_run(self, item: ApplyItem, namespace_missing: bool) -> Object:
+        if item.resource.group_kind == GroupKind("", "Service") and isinstance(item.body.get("spec"), dict):
+            item = replace(item, body={**item.body, "spec": _unallocated(item.body["spec"])})
+        if not item.key.namespace:
+            return await dry_run_item(self._client, item)
+        return await self._dry_run_as_new(item, FALLBACK_NAMESPACE if namespace_missing else item.key.namespace)
 
     def _is_premature(self, error: ApiError, namespace_missing: bool) -> bool:
         return isinstance(error, Forbidden | NotFound)

@@ -34,13 +34,13 @@ from ..snapshot import HubSnapshot, read_hub_or_karmada
 
 _PROBE_TIMEOUT = 10.0
 # Looks go on while a reconciler works its way through the findings, but not for ever.
-_MAX_LOOKS = 6
+_MAX_ROUNDS = 6
 
 
 @dataclass(frozen=True, slots=True)
 class Audit:
-    contents: HubSnapshot
-    survey: AuditResult
+    snapshot: HubSnapshot
+    result: AuditResult
     holder: str = ""
     """A reconciler that was at work meanwhile."""
 
@@ -48,7 +48,7 @@ class Audit:
 @dataclass(frozen=True, slots=True)
 class Auditor:
     hub: Client
-    settings: EngineOptions
+    options: EngineOptions
     lua: LuaPool
     say: Callable[[str], None]
     recheck_after: float = 5.0
@@ -56,34 +56,34 @@ class Auditor:
     async def audit(self) -> Audit:
         """Beside a live reconciler, a finding counts only if it stands at every look."""
         holder = await self._holder()
-        audit = await self._look()
+        audit = await self._collect()
         holder = await self._holder() or holder
         # Karmada can be told to run without Leases.
-        if not (holder or audit.contents.identity.is_karmada):
+        if not (holder or audit.snapshot.identity.is_karmada):
             return audit
-        standing = audit.survey.findings
-        for _look in range(_MAX_LOOKS - 1):
+        standing = audit.result.findings
+        for _collect in range(_MAX_ROUNDS - 1):
             if not standing:
                 break
             busy = f"{holder} is at work" if holder else "Karmada may be at work"
             self.say(f"{busy}; looking again at {len(standing)} findings in {self.recheck_after:g} s")
             await asyncio.sleep(self.recheck_after)
-            audit, before = await self._look(), standing
-            standing = still_standing(before, audit.survey.findings)
+            audit, before = await self._collect(), standing
+            standing = still_standing(before, audit.result.findings)
             if [found.matter for found in standing] == [found.matter for found in before]:
                 break
-        return Audit(audit.contents, replace(audit.survey, findings=standing), holder)
+        return Audit(audit.snapshot, replace(audit.result, findings=standing), holder)
 
     @contextlib.asynccontextmanager
-    async def link_to(self, name: str, contents: HubSnapshot) -> AsyncIterator[tuple[MemberConnection, Catalog]]:
+    async def connect(self, name: str, snapshot: HubSnapshot) -> AsyncIterator[tuple[MemberConnection, Catalog]]:
         """Raises unless the member is ready, and is the very cluster that was joined."""
-        cluster = _cluster_named(name, contents)
-        connection = await self.settings.access.look_up(self.hub, cluster)
-        link = MemberConnection(name, connection, contents.identity.id, lambda old, new: None, lambda cache: None)
+        cluster = _cluster_named(name, snapshot)
+        connection = await self.options.access.look_up(self.hub, cluster)
+        member = MemberConnection(name, connection, snapshot.identity.id, lambda old, new: None, lambda cache: None)
         try:
-            yield link, await require_ready(link.client, link.discovery, cluster, _PROBE_TIMEOUT)
+            yield member, await require_ready(member.client, member.discovery, cluster, _PROBE_TIMEOUT)
         finally:
-            await link.close()
+            await member.close()
 
     async def _holder(self) -> str:
         leases = await self.hub.list(LEASE, names.SYSTEM_NAMESPACE)
@@ -91,67 +91,67 @@ class Auditor:
         engines = (each for each in leases if each["metadata"]["name"].startswith(ours) or is_karmadas_lease(each))
         return next(filter(None, await asyncio.gather(*(live_holder(self.hub, lease) for lease in engines))), "")
 
-    async def _look(self) -> Audit:
-        contents = await read_hub_or_karmada(self.hub)
-        planner = contents.planner(self.lua, self.settings.timed_by(self.hub).clock())
-        chosen = self._chosen(planner.snapshot.clusters.keys())
-        plans = await asyncio.to_thread(contents.present_plans, planner)
+    async def _collect(self) -> Audit:
+        snapshot = await read_hub_or_karmada(self.hub)
+        planner = snapshot.planner(self.lua, self.options.timed_by(self.hub).clock())
+        chosen = self._selected_members(planner.snapshot.clusters.keys())
+        plans = await asyncio.to_thread(snapshot.present_plans, planner)
         works = planner.binding_index.stored.works
         self.say(f"the hub has {len(plans)} workloads; reading {len(chosen)} members")
 
         versions = wanted_versions(plans.values(), works)
-        read = await asyncio.gather(*(self._read(name, contents, versions.get(name, ())) for name in chosen))
+        read = await asyncio.gather(*(self._read(name, snapshot, versions.get(name, ())) for name in chosen))
         members = dict(zip(chosen, read, strict=True))
-        if contents.identity.is_karmada:
+        if snapshot.identity.is_karmada:
             members = {
-                name: KarmadaObjects(name, works).for_audit(held, contents.identity.id)
+                name: KarmadaObjects(name, works).for_audit(held, snapshot.identity.id)
                 for name, held in members.items()
             }
         rejections = planner.rejections
-        untracked_objects = _strays(members, works, rejections, contents.identity.id)
+        untracked_objects = _untracked_objects(members, works, rejections, snapshot.identity.id)
         unplanned = (
             {work.key for work in works if work.key} | {untracked.key for untracked in untracked_objects}
         ) - plans.keys()
-        search = await search_templates(self.hub, unplanned, contents.identity)
+        search = await search_templates(self.hub, unplanned, snapshot.identity)
         evidence = Evidence(
-            hub_id=contents.identity.id,
+            hub_id=snapshot.identity.id,
             snapshot=planner.snapshot,
             plans=plans,
             works=works,
             members=members,
             untracked_objects=untracked_objects,
             templates=search.found.union(key for key, plan in plans.items() if plan.workload.template),
-            unreadable={**search.unreadable, **contents.coverage.unreadable},
-            kinds_with_status=contents.kinds_with_status,
+            unreadable={**search.unreadable, **snapshot.coverage.unreadable},
+            kinds_with_status=snapshot.kinds_with_status,
             rejections=rejections,
-            on_karmada=contents.identity.is_karmada,
+            on_karmada=snapshot.identity.is_karmada,
         )
-        return Audit(contents, await asyncio.to_thread(evaluate, evidence))
+        return Audit(snapshot, await asyncio.to_thread(evaluate, evidence))
 
-    def _chosen(self, clusters: Collection[str]) -> list[str]:
-        if self.settings.clusters is None:
+    def _selected_members(self, clusters: Collection[str]) -> list[str]:
+        if self.options.clusters is None:
             return sorted(clusters)
-        if not self.settings.clusters:
+        if not self.options.clusters:
             raise InvalidInput("clusters is empty, so no member would be read. Leave it out to audit all of them.")
-        if unknown := self.settings.clusters.difference(clusters):
+        if unknown := self.options.clusters.difference(clusters):
             raise InvalidInput(f"clusters: no member is named {', '.join(sorted(unknown))}.")
-        return sorted(self.settings.clusters)
+        return sorted(self.options.clusters)
 
-    async def _read(self, name: str, contents: HubSnapshot, in_full: Collection[tuple[str, str]]) -> MemberScan:
+    async def _read(self, name: str, snapshot: HubSnapshot, in_full: Collection[tuple[str, str]]) -> MemberScan:
         try:
-            async with self.link_to(name, contents) as (link, catalog):
-                if contents.identity.is_karmada:
-                    return await scan_labelled(link.client, catalog, WORK_ID_LABEL, in_full)
-                return await scan(link.client, catalog, contents.identity.id, in_full)
+            async with self.connect(name, snapshot) as (member, catalog):
+                if snapshot.identity.is_karmada:
+                    return await scan_labelled(member.client, catalog, WORK_ID_LABEL, in_full)
+                return await scan(member.client, catalog, snapshot.identity.id, in_full)
         except FlotillaError as error:
-            return MemberScan(failure=str(error), was_tried=not is_pulled(_cluster_named(name, contents)))
+            return MemberScan(failure=str(error), was_tried=not is_pulled(_cluster_named(name, snapshot)))
 
 
-def _cluster_named(name: str, contents: HubSnapshot) -> Object:
-    return contents.objects[ObjectKey(*CLUSTER.group_kind, "", name)]
+def _cluster_named(name: str, snapshot: HubSnapshot) -> Object:
+    return snapshot.objects[ObjectKey(*CLUSTER.group_kind, "", name)]
 
 
-def _strays(
+def _untracked_objects(
     members: Mapping[str, MemberScan], works: Collection[Work], rejections: Iterable[Rejection], hub_id: str
 ) -> list[UntrackedObject]:
     rejected = {each.key for each in rejections}

@@ -42,54 +42,56 @@ class RepairPlan:
     @property
     def members(self) -> frozenset[str]:
         """Those that answered."""
-        return frozenset(name for name, held in self.audit.survey.evidence.members.items() if not held.failure)
+        return frozenset(name for name, held in self.audit.result.evidence.members.items() if not held.failure)
 
     @property
     def addressed(self) -> list[Finding]:
         """The findings that it sets out to put right."""
         removed = {removal.place for removal in self.removals}
         spared = {removal.place for removal in self.spared}
-        silent = self.audit.survey.evidence.members.keys() - self.members
+        unreachable = self.audit.result.evidence.members.keys() - self.members
 
         def is_addressed(finding: Finding) -> bool:
-            if finding.type is FindingType.STUCK_DELETION and (finding.place in spared or finding.cluster in silent):
+            if finding.type is FindingType.STUCK_DELETION and (
+                finding.place in spared or finding.cluster in unreachable
+            ):
                 return False
             return finding.converges or finding.place in removed
 
-        return list(filter(is_addressed, self.audit.survey.findings))
+        return list(filter(is_addressed, self.audit.result.findings))
 
     def repaired_in(self, after: Audit) -> list[Finding]:
         """A finding that has turned into another, or can no longer be seen, is not repaired."""
-        earlier = {finding.matter for finding in self.audit.survey.findings}
-        remaining = {finding.matter for finding in after.survey.findings}
+        earlier = {finding.matter for finding in self.audit.result.findings}
+        remaining = {finding.matter for finding in after.result.findings}
         turned = {
             finding.place
-            for finding in after.survey.findings
+            for finding in after.result.findings
             if finding.matter not in earlier and finding.type is not FindingType.STALE_STATUS
         }
 
-        def is_in_sight(finding: Finding) -> bool:
-            member_scan = after.survey.evidence.members.get(finding.cluster or "")
+        def was_scanned(finding: Finding) -> bool:
+            member_scan = after.result.evidence.members.get(finding.cluster or "")
             about_member = finding.link is StatusLink.CLUSTER
             return member_scan is None or about_member or member_scan.shows(finding.subject.key.group_kind)
 
         gone = (finding for finding in self.addressed if finding.matter not in remaining)
-        return [finding for finding in gone if finding.place not in turned and is_in_sight(finding)]
+        return [finding for finding in gone if finding.place not in turned and was_scanned(finding)]
 
 
-async def plan_repair(auditor: Auditor, audit: Audit, consent: RepairOptions) -> RepairPlan:
-    contents, now = audit.contents, math.ceil(auditor.settings.timed_by(auditor.hub).clock())
-    planner = OfflinePlanner(simulate_hub_controllers(contents.objects, now), auditor.lua, now, contents.coverage)
+async def plan_repair(auditor: Auditor, audit: Audit, options: RepairOptions) -> RepairPlan:
+    snapshot, now = audit.snapshot, math.ceil(auditor.options.timed_by(auditor.hub).clock())
+    planner = OfflinePlanner(simulate_hub_controllers(snapshot.objects, now), auditor.lua, now, snapshot.coverage)
     outcomes = await asyncio.to_thread(simulate, planner)
     # Beside a live reconciler, the last look may show a residual or an orphan that is only passing.
-    standing = {finding.place for finding in audit.survey.findings}
+    standing = {finding.place for finding in audit.result.findings}
     found = [
         removal
-        for removal in removals(audit.survey, outcomes)
+        for removal in removals(audit.result, outcomes)
         if not (removal.untracked or removal.orphan) or removal.place in standing
     ]
-    allowed = [removal for removal in found if removal.is_allowed(consent)]
-    return RepairPlan(audit, allowed, [removal for removal in found if not removal.is_allowed(consent)])
+    allowed = [removal for removal in found if removal.is_allowed(options)]
+    return RepairPlan(audit, allowed, [removal for removal in found if not removal.is_allowed(options)])
 
 
 @dataclass(slots=True)
@@ -102,13 +104,13 @@ class Repair:
     async def carry_out(self, timeout: float) -> None:
         """Residuals go last: by then the engine has judged each missing template, and moved what has to move."""
         await ensure_karmada_stopped(self.auditor.hub)
-        began = self.auditor.settings.timed_by(self.auditor.hub).clock()
-        await self._withdraw_orphans()
+        began = self.auditor.options.timed_by(self.auditor.hub).clock()
+        await self._remove_orphan_works()
         await self._converge(timeout)
         clusters = {removal.cluster for removal in self.plan.removals if removal.untracked}
-        await asyncio.gather(*(self._sweep(cluster, began) for cluster in sorted(clusters)))
+        await asyncio.gather(*(self._remove_residuals(cluster, began) for cluster in sorted(clusters)))
 
-    async def _withdraw_orphans(self) -> None:
+    async def _remove_orphan_works(self) -> None:
         """Gives the order that the hub half would have given, had there been a binding."""
         hub = self.auditor.hub
         keys = {removal.key for removal in self.plan.removals if removal.orphan}
@@ -126,30 +128,30 @@ class Repair:
     async def _converge(self, timeout: float) -> None:
         auditor = self.auditor
         counted = frozenset(removal.place for removal in self.plan.removals)
-        settings = replace(auditor.settings, deletable=counted)
-        run = await converge(auditor.hub, settings, auditor.say, timeout=timeout)
+        options = replace(auditor.options, deletable=counted)
+        run = await converge(auditor.hub, options, auditor.say, timeout=timeout)
         self.counts.update(run.counts)
         self.warnings += run.warnings
         if not run.reached:
             self.warnings.append(f"The repair had not converged after {timeout:g} s.")
 
-    async def _sweep(self, cluster: str, began: float) -> None:
-        auditor, contents = self.auditor, self.plan.audit.contents
+    async def _remove_residuals(self, cluster: str, began: float) -> None:
+        auditor, snapshot = self.auditor, self.plan.audit.snapshot
         orders = [
             (each.untracked, each.order) for each in self.plan.removals if each.untracked and each.cluster == cluster
         ]
-        journal = WriteCounts(auditor.say)
+        write_counts = WriteCounts(auditor.say)
         try:
-            async with auditor.link_to(cluster, contents) as (link, _catalog), self._fenced(link.client) as writer:
-                sweeper = ResidualCollector(
-                    auditor.hub, contents.identity.id, link, writer, journal, lambda member: began
+            async with auditor.connect(cluster, snapshot) as (member, _catalog), self._fenced(member.client) as writer:
+                collector = ResidualCollector(
+                    auditor.hub, snapshot.identity.id, member, writer, write_counts, lambda _name: began
                 )
-                left = await sweeper.remove(orders)
-            self.warnings += journal.warnings
+                left = await collector.remove(orders)
+            self.warnings += write_counts.warnings
             self.warnings += (f"{key} stays on {cluster}: {why}" for key, why in left.items())
         except FlotillaError as error:
             self.warnings.append(f"The residuals on {cluster} could not be removed: {error}")
-        self.counts.update({change.value: count for change, count in journal.counts.items()})
+        self.counts.update({change.value: count for change, count in write_counts.counts.items()})
 
     @contextlib.asynccontextmanager
     async def _fenced(self, member: Client) -> AsyncIterator[Client]:

@@ -35,8 +35,8 @@ from .registration import (
     SERVICE_ACCOUNT,
     PullRegistration,
     PushRegistration,
+    check_identity,
     checked_source,
-    refuse_mistaken_identity,
 )
 from .spec import ClusterSpecUpdate
 
@@ -48,7 +48,7 @@ class Membership:
     """What the user asks for."""
 
     name: str
-    profile: ClusterSpecUpdate = field(default_factory=ClusterSpecUpdate)
+    spec_update: ClusterSpecUpdate = field(default_factory=ClusterSpecUpdate)
     access: MemberCredentials = field(default_factory=MemberCredentials)
     """Its kubeconfig is also the one to join with."""
     context: str | None = None
@@ -60,16 +60,16 @@ class Membership:
     agent: AgentFile | None = None
 
 
-async def join(hub: Client, membership: Membership, journal: ChangeRecorder) -> Object:
+async def join(hub: Client, membership: Membership, recorder: ChangeRecorder) -> Object:
     """Returns the Cluster as it is, or in check mode would be."""
     identity = await read_identity(hub)
     stored = await _stored(hub, membership.name)
     if is_pulled(stored) if membership.pulls is None else membership.pulls:
-        return await _join_pulling(hub, membership, stored, identity.id, journal)
+        return await _join_pull_member(hub, membership, stored, identity.id, recorder)
     if membership.agent or membership.member_id:
         raise InvalidInput(f"{membership.name}: agent_kubeconfig and member_id need sync_mode: pull.")
     if not _brings_credentials(membership, stored):
-        return await retry_on_conflict(lambda: _write(hub, membership, None, journal))
+        return await retry_on_conflict(lambda: _write(hub, membership, None, recorder))
 
     mode = membership.credentials or _mode(stored) or SERVICE_ACCOUNT
     context = membership.context or (dig(stored, "spec", "flotilla", "context") if mode == LOCAL else None)
@@ -77,27 +77,27 @@ async def join(hub: Client, membership: Membership, journal: ChangeRecorder) -> 
     source = checked_source(membership.name, mode, given)
     async with Client(source, name=membership.name, timeout=PROBE_SECONDS) as member:
         registration = PushRegistration(membership.name, mode, source, member, await cluster_id(member))
-        await refuse_mistaken_identity(hub, registration, rebuilt=membership.rebuilt)
+        await check_identity(hub, registration, rebuilt=membership.rebuilt)
         await retry_on_conflict(lambda: _dry_run(hub, membership, registration))
 
-        await retry_on_conflict(lambda: registration.store(hub, identity.id, journal))
+        await retry_on_conflict(lambda: registration.store(hub, identity.id, recorder))
         if is_pulled(stored):
-            await revoke_agent(hub, membership.name, journal)
-        renewed = bool(journal.changes)
-        await ensure_namespace(hub, names.execution_namespace(membership.name), journal, OWN_LABELS)
-        cluster = await retry_on_conflict(lambda: _write(hub, membership, registration, journal))
-        if stored is None and not journal.check_mode:
-            await _yield_to_twin(hub, cluster, registration, journal)
-        await registration.retire_others(hub, identity.id, journal)
+            await revoke_agent(hub, membership.name, recorder)
+        renewed = bool(recorder.changes)
+        await ensure_namespace(hub, names.execution_namespace(membership.name), recorder, OWN_LABELS)
+        cluster = await retry_on_conflict(lambda: _write(hub, membership, registration, recorder))
+        if stored is None and not recorder.check_mode:
+            await _undo_if_duplicate(hub, cluster, registration, recorder)
+        await registration.remove_unused_credentials(hub, identity.id, recorder)
 
     another = dig(stored, "spec", "id") != registration.member_id
-    if not journal.check_mode and (renewed or another or find_condition(cluster, "Ready") is None):
-        return await _record_first_probe(hub, cluster, membership.access, journal)
+    if not recorder.check_mode and (renewed or another or find_condition(cluster, "Ready") is None):
+        return await _record_first_probe(hub, cluster, membership.access, recorder)
     return cluster
 
 
-async def _join_pulling(
-    hub: Client, membership: Membership, stored: Object | None, hub_id: str, journal: ChangeRecorder
+async def _join_pull_member(
+    hub: Client, membership: Membership, stored: Object | None, hub_id: str, recorder: ChangeRecorder
 ) -> Object:
     name, agent = membership.name, membership.agent
     if membership.credentials:
@@ -106,38 +106,38 @@ async def _join_pulling(
         agent.token()
     elif not is_pulled(stored):
         raise InvalidInput(f"{name}: give agent_kubeconfig, the file that is to hold its agent's credential.")
-    registration = PullRegistration(name, await _pulling_id(membership, stored))
-    await refuse_mistaken_identity(hub, registration, rebuilt=membership.rebuilt)
+    registration = PullRegistration(name, await _pull_member_id(membership, stored))
+    await check_identity(hub, registration, rebuilt=membership.rebuilt)
     await retry_on_conflict(lambda: _dry_run(hub, membership, registration))
 
-    await ensure_namespace(hub, names.execution_namespace(name), journal, OWN_LABELS)
+    await ensure_namespace(hub, names.execution_namespace(name), recorder, OWN_LABELS)
     if agent:
-        await agent.equip(hub, journal)
+        await agent.ensure_present(hub, recorder)
     if stored and _mode(stored) == SERVICE_ACCOUNT:
         # A token that is refused was revoked by a run that got no further.
         with contextlib.suppress(CredentialsError, Forbidden, Unauthorized):
             async with await member_client(hub, stored, membership.access) as member:
-                await member_account.revoke(member, hub_id, journal)
-    cluster = await retry_on_conflict(lambda: _write(hub, membership, registration, journal))
-    if stored is None and not journal.check_mode:
-        await _yield_to_twin(hub, cluster, registration, journal)
-    await remove_own_secret(hub, name, journal)
+                await member_account.revoke(member, hub_id, recorder)
+    cluster = await retry_on_conflict(lambda: _write(hub, membership, registration, recorder))
+    if stored is None and not recorder.check_mode:
+        await _undo_if_duplicate(hub, cluster, registration, recorder)
+    await remove_own_secret(hub, name, recorder)
 
     known = find_condition(cluster, "Ready") and dig(stored, "spec", "id") == registration.member_id
-    if known or journal.check_mode:
+    if known or recorder.check_mode:
         return cluster
     # A Cluster with no status would count as ready.
     status = unknown_status(cluster, "AwaitingAgent", f"{name}: its agent has not reported yet.", hub.now())
     return await hub.merge_patch(CLUSTER, "", name, {"status": status}, subresource="status")
 
 
-async def _pulling_id(membership: Membership, stored: Object | None) -> str:
+async def _pull_member_id(membership: Membership, stored: Object | None) -> str:
     """The agent checks it, and so never writes to a cluster that it was pointed at by mistake."""
     if membership.member_id:
         return membership.member_id
     access, known = membership.access, dig(stored, "spec", "id")
     asked_to_check = access.local_kubeconfig is not None or membership.context
-    if asked_to_check and not (known and membership.profile.state == "drained"):
+    if asked_to_check and not (known and membership.spec_update.state == "drained"):
         connection = Connection(access.local_kubeconfig, membership.context, environment=access.environment)
         async with Client(connection, name=membership.name, timeout=PROBE_SECONDS) as member:
             return await cluster_id(member)
@@ -170,7 +170,7 @@ def _brings_credentials(membership: Membership, stored: Object | None) -> bool:
         cause = "is not joined" if stored is None else "needs new credentials"
         raise InvalidInput(f"{membership.name} {cause}. Give member_kubeconfig, member_context, or both.")
     # A drain must work on a member that is down, and takes a kubeconfig for the sake of the other members.
-    return needed or (membership.profile.state != "drained" and bool(has_kubeconfig or membership.context))
+    return needed or (membership.spec_update.state != "drained" and bool(has_kubeconfig or membership.context))
 
 
 async def _draft(
@@ -186,7 +186,7 @@ async def _draft(
         for policy in await hub.list(CLUSTER_TAINT_POLICY)
         for taint in dig(policy, "spec", "taints", default=())
     }
-    wanted = membership.profile.applied_to(stored or blank, policy_taints, hub.now())
+    wanted = membership.spec_update.applied_to(stored or blank, policy_taints, hub.now())
     # A removal that was killed before it began must not decide about a later one.
     if CLUSTER_FINALIZER in wanted["metadata"].get("finalizers", ()):
         wanted["metadata"]["finalizers"].remove(CLUSTER_FINALIZER)
@@ -204,28 +204,30 @@ async def _dry_run(hub: Client, membership: Membership, registration: _Registrat
 
 
 async def _write(
-    hub: Client, membership: Membership, registration: _Registration | None, journal: ChangeRecorder
+    hub: Client, membership: Membership, registration: _Registration | None, recorder: ChangeRecorder
 ) -> Object:
-    if journal.check_mode:
+    if recorder.check_mode:
         await _dry_run(hub, membership, registration)
     stored, wanted = await _draft(hub, membership, registration)
     if stored is None:
-        return await journal.create(hub, CLUSTER, wanted)
-    return await journal.update(hub, CLUSTER, stored, wanted)
+        return await recorder.create(hub, CLUSTER, wanted)
+    return await recorder.update(hub, CLUSTER, stored, wanted)
 
 
-async def _yield_to_twin(hub: Client, cluster: Object, registration: _Registration, journal: ChangeRecorder) -> None:
+async def _undo_if_duplicate(
+    hub: Client, cluster: Object, registration: _Registration, recorder: ChangeRecorder
+) -> None:
     """Two forks can join one cluster under two names at the same moment. At least one sees the other here."""
     try:
-        await refuse_mistaken_identity(hub, registration, rebuilt=False)
+        await check_identity(hub, registration, rebuilt=False)
     except InvalidInput:
-        await journal.delete(hub, CLUSTER, cluster)
-        await remove_own_secret(hub, registration.name, journal)
+        await recorder.delete(hub, CLUSTER, cluster)
+        await remove_own_secret(hub, registration.name, recorder)
         raise
 
 
 async def _record_first_probe(
-    hub: Client, cluster: Object, access: MemberCredentials, journal: ChangeRecorder
+    hub: Client, cluster: Object, access: MemberCredentials, recorder: ChangeRecorder
 ) -> Object:
     name, began = cluster["metadata"]["name"], hub.now()
     capacity = None
@@ -242,5 +244,5 @@ async def _record_first_probe(
         return await put(hub, CLUSTER, probed, subresource="status")
 
     recorded = await retry_on_conflict(attempt)
-    journal.note(f"record the state of {name}")
+    recorder.note(f"record the state of {name}")
     return recorded

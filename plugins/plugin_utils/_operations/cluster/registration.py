@@ -53,38 +53,38 @@ class PushRegistration:
             spec["secretRef"] = {"namespace": names.CREDENTIALS_NAMESPACE, "name": self.name}
         return wanted
 
-    async def store(self, hub: Client, hub_id: str, journal: ChangeRecorder) -> None:
+    async def store(self, hub: Client, hub_id: str, recorder: ChangeRecorder) -> None:
         """Puts the credentials on the hub, once they are known to work."""
         if self.mode == LOCAL:
             return
-        kubeconfig = await self._kubeconfig(hub_id, journal)
+        kubeconfig = await self._kubeconfig(hub_id, recorder)
         data = {KUBECONFIG_KEY: base64.b64encode(canonical(kubeconfig)).decode()}
         stored = await hub.get(SECRET, names.CREDENTIALS_NAMESPACE, self.name)
         if stored and stored.get("data") == data:
             return
-        if not journal.check_mode:
+        if not recorder.check_mode:
             await self._wait_until_accepted(kubeconfig)
         if stored:
-            await journal.update(hub, SECRET, stored, {**stored, "data": data})
+            await recorder.update(hub, SECRET, stored, {**stored, "data": data})
         else:
             metadata = {"namespace": names.CREDENTIALS_NAMESPACE, "name": self.name, "labels": OWN_LABELS}
-            await journal.create(
+            await recorder.create(
                 hub, SECRET, {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}
             )
 
-    async def retire_others(self, hub: Client, hub_id: str, journal: ChangeRecorder) -> None:
+    async def remove_unused_credentials(self, hub: Client, hub_id: str, recorder: ChangeRecorder) -> None:
         """Removes what another mode left, once the Cluster no longer uses it."""
         if self.mode == LOCAL:
-            await remove_own_secret(hub, self.name, journal)
+            await remove_own_secret(hub, self.name, recorder)
         if self.mode != SERVICE_ACCOUNT:
             # Credentials that may not see role bindings cannot have made ours.
             with contextlib.suppress(Forbidden):
-                await member_account.revoke(self.member, hub_id, journal)
+                await member_account.revoke(self.member, hub_id, recorder)
 
-    async def _kubeconfig(self, hub_id: str, journal: ChangeRecorder) -> Object:
+    async def _kubeconfig(self, hub_id: str, recorder: ChangeRecorder) -> Object:
         if self.mode == COPY:
             return portable_kubeconfig(self.source)
-        token = await member_account.ensure_token(self.member, hub_id, journal)
+        token = await member_account.ensure_token(self.member, hub_id, recorder)
         return portable_kubeconfig(token_connection(endpoint_of(self.source), token or ""))
 
     async def _wait_until_accepted(self, kubeconfig: Object) -> None:
@@ -96,11 +96,11 @@ class PushRegistration:
                 except (Unauthorized, Forbidden):
                     return False  # A new role binding takes a moment to count.
 
-            complaint = (
+            message = (
                 f"{self.name} does not accept the credentials that were to be stored. "
                 "If it is behind a proxy that does its own authentication, use credentials: copy or local."
             )
-            await poll_until(accepted, complaint, seconds=30)
+            await poll_until(accepted, message, seconds=30)
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,9 +134,7 @@ def checked_source(name: str, mode: str, source: Connection) -> Connection:
     return replace(source, context=context or None)
 
 
-async def refuse_mistaken_identity(
-    hub: Client, registration: PushRegistration | PullRegistration, *, rebuilt: bool
-) -> None:
+async def check_identity(hub: Client, registration: PushRegistration | PullRegistration, *, rebuilt: bool) -> None:
     name, member_id = registration.name, registration.member_id
     if member_id == await cluster_id(hub) and (await read_identity(hub)).templates != WRAPPED:
         raise InvalidInput(

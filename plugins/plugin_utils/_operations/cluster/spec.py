@@ -67,12 +67,12 @@ class ClusterSpecUpdate:
                 return taint in asked
             return self.taints is None or taint.key in _HEALTH_KEYS or slot in policy_taints
 
-        kept = [entry for entry in stored if stays(_timeless(entry))]
-        present = set(map(_timeless, kept))
+        kept = [entry for entry in stored if stays(_without_time(entry))]
+        present = set(map(_without_time, kept))
         return kept + [_stored(taint, now) for taint in dict.fromkeys(asked) if taint not in present]
 
 
-def _timeless(entry: Object) -> Taint:
+def _without_time(entry: Object) -> Taint:
     return replace(Taint.parse(entry), added=None)
 
 

@@ -50,45 +50,45 @@ class UnjoinRequest:
     force: bool = False
 
 
-async def unjoin(hub: Client, departure: UnjoinRequest, evacuation: Drain, journal: ChangeRecorder) -> list[Object]:
+async def unjoin(hub: Client, request: UnjoinRequest, drain: Drain, recorder: ChangeRecorder) -> list[Object]:
     """Returns references to what stays on the member against the user's wish, which only `force` allows."""
-    name = departure.name
+    name = request.name
     identity = await read_identity(hub)
     cluster = await hub.get(CLUSTER, "", name)
     if cluster is None:
-        await _remove_leftovers(hub, name, journal)
+        await _remove_leftovers(hub, name, recorder)
         return []
 
     works = (await RemainingWorks.read(hub, name)).works
     # Towards its end a removal gives up its own credentials, so one that is resumed there cannot ask for them.
     finishing = is_terminating(cluster) and not works
-    contact = await _contact(hub, cluster, departure.access)
-    if not (contact.ok or departure.force or finishing):
+    probed = await _probe(hub, cluster, request.access)
+    if not (probed.ok or request.force or finishing):
         raise UnjoinBlocked(
-            f"{contact.message} {name} was not removed, because its copies cannot be deleted or released. "
+            f"{probed.message} {name} was not removed, because its copies cannot be deleted or released. "
             "Try again when it is back, or give force: true to leave them behind."
         )
 
-    keep = await retry_on_conflict(lambda: _mark_as_leaving(hub, departure, journal)) == "keep"
-    await retry_on_conflict(lambda: _withdraw_standalone_works(hub, name, keep, journal))
-    remainder = RemainingWorks([]) if journal.check_mode and contact.ok else await evacuation.run(journal)
-    if remainder.works and not departure.force:
+    keep = await retry_on_conflict(lambda: _mark_as_leaving(hub, request, recorder)) == "keep"
+    await retry_on_conflict(lambda: _withdraw_standalone_works(hub, name, keep, recorder))
+    remaining = RemainingWorks([]) if recorder.check_mode and probed.ok else await drain.run(recorder)
+    if remaining.works and not request.force:
         advice = "Run this again, or give force: true to leave them behind."
-        raise UnjoinBlocked(f"{name} is leaving, but still holds {remainder.described(advice)}")
-    left_behind = remainder.references
-    await _abandon(hub, remainder.works, journal)
+        raise UnjoinBlocked(f"{name} is leaving, but still holds {remaining.described(advice)}")
+    left_behind = remaining.references
+    await _abandon(hub, remaining.works, recorder)
     if dig(cluster, "spec", "flotilla", "credentials") == SERVICE_ACCOUNT:
-        if contact.ok:
-            await _revoke(hub, cluster, departure.access, identity.id, journal)
-        elif not (finishing and await _is_revoked(hub, cluster, departure.access, identity.id)):
-            left_behind += _unrevoked(departure, contact, identity.id)
-    await _remove_records(hub, cluster, journal)
+        if probed.ok:
+            await _revoke(hub, cluster, request.access, identity.id, recorder)
+        elif not (finishing and await _is_revoked(hub, cluster, request.access, identity.id)):
+            left_behind += _unrevoked(request, probed, identity.id)
+    await _remove_records(hub, cluster, recorder)
     return left_behind
 
 
-async def _contact(hub: Client, cluster: Object, access: MemberCredentials) -> ProbeResult:
+async def _probe(hub: Client, cluster: Object, access: MemberCredentials) -> ProbeResult:
     if is_pulled(cluster):
-        return await _contact_through_agent(hub, cluster)
+        return await _probe_through_agent(hub, cluster)
     try:
         member = await member_client(hub, cluster, access)
     except CredentialsError as error:
@@ -97,7 +97,7 @@ async def _contact(hub: Client, cluster: Object, access: MemberCredentials) -> P
         return await probe(member, Discovery(member), dig(cluster, "spec", "id", default=""), PROBE_SECONDS)
 
 
-async def _contact_through_agent(hub: Client, cluster: Object) -> ProbeResult:
+async def _probe_through_agent(hub: Client, cluster: Object) -> ProbeResult:
     name = cluster["metadata"]["name"]
     if not await live_holder(hub, await hub.get(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(name))):
         return ProbeResult(False, False, NOT_REACHABLE, f"{name}: its agent is not running.")
@@ -106,36 +106,36 @@ async def _contact_through_agent(hub: Client, cluster: Object) -> ProbeResult:
     return ProbeResult(True, True, READY, "")
 
 
-async def _mark_as_leaving(hub: Client, departure: UnjoinRequest, journal: ChangeRecorder) -> str:
+async def _mark_as_leaving(hub: Client, request: UnjoinRequest, recorder: ChangeRecorder) -> str:
     """Returns what is to become of the copies."""
-    stored = await hub.get(CLUSTER, "", departure.name)
+    stored = await hub.get(CLUSTER, "", request.name)
     if stored is None:
-        raise UnjoinBlocked(f"{departure.name} was deleted by someone else just now. Run this again.")
+        raise UnjoinBlocked(f"{request.name} was deleted by someone else just now. Run this again.")
     wanted = clone(stored)
-    settings = wanted.setdefault("spec", {}).setdefault("flotilla", {})
+    flotilla = wanted.setdefault("spec", {}).setdefault("flotilla", {})
     if is_terminating(stored):
-        settings["workloads"] = departure.workloads or settings.get("workloads", "keep")
+        flotilla["workloads"] = request.workloads or flotilla.get("workloads", "keep")
     else:
-        settings["workloads"] = departure.workloads or "keep"
+        flotilla["workloads"] = request.workloads or "keep"
         finalizers = wanted["metadata"].get("finalizers", [])
         wanted["metadata"]["finalizers"] = list(dict.fromkeys([*finalizers, CLUSTER_FINALIZER]))
-    await journal.delete(hub, CLUSTER, await journal.update(hub, CLUSTER, stored, wanted))
-    return str(settings["workloads"])
+    await recorder.delete(hub, CLUSTER, await recorder.update(hub, CLUSTER, stored, wanted))
+    return str(flotilla["workloads"])
 
 
-async def _withdraw_standalone_works(hub: Client, cluster: str, keep: bool, journal: ChangeRecorder) -> None:
+async def _withdraw_standalone_works(hub: Client, cluster: str, keep: bool, recorder: ChangeRecorder) -> None:
     """The engine withdraws the Works that it made. Those that users made go only when they are deleted."""
     for stored in (await RemainingWorks.read(hub, cluster)).works:
         if template_of(stored) is None and not is_terminating(stored):
             wanted = clone(stored)
             if keep:
                 wanted.setdefault("spec", {})["preserveResourcesOnDeletion"] = True
-            await journal.delete(hub, WORK, await journal.update(hub, WORK, stored, wanted))
+            await recorder.delete(hub, WORK, await recorder.update(hub, WORK, stored, wanted))
 
 
-async def _abandon(hub: Client, works: list[Object], journal: ChangeRecorder) -> None:
+async def _abandon(hub: Client, works: list[Object], recorder: ChangeRecorder) -> None:
     """Finalizers go first, so that no engine finds a deleted Work to carry out."""
-    if journal.check_mode:
+    if recorder.check_mode:
         return
 
     async def abandon(work: Object) -> None:
@@ -146,14 +146,14 @@ async def _abandon(hub: Client, works: list[Object], journal: ChangeRecorder) ->
 
     await asyncio.gather(*map(abandon, works))
     if works:
-        journal.note(f"abandon {len(works)} Works in {works[0]['metadata']['namespace']} on {hub.name}")
+        recorder.note(f"abandon {len(works)} Works in {works[0]['metadata']['namespace']} on {hub.name}")
 
 
 async def _revoke(
-    hub: Client, cluster: Object, access: MemberCredentials, hub_id: str, journal: ChangeRecorder
+    hub: Client, cluster: Object, access: MemberCredentials, hub_id: str, recorder: ChangeRecorder
 ) -> None:
     async with await member_client(hub, cluster, access) as member:
-        await member_account.revoke(member, hub_id, journal)
+        await member_account.revoke(member, hub_id, recorder)
 
 
 async def _is_revoked(hub: Client, cluster: Object, access: MemberCredentials, hub_id: str) -> bool:
@@ -165,49 +165,49 @@ async def _is_revoked(hub: Client, cluster: Object, access: MemberCredentials, h
     return False
 
 
-def _unrevoked(departure: UnjoinRequest, contact: ProbeResult, hub_id: str) -> list[Object]:
-    if not departure.force:
+def _unrevoked(request: UnjoinRequest, probed: ProbeResult, hub_id: str) -> list[Object]:
+    if not request.force:
         raise UnjoinBlocked(
-            f"{contact.message} {departure.name} is leaving, but still has the hub's ServiceAccount. "
+            f"{probed.message} {request.name} is leaving, but still has the hub's ServiceAccount. "
             "Run this again when it is back, or give force: true to leave that behind."
         )
     return member_account.account_references(hub_id)
 
 
-async def _remove_records(hub: Client, cluster: Object, journal: ChangeRecorder) -> None:
+async def _remove_records(hub: Client, cluster: Object, recorder: ChangeRecorder) -> None:
     name = cluster["metadata"]["name"]
     if is_pulled(cluster):
-        await revoke_agent(hub, name, journal)
-    await journal.delete(hub, NAMESPACE, await hub.get(NAMESPACE, "", names.execution_namespace(name)))
+        await revoke_agent(hub, name, recorder)
+    await recorder.delete(hub, NAMESPACE, await hub.get(NAMESPACE, "", names.execution_namespace(name)))
     if (secret := secret_name(cluster)) and secret not in await _secrets_of_others(hub, name):
-        await journal.delete(hub, SECRET, await hub.get(SECRET, names.CREDENTIALS_NAMESPACE, secret))
-    journal.note(f"release Cluster {name} on {hub.name}")
-    if journal.check_mode:
+        await recorder.delete(hub, SECRET, await hub.get(SECRET, names.CREDENTIALS_NAMESPACE, secret))
+    recorder.note(f"release Cluster {name} on {hub.name}")
+    if recorder.check_mode:
         return
     await strip_finalizers(hub, CLUSTER, cluster)
 
     async def gone() -> bool:
         return await hub.get(CLUSTER, "", name) is None
 
-    complaint = f"the Cluster {name} is still held by another tool's finalizer."
-    await poll_until(gone, complaint, _FINALIZER_SECONDS)
-    await _remove_lease(hub, name, journal)
+    message = f"the Cluster {name} is still held by another tool's finalizer."
+    await poll_until(gone, message, _FINALIZER_SECONDS)
+    await _remove_lease(hub, name, recorder)
 
 
-async def _remove_lease(hub: Client, name: str, journal: ChangeRecorder) -> None:
-    await journal.delete(hub, LEASE, await hub.get(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(name)))
+async def _remove_lease(hub: Client, name: str, recorder: ChangeRecorder) -> None:
+    await recorder.delete(hub, LEASE, await hub.get(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(name)))
 
 
-async def _remove_leftovers(hub: Client, name: str, journal: ChangeRecorder) -> None:
+async def _remove_leftovers(hub: Client, name: str, recorder: ChangeRecorder) -> None:
     """What a join that was killed, or `kubectl delete cluster`, left. Works stay, as the record of their copies."""
     if name not in await _secrets_of_others(hub, name):
-        await remove_own_secret(hub, name, journal)
+        await remove_own_secret(hub, name, recorder)
     # Whoever may not see roles cannot have made an agent's.
     with contextlib.suppress(Forbidden):
-        await revoke_agent(hub, name, journal)
-    await _remove_lease(hub, name, journal)
+        await revoke_agent(hub, name, recorder)
+    await _remove_lease(hub, name, recorder)
     if not (await RemainingWorks.read(hub, name)).works:
-        await journal.delete(hub, NAMESPACE, await hub.get(NAMESPACE, "", names.execution_namespace(name)))
+        await recorder.delete(hub, NAMESPACE, await hub.get(NAMESPACE, "", names.execution_namespace(name)))
 
 
 async def _secrets_of_others(hub: Client, name: str) -> set[str | None]:

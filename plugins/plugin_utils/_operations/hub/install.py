@@ -34,7 +34,7 @@ from ..requests.system_objects import OWN_LABELS, ensure_namespace
 
 
 async def install(
-    hub: Client, journal: ChangeRecorder, templates: str = "auto", hub_id: str | None = None
+    hub: Client, recorder: ChangeRecorder, templates: str = "auto", hub_id: str | None = None
 ) -> HubIdentity:
     require_valid_id(hub_id)
 
@@ -45,14 +45,14 @@ async def install(
         api = api_of(identity.templates)
 
         for namespace in (names.SYSTEM_NAMESPACE, names.CREDENTIALS_NAMESPACE):
-            await ensure_namespace(hub, namespace, journal, OWN_LABELS)
+            await ensure_namespace(hub, namespace, recorder, OWN_LABELS)
         for definition in definitions(api):
-            await _install_definition(hub, journal, installed.get(definition["metadata"]["name"]), definition)
-        if not journal.check_mode:
+            await _install_definition(hub, recorder, installed.get(definition["metadata"]["name"]), definition)
+        if not recorder.check_mode:
             await wait_until_served(hub, api)
         # Last, so that a server with an identity has all the rest.
         if stored is None:
-            await journal.create(hub, CONFIG_MAP, identity.stored())
+            await recorder.create(hub, CONFIG_MAP, identity.stored())
         return identity
 
     return await retry_on_conflict(attempt)
@@ -161,9 +161,9 @@ async def _has_any(hub: Client, resource: Resource) -> bool:
     return bool(page.objects)
 
 
-async def _install_definition(hub: Client, journal: ChangeRecorder, stored: Object | None, definition: Object) -> None:
+async def _install_definition(hub: Client, recorder: ChangeRecorder, stored: Object | None, definition: Object) -> None:
     if stored is None:
-        await journal.create(hub, CRD, definition)
+        await recorder.create(hub, CRD, definition)
     elif is_terminating(stored):
         raise UnusableHub(
             f"The CRD {stored['metadata']['name']} is being deleted. "
@@ -172,7 +172,7 @@ async def _install_definition(hub: Client, journal: ChangeRecorder, stored: Obje
     elif not annotations_of(definition).items() <= annotations_of(stored).items():
         wanted = {**clone(stored), "spec": definition["spec"]}
         wanted["metadata"]["annotations"] = annotations_of(stored) | annotations_of(definition)
-        await journal.update(hub, CRD, stored, wanted)
+        await recorder.update(hub, CRD, stored, wanted)
 
 
 async def wait_until_served(hub: Client, api: Sequence[Resource]) -> None:

@@ -53,24 +53,24 @@ async def find_workloads(hub: Client, wanted: WorkloadFilter) -> Found:
     if wanted.kind is not None:
         catalog = await Discovery(hub).refresh()
         asked_for = set(filter(wanted.admits_kind, (resource.group_kind for resource in catalog.resources)))
-    contents = await read_hub_or_karmada(hub, asked_for)
-    unreadable = {kind: why for kind, why in contents.coverage.unreadable.items() if wanted.admits_kind(kind)}
-    reports = dict(await asyncio.to_thread(list, _reports(contents, wanted)))
+    hub_snapshot = await read_hub_or_karmada(hub, asked_for)
+    unreadable = {kind: why for kind, why in hub_snapshot.coverage.unreadable.items() if wanted.admits_kind(kind)}
+    reports = dict(await asyncio.to_thread(list, _reports(hub_snapshot, wanted)))
     if unreadable and not reports:
         raise FlotillaError(f"No workload was found, but not all could be read: {'; '.join(unreadable.values())}")
     return Found([reports[key] for key in sorted(reports)], unreadable)
 
 
-def _reports(contents: HubSnapshot, wanted: WorkloadFilter) -> Iterator[tuple[ObjectKey, Object]]:
+def _reports(hub_snapshot: HubSnapshot, wanted: WorkloadFilter) -> Iterator[tuple[ObjectKey, Object]]:
     with LuaPool() as lua:
-        planner = contents.planner(lua, contents.clock())
-        plans = contents.present_plans(planner)
+        planner = hub_snapshot.planner(lua, hub_snapshot.clock())
+        plans = hub_snapshot.present_plans(planner)
     for key, plan in plans.items():
         if wanted.admits(key, plan.workload.template, planner.binding_index.presence(plan.binding)):
             yield key, workload_report(plan, planner.snapshot)
     if wanted.kind is None and wanted.name is None:
         return  # Most objects on a hub are no workloads, and nobody asked about them.
     for key, template in planner.templates.items():
-        unplanned = key.group_kind in contents.coverage.listed and key not in plans
+        unplanned = key.group_kind in hub_snapshot.coverage.listed and key not in plans
         if unplanned and wanted.admits(key, template, ()) and (wanted.name or not exclusion_reason(template)):
             yield key, unselected_report(template)

@@ -21,7 +21,7 @@ from ..._planning.workload.bind import FIELDS_IGNORED
 from ..._planning.workload.plan import Plan
 from ..._planning.workload.status import FULLY_APPLIED, HEALTHY, by_cluster
 
-_TOLD_BY_COPIES = (FULLY_APPLIED, HEALTHY, "CleanedUp", FIELDS_IGNORED)
+_PER_CLUSTER_CONDITIONS = (FULLY_APPLIED, HEALTHY, "CleanedUp", FIELDS_IGNORED)
 
 
 def workload_report(plan: Plan, snapshot: Snapshot) -> Object:
@@ -34,7 +34,7 @@ def workload_report(plan: Plan, snapshot: Snapshot) -> Object:
         "generation": dig(plan.workload.template, "metadata", "generation"),
         "applied": applied,
         "healthy": summary.holds(HEALTHY),
-        "message": "; ".join(dict.fromkeys(filter(None, _troubles(plan, clusters)))),
+        "message": "; ".join(dict.fromkeys(filter(None, _problems(plan, clusters)))),
         "age": _oldest(copy["age"] for copy in clusters.values()),
         "conditions": [_condition_report(condition) for condition in summary.conditions],
         "clusters": clusters,
@@ -44,14 +44,14 @@ def workload_report(plan: Plan, snapshot: Snapshot) -> Object:
 
 def unselected_report(template: Object) -> Object:
     """For a template that has no plan."""
-    barred = exclusion_reason(template)
+    excluded = exclusion_reason(template)
     return {
         "template": reference_to(template),
         "policy": None,
         "generation": template["metadata"].get("generation"),
         "applied": False,
         "healthy": False,
-        "message": f"no policy can select the template: {barred}" if barred else "no policy selects the template",
+        "message": f"no policy can select the template: {excluded}" if excluded else "no policy selects the template",
         "age": None,
         "conditions": [],
         "clusters": {},
@@ -64,7 +64,7 @@ def obstructions(plan: Plan) -> list[str]:
     messages = (
         condition.message
         for condition in plan.summary.conditions
-        if condition.type not in _TOLD_BY_COPIES and not (condition.type == SCHEDULED and condition.holds)
+        if condition.type not in _PER_CLUSTER_CONDITIONS and not (condition.type == SCHEDULED and condition.holds)
     )
     return list(dict.fromkeys(filter(None, messages)))
 
@@ -115,7 +115,7 @@ def _why_unwritten(cluster: str, plan: Plan) -> str:
     return next((entry.get("appliedMessage", "") for entry in entries if entry["clusterName"] == cluster), "")
 
 
-def _troubles(plan: Plan, clusters: dict[str, Object]) -> Iterator[str]:
+def _problems(plan: Plan, clusters: dict[str, Object]) -> Iterator[str]:
     if plan.workload.binding is None and plan.binding.targets:
         yield "no engine has placed it yet: run flotilla.kube.reconcile"
         yield by_cluster(plan.rendering.obstacles)

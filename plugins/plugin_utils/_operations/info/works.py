@@ -25,8 +25,8 @@ async def find_works(hub: Client, name: str | None, holding: WorkloadFilter) -> 
     namespace = "" if holding.cluster is None else names.execution_namespace(holding.cluster)
     stored, members = await asyncio.gather(hub.list(WORK, namespace), hub.list(CLUSTER))
     if identity.is_karmada:
-        contents = await read_hub_or_karmada(hub)
-        stored = [work for key in map(ObjectKey.of, stored) if (work := contents.objects.get(key))]
+        hub_snapshot = await read_hub_or_karmada(hub)
+        stored = [work for key in map(ObjectKey.of, stored) if (work := hub_snapshot.objects.get(key))]
     clusters = {cluster.name: cluster for cluster in map(Cluster.parse, map(readable_cluster, members))}
     now, any_object = hub.now(), holding == WorkloadFilter(cluster=holding.cluster)
     return [

@@ -50,44 +50,44 @@ class Candidate:
 
 
 class Classifier:
-    def __init__(self, origin: SourceCluster, hub_id: str, planner: OfflinePlanner) -> None:
-        self.verdicts: dict[ObjectKey, Classification] = {}
+    def __init__(self, source: SourceCluster, hub_id: str, planner: OfflinePlanner) -> None:
+        self.classifications: dict[ObjectKey, Classification] = {}
         self.to_adopt: list[Candidate] = []
-        self._origin = origin
+        self._source = source
         self._hub_id = hub_id
-        self._forecast = planner
+        self._planner = planner
         rendered = (work for works in planner.binding_index.works.values() for work in works.values())
         self._works = {
-            work.name: work for work in (*rendered, *planner.standalone_works) if work.cluster == origin.name
+            work.name: work for work in (*rendered, *planner.standalone_works) if work.cluster == source.name
         }
 
     async def gather(self, live: Object, *, dependencies: bool) -> None:
-        autoscalers = await self._origin.autoscalers(ObjectKey.of(live).namespace)
-        self._judge(live, autoscalers)
-        interpreter = self._forecast.snapshot.interpreters.of(live["apiVersion"], live["kind"])
+        autoscalers = await self._source.autoscalers(ObjectKey.of(live).namespace)
+        self._classify(live, autoscalers)
+        interpreter = self._planner.snapshot.interpreters.of(live["apiVersion"], live["kind"])
         for dependency in await asyncio.to_thread(interpreter.dependencies, live) if dependencies else ():
-            found = await self._origin.matching(dependency)
+            found = await self._source.matching(dependency)
             if dependency.name and not found:
                 missing = Classification(
-                    dependency.to_json(), PromotionState.SKIPPED, f"it is not on {self._origin.name}"
+                    dependency.to_json(), PromotionState.SKIPPED, f"it is not on {self._source.name}"
                 )
-                self.verdicts[missing.key] = missing
+                self.classifications[missing.key] = missing
             for obj in found:
                 key = ObjectKey.of(obj)
                 # What each cluster makes for itself is there wherever the workload goes.
-                if key not in self.verdicts and not exclusion_reason(obj):
-                    self._judge(obj, autoscalers if key.namespace == ObjectKey.of(live).namespace else ())
+                if key not in self.classifications and not exclusion_reason(obj):
+                    self._classify(obj, autoscalers if key.namespace == ObjectKey.of(live).namespace else ())
 
-    def _judge(self, live: Object, autoscalers: Sequence[Object]) -> None:
+    def _classify(self, live: Object, autoscalers: Sequence[Object]) -> None:
         key, subject, mark = ObjectKey.of(live), reference_to(live), Mark.named_in(live)
         if why := why_not_promotable(live, self._hub_id, self._works):
-            self.verdicts[key] = Classification(subject, PromotionState.SKIPPED, why)
-        elif mark and mark.work in self._works and key in self._forecast.templates:
-            self.verdicts[key] = Classification(subject, PromotionState.MANAGED)
+            self.classifications[key] = Classification(subject, PromotionState.SKIPPED, why)
+        elif mark and mark.work in self._works and key in self._planner.templates:
+            self.classifications[key] = Classification(subject, PromotionState.MANAGED)
         else:
-            self.verdicts[key] = Classification(subject, PromotionState.ADOPTED)
-            interpreter = self._forecast.snapshot.interpreters.of(live["apiVersion"], key.kind)
+            self.classifications[key] = Classification(subject, PromotionState.ADOPTED)
+            interpreter = self._planner.snapshot.interpreters.of(live["apiVersion"], key.kind)
             autoscaled = is_autoscaled(key, autoscalers)
             template = export_template(live, interpreter, autoscaled=autoscaled)
-            resource = self._origin.resource(live["apiVersion"], key.kind)
+            resource = self._source.resource(live["apiVersion"], key.kind)
             self.to_adopt.append(Candidate(resource, live, template, autoscaled))

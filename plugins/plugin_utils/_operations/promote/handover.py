@@ -25,7 +25,7 @@ from ..._planning.promotion.checks import changed_paths
 from ..._planning.promotion.export import export_template, without_marks
 
 # A controller's every write of status changes the resourceVersion.
-_TRIES = 8
+_MAX_ATTEMPTS = 8
 
 
 class WouldChange(FlotillaError):
@@ -51,7 +51,7 @@ class Handover:
 
     async def _attempt(self, *, dry_run: bool) -> None:
         key = ObjectKey.of(self.live)
-        for _try in range(_TRIES):
+        for _try in range(_MAX_ATTEMPTS):
             live = await self.member.get(self.resource, key.namespace, key.name)
             if live is None or live["metadata"]["uid"] != self.live["metadata"]["uid"]:
                 raise FlotillaError(f"{key} was deleted from {self.member.name} while it was being promoted.")
@@ -61,7 +61,7 @@ class Handover:
                 raise FlotillaError(f"{key} changed hands on {self.member.name} while it was being promoted.")
             try:
                 body = await asyncio.to_thread(self._body, live)
-                applied = await self._rehearse(live, body)
+                applied = await self._dry_run(live, body)
                 if not dry_run:
                     await self._write(applied, body)
                 return
@@ -76,7 +76,7 @@ class Handover:
             body = self.interpreter.revise(body, replicas.count)
         return with_metadata(body, annotations={names.ADOPTABLE_ANNOTATION: self.hub_id})
 
-    async def _rehearse(self, live: Object, body: Object) -> Object:
+    async def _dry_run(self, live: Object, body: Object) -> Object:
         """The object as the apply would leave it. The member compares, since only it knows its defaults."""
         template = export_template(live, self.interpreter, autoscaled=False)
         try:

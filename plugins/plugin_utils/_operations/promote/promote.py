@@ -64,7 +64,7 @@ async def prepare_promotion(
     planner = contents.planner(lua, contents.clock())
     candidates = Classifier(origin, contents.identity.id, planner)
     await candidates.gather(live, dependencies=dependencies)
-    preparation = _Preparation(hub, origin, contents, planner, list(candidates.verdicts.values()))
+    preparation = _Preparation(hub, origin, contents, planner, list(candidates.classifications.values()))
     return await preparation.run(candidates.to_adopt, access, dependencies=dependencies)
 
 

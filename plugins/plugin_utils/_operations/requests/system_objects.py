@@ -20,27 +20,27 @@ def is_own(obj: Object) -> bool:
     return SYSTEM_LABEL in labels_of(obj)
 
 
-async def ensure_namespace(client: Client, name: str, journal: ChangeRecorder, labels: dict[str, str]) -> None:
+async def ensure_namespace(client: Client, name: str, recorder: ChangeRecorder, labels: dict[str, str]) -> None:
     """A namespace that is already there gets no `labels`: it is someone else's, and so is never removed."""
 
     async def settled() -> bool:
         found = await client.get(NAMESPACE, "", name)
         if found and not is_terminating(found):
             return True
-        if found and not journal.check_mode:
+        if found and not recorder.check_mode:
             return False
         wanted = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
         with contextlib.suppress(Conflict):
-            await journal.create(client, NAMESPACE, wanted)
+            await recorder.create(client, NAMESPACE, wanted)
         return True
 
     await poll_until(settled, f"the namespace {name} on {client.name} is still being deleted. See what holds it.")
 
 
-async def remove_own_secret(hub: Client, cluster: str, journal: ChangeRecorder) -> None:
+async def remove_own_secret(hub: Client, cluster: str, recorder: ChangeRecorder) -> None:
     secret = await hub.get(SECRET, names.CREDENTIALS_NAMESPACE, cluster)
     if secret and is_own(secret):
-        await journal.delete(hub, SECRET, secret)
+        await recorder.delete(hub, SECRET, secret)
 
 
 async def strip_finalizers(hub: Client, resource: Resource, obj: Object) -> None:

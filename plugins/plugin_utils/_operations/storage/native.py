@@ -33,20 +33,20 @@ class TemplateStorage:
         return await read_objects(self.hub, wanted)
 
     async def dry_run_all(
-        self, entries: Sequence[ApplyItem], present: Mapping[ObjectKey, Object], namespaces: Mapping[ObjectKey, Object]
+        self, items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object], namespaces: Mapping[ObjectKey, Object]
     ) -> tuple[list[PlannedWrite], list[str]]:
         """A write for each entry that passed, and the faults of the others. `namespaces` are the hub's own."""
-        rehearsal = DryRun(self.hub, entries, {**present, **namespaces})
-        return await rehearsal.run(), rehearsal.faults
+        dry_run = DryRun(self.hub, items, {**present, **namespaces})
+        return await dry_run.run(), dry_run.errors
 
     def new_namespace(self, name: str) -> Object:
         return {"apiVersion": NAMESPACE.api_version, "kind": NAMESPACE.kind, "metadata": {"name": name}}
 
-    async def apply(self, entry: ApplyItem) -> Object:
-        return await self.hub.apply(entry.resource, entry.body)
+    async def apply(self, item: ApplyItem) -> Object:
+        return await self.hub.apply(item.resource, item.body)
 
-    async def delete(self, entry: ApplyItem, stored: Object | None, journal: ChangeRecorder) -> None:
-        await journal.delete(self.hub, entry.resource, stored)
+    async def delete(self, item: ApplyItem, stored: Object | None, recorder: ChangeRecorder) -> None:
+        await recorder.delete(self.hub, item.resource, stored)
 
     async def in_use_by(self, container: Object, leaving: Collection[ObjectKey]) -> str:
         return await in_use_by(self.hub, container, leaving, native_contents)

@@ -42,13 +42,13 @@ class WrappedStorage(TemplateStorage):
     def __init__(self, hub: Client, hub_id: str, access: MemberCredentials) -> None:
         super().__init__(hub)
         self._hub_id = hub_id
-        self._examiners = WrappedValidator(hub, access)
+        self._validator = WrappedValidator(hub, access)
 
     async def kinds(self, manifests: Sequence[Manifest]) -> Kinds:
-        return Kinds("the fleet", await self._examiners.catalog(manifests, ask_members=True), manifests)
+        return Kinds("the fleet", await self._validator.catalog(manifests, ask_members=True), manifests)
 
     async def kinds_to_remove(self, manifests: Sequence[Manifest]) -> Kinds:
-        return Kinds("the hub", await self._examiners.catalog(manifests, ask_members=False), ())
+        return Kinds("the hub", await self._validator.catalog(manifests, ask_members=False), ())
 
     async def read(self, wanted: Iterable[tuple[Resource, ObjectKey]]) -> dict[ObjectKey, Object]:
         wanted = list(wanted)
@@ -61,51 +61,51 @@ class WrappedStorage(TemplateStorage):
         return found
 
     async def dry_run_all(
-        self, entries: Sequence[ApplyItem], present: Mapping[ObjectKey, Object], namespaces: Mapping[ObjectKey, Object]
+        self, items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object], namespaces: Mapping[ObjectKey, Object]
     ) -> tuple[list[PlannedWrite], list[str]]:
-        templates = {wrapper_key(entry.key): entry for entry in entries if entry.is_template}
-        stored_forms = [_wrapped(entry) if entry.is_template else entry for entry in entries]
+        templates = {wrapper_key(item.key): item for item in items if item.is_template}
+        stored_forms = [_wrapped(item) if item.is_template else item for item in items]
         own = {key: obj for key, obj in present.items() if wrapper_key(key) not in templates}
         system: dict[ObjectKey, Object] = {namespace_key(names.SYSTEM_NAMESPACE): {}}
-        rehearsal = DryRun(self.hub, stored_forms, {**own, **namespaces, **system})
+        dry_run = DryRun(self.hub, stored_forms, {**own, **namespaces, **system})
         writes, ignored = [], []
-        for write in await rehearsal.run():
-            entry = templates.get(write.entry.key)
-            if entry is None:
+        for write in await dry_run.run():
+            item = templates.get(write.item.key)
+            if item is None:
                 writes.append(write)
             elif template := (unwrapped := Unwrapped.of(write.after)).template:
-                writes.append(PlannedWrite(entry, present.get(entry.key), template))
+                writes.append(PlannedWrite(item, present.get(item.key), template))
             else:
-                ignored.append((entry, unwrapped.fault))
-        changed = [write.entry for write in writes if write.entry.is_template and write.is_needed]
-        misfits = await self._examiners.faults([*changed, *(entry for entry, _fault in ignored)])
+                ignored.append((item, unwrapped.fault))
+        changed = [write.item for write in writes if write.item.is_template and write.is_needed]
+        invalid = await self._validator.errors([*changed, *(item for item, _error in ignored)])
         # A server names the field, which is more than unwrapping can.
-        return writes, rehearsal.faults + (misfits or [f"{entry}: {fault}" for entry, fault in ignored])
+        return writes, dry_run.errors + (invalid or [f"{item}: {fault}" for item, fault in ignored])
 
     def new_namespace(self, name: str) -> Object:
         """If the hub is a member too, a Namespace template may take it over."""
         return with_metadata(super().new_namespace(name), annotations={names.ADOPTABLE_ANNOTATION: self._hub_id})
 
-    async def apply(self, entry: ApplyItem) -> Object:
-        if not entry.is_template:
-            return await super().apply(entry)
-        return _template_in(await super().apply(_wrapped(entry)), entry.resource, entry.key)
+    async def apply(self, item: ApplyItem) -> Object:
+        if not item.is_template:
+            return await super().apply(item)
+        return _template_in(await super().apply(_wrapped(item)), item.resource, item.key)
 
-    async def delete(self, entry: ApplyItem, stored: Object | None, journal: ChangeRecorder) -> None:
-        if not entry.is_template:
-            await super().delete(entry, stored, journal)
+    async def delete(self, item: ApplyItem, stored: Object | None, recorder: ChangeRecorder) -> None:
+        if not item.is_template:
+            await super().delete(item, stored, recorder)
         elif stored and not is_terminating(stored):
-            if not journal.check_mode:
-                place = wrapper_key(entry.key)
+            if not recorder.check_mode:
+                place = wrapper_key(item.key)
                 await self.hub.delete(WRAPPER, place.namespace, place.name, uid=stored["metadata"]["uid"])
-            journal.changes.append(Change(f"delete {entry.key} on {self.hub.name}", stored, None))
+            recorder.changes.append(Change(f"delete {item.key} on {self.hub.name}", stored, None))
 
     async def in_use_by(self, container: Object, leaving: Collection[ObjectKey]) -> str:
         return await in_use_by(self.hub, container, {*leaving, *map(wrapper_key, leaving)}, wrapped_contents)
 
 
-def _wrapped(entry: ApplyItem) -> ApplyItem:
-    return ApplyItem(entry.source, WRAPPER, wrap(entry.body))
+def _wrapped(item: ApplyItem) -> ApplyItem:
+    return ApplyItem(item.source, WRAPPER, wrap(item.body))
 
 
 def _template_in(wrapper: Object, resource: Resource, key: ObjectKey) -> Object:

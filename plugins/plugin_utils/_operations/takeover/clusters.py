@@ -38,23 +38,23 @@ async def read(hub: Client, *, is_begun: bool) -> list[Object]:
     return [json.loads(base64.b64decode(secret["data"][_KEY])) for secret in await _saved(hub)]
 
 
-async def save(hub: Client, journal: ChangeRecorder, clusters: Sequence[Object]) -> None:
+async def save(hub: Client, recorder: ChangeRecorder, clusters: Sequence[Object]) -> None:
     present = {secret["metadata"]["name"]: secret for secret in await _saved(hub)}
     for secret in map(_secret_for, clusters):
         stored = present.pop(secret["metadata"]["name"], None)
         if stored is None:
-            await journal.create(hub, SECRET, secret)
+            await recorder.create(hub, SECRET, secret)
         else:
-            await journal.update(hub, SECRET, stored, {**stored, "data": secret["data"]})
+            await recorder.update(hub, SECRET, stored, {**stored, "data": secret["data"]})
     for unjoined in present.values():
-        await journal.delete(hub, SECRET, unjoined)
+        await recorder.delete(hub, SECRET, unjoined)
 
 
-async def remove_aggregated_api(hub: Client, journal: ChangeRecorder) -> None:
-    await journal.delete(hub, API_SERVICE, await aggregated_cluster_api(hub))
+async def remove_aggregated_api(hub: Client, recorder: ChangeRecorder) -> None:
+    await recorder.delete(hub, API_SERVICE, await aggregated_cluster_api(hub))
 
 
-async def restore(hub: Client, journal: ChangeRecorder, clusters: Sequence[Object]) -> None:
+async def restore(hub: Client, recorder: ChangeRecorder, clusters: Sequence[Object]) -> None:
     async def restore_one(cluster: Object) -> None:
         wanted = _portable(cluster)
         # Where the aggregated server shares the hub's etcd and prefix, our CRD finds the Cluster in place.
@@ -65,15 +65,15 @@ async def restore(hub: Client, journal: ChangeRecorder, clusters: Sequence[Objec
             stored = await hub.create(CLUSTER, wanted)
         await put(hub, CLUSTER, {**stored, "status": cluster.get("status") or {}}, subresource="status")
 
-    if not journal.check_mode:
+    if not recorder.check_mode:
         await gather_or_cancel(restore_one, clusters)
     for cluster in clusters:
-        journal.note(f"carry over Cluster {cluster['metadata']['name']} on {hub.name}")
+        recorder.note(f"carry over Cluster {cluster['metadata']['name']} on {hub.name}")
 
 
-async def discard_saved(hub: Client, journal: ChangeRecorder) -> None:
+async def discard_saved(hub: Client, recorder: ChangeRecorder) -> None:
     for secret in await _saved(hub):
-        await journal.delete(hub, SECRET, secret)
+        await recorder.delete(hub, SECRET, secret)
 
 
 async def _saved(hub: Client) -> list[Object]:

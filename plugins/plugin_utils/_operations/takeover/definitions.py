@@ -44,42 +44,42 @@ def is_any_ours(crds: Mapping[str, Object]) -> bool:
     return any(CRD_LABEL in labels_of(crd) for crd in crds.values())
 
 
-async def remove_webhooks(hub: Client, journal: ChangeRecorder) -> None:
+async def remove_webhooks(hub: Client, recorder: ChangeRecorder) -> None:
     """They would drop our fields, or refuse every write once their server is gone. Others' webhooks stay."""
     for resource in _CONFIGURATIONS:
         for stored in await hub.list(resource):
             webhooks = stored.get("webhooks") or []
             others = [webhook for webhook in webhooks if not is_karmadas_group(webhook["name"])]
             if others:
-                await journal.update(hub, resource, stored, {**stored, "webhooks": others})
+                await recorder.update(hub, resource, stored, {**stored, "webhooks": others})
             elif webhooks:
-                await journal.delete(hub, resource, stored)
+                await recorder.delete(hub, resource, stored)
 
 
-async def replace(hub: Client, journal: ChangeRecorder, crds: Mapping[str, Object], kinds: Sequence[Resource]) -> None:
+async def replace(hub: Client, recorder: ChangeRecorder, crds: Mapping[str, Object], kinds: Sequence[Resource]) -> None:
     for resource, ours in zip(kinds, definitions(kinds), strict=True):
         stored = crds.get(ours["metadata"]["name"])
         if stored is None:
-            await journal.create(hub, CRD, ours)
+            await recorder.create(hub, CRD, ours)
         elif CRD_LABEL not in labels_of(stored):
-            stored = await _with_one_stored_version(hub, journal, resource, stored)
+            stored = await _with_one_stored_version(hub, recorder, resource, stored)
             marked = with_metadata(stored, labels=labels_of(ours), annotations=ours["metadata"]["annotations"])
-            await journal.update(hub, CRD, stored, {**marked, "spec": ours["spec"]})
-    if not journal.check_mode:
+            await recorder.update(hub, CRD, stored, {**marked, "spec": ours["spec"]})
+    if not recorder.check_mode:
         await wait_until_served(hub, kinds)
 
 
-async def _with_one_stored_version(hub: Client, journal: ChangeRecorder, resource: Resource, crd: Object) -> Object:
+async def _with_one_stored_version(hub: Client, recorder: ChangeRecorder, resource: Resource, crd: Object) -> Object:
     """Any write stores an object in the present version. That needs the conversion webhook, which our CRD drops."""
     name, version = crd["metadata"]["name"], _storage_version(crd)
     if dig(crd, "status", "storedVersions") == [version]:
         return crd
-    if not journal.check_mode:
+    if not recorder.check_mode:
         await gather_or_cancel(
             lambda obj: patch_past_webhooks(hub, resource, obj, {}), await hub.list(resource, metadata_only=True)
         )
         crd = await hub.merge_patch(CRD, "", name, {"status": {"storedVersions": [version]}}, subresource="status")
-    journal.note(f"store every {resource.kind} as {version} on {hub.name}")
+    recorder.note(f"store every {resource.kind} as {version} on {hub.name}")
     return crd
 
 

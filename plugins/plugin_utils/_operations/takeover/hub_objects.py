@@ -32,10 +32,10 @@ class Others:
     catalog: Catalog
 
 
-async def read_others(hub: Client, contents: HubSnapshot) -> Others:
+async def read_others(hub: Client, hub_snapshot: HubSnapshot) -> Others:
     """Of every kind, since a template keeps Karmada's marks after its policy and its binding have gone."""
-    catalog = contents.catalog
-    passed_over = {*_RECORDS, CLUSTER.group_kind, *_UNLIKELY_TEMPLATES} - contents.coverage.listed
+    catalog = hub_snapshot.catalog
+    passed_over = {*_RECORDS, CLUSTER.group_kind, *_UNLIKELY_TEMPLATES} - hub_snapshot.coverage.listed
     readable = Catalog(
         resource
         for resource in catalog.resources
@@ -52,7 +52,7 @@ def system_works(stored: Mapping[ObjectKey, Object]) -> frozenset[ObjectKey]:
 
 
 async def convert(
-    hub: Client, journal: ChangeRecorder, stored: Mapping[ObjectKey, Object], wanted: Mapping[ObjectKey, Object]
+    hub: Client, recorder: ChangeRecorder, stored: Mapping[ObjectKey, Object], wanted: Mapping[ObjectKey, Object]
 ) -> None:
     """Works go first: until they have their orders, a binding that is being deleted is the only record of those."""
 
@@ -67,34 +67,34 @@ async def convert(
     retired = system_works(stored)
     for kind in _RECORDS:
         keys = [key for key in stored if key.group_kind == kind]
-        spent = [key for key in keys if key in retired or key not in wanted]
-        staying = set(keys).difference(spent)
+        obsolete = [key for key in keys if key in retired or key not in wanted]
+        staying = set(keys).difference(obsolete)
         changed = sorted(key for key in staying if stored[key] != wanted[key])
-        await for_each(hub, journal, "convert", rewrite, changed)
-        await for_each(hub, journal, "remove", remove, spent)
+        await for_each(hub, recorder, "convert", rewrite, changed)
+        await for_each(hub, recorder, "remove", remove, obsolete)
 
 
-async def disown(hub: Client, journal: ChangeRecorder, others: Others) -> None:
+async def disown(hub: Client, recorder: ChangeRecorder, others: Others) -> None:
     async def amend(key: ObjectKey) -> None:
         obj = others.objects[key]
         if resource := others.catalog.find(obj["apiVersion"], obj["kind"]):
             await amend_metadata(hub, resource, obj, disowned)
 
     marked = [key for key, obj in others.objects.items() if disowned(obj) != obj]
-    await for_each(hub, journal, "clear Karmada's marks from", amend, marked)
+    await for_each(hub, recorder, "clear Karmada's marks from", amend, marked)
 
 
 async def for_each(
     server: Client,
-    journal: ChangeRecorder,
+    recorder: ChangeRecorder,
     verb: str,
     write: Callable[[ObjectKey], Awaitable[None]],
     keys: Sequence[ObjectKey],
 ) -> None:
-    if not journal.check_mode:
+    if not recorder.check_mode:
         await gather_or_cancel(write, keys)
     for kind, count in sorted(Counter(key.kind for key in keys).items()):
-        journal.note(f"{verb} {count} {kind} {'object' if count == 1 else 'objects'} on {server.name}")
+        recorder.note(f"{verb} {count} {kind} {'object' if count == 1 else 'objects'} on {server.name}")
 
 
 async def _store(hub: Client, resource: Resource, wanted: Object) -> None:

@@ -33,13 +33,13 @@ class _Canary(NamedTuple):
     def namespace(self) -> str:
         return names.SYSTEM_NAMESPACE if self.resource.namespaced else ""
 
-    async def lay(self, hub: Client) -> None:
-        await self.take_up(hub)
+    async def create(self, hub: Client) -> None:
+        await self.remove(hub)
         typed = {"apiVersion": self.resource.api_version, "kind": self.resource.kind}
         metadata = {**self.metadata, "namespace": self.namespace, "name": names.TAKEOVER}
         await hub.create(self.resource, {**typed, "metadata": metadata, "spec": self.spec})
 
-    async def take_up(self, hub: Client) -> bool:
+    async def remove(self, hub: Client) -> bool:
         """Whether it was answered."""
         with contextlib.suppress(NotServed):
             if found := await hub.get(self.resource, self.namespace, names.TAKEOVER):
@@ -48,7 +48,7 @@ class _Canary(NamedTuple):
         return False
 
 
-_BAITS = (
+_CANARIES = (
     _Canary("controller manager", REBALANCER, {}, {"workloads": [_NOTHING]}),
     _Canary(
         "scheduler",
@@ -69,13 +69,15 @@ async def refuse_held_leases(hub: Client) -> dict[ObjectKey, Object]:
 
 async def ensure_karmada_idle(hub: Client, seconds: float, warn: Callable[[str], None]) -> None:
     before = await refuse_held_leases(hub)
-    for bait in _BAITS:
+    for canary in _CANARIES:
         try:
-            await bait.lay(hub)
+            await canary.create(hub)
         except ApiError as error:
-            warn(f"Only its Lease shows that Karmada's {bait.program} is stopped, since no test could be made: {error}")
+            warn(
+                f"Only its Lease shows that Karmada's {canary.program} is stopped, since no test could be made: {error}"
+            )
     await asyncio.sleep(seconds)
-    answered = [bait for bait in _BAITS if await bait.take_up(hub)]
+    answered = [canary for canary in _CANARIES if await canary.remove(hub)]
     if answered:
         raise _running(f"its {answered[0].program} has just answered a {answered[0].resource.kind} made as a test")
     for key, lease in (await _leases(hub)).items():

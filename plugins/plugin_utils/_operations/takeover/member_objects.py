@@ -80,11 +80,11 @@ async def convert_all(
     works: Collection[Work],
     retired: Collection[ObjectKey],
     hub_id: str,
-    journal: ChangeRecorder,
+    recorder: ChangeRecorder,
 ) -> None:
     """The objects of the `retired` Works are let go of."""
     for member in members:
-        await _convert(member, KarmadaObjects(member.client.name, works), retired, hub_id, journal)
+        await _convert(member, KarmadaObjects(member.client.name, works), retired, hub_id, recorder)
 
 
 async def _connection(hub: Client, cluster: Object, access: MemberCredentials) -> Connection:
@@ -108,16 +108,20 @@ async def _read(cluster: Object, client: Client, in_use: Collection[tuple[str, s
 
 
 async def _convert(
-    member: Member, estate: KarmadaObjects, retired: Collection[ObjectKey], hub_id: str, journal: ChangeRecorder
+    member: Member,
+    karmada_objects: KarmadaObjects,
+    retired: Collection[ObjectKey],
+    hub_id: str,
+    recorder: ChangeRecorder,
 ) -> None:
     objects = member.member_scan.objects
 
     def is_released(live: Object) -> bool:
-        found = estate.inheritance(live)
+        found = karmada_objects.inheritance(live)
         return bool(found and found.work and ObjectKey.of(found.work.stored) in retired)
 
     def converted(live: Object) -> Object:
-        if found := estate.inheritance(live):
+        if found := karmada_objects.inheritance(live):
             return found.released(hub_id) if is_released(live) else found.adopted(hub_id)
         return live
 
@@ -125,6 +129,6 @@ async def _convert(
         if resource := member.catalog.find(objects[key]["apiVersion"], key.kind):
             await amend_metadata(member.client, resource, objects[key], converted)
 
-    inherited = sorted(key for key, live in objects.items() if estate.inheritance(live))
-    await for_each(member.client, journal, "adopt", write, [key for key in inherited if not is_released(objects[key])])
-    await for_each(member.client, journal, "release", write, [key for key in inherited if is_released(objects[key])])
+    inherited = sorted(key for key, live in objects.items() if karmada_objects.inheritance(live))
+    await for_each(member.client, recorder, "adopt", write, [key for key in inherited if not is_released(objects[key])])
+    await for_each(member.client, recorder, "release", write, [key for key in inherited if is_released(objects[key])])

@@ -47,10 +47,10 @@ async def amend_metadata(server: Client, resource: Resource, obj: Object, edit: 
             guard = {"resourceVersion": present["metadata"]["resourceVersion"]}
             await patch_past_webhooks(server, resource, present, {"metadata": patch | guard})
 
-    async def write_afresh() -> None:
+    async def reread_and_write() -> None:
         await write(await server.get(resource, key.namespace, key.name))
 
     try:
         await write(obj)
     except Conflict:
-        await retry_on_conflict(write_afresh)
+        await retry_on_conflict(reread_and_write)

@@ -31,17 +31,18 @@ _WRITTEN_BY_USERS = _OWN_KINDS - {WORK.group_kind, *BINDING_KINDS}
 _SERVICE_EXPORT = GroupKind("multicluster.x-k8s.io", "ServiceExport")
 
 
-def refuse_invalid_objects(contents: HubSnapshot) -> None:
+def refuse_invalid_objects(hub_snapshot: HubSnapshot) -> None:
     """Our CRDs would prune a field that they do not know, and refuse any later edit of an object that is invalid."""
     unread = [
-        f"the templates of the kind {kind} cannot be read: {why}" for kind, why in contents.coverage.unreadable.items()
+        f"the templates of the kind {kind} cannot be read: {why}"
+        for kind, why in hub_snapshot.coverage.unreadable.items()
     ]
-    rejected = [each.message for each in RecordIndex(contents.objects.values()).rejections.values()]
-    refuse([*unread, *rejected, *_misfits(contents)], "Nothing was changed. Mend these on Karmada first.")
+    rejected = [each.message for each in RecordIndex(hub_snapshot.objects.values()).rejections.values()]
+    refuse([*unread, *rejected, *_validation_errors(hub_snapshot)], "Nothing was changed. Mend these on Karmada first.")
 
 
-def _misfits(contents: HubSnapshot) -> Iterator[str]:
-    for key, obj in contents.objects.items():
+def _validation_errors(hub_snapshot: HubSnapshot) -> Iterator[str]:
+    for key, obj in hub_snapshot.objects.items():
         if key.group_kind == CLUSTER.group_kind and is_terminating(obj):
             yield f"{key} is being unjoined: let Karmada finish that"
         elif key.group_kind in _WRITTEN_BY_USERS and not is_terminating(obj):
@@ -51,22 +52,22 @@ def _misfits(contents: HubSnapshot) -> Iterator[str]:
                 yield str(error)
 
 
-async def weigh_changes(
-    contents: HubSnapshot, retired: Collection[ObjectKey], warn: Callable[[str], None], *, allowed: bool
+async def check_first_run(
+    hub_snapshot: HubSnapshot, retired: Collection[ObjectKey], warn: Callable[[str], None], *, allowed: bool
 ) -> None:
     """Refuses if our engine's first run would do more to the members than the removals that Karmada owes."""
-    objects = {key: obj for key, obj in contents.objects.items() if key not in retired}
-    preview = await asyncio.to_thread(Preview.of, objects, contents.coverage, contents.clock)
+    objects = {key: obj for key, obj in hub_snapshot.objects.items() if key not in retired}
+    preview = await asyncio.to_thread(Preview.of, objects, hub_snapshot.coverage, hub_snapshot.clock)
     for warning in preview.warnings:
         warn(warning)
-    surprises = [_described(change) for change in preview.changes if not _is_expected(change, preview)]
+    unexpected = [_described(change) for change in preview.changes if not _is_expected(change, preview)]
     withdrawn = [work for work in RecordIndex(objects.values()).works if work.withdrawal]
     if _is_mass_deletion(withdrawn, objects):
-        surprises += map(_removal, withdrawn)
-    if surprises and not allowed:
+        unexpected += map(_removal, withdrawn)
+    if unexpected and not allowed:
         raise UnusableHub(
             "Nothing was changed: after the takeover, the first run would change what the members hold. See why with "
-            f"flotilla.kube.plan, and remove the cause or set allow_changes: true.\n{explain(surprises)}"
+            f"flotilla.kube.plan, and remove the cause or set allow_changes: true.\n{explain(unexpected)}"
         )
     if changes := [*map(_described, preview.changes), *map(_removal, withdrawn)]:
         warn(f"The first run after the takeover will change the members.\n{explain(changes)}")

@@ -32,7 +32,7 @@ from .liveness import WATCH_SECONDS, ensure_karmada_idle, refuse_held_leases
 @dataclass(frozen=True, slots=True)
 class Takeover:
     hub: Client
-    journal: ChangeRecorder
+    recorder: ChangeRecorder
     say: Callable[[str], None]
     warn: Callable[[str], None]
     access: MemberCredentials = field(default_factory=MemberCredentials)
@@ -45,7 +45,7 @@ class Takeover:
         require_valid_id(hub_id)
         record = await self._record()
         if await find_identity(hub):
-            await self._clear_up(record)
+            await self._clean_up(record)
             return None
         if record is None and not await has_karmadas_api(hub):
             return None
@@ -54,35 +54,35 @@ class Takeover:
         if hub_id not in (None, identity.id):
             raise UnusableHub(f"The takeover was begun with the ID {identity.id}. Give that as id, or leave id out.")
 
-        if not self.journal.check_mode:
+        if not self.recorder.check_mode:
             self.say("making sure that Karmada's controllers are stopped")
             await ensure_karmada_idle(hub, self.watch_seconds, self.warn)
         await retry_on_conflict(lambda: self._convert(identity))
-        await self.journal.create(hub, CONFIG_MAP, identity.stored())
-        if not self.journal.check_mode:
-            await self._clear_up(await self._record())
+        await self.recorder.create(hub, CONFIG_MAP, identity.stored())
+        if not self.recorder.check_mode:
+            await self._clean_up(await self._record())
         else:
-            self.journal.note(f"delete the saved Clusters and the ConfigMap {names.TAKEOVER} on {hub.name}")
+            self.recorder.note(f"delete the saved Clusters and the ConfigMap {names.TAKEOVER} on {hub.name}")
             await refuse_held_leases(hub)  # Last, so that a rehearsal is possible while Karmada still runs.
         return identity
 
     async def _convert(self, identity: HubIdentity) -> None:
-        hub, journal = self.hub, self.journal
+        hub, recorder = self.hub, self.recorder
         is_begun = await self._record() is not None
         fleet = await clusters.read(hub, is_begun=is_begun)
         crds = await definitions.read(hub)
         stored = await read_stored(hub, KARMADA, await defined_kinds(hub))
         stored = replace(stored, objects={**stored.objects, **{ObjectKey.of(each): each for each in fleet}})
-        contents = replace(stored, objects=translated(stored.objects))
+        hub_snapshot = replace(stored, objects=translated(stored.objects))
         others = await hub_objects.read_others(hub, stored)
-        works = RecordIndex(contents.objects.values()).works
+        works = RecordIndex(hub_snapshot.objects.values()).works
         retired = hub_objects.system_works(stored.objects)
-        fleet = [contents.objects[ObjectKey.of(each)] for each in fleet]
+        fleet = [hub_snapshot.objects[ObjectKey.of(each)] for each in fleet]
 
-        preflight.refuse_invalid_objects(contents)
+        preflight.refuse_invalid_objects(hub_snapshot)
         # Past the first CRD there is no way but forward.
         if not definitions.is_any_ours(crds):
-            await preflight.weigh_changes(contents, retired, self.warn, allowed=self.allow_changes)
+            await preflight.check_first_run(hub_snapshot, retired, self.warn, allowed=self.allow_changes)
         await preflight.warn_of_leftovers(hub, others, fleet, self.warn)
 
         async with contextlib.AsyncExitStack() as connections:
@@ -91,27 +91,27 @@ class Takeover:
             fleet = [member.cluster for member in reached]
 
             for namespace in (names.SYSTEM_NAMESPACE, names.CREDENTIALS_NAMESPACE):
-                await ensure_namespace(hub, namespace, journal, OWN_LABELS)
-            await clusters.save(hub, journal, fleet)
+                await ensure_namespace(hub, namespace, recorder, OWN_LABELS)
+            await clusters.save(hub, recorder, fleet)
             if not is_begun:
-                await journal.create(hub, CONFIG_MAP, _record_of(identity))
-            await definitions.remove_webhooks(hub, journal)
-            await definitions.replace(hub, journal, crds, [each for each in OWN_RESOURCES if each != CLUSTER])
+                await recorder.create(hub, CONFIG_MAP, _record_of(identity))
+            await definitions.remove_webhooks(hub, recorder)
+            await definitions.replace(hub, recorder, crds, [each for each in OWN_RESOURCES if each != CLUSTER])
             self.say(f"converting {len(works)} Works and their objects on the members")
-            await member_objects.convert_all(reached, works, retired, identity.id, journal)
-        await hub_objects.convert(hub, journal, stored.objects, contents.objects)
-        await hub_objects.disown(hub, journal, others)
-        await clusters.remove_aggregated_api(hub, journal)
-        await definitions.replace(hub, journal, crds, [CLUSTER])
-        await clusters.restore(hub, journal, fleet)
+            await member_objects.convert_all(reached, works, retired, identity.id, recorder)
+        await hub_objects.convert(hub, recorder, stored.objects, hub_snapshot.objects)
+        await hub_objects.disown(hub, recorder, others)
+        await clusters.remove_aggregated_api(hub, recorder)
+        await definitions.replace(hub, recorder, crds, [CLUSTER])
+        await clusters.restore(hub, recorder, fleet)
 
     async def _record(self) -> Object | None:
         return await self.hub.get(CONFIG_MAP, names.SYSTEM_NAMESPACE, names.TAKEOVER)
 
-    async def _clear_up(self, record: Object | None) -> None:
+    async def _clean_up(self, record: Object | None) -> None:
         if record:
-            await clusters.discard_saved(self.hub, self.journal)
-            await self.journal.delete(self.hub, CONFIG_MAP, record)
+            await clusters.discard_saved(self.hub, self.recorder)
+            await self.recorder.delete(self.hub, CONFIG_MAP, record)
 
 
 def _record_of(identity: HubIdentity) -> Object:

@@ -26,7 +26,7 @@ from ..._kube.errors import ApiError, Conflict, Invalid, NotServed, TooLarge
 from ..._planning.selection.generated_policy import InlinePlacement, is_generated, policy_key, policy_resource
 from ..._planning.selection.policies import Policies
 from ..admission.checks import ApplyItem, ApplyOrder, admit_to_hub, defined_resources
-from ..admission.dry_run import PlannedWrite, dry_run_item, fault_of, namespace_key
+from ..admission.dry_run import PlannedWrite, describe_rejection, dry_run_item, namespace_key
 from ..requests.batch import gather_or_cancel, read_objects
 from ..requests.recorder import Change, ChangeRecorder
 from ..requests.retry import TimedOut, poll_until
@@ -67,27 +67,27 @@ async def prepare(
 ) -> ApplyPlan:
     """`access` leads to the members that check wrapped templates of kinds that the hub lacks."""
     storage = await open_storage(hub, access)
-    entries, faults = admit_to_hub(manifests, namespace, (await storage.kinds(manifests)).exact)
-    faults += await asyncio.to_thread(_script_faults, entries)
-    selected = _selected_within(entries)
+    items, errors = admit_to_hub(manifests, namespace, (await storage.kinds(manifests)).exact)
+    errors += await asyncio.to_thread(_script_errors, items)
+    selected = _selected_within(items)
     if placement:
-        faults += await _placement_faults(hub, placement, entries, selected)
-        entries += _generated(placement, entries) if not faults else []
+        errors += await _placement_errors(hub, placement, items, selected)
+        items += _generated(placement, items) if not errors else []
 
-    namespaces = sorted({entry.key.namespace for entry in entries} - {""})
-    homes = await read_objects(hub, ((NAMESPACE, namespace_key(name)) for name in namespaces))
+    namespaces = sorted({item.key.namespace for item in items} - {""})
+    hub_namespaces = await read_objects(hub, ((NAMESPACE, namespace_key(name)) for name in namespaces))
     present = await storage.read(
         [
-            *((entry.resource, entry.key) for entry in entries),
+            *((item.resource, item.key) for item in items),
             *((policy_resource(key), policy_key(key)) for key in selected),
         ]
     )
-    faults += _departing(entries, present)
-    writes, refused = await storage.dry_run_all(await keep_synced_counts(hub, entries, present), present, homes)
-    refuse(faults + refused)
+    errors += _terminating(items, present)
+    writes, refused = await storage.dry_run_all(await keep_synced_counts(hub, items, present), present, hub_namespaces)
+    refuse(errors + refused)
 
-    given = {entry.key for entry in entries}
-    known = homes.keys() | (given if storage.templates_take_effect else ())
+    given = {item.key for item in items}
+    known = hub_namespaces.keys() | (given if storage.templates_take_effect else ())
     former = (present.get(policy_key(key)) for key in selected if policy_key(key) not in given)
     return ApplyPlan(
         storage=storage,
@@ -97,93 +97,93 @@ async def prepare(
     )
 
 
-def _script_faults(entries: Sequence[ApplyItem]) -> list[str]:
-    faults = []
+def _script_errors(items: Sequence[ApplyItem]) -> list[str]:
+    errors = []
     with LuaPool() as lua:
-        for entry in (entry for entry in entries if entry.stage is ApplyOrder.CUSTOMIZATION):
-            for operation, source in Customization.parse(entry.body).scripts.items():
+        for item in (item for item in items if item.order is ApplyOrder.CUSTOMIZATION):
+            for operation, source in Customization.parse(item.body).scripts.items():
                 try:
-                    Script(entry.key.name, operation, source, lua).check()
+                    Script(item.key.name, operation, source, lua).check()
                 except InterpreterError as error:
-                    faults.append(f"{entry.source}: {error}")
-    return faults
+                    errors.append(f"{item.source}: {error}")
+    return errors
 
 
-def _selected_within(entries: Sequence[ApplyItem]) -> dict[ObjectKey, PropagationPolicy]:
+def _selected_within(items: Sequence[ApplyItem]) -> dict[ObjectKey, PropagationPolicy]:
     """The task's templates that one of its own policies selects."""
-    policies = Policies(PropagationPolicy.parse(entry.body) for entry in entries if entry.resource in _PROPAGATION)
-    return {entry.key: policy for entry in entries if entry.is_template and (policy := policies.select(entry.body))}
+    policies = Policies(PropagationPolicy.parse(item.body) for item in items if item.resource in _PROPAGATION)
+    return {item.key: policy for item in items if item.is_template and (policy := policies.select(item.body))}
 
 
-async def _placement_faults(
+async def _placement_errors(
     hub: Client,
     placement: InlinePlacement,
-    entries: Sequence[ApplyItem],
+    items: Sequence[ApplyItem],
     selected: Mapping[ObjectKey, PropagationPolicy],
 ) -> list[str]:
-    faults = [f"placement: {policy.ref} selects {key} too; give only one of them" for key, policy in selected.items()]
+    errors = [f"placement: {policy.ref} selects {key} too; give only one of them" for key, policy in selected.items()]
     # A misspelt name would take the workload off the member that was meant.
     members = {cluster["metadata"]["name"] for cluster in await hub.list(resources.CLUSTER, metadata_only=True)}
     for name in sorted(placement.named_clusters - members):
-        faults.append(f"placement: no member is named {name}{did_you_mean(name, members)}")
-    if template := next((entry for entry in entries if entry.is_template), None):
+        errors.append(f"placement: no member is named {name}{did_you_mean(name, members)}")
+    if template := next((item for item in items if item.is_template), None):
         try:
             validate(placement.policy_for(template.body))
         except InvalidInput as error:
-            faults.append(f"placement, as the {error}")
-    return faults
+            errors.append(f"placement, as the {error}")
+    return errors
 
 
-def _generated(placement: InlinePlacement, entries: Sequence[ApplyItem]) -> list[ApplyItem]:
-    templates = [entry for entry in entries if entry.is_template]
+def _generated(placement: InlinePlacement, items: Sequence[ApplyItem]) -> list[ApplyItem]:
+    templates = [item for item in items if item.is_template]
     if not templates:
         raise InvalidInput("placement is given, but the task holds no template to place.")
-    return [ApplyItem(GENERATED, policy_resource(entry.key), placement.policy_for(entry.body)) for entry in templates]
+    return [ApplyItem(GENERATED, policy_resource(item.key), placement.policy_for(item.body)) for item in templates]
 
 
-def _departing(entries: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]) -> Iterator[str]:
-    for entry in entries:
-        if entry.key in present and is_terminating(present[entry.key]):
-            yield f"{entry}: is still being deleted from the hub; run this again when it has gone"
+def _terminating(items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]) -> Iterator[str]:
+    for item in items:
+        if item.key in present and is_terminating(present[item.key]):
+            yield f"{item}: is still being deleted from the hub; run this again when it has gone"
 
 
-async def store(hub: Client, deployment: ApplyPlan, journal: ChangeRecorder) -> None:
-    storage = deployment.storage
-    await gather_or_cancel(lambda name: _create_namespace(deployment, name, journal), deployment.new_namespaces)
-    for stage in ApplyOrder:
-        writes = [write for write in deployment.writes if write.entry.stage is stage]
-        await gather_or_cancel(lambda write: _write(storage, write, journal), writes)
-        if stage is ApplyOrder.DEFINITION and not journal.check_mode:
+async def store(hub: Client, apply_plan: ApplyPlan, recorder: ChangeRecorder) -> None:
+    storage = apply_plan.storage
+    await gather_or_cancel(lambda name: _create_namespace(apply_plan, name, recorder), apply_plan.new_namespaces)
+    for order in ApplyOrder:
+        writes = [write for write in apply_plan.writes if write.item.order is order]
+        await gather_or_cancel(lambda write: _write(storage, write, recorder), writes)
+        if order is ApplyOrder.DEFINITION and not recorder.check_mode:
             await _await_kinds(hub, writes if storage.templates_take_effect else ())
-            await _verify_late(hub, [write.entry for write in deployment.writes if not write.verified])
-    for policy in deployment.superseded:
-        await journal.delete(hub, policy_resource(ObjectKey.of(policy)), policy)
+            await _verify_late(hub, [write.item for write in apply_plan.writes if not write.verified])
+    for policy in apply_plan.superseded:
+        await recorder.delete(hub, policy_resource(ObjectKey.of(policy)), policy)
 
 
-async def _create_namespace(deployment: ApplyPlan, name: str, journal: ChangeRecorder) -> None:
-    storage, key = deployment.storage, namespace_key(name)
-    if any(write.before is None and write.entry.key == key for write in deployment.writes):
-        journal = ChangeRecorder(journal.check_mode)  # Its wrapped template is about to be listed, in the same words.
+async def _create_namespace(apply_plan: ApplyPlan, name: str, recorder: ChangeRecorder) -> None:
+    storage, key = apply_plan.storage, namespace_key(name)
+    if any(write.before is None and write.item.key == key for write in apply_plan.writes):
+        recorder = ChangeRecorder(recorder.check_mode)  # Its wrapped template is about to be listed, in the same words.
     with contextlib.suppress(Conflict):
-        await journal.create(storage.hub, NAMESPACE, storage.new_namespace(name))
+        await recorder.create(storage.hub, NAMESPACE, storage.new_namespace(name))
 
 
-async def _write(storage: TemplateStorage, write: PlannedWrite, journal: ChangeRecorder) -> None:
+async def _write(storage: TemplateStorage, write: PlannedWrite, recorder: ChangeRecorder) -> None:
     if not write.is_needed:
         return
-    entry = write.entry
-    if not journal.check_mode:
+    item = write.item
+    if not recorder.check_mode:
         try:
-            write = PlannedWrite(entry, write.before, await storage.apply(entry))
+            write = PlannedWrite(item, write.before, await storage.apply(item))
         except ApiError as error:
-            raise InvalidInput(f"The hub refused {fault_of(entry, error)}") from error
+            raise InvalidInput(f"The hub refused {describe_rejection(item, error)}") from error
     if write.is_needed:
         verb = "update" if write.before else "create"
-        journal.changes.append(Change(f"{verb} {entry.key} on {storage.hub.name}", write.before, write.after))
+        recorder.changes.append(Change(f"{verb} {item.key} on {storage.hub.name}", write.before, write.after))
 
 
 async def _await_kinds(hub: Client, definitions: Sequence[PlannedWrite]) -> None:
-    wanted = [resource for write in definitions if write.is_needed for resource in defined_resources(write.entry.body)]
+    wanted = [resource for write in definitions if write.is_needed for resource in defined_resources(write.item.body)]
     discovery = Discovery(hub)
 
     async def are_served() -> bool:
@@ -195,23 +195,23 @@ async def _await_kinds(hub: Client, definitions: Sequence[PlannedWrite]) -> None
         await poll_until(are_served, f"the hub does not serve all of {kinds}. See the conditions of their CRDs.")
 
 
-async def _verify_late(hub: Client, entries: Sequence[ApplyItem]) -> None:
+async def _verify_late(hub: Client, items: Sequence[ApplyItem]) -> None:
     """The dry runs that had to wait, still before any policy or workload is stored."""
-    faults: list[str] = []
+    errors: list[str] = []
 
-    async def fault(entry: ApplyItem) -> str:
+    async def rejection(item: ApplyItem) -> str:
         try:
-            await dry_run_item(hub, entry)
+            await dry_run_item(hub, item)
         except (Invalid, TooLarge, NotServed) as error:
-            return fault_of(entry, error)
+            return describe_rejection(item, error)
         except ApiError:
             pass  # Admission waits for an object of a later stage; the write itself will tell.
         return ""
 
     async def all_pass() -> bool:
-        faults[:] = filter(None, await gather_or_cancel(fault, entries))
-        return not faults
+        errors[:] = filter(None, await gather_or_cancel(rejection, items))
+        return not errors
 
     with contextlib.suppress(TimedOut):
         await poll_until(all_pass, "", _SCHEMA_DELAY_SECONDS)
-    refuse(faults, "Only namespaces and CRDs were stored.")
+    refuse(errors, "Only namespaces and CRDs were stored.")

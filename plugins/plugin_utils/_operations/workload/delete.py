@@ -53,8 +53,8 @@ class DeletePlan:
     def waves(self) -> list[list[ApplyItem]]:
         def wave(entry: ApplyItem) -> int:
             if entry.is_template:
-                return 1 if entry.stage in _CONTAINERS else 0
-            return 2 if entry.stage is ApplyOrder.POLICY else 3
+                return 1 if entry.order in _CONTAINERS else 0
+            return 2 if entry.order is ApplyOrder.POLICY else 3
 
         return [[entry for entry in self.entries if wave(entry) == number] for number in range(4)]
 
@@ -76,7 +76,7 @@ async def prepare_removal(
         await _require_preservation(hub, leaving)
     kept = {}
     for entry in entries:
-        container = present.get(entry.key) if entry.stage in _CONTAINERS else None
+        container = present.get(entry.key) if entry.order in _CONTAINERS else None
         if container and not is_terminating(container) and (why := await storage.in_use_by(container, leaving)):
             kept[entry.key] = Pending("Occupied", f"it is kept, because {why}", None, reference_to(container))
     entries = [entry for entry in entries if entry.key not in kept]

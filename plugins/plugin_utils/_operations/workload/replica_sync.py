@@ -16,24 +16,24 @@ from ..admission.checks import ApplyItem
 
 
 async def keep_synced_counts(
-    hub: Client, entries: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]
+    hub: Client, items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]
 ) -> list[ApplyItem]:
-    """`entries`, with the hub's count wherever the engine set it and would set it again."""
-    synced = {entry.key: fields for entry in entries if (fields := _synced_fields(present.get(entry.key)))}
+    """`items`, with the hub's count wherever the engine set it and would set it again."""
+    synced = {item.key: fields for item in items if (fields := _synced_fields(present.get(item.key)))}
     bindings = await read_bindings(hub, {key.namespace for key in synced})
     autoscalers = (binding for binding in bindings.values() if binding.targets)
     scaled = {ObjectKey.from_reference(binding.scales) for binding in autoscalers if binding.scales}
 
-    def follows_members(entry: ApplyItem) -> bool:
-        binding = bindings.get(entry.key)
-        retained = entry.key in scaled or labels_of(entry.body).get(names.RETAIN_REPLICAS_LABEL) == "true"
+    def follows_members(item: ApplyItem) -> bool:
+        binding = bindings.get(item.key)
+        retained = item.key in scaled or labels_of(item.body).get(names.RETAIN_REPLICAS_LABEL) == "true"
         return retained and binding is not None and Placement.parse(binding.policy_spec.placement).divided
 
     return [
-        replace(entry, body=_with_counts(entry.body, present[entry.key], synced[entry.key]))
-        if entry.key in synced and follows_members(entry)
-        else entry
-        for entry in entries
+        replace(item, body=_with_counts(item.body, present[item.key], synced[item.key]))
+        if item.key in synced and follows_members(item)
+        else item
+        for item in items
     ]
 
 

@@ -39,18 +39,18 @@ async def wait_until_ready(
 
 class _ReadyWaiter:
     def __init__(self, engine: Engine, deployment: ApplyPlan, wait: bool) -> None:
-        entries = [write.entry for write in deployment.writes]
+        entries = [write.item for write in deployment.writes]
         self._engine = engine
         self._plans = engine.workload_controller.plans
         self._wait = wait
         self._templates = {entry.key: entry.body for entry in entries if entry.is_template}
         self._generated = {entry.key for entry in entries if entry.source == GENERATED}
-        self._rebalancer_names = [entry.key.name for entry in entries if entry.stage is ApplyOrder.REBALANCER]
-        self._has_policies = any(entry.stage in (ApplyOrder.POLICY, ApplyOrder.OVERRIDE) for entry in entries)
+        self._rebalancer_names = [entry.key.name for entry in entries if entry.order is ApplyOrder.REBALANCER]
+        self._has_policies = any(entry.order in (ApplyOrder.POLICY, ApplyOrder.OVERRIDE) for entry in entries)
         rules = [
             rule
             for write in deployment.writes
-            if not write.entry.is_template and write.entry.key not in self._generated
+            if not write.item.is_template and write.item.key not in self._generated
             for rule in (write.before, write.after)
             if rule
         ]

@@ -16,7 +16,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.ownership impor
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.discovery import Catalog
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.preview import Preview
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.snapshot import HubSnapshot
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.takeover.preflight import weigh_changes
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.takeover.preflight import check_first_run
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.residuals import UntrackedObject
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.karmada.hub_objects import translated
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Coverage
@@ -95,7 +95,7 @@ def test_removing_the_copies_of_a_template_that_was_deleted_without_its_binding_
     del stored[JOB], stored[binding("migrate-job")]["metadata"]["ownerReferences"]
     contents = HubSnapshot(KARMADA, Catalog(()), translated(stored), Coverage(frozenset({JOB.group_kind})))
     with pytest.raises(UnusableHub, match="delete Job shop/migrate on member1"):
-        asyncio.run(weigh_changes(contents, (), print, allowed=False))
+        asyncio.run(check_first_run(contents, (), print, allowed=False))
 
 
 @pytest.mark.parametrize(("count", "refused"), [(9, False), (10, True)])
@@ -108,7 +108,7 @@ def test_the_deletions_that_karmada_owes_need_leave_when_they_are_most_of_the_hu
         owed[ObjectKey.of(work)] = work
     contents, warnings = HubSnapshot(KARMADA, Catalog(()), translated(owed), Coverage()), []
     with pytest.raises(UnusableHub, match="delete Deployment shop/gone-0") if refused else contextlib.nullcontext():
-        asyncio.run(weigh_changes(contents, (), warnings.append, allowed=False))
+        asyncio.run(check_first_run(contents, (), warnings.append, allowed=False))
     assert any("delete Deployment shop/gone-0" in warning for warning in warnings) != refused
 
 
