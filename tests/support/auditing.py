@@ -13,10 +13,14 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._ansible.task import
 _MODULE = "ansible_collections.flotilla.kube.plugins.modules.audit"
 
 
-def audit(hub, *, check_mode=False, **options):
+def audit(hub, *, check_mode=False, on_progress=print, **options):
+    class WatchedTask(Task):
+        def progress(self, line):
+            on_progress(line)
+
     arguments = {"kubeconfig": hub.kubeconfig, "probe_interval": 1, "failure_threshold": 0, **options}
     validated = validated_options(_MODULE, arguments, {}, Constraints())
-    task = Task(validated, {}, check_mode, diff=True, no_log=False, files=None, mask=CredentialMask({}))
+    task = WatchedTask(validated, {}, check_mode, diff=True, no_log=False, files=None, mask=CredentialMask({}))
 
     async def run():
         try:

@@ -48,3 +48,31 @@ async def eventually(check, message, seconds=60):
             pytest.fail(f"Not within {seconds} s: {message}")
         await asyncio.sleep(0.02)
     return result
+
+
+async def eventually_awaited(ask, check, seconds=60):
+    """Awaits `ask()` until `check` accepts the answer, and returns that."""
+    async with asyncio.timeout(seconds):
+        while not check(answer := await ask()):  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+    return answer
+
+
+def expire_next_list(monkeypatch, cluster, kind, meanwhile=lambda: None):
+    """The server refuses, as too old, the watch that follows an informer's next list. The result gets that list.
+
+    `kind` must be a custom one, whose watch cache began with its CRD, long after resourceVersion 1.
+    """
+    page, expired = Client.page, []
+
+    async def page_from_long_ago(client, resource, namespace, params, **options):
+        listed = await page(client, resource, namespace, params, **options)
+        # Only an informer asks without options.
+        if options or expired or (client.name, resource.kind) != (cluster, kind):
+            return listed
+        expired.append(listed)
+        meanwhile()
+        return listed._replace(resource_version="1")
+
+    monkeypatch.setattr(Client, "page", page_from_long_ago)
+    return expired

@@ -23,7 +23,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub.workload
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.templates.wrapped import WrappedTemplates
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.write_counts import WriteCounts
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.snapshot import _with_wrapped_templates
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.snapshot import with_wrapped_templates
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.member.work_status import identifier
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import simulate
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import OfflinePlanner
@@ -222,7 +222,7 @@ class GeneratedHub:
     def planner_factory(self, lua, now=NOW):
         """Reads the hub as check mode does. Each call of the result starts a planner from that."""
         listed = {key: obj for key, obj in self.objects.items() if key.kind != resources.WRAPPER.kind}
-        objects, coverage = asyncio.run(_with_wrapped_templates(_Reads(self.objects), listed))
+        objects, coverage = asyncio.run(with_wrapped_templates(_Reads(self.objects), listed))
         return lambda: OfflinePlanner(objects.values(), lua, now, coverage)
 
     def engine_plans(self, lua):
@@ -236,7 +236,7 @@ class GeneratedHub:
             hub=reads,
             hub_id="hub",
             holder="test",
-            settings=EngineOptions(clock=lambda: NOW),
+            settings=EngineOptions(clock=lambda: NOW, deletion_window=0),
             hub_cache=hub_cache,
             freshness=SimpleNamespace(since=None, without_agent=frozenset()),
             rules=PolicyStore(lua),

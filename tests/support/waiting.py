@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from datetime import datetime
 
 import pytest
 
@@ -20,12 +21,7 @@ def until(check, message, seconds=60):
     return result
 
 
-def holds_for(check, seconds):
-    """Fails as soon as `check()` is false."""
-    __tracebackhide__ = True
-    start = time.monotonic()
-    while check():
-        if time.monotonic() - start > seconds:
-            return True
-        time.sleep(_PAUSE_SECONDS)
-    pytest.fail(f"Held for only {time.monotonic() - start:.1f} of {seconds} s")
+def until_a_later_second(obj):
+    """A server's times are whole seconds. After this, whatever it stamps is newer than the creation of `obj`."""
+    created = datetime.fromisoformat(obj["metadata"]["creationTimestamp"]).timestamp()
+    until(lambda: time.time() >= created + 1, "the next second begins")

@@ -40,8 +40,6 @@ from .templates.native import NativeTemplates
 from .templates.source import TemplateSource
 from .templates.wrapped import WrappedTemplates
 
-_KARMADA_CHECK_SECONDS = 10.0
-
 
 class Engine:
     def __init__(
@@ -231,7 +229,7 @@ class Engine:
 
     async def _watch_for_rivals(self) -> None:
         while True:
-            await asyncio.sleep(_KARMADA_CHECK_SECONDS)
+            await asyncio.sleep(self.context.settings.hub_check_interval)
             with contextlib.suppress(KubeError):
                 if not self.context.settings.agent_for:
                     await ensure_karmada_stopped(self.context.hub)

@@ -40,6 +40,8 @@ class Connection:
     trusted: bool = True
     # Laid over the process's environment.
     environment: Mapping[str, str] | None = field(default=None, repr=False)
+    # Where a pod finds its ServiceAccount.
+    account_dir: Path = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
     def effective_environment(self) -> dict[str, str]:
         if not self.trusted:
@@ -128,7 +130,7 @@ def _load(connection: Connection) -> Profile:
     source = connection.kubeconfig
     if not connection.trusted:
         source = source if isinstance(source, dict) else parse(source or "", "the kubeconfig on the hub")
-    profile = load_profile(source, connection.context, connection.effective_environment())
+    profile = load_profile(source, connection.context, connection.effective_environment(), connection.account_dir)
     if profile is None and not connection.host:
         raise CredentialsError(
             "no kubeconfig was found, in KUBECONFIG or at ~/.kube/config. Give kubeconfig, or host and api_key."

@@ -22,7 +22,6 @@ from .errors import CredentialsError
 FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 PLUGIN_FIELDS = ("exec", "auth-provider")
 
-_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _CONTENT = re.compile(r"\n|^\s*\{|^[A-Za-z0-9+/]{150,}=*$")
 _TEXT_FIELDS = (
     *FILE_FIELDS,
@@ -53,7 +52,9 @@ class _Document:
     folder: Path
 
 
-def load_profile(source: str | Object | None, context: str | None, environment: Mapping[str, str]) -> Profile | None:
+def load_profile(
+    source: str | Object | None, context: str | None, environment: Mapping[str, str], account: Path
+) -> Profile | None:
     """From a path, several paths or a parsed kubeconfig; else from where kubectl looks, which may be nowhere."""
     if isinstance(source, Mapping):
         return _select([_Document(source, "the given kubeconfig", Path.cwd())], context)
@@ -66,7 +67,7 @@ def load_profile(source: str | Object | None, context: str | None, environment: 
         found = [path for path in _paths(environment.get("KUBECONFIG") or str(default)) if path.exists()]
     if found:
         return _select([_read(path) for path in found], context)
-    return None if context else _in_cluster(environment)
+    return None if context else _in_cluster(environment, account)
 
 
 def parse(text: str | bytes, origin: str) -> Object:
@@ -123,13 +124,13 @@ def _read(path: Path) -> _Document:
     return _Document(parse(read_file(path, "kubeconfig"), str(path)), str(path), path.parent)
 
 
-def _in_cluster(environment: Mapping[str, str]) -> Profile | None:
+def _in_cluster(environment: Mapping[str, str], account: Path) -> Profile | None:
     host, port = environment.get("KUBERNETES_SERVICE_HOST"), environment.get("KUBERNETES_SERVICE_PORT")
-    if not (host and port and (_SERVICE_ACCOUNT / "token").exists()):
+    if not (host and port and (account / "token").exists()):
         return None
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    cluster = {"server": f"https://{address}", "certificate-authority": str(_SERVICE_ACCOUNT / "ca.crt")}
-    return Profile("", cluster, {"tokenFile": str(_SERVICE_ACCOUNT / "token")})
+    cluster = {"server": f"https://{address}", "certificate-authority": str(account / "ca.crt")}
+    return Profile("", cluster, {"tokenFile": str(account / "token")})
 
 
 def _select(documents: list[_Document], context: str | None) -> Profile:

@@ -100,7 +100,7 @@ async def read_stored(
         lists = [tasks.create_task(_list_own(hub, resource)) for resource in (*own, resources.CRD)]
     objects = {ObjectKey.of(obj): obj for listed in lists for obj in listed.result()}
     if identity.templates == WRAPPED:
-        return HubSnapshot(identity, discovery.result(), *await _with_wrapped_templates(hub, objects), hub.now)
+        return HubSnapshot(identity, discovery.result(), *await with_wrapped_templates(hub, objects), hub.now)
     if identity.is_karmada:
         also = [*also, *_carried_kinds(objects.values())]
     coming = {ObjectKey.of(obj): obj for obj in upcoming}
@@ -115,7 +115,7 @@ async def read_stored(
     return HubSnapshot(identity, discovery.result(), objects | reader.templates, reader.coverage, hub.now)
 
 
-async def _with_wrapped_templates(
+async def with_wrapped_templates(
     hub: Client, objects: Mapping[ObjectKey, Object]
 ) -> tuple[dict[ObjectKey, Object], Coverage]:
     wrappers = [Unwrapped.of(trim_template(obj)) async for page in hub.pages(resources.WRAPPER) for obj in page]

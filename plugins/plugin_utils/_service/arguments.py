@@ -59,7 +59,7 @@ def check(arguments: Sequence[str]) -> None:
 
 
 def _flags_in(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = _parser()
+    parser = build_parser()
     flags, unknown = parser.parse_known_args(arguments)
     if unknown:
         # Without their values, since `--api-key TOKEN` is a likely mistake.
@@ -68,7 +68,7 @@ def _flags_in(arguments: Sequence[str]) -> argparse.Namespace:
     return flags
 
 
-def _parser() -> _Parser:
+def build_parser() -> _Parser:
     parser = _Parser(
         prog=f"python -m {MODULE}",
         description="Keeps the members in line with the hub until it is stopped.",

@@ -14,8 +14,6 @@ from typing import Any, NamedTuple
 
 from .._api.errors import InvalidInput, describe
 
-_LOOP_TIMEOUT_SECONDS = 5.0
-
 
 class Answer(NamedTuple):
     status: HTTPStatus
@@ -27,9 +25,10 @@ class _Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
 
-    def __init__(self, address: tuple[str, int], pages: Mapping[str, Callable[[], Answer]]) -> None:
+    def __init__(self, address: tuple[str, int], pages: Mapping[str, Callable[[], Answer]], timeout: float) -> None:
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
         self._pages = pages
+        self._timeout = timeout
         self._loop = asyncio.get_running_loop()
         super().__init__(address, _Handler)
 
@@ -42,7 +41,7 @@ class _Server(socketserver.ThreadingTCPServer):
 
         asked = asyncio.run_coroutine_threadsafe(ask(), self._loop)
         try:
-            return asked.result(_LOOP_TIMEOUT_SECONDS)
+            return asked.result(self._timeout)
         except TimeoutError:
             asked.cancel()
             return Answer(HTTPStatus.SERVICE_UNAVAILABLE, "the event loop is blocked\n")
@@ -71,10 +70,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def serving(address: tuple[str, int], pages: Mapping[str, Callable[[], Answer]]) -> Iterator[int]:
-    """Gives the port, which the system chooses if it is 0."""
+def serving(address: tuple[str, int], pages: Mapping[str, Callable[[], Answer]], timeout: float = 5) -> Iterator[int]:
+    """Gives the port, which the system chooses if it is 0. The event loop has `timeout` seconds to answer."""
     try:
-        server = _Server(address, pages)
+        server = _Server(address, pages, timeout)
     except OSError as error:
         raise InvalidInput(f"Cannot listen on {address[0]}:{address[1]}: {error.strerror}. Change --listen.") from None
     with server:

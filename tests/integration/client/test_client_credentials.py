@@ -14,11 +14,10 @@ from pathlib import Path
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_time
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import errors
-from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import kubeconfig as kubeconfig_module
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection, portable_kubeconfig
 from support.api import Api
-from support.clients import client_for, eventually
+from support.clients import client_for, eventually, eventually_awaited
 from support.proxy import Proxy
 
 
@@ -109,13 +108,12 @@ async def test_a_portable_kubeconfig_works_untrusted_and_writes_no_key(bare_serv
         assert list(scratch.iterdir()) == []
 
 
-async def test_a_pod_uses_its_service_account(bare_server, engine_token, tmp_path, monkeypatch):
+async def test_a_pod_uses_its_service_account(bare_server, engine_token, tmp_path):
     (tmp_path / "token").write_text(engine_token)
     (tmp_path / "ca.crt").symlink_to(bare_server.ca_file)
-    monkeypatch.setattr(kubeconfig_module, "_SERVICE_ACCOUNT", tmp_path)
     host, port = bare_server.url.removeprefix("https://").split(":")
     pod = {"KUBECONFIG": "", "HOME": str(tmp_path), "KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": port}
-    assert await who(environment=pod) == "engine"
+    assert await who(environment=pod, account_dir=tmp_path) == "engine"
 
 
 async def test_a_refused_token_is_read_again_from_its_file(kubeconfig, engine_token, tmp_path):
@@ -146,8 +144,7 @@ async def test_an_expired_plugin_token_gives_way_to_a_certificate(kubeconfig, pl
     async with client_for(kubeconfig(plugin.user)) as client:
         assert (await user_of(client))["username"] == "engine"
         plugin.gives(clientCertificateData=certificate[0], clientKeyData=certificate[1])
-        await asyncio.sleep(1.1)
-        assert (await user_of(client))["username"] == "admin"
+        assert await eventually_awaited(lambda: user_of(client), lambda user: user["username"] == "admin")
 
 
 async def test_a_plugin_sees_the_tasks_environment_and_its_own(kubeconfig, plugin, engine_token):

@@ -4,30 +4,30 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+from dataclasses import replace
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import GroupKind
-from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import discovery as discovery_module
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.discovery import Discovery
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.errors import KubeError, Unreachable
 from support.api import ref
-from support.clients import client_for, eventually, widget_kind
+from support.clients import client_for, eventually, eventually_awaited, widget_kind
 from support.proxy import Proxy
 
 
-@pytest.fixture(params=["aggregated", "legacy"])
-async def discovery(request, bare_server, monkeypatch):
-    if request.param == "legacy":
-        monkeypatch.setattr(discovery_module, "_ACCEPT", "application/json")
-    async with client_for(bare_server.engine_kubeconfig) as client:
+class WithoutAggregation(Client):
+    """Gets the answers of a server that has no aggregated discovery."""
+
+    async def send(self, request):
+        return await super().send(replace(request, headers={**request.headers, "Accept": "application/json"}))
+
+
+@pytest.fixture(params=[Client, WithoutAggregation], ids=["aggregated", "legacy"])
+async def discovery(request, bare_server):
+    async with request.param(Connection(bare_server.engine_kubeconfig), name="east") as client:
         yield Discovery(client)
-
-
-async def refreshed_until(discovery, check):
-    async with asyncio.timeout(60):
-        while not check(catalog := await discovery.refresh()):  # noqa: ASYNC110
-            await asyncio.sleep(0.1)
-    return catalog
 
 
 async def test_kinds_come_with_their_scope_verbs_and_subresources(discovery):
@@ -46,7 +46,7 @@ async def test_a_new_kind_appears_with_its_preferred_version_first(discovery, ba
     group = f"{namespace}.example"
     bare_server.apply(widget_kind(group, ("v1beta1", "v2", "v1"))[1])
     kind = GroupKind(group, "Widget")
-    catalog = await refreshed_until(discovery, lambda catalog: len(catalog.versions(kind)) == 3)
+    catalog = await eventually_awaited(discovery.refresh, lambda catalog: len(catalog.versions(kind)) == 3)
     assert [each.api_version for each in catalog.versions(kind)] == [f"{group}/{v}" for v in ("v2", "v1", "v1beta1")]
 
 
@@ -56,13 +56,13 @@ async def test_a_broken_extension_server_makes_only_its_group_unknown(discovery,
     spec = {"group": group, "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1, "service": service}
     broken = bare_server.create(ref("apiregistration.k8s.io/v1", "APIService", f"v1.{group}") | {"spec": spec})
     try:
-        catalog = await refreshed_until(discovery, lambda catalog: f"{group}/v1" in catalog.failed)
+        catalog = await eventually_awaited(discovery.refresh, lambda catalog: f"{group}/v1" in catalog.failed)
     finally:
         bare_server.delete(broken)
     assert not catalog.is_certain_about(group)
     assert catalog.is_certain_about("apps")
     assert catalog.find("apps/v1", "Deployment")
-    await refreshed_until(discovery, lambda catalog: catalog.is_certain_about(group))
+    await eventually_awaited(discovery.refresh, lambda catalog: catalog.is_certain_about(group))
 
 
 async def test_callers_share_a_request_but_never_one_that_began_before_them(bare_server):

@@ -10,11 +10,12 @@ import random
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import CONFIG_MAP
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import errors
-from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import watch as watch_module
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.watch import WatchTiming
 from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.informer import Informer
 from support.api import ref
-from support.clients import client_for, config_map, eventually, widget_kind
+from support.clients import client_for, config_map, eventually, expire_next_list, widget_kind
 from support.proxy import Proxy
 
 
@@ -92,12 +93,15 @@ def catch_up(listener, proxy, put):
     return wait
 
 
-async def test_a_paged_list_is_announced_only_once_it_is_whole(bare_server, namespace, put, monkeypatch):
-    monkeypatch.setattr(watch_module, "PAGE_SIZE", 2)
+async def test_a_paged_list_is_announced_only_once_it_is_whole(bare_server, namespace, put):
+    class SmallPages(Client):
+        async def page(self, resource, namespace, params):
+            return await super().page(resource, namespace, {**params, "limit": 2})
+
     for index in range(5):
         put(f"c{index}", "1")
     seen = []
-    async with client_for(bare_server.engine_kubeconfig) as client:
+    async with SmallPages(Connection(bare_server.engine_kubeconfig), name="east") as client:
         cache = Informer(
             client, CONFIG_MAP, namespace=namespace, on_change=lambda *_: seen.append((cache.synced, len(cache)))
         )
@@ -220,14 +224,12 @@ async def test_short_watches_resume_without_a_list_until_one_falls_silent(bare_s
         assert listener.states == [(True, None), (False, errors.Unreachable), (True, None)]
 
 
-async def test_an_expired_resource_version_leads_to_a_new_list(bare_server, namespace):
+async def test_an_expired_resource_version_leads_to_a_new_list(bare_server, namespace, monkeypatch):
     bare_server.create_namespace(namespace)
     widgets, crd = widget_kind(f"{namespace}.example")
     bare_server.apply(crd)
-    async with listening(bare_server.engine_kubeconfig, widgets, timing=WatchTiming(1)) as listener:
-        await listener.synced()
-        # Older than this kind's watch cache, which began with its CRD.
-        listener.cache._source._version = "1"
+    expire_next_list(monkeypatch, "east", "Widget")
+    async with listening(bare_server.engine_kubeconfig, widgets) as listener:
         await eventually(lambda: len(listener.states) == 3, "the cache lists again")
         assert listener.states == [(True, None), (False, None), (True, None)]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.member.cluster_status import ClusterStatusController
-from support.examples import condition, deployment, on, policy, weighted
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
+from support.examples import condition, config_map, deployment, on, policy, weighted
 from support.placements import BY_ROOM, in_turn, job, shares, told
 from support.waiting import until
 from support.widgets import served_widgets
@@ -79,19 +79,26 @@ def test_a_short_run_does_not_place_by_the_room_that_the_last_run_saw(hub, names
 
 
 def test_a_short_run_does_not_place_by_the_kinds_that_the_last_run_saw(hub, monkeypatch):
-    record = ClusterStatusController._record
+    write, held, marker = Client.write, [], config_map(hub.namespace, "marker")
 
-    async def late_for_member2(monitor, *probed):
-        await asyncio.sleep(1 if monitor._name == "member2" else 0)
-        await record(monitor, *probed)
+    def wait_until_member1s_kinds_are_acted_on():
+        until(lambda: hub.namespace in str(hub.cluster("member1")["status"]["apiEnablements"]), "member1 has the kind")
+        hub.apply(policy(marker, on("member1"), "marker"), marker)
+        until(lambda: hub.works(marker), "a later template is placed")
+
+    async def write_member2s_kinds_last(client, request):
+        if "/clusters/member2/" in request.path and "apiEnablements" in str(request.body) and not held:
+            held.append(request)
+            await asyncio.to_thread(wait_until_member1s_kinds_are_acted_on)
+        return await write(client, request)
 
     hub.converge()
-    monkeypatch.setattr(ClusterStatusController, "_record", late_for_member2)
+    monkeypatch.setattr(Client, "write", write_member2s_kinds_last)
     with served_widgets(hub, "member1", "member2", scale=SCALE) as widgets:
         widget = widgets.new(replicas=4)
         hub.apply(policy(widget, weighted(member1=1, member2=1)), widget)
         hub.converge()
-        assert shares(hub, widget) == {"member1": 2, "member2": 2}
+        assert held and shares(hub, widget) == {"member1": 2, "member2": 2}
 
 
 def test_evicted_workloads_leave_at_the_set_rate_and_do_not_overfill_their_destination(hub, namespace, seats):

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import time
-
 from support.examples import condition, config_map, deployment, on, policy, weighted
 from support.placements import override, shares, told, uids
+from support.waiting import until_a_later_second
 
 
 def values(hub, settings):
@@ -32,7 +31,7 @@ def test_a_claim_stays_until_it_is_preempted_or_its_policy_goes(hub, namespace, 
 def test_a_lazy_policy_takes_effect_when_the_template_next_changes(hub, namespace, live):
     settings = config_map(namespace)
     hub.apply(settings)
-    time.sleep(1.1)  # The server's times are whole seconds.
+    until_a_later_second(hub.real.get(hub.stored(settings)))
     hub.apply(policy(settings, on("member1"), activationPreference="Lazy"))
     live(lambda: told(hub, settings, "Claimed").get("reason") == "AwaitingChange", "it waits")
     assert hub.copies(settings) == {}

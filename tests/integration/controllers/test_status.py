@@ -11,9 +11,8 @@ import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import WORK, WRAPPER, Resource
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.errors import Unreachable
-from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.watch import ListWatch
 from support.api import ApiError, ref
-from support.clients import client_for
+from support.clients import client_for, expire_next_list
 from support.examples import NEVER_READY, condition, config_map, deployment, on, policy, weighted
 from support.playbooks import run_tasks
 from support.waiting import until
@@ -68,19 +67,13 @@ def test_status_converges_though_the_event_for_it_was_never_seen(hub, widgets, m
             widgets.report("member1", widget, phase="ChangedInAnOutage")
         reaches_the_hub("ChangedInAnOutage")
 
-    watch, expired = ListWatch._watch, []
-
-    async def watch_too_late(source):
-        if source._client.name == "member1" and not expired:
-            expired.append(source)
-            widgets.report("member1", widget, phase="Ready")
-            source._version = "1"  # Older than this kind's watch cache, which began with its CRD.
-        return await watch(source)
-
-    monkeypatch.setattr(ListWatch, "_watch", watch_too_late)
+    expired = expire_next_list(
+        monkeypatch, "member1", "Widget", lambda: widgets.report("member1", widget, phase="Ready")
+    )
     with hub.reconciler():
         reaches_the_hub("Ready")
         until(lambda: hub.is_healthy(widget), "the binding is healthy")
+    assert expired
 
 
 @pytest.mark.slow

@@ -163,20 +163,19 @@ def test_a_member_that_cannot_be_read_is_unreachable_and_never_empty(hub, namesp
     assert states == {"member1": "Healthy", "member2": "Unknown", "member3": "Unknown"}
 
 
-def test_only_what_persists_is_reported_beside_a_live_reconciler(hub, namespace, monkeypatch):
+def test_only_what_persists_is_reported_beside_a_live_reconciler(hub, namespace):
     passing, lasting = config_map(namespace, "passing"), config_map(namespace, "lasting")
     deploy(hub, passing, lasting, clusters=("member2",))
     for template in (passing, lasting):
         hub["member2"].merge(template, {"data": {"a": "edited"}})
 
-    def put_back_between_looks(_task, line):
+    def put_back_between_looks(line):
         if "looking again" in line:
             hub["member2"].merge(passing, {"data": {"a": "1"}})
 
-    monkeypatch.setattr("support.auditing.Task.progress", put_back_between_looks)
     with hub.reconciler(clusters=frozenset({"member1"})) as reconciler:
         reconciler.settle()
-        result = audit(hub, recheck_after=0, clusters=["member2"])
+        result = audit(hub, recheck_after=0, clusters=["member2"], on_progress=put_back_between_looks)
 
     assert result["lease_holder"]
     assert found(hub, result) == {("Drifted", "member2", "lasting")}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from support.api import ref
 from support.auditing import audit, found
 from support.examples import config_map, deployment, on, policy
@@ -125,13 +126,17 @@ def test_a_residual_whose_template_returns_during_the_repair_stays(hub, namespac
     forget(hub, settings)
     hub.server.delete(policy(settings, on("member1")))
 
-    async def restore_template(repair, _timeout):
-        assert [removal.key.name for removal in repair.plan.deletions] == ["settings"]
-        hub.apply(settings)
+    write, restored = Client.write, []
 
-    monkeypatch.setattr("ansible_collections.flotilla.kube.plugins.action.audit.Repair._converge", restore_template)
+    async def restore_at_the_first_write(client, request):
+        if not restored:
+            restored.extend(hub.apply(settings))
+        return await write(client, request)
+
+    monkeypatch.setattr(Client, "write", restore_at_the_first_write)
     result = audit(hub, repair=True)
 
+    assert [deletion["object"]["name"] for deletion in result["deletions"]] == ["settings"]
     assert is_there(hub, settings) and not result["changed"]
     assert found(hub, result) == {("Unclaimed", "member1", "settings")}
     assert found(hub, result, "repaired") == set()

@@ -5,14 +5,11 @@ from __future__ import annotations
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time, parse_time
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import manager
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core import options as engine_settings
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import EngineOptions
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.karmada_guard import KarmadaIsRunning
-from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import server_clock
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.leader_election import (
     LeaderElector,
@@ -187,19 +184,18 @@ def test_a_lease_that_a_slow_clock_renews_is_not_taken(hub, hold):
 
 
 def test_times_are_stored_by_the_hubs_clock(hub, monkeypatch):
-    monkeypatch.setattr(server_clock, "time", SimpleNamespace(time=lambda: 1e9, monotonic=time.monotonic))
-    monkeypatch.setattr(engine_settings, "time", server_clock.time)
     before = time.time()
-    hub.converge(clock=engine_settings.Settings().clock)
+    with monkeypatch.context() as this_machine:
+        this_machine.setattr(time, "time", lambda: 1e9)
+        hub.converge(clock=EngineOptions().clock)
     probed = hub.cluster("member1")["status"]["flotilla"]["lastProbeTime"]
     for stored in (probed, hub.server.get(lease("flotilla-hub"))["spec"]["renewTime"]):
         assert before - 2 < parse_time(stored) <= time.time()
 
 
-def test_an_engine_starts_beside_karmadas_expired_lease_and_stops_when_that_is_renewed(hub, hold, monkeypatch):
-    monkeypatch.setattr(manager, "_KARMADA_CHECK_SECONDS", 0.1)
+def test_an_engine_starts_beside_karmadas_expired_lease_and_stops_when_that_is_renewed(hub, hold):
     hold("karmada-scheduler", renewed_ago=3600, seconds=1)
-    with pytest.raises(KarmadaIsRunning), hub.reconciler() as reconciler:
+    with pytest.raises(KarmadaIsRunning), hub.reconciler(hub_check_interval=0.1) as reconciler:
         until(lambda: holders(hub) == {identity_of(reconciler)}, "it runs")
         hold("karmada-scheduler")
         until(lambda: holders(hub) == {None}, "it gives up its Leases")

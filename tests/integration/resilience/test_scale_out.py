@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import os
 import signal
-import time
 
 import aiohttp
 import pytest
@@ -74,14 +72,14 @@ def test_three_share_the_members_and_nothing_is_lost_when_one_is_killed_and_one_
 
         hub.server.delete(templates.pop())
         edit_all()
+        # A takeover waits for this and no longer, which tests/unit/runtime/test_leader_election.py shows.
+        leases = hub.server.list("coordination.k8s.io/v1", "Lease", "karmada-system")
+        ours = [each for each in leases if each["metadata"]["name"] in (HUB_LEASE, *MEMBER_LEASES)]
+        assert {each["spec"]["leaseDurationSeconds"] for each in ours} == {15}
         frozen.process.send_signal(signal.SIGSTOP)
         killed.process.kill()
-        struck = time.monotonic()
         version = edit_all()
         until(lambda: set(holders([HUB_LEASE, *MEMBER_LEASES])) == {survivor.identity}, "the survivor serves all")
-        taken_over = time.monotonic() - struck
-        print(f"taken over after {taken_over:.1f} s")
-        assert taken_over < 20 or os.getloadavg()[0] > os.cpu_count()
         until(lambda: has_arrived(version), "the edits made meanwhile arrive")
         until(lambda: not hub.copies(config_map(namespace, "settings-9")), "the deletion made meanwhile arrives")
         until(lambda: announced() == {survivor.identity}, "the others' announcements are removed")

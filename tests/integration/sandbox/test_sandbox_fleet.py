@@ -10,7 +10,7 @@ import urllib.request
 
 import pytest
 from support.api import Api, ApiError, ref
-from support.waiting import holds_for, until
+from support.waiting import until
 
 READY = "sandbox.flotilla.kube/ready"
 PHASE = "sandbox.flotilla.kube/phase"
@@ -69,7 +69,9 @@ def test_an_annotated_pod_is_not_ready_until_the_annotation_goes(member, namespa
     (pod,) = until(
         lambda: [pod for pod in member.list("v1", "Pod", namespace) if pod["status"]["phase"] == "Running"], "it runs"
     )
-    holds_for(lambda: not has_condition(member, pod, "Ready"), 1)
+    later = member.create(ref("v1", "Pod", "later", namespace) | {"spec": pod_template()["spec"]})
+    until(lambda: has_condition(member, later, "Ready"), "a later pod is ready")
+    assert not has_condition(member, pod, "Ready")
     member.merge(pod, {"metadata": {"annotations": {READY: None}}})
     await_ready(member, web, 1)
 
@@ -91,12 +93,15 @@ def test_a_job_keeps_running_until_its_pod_is_told_to_end(member, namespace):
 def test_the_hub_has_no_nodes_and_runs_nothing_but_can_delete_a_namespace(fleet, namespace):
     created = fleet.hub.create_namespace(namespace)
     fleet.hub.apply(deployment(namespace))
+    elsewhere = fleet.hub.create_namespace(f"{namespace}-kept")["metadata"]["name"]
+    web = fleet.hub.apply(deployment(elsewhere))
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     fleet.hub.apply(ref("v1", "PersistentVolumeClaim", "data", namespace) | {"spec": claim})
     assert fleet.hub.list("v1", "Node") == []
-    holds_for(lambda: not fleet.hub.list("apps/v1", "ReplicaSet", namespace), 1)
     fleet.hub.delete(created)
     until(lambda: fleet.hub.get(created) is None, "the namespace is gone")
+    assert fleet.hub.list("apps/v1", "ReplicaSet", elsewhere) == []
+    fleet.hub.delete(web)
 
 
 def test_a_service_account_gets_a_token_that_rbac_limits_and_the_audit_log_sees(member, namespace):
@@ -149,7 +154,8 @@ def test_the_scheduler_honours_the_nodes_capacity_as_it_changes(new_server):
     small = new_server("member", nodes=1, node_capacity={"pods": "2"})
     web = small.apply(deployment("default", 5))
     await_ready(small, web, 2)
-    holds_for(lambda: status_of(small, web)["readyReplicas"] == 2, 1)
+    until(lambda: str(small.list("v1", "Pod", "default")).count("'Unschedulable'") == 3, "the others find no room")
+    assert status_of(small, web)["readyReplicas"] == 2
     small.configure(nodes=2, node_capacity={"pods": "3"})
     await_ready(small, web, 5)
     small.configure(nodes=1)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub.workload import missing_template
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.evaluate import Evidence, evaluate
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.member_scan import MemberScan
@@ -17,8 +16,7 @@ SEEDS = range(int(os.environ.get("FLOTILLA_TEST_SEEDS", "12")))
 
 
 @pytest.fixture
-def lua(monkeypatch):
-    monkeypatch.setattr(missing_template, "_QUIET_SECONDS", 0)
+def lua():
     with LuaPool() as pool:
         yield pool
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import time
 from email.utils import formatdate
 from types import SimpleNamespace
 
@@ -15,8 +16,8 @@ EPOCH = 1_800_000_000.37
 @pytest.fixture
 def machine(monkeypatch):
     state = SimpleNamespace(elapsed=0.0, skew=0.0)
-    clocks = SimpleNamespace(monotonic=lambda: state.elapsed, time=lambda: EPOCH + state.elapsed + state.skew)
-    monkeypatch.setattr(server_clock, "time", clocks)
+    monkeypatch.setattr(time, "monotonic", lambda: state.elapsed)
+    monkeypatch.setattr(time, "time", lambda: EPOCH + state.elapsed + state.skew)
     return state
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -16,7 +17,7 @@ SKEWS = [-86400, -75, -15, 0, 75, 86400]
 @pytest.fixture
 def clock(monkeypatch):
     state = SimpleNamespace(elapsed=0.0)
-    monkeypatch.setattr(leader_election, "time", SimpleNamespace(monotonic=lambda: state.elapsed))
+    monkeypatch.setattr(time, "monotonic", lambda: state.elapsed)
     return state
 
 

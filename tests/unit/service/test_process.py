@@ -25,7 +25,7 @@ def test_it_listens_on_loopback_unless_told_otherwise():
 def test_every_lasting_option_of_the_module_is_a_flag_with_the_same_default():
     documents = (reconcile.DOCUMENTATION, engine.ModuleDocFragment.DOCUMENTATION)
     options = {name: option for text in documents for name, option in yaml.safe_load(text)["options"].items()}
-    flags = vars(arguments._parser().parse_args([]))
+    flags = vars(arguments.build_parser().parse_args([]))
     lasting = options.keys() - {"duration", "timeout", "confirm_deletions"}
     assert {name: flags[name] for name in lasting} == {name: options[name].get("default") for name in lasting}
 
@@ -45,7 +45,7 @@ def test_a_bad_flag_is_refused(flags):
         arguments.parse(flags.split(), {})
 
 
-async def test_a_blocked_event_loop_fails_the_health_probe(monkeypatch):
+async def test_a_blocked_event_loop_fails_the_health_probe():
     def status(port):
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
         connection.request("GET", "/healthz")
@@ -53,11 +53,10 @@ async def test_a_blocked_event_loop_fails_the_health_probe(monkeypatch):
             return response.status
 
     pages = {"/healthz": lambda: endpoints.Answer(HTTPStatus.OK, "ok")}
-    with endpoints.serving(("127.0.0.1", 0), pages) as port, ThreadPoolExecutor() as threads:
-        assert await asyncio.to_thread(status, port) == 200
-        monkeypatch.setattr(endpoints, "_LOOP_TIMEOUT_SECONDS", 0.1)
+    with endpoints.serving(("127.0.0.1", 0), pages, timeout=0.1) as port, ThreadPoolExecutor() as threads:
         assert threads.submit(status, port).result() == 503
-        await asyncio.sleep(0.01)
+    with endpoints.serving(("127.0.0.1", 0), pages, timeout=60) as port:
+        assert await asyncio.to_thread(status, port) == 200
 
 
 def test_the_reconciler_may_read_all_our_kinds_and_write_no_policy_secret_or_role():

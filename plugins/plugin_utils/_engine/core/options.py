@@ -37,6 +37,10 @@ class EngineOptions:
     remove_residuals: bool = False
     deletable: frozenset[tuple[str, ObjectKey]] | None = None
     """If set, the only objects that this run may delete on members, each with its cluster."""
+    deletion_window: float = 2
+    """Deletions of templates that follow each other within this many seconds are counted together."""
+    hub_check_interval: float = 10
+    """How often it checks that Karmada has not started, and that the hub was not installed again."""
     lease_timings: LeaseTimings = DEFAULT_TIMINGS
     clock: Callable[[], float] = _local_time
     """The time that is stored on the hub, and that timers are judged by. Unless one is given, it is the hub's."""

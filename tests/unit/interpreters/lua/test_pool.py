@@ -6,13 +6,13 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua.protocol import ScriptRequest
+from support.waiting import until
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 ENDLESS = "while true do end"
@@ -47,14 +47,6 @@ def workers_of(parent):
 def new_workers():
     before = workers_of(os.getpid())
     return lambda: workers_of(os.getpid()) - before
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return value
 
 
 MISTAKES = {
@@ -107,7 +99,7 @@ def test_a_repeated_call_gives_an_equal_result_that_shares_nothing(pool):
 def test_a_call_that_reads_chance_or_the_clock_is_not_remembered(pool):
     assert len({run(pool, "return math.random()").values[0] for attempt in range(5)}) > 1
     first = run(pool, "return os.time()").values
-    eventually(lambda: run(pool, "return os.time()").values != first)
+    until(lambda: run(pool, "return os.time()").values != first, "the time moves on")
 
 
 def test_threads_get_their_own_answers(pool):
@@ -120,7 +112,7 @@ def test_threads_get_their_own_answers(pool):
 def test_one_customizations_loops_hold_one_worker_and_delay_no_other(pool, new_workers):
     with ThreadPoolExecutor(30) as threads:
         loops = [threads.submit(run, pool, ENDLESS, owner="looping") for attempt in range(30)]
-        eventually(new_workers)
+        until(new_workers, "a worker starts")
         assert run(pool, "return 1", owner="sound").values == [1]
         assert sum(loop.done() for loop in loops) < 15
         assert len(new_workers()) <= 2
@@ -135,9 +127,10 @@ def test_time_spent_waiting_for_the_cpu_does_not_count(pool, new_workers):
     (worker,) = new_workers()
     with ThreadPoolExecutor(1) as threads:
         call = threads.submit(run, pool, "local n = 0 for i = 1, 5e6 do n = n + 1 end return n")
-        eventually(lambda: state_and_parent(worker)[0] == "R" or call.done())
+        until(lambda: state_and_parent(worker)[0] == "R" or call.done(), "it runs")
         os.kill(worker, signal.SIGSTOP)
-        time.sleep(2.5)
+        with LuaPool() as other:  # This call outlasts both of a worker's limits on time.
+            assert "slow string pattern" in run(other, MISTAKES["slow pattern"][0], "a" * 100_000).failure
         os.kill(worker, signal.SIGCONT)
         assert call.result().values == [5_000_000]
 
@@ -177,9 +170,10 @@ def test_a_worker_that_cannot_start_says_why_and_is_tried_again(pool, monkeypatc
 def test_a_worker_dies_with_a_killed_parent_even_if_a_fork_holds_its_input():
     program = f"""
 import os, sys
-from {LuaPool.__module__} import LuaPool, Request
+from {LuaPool.__module__} import LuaPool
+from {ScriptRequest.__module__} import ScriptRequest
 pool = LuaPool()
-pool.run("test", Request("function F() end", "F"))
+pool.run("test", ScriptRequest("function F() end", "F"))
 if os.fork():
     print("started", flush=True)
 sys.stdin.read()
@@ -188,4 +182,4 @@ sys.stdin.read()
         assert parent.stdout.readline() == b"started\n"
         (worker,) = workers_of(parent.pid)
         parent.kill()
-        eventually(lambda: state_and_parent(worker)[0] == "Z")
+        until(lambda: state_and_parent(worker)[0] == "Z", "the worker has died")

@@ -52,9 +52,7 @@ class WorkloadController:
         self.templates = templates
         self._context = context
         self._lease = lease
-        self._missing_templates = MissingTemplateCheck(
-            context.hub, self.templates, self.binding_index, confirm_all=context.settings.confirm_deletions
-        )
+        self._missing_templates = MissingTemplateCheck(context.hub, templates, self.binding_index, context.settings)
         self.handlers = EventHandlers(context, self.binding_index, self.templates, self.queue, self._missing_templates)
         self._dependency_gate = DependencyGate(self.templates, self.binding_index)
         self._scheduling_gate = SchedulingGate(self.templates, self.binding_index)

@@ -14,10 +14,10 @@ from ...._planning.state.binding_index import BindingIndex
 from ...._planning.state.snapshot import Workload
 from ...._planning.workload.bind import BindResult
 from ...._planning.workload.missing_template import AbsenceEvidence, Needs, decide
+from ...core.options import EngineOptions
 from ...templates.source import TemplateSource
 
-# Deletions that follow each other within this time are counted together, for at most the longer time.
-_QUIET_SECONDS = 2.0
+# The longest that a stream of deletions is waited for, before it is counted.
 _MAX_WAIT_SECONDS = 10.0
 _REQUEUE_SECONDS = 0.5
 
@@ -28,29 +28,27 @@ class AskAgain:
 
 
 class MissingTemplateCheck:
-    def __init__(
-        self, hub: Client, templates: TemplateSource, binding_index: BindingIndex, *, confirm_all: bool
-    ) -> None:
+    def __init__(self, hub: Client, templates: TemplateSource, index: BindingIndex, options: EngineOptions) -> None:
         self.custom_kinds: set[GroupKind] = set()
         """Those that this run has seen a CRD for."""
         self._hub = hub
         self._templates = templates
-        self._binding_index = binding_index
-        self._confirm_all = confirm_all
+        self._binding_index = index
+        self._options = options
         self._wave_began = self._last_departure = 0.0
         self._mass_deletion: MassDeletionCheck | None = None
 
     def notice(self) -> None:
         """A bound template has gone or come back, or a whole kind was listed."""
         now = time.monotonic()
-        if self._mass_deletion or now - self._last_departure > _QUIET_SECONDS:
+        if self._mass_deletion or now - self._last_departure > self._options.deletion_window:
             self._wave_began = now
         self._last_departure, self._mass_deletion = now, None
 
     async def judge(self, workload: Workload, binding: Binding) -> BindResult | AskAgain:
         key = workload.key
         evidence = AbsenceEvidence(
-            confirmed=self._confirm_all,
+            confirmed=self._options.confirm_deletions,
             unserved=self._templates.is_unserved(key.group_kind),
             unreadable=self._templates.why_unreadable(key),
         )
@@ -72,9 +70,8 @@ class MissingTemplateCheck:
             return 0
         if not self._templates.settled:
             return _REQUEUE_SECONDS
-        return max(
-            min(self._last_departure + _QUIET_SECONDS, self._wave_began + _MAX_WAIT_SECONDS) - time.monotonic(), 0
-        )
+        ends = min(self._last_departure + self._options.deletion_window, self._wave_began + _MAX_WAIT_SECONDS)
+        return max(ends - time.monotonic(), 0)
 
     def _count_missing(self) -> MassDeletionCheck:
         """Taken once for a wave, so that its first deletions do not make the rest look few."""
