@@ -14,7 +14,7 @@ from ..plugin_utils._operations.interpret import interpret
 
 
 class ActionModule(Action):
-    libraries = ("jsonschema", "lupa", "orjson")
+    libraries = ("lupa", "orjson")
 
     async def execute(self, task: Task) -> Result:
         with LuaPool(workers=1) as lua:

@@ -89,7 +89,7 @@ from ..plugin_utils._operations.interpret import interpret
 @cache
 def _pool_of(process_id: int) -> LuaPool:
     """Calls share a worker, which is slow to start. A forked process must not talk to its parent's."""
-    if missing := [name for name in ("jsonschema", "lupa", "orjson") if not importlib.util.find_spec(name)]:
+    if missing := [name for name in ("lupa", "orjson") if not importlib.util.find_spec(name)]:
         raise AnsibleFilterError(missing_required_lib(", ".join(missing)))
     return LuaPool(workers=1)
 

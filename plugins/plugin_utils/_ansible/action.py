@@ -39,7 +39,7 @@ Result: TypeAlias = dict[str, Any]
 
 class Action(ActionBase):  # type: ignore[misc]
     constraints: ClassVar[Constraints] = Constraints()
-    libraries: ClassVar[tuple[str, ...]] = ("aiohttp", "jsonpatch", "jsonpath", "jsonschema", "lupa", "orjson")
+    libraries: ClassVar[tuple[str, ...]] = ("aiohttp", "jsonpatch", "jsonpath", "lupa", "orjson")
 
     _requires_connection = False
 

@@ -6,13 +6,14 @@ import asyncio
 from dataclasses import replace
 
 from .._api.errors import FlotillaError
+from .._api.kind_order import CONTAINER_KINDS
 from .._api.kinds.works import Withdrawal
 from .._api.objects import Object, dig, is_terminating
 from .._api.ownership import Mark
 from .._kube.client import Client
 from .._kube.errors import NotServed
 from .._planning.removal.containers import ContainerScope, live_contents
-from .._planning.removal.gate import CONTAINER_KINDS, Contents, RemovalRequest, decide_removal
+from .._planning.removal.gate import Contents, RemovalRequest, decide_removal
 from .member_connection import KindNotServed, MemberConnection
 from .write_counts import WriteCounts, WriteKind
 

@@ -41,9 +41,9 @@ class Rollout:
         if plan is None or plan.workload.template is None:
             raise InvalidInput(f"No policy has placed {key}. Check api_version, kind and namespace.")
         binding = plan.binding
-        if binding.progress is None or "rollout" not in binding.policy_spec.extensions:
+        if binding.progress is None or binding.policy_spec.rollout is None:
             raise InvalidInput(f"{key} has no staged rollout: its policy has no spec.flotilla.rollout.")
-        return cls(plan, snapshot, binding.progress, RolloutStrategy.parse(binding.policy_spec.extensions["rollout"]))
+        return cls(plan, snapshot, binding.progress, binding.policy_spec.rollout)
 
     def steered(self, command: Command) -> Binding:
         binding = self.plan.binding

@@ -177,7 +177,7 @@ def _dependency_kinds(templates: Iterable[Object], store: PolicyStore) -> dict[G
 
 def _passing_on_dependencies(templates: Iterable[Object], store: PolicyStore) -> Iterator[Object]:
     """Those that such a policy matches, whether or not it is the one that governs them."""
-    policies = Policies(policy for policy in store.policy_objects.values() if policy.propagate_deps)
+    policies = Policies(policy for policy in store.policy_objects.values() if policy.spec.propagate_deps)
     return filter(policies.select, templates)
 
 

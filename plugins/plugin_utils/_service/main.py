@@ -21,7 +21,7 @@ from .logs import log, start_logging
 from .metrics import CONTENT_TYPE, Metrics
 from .supervisor import Supervisor
 
-_LIBRARIES = ("aiohttp", "jsonpatch", "jsonpath", "jsonschema", "lupa", "orjson", "prometheus_client")
+_LIBRARIES = ("aiohttp", "jsonpatch", "jsonpath", "lupa", "orjson", "prometheus_client")
 _CLEANUP_SECONDS = 4.0
 # For what no new start would cure.
 _MISCONFIGURED = 2

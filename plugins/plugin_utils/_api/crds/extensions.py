@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ..kinds.policy_spec import FailbackPolicy, UnclaimedPolicy
+from ..kinds.rollouts import RolloutStrategy
 from .fragments import SUBDOMAIN, cluster_affinity, name, reference
 from .schema import Form, Rule, choice, free_form, int32, int64, list_of, record, required, string, unique_by
 
@@ -18,14 +20,20 @@ _ROLLOUT = record(
     stages=required(
         list_of(_STAGE, "Clusters in no stage form a last one.", minItems=1, maxItems=32, rules=[unique_by("name")])
     ),
-    progressDeadlineSeconds=int32("How long a member may take to become healthy.", minimum=1, default=600),
+    progressDeadlineSeconds=int32(
+        "How long a member may take to become healthy.", minimum=1, default=RolloutStrategy.deadline
+    ),
     onFailure=choice(["Halt", "Rollback"], "What happens when the deadline passes.", default="Halt"),
-    revisionHistoryLimit=int32("How many earlier revisions are kept.", minimum=0, maximum=100, default=10),
+    revisionHistoryLimit=int32(
+        "How many earlier revisions are kept.", minimum=0, maximum=100, default=RolloutStrategy.history_limit
+    ),
 )
 
 _FAILBACK = record(
     "Brings a workload back to the clusters that its placement prefers.",
-    afterSeconds=int32("How long those must have been fit to take it.", minimum=0, default=300),
+    afterSeconds=int32(
+        "How long those must have been fit to take it.", minimum=0, default=FailbackPolicy.after_seconds
+    ),
 )
 
 _BOUNDS = record(
@@ -61,7 +69,9 @@ POLICY_EXTENSIONS = record(
     replicaBounds=list_of(_BOUNDS, "Limits on divided replicas. A cluster takes its first match.", maxItems=500),
     drift=_DRIFT,
     unclaimed=choice(["Keep", "Remove"], "What becomes of copies that no policy selects any more; Keep when unset."),
-    unclaimedGraceSeconds=int32("How long Remove waits for another policy; 300 when unset.", minimum=30),
+    unclaimedGraceSeconds=int32(
+        f"How long Remove waits for another policy; {UnclaimedPolicy.grace_seconds} when unset.", minimum=30
+    ),
 )
 
 REVISION = record(

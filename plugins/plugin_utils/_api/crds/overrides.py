@@ -25,14 +25,18 @@ _POINTER = Form(r"(/[\s\S]*)?", "a JSON pointer, such as /spec/replicas")
 
 
 def _patch(path_field: str) -> Schema:
-    """CEL cannot see a field that has no type, so the rule is plain OpenAPI. The description is the offline message."""
+    """CEL cannot see a field that has no type, so the rule is plain OpenAPI."""
     fields = {path_field: required(string(pattern=_POINTER)), "operator": _OPERATOR, "value": anything()}
-    return record("add and replace need a value; remove takes none", must=(), **fields) | {
-        "oneOf": [
+    rule = Rule(
+        "add and replace need a value; remove takes none",
+        cel="",
+        holds=lambda step: (step["operator"] == "remove") != ("value" in step),
+        one_of=[
             {"properties": {"operator": {"enum": ["remove"]}}, "not": {"required": ["value"]}},
             {"properties": {"operator": {"not": {"enum": ["remove"]}}}, "required": ["value"]},
-        ]
-    }
+        ],
+    )
+    return record(rule.message, must=(), **fields) | {"oneOf": rule}
 
 
 _FIELD = record(

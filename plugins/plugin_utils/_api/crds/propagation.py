@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..kinds.policy_spec import DEFAULT_SCHEDULER, FailoverRule
 from ..objects import dig
 from .extensions import POLICY_EXTENSIONS
 from .fragments import RESOURCE_SELECTOR, label_key
@@ -22,10 +23,16 @@ _FAILOVER = record(
     application=record(
         "Moves a workload off a cluster where it stays unhealthy.",
         decisionConditions=required(
-            record(tolerationSeconds=int32("How long it may be unhealthy.", minimum=0, default=300))
+            record(
+                tolerationSeconds=int32(
+                    "How long it may be unhealthy.", minimum=0, default=FailoverRule.toleration_seconds
+                )
+            )
         ),
-        purgeMode=choice([*_GRACEFUL, *_DIRECT, "Never"], _PURGE, default="Gracefully"),
-        gracePeriodSeconds=int32("The longest wait for the new copy; 600 when unset.", minimum=1),
+        purgeMode=choice([*_GRACEFUL, *_DIRECT, "Never"], _PURGE, default=FailoverRule.purge_mode.value),
+        gracePeriodSeconds=int32(
+            f"The longest wait for the new copy; {FailoverRule.grace_seconds} when unset.", minimum=1
+        ),
         statePreservation=_STATE_PRESERVATION,
         must=[
             Rule(
@@ -38,7 +45,7 @@ _FAILOVER = record(
     ),
     cluster=record(
         "Moves a workload off a cluster with a NoExecute taint.",
-        purgeMode=choice([*_GRACEFUL, *_DIRECT], _PURGE, default="Gracefully"),
+        purgeMode=choice([*_GRACEFUL, *_DIRECT], _PURGE, default=FailoverRule.purge_mode.value),
         statePreservation=_STATE_PRESERVATION,
     ),
 )
@@ -73,7 +80,7 @@ _SPEC = record(
     preserveResourcesOnDeletion=boolean("Whether members keep their copies when a template is deleted."),
     failover=_FAILOVER,
     suspension=_SUSPENSION,
-    schedulerName=string("The scheduler that places these workloads.", default="default-scheduler")
+    schedulerName=string("The scheduler that places these workloads.", default=DEFAULT_SCHEDULER)
     | {RULES: [Rule("cannot be changed; delete the policy and make it again", "self == oldSelf", None)]},
     schedulePriority=record(
         "Which workloads are placed first.",

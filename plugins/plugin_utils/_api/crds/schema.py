@@ -38,6 +38,8 @@ class Rule:
     """None for a rule about a change, which needs the stored object."""
     field: str = ""
     """The dotted path of the field to blame, below the value."""
+    one_of: Sequence[Schema] = ()
+    """Where CEL cannot say it: the rule as OpenAPI. Such a rule stands under the key `oneOf`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,9 +69,11 @@ def published(schema: Schema) -> Object:
     return plain
 
 
-def _as_json(value: Rule | Form) -> Object | str:
+def _as_json(value: Rule | Form) -> object:
     if isinstance(value, Form):
         return value.anchored
+    if value.one_of:
+        return value.one_of
     blame = {"fieldPath": f".{value.field}"} if value.field else {}
     return {"rule": value.cel, "message": value.message, **blame}
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .. import names
-from ..objects import Object, ObjectKey, annotations_of, dig, digest, is_terminating
+from ..objects import Object, ObjectKey, annotations_of, dig, is_terminating
 from ..patches import sparse
 from ..resources import BINDING, CLUSTER_BINDING, CLUSTER_PROPAGATION_POLICY, PROPAGATION_POLICY, Resource
 from .incarnation import Incarnation
-from .policies import DEFAULT_SCHEDULER, PolicyRef
+from .policies import PolicyRef
+from .policy_spec import PolicySpec, PurgeMode
 from .rollouts import Controls, Progress
 
 MAX_REPLICAS = 2**31 - 1
@@ -27,62 +28,12 @@ class BindingName(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class PolicySpec:
-    """What a policy asks for. The binding keeps a copy, which outlives the policy."""
-
-    placement: Object = field(default_factory=dict)
-    failover: Object = field(default_factory=dict)
-    suspension: Object = field(default_factory=dict)
-    propagate_deps: bool = False
-    overwrite: bool = False
-    preserve: bool = False
-    scheduler: str = DEFAULT_SCHEDULER
-    extensions: Object = field(default_factory=dict)
-    """The policy's `spec.flotilla`."""
-
-    @classmethod
-    def parse(cls, spec: Object, extensions: Object | None) -> PolicySpec:
-        """From the spec of a policy or of a binding, which keep the extensions in different places."""
-        suspension = spec.get("suspension") or {}
-        return cls(
-            placement=spec.get("placement") or {},
-            failover=spec.get("failover") or {},
-            suspension={key: value for key, value in suspension.items() if key != "scheduling"},
-            propagate_deps=bool(spec.get("propagateDeps") or spec.get("association")),
-            overwrite=spec.get("conflictResolution") == "Overwrite",
-            preserve=bool(spec.get("preserveResourcesOnDeletion")),
-            scheduler=spec.get("schedulerName") or DEFAULT_SCHEDULER,
-            extensions=extensions or {},
-        )
-
-    def to_json(self) -> Object:
-        return {
-            "placement": self.placement,
-            "failover": self.failover,
-            "suspension": self.suspension,
-            "propagateDeps": self.propagate_deps or None,
-            "conflictResolution": "Overwrite" if self.overwrite else "Abort",
-            "preserveResourcesOnDeletion": self.preserve or None,
-            "schedulerName": self.scheduler,
-        }
-
-    @property
-    def placement_digest(self) -> str:
-        """Changes with whatever in the policy calls for a new placement."""
-        bounds = self.extensions.get("replicaBounds")
-        return digest([self.placement, bounds] if bounds else self.placement)
-
-    def suspends(self, cluster: str) -> bool:
-        listed = dig(self.suspension, "dispatchingOnClusters", "clusterNames", default=())
-        return bool(self.suspension.get("dispatching")) or cluster in listed
-
-
-@dataclass(frozen=True, slots=True)
 class Eviction:
     """A copy that the workload has left, and that stays until it is safe to remove."""
 
     cluster: str
     purge_mode: str
+    """A `PurgeMode`. The CRD allows any other text, which is kept and counts as graceful."""
     reason: str
     message: str
     started: str
@@ -95,7 +46,7 @@ class Eviction:
     def parse(cls, task: Object) -> Eviction:
         return cls(
             cluster=task["fromCluster"],
-            purge_mode=task.get("purgeMode") or "Gracefully",
+            purge_mode=task.get("purgeMode") or PurgeMode.GRACEFULLY,
             reason=task.get("reason") or "",
             message=task.get("message") or "",
             started=task.get("creationTimestamp") or "",
@@ -108,7 +59,7 @@ class Eviction:
         return sparse(
             {
                 "fromCluster": self.cluster,
-                "purgeMode": self.purge_mode,
+                "purgeMode": str(self.purge_mode),
                 "reason": self.reason,
                 "message": self.message,
                 "producer": names.FIELD_MANAGER,
@@ -118,6 +69,10 @@ class Eviction:
                 "suppressDeletion": self.suppressed,
             }
         )
+
+    @property
+    def is_graceful(self) -> bool:
+        return self.purge_mode != PurgeMode.DIRECTLY
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,7 +98,7 @@ class Binding:
     name: str
     resource: Object
     claim: PolicyRef | None = None
-    policy_spec: PolicySpec = PolicySpec()
+    policy_spec: PolicySpec = field(default_factory=PolicySpec)
     replicas: int | None = None
     requirements: Object | None = None
     components: tuple[Object, ...] = ()
@@ -167,7 +122,7 @@ class Binding:
     scales: Object | None = None
     """For an autoscaler, a reference to its target."""
     activated_for: str = ""
-    """Under a lazy policy, the digest of the template when the terms were last taken over."""
+    """Under a lazy policy, the digest of the template when the policy spec was last copied."""
     failed_on: Mapping[str, str] = field(default_factory=dict)
     """The clusters where the application failed, and the revision that did."""
     preserved_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
@@ -196,7 +151,7 @@ class Binding:
 
     @classmethod
     def parse(cls, obj: Object) -> Binding:
-        """For an object that is known to be sound. What is read from a hub goes through `admit`."""
+        """For an object that is known to be valid. What is read from a hub goes through `admit`."""
         spec = obj["spec"]
         ours = spec.get("flotilla") or {}
         return cls(
@@ -238,7 +193,7 @@ class Binding:
 
     def to_object(self) -> Object:
         ours = {
-            "policy": self.policy_spec.extensions,
+            "policy": self.policy_spec.raw_extensions,
             "placedFor": self.placed_for,
             "affinityName": self.affinity_name,
             "rebalancedAt": self.rebalanced_at,

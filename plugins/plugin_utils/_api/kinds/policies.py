@@ -11,9 +11,8 @@ from ..objects import GroupKind, Object, dig, group_of, is_terminating, labels_o
 from ..resources import CLUSTER_OVERRIDE_POLICY, CLUSTER_PROPAGATION_POLICY
 from ..selectors import LabelSelector
 from ..times import parse_time
-from .placement import ClusterAffinity, Placement
-
-DEFAULT_SCHEDULER = "default-scheduler"
+from .placement import ClusterAffinity
+from .policy_spec import PolicySpec
 
 _CLUSTER_WIDE = (CLUSTER_PROPAGATION_POLICY.kind, CLUSTER_OVERRIDE_POLICY.kind)
 
@@ -87,19 +86,14 @@ class PropagationPolicy:
     """A PropagationPolicy or a ClusterPropagationPolicy."""
 
     ref: PolicyRef
-    spec: Object = field(hash=False, repr=False)
+    spec: PolicySpec = field(hash=False, repr=False)
     created: float | None
     terminating: bool
     selectors: tuple[ResourceSelector, ...]
-    placement: Placement
     priority: int
     preempts: bool
     lazy: bool
-    propagate_deps: bool
     dependent_overrides: tuple[str, ...]
-    conflict_resolution: str
-    preserve_on_deletion: bool
-    scheduler_name: str
     warnings: tuple[str, ...]
     """One for each field that is set and has no effect."""
 
@@ -107,23 +101,18 @@ class PropagationPolicy:
     def parse(cls, obj: Object) -> PropagationPolicy:
         ref, spec = PolicyRef.of(obj), obj.get("spec") or {}
         selectors = _selectors(spec, ref)
-        placement = Placement.parse(spec.get("placement"), spec.get("flotilla"))
+        policy_spec = PolicySpec.parse(spec, spec.get("flotilla"))
         return cls(
             ref=ref,
-            spec=spec,
+            spec=policy_spec,
             created=parse_time(obj["metadata"].get("creationTimestamp")),
             terminating=is_terminating(obj),
             selectors=selectors,
-            placement=placement,
             priority=spec.get("priority") or 0,
             preempts=spec.get("preemption") == "Always",
             lazy=spec.get("activationPreference") == "Lazy",
-            propagate_deps=bool(spec.get("propagateDeps") or spec.get("association")),
             dependent_overrides=tuple(spec.get("dependentOverrides") or ()),
-            conflict_resolution=spec.get("conflictResolution") or "Abort",
-            preserve_on_deletion=bool(spec.get("preserveResourcesOnDeletion")),
-            scheduler_name=spec.get("schedulerName") or DEFAULT_SCHEDULER,
-            warnings=(*_ignored_fields(spec, selectors, ref), *placement.warnings),
+            warnings=(*_ignored_fields(spec, selectors, ref), *policy_spec.placement.warnings),
         )
 
     def match(self, template: Object) -> Match:

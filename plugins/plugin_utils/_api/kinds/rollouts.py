@@ -38,20 +38,22 @@ class Stage:
         return "the last stage" if self.name == LAST_STAGE else f"stage {self.name}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class RolloutStrategy:
+    """A policy's `spec.flotilla.rollout`."""
+
     stages: tuple[Stage, ...]
-    deadline: int
-    rolls_back: bool
-    history_limit: int
+    deadline: int = 600
+    rolls_back: bool = False
+    history_limit: int = 10
 
     @classmethod
     def parse(cls, rollout: Object) -> RolloutStrategy:
         return cls(
             stages=(*map(Stage.parse, rollout.get("stages") or ()), Stage(LAST_STAGE)),
-            deadline=rollout.get("progressDeadlineSeconds", 600),
+            deadline=rollout.get("progressDeadlineSeconds", cls.deadline),
             rolls_back=rollout.get("onFailure") == "Rollback",
-            history_limit=rollout.get("revisionHistoryLimit", 10),
+            history_limit=rollout.get("revisionHistoryLimit", cls.history_limit),
         )
 
 

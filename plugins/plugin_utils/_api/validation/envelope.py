@@ -30,46 +30,46 @@ _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"), "must be up to 6
 
 
 def title_of(obj: Object) -> str:
-    """Such as "Deployment shop/web", from whichever of those parts are sound."""
-    kind = _if_sound(obj.get("kind"), _KIND) or "object"
-    namespace = _if_sound(dig(obj, "metadata", "namespace"), _NAMESPACE)
-    name = _if_sound(dig(obj, "metadata", "name"), _NAME)
+    """Such as "Deployment shop/web", from whichever of those parts are valid."""
+    kind = _if_valid(obj.get("kind"), _KIND) or "object"
+    namespace = _if_valid(dig(obj, "metadata", "namespace"), _NAMESPACE)
+    name = _if_valid(dig(obj, "metadata", "name"), _NAME)
     if not name:
         return kind
     return f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
 
 
-def _if_sound(value: Any, form: tuple[re.Pattern[str], str]) -> str:
+def _if_valid(value: Any, form: tuple[re.Pattern[str], str]) -> str:
     return value[:253] if isinstance(value, str) and form[0].fullmatch(value) else ""
 
 
 def envelope_errors(obj: Object) -> Iterator[FieldError]:
-    yield from _word_faults(obj, ("apiVersion",), _API_VERSION)
-    yield from _word_faults(obj, ("kind",), _KIND)
+    yield from _word_errors(obj, ("apiVersion",), _API_VERSION)
+    yield from _word_errors(obj, ("kind",), _KIND)
     metadata = obj.get("metadata")
     if metadata is None:
         yield _missing(obj, ("metadata",))
     elif isinstance(metadata, dict):
-        yield from _metadata_faults(metadata)
+        yield from _metadata_errors(metadata)
     else:
         yield wrong_type(("metadata",), "a mapping", metadata)
 
 
-def _metadata_faults(metadata: Object) -> Iterator[FieldError]:
+def _metadata_errors(metadata: Object) -> Iterator[FieldError]:
     for key in metadata:
         if key not in _METADATA_FIELDS:
             yield unknown_field(("metadata", key), _METADATA_FIELDS)
     if metadata.get("generateName") and not metadata.get("name"):
         yield FieldError(("metadata", "name"), "is required; with generateName, each run would make another object")
     else:
-        yield from _word_faults(metadata, ("metadata", "name"), _NAME)
+        yield from _word_errors(metadata, ("metadata", "name"), _NAME)
     if metadata.get("namespace") not in (None, ""):
-        yield from _word_faults(metadata, ("metadata", "namespace"), _NAMESPACE)
+        yield from _word_errors(metadata, ("metadata", "namespace"), _NAMESPACE)
     for field in ("labels", "annotations"):
-        yield from _string_map_faults(metadata.get(field), ("metadata", field))
+        yield from _string_map_errors(metadata.get(field), ("metadata", field))
 
 
-def _word_faults(parent: Object, path: tuple[str, ...], form: tuple[re.Pattern[str], str]) -> Iterator[FieldError]:
+def _word_errors(parent: Object, path: tuple[str, ...], form: tuple[re.Pattern[str], str]) -> Iterator[FieldError]:
     value = parent.get(path[-1])
     pattern, demand = form
     if value is None or value == "":
@@ -87,7 +87,7 @@ def _missing(parent: Object, path: tuple[str, ...]) -> FieldError:
     return FieldError(path, f"is required; is {misspelt} misspelt?" if misspelt else "is required")
 
 
-def _string_map_faults(entries: Any, path: FieldPath) -> Iterator[FieldError]:
+def _string_map_errors(entries: Any, path: FieldPath) -> Iterator[FieldError]:
     if isinstance(entries, dict):
         for key, value in entries.items():
             if not isinstance(value, str | None):

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ..._api import names
 from ..._api.errors import FlotillaError, InvalidInput
+from ..._api.kind_order import CONTAINER_KINDS
 from ..._api.kinds.clusters import is_pulled
 from ..._api.kinds.works import DELETING, REMOVAL_HELD, Report, Withdrawal, Work
 from ..._api.objects import Object, ObjectKey, is_terminating
@@ -19,7 +20,7 @@ from ..._kube.errors import ApiError
 from ..._planning.clusters.readiness import looks_down
 from ..._planning.member.inventory import in_order, inventory, inventory_annotation, listed_keys
 from ..._planning.member.work_status import ApplyFailure, work_status
-from ..._planning.removal.gate import CONTAINER_KINDS, RemovalRequest, Successor
+from ..._planning.removal.gate import RemovalRequest, Successor
 from ..._planning.state.requeue import RequeueHints
 from ..._runtime.leader_election import LeaderElector
 from ..._runtime.writer import CachingWriter, finalizers_with

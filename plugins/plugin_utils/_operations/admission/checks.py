@@ -5,11 +5,11 @@ from __future__ import annotations
 import base64
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
 
 from ..._api import resources
 from ..._api.errors import InvalidInput
 from ..._api.field_errors import FieldError, did_you_mean, refusal, refuse, wrong_type
+from ..._api.kind_order import ApplyOrder
 from ..._api.manifests import Manifest
 from ..._api.objects import GroupKind, Object, ObjectKey, dig, group_of
 from ..._api.patches import same
@@ -28,40 +28,6 @@ _NOT_WORKLOADS = {
 }
 
 
-class ApplyOrder(IntEnum):
-    """The order of storing. A running reconciler must never see a template before what governs it."""
-
-    NAMESPACE = 0
-    DEFINITION = 1
-    CUSTOMIZATION = 2
-    OVERRIDE = 3
-    POLICY = 4
-    PREREQUISITE = 5
-    TEMPLATE = 6
-    REBALANCER = 7
-
-
-_ORDER = {
-    resources.NAMESPACE.group_kind: ApplyOrder.NAMESPACE,
-    CRD.group_kind: ApplyOrder.DEFINITION,
-    resources.CUSTOMIZATION.group_kind: ApplyOrder.CUSTOMIZATION,
-    resources.OVERRIDE_POLICY.group_kind: ApplyOrder.OVERRIDE,
-    resources.CLUSTER_OVERRIDE_POLICY.group_kind: ApplyOrder.OVERRIDE,
-    resources.PROPAGATION_POLICY.group_kind: ApplyOrder.POLICY,
-    resources.CLUSTER_PROPAGATION_POLICY.group_kind: ApplyOrder.POLICY,
-    resources.CLUSTER_TAINT_POLICY.group_kind: ApplyOrder.POLICY,
-    resources.CONFIG_MAP.group_kind: ApplyOrder.PREREQUISITE,
-    SECRET.group_kind: ApplyOrder.PREREQUISITE,
-    resources.SERVICE_ACCOUNT.group_kind: ApplyOrder.PREREQUISITE,
-    GroupKind("", "PersistentVolumeClaim"): ApplyOrder.PREREQUISITE,
-    GroupKind("node.k8s.io", "RuntimeClass"): ApplyOrder.PREREQUISITE,
-    GroupKind("rbac.authorization.k8s.io", "ClusterRole"): ApplyOrder.PREREQUISITE,
-    GroupKind("rbac.authorization.k8s.io", "Role"): ApplyOrder.PREREQUISITE,
-    GroupKind("scheduling.k8s.io", "PriorityClass"): ApplyOrder.PREREQUISITE,
-    resources.REBALANCER.group_kind: ApplyOrder.REBALANCER,
-}
-
-
 @dataclass(frozen=True, slots=True)
 class ApplyItem:
     source: str
@@ -74,7 +40,7 @@ class ApplyItem:
 
     @property
     def order(self) -> ApplyOrder:
-        return _ORDER.get(self.resource.group_kind, ApplyOrder.TEMPLATE)
+        return ApplyOrder.of(self.resource.group_kind)
 
     @property
     def is_template(self) -> bool:

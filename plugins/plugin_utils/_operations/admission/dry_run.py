@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 
 from ..._api.definitions import defined_kind
 from ..._api.field_errors import refusal
+from ..._api.kind_order import ApplyOrder
 from ..._api.objects import GroupKind, Object, ObjectKey, digest
 from ..._api.patches import same
 from ..._api.resources import NAMESPACE
-from ..._api.validation.custom_kinds import structural_errors
+from ..._api.validation.openapi import structural_errors
 from ..._api.validation.own_kinds import with_defaults
 from ..._kube.client import ONLY_IF_ABSENT, Client
 from ..._kube.errors import ApiError, Conflict, Forbidden, Invalid, NotFound, NotServed, TooLarge, Unauthorized
 from ..._planning.selection.generated_policy import is_generated
 from ..requests.batch import gather_or_cancel
-from .checks import ApplyItem, ApplyOrder, defined_resources
+from .checks import ApplyItem, defined_resources
 
 # Objects whose namespace does not exist yet are tried in this one, under a name that nothing there has.
 FALLBACK_NAMESPACE = "default"

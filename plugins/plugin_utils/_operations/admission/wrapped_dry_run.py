@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..._api.definitions import defined_kind
+from ..._api.kind_order import ApplyOrder
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.wrappers import wrap
 from ..._api.manifests import Manifest
@@ -21,7 +22,7 @@ from ..._kube.discovery import Catalog, Discovery
 from ..._kube.errors import ApiError, Forbidden, KubeError, NotFound
 from ..._planning.wrapped_templates import Unwrapped
 from ..requests.batch import read_objects
-from .checks import ApplyItem, ApplyOrder, defined_resources
+from .checks import ApplyItem, defined_resources
 from .dry_run import FALLBACK_NAMESPACE, DryRun, dry_run_item, namespace_key
 
 _CONTACT_SECONDS = 10.0

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from ..._api import resources
 from ..._api.errors import InvalidInput
 from ..._api.field_errors import did_you_mean, refuse
+from ..._api.kind_order import ApplyOrder
 from ..._api.kinds.customizations import Customization
 from ..._api.kinds.policies import PropagationPolicy
 from ..._api.manifests import Manifest
@@ -25,7 +26,7 @@ from ..._kube.discovery import Discovery
 from ..._kube.errors import ApiError, Conflict, Invalid, NotServed, TooLarge
 from ..._planning.selection.generated_policy import InlinePlacement, is_generated, policy_key, policy_resource
 from ..._planning.selection.policies import Policies
-from ..admission.checks import ApplyItem, ApplyOrder, admit_to_hub, defined_resources
+from ..admission.checks import ApplyItem, admit_to_hub, defined_resources
 from ..admission.dry_run import PlannedWrite, describe_rejection, dry_run_item, namespace_key
 from ..requests.batch import gather_or_cancel, read_objects
 from ..requests.recorder import Change, ChangeRecorder

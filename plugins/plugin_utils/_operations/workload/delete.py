@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from ..._api import names
 from ..._api.field_errors import refuse
+from ..._api.kind_order import CONTAINER_KINDS, deletion_wave
 from ..._api.kinds.bindings import Binding
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, is_terminating, reference_to
@@ -22,7 +23,7 @@ from ..._fleet.hub_queries import read_bindings
 from ..._kube.client import Client
 from ..._kube.errors import NotFound
 from ..._planning.selection.generated_policy import is_generated, policy_key, policy_resource
-from ..admission.checks import ApplyItem, ApplyOrder, admit_for_removal
+from ..admission.checks import ApplyItem, admit_for_removal
 from ..requests.batch import gather_or_cancel
 from ..requests.recorder import ChangeRecorder
 from ..run.progress import ProgressReporter
@@ -32,7 +33,6 @@ from ..storage.native import TemplateStorage
 from ..storage.wrapped import open_storage
 from .apply import GENERATED
 
-_CONTAINERS = (ApplyOrder.NAMESPACE, ApplyOrder.DEFINITION)
 # Without `wait`, a finalizer on a template gets this long to let go.
 _FINALIZER_GRACE_SECONDS = 30.0
 
@@ -51,12 +51,7 @@ class DeletePlan:
 
     @property
     def waves(self) -> list[list[ApplyItem]]:
-        def wave(entry: ApplyItem) -> int:
-            if entry.is_template:
-                return 1 if entry.order in _CONTAINERS else 0
-            return 2 if entry.order is ApplyOrder.POLICY else 3
-
-        return [[entry for entry in self.entries if wave(entry) == number] for number in range(4)]
+        return [[entry for entry in self.entries if deletion_wave(entry.key.group_kind) == wave] for wave in range(4)]
 
 
 async def prepare_removal(
@@ -76,7 +71,7 @@ async def prepare_removal(
         await _require_preservation(hub, leaving)
     kept = {}
     for entry in entries:
-        container = present.get(entry.key) if entry.order in _CONTAINERS else None
+        container = present.get(entry.key) if entry.key.group_kind in CONTAINER_KINDS else None
         if container and not is_terminating(container) and (why := await storage.in_use_by(container, leaving)):
             kept[entry.key] = Pending("Occupied", f"it is kept, because {why}", None, reference_to(container))
     entries = [entry for entry in entries if entry.key not in kept]

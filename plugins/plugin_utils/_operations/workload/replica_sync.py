@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from ..._api import names
-from ..._api.kinds.placement import Placement
 from ..._api.objects import Object, ObjectKey, labels_of
 from ..._api.ownership import field_entries
 from ..._fleet.hub_queries import read_bindings
@@ -27,7 +26,7 @@ async def keep_synced_counts(
     def follows_members(item: ApplyItem) -> bool:
         binding = bindings.get(item.key)
         retained = item.key in scaled or labels_of(item.body).get(names.RETAIN_REPLICAS_LABEL) == "true"
-        return retained and binding is not None and Placement.parse(binding.policy_spec.placement).divided
+        return retained and binding is not None and binding.policy_spec.placement.divided
 
     return [
         replace(item, body=_with_counts(item.body, present[item.key], synced[item.key]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from ..._api import resources
+from ..._api.kind_order import ApplyOrder
 from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._engine.core.options import EngineOptions
 from ..._engine.manager import Engine, running
@@ -16,7 +17,6 @@ from ..._planning.selection.generated_policy import policy_key
 from ..._planning.state.member_status import why_not_healthy
 from ..._planning.workload.plan import Plan
 from ..._planning.workload.status import HEALTHY
-from ..admission.checks import ApplyOrder
 from ..run.health_details import with_hints
 from ..run.progress import ProgressReporter
 from ..run.runner import RunResult, attend

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from ..._api.editing import only, without
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.customizations import Operation
-from ..._api.kinds.policies import DEFAULT_SCHEDULER
+from ..._api.kinds.policy_spec import DEFAULT_SCHEDULER
 from ..._api.kinds.works import Report
 from ..._api.objects import Object, dig
 from ..._api.patches import without_nulls

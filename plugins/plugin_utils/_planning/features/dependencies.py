@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..._api.kinds.bindings import Binding, PolicySpec, Requirer
+from ..._api.kinds.bindings import Binding, Requirer
+from ..._api.kinds.policy_spec import PolicySpec
 from ..._api.kinds.works import Health
 from ..._api.objects import Object, ObjectKey
 from ..selection.policies import exclusion_reason

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from ..._api.conditions import Condition
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.placement import Placement
-from ..._api.kinds.policies import DEFAULT_SCHEDULER
+from ..._api.kinds.policy_spec import DEFAULT_SCHEDULER
 from ..._api.times import format_micro_time, format_time
 from ..placement import Decision, PlacementRequest, place
 from ..state.binding_index import BindingIndex

@@ -14,7 +14,6 @@ from ..._api.times import format_time, parse_time
 from ..state.binding_index import BindingIndex
 from ..state.snapshot import Workload
 
-_DEFAULT_GRACE = 300
 _HELD = "RemovalHeld"
 _UNCLAIMED = "no policy selects the template"
 _CONFIRM = "Give it a policy, or confirm with `reconcile` and `confirm_deletions: true`"
@@ -29,9 +28,7 @@ class UnclaimedResult:
 
 
 def is_expiring(binding: Binding) -> bool:
-    return (
-        binding.claim is None and bool(binding.clusters) and binding.policy_spec.extensions.get("unclaimed") == "Remove"
-    )
+    return binding.claim is None and bool(binding.clusters) and binding.policy_spec.unclaimed.removes
 
 
 def expire_unclaimed(
@@ -47,8 +44,7 @@ def expire_unclaimed(
         return UnclaimedResult(replace(binding, unclaimed_since=""), held, in_doubt=not confirmed)
 
     binding = replace(binding, unclaimed_since=binding.unclaimed_since or format_time(now))
-    grace = binding.policy_spec.extensions.get("unclaimedGraceSeconds", _DEFAULT_GRACE)
-    due = (parse_time(binding.unclaimed_since) or now) + grace
+    due = (parse_time(binding.unclaimed_since) or now) + binding.policy_spec.unclaimed.grace_seconds
     if now < due:
         return UnclaimedResult(binding, _unclaimed(f"so its copies are removed at {format_time(due)}"), wake_at=due)
     if obstacle := _obstacle(binding, workload) or (None if confirmed else _doubt(binding, binding_index)):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..._api.kinds.bindings import Binding, Eviction
+from ..._api.kinds.policy_spec import FailoverRule
 from ..._api.kinds.works import DELETING, Health, Withdrawal, Work
 from ..._api.objects import dig
 from ..._api.times import parse_time
@@ -14,9 +15,6 @@ from ..removal.gate import Contents, RemovalCause, RemovalDecision, RemovalReque
 from ..state.member_status import status_as_given
 from ..state.requeue import RequeueHints
 from ..state.snapshot import Snapshot, Workload
-from .failover.causes import forbids_overlap
-
-DEFAULT_GRACE_SECONDS = 600
 
 
 class Withdrawals:
@@ -56,8 +54,8 @@ class Withdrawals:
         """Whether the clusters that keep a surplus may drop to their shares."""
         if not binding.surplus:
             return RemovalDecision(Withdrawal.KEEP)
-        request = self._move(binding, {}, directly=forbids_overlap(binding.policy_spec))
-        fails_back = "failback" in binding.policy_spec.extensions and not request.directly
+        request = self._move(binding, {}, directly=binding.policy_spec.failover.forbids_overlap)
+        fails_back = binding.policy_spec.failback is not None and not request.directly
         return decide_removal(replace(request, needs_health=fails_back))
 
     def decisions(self, binding: Binding, obstacles: Mapping[str, str]) -> dict[str, RemovalDecision]:
@@ -97,7 +95,7 @@ class Withdrawals:
         if self._snapshot.is_leaving(cluster):
             return RemovalRequest(key, RemovalCause.MEMBER_REMOVED, preserve=policy_spec.preserve, directly=directly)
         task = next((task for task in binding.evictions if task.cluster == cluster), None)
-        if task and task.purge_mode != "Directly":
+        if task and task.is_graceful:
             request = self._eviction(task, binding)
         elif binding.clusters or binding.claim:
             request = self._move(binding, obstacles, directly=directly)
@@ -108,9 +106,9 @@ class Withdrawals:
     def _goes_first(self, cluster: str, binding: Binding) -> bool:
         """After a graceful eviction the successor runs already, and must not wait for a dead member to grow."""
         tasks = self._workload.binding.evictions if self._workload.binding else ()
-        overlapped = any(task.cluster == cluster and task.purge_mode != "Directly" for task in tasks)
+        overlapped = any(task.cluster == cluster and task.is_graceful for task in tasks)
         return (
-            forbids_overlap(binding.policy_spec)
+            binding.policy_spec.failover.forbids_overlap
             and not overlapped
             and not (binding.claim is None and binding.policy_spec.preserve)
         )
@@ -130,7 +128,7 @@ class Withdrawals:
         if task.suppressed is not None:
             hold = "suppressDeletion is set to false in the binding's eviction task" if task.suppressed else ""
             return replace(request, hold=hold)
-        grace = DEFAULT_GRACE_SECONDS if task.grace is None else task.grace
+        grace = FailoverRule.grace_seconds if task.grace is None else task.grace
         if all(each.healthy for each in request.successors):
             return replace(request, needs_health=True)
         grace_over = self._waits.has_passed((parse_time(task.started) or 0) + grace)
@@ -142,7 +140,7 @@ class Withdrawals:
         old = task.cluster
         if old in binding.clusters or old not in self._workload.works or self._snapshot.is_leaving(old):
             return True
-        return task.purge_mode != "Directly" and decide_removal(self._eviction(task, binding)).allowed
+        return task.is_graceful and decide_removal(self._eviction(task, binding)).allowed
 
     def _successor(self, cluster: str, binding: Binding, obstacle: str) -> Successor:
         copy = status_as_given(cluster, self._workload, self._snapshot, self._template_digest)
@@ -151,7 +149,7 @@ class Withdrawals:
         has_share = work is not None and (work.replicas or 0) == share
         shortfall = copy.message or ("" if has_share else obstacle or "its Work is not written yet")
         # A look that comes before the member has its share would be wasted.
-        is_worth_a_look = reachable and (not shortfall or forbids_overlap(binding.policy_spec))
+        is_worth_a_look = reachable and (not shortfall or binding.policy_spec.failover.forbids_overlap)
         return Successor(
             cluster=cluster,
             share=binding.clusters[cluster],

@@ -15,8 +15,9 @@ from ..._api import names
 from ..._api.editing import with_list, without, without_annotations, without_at
 from ..._api.errors import InvalidInput
 from ..._api.kinds import karmada
-from ..._api.kinds.bindings import Binding, PolicySpec
+from ..._api.kinds.bindings import Binding
 from ..._api.kinds.policies import PropagationPolicy
+from ..._api.kinds.policy_spec import PolicySpec, PurgeMode
 from ..._api.kinds.works import APPLIED, Report, Withdrawal, Work
 from ..._api.objects import (
     GroupKind,
@@ -37,7 +38,6 @@ from ..._api.validation.own_kinds import with_defaults
 from ..._interpreters.builtin import builtin_interpreter
 from ..._interpreters.interpreter import Dependency, Interpreter
 from ..audit.residuals import carried_by
-from ..features.failover.causes import purge_mode
 from ..member.apply import without_bookkeeping
 from ..member.inventory import inventory_annotation
 from ..removal.gate import PROTECTED_KINDS
@@ -142,7 +142,10 @@ def _binding(stored: Object) -> Object:
         dependencies=tuple(Dependency.parse(each).to_json() for each in dependencies or ()),
         known_as=binding.uid if dependencies else "",
     ).to_object()["spec"]
-    tasks = [{**task, "purgeMode": purge_mode(task)} for task in stored["spec"].get("gracefulEvictionTasks") or ()]
+    tasks = [
+        {**task, "purgeMode": PurgeMode.parse(task.get("purgeMode")).value}
+        for task in stored["spec"].get("gracefulEvictionTasks") or ()
+    ]
     spec = with_list(stored["spec"], "gracefulEvictionTasks", tasks) | sparse({"flotilla": ours.get("flotilla")})
     return {**stored, "metadata": _held_by(stored, names.BINDING_FINALIZER), "spec": spec}
 

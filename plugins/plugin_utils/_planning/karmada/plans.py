@@ -28,7 +28,7 @@ def as_recorded(plans: Mapping[ObjectKey, Plan], snapshot: Snapshot) -> dict[Obj
 
 def _recorded(plan: Plan, binding: Binding, snapshot: Snapshot) -> Plan:
     workload = plan.workload
-    staying = binding.targets.union(task.cluster for task in binding.evictions if task.purge_mode != "Directly")
+    staying = binding.targets.union(task.cluster for task in binding.evictions if task.is_graceful)
     order = Withdrawal.KEEP if binding.policy_spec.preserve else Withdrawal.DELETE
     rendering = Rendering(
         works={cluster: work for cluster, work in workload.works.items() if cluster in staying},

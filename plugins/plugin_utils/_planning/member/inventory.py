@@ -11,11 +11,9 @@ from collections.abc import Iterable
 
 from ..._api import names
 from ..._api.errors import InvalidInput
+from ..._api.kind_order import CONTAINER_KINDS
 from ..._api.kinds.works import Work, has_identity
 from ..._api.objects import Object, ObjectKey, annotations_of
-from ..._api.resources import CRD, NAMESPACE
-
-_FIRST_KINDS = (NAMESPACE.group_kind, CRD.group_kind)
 
 
 def listed_keys(work: Work) -> list[ObjectKey]:
@@ -30,7 +28,7 @@ def listed_keys(work: Work) -> list[ObjectKey]:
 
 def in_order(manifests: Iterable[Object]) -> list[tuple[int, Object]]:
     """With their ordinals; Namespaces and CRDs first."""
-    return sorted(enumerate(manifests), key=lambda entry: ObjectKey.of(entry[1]).group_kind not in _FIRST_KINDS)
+    return sorted(enumerate(manifests), key=lambda entry: ObjectKey.of(entry[1]).group_kind not in CONTAINER_KINDS)
 
 
 def inventory(work: Work) -> set[ObjectKey]:

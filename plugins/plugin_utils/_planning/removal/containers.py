@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from ..._api.kind_order import CONTAINER_KINDS
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.works import Withdrawal, Work
 from ..._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating
 from ..._api.ownership import Mark
 from ..._api.resources import NAMESPACE
 from ..selection.policies import exclusion_reason
-from .gate import CONTAINER_KINDS, Contents
+from .gate import Contents
 
 # They go with their Service, though they name no owner.
 _ENDPOINTS = GroupKind("", "Endpoints")

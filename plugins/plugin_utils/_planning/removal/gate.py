@@ -10,12 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from ..._api.kind_order import CONTAINER_KINDS
 from ..._api.kinds.works import Withdrawal
 from ..._api.objects import GroupKind, ObjectKey
-from ..._api.resources import CRD, NAMESPACE
 
-# Deleting one of these deletes all that it holds.
-CONTAINER_KINDS = frozenset({NAMESPACE.group_kind, CRD.group_kind})
 # These hold data or other objects, so only an explicit deletion removes them.
 PROTECTED_KINDS = CONTAINER_KINDS | {GroupKind("", "PersistentVolume"), GroupKind("", "PersistentVolumeClaim")}
 

@@ -9,7 +9,6 @@ from ..._api import names
 from ..._api.editing import without
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.clusters import Taint
-from ..._api.kinds.placement import Placement
 from ..._api.kinds.works import Withdrawal
 from ..._api.objects import Object, ObjectKey
 from ..features.failover.causes import toleration_seconds
@@ -48,7 +47,7 @@ class DrainEffects:
 
 
 def _stays(binding: Binding, cluster: str) -> bool:
-    placement = Placement.parse(binding.policy_spec.placement, binding.policy_spec.extensions)
+    placement = binding.policy_spec.placement
     return cluster in binding.finished or toleration_seconds(_DRAIN, placement) == float("inf")
 
 

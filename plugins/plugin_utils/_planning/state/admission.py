@@ -29,7 +29,7 @@ from ..._api.kinds.works import Work, has_identity
 from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, dig, reference_to
 from ..._api.resources import Resource
 from ..._api.validation.envelope import envelope_errors
-from ..._api.validation.shapes import Check, check_for
+from ..._api.validation.openapi import Check, Mode, compile_schema
 from ..selection.policies import is_selectable_kind
 
 ACCEPTED = "Accepted"
@@ -96,10 +96,10 @@ def _ignored(obj: Object, reason: str, cause: object) -> Admission[_Record]:
 
 @_guarded
 def admit_binding(obj: Object) -> Admission[Binding]:
-    sound, faults = _sound_part(obj, _check(resources.BINDING), needed=("spec", "resource"))
-    if sound is None:
-        return _ignored(obj, INVALID, faults[-1])
-    binding, namespace = Binding.parse(sound), ObjectKey.of(obj).namespace
+    valid, errors = _valid_part(obj, _check(resources.BINDING), needed=("spec", "resource"))
+    if valid is None:
+        return _ignored(obj, INVALID, errors[-1])
+    binding, namespace = Binding.parse(valid), ObjectKey.of(obj).namespace
     if not _names_an_object(binding.resource):
         return _ignored(obj, INVALID, "spec.resource is not a valid reference")
     if binding.key.namespace != namespace:
@@ -108,18 +108,18 @@ def admit_binding(obj: Object) -> Admission[Binding]:
     if not is_selectable_kind(binding.key.group_kind):
         return _ignored(obj, NOT_PERMITTED, "spec.resource names a kind that no policy can select")
     if binding.scales and (binding.scales.get("namespace") or "") != namespace:
-        faults.append(FieldError(("spec", "flotilla", "scales"), "must be in the binding's namespace"))
+        errors.append(FieldError(("spec", "flotilla", "scales"), "must be in the binding's namespace"))
         binding = replace(binding, scales=None)
-    if "flotilla" not in sound["spec"]:
-        faults += _karmada_annotation_faults(sound)
-    if not faults:
+    if "flotilla" not in valid["spec"]:
+        errors += _karmada_annotation_errors(valid)
+    if not errors:
         return Admission(binding)
-    cause = f"{faults[0]}. Its workload stays as it is until you undo the edit, or delete the binding"
+    cause = f"{errors[0]}. Its workload stays as it is until you undo the edit, or delete the binding"
     rejection = Rejection.of(obj, INVALID, cause)
     return Admission(replace(binding, fault=rejection.message, template_deleted=False), rejection)
 
 
-def _karmada_annotation_faults(binding: Object) -> Iterator[FieldError]:
+def _karmada_annotation_errors(binding: Object) -> Iterator[FieldError]:
     """Karmada keeps in annotations what we keep under `spec.flotilla`."""
     for name, check in _karmada_annotation_checks().items():
         try:
@@ -132,7 +132,8 @@ def _karmada_annotation_faults(binding: Object) -> Iterator[FieldError]:
 
 @cache
 def _karmada_annotation_checks() -> dict[str, Check]:
-    return {DEPENDENCIES_ANNOTATION: check_for(list_of(DEPENDENCY)), PLACEMENT_ANNOTATION: check_for(PLACEMENT)}
+    schemas = {DEPENDENCIES_ANNOTATION: list_of(DEPENDENCY), PLACEMENT_ANNOTATION: PLACEMENT}
+    return {name: compile_schema(schema, Mode.STORED) for name, schema in schemas.items()}
 
 
 @_guarded
@@ -140,22 +141,22 @@ def admit_work(obj: Object) -> Admission[Work]:
     """A pull member's agent can patch its Works, but not make one, so the name is the hub's word."""
     if not ObjectKey.of(obj).namespace.startswith(names.EXECUTION_PREFIX):
         return _ignored(obj, NOT_PERMITTED, f"a Work counts only in a namespace {names.EXECUTION_PREFIX}<cluster>")
-    sound, faults = _sound_part(obj, _check(resources.WORK), needed=("spec", "flotilla", "template"))
+    valid, errors = _valid_part(obj, _check(resources.WORK), needed=("spec", "flotilla", "template"))
     # Without its manifests, a standalone Work would order their deletion.
-    if sound is None or (faults and not dig(sound, "spec", "flotilla", "template") and sound["spec"] != obj["spec"]):
-        return _ignored(obj, INVALID, faults[0])
-    work = Work.parse(sound)
+    if valid is None or (errors and not dig(valid, "spec", "flotilla", "template") and valid["spec"] != obj["spec"]):
+        return _ignored(obj, INVALID, errors[0])
+    work = Work.parse(valid)
     if key := work.key:
         if work.name != names.unique_name(key) and not is_karmadas_work_name(work.name, key):
             return _ignored(obj, NOT_PERMITTED, "spec.flotilla.template names a template that it was not made for")
         if not all(map(has_identity, work.manifests)):
-            faults.append(
+            errors.append(
                 FieldError(("spec", "workload", "manifests"), "each needs apiVersion, kind and metadata.name")
             )
             work = replace(work, manifests=())
-    if not faults:
+    if not errors:
         return Admission(work)
-    return Admission(work, Rejection.of(obj, INVALID, f"{faults[0]}. That part counts as unset; undo the edit"))
+    return Admission(work, Rejection.of(obj, INVALID, f"{errors[0]}. That part counts as unset; undo the edit"))
 
 
 def template_of(work: Object) -> ObjectKey | None:
@@ -168,14 +169,14 @@ def template_of(work: Object) -> ObjectKey | None:
 def _admit_revision(obj: Object) -> Admission[Revision]:
     if ObjectKey.of(obj).namespace != names.SYSTEM_NAMESPACE:
         return _ignored(obj, NOT_PERMITTED, f"a WorkloadRevision counts only in {names.SYSTEM_NAMESPACE}")
-    fault = _check(resources.REVISION)(obj)
-    return _ignored(obj, INVALID, fault) if fault else Admission(Revision.parse(obj))
+    errors = _check(resources.REVISION)(obj)
+    return _ignored(obj, INVALID, errors[0]) if errors else Admission(Revision.parse(obj))
 
 
 def _policy_admission(resource: Resource, parse: Callable[[Object], _Record]) -> Callable[[Object], Admission[_Record]]:
     def admit_policy(obj: Object) -> Admission[_Record]:
-        if fault := _check(resource)(obj):
-            cause = f"{fault}. The workloads that it may govern stay as they are until you correct or delete it"
+        if errors := _check(resource)(obj):
+            cause = f"{errors[0]}. The workloads that it may govern stay as they are until you correct or delete it"
             return Admission(None, Rejection.of(obj, INVALID, cause))
         return Admission(parse(obj))
 
@@ -194,8 +195,8 @@ def readable_cluster(obj: Object) -> Object:
 
 
 def _status_rejection(cluster: Object) -> Rejection | None:
-    fault = _check(resources.CLUSTER)({"status": cluster.get("status")})
-    return Rejection.of(cluster, INVALID, f"{fault}. The member's state counts as unknown") if fault else None
+    errors = _check(resources.CLUSTER)({"status": cluster.get("status")})
+    return Rejection.of(cluster, INVALID, f"{errors[0]}. The member's state counts as unknown") if errors else None
 
 
 def _of_unknown_state(cluster: Object, rejection: Rejection) -> Object:
@@ -224,17 +225,18 @@ def _names_an_object(reference: Object) -> bool:
     return not any(envelope_errors({**reference, "metadata": metadata}))
 
 
-def _sound_part(obj: Object, check: Check, needed: FieldPath) -> tuple[Object | None, list[FieldError]]:
-    """`obj` without the fields that have faults; None if that would take the `needed` one."""
-    faults = []
-    while fault := check(obj):
-        faults.append(fault)
-        depth = 1 if fault.path[0] != "spec" else 3 if fault.path[1:2] == ("flotilla",) else 2
-        field = fault.path[:depth]
+def _valid_part(obj: Object, check: Check, needed: FieldPath) -> tuple[Object | None, list[FieldError]]:
+    """`obj` without the fields that have errors; None if that would take the `needed` one."""
+    errors = []
+    while found := check(obj):
+        errors.append(found[0])
+        path = found[0].path
+        depth = 1 if path[0] != "spec" else 3 if path[1:2] == ("flotilla",) else 2
+        field = path[:depth]
         if field == needed[: len(field)] or field == ("metadata",):
-            return None, faults
+            return None, errors
         obj = _without(obj, field)
-    return obj, faults
+    return obj, errors
 
 
 def _without(obj: Object, path: FieldPath) -> Object:
@@ -254,7 +256,7 @@ def _check(resource: Resource) -> Check:
     elif resource == resources.REVISION:
         schema = _with_field(schema, ("spec", "dependencies"), list_of(DEPENDENCY))
         schema = _with_field(schema, ("spec", "overrides"), list_of(schema_of(resources.OVERRIDE_POLICY)))
-    return check_for(schema)
+    return compile_schema(schema, Mode.STORED)
 
 
 def _with_field(schema: Schema, path: tuple[str, ...], field: Schema) -> Schema:

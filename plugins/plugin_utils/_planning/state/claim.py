@@ -1,13 +1,13 @@
-"""Step one of a plan: which policy's terms hold for a template, and what its interpreter says of it."""
+"""Step one of a plan: which policy claims a template, and what its interpreter says of it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
 from ..._api.conditions import Condition
-from ..._api.kinds.bindings import PolicySpec
 from ..._api.kinds.placement import Placement
 from ..._api.kinds.policies import PolicyRef, PropagationPolicy
+from ..._api.kinds.policy_spec import PolicySpec
 from ..._api.objects import Object, dig, digest
 from ..._api.ownership import field_entries
 from ..._api.times import parse_time
@@ -19,12 +19,15 @@ from .snapshot import Snapshot, Workload
 class Claim:
     policy: PolicyRef | None
     policy_spec: PolicySpec
-    placement: Placement
     activated_for: str = ""
     hold: Condition | None = None
     """Why the workload must stay as it is, with its last rendering."""
     in_doubt: bool = False
     warnings: tuple[str, ...] = ()
+
+    @property
+    def placement(self) -> Placement:
+        return self.policy_spec.placement
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +67,7 @@ def _interpret(
     replicas = interpreter.replicas(template)
     dependencies = interpreter.dependencies(template) if policy_spec.propagate_deps else []
     revision = ""
-    if policy_spec.failover.get("application") or "rollout" in policy_spec.extensions:
+    if policy_spec.failover.application or policy_spec.rollout:
         revision = digest(interpreter.revise(interpretation.manifest, 1) if replicas else interpretation.manifest)
     return replace(
         interpretation,
@@ -99,14 +102,13 @@ def _claim(workload: Workload, template: Object, interpretation: Interpretation,
     ]:
         message = f"{policy.ref} waits for the override policies {', '.join(missing)}"
         return _as_before(workload, policy.ref, Condition("Claimed", False, "MissingOverrides", message))
-    policy_spec = PolicySpec.parse(policy.spec, policy.spec.get("flotilla"))
-    claim = Claim(policy.ref, policy_spec, policy.placement, warnings=policy.warnings + _idle_weights(policy, snapshot))
+    claim = Claim(policy.ref, policy.spec, warnings=policy.warnings + _idle_weights(policy, snapshot))
     return _lazily(claim, policy, workload, template, interpretation) if policy.lazy else claim
 
 
 def _idle_weights(policy: PropagationPolicy, snapshot: Snapshot) -> tuple[str, ...]:
     """Most likely a misspelt name, which spreads the workload over every cluster."""
-    weights, clusters = policy.placement.weights, snapshot.clusters.values()
+    weights, clusters = policy.spec.placement.weights, snapshot.clusters.values()
     if not weights or any(weight.target.matches(cluster) for weight in weights for cluster in clusters):
         return ()
     return (f"the staticWeightList of {policy.ref} matches no cluster, so all that fit get equal shares",)
@@ -123,14 +125,13 @@ def _awaits_restore(workload: Workload, snapshot: Snapshot) -> bool:
 def _as_before(workload: Workload, policy: PolicyRef | None, hold: Condition | None) -> Claim:
     binding = workload.binding
     policy_spec = binding.policy_spec if binding else PolicySpec()
-    placement = Placement.parse(policy_spec.placement, policy_spec.extensions)
-    return Claim(policy, policy_spec, placement, binding.activated_for if binding else "", hold)
+    return Claim(policy, policy_spec, binding.activated_for if binding else "", hold)
 
 
 def _lazily(
     claim: Claim, policy: PropagationPolicy, workload: Workload, template: Object, interpretation: Interpretation
 ) -> Claim:
-    """A lazy policy's terms take effect with the template's next change."""
+    """A lazy policy takes effect with the template's next change."""
     binding = workload.binding
     if binding and binding.activated_for:
         changed = binding.activated_for != interpretation.digest

@@ -9,7 +9,6 @@ from ..._api import names
 from ..._api.conditions import Condition
 from ..._api.kinds.bindings import Binding, BindingName
 from ..._api.kinds.placement import Placement
-from ..._api.kinds.rollouts import RolloutStrategy
 from ..._api.objects import Object, ObjectKey, dig, labels_of, reference_to
 from ..features.dependencies import dependencies_in_use, dependents_of, inherited_policy, requirers
 from ..features.failover.eviction import Failover
@@ -206,8 +205,8 @@ def _conditions(
         conditions.append(claim.hold)
     if interpretation.error:
         conditions.append(Condition("Interpreted", False, "InterpreterFailed", interpretation.error))
-    rollout = claim.policy_spec.extensions.get("rollout") if claim.policy else None
-    idle = idle_stages(RolloutStrategy.parse(rollout), snapshot) if rollout else ()
+    rollout = claim.policy_spec.rollout if claim.policy else None
+    idle = idle_stages(rollout, snapshot) if rollout else ()
     if warnings := (
         *claim.warnings,
         *interpretation.warnings,

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from ..._api import names
 from ..._api.editing import without_annotations
 from ..._api.kinds.bindings import Binding
-from ..._api.kinds.drift import DriftPolicy
 from ..._api.kinds.incarnation import Incarnation
 from ..._api.kinds.placement import Placement
 from ..._api.kinds.policies import OverridePolicy
@@ -205,7 +204,7 @@ class _Renderer:
             binding_uid=binding.uid,
             replicas=replicas,
             retain_replicas=cluster in self._bound.retaining,
-            drift=DriftPolicy.parse(binding.policy_spec.extensions.get("drift")),
+            drift=binding.policy_spec.drift,
             dependency=cluster not in binding.clusters,
             finished=Health(ended["health"]) if ended else None,
         )

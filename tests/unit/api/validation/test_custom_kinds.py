@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.custom_kinds import structural_errors
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.openapi import structural_errors
 from support.api import ref
 
 SPEC = {

@@ -153,9 +153,9 @@ def test_kinds_are_those_that_could_be_selected():
 
 def test_a_policy_from_a_file_gets_the_servers_defaults():
     plain = policy("a", BY_KIND)
-    assert (plain.priority, plain.conflict_resolution, plain.scheduler_name) == (0, "Abort", "default-scheduler")
+    assert (plain.priority, plain.spec.overwrite, plain.spec.scheduler) == (0, False, "default-scheduler")
     assert (plain.created, plain.warnings, str(plain.ref)) == (None, (), "PropagationPolicy shop/a")
-    assert policy("a", BY_KIND, association=True).propagate_deps
+    assert policy("a", BY_KIND, association=True).spec.propagate_deps
 
 
 def test_fields_without_effect_are_named():

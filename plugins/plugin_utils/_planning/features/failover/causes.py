@@ -1,4 +1,4 @@
-"""Whether, and from when, a workload should leave a cluster: for a taint there, or for its own ill health."""
+"""Whether, and from when, a workload should leave a cluster: for a taint there, or for being unhealthy there."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...._api import names
-from ...._api.kinds.bindings import PolicySpec
 from ...._api.kinds.clusters import Cluster, Taint
 from ...._api.kinds.placement import Placement
-from ...._api.objects import Object, dig
+from ...._api.kinds.policy_spec import FailoverPolicy, FailoverRule, PolicySpec, PurgeMode
 from ...._api.times import parse_time
 from ...clusters.readiness import looks_down
 from ...clusters.taints import ends_with_outage
@@ -21,9 +20,6 @@ TAINTED = "TaintUntolerated"
 DRAINED = "ClusterDrained"
 UNHEALTHY = "ApplicationFailure"
 
-_OLDER_SPELLINGS = {"Graciously": "Gracefully", "Immediately": "Directly"}
-_DEFAULT_TOLERATION = 300
-
 
 @dataclass(frozen=True, slots=True)
 class EvictionCause:
@@ -33,8 +29,7 @@ class EvictionCause:
     due: float
     confirmed: float
     """When it was last seen to hold; infinite where a person or a policy declared it."""
-    behaviour: Object
-    """The part of `spec.failover` that applies."""
+    rule: FailoverRule
 
     @property
     def noticed(self) -> float:
@@ -42,21 +37,11 @@ class EvictionCause:
         return self.due if self.confirmed == math.inf else min(self.confirmed, self.due + 1)
 
 
-def purge_mode(behaviour: Object) -> str:
-    mode: str = behaviour.get("purgeMode") or "Gracefully"
-    return _OLDER_SPELLINGS.get(mode, mode)
-
-
-def forbids_overlap(policy_spec: PolicySpec) -> bool:
-    """Whether an old copy must be gone before a new one starts."""
-    return any(purge_mode(behaviour or {}) == "Directly" for behaviour in policy_spec.failover.values())
-
-
 def taint_causes(
     cluster: Cluster, policy_spec: PolicySpec, placement: Placement, snapshot: Snapshot
 ) -> Iterator[EvictionCause]:
     timed = any(toleration.seconds is not None for toleration in placement.tolerations)
-    opted_in = timed or policy_spec.failover.get("cluster") is not None
+    opted_in = timed or policy_spec.failover.cluster is not None
     for taint in cluster.taints:
         drained = taint.key == names.DRAIN_TAINT
         if taint.effect != "NoExecute" or not (opted_in or drained):
@@ -70,23 +55,22 @@ def taint_causes(
                 message=f"{cluster.name} has the taint {taint}",
                 due=due,
                 confirmed=_last_seen_down(cluster) if is_outage else math.inf,
-                behaviour=_leaving_behaviour(policy_spec, drained=drained),
+                rule=_taint_rule(policy_spec.failover, drained=drained),
             )
 
 
-def _leaving_behaviour(policy_spec: PolicySpec, *, drained: bool) -> Object:
+def _taint_rule(failover: FailoverPolicy, *, drained: bool) -> FailoverRule:
     """Without `failover.cluster`, a drain is a move like any other: what must run once does not overlap."""
-    behaviour: Object | None = policy_spec.failover.get("cluster")
-    if behaviour is not None:
-        return behaviour
-    return {"purgeMode": "Directly"} if drained and forbids_overlap(policy_spec) else {}
+    return failover.cluster or (
+        FailoverRule(PurgeMode.DIRECTLY) if drained and failover.forbids_overlap else FailoverRule()
+    )
 
 
 def toleration_seconds(taint: Taint, placement: Placement) -> float:
     matching = [toleration for toleration in placement.tolerations if toleration.tolerates(taint)]
     limits = [max(toleration.seconds, 0) for toleration in matching if toleration.seconds is not None]
     if limits and taint.added is None:
-        return math.inf  # The hub half is about to stamp the taint with its time.
+        return math.inf  # The taint controller is about to stamp the taint with its time.
     return min(limits, default=math.inf if matching else 0)
 
 
@@ -95,16 +79,15 @@ def _last_seen_down(cluster: Cluster) -> float:
 
 
 def health_causes(cluster: Cluster, copy: MemberStatus, policy_spec: PolicySpec) -> Iterator[EvictionCause]:
-    behaviour = policy_spec.failover.get("application")
+    rule = policy_spec.failover.application
     since = parse_time(copy.report.health_since) if copy.report and copy.failing else None
-    if behaviour is None or since is None:
+    if rule is None or since is None:
         return
-    patience = dig(behaviour, "decisionConditions", "tolerationSeconds", default=_DEFAULT_TOLERATION)
     yield EvictionCause(
         cluster=cluster.name,
         reason=UNHEALTHY,
-        message=f"it is unhealthy on {cluster.name} for more than {patience} s",
-        due=since + patience,
+        message=f"it is unhealthy on {cluster.name} for more than {rule.toleration_seconds} s",
+        due=since + rule.toleration_seconds,
         confirmed=cluster.observations.synced or 0,
-        behaviour=behaviour,
+        rule=rule,
     )

@@ -1,4 +1,4 @@
-"""Moves a workload away from clusters in distress, and decides when the copies that it left may go.
+"""Evicts a workload from clusters that are tainted, or on which it stays unhealthy.
 
 An eviction needs all of: an expired timer, an observation made since then and in this run, a destination that is
 seen to be up, and a fleet that mostly is. Its destination is stored in the same write as the eviction itself.
@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from ...._api.conditions import Condition, find_condition
 from ...._api.kinds.bindings import Binding, Eviction
+from ...._api.kinds.policy_spec import PurgeMode
 from ...._api.times import format_time
 from ...clusters.readiness import looks_down
 from ...placement import Decision
@@ -20,8 +21,8 @@ from ...state.requeue import RequeueHints
 from ...state.snapshot import Snapshot, Workload
 from ..jobs import would_run_again
 from ..scheduling import Schedule, Scheduler, wants_rebalance
-from ..withdrawals import DEFAULT_GRACE_SECONDS, Withdrawals
-from .causes import DRAINED, UNHEALTHY, EvictionCause, health_causes, purge_mode, taint_causes
+from ..withdrawals import Withdrawals
+from .causes import DRAINED, UNHEALTHY, EvictionCause, health_causes, taint_causes
 from .failback import fail_back
 from .state_preservation import StateUnavailable, preserved_labels
 
@@ -69,7 +70,8 @@ class Failover:
             binding, schedule = self._scheduler.record(binding, self._scheduler.decide(binding, excluded))
         binding = self._settling(binding)
         schedule = replace(schedule, blocked=blocked, throttled=moved is not None and not may_evict)
-        return fail_back(binding, schedule, excluded, self._scheduler, self._waits, may_evict=may_evict)
+        returned, schedule = fail_back(binding, schedule, excluded, self._scheduler, self._waits, may_evict=may_evict)
+        return returned if returned.clusters == binding.clusters else self._settling(returned), schedule
 
     def _copy(self, cluster: str) -> MemberStatus:
         return status_as_given(cluster, self._workload, self._snapshot, self._interpretation.digest)
@@ -88,37 +90,33 @@ class Failover:
         if not placement.tolerations:
             return  # Placement itself passes over every tainted cluster.
         for name, cluster in self._snapshot.clusters.items():
-            eviction_causes = (
-                taint_causes(cluster, binding.policy_spec, placement, self._snapshot) if cluster.taints else ()
-            )
-            if name not in binding.clusters and any(
-                eviction_cause.due <= self._snapshot.now for eviction_cause in eviction_causes
-            ):
+            causes = taint_causes(cluster, binding.policy_spec, placement, self._snapshot) if cluster.taints else ()
+            if name not in binding.clusters and any(cause.due <= self._snapshot.now for cause in causes):
                 yield name, "the toleration of its taint has run out"
 
     def _attempts(self, binding: Binding) -> Iterator[dict[str, EvictionCause]]:
         """All that is due, by cluster; then the drains alone, which a failover that is blocked must not hold up."""
-        latest_first = sorted(self._causes(binding), key=lambda eviction_cause: eviction_cause.due, reverse=True)
+        latest_first = sorted(self._causes(binding), key=lambda cause: cause.due, reverse=True)
         ripe = list(filter(self._is_due, latest_first))
-        due = {eviction_cause.cluster: eviction_cause for eviction_cause in ripe}
-        drains = {eviction_cause.cluster: eviction_cause for eviction_cause in ripe if eviction_cause.reason == DRAINED}
+        due = {cause.cluster: cause for cause in ripe}
+        drains = {cause.cluster: cause for cause in ripe if cause.reason == DRAINED}
         if due:
             yield due
         if drains and drains != due:
             yield drains
 
-    def _is_due(self, eviction_cause: EvictionCause) -> bool:
+    def _is_due(self, cause: EvictionCause) -> bool:
         waits = self._waits
-        if not waits.has_passed(eviction_cause.due):
+        if not waits.has_passed(cause.due):
             return False
-        if eviction_cause.reason == UNHEALTHY:
-            return waits.are_synced([eviction_cause.cluster], eviction_cause.due)
-        return waits.is_fresh(eviction_cause.cluster, eviction_cause.confirmed, eviction_cause.due)
+        if cause.reason == UNHEALTHY:
+            return waits.are_synced([cause.cluster], cause.due)
+        return waits.is_fresh(cause.cluster, cause.confirmed, cause.due)
 
     def _causes(self, binding: Binding) -> Iterator[EvictionCause]:
         for name in binding.clusters:
             cluster = self._snapshot.clusters.get(name)
-            if cluster is None or not (cluster.taints or binding.policy_spec.failover):
+            if cluster is None or not (cluster.taints or binding.policy_spec.failover.application):
                 continue
             copy = self._copy(name)
             if copy.finished or name in binding.finished:
@@ -132,23 +130,17 @@ class Failover:
         self, binding: Binding, due: dict[str, EvictionCause], excluded: Mapping[str, str]
     ) -> tuple[Binding, Schedule] | None:
         """None while a destination, or half of the fleet, has yet to be seen up."""
-        latest = max(eviction_cause.due for eviction_cause in due.values())
-        noticed = max(eviction_cause.noticed for eviction_cause in due.values())
-        calm = all(eviction_cause.reason == DRAINED for eviction_cause in due.values()) or self._is_fleet_seen_up(
-            noticed
-        )
-        avoid = {**excluded, **{name: eviction_cause.message for name, eviction_cause in due.items()}}
+        latest = max(cause.due for cause in due.values())
+        noticed = max(cause.noticed for cause in due.values())
+        calm = all(cause.reason == DRAINED for cause in due.values()) or self._is_fleet_seen_up(noticed)
+        avoid = {**excluded, **{name: cause.message for name, cause in due.items()}}
         decision = self._scheduler.decide(binding, avoid)
         receivers = self._receivers(binding, decision, due)
         if not (self._waits.are_seen(receivers, latest) and calm):
             return None
         labels = self._state_of(due)
         placed, schedule = self._scheduler.record(binding, decision)
-        failures = {
-            name: self._interpretation.revision
-            for name, eviction_cause in due.items()
-            if eviction_cause.reason == UNHEALTHY
-        }
+        failures = {name: self._interpretation.revision for name, cause in due.items() if cause.reason == UNHEALTHY}
         newcomers = placed.clusters.keys() - binding.clusters.keys() if labels else ()
         evicted = replace(
             placed,
@@ -177,16 +169,16 @@ class Failover:
         if decision.clusters is None:
             raise _Blocked("NoDestination", f"{causes}, but it has nowhere to go: {decision.message}")
         receivers = [name for name, count in decision.clusters.items() if count > binding.clusters.get(name, -1)]
-        only_drained = all(eviction_cause.reason == DRAINED for eviction_cause in due.values())
+        only_drained = all(cause.reason == DRAINED for cause in due.values())
         if not receivers and not only_drained:
             raise _Blocked("NoDestination", f"{causes}, but no other cluster would take its place")
         if not receivers and not any(map(self._is_up, decision.clusters)):
             raise _Blocked("NoDestination", f"{causes}, but every other cluster that runs it looks down")
-        sick = any(eviction_cause.reason == UNHEALTHY for eviction_cause in due.values())
+        unhealthy = any(cause.reason == UNHEALTHY for cause in due.values())
         for name in receivers:
             if not self._is_up(name):
                 raise _Blocked("NoDestination", f"{causes}, but {name}, where it would go, looks down")
-            if sick and name in binding.clusters and not self._copy(name).healthy:
+            if unhealthy and name in binding.clusters and not self._copy(name).healthy:
                 raise _Blocked("NoDestination", f"{causes}, but it is not healthy on {name} either")
             if self._copy(name).finished:
                 raise _Blocked("NoDestination", f"{causes}, but it has finished on {name}, which can take no more")
@@ -205,24 +197,22 @@ class Failover:
         for name in sorted(due):
             report = self._copy(name).last_report
             try:
-                labels |= preserved_labels(due[name].behaviour, report.status if report else None)
+                labels |= preserved_labels(due[name].rule, report.status if report else None)
             except StateUnavailable as error:
                 raise _Blocked("StateUnavailable", f"{due[name].message}, but {error}") from error
         return labels
 
-    def _task(self, eviction_cause: EvictionCause, binding: Binding) -> Eviction:
-        mode = purge_mode(eviction_cause.behaviour)
+    def _task(self, cause: EvictionCause, binding: Binding) -> Eviction:
+        mode = cause.rule.purge_mode
         return Eviction(
-            cluster=eviction_cause.cluster,
+            cluster=cause.cluster,
             purge_mode=mode,
-            reason=eviction_cause.reason,
-            message=eviction_cause.message,
+            reason=cause.reason,
+            message=cause.message,
             started=format_time(self._snapshot.now),
-            replicas=None if binding.replicas is None else binding.clusters[eviction_cause.cluster],
-            grace=eviction_cause.behaviour.get("gracePeriodSeconds", DEFAULT_GRACE_SECONDS)
-            if mode == "Gracefully"
-            else None,
-            suppressed=True if mode == "Never" else None,
+            replicas=None if binding.replicas is None else binding.clusters[cause.cluster],
+            grace=cause.rule.grace_seconds if mode is PurgeMode.GRACEFULLY else None,
+            suppressed=True if mode is PurgeMode.NEVER else None,
         )
 
     def _settling(self, binding: Binding) -> Binding:

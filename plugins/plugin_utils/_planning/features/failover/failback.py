@@ -1,7 +1,7 @@
 """Brings a workload back to the clusters that its placement prefers, once they have been fit for long enough.
 
 Nothing is given up before the returning copies are healthy: a cluster that is left gets an eviction task, and one
-that only shrinks keeps its replicas as a surplus.
+that only shrinks keeps its replicas as a surplus, as after any move.
 """
 
 from __future__ import annotations
@@ -10,15 +10,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ...._api.kinds.bindings import Binding, Eviction
+from ...._api.kinds.policy_spec import PurgeMode
 from ...._api.kinds.rollouts import Phase
 from ...._api.times import format_micro_time, format_time, parse_time
 from ...clusters.readiness import looks_down
 from ...placement import Decision
 from ...state.requeue import RequeueHints
 from ..scheduling import Schedule, Scheduler
-from .causes import forbids_overlap
-
-_DEFAULT_DELAY = 300
 
 
 def fail_back(
@@ -30,7 +28,7 @@ def fail_back(
     *,
     may_evict: bool,
 ) -> tuple[Binding, Schedule]:
-    settings = binding.policy_spec.extensions.get("failback")
+    settings = binding.policy_spec.failback
     if settings is None:
         forgets = binding.displaced_from or binding.failback_since
         return replace(binding, displaced_from=(), failback_since="") if forgets else binding, schedule
@@ -47,7 +45,7 @@ def fail_back(
     fit_since = max(
         parse_time(binding.failback_since) or 0, *(snapshot.clusters[name].ready_since for name in returning)
     )
-    due = fit_since + settings.get("afterSeconds", _DEFAULT_DELAY)
+    due = fit_since + settings.after_seconds
     if not (waits.has_passed(due) and waits.are_seen(returning, due)):
         return binding, replace(schedule, watches_fleet=True)
     if not may_evict:
@@ -74,13 +72,12 @@ def _returning(binding: Binding, ideal: Decision, scheduler: Scheduler) -> list[
 
 def _move(binding: Binding, ideal: Decision, scheduler: Scheduler) -> tuple[Binding, Schedule]:
     moved, schedule = scheduler.record(binding, ideal)
-    graceful = not forbids_overlap(binding.policy_spec)
-    shrunk = {name: count for name, count in binding.clusters.items() if moved.clusters.get(name, count) < count}
+    shrunk = (name for name, count in binding.clusters.items() if moved.clusters.get(name, count) < count)
     left = sorted(binding.clusters.keys() - moved.clusters.keys())
     tasks = [
         Eviction(
             cluster=name,
-            purge_mode="Gracefully" if graceful else "Directly",
+            purge_mode=PurgeMode.DIRECTLY if binding.policy_spec.failover.forbids_overlap else PurgeMode.GRACEFULLY,
             reason="Failback",
             message=f"it returns to {', '.join(sorted(moved.clusters))}",
             started=format_time(scheduler.snapshot.now),
@@ -91,7 +88,6 @@ def _move(binding: Binding, ideal: Decision, scheduler: Scheduler) -> tuple[Bind
     returned = replace(
         moved,
         evictions=(*binding.evictions, *tasks),
-        surplus=shrunk if graceful else {},
         displaced_from=tuple(name for name in binding.displaced_from if name not in moved.clusters),
         failback_since="",
     )

@@ -7,7 +7,8 @@ import re
 from typing import Any
 
 from ...._api.errors import FlotillaError
-from ...._api.objects import Object, canonical, dig
+from ...._api.kinds.policy_spec import FailoverRule
+from ...._api.objects import Object, canonical
 
 with contextlib.suppress(ImportError):
     import jsonpath
@@ -21,13 +22,13 @@ class StateUnavailable(FlotillaError):
     pass
 
 
-def preserved_labels(behaviour: Object, status: Object | None) -> dict[str, str]:
+def preserved_labels(rule: FailoverRule, status: Object | None) -> dict[str, str]:
     labels = {}
-    for rule in dig(behaviour, "statePreservation", "rules", default=()):
-        value = _EXPRESSION.sub(lambda found: _evaluate(found[1], status), rule["jsonPath"])
+    for label, path in rule.preserved_state:
+        value = _EXPRESSION.sub(lambda found: _evaluate(found[1], status), path)
         if not _LABEL_VALUE.fullmatch(value):
-            raise StateUnavailable(f"the state at {rule['jsonPath']} is not a valid label value")
-        labels[rule["aliasLabelName"]] = value
+            raise StateUnavailable(f"the state at {path} is not a valid label value")
+        labels[label] = value
     return labels
 
 

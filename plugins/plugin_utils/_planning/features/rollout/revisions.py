@@ -34,10 +34,9 @@ def stage(
     snapshot: Snapshot,
     waits: RequeueHints,
 ) -> tuple[Binding, RolloutState]:
-    rollout = binding.policy_spec.extensions.get("rollout")
-    if rollout is None:
+    strategy = binding.policy_spec.rollout
+    if strategy is None:
         return replace(binding, progress=None) if binding.progress else binding, RolloutState()
-    strategy = RolloutStrategy.parse(rollout)
     present = _present_revision(template, interpretation, snapshot)
     known = {present.digest: present, **workload.revisions}
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.policy_spec import FailoverRule
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.names import DRAIN_TAINT
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.features.failover.state_preservation import (
     StateUnavailable,
@@ -271,7 +272,7 @@ STATUS = {"id": "j1", "count": 3, "on": True, "a.b/c": "x", "url": "s3://b", "al
 
 def label(path):
     rules = [{"aliasLabelName": "state", "jsonPath": path}]
-    return preserved_labels({"statePreservation": {"rules": rules}}, STATUS)["state"]
+    return preserved_labels(FailoverRule.parse({"statePreservation": {"rules": rules}}), STATUS)["state"]
 
 
 @pytest.mark.parametrize(

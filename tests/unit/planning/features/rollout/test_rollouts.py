@@ -8,7 +8,6 @@ from dataclasses import replace
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.bindings import Binding
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.rollouts import RolloutStrategy
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.validation.own_kinds import validate
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.features.rollout.commands import (
     Command,
@@ -48,7 +47,7 @@ class Release(Tabletop):
 
     def command(self, operation, **arguments):
         binding = Binding.parse(self.binding)
-        strategy = RolloutStrategy.parse(binding.policy_spec.extensions["rollout"])
+        strategy = binding.policy_spec.rollout
         controls = apply_command(
             binding.controls, Command(operation, **arguments), binding.progress, strategy, str(self.now)
         )
