@@ -116,4 +116,4 @@ class Tabletop:
         for work in writes.works:
             self.works[work.cluster] = replace(work, stored={})
         for name, decision in writes.withdrawals.items():
-            self.works[name] = replace(self.works[name], withdrawal=decision.order, successors=decision.successors)
+            self.works[name] = decision.recorded_in(self.works[name])

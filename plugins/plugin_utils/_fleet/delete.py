@@ -74,4 +74,5 @@ async def _contents(connection: MemberConnection, container: Object, hub_id: str
     lists = await asyncio.gather(
         *(connection.client.list(each, scope.namespace, metadata_only=True) for each in inside)
     )
-    return live_contents(scope, (obj for listed in lists for obj in listed), hub_id)
+    cluster_wide = {each.group_kind for each in catalog.resources if not each.namespaced}
+    return live_contents(scope, (obj for listed in lists for obj in listed), hub_id, cluster_wide)

@@ -103,6 +103,7 @@ WORK_STATE = engine_state(
     dependency=boolean(),
     withdrawal=string(),
     successors=strings(),
+    evicted=boolean(),
 )
 
 REPORT_STATE = engine_state(

@@ -118,7 +118,7 @@ class Binding:
     """Replicas that were added at this time, and that a member's measured capacity may not count yet."""
     dependencies: tuple[Object, ...] = ()
     known_as: str = ""
-    """Its UID when it last met its template. Kept only with dependencies, which it can remove even without Works."""
+    """Its UID when it last met its template. Kept only with dependencies or a finished run, which can outlast Works."""
     scales: Object | None = None
     """For an autoscaler, a reference to its target."""
     activated_for: str = ""

@@ -130,6 +130,8 @@ class Work:
     withdrawal: Withdrawal | None = None
     successors: tuple[str, ...] = ()
     """The members that had taken over when the withdrawal was ordered. It waits while one of them is down."""
+    evicted: bool = False
+    """It was left in a graceful eviction, so its withdrawal also waits while no successor is healthy."""
     finished: Health | None = None
     """How its run ended. It is an annotation, which outlives the status and does not outdate it."""
 
@@ -156,6 +158,7 @@ class Work:
             dependency=bool(ours.get("dependency")),
             withdrawal=Withdrawal(ours["withdrawal"]) if ours.get("withdrawal") in _WITHDRAWALS else None,
             successors=tuple(ours.get("successors") or ()),
+            evicted=bool(ours.get("evicted")),
             finished=_HEALTHS.get(annotations_of(obj).get(names.FINISHED_ANNOTATION, "")),
             stored=obj,
         )
@@ -172,6 +175,7 @@ class Work:
             "dependency": self.dependency or None,
             "withdrawal": self.withdrawal.value if self.withdrawal else None,
             "successors": list(self.successors),
+            "evicted": self.evicted or None,
         }
         spec = {
             "workload": {"manifests": list(self.manifests)},
@@ -215,6 +219,11 @@ class Work:
     @property
     def applied(self) -> bool:
         return self.outcome is not None and condition_holds(self.stored, APPLIED)
+
+    @property
+    def last_health(self) -> Health:
+        """As it was reported, of whichever version and however long ago."""
+        return report.health if (report := self.report) else Health.UNKNOWN
 
     @property
     def is_refused(self) -> bool:

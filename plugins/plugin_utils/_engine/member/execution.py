@@ -9,8 +9,8 @@ from ..._api import names
 from ..._api.errors import FlotillaError, InvalidInput
 from ..._api.kind_order import CONTAINER_KINDS
 from ..._api.kinds.clusters import is_pulled
-from ..._api.kinds.works import DELETING, REMOVAL_HELD, Report, Withdrawal, Work
-from ..._api.objects import Object, ObjectKey, is_terminating
+from ..._api.kinds.works import DELETING, REMOVAL_HELD, Health, Report, Withdrawal, Work
+from ..._api.objects import Object, ObjectKey, dig, is_terminating
 from ..._api.ownership import Mark
 from ..._api.resources import CLUSTER, NAMESPACE, WORK
 from ..._fleet.delete import DeletionPending, RemovalHeld, remove_copy
@@ -21,6 +21,7 @@ from ..._planning.clusters.readiness import looks_down
 from ..._planning.member.inventory import in_order, inventory, inventory_annotation, listed_keys
 from ..._planning.member.work_status import ApplyFailure, work_status
 from ..._planning.removal.gate import RemovalRequest, Successor
+from ..._planning.state.admission import admit_work
 from ..._planning.state.requeue import RequeueHints
 from ..._runtime.leader_election import LeaderElector
 from ..._runtime.writer import CachingWriter, finalizers_with
@@ -127,10 +128,12 @@ class WorkReconciler:
 
     async def _remove(self, work: Work, keys: Iterable[ObjectKey], order: Withdrawal) -> None:
         mark = Mark(self._context.hub_id, work.name)
-        successors = list(map(self._successor, work.successors))
+        successors = [self._successor(work, name) for name in work.successors]
         lingering: list[RemovalHeld | DeletionPending] = []
         for key in sorted(keys, key=lambda key: (key.group_kind in CONTAINER_KINDS, key)):
             request = RemovalRequest.ordered(key, order, successors)
+            if work.evicted and successors:
+                request = request.after_eviction(unhealthy=work.last_health is Health.UNHEALTHY)
             if order is not Withdrawal.KEEP:
                 request = replace(request, hold=self._context.settings.hold_on_deletion(work.cluster, key))
             try:
@@ -140,17 +143,30 @@ class WorkReconciler:
         if lingering:
             raise type(lingering[0])("; ".join(map(str, lingering)))
 
-    def _successor(self, name: str) -> Successor:
-        """An order may be days old. An agent sees no other member, and relies on the hub to take it back."""
+    def _successor(self, work: Work, name: str) -> Successor:
+        """An order may be days old, so each member that it names is looked at again."""
         context, snapshot = self._context, self._context.snapshot()
-        known = snapshot.clusters.get(name)
-        reachable = known is None or (known.ready and not looks_down(known))
-        chosen = context.settings.clusters
-        is_served = (chosen is None or name in chosen) and not is_pulled(context.hub_cache[CLUSTER].get("", name))
-        if known and reachable and is_served and not RequeueHints(snapshot).are_seen([name]):
+        if context.settings.agent_for:
+            return Successor(name, share=1)  # An agent sees no other member, and relies on the hub to take it back.
+        stored = self._works.get(names.execution_namespace(name), work.name)
+        theirs = admit_work(stored).record if stored else None
+        if not snapshot.is_ready(name) or looks_down(snapshot.clusters[name]):
+            return Successor(name, share=1, reachable=False)
+        if theirs is None or theirs.withdrawal:
+            return Successor(name, share=1, shortfall="it has no Work there")
+        waits = RequeueHints(snapshot, {name: theirs})
+        seen = waits.are_synced([name])
+        if waits.probes and self._is_probed(name):
             context.request_probe(name)
             raise AwaitingProbe
-        return Successor(name, share=1, reachable=reachable)
+        shortfall = "" if theirs.applied else dig(theirs.outcome, "message", default="")
+        return Successor(name, share=1, seen=seen, shortfall=shortfall, healthy=theirs.last_health is Health.HEALTHY)
+
+    def _is_probed(self, member: str) -> bool:
+        """By this engine, or by a reconciler that is alive."""
+        hub_cache, chosen = self._context.hub_cache, self._context.settings.clusters
+        is_ours = (chosen is None or member in chosen) and not is_pulled(hub_cache[CLUSTER].get("", member))
+        return is_ours or bool(hub_cache.lease_observer.holder(names.member_lease(member)))
 
     async def _write_status(self, work: Work, reports: Sequence[Report], failures: Sequence[ApplyFailure]) -> None:
         status = work_status(work, reports, failures, self._context.settings.clock())

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from ..._api.conditions import Condition
 from ..._api.kinds.bindings import Binding
-from ..._api.kinds.works import Health
+from ..._api.kinds.works import Health, Work
 from ..._api.objects import GroupKind, Object, dig
 from ..._api.patches import sparse
 from ..._api.resources import JOB
 from ..._interpreters.builtin import builtin_interpreter
+from ..clusters.readiness import looks_down
 from ..placement import split
 from ..state.incarnations import incarnation_of, runs_to_completion
-from ..state.snapshot import Workload
+from ..state.requeue import RequeueHints
+from ..state.snapshot import Snapshot, Workload
+
+# Stands for the member of a run of which only the template's status is left.
+_SOMEWHERE = "*"
 
 
 def finished_runs(workload: Workload) -> dict[str, Object]:
@@ -37,7 +42,30 @@ def with_forgotten_run(binding: Binding, workload: Workload) -> Binding:
     if workload.binding or workload.works or not (interpreter and interpreter.finished(template.get("status"))):
         return binding
     health = Health.HEALTHY if interpreter.healthy(template) else Health.UNHEALTHY
-    return replace(binding, finished={cluster: {"health": health.value} for cluster in binding.clusters})
+    return replace(binding, finished={name: {"health": health.value} for name in binding.clusters or [_SOMEWHERE]})
+
+
+def with_late_finish(binding: Binding, workload: Workload) -> Binding:
+    """A run that ends on a member that it was leaving stays there, unless a successor has started too."""
+    works = workload.works
+    left = {name: work.replicas or 0 for name, work in works.items() if name not in binding.clusters}
+    if binding.finished.keys().isdisjoint(left) or any(works[name].withdrawal for name in left):
+        return binding
+    started = {name: count for name, count in binding.clusters.items() if name in works and _has_started(works[name])}
+    return binding if started.keys() == binding.clusters.keys() else replace(binding, clusters=started | left)
+
+
+def _has_started(work: Work) -> bool:
+    return work.applied or (work.report is not None and bool(work.report.applied_digest))
+
+
+def unseen_runs(workload: Workload, binding: Binding, snapshot: Snapshot, waits: RequeueHints) -> list[str]:
+    """The members that are up, and on which it may have finished since the hub last heard of it."""
+    if not runs_to_completion(workload.key.group_kind):
+        return []
+    running = (name for name, work in workload.works.items() if name not in binding.finished and not work.withdrawal)
+    up = (name for name in running if snapshot.is_ready(name) and not looks_down(snapshot.clusters[name]))
+    return sorted(name for name in up if not waits.are_synced([name]))
 
 
 def would_run_again(binding: Binding, clusters: Mapping[str, int] | None) -> bool:
@@ -50,8 +78,16 @@ def would_run_again(binding: Binding, clusters: Mapping[str, int] | None) -> boo
 
 
 def finished_condition(binding: Binding) -> Condition:
-    message = f"it has finished on {', '.join(sorted(binding.finished))}, and so is not placed again"
-    return Condition("Scheduled", True, "Finished", message)
+    where = ", ".join(sorted(binding.finished.keys() - {_SOMEWHERE}))
+    return Condition("Scheduled", True, "Finished", f"it has finished on {where or 'a member'} and stays there")
+
+
+def lost_part_condition(clusters: Iterable[str]) -> Condition:
+    message = (
+        f"its part on {', '.join(sorted(clusters))} had not finished when that member left, and no other can take it. "
+        "Let its policy choose another member that has no part of it, or delete it and make it again"
+    )
+    return Condition("Scheduled", False, "NoClusterFit", message)
 
 
 def is_indivisible(template: Object | None) -> bool:
@@ -79,6 +115,10 @@ def completions_by_cluster(workload: Workload, binding: Binding, manifest: Objec
     given = {work.cluster: dig(work.manifests[0], "spec", "completions", default=0) for work in works}
     if given.keys() == binding.clusters.keys() and (sum(given.values()) == total or _has_lost_a_part(binding)):
         return given
+    # Once a part has finished, only what has moved is divided anew.
+    newcomers = {name: count for name, count in binding.clusters.items() if name not in given and count}
+    if binding.finished and newcomers and (rest := total - sum(given.values())) > 0:
+        return {**dict.fromkeys(binding.clusters, 0), **given, **split(rest, newcomers, workload.key)}
     return {**dict.fromkeys(binding.clusters, 0), **split(total, binding.clusters, workload.key)}
 
 

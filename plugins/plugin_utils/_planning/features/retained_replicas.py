@@ -35,10 +35,12 @@ def retaining_clusters(
 
 
 def taking_over(workload: Workload, binding: Binding) -> frozenset[str]:
-    """The clusters that have yet to apply a count from the hub, as when an eviction has added to their share."""
+    """The clusters that have yet to apply a count from the hub, as when a move has added to their share."""
+
+    is_moving = bool(binding.evictions or workload.works.keys() - binding.clusters.keys())
 
     def is_owed(cluster: str, work: Work) -> bool:
-        raised = bool(binding.evictions) and binding.clusters[cluster] > (work.replicas or 0)
+        raised = is_moving and binding.clusters[cluster] > (work.replicas or 0)
         return raised or not (work.retain_replicas or work.applied)
 
     return frozenset(name for name, work in workload.works.items() if name in binding.clusters and is_owed(name, work))

@@ -13,7 +13,7 @@ from ..._api.times import format_micro_time, format_time
 from ..placement import Decision, PlacementRequest, place
 from ..state.binding_index import BindingIndex
 from ..state.snapshot import Snapshot, Workload
-from .jobs import finished_condition, is_indivisible, would_run_again
+from .jobs import finished_condition, is_indivisible, lost_part_condition, would_run_again
 
 SCHEDULED = "Scheduled"
 
@@ -82,16 +82,19 @@ class Scheduler:
 
     def record(self, binding: Binding, decision: Decision) -> tuple[Binding, Schedule]:
         if would_run_again(binding, decision.clusters):
-            return self._staying(binding), Schedule(finished_condition(binding))
+            staying = self._staying(binding)
+            # A part that is lost stays in the binding, or the others would seem to be the whole Job.
+            if lost := binding.clusters.keys() - staying.clusters.keys() - binding.finished.keys():
+                return binding, Schedule(lost_part_condition(lost))
+            return staying, Schedule(finished_condition(binding))
         if decision.clusters is None:
             failure = Condition(SCHEDULED, False, "NoClusterFit", decision.message)
             return self._staying(binding), Schedule(failure, decision.reasons)
+        moves = self._moves(binding, decision.clusters)
         placed = replace(
             self._reserving(binding, decision.clusters),
             clusters=decision.clusters,
-            moved_at=format_micro_time(self.snapshot.now)
-            if self._moves(binding, decision.clusters)
-            else binding.moved_at,
+            moved_at=format_micro_time(self.snapshot.now) if moves else binding.moved_at,
             placed_for=binding.policy_spec.placement_digest,
             affinity_name=decision.affinity_name,
             rebalanced_at=binding.rebalance_request,

@@ -15,6 +15,9 @@ from ..removal.gate import Contents, RemovalCause, RemovalDecision, RemovalReque
 from ..state.member_status import status_as_given
 from ..state.requeue import RequeueHints
 from ..state.snapshot import Snapshot, Workload
+from .jobs import unseen_runs
+
+_UNWRITTEN = "its Work is not written yet"
 
 
 class Withdrawals:
@@ -54,7 +57,8 @@ class Withdrawals:
         """Whether the clusters that keep a surplus may drop to their shares."""
         if not binding.surplus:
             return RemovalDecision(Withdrawal.KEEP)
-        request = self._move(binding, {}, directly=binding.policy_spec.failover.forbids_overlap)
+        unsent = {name: _UNWRITTEN for name in binding.clusters if not self._has_share(name, binding)}
+        request = self._move(binding, unsent, directly=binding.policy_spec.failover.forbids_overlap)
         fails_back = binding.policy_spec.failback is not None and not request.directly
         return decide_removal(replace(request, needs_health=fails_back))
 
@@ -72,7 +76,7 @@ class Withdrawals:
         if work.withdrawal is None or self._snapshot.is_leaving(work.cluster):
             return decide_removal(request)
         if request.cause is RemovalCause.MOVED and dig(work.outcome, "reason") == DELETING:
-            return RemovalDecision(work.withdrawal, successors=work.successors)
+            return RemovalDecision(work.withdrawal, successors=work.successors, evicted=work.evicted)
         # An order stands unless a successor has failed since, or it would now take something along.
         successors = [self._as_last_known(each) for each in request.successors]
         directly = work.withdrawal is Withdrawal.PURGE
@@ -81,37 +85,55 @@ class Withdrawals:
 
     def _as_last_known(self, successor: Successor) -> Successor:
         work = self._workload.works.get(successor.cluster)
-        is_updating = work is not None and work.outcome is None and work.report is not None
-        return replace(successor, seen=True, shortfall="" if is_updating else successor.shortfall)
+        if work and work.outcome is None and work.report:  # It is being updated.
+            successor = replace(successor, shortfall="", healthy=work.last_health is Health.HEALTHY)
+        return replace(successor, seen=True)
 
     def _request(self, work: Work, binding: Binding, obstacles: Mapping[str, str]) -> RemovalRequest:
         key, policy_spec, cluster = self._workload.key, binding.policy_spec, work.cluster
-        if self._snapshot.is_leaving(cluster) and not self._snapshot.clusters[cluster].removes_workloads:
-            return RemovalRequest(key, RemovalCause.MEMBER_REMOVED, preserve=True)
+        is_leaving = self._snapshot.is_leaving(cluster)
+        # With its Work would go the only word that a run has ended there.
+        is_unseen = is_leaving and cluster in unseen_runs(self._workload, binding, self._snapshot, self._waits)
+        unseen = "a reconciler has seen whether it has finished" if is_unseen else ""
+        if is_leaving and not self._snapshot.clusters[cluster].removes_workloads:
+            return RemovalRequest(key, RemovalCause.MEMBER_REMOVED, preserve=True, hold=unseen)
         if binding.template_deleted:
             contents = self._workload.contents.get(cluster, Contents())
             return RemovalRequest(key, RemovalCause.DELETED, preserve=policy_spec.preserve, contents=contents)
-        directly = self._goes_first(cluster, binding)
-        if self._snapshot.is_leaving(cluster):
-            return RemovalRequest(key, RemovalCause.MEMBER_REMOVED, preserve=policy_spec.preserve, directly=directly)
+        directly = self._goes_first(work, binding)
+        if is_leaving:
+            return RemovalRequest(
+                key, RemovalCause.MEMBER_REMOVED, preserve=policy_spec.preserve, directly=directly, hold=unseen
+            )
         task = next((task for task in binding.evictions if task.cluster == cluster), None)
         if task and task.is_graceful:
             request = self._eviction(task, binding)
         elif binding.clusters or binding.claim:
             request = self._move(binding, obstacles, directly=directly)
+            if self._was_evicted(work):
+                request = request.after_eviction(unhealthy=work.last_health is Health.UNHEALTHY)
         else:
             request = RemovalRequest(key, RemovalCause.UNNEEDED, preserve=policy_spec.preserve, directly=directly)
         return replace(request, hold=request.hold or _hold(work, binding))
 
-    def _goes_first(self, cluster: str, binding: Binding) -> bool:
+    def _goes_first(self, work: Work, binding: Binding) -> bool:
         """After a graceful eviction the successor runs already, and must not wait for a dead member to grow."""
-        tasks = self._workload.binding.evictions if self._workload.binding else ()
-        overlapped = any(task.cluster == cluster and task.is_graceful for task in tasks)
+        overlapped = work.evicted or self._graceful_task(work) is not None
         return (
             binding.policy_spec.failover.forbids_overlap
             and not overlapped
             and not (binding.claim is None and binding.policy_spec.preserve)
         )
+
+    def _was_evicted(self, work: Work) -> bool:
+        """As against being let go by a person, under `purgeMode: Never`."""
+        task = self._graceful_task(work)
+        return work.evicted or (task is not None and task.suppressed is None)
+
+    def _graceful_task(self, work: Work) -> Eviction | None:
+        """In the stored binding, which still has a task that this plan ends."""
+        tasks = self._workload.binding.evictions if self._workload.binding else ()
+        return next((task for task in tasks if task.cluster == work.cluster and task.is_graceful), None)
 
     def _move(self, binding: Binding, obstacles: Mapping[str, str], *, directly: bool) -> RemovalRequest:
         return RemovalRequest(
@@ -144,10 +166,8 @@ class Withdrawals:
 
     def _successor(self, cluster: str, binding: Binding, obstacle: str) -> Successor:
         copy = status_as_given(cluster, self._workload, self._snapshot, self._template_digest)
-        work, share = self._workload.works.get(cluster), binding.share_of(cluster)
         reachable = copy.reachable and not looks_down(self._snapshot.clusters[cluster])
-        has_share = work is not None and (work.replicas or 0) == share
-        shortfall = copy.message or ("" if has_share else obstacle or "its Work is not written yet")
+        shortfall = copy.message or ("" if self._has_share(cluster, binding) else obstacle or _UNWRITTEN)
         # A look that comes before the member has its share would be wasted.
         is_worth_a_look = reachable and (not shortfall or binding.policy_spec.failover.forbids_overlap)
         return Successor(
@@ -159,6 +179,10 @@ class Withdrawals:
             shortfall=shortfall,
             healthy=reachable and not shortfall and copy.healthy,
         )
+
+    def _has_share(self, cluster: str, binding: Binding) -> bool:
+        work = self._workload.works.get(cluster)
+        return work is not None and (work.replicas or 0) == binding.share_of(cluster)
 
     def _is_seen(self, cluster: str, binding: Binding) -> bool:
         is_up = not looks_down(self._snapshot.clusters[cluster])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
 from ..._api.kind_order import CONTAINER_KINDS
@@ -62,12 +62,16 @@ def _coming_order(work: Work, binding: Binding | None) -> Withdrawal | None:
     return Withdrawal.KEEP if binding.policy_spec.preserve else Withdrawal.DELETE
 
 
-def live_contents(scope: ContainerScope, objects: Iterable[Object], hub_id: str) -> Contents:
-    """From what the member lists in `scope`."""
+def live_contents(
+    scope: ContainerScope, objects: Iterable[Object], hub_id: str, cluster_wide: Container[GroupKind]
+) -> Contents:
+    """From what the member lists in `scope`. `cluster_wide` are its kinds that have no namespace."""
     managed, unmanaged = [], []
     for obj in objects:
-        # In a namespace, what has an owner goes or stays with that.
-        is_incidental = scope.namespace and (dig(obj, "metadata", "ownerReferences") or exclusion_reason(obj))
+        # What has its owners in the namespace goes or stays with those.
+        owners = [GroupKind.of(owner) for owner in dig(obj, "metadata", "ownerReferences", default=())]
+        is_owned = bool(owners) and not any(kind in cluster_wide for kind in owners)
+        is_incidental = scope.namespace and (is_owned or exclusion_reason(obj))
         mark = Mark.named_in(obj)
         if is_terminating(obj) or is_incidental:
             continue

@@ -7,11 +7,11 @@ Callers gather evidence, and decide nothing themselves.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from ..._api.kind_order import CONTAINER_KINDS
-from ..._api.kinds.works import Withdrawal
+from ..._api.kinds.works import Withdrawal, Work
 from ..._api.objects import GroupKind, ObjectKey
 
 # These hold data or other objects, so only an explicit deletion removes them.
@@ -92,6 +92,10 @@ class RemovalRequest:
             directly=order is Withdrawal.PURGE,
         )
 
+    def after_eviction(self, *, unhealthy: bool) -> RemovalRequest:
+        """Once the eviction has ended, the copy goes as long as it is not the last healthy one."""
+        return replace(self, needs_health=True, grace_over=True, unhealthy=unhealthy)
+
 
 @dataclass(frozen=True, slots=True)
 class RemovalDecision:
@@ -101,8 +105,13 @@ class RemovalDecision:
     """Worded to follow "it stays until"."""
     successors: tuple[str, ...] = ()
     """The members that the decision rests on."""
+    evicted: bool = False
+    """Whether it also rests on their health."""
     note: str = ""
     """Why a copy is kept although its deletion was asked for."""
+
+    def recorded_in(self, work: Work) -> Work:
+        return replace(work, withdrawal=self.order, successors=self.successors, evicted=self.evicted)
 
     @property
     def allowed(self) -> bool:
@@ -148,7 +157,7 @@ def _for_successors(request: RemovalRequest, order: Withdrawal) -> RemovalDecisi
     if not (_suffice(seen, request) and _are_healthy_enough(seen, request)):
         unseen = ", ".join(each.cluster for each in request.successors if each not in seen)
         return RemovalDecision(order, f"a reconciler has seen it on {unseen}")
-    return RemovalDecision(order, successors=tuple(each.cluster for each in fit))
+    return RemovalDecision(order, successors=tuple(each.cluster for each in fit), evicted=request.needs_health)
 
 
 def _problem(successor: Successor, request: RemovalRequest) -> str:

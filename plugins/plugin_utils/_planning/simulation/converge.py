@@ -90,7 +90,7 @@ def _carried_out(plan: Plan, snapshot: Snapshot) -> dict[str, Work]:
         if not snapshot.is_ready(cluster):
             works[cluster] = stored[cluster]
             if decision := writes.withdrawals.get(cluster):
-                works[cluster] = replace(stored[cluster], withdrawal=decision.order, successors=decision.successors)
+                works[cluster] = decision.recorded_in(stored[cluster])
     return works
 
 

@@ -62,7 +62,7 @@ def _is_made_again(workload: Workload, template: Object) -> bool:
         return False
     if binding.template_deleted:
         return True
-    if workload.restored or not workload.works:
+    if workload.restored or not (workload.works or binding.known_as):
         return False
     if find_condition(binding.stored, "DeletionHeld") is None:
         return True

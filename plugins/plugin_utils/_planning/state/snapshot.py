@@ -66,7 +66,9 @@ class Workload:
         if binding is None:
             return False
         renamed = binding.known_as not in ("", binding.uid)
-        return renamed or any(work.binding_uid != binding.uid for work in self.works.values())
+        others = {cluster for cluster, work in self.works.items() if work.binding_uid != binding.uid}
+        # The Work of a copy that it has left may keep the old UID for as long as that member is down.
+        return renamed or (bool(others) and (others == self.works.keys() or not others.isdisjoint(binding.targets)))
 
     def interpreter(self, snapshot: Snapshot) -> Interpreter:
         typed = self.template or (self.binding.resource if self.binding else {})

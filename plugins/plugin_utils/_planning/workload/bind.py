@@ -12,7 +12,7 @@ from ..._api.kinds.placement import Placement
 from ..._api.objects import Object, ObjectKey, dig, labels_of, reference_to
 from ..features.dependencies import dependencies_in_use, dependents_of, inherited_policy, requirers
 from ..features.failover.eviction import Failover
-from ..features.jobs import division_warnings, finished_runs, with_forgotten_run
+from ..features.jobs import division_warnings, finished_runs, with_forgotten_run, with_late_finish
 from ..features.retained_replicas import members_counts, retaining_clusters, scale_target, taking_over
 from ..features.rollout.revisions import RolloutState, stage
 from ..features.rollout.stages import idle_stages
@@ -110,6 +110,7 @@ def bind(
     counts = members_counts(workload, binding.clusters, retaining) if claim.placement.divided else None
     if counts is not None:
         binding = replace(binding, clusters=counts, replicas=sum(counts.values()))
+    binding = with_late_finish(binding, workload)
     scheduler = Scheduler(workload, claim.placement, snapshot, binding_index)
     waits = RequeueHints(snapshot, workload.works)
     binding, schedule = Failover(workload, interpretation, snapshot, scheduler, waits).schedule(
@@ -125,7 +126,7 @@ def bind(
         replace(schedule, wake_at=min(waits.timers, default=None), awaited_probes=frozenset(waits.probes)),
         rollout_state,
         frozen=frozenset(name for name, revision in rollout_state.behind.items() if revision is None),
-        retaining=retaining - taking_over(workload, binding) if schedule.evicted else retaining,
+        retaining=retaining - taking_over(workload, binding) if binding.moved_at != present.moved_at else retaining,
         template_replicas=binding.replicas if follows else None,
         conditions=conditions,
     )
@@ -178,7 +179,7 @@ def _with_facts(
         components=interpretation.components,
         affinity_groups=_affinity_groups(claim.placement, template),
         dependencies=in_use if binding.policy_spec.propagate_deps else (),
-        known_as=binding.uid if in_use and binding.policy_spec.propagate_deps else "",
+        known_as=binding.uid if binding.finished or (in_use and binding.policy_spec.propagate_deps) else "",
     )
 
 

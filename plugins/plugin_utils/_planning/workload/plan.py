@@ -75,8 +75,7 @@ class Plan:
             withdrawals={
                 name: decision
                 for name, decision in self.rendering.removals.items()
-                if decision.allowed
-                and (works[name].withdrawal, works[name].successors) != (decision.order, decision.successors)
+                if decision.allowed and decision.recorded_in(works[name]) != works[name]
             },
         )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.names import DRAIN_TAINT
 from support.examples import on, policy, weighted
-from support.placements import BY_ROOM, job
+from support.placements import BY_ROOM, in_turn, job
 from support.tabletop import Tabletop
 
 
@@ -69,3 +69,54 @@ def test_an_indexed_job_runs_whole_on_one_member(placement):
         cluster["status"] = {"flotilla": {}, "resourceSummary": {"allocatable": {"pods": str(pods)}}}
     assert table.run() == {"b": 4}
     assert table.works["b"].manifests[0]["spec"]["completions"] == 4
+
+
+@pytest.mark.parametrize("mover", ["policy", "drain"])
+def test_a_job_moves_only_once_this_run_has_seen_whether_it_has_finished(mover):
+    table = finished(in_turn("a", "b"))
+    table.unprobed = {"a"}
+    if mover == "drain":
+        table.taint("a", DRAIN_TAINT)
+    else:
+        table.policy["spec"]["placement"] = on("b")
+    assert (table.run(1), set(table.works)) == ({"a": 1}, {"a"})
+    table.unprobed, table.finished = set(), {"a"}
+    assert (table.run(1), set(table.works)) == ({"a": 1}, {"a"})
+
+
+def test_a_job_that_finishes_while_its_move_is_held_does_not_start_on_the_successor():
+    table = finished(on("a"))
+    table.policy["spec"]["placement"], table.refusing = on("b"), {"b"}
+    table.run(1)
+    table.finished = {"a"}
+    assert (table.run(1), set(table.works)) == ({"a": 1}, {"a"})
+
+
+def test_a_divided_job_that_has_lost_a_running_part_is_not_healthy_until_another_member_takes_it():
+    table = finished(weighted(a=1, b=1), "a", parallelism=2, completions=10)
+    table.clusters["b"]["metadata"]["deletionTimestamp"] = "2027-01-15T08:00:00Z"
+    table.run(1)
+    assert [copy.cluster for copy in table.plan.summary.copies] == ["a", "b"]
+    assert table.plan.summary.condition("Scheduled").holds is False
+    table.policy["spec"]["placement"] = weighted(a=1, c=1)
+    assert table.run(1) == {"a": 1, "c": 1}
+
+
+@pytest.mark.parametrize("name", ["one", "two", "three", "four", "five", "six"])
+def test_a_part_that_moves_takes_its_own_completions_along(name):
+    def completions():
+        return {cluster: work.manifests[0]["spec"]["completions"] for cluster, work in table.works.items()}
+
+    table = finished(weighted(a=1, b=1), "a", name=name, parallelism=2, completions=3)
+    before = completions()
+    table.policy["spec"]["placement"] = weighted(a=1, c=1)
+    table.run(1)
+    assert completions() == {"a": before["a"], "c": before["b"]}
+
+
+def test_a_template_that_says_it_is_complete_does_not_run_when_a_member_comes_to_fit():
+    batch = job("shop") | {"status": {"conditions": [{"type": "Complete", "status": "True"}]}}
+    table = Tabletop(batch, policy(batch, on("nowhere")))
+    table.run()
+    table.policy["spec"]["placement"] = on("a")
+    assert (table.run(1), table.works) == ({}, {})

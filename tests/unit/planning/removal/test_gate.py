@@ -6,8 +6,12 @@ import random
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Withdrawal
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.names import DRAIN_TAINT
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.names import DRAIN_TAINT, RETAIN_REPLICAS_LABEL
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import GroupKind, ObjectKey
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.removal.containers import (
+    ContainerScope,
+    live_contents,
+)
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.removal.gate import (
     Contents,
     RemovalCause,
@@ -15,7 +19,9 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.removal.ga
     Successor,
     decide_removal,
 )
+from support.api import ref
 from support.examples import deployment, on, policy, weighted
+from support.placements import in_turn, override
 from support.tabletop import Tabletop
 
 WEB = ObjectKey("apps", "Deployment", "shop", "web")
@@ -150,3 +156,45 @@ def test_no_edit_or_drain_takes_replicas_from_the_members_that_are_up_below_what
         chosen = rng.sample("abc", rng.randint(1, 3))
         edit(table, rng.choice([on(*chosen), weighted(**{name: rng.randint(1, 3) for name in chosen})]))
         assert serving() >= before
+
+
+def test_the_deletion_that_a_failover_owes_waits_while_no_successor_is_healthy():
+    table = placed(in_turn("a", "b"), failover={"cluster": {}})
+    table.down = {"a"}
+    table.run(1)
+    assert table.running == {"b": 4}
+    table.sick = {"b"}
+    table.run(1)
+    table.down = set()
+    table.run(1)
+    assert table.running == {"a": 4, "b": 4}
+    table.sick = set()
+    table.run(1)
+    assert set(table.works) == {"b"}
+
+
+def test_under_direct_purging_no_share_is_lowered_for_a_member_that_cannot_be_sent_its_own():
+    table = placed(weighted(a=1), **DIRECTLY)
+    table.others = [override(table.template, "/spec/absent/field", 1, "b", operator="replace")]
+    edit(table, weighted(a=1, b=3))
+    assert table.running == {"a": 4}
+
+
+def test_a_member_that_keeps_its_own_count_is_sent_the_replicas_that_it_takes_over():
+    web = deployment("shop", replicas=4, labels={RETAIN_REPLICAS_LABEL: "true"})
+    table = Tabletop(web, policy(web, weighted(a=1, b=1)))
+    table.run()
+    table.unprobed = {"b"}
+    edit(table, weighted(b=1))
+    assert (table.running, table.works["b"].retain_replicas) == ({"a": 2, "b": 4}, False)
+
+
+def test_an_object_in_a_namespace_counts_unless_its_owners_are_there_too():
+    def owned(name, kind):
+        claim = ref("v1", "PersistentVolumeClaim", name, "shop")
+        claim["metadata"]["ownerReferences"] = [{"apiVersion": "example.com/v1", "kind": kind}]
+        return claim
+
+    objects = [owned("data", "Store"), owned("scratch", "Cache")]
+    contents = live_contents(ContainerScope("shop"), objects, "hub", {GroupKind("example.com", "Store")})
+    assert contents.unmanaged == [CLAIM]

@@ -123,6 +123,6 @@ class PlanWriter:
     async def _withdraw(self, work: Work, decision: RemovalDecision) -> None:
         metadata = {} if work.terminating else finalizers_with(work.stored, names.WORK_FINALIZER)
         order = {"withdrawal": decision.order.value, "successors": list(decision.successors) or None}
-        patch = {"metadata": metadata, "spec": {"flotilla": order}}
+        patch = {"metadata": metadata, "spec": {"flotilla": {**order, "evicted": decision.evicted or None}}}
         await self._store.patch(self._hub_cache[WORK], work.stored, patch)
         self._journal.count(WriteKind.WORK)

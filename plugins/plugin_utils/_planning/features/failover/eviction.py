@@ -19,8 +19,8 @@ from ...state.claim import Interpretation
 from ...state.member_status import MemberStatus, status_as_given
 from ...state.requeue import RequeueHints
 from ...state.snapshot import Snapshot, Workload
-from ..jobs import would_run_again
-from ..scheduling import Schedule, Scheduler, wants_rebalance
+from ..jobs import unseen_runs, would_run_again
+from ..scheduling import SCHEDULED, Schedule, Scheduler, wants_rebalance
 from ..withdrawals import Withdrawals
 from .causes import DRAINED, UNHEALTHY, EvictionCause, health_causes, taint_causes
 from .failback import fail_back
@@ -50,6 +50,14 @@ class Failover:
         self._waits = waits
 
     def schedule(self, binding: Binding, *, may_evict: bool) -> tuple[Binding, Schedule]:
+        placed, schedule = self._schedule(binding, may_evict=may_evict)
+        moves = placed.clusters.keys() != binding.clusters.keys()
+        if moves and (unseen := unseen_runs(self._workload, binding, self._snapshot, self._waits)):
+            message = f"it may have finished on {', '.join(unseen)}, so it moves only after a fresh look there"
+            return binding, Schedule(Condition(SCHEDULED, None, "AwaitingObservation", message), watches_fleet=True)
+        return placed, schedule
+
+    def _schedule(self, binding: Binding, *, may_evict: bool) -> tuple[Binding, Schedule]:
         if skip_condition := self._scheduler.skip_condition(binding):
             return self._settling(binding), Schedule(skip_condition)
         binding = self._forgetting_old_failures(binding)
