@@ -1,4 +1,4 @@
-"""Whose an object on a member is, and whose each of its fields."""
+"""Which hub and Work own an object on a member, and which of its fields we have applied."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from . import names
+from .managed_fields import FieldSet, field_entries
 from .objects import Object, annotations_of, dig, labels_of
 
 
@@ -22,7 +23,7 @@ class Mark:
 
     @classmethod
     def named_in(cls, obj: Object) -> Mark | None:
-        """The annotation's half alone, which tells whom to ask about an object that lost the label."""
+        """From the annotation alone, which tells whom to ask about an object that lost the label."""
         hub, slash, work = annotations_of(obj).get(names.OWNER_ANNOTATION, "").partition("/")
         return cls(hub, work) if slash else None
 
@@ -34,7 +35,7 @@ class Mark:
         return with_metadata(manifest, labels={names.HUB_LABEL: self.hub}, annotations=annotations)
 
     def removal(self, obj: Object) -> Object:
-        """The merge patch that lets go of `obj`. It leaves a note, so that this hub may take it back."""
+        """The merge patch that orphans `obj`. It leaves a note, so that this hub may take it back."""
         annotations = {
             names.OWNER_ANNOTATION: None,
             names.DIGEST_ANNOTATION: None,
@@ -56,30 +57,25 @@ def with_metadata(obj: Object, **additions: Object) -> Object:
     return {**obj, "metadata": {**metadata, **merged}}
 
 
-def field_entries(obj: Object) -> list[Object]:
-    entries: list[Object] = dig(obj, "metadata", "managedFields", default=[])
-    return entries
-
-
 def is_our_apply(entry: Object) -> bool:
     return entry.get("manager") == names.FIELD_MANAGER and entry.get("operation") == "Apply"
 
 
-def our_entry(fields: Object) -> Object:
+def our_entry(fields: FieldSet) -> Object:
     """As much of an entry of `managedFields` as is ever read."""
-    return {"manager": names.FIELD_MANAGER, "operation": "Apply", "fieldsV1": fields}
+    return {"manager": names.FIELD_MANAGER, "operation": "Apply", "fieldsV1": fields.raw}
 
 
 def is_controlled(obj: Object) -> bool:
     return any(owner.get("controller") for owner in dig(obj, "metadata", "ownerReferences", default=()))
 
 
-def applied_fields(obj: Object) -> Object:
+def applied_fields(obj: Object) -> FieldSet:
     """The fields that we own by server-side apply. Whoever changes or removes one takes it out of this set."""
-    return next((entry.get("fieldsV1") or {} for entry in field_entries(obj) if is_our_apply(entry)), {})
+    return next((FieldSet.of(entry) for entry in field_entries(obj) if is_our_apply(entry)), FieldSet())
 
 
-def others_status_fields(obj: Object) -> Iterator[Object]:
+def others_status_fields(obj: Object) -> Iterator[FieldSet]:
     for entry in field_entries(obj):
         if entry.get("subresource") == "status" and entry.get("manager") != names.FIELD_MANAGER:
-            yield dig(entry, "fieldsV1", "f:status", default={})
+            yield FieldSet.of(entry).child("status") or FieldSet()

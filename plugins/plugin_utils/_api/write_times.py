@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-from .objects import Object, dig
+from .managed_fields import FieldSet, entries_owning
+from .objects import Object
 from .times import parse_time
 
-RENEWAL = ("f:spec", "f:renewTime")
-PROBE = ("f:status", "f:flotilla", "f:lastProbeTime")
+RENEWAL = ("spec", "renewTime")
+PROBE = ("status", "flotilla", "lastProbeTime")
 
 
 def written_by(obj: Object, field: tuple[str, ...]) -> float | None:
     """A time by which the field had its present value. A stamp is rounded down, so this is the end of its second."""
-    stamps = (parse_time(entry.get("time")) for entry in _owners(obj, field))
+    stamps = (parse_time(entry.get("time")) for entry in entries_owning(obj, *field))
     return min((stamp + 1 for stamp in stamps if stamp is not None), default=None)
 
 
 def with_stamp_only(obj: Object, field: tuple[str, ...]) -> Object:
     """`obj` with no more of its `managedFields` than `written_by` needs."""
-    fields: Object = {}
-    for part in reversed(field):
-        fields = {part: fields}
-    entries = [{"time": entry.get("time"), "fieldsV1": fields} for entry in _owners(obj, field)]
+    fields = FieldSet().under(*field).raw
+    entries = [{"time": entry.get("time"), "fieldsV1": fields} for entry in entries_owning(obj, *field)]
     metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
     return {**obj, "metadata": metadata | ({"managedFields": entries} if entries else {})}
-
-
-def _owners(obj: Object, field: tuple[str, ...]) -> list[Object]:
-    entries = dig(obj, "metadata", "managedFields", default=())
-    return [entry for entry in entries if dig(entry, "fieldsV1", *field) is not None]

@@ -6,8 +6,9 @@ import contextlib
 from functools import lru_cache
 
 from .._api import names
+from .._api.managed_fields import field_entries, with_entries
 from .._api.objects import Object, canonical, dig
-from .._api.ownership import field_entries, is_our_apply
+from .._api.ownership import is_our_apply
 
 with contextlib.suppress(ImportError):
     import orjson
@@ -22,22 +23,18 @@ def trim_template(template: Object) -> Object:
             continue
         keeps_fields = of_status or template["kind"] == "Service"
         entries.append(entry if keeps_fields else {key: entry[key] for key in entry if key != "fieldsV1"})
-    return _with_entries(template, entries)
+    return with_entries(template, entries)
 
 
 def trim_copy(copy: Object) -> Object:
     """Keeps the fields that we applied, which copies of the same shape share."""
     ours = [entry for entry in field_entries(copy) if is_our_apply(entry)]
-    return _with_entries(copy, _our_entry(canonical(ours[0].get("fieldsV1") or {})) if ours else [])
+    return with_entries(copy, _our_entry(canonical(ours[0].get("fieldsV1") or {})) if ours else [])
 
 
 @lru_cache(maxsize=1024)
 def _our_entry(fields: bytes) -> list[Object]:
     return [{"manager": names.FIELD_MANAGER, "operation": "Apply", "fieldsV1": orjson.loads(fields)}]
-
-
-def _with_entries(obj: Object, entries: list[Object]) -> Object:
-    return {**obj, "metadata": {**obj["metadata"], "managedFields": entries}}
 
 
 def crd_outline(crd: Object) -> Object:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .. import names
+from ..managed_fields import field_entries
 from ..objects import Object, ObjectKey, canonical, dig
-from ..ownership import field_entries
 from ..patches import without_nulls
 from ..resources import WRAPPER
 

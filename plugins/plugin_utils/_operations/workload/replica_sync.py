@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..._api import names
+from ..._api.managed_fields import FieldSet, field_entries
 from ..._api.objects import Object, ObjectKey, labels_of
-from ..._api.ownership import field_entries
 from ..._fleet.hub_queries import read_bindings
 from ..._kube.client import Client
 from ..admission.checks import ApplyItem
@@ -36,19 +36,19 @@ async def keep_synced_counts(
     ]
 
 
-def _synced_fields(template: Object | None) -> Object:
+def _synced_fields(template: Object | None) -> FieldSet:
     """The sync is the only patch that we make to a template outside its status."""
     for entry in field_entries(template or {}):
         is_our_patch = entry.get("manager") == names.FIELD_MANAGER and entry.get("operation") == "Update"
         if is_our_patch and not entry.get("subresource"):
-            return entry.get("fieldsV1") or {}
-    return {}
+            return FieldSet.of(entry)
+    return FieldSet()
 
 
-def _with_counts(wanted: Any, live: Any, fields: Object) -> Any:
+def _with_counts(wanted: Any, live: Any, fields: FieldSet) -> Any:
     if isinstance(wanted, int) and isinstance(live, int):
         return live
     if not (isinstance(wanted, dict) and isinstance(live, dict)):
         return wanted
-    owned = [name for name in wanted if f"f:{name}" in fields]
-    return wanted | {name: _with_counts(wanted[name], live.get(name), fields[f"f:{name}"]) for name in owned}
+    owned = {name: inner for name in wanted if (inner := fields.child(name)) is not None}
+    return wanted | {name: _with_counts(wanted[name], live.get(name), inner) for name, inner in owned.items()}

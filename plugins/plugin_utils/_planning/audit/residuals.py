@@ -11,8 +11,9 @@ from ..._api.errors import InvalidInput
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.karmada import is_karmadas_work_name
 from ..._api.kinds.works import Work
+from ..._api.managed_fields import field_entries
 from ..._api.objects import Object, ObjectKey
-from ..._api.ownership import Mark, field_entries, is_controlled, is_our_apply
+from ..._api.ownership import Mark, is_controlled, is_our_apply
 from ..._api.resources import WORK
 from ..member.inventory import inventory, listed_keys
 

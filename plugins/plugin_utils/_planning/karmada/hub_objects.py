@@ -19,6 +19,7 @@ from ..._api.kinds.bindings import Binding
 from ..._api.kinds.policies import PropagationPolicy
 from ..._api.kinds.policy_spec import PolicySpec, PurgeMode
 from ..._api.kinds.works import APPLIED, Report, Withdrawal, Work
+from ..._api.managed_fields import field_entries
 from ..._api.objects import (
     GroupKind,
     Object,
@@ -30,7 +31,7 @@ from ..._api.objects import (
     labels_of,
     reference_to,
 )
-from ..._api.ownership import field_entries, with_metadata
+from ..._api.ownership import with_metadata
 from ..._api.patches import same, sparse
 from ..._api.resources import BINDING_KINDS, CLUSTER, CLUSTER_PROPAGATION_POLICY, PROPAGATION_POLICY, WORK
 from ..._api.times import parse_time

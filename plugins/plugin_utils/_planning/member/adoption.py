@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ..._api import names
+from ..._api.managed_fields import FieldSet, field_entries
 from ..._api.objects import Object, annotations_of
-from ..._api.ownership import Mark, applied_fields, field_entries, is_our_apply
+from ..._api.ownership import Mark, applied_fields, is_our_apply, our_entry
 
 # The member's own controllers keep their fields through an adoption.
 _CONTROLLERS = frozenset({"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"})
@@ -43,13 +44,11 @@ def inherited_fields(live: Object, manifest: Object) -> list[Object]:
         if is_controllers(entry):
             others.append(entry)
             continue
-        fields = dict(entry.get("fieldsV1") or {})
-        metadata = _without_named(fields.pop("f:metadata", {}), manifest["metadata"])
-        ours = _union(ours, fields)
-        if metadata:
-            others.append({**entry, "fieldsV1": {"f:metadata": metadata}})
-    entry = {"manager": names.FIELD_MANAGER, "operation": "Apply", "apiVersion": live["apiVersion"]}
-    return [{**entry, "fieldsType": "FieldsV1", "fieldsV1": ours}, *others]
+        fields = FieldSet.of(entry)
+        ours |= fields.without("metadata")
+        if metadata := _unlisted_metadata(fields, manifest["metadata"]):
+            others.append({**entry, "fieldsV1": metadata.under("metadata").raw})
+    return [{**our_entry(ours), "apiVersion": live["apiVersion"], "fieldsType": "FieldsV1"}, *others]
 
 
 def handed_over(applied: Object) -> list[Object]:
@@ -62,8 +61,8 @@ def handed_over(applied: Object) -> list[Object]:
     for entry in field_entries(applied):
         if is_our_apply(entry) or is_controllers(entry):
             entries.append(entry)
-        elif rest := _difference(entry.get("fieldsV1") or {}, ours):
-            entries.append({**entry, "fieldsV1": rest})
+        elif rest := FieldSet.of(entry) - ours:
+            entries.append({**entry, "fieldsV1": rest.raw})
     return entries
 
 
@@ -72,25 +71,11 @@ def is_controllers(entry: Object) -> bool:
     return bool(entry.get("subresource")) or entry.get("manager") in _CONTROLLERS
 
 
-def _difference(theirs: Object, ours: Object) -> Object:
-    """Whoever keeps ".", the field itself, would keep an empty shell of it once we have removed what is inside."""
-    rest = {}
-    for name, inner in theirs.items():
-        if name != "." and name not in ours:
-            rest[name] = inner
-        elif name != "." and (left := _difference(inner, ours[name])):
-            rest[name] = left
-    return rest
-
-
-def _without_named(fields: Object, metadata: Object) -> Object:
-    kept = dict(fields)
+def _unlisted_metadata(fields: FieldSet, metadata: Object) -> FieldSet:
+    """What `fields` has of an object's metadata, but for the labels and annotations that are in `metadata`."""
+    owned = fields.child("metadata") or FieldSet()
+    kept = owned.without("labels", "annotations")
     for part in ("labels", "annotations"):
-        named = {f"f:{key}" for key in metadata.get(part) or ()}
-        if rest := {name: inner for name, inner in kept.pop(f"f:{part}", {}).items() if name not in named}:
-            kept[f"f:{part}"] = rest
+        if rest := (owned.child(part) or FieldSet()).without(*metadata.get(part) or ()):
+            kept |= rest.under(part)
     return kept
-
-
-def _union(left: Object, right: Object) -> Object:
-    return {name: _union(left.get(name, {}), right.get(name, {})) for name in {**left, **right}}

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._api import names
+from ..._api.managed_fields import FieldSet
 from ..._api.objects import Object, ObjectKey, annotations_of, digest
 from ..._api.ownership import Mark, applied_fields
 from ..._api.patches import same
@@ -32,7 +33,7 @@ class ApplyConfiguration:
     """It sends values that the member may change at any moment, so it must not land on a newer object."""
 
     def receipt(self, live: Object) -> str:
-        return digest([self.digest, self.retained, applied_fields(live)])
+        return digest([self.digest, self.retained, applied_fields(live).raw])
 
     def is_in_place(self, live: Object, receipt: str) -> bool:
         sent = annotations_of(live).get(names.DIGEST_ANNOTATION)
@@ -77,18 +78,20 @@ def _retaining(
     return ApplyConfiguration(mark.put_on(body, manifest_digest), manifest_digest, digest(body), guarded=bool(echoed))
 
 
-def _without_members_fields(retained: Object, wanted: Object, live: Object, ours: Object, echoed: list[Any]) -> Object:
+def _without_members_fields(
+    retained: Object, wanted: Object, live: Object, ours: FieldSet, echoed: list[Any]
+) -> Object:
     """Leaves out each retained value that is the member's alone, as apply then keeps it without a race.
 
     One that we own has to be sent, or apply would remove it; it is added to `echoed`.
     """
     body = {}
     for key, value in retained.items():
-        owned = ours.get(f"f:{key}")
+        owned = ours.child(key)
         if same(value, wanted.get(key, _LEFT_OUT)):
             body[key] = value
         elif isinstance(value, dict) and (owned or key in ("metadata", "spec")) and isinstance(live.get(key), dict):
-            body[key] = _without_members_fields(value, wanted.get(key) or {}, live[key], owned or {}, echoed)
+            body[key] = _without_members_fields(value, wanted.get(key) or {}, live[key], owned or FieldSet(), echoed)
         elif owned is not None or not same(value, live.get(key, _LEFT_OUT)):
             body[key] = value
             echoed.append(value)

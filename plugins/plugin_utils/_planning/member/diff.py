@@ -14,6 +14,7 @@ from typing import Any
 
 from ..._api import names
 from ..._api.errors import InvalidInput
+from ..._api.managed_fields import FieldSet, has_keys
 from ..._api.objects import Object, annotations_of, canonical
 from ..._api.ownership import applied_fields
 from ..._api.patches import same
@@ -92,55 +93,39 @@ class _Drift:
     was_applied: bool
     """Whether this very manifest was applied. Otherwise, owning a field says nothing about its value."""
 
-    def in_value(self, place: _Place, wanted: Any, live: Any, owned: Object | None) -> Iterator[Difference]:
+    def in_value(self, place: _Place, wanted: Any, live: Any, owned: FieldSet | None) -> Iterator[Difference]:
         if same(wanted, live):
             return
         if isinstance(wanted, dict) and isinstance(live, dict):
             yield from self.in_mapping(place, wanted, live, owned)
-        elif self.was_applied and owned == {} and not isinstance(wanted, dict):
+        elif self.was_applied and owned == FieldSet() and not isinstance(wanted, dict):
             return
         elif isinstance(wanted, list) and isinstance(live, list) and (owned or len(wanted) == len(live)):
-            yield from self.in_list(place, wanted, live, owned or {})
+            yield from self.in_list(place, wanted, live, owned or FieldSet())
         else:
             yield from place.compare(wanted, live)
 
-    def in_mapping(self, place: _Place, wanted: Object, live: Object, owned: Object | None) -> Iterator[Difference]:
+    def in_mapping(self, place: _Place, wanted: Object, live: Object, owned: FieldSet | None) -> Iterator[Difference]:
         for name, value in wanted.items():
             inner, theirs = place.field(wanted, name), live.get(name)
-            fields = (owned or {}).get(f"f:{name}")
+            fields = owned.child(name) if owned else None
             found = list(self.in_value(inner, value, theirs, fields))
             # A mapping such as `nodeSelector` is owned as a whole, and so is lost to whoever adds a key.
             if not found and owned and fields is None and _was_extended(value, theirs):
                 found += inner.compare(value, theirs)
             yield from found
 
-    def in_list(self, place: _Place, wanted: list[Any], live: list[Any], owned: Object) -> Iterator[Difference]:
-        keyed = [(json.loads(name[2:]), fields) for name, fields in owned.items() if name.startswith("k:")]
+    def in_list(self, place: _Place, wanted: list[Any], live: list[Any], owned: FieldSet) -> Iterator[Difference]:
         for index, item in enumerate(wanted):
             if owned and item in live:
                 continue
-            identity, fields = _identify(item, keyed)
+            identity, fields = owned.identify(item)
             if identity:
                 label = ",".join(f"{name}={value}" for name, value in identity.items())
-                counterpart = next((other for other in live if _is_named(other, identity)), None)
+                counterpart = next((other for other in live if has_keys(other, identity)), None)
                 yield from self.in_value(place.item(label), item, counterpart, fields)
             else:
                 yield from self.in_value(place.item(index), item, live[index] if index < len(live) else None, None)
-
-
-def _identify(item: Any, keyed: list[tuple[Object, Object]]) -> tuple[Object, Object | None]:
-    """The keys of a list's item, of which the server may have defaulted some, and the fields that we own in it."""
-    if not isinstance(item, dict):
-        return {}, None
-    for identity, fields in keyed:
-        if item.keys() & identity.keys() and _is_named({**identity, **item}, identity):
-            return identity, fields
-    key_names = keyed[0][0] if keyed else ()
-    return {name: item[name] for name in key_names if name in item}, None
-
-
-def _is_named(item: Any, identity: Object) -> bool:
-    return isinstance(item, dict) and identity.items() <= item.items()
 
 
 def _was_extended(wanted: Any, live: Any) -> bool:

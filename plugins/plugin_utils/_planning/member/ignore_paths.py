@@ -6,12 +6,12 @@ then remove it; so there the member's value is sent back.
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..._api import names
 from ..._api.editing import only
+from ..._api.managed_fields import FieldSet, has_keys
 from ..._api.objects import Object, annotations_of
 from ..._api.ownership import applied_fields, with_metadata
 
@@ -36,22 +36,22 @@ def _with_what_is_ours(result: Object, body: Object) -> Object:
     return with_metadata(result, annotations=subject)
 
 
-def _defer(wanted: Any, live: Any, owned: Object | None, steps: Sequence[str]) -> Any:
+def _defer(wanted: Any, live: Any, owned: FieldSet | None, steps: Sequence[str]) -> Any:
     """`owned` is our part of `managedFields` at this place: empty for a value that is owned as a whole."""
     if not steps:
-        return _our_part(live, owned)
+        return owned.extract(live) if owned else live
     if isinstance(wanted, dict):
         return _in_mapping(wanted, live if isinstance(live, dict) else {}, owned, steps)
     if isinstance(wanted, list) and isinstance(live, list):
-        return _in_list(wanted, live, owned or {}, steps)
+        return _in_list(wanted, live, owned or FieldSet(), steps)
     return wanted
 
 
-def _in_mapping(wanted: Object, live: Object, owned: Object | None, steps: Sequence[str]) -> Object:
+def _in_mapping(wanted: Object, live: Object, owned: FieldSet | None, steps: Sequence[str]) -> Object:
     step, *rest = steps
     result = dict(wanted)
     for key in {**wanted, **live} if step == _ANY else (step,):
-        ours = (owned or {}).get(f"f:{key}")
+        ours = owned.child(key) if owned else None
         must_be_sent = key in live and (ours is not None or not owned)
         if rest and key in wanted:
             result[key] = _defer(wanted[key], live.get(key), ours, rest)
@@ -60,43 +60,21 @@ def _in_mapping(wanted: Object, live: Object, owned: Object | None, steps: Seque
             if must_be_sent and isinstance(live[key], dict) and (kept := _defer({}, live[key], ours, rest)):
                 result[key] = kept
         elif must_be_sent:
-            result[key] = _our_part(live[key], ours)
+            result[key] = ours.extract(live[key]) if ours else live[key]
         else:
             result.pop(key, None)
     return result
 
 
-def _in_list(wanted: list[Any], live: list[Any], owned: Object, steps: Sequence[str]) -> list[Any]:
+def _in_list(wanted: list[Any], live: list[Any], owned: FieldSet, steps: Sequence[str]) -> list[Any]:
     """An index counts in the manifest. An item that the member does not have is new, and is sent whole."""
     step, *rest = steps
     result = list(wanted)
     for index, item in enumerate(wanted):
         if step not in (_ANY, str(index)):
             continue
-        identity, ours = _identify(item, owned)
-        counterparts = [other for other in live if _has(other, identity)] if identity else live[index : index + 1]
+        identity, ours = owned.identify(item, "name")
+        counterparts = [other for other in live if has_keys(other, identity)] if identity else live[index : index + 1]
         if counterparts:
             result[index] = _defer(item, counterparts[0], ours, rest)
     return result
-
-
-def _identify(item: Any, owned: Object) -> tuple[Object, Object | None]:
-    """The keys of a list's item, of which the server may have defaulted some, and the fields that we own in it."""
-    if not isinstance(item, dict):
-        return {}, None
-    keyed = [(json.loads(name[2:]), fields) for name, fields in owned.items() if name.startswith("k:")]
-    for identity, fields in keyed:
-        if item.keys() & identity.keys() and _has({**identity, **item}, identity):
-            return identity, fields
-    key_names = keyed[0][0] if keyed else ("name",)
-    return {name: item[name] for name in key_names if name in item}, None
-
-
-def _has(item: Any, identity: Object) -> bool:
-    return isinstance(item, dict) and identity.items() <= item.items()
-
-
-def _our_part(live: Any, owned: Object | None) -> Any:
-    if not (owned and isinstance(live, dict)):
-        return live
-    return {key: _our_part(value, owned[f"f:{key}"]) for key, value in live.items() if f"f:{key}" in owned}

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 from ..._api import names
 from ..._api.editing import without_at
+from ..._api.managed_fields import entries_owning, field_entries
 from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, dig, group_of, labels_of
-from ..._api.ownership import field_entries, with_metadata
+from ..._api.ownership import with_metadata
 from ..._interpreters.interpreter import Interpreter
 from ..member.adoption import is_controllers
 
@@ -70,17 +71,16 @@ def is_autoscaled(key: ObjectKey, autoscalers: Iterable[Object]) -> bool:
 def _local_fields(live: Object) -> tuple[str, ...]:
     kind = GroupKind.of(live)
     fields = _LOCAL_FIELDS.get(kind, ())
-    if kind == _CLAIM and field_entries(live) and all(map(is_controllers, _setters(live, "spec", "storageClassName"))):
+    if (
+        kind == _CLAIM
+        and field_entries(live)
+        and all(map(is_controllers, entries_owning(live, "spec", "storageClassName")))
+    ):
         return (*fields, "storageClassName")  # It is the member's default class.
     # "None" is no address: it makes a Service headless.
     return tuple(name for name in fields if (name, dig(live, "spec", name)) != ("clusterIP", "None"))
 
 
 def _set_by_controllers(live: Object, *path: str) -> bool:
-    setters = _setters(live, *path)
+    setters = entries_owning(live, *path)
     return bool(setters) and all(map(is_controllers, setters))
-
-
-def _setters(live: Object, *path: str) -> list[Object]:
-    fields = [f"f:{name}" for name in path]
-    return [entry for entry in field_entries(live) if dig(entry, "fieldsV1", *fields) is not None]

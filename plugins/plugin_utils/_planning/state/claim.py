@@ -8,8 +8,8 @@ from ..._api.conditions import Condition
 from ..._api.kinds.placement import Placement
 from ..._api.kinds.policies import PolicyRef, PropagationPolicy
 from ..._api.kinds.policy_spec import PolicySpec
+from ..._api.managed_fields import field_entries
 from ..._api.objects import Object, dig, digest
-from ..._api.ownership import field_entries
 from ..._api.times import parse_time
 from ..._interpreters.interpreter import Interpreter, InterpreterError, Replicas
 from .snapshot import Snapshot, Workload

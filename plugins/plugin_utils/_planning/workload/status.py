@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from ..._api.kinds.bindings import Binding
 from ..._api.kinds.drift import DRIFTED
 from ..._api.kinds.incarnation import Incarnation
 from ..._api.kinds.works import Health, Work
+from ..._api.managed_fields import FieldSet, has_keys
 from ..._api.objects import Object, dig
 from ..._api.ownership import others_status_fields
 from ..._api.patches import sparse
@@ -192,14 +192,14 @@ def _without_earlier_verdict(workload: Workload, template: Object) -> Object:
     return {**template, "status": None} if is_outdated else template
 
 
-def _with_others_fields(wanted: Object, live: Object, theirs: Object) -> Object:
+def _with_others_fields(wanted: Object, live: Object, theirs: FieldSet) -> Object:
     """`wanted`, plus what another writer owns in `live`. A number that we leave out is a count of zero."""
     merged = dict(wanted)
     for key, value in live.items():
-        fields = theirs.get(f"f:{key}")
+        fields = theirs.child(key)
         if fields is None:
             continue
-        granular = bool(fields.keys() - {"."})
+        granular = bool(fields.raw.keys() - {"."})
         if granular and isinstance(value, dict):
             merged[key] = _with_others_fields(wanted.get(key) or {}, value, fields)
         elif granular and isinstance(value, list):
@@ -214,12 +214,9 @@ def _is_count(key: str, value: object) -> bool:
     return isinstance(value, int) and key.lower().endswith(("replicas", "active", "ready", "available"))
 
 
-def _others_items(ours: list[Object], live: list[Object], fields: Object) -> list[Object]:
-    def named(items: list[Object], identity: Object) -> list[Object]:
-        return [item for item in items if identity.items() <= item.items()]
-
-    identities = [json.loads(name[2:]) for name in fields if name.startswith("k:")]
-    return [item for identity in identities if not named(ours, identity) for item in named(live, identity)]
+def _others_items(ours: list[Object], live: list[Object], fields: FieldSet) -> list[Object]:
+    theirs = [keys for keys, _owned in fields.items() if not any(has_keys(item, keys) for item in ours)]
+    return [item for keys in theirs for item in live if has_keys(item, keys)]
 
 
 def binding_status(workload: Workload, binding: Binding, summary: AggregatedStatus, snapshot: Snapshot) -> Object:

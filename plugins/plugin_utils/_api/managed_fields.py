@@ -1,0 +1,119 @@
+"""Reads and edits `metadata.managedFields`, in which an API server records who set each field."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from .objects import Object, dig
+
+
+@dataclass(frozen=True, slots=True)
+class FieldSet:
+    """The fields that one manager owns in a value. An empty set stands for a value that is owned as a whole."""
+
+    raw: Object = field(default_factory=dict)
+    """As in `fieldsV1`: `f:` names a field, `k:` a list's item by its keys, `v:` a set's item, "." the value itself."""
+
+    @classmethod
+    def of(cls, entry: Object) -> FieldSet:
+        return cls(entry.get("fieldsV1") or {})
+
+    @classmethod
+    def naming(cls, names: Iterable[str]) -> FieldSet:
+        return cls({f"f:{name}": {} for name in names})
+
+    def __bool__(self) -> bool:
+        return bool(self.raw)
+
+    def __or__(self, other: FieldSet) -> FieldSet:
+        return FieldSet(_union(self.raw, other.raw))
+
+    def __sub__(self, other: FieldSet) -> FieldSet:
+        return FieldSet(_difference(self.raw, other.raw))
+
+    def child(self, *path: str) -> FieldSet | None:
+        """None where nothing at `path` is owned."""
+        found = dig(self.raw, *(f"f:{name}" for name in path))
+        return None if found is None else FieldSet(found)
+
+    def under(self, *path: str) -> FieldSet:
+        """The set that has this one as its `child` at `path`."""
+        return FieldSet({f"f:{path[-1]}": self.raw}).under(*path[:-1]) if path else self
+
+    def without(self, *names: str) -> FieldSet:
+        dropped = FieldSet.naming(names).raw
+        return FieldSet({name: inner for name, inner in self.raw.items() if name not in dropped})
+
+    def items(self) -> list[tuple[Object, FieldSet]]:
+        """Of a list: the keys of each item, and what is owned in it."""
+        return [(json.loads(name[2:]), FieldSet(inner)) for name, inner in self.raw.items() if name.startswith("k:")]
+
+    def identify(self, item: Any, *default_keys: str) -> tuple[Object, FieldSet | None]:
+        """The keys of an item of a manifest's list, and what is owned in it."""
+        if not isinstance(item, dict):
+            return {}, None
+        known = self.items()
+        for keys, owned in known:
+            if _may_have_keys(item, keys):
+                return keys, owned
+        return {name: item[name] for name in (known[0][0] if known else default_keys) if name in item}, None
+
+    def restricted_to(self, value: Any) -> FieldSet:
+        """Without the fields and items that `value` lacks."""
+        kept = {}
+        for name, inner in self.raw.items():
+            form, _colon, step = name.partition(":")
+            if form == "f" and isinstance(value, dict) and step in value:
+                kept[name] = FieldSet(inner).restricted_to(value[step]).raw
+            elif form == "k" and isinstance(value, list):
+                if matching := [item for item in value if _may_have_keys(item, json.loads(step))]:
+                    kept[name] = FieldSet(inner).restricted_to(matching[0]).raw
+            elif form in (".", "v"):
+                kept[name] = inner
+        return FieldSet(kept)
+
+    def extract(self, value: Any) -> Any:
+        """The part of `value` that is owned. Lists are taken whole."""
+        if not (self and isinstance(value, dict)):
+            return value
+        return {key: owned.extract(inner) for key, inner in value.items() if (owned := self.child(key)) is not None}
+
+
+def field_entries(obj: Object) -> list[Object]:
+    entries: list[Object] = dig(obj, "metadata", "managedFields", default=[])
+    return entries
+
+
+def entries_owning(obj: Object, *path: str) -> list[Object]:
+    return [entry for entry in field_entries(obj) if FieldSet.of(entry).child(*path) is not None]
+
+
+def with_entries(obj: Object, entries: list[Object]) -> Object:
+    return {**obj, "metadata": {**obj["metadata"], "managedFields": entries}}
+
+
+def has_keys(item: Any, keys: Object) -> bool:
+    return isinstance(item, dict) and keys.items() <= item.items()
+
+
+def _may_have_keys(item: Any, keys: Object) -> bool:
+    """A manifest may leave out a key that the server defaults, such as a port's protocol."""
+    return isinstance(item, dict) and not item.keys().isdisjoint(keys) and has_keys(keys | item, keys)
+
+
+def _union(left: Object, right: Object) -> Object:
+    return {name: _union(left.get(name, {}), right.get(name, {})) for name in {**left, **right}}
+
+
+def _difference(left: Object, right: Object) -> Object:
+    """Drops "." too. Whoever kept it would keep an empty shell of the value once the other had removed its contents."""
+    rest = {}
+    for name, inner in left.items():
+        if name != "." and name not in right:
+            rest[name] = inner
+        elif name != "." and (remaining := _difference(inner, right[name])):
+            rest[name] = remaining
+    return rest
