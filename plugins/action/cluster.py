@@ -12,7 +12,7 @@ from ..plugin_utils._ansible.tokens import token_result
 from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._api.kinds.clusters import Cluster, Taint
 from ..plugin_utils._api.resources import CLUSTER
-from ..plugin_utils._engine.core.options import EngineOptions
+from ..plugin_utils._engine import EngineOptions
 from ..plugin_utils._kube.credentials import endpoint_of
 from ..plugin_utils._operations.accounts.agent import AgentFile
 from ..plugin_utils._operations.cluster.drain import Drain, preview_drain

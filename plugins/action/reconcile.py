@@ -6,7 +6,7 @@ from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._ansible.deliveries import foreseen_pending
 from ..plugin_utils._ansible.runs import engine_options, run_result
 from ..plugin_utils._api.field_errors import explain
-from ..plugin_utils._engine.core.options import EngineOptions
+from ..plugin_utils._engine import EngineOptions
 from ..plugin_utils._operations.preview import preview
 from ..plugin_utils._operations.run.runner import converge
 

@@ -19,8 +19,10 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.context
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.hub_cache import HubCache
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.interpreter_threads import InterpreterThreads
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import EngineOptions
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.signals import Signals
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub.base import HubState
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub.workload.controller import WorkloadController
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.templates.wrapped import WrappedTemplates
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.manager import hub_scopes
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.write_counts import WriteCounts
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.snapshot import with_wrapped_templates
@@ -231,7 +233,7 @@ class GeneratedHub:
 
     async def _run_engine(self, lua):
         reads = _Reads(self.objects)
-        hub_cache = HubCache(reads, templates=WRAPPED)
+        hub_cache = HubCache(reads, hub_scopes(WRAPPED))
         context = Context(
             hub=reads,
             hub_id="hub",
@@ -242,11 +244,11 @@ class GeneratedHub:
             rules=PolicyStore(lua),
             scripts=InterpreterThreads(),
             journal=WriteCounts(lambda line: None),
-            request_probe=lambda name: None,
-            is_measuring=lambda: False,
-            has_backlog=lambda kind: False,
+            signals=Signals(SimpleNamespace(request_probe=lambda name: None)),
         )
-        controller = WorkloadController(context, SimpleNamespace(held=False, check=None), WrappedTemplates(context))
+        state = HubState(context, WRAPPED)
+        controller = WorkloadController(context, state)
+        hub_cache.subscribe(controller)
         kinds = [*api_of(WRAPPED), resources.CRD, resources.SECRET, resources.LEASE]
         self.random.shuffle(kinds)
         for resource in kinds:
@@ -260,13 +262,13 @@ class GeneratedHub:
             cache.page_listed(listed)
             cache.list_ended(str(self._serial))
         failed = set()
-        for key in sorted({*controller.binding_index.bindings, *controller.templates.keys()}):
+        for key in sorted({*state.binding_index.bindings, *state.templates.keys()}):
             try:
-                await controller._pass(key)
+                await controller.reconcile(key)
             except Exception:  # As its queue would.
                 failed.add(key)
         context.scripts.close()
-        return controller.plans, failed
+        return state.plans, failed
 
 
 class _Reads:
@@ -283,6 +285,9 @@ class _Reads:
 
     async def get(self, resource, namespace, name):
         return self._objects.get(ObjectKey(*resource.group_kind, namespace, name))
+
+    def urgent(self):
+        return self
 
     def fenced(self, check):
         return None

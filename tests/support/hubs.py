@@ -12,9 +12,7 @@ from concurrent.futures import Future
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names, resources
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.field_errors import explain
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.hubs import api_of
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import EngineOptions
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.manager import running
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.status import all_pending
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import EngineOptions, EngineStatus, running
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberCredentials
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.join import Membership, join
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.hub.install import install
@@ -55,7 +53,7 @@ class Reconciler:
         self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
         try:
             async with client_for(kubeconfig) as client, running(client, settings, self.lines.append) as engine:
-                self._started.set_result(engine)
+                self._started.set_result(engine.status)
                 await self._stop.wait()
         except Exception as error:
             self._failure = error
@@ -75,16 +73,19 @@ class Reconciler:
             raise self._failure
 
     def ask(self, question):
-        """Calls `question(engine)` on the engine's own thread."""
+        """Calls `question(status)` on the engine's own thread."""
 
         async def call():
             return question(self._started.result())
 
         return asyncio.run_coroutine_threadsafe(call(), self._loop).result(60)
 
+    def is_pending(self, *reasons):
+        return any(entry.reason in reasons for entry in self.ask(EngineStatus.pending))
+
     def settle(self):
         """Waits until nothing is due. An event that is still on its way is not seen, so wait for its effect first."""
-        until(lambda: self.ask(lambda engine: engine.is_converged), lambda: explain(self.ask(all_pending)))
+        until(lambda: self.ask(lambda status: status.is_converged), lambda: explain(self.ask(EngineStatus.pending)))
 
 
 class Hub:

@@ -9,7 +9,7 @@ from .._api.errors import FlotillaError
 from .._api.field_errors import explain
 from .._api.objects import Object, canonical
 from .._api.resources import CLUSTER_OVERRIDE_POLICY, OVERRIDE_POLICY
-from .._engine.status import Pending
+from .._engine import Pending
 from .._operations.requests.recorder import Change, ChangeRecorder
 from .._operations.run.runner import RunResult
 from .._operations.run.scope import WaitOptions, has_acted

@@ -30,7 +30,7 @@ class Files:
     def read(self, path: Path) -> bytes:
         try:
             # The public readers either decode the text or leave the plaintext of a vault in a temporary file.
-            return bytes(self.loader._get_file_contents(str(path))[0])
+            return bytes(self.loader._get_file_contents(str(path))[0])  # noqa: SLF001
         except AnsibleError as error:
             raise InvalidInput(f"Cannot read {path}: {error}") from error
 

@@ -6,7 +6,7 @@ import dataclasses
 from typing import Any
 
 from .._api.errors import InvalidInput
-from .._engine.core.options import EngineOptions
+from .._engine import EngineOptions
 from .._operations.run.runner import RunResult
 from .task import Task
 

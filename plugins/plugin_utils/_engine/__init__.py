@@ -1,1 +1,8 @@
-"""The hub half and the member half, with the caches, queues and Leases that they run on."""
+"""The hub controllers and the member controllers. Higher layers import only what is listed here."""
+
+from .core.options import EngineOptions
+from .manager import Engine, hub_permissions, running
+from .pending import Pending
+from .status import EngineStatus
+
+__all__ = ["Engine", "EngineOptions", "EngineStatus", "Pending", "hub_permissions", "running"]

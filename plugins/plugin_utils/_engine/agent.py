@@ -1,4 +1,4 @@
-"""An agent is an engine beside one pull member. It runs that member's half alone, and may read little of the hub."""
+"""The agent of a pull member: an engine with that member's controller alone, which may read little of the hub."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from .._kube.client import Client
 from .._kube.credentials import Connection
 from .._kube.errors import Forbidden
 from .._kube.scope import Scope
+from .._planning.state.binding_index import BindingIndex
+from .core.context import Context
 from .core.options import EngineOptions
 
 _AGENT_USER = re.compile(f'"system:serviceaccount:{names.EXECUTION_PREFIX}([^:]+):{names.AGENT_ACCOUNT}"')
@@ -32,8 +34,10 @@ def expecting_no_agent() -> Iterator[None]:
         raise
 
 
-def agent_scopes(member: str) -> list[Scope]:
-    """All that an agent watches on the hub. CRDs say where a custom kind keeps its replicas."""
+def agent_scopes(member: str | None) -> list[Scope]:
+    """All that this member's agent watches on the hub. CRDs say where a custom kind keeps its replicas."""
+    if not member:
+        return []
     return [
         Scope(resources.CLUSTER, fields=f"metadata.name={member}"),
         Scope(resources.WORK, names.execution_namespace(member)),
@@ -41,6 +45,14 @@ def agent_scopes(member: str) -> list[Scope]:
         Scope(resources.CUSTOMIZATION),
         Scope(resources.CRD),
     ]
+
+
+def index_for_agent(context: Context, binding_index: BindingIndex) -> None:
+    """In any other engine, the workload controller's event handlers keep these indexes."""
+    listen, rules = context.hub_cache.listen, context.rules
+    kinds = (resources.CLUSTER, resources.CUSTOMIZATION, resources.CRD)
+    listen(lambda old, new: rules.record(new or old or {}, present=new is not None), *kinds)
+    listen(lambda old, new: binding_index.record(new or old or {}, present=new is not None), resources.WORK)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,109 +1,219 @@
-"""What a run leaves undone, and why."""
+"""The read-only view of a running engine, for tasks, metrics and logs."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from .._api import names
 from .._api.conditions import find_condition
-from .._api.kinds.drift import DRIFTED
+from .._api.editing import without
+from .._api.kinds.clusters import Cluster, ignored_fields
 from .._api.kinds.works import Work
-from .._api.objects import Object, ObjectKey, dig, reference_to
-from .._api.resources import BINDING_KINDS, CLUSTER
-from .._api.times import format_time
-from .._planning.features.rollout.stages import ROLLED_OUT
-from .._planning.features.scheduling import SCHEDULED
+from .._api.objects import GroupKind, Object, ObjectKey, dig, reference_to
+from .._api.resources import BINDING_KINDS, CLUSTER, Resource
+from .._fleet.write_counts import WriteKind
+from .._kube.errors import KubeError
+from .._planning.state.binding_index import BindingIndex
+from .._planning.state.snapshot import Snapshot
 from .._planning.workload.bind import FIELDS_IGNORED
 from .._planning.workload.plan import Plan
-from .manager import Engine
+from .convergence import Convergence
 from .member.controller import MemberController
-
-_NOT_OBSERVED = "NotObserved"
-_TOLD_BY_COPIES = ("FullyApplied", "Healthy", "CleanedUp", DRIFTED, FIELDS_IGNORED)
+from .pending import Pending, plan_pending
 
 
-@dataclass(frozen=True, slots=True)
-class Pending:
-    reason: str
-    message: str
-    cluster: str | None = None
-    subject: Object | None = None
+class EngineStatus(Convergence):
+    """What the engine knows, and what it has left undone. It is live, so read it on the engine's own thread."""
 
-    def to_json(self) -> Object:
-        return {"object": self.subject, "cluster": self.cluster, "reason": self.reason, "message": self.message}
+    @property
+    def hub_id(self) -> str:
+        return self._context.hub_id
 
-    def __str__(self) -> str:
-        subject = str(ObjectKey.from_reference(self.subject)) if self.subject else ""
-        place = " on ".join(filter(None, (subject, self.cluster)))
-        return f"{place}: {self.message.removeprefix(f'{subject}: ')}" if place else self.message
+    @property
+    def identity(self) -> str:
+        """This run's name in Leases."""
+        return self._context.holder
 
+    @property
+    def is_synced(self) -> bool:
+        return self._cache.synced
 
-def all_pending(engine: Engine) -> list[Pending]:
-    hub = engine.workload_controller
-    found = list(hub_pending(engine))
-    found += _rejected_pending(engine)
-    found += (Pending("KindUnreadable", problem) for problem in hub.templates.problems().values())
-    for controller in engine.members.controllers.values():
-        found += member_pending(engine, controller)
-        found += _standalone_pending(engine, controller)
-        found += _residuals_pending(controller)
-    if not engine.context.settings.agent_for:  # An agent reads no binding.
-        found += _unbound_pending(engine)
-    found += (
-        Pending("Failing", f"{key}: {last_failure.message}")
-        for key, last_failure in engine.upkeep.queue.failures.items()
-    )
-    return found + workloads_pending(engine, sorted({*hub.plans, *hub.queue.failures}))
+    @property
+    def hub_error(self) -> KubeError | None:
+        return self._cache.error
 
+    @property
+    def is_leader(self) -> bool:
+        return self._hub.lease.held
 
-def hub_pending(engine: Engine) -> Iterator[Pending]:
-    hub_cache = engine.context.hub_cache
-    if not hub_cache.synced:
-        yield Pending("HubUnreadable", str(hub_cache.error or "the hub's objects are still being read"))
+    @property
+    def other_leader(self) -> str:
+        """Another reconciler that holds the hub's Lease."""
+        return self._hub.lease.holder
 
+    @property
+    def served_members(self) -> list[str]:
+        return sorted(name for name, controller in self._members.items() if controller.lease.held)
 
-def _rejected_pending(engine: Engine) -> Iterator[Pending]:
-    """A binding that still counts in part has a plan, which tells of it."""
-    stored = engine.workload_controller.binding_index.stored
-    for key, rejection in sorted((engine.context.rules.rejections | stored.rejections).items()):
-        if key.group_kind not in BINDING_KINDS or stored.is_ignored(key):
-            yield Pending(rejection.reason, rejection.message, None, rejection.subject)
+    @property
+    def unknown_members(self) -> list[str]:
+        """Those that the options name, and that are not joined."""
+        return sorted(set(self._context.settings.clusters or ()) - self.clusters.keys())
 
+    @property
+    def queue_depths(self) -> dict[str, int]:
+        return {
+            "hub": sum(controller.depth for controller in self._controllers),
+            "member": sum(controller.queue.depth for controller in self._members.values()),
+        }
 
-def member_pending(engine: Engine, controller: MemberController) -> Iterator[Pending]:
-    ready = find_condition(engine.context.hub_cache[CLUSTER].get("", controller.name), "Ready")
-    if problem := controller.monitor.problem or controller.lease.error:
-        yield Pending("ClusterNotReady", str(problem), controller.name)
-    elif dig(ready, "status") != "True":
-        yield Pending("ClusterNotReady", dig(ready, "message") or "it has not been probed yet", controller.name)
-    elif (
-        not controller.lease.held
-        and controller.name not in engine.context.freshness.since
-        and not _has_reported(engine, controller)
-    ):
-        yield Pending(_NOT_OBSERVED, _why_unobserved(engine, controller.name), controller.name)
+    @property
+    def write_counts(self) -> Counter[WriteKind]:
+        return self._context.journal.counts.copy()
 
+    @property
+    def clusters(self) -> Mapping[str, Cluster]:
+        return self._context.rules.clusters
 
-def _has_reported(engine: Engine, controller: MemberController) -> bool:
-    return any(map(engine.has_seen, controller.works))
+    @property
+    def plans(self) -> Mapping[ObjectKey, Plan]:
+        return self._hub.plans
 
+    @property
+    def binding_index(self) -> BindingIndex:
+        return self._hub.binding_index
 
-def _why_unobserved(engine: Engine, cluster: str) -> str:
-    holder = engine.context.hub_cache.lease_observer.holder(names.member_lease(cluster))
-    cause = f"its reconciler {holder} has not reported" if holder else "no reconciler or agent has served it"
-    return f"{cause} since this task began, so the status on the hub may be old"
+    def snapshot(self) -> Snapshot:
+        return self._context.snapshot()
 
+    def cached(self, resource: Resource, namespace: str, name: str) -> Object | None:
+        return self._cache[resource].get(namespace, name)
 
-def unobserved_pending(engine: Engine, works: Iterable[Work]) -> Iterator[Pending]:
-    """No wait may end while there is one of these. On a member that is not ready, no status counts anyway."""
-    clusters = engine.context.rules.clusters
-    for work in works:
-        if work.applied and not work.withdrawal and work.cluster in clusters and clusters[work.cluster].ready:
-            stale = list(status_pending(engine, [work]))
-            if not (stale or engine.has_seen(work)):
-                subject = work.template or reference_to(work.stored)
-                yield Pending(_NOT_OBSERVED, _why_unobserved(engine, work.cluster), work.cluster, subject)
+    def template(self, key: ObjectKey) -> Object | None:
+        return self._hub.templates.get(key)
+
+    def template_keys(self, kind: GroupKind | None = None) -> Iterator[ObjectKey]:
+        return self._hub.templates.keys(kind)
+
+    def ready_conditions(self) -> list[Object | None]:
+        return [find_condition(cluster, "Ready") for cluster in self._cache[CLUSTER].values()]
+
+    def warnings(self) -> list[str]:
+        ignored = (plan.summary.condition(FIELDS_IGNORED) for plan in self.plans.values())
+        warnings = {found.message for found in ignored if found}
+        return sorted(
+            warnings.union(self._context.journal.warnings, *map(ignored_fields, self._cache[CLUSTER].values()))
+        )
+
+    def pending(self) -> list[Pending]:
+        """Everything that is undone."""
+        found = [*self.hub_pending(), *self._rejected_pending()]
+        found += (Pending("KindUnreadable", problem) for problem in self._hub.templates.problems().values())
+        for controller in self._members.values():
+            found += self.member_pending(controller.name)
+            found += self._standalone_pending(controller)
+            found += _residuals_pending(controller)
+        if not self._context.settings.agent_for:  # An agent reads no binding.
+            found += self._unbound_pending()
+        failing = (controller.queue.failures for controller in self._controllers)
+        return found + self.workloads_pending(set(self.plans).union(*failing))
+
+    def pending_for(self, keys: Collection[ObjectKey]) -> list[Pending]:
+        """What is undone for these workloads, and what is wrong with the hub and the members that they are on."""
+        templates, found = self._hub.templates, list(self.hub_pending())
+        # A kind that went with its CRD is no error.
+        kinds = {key.group_kind for key in keys if not templates.is_unserved(key.group_kind)}
+        found += (Pending("KindUnreadable", problem) for kind, problem in templates.problems().items() if kind in kinds)
+        for cluster in sorted({cluster for key in keys for cluster in self.binding_index.works.get(key, ())}):
+            found += self.member_pending(cluster)
+        return found + self.workloads_pending(keys)
+
+    def hub_pending(self) -> Iterator[Pending]:
+        if not self.is_synced:
+            yield Pending("HubUnreadable", str(self.hub_error or "the hub's objects are still being read"))
+
+    def member_pending(self, name: str) -> Iterator[Pending]:
+        if (controller := self._members.get(name)) is None:
+            return
+        ready = find_condition(self.cached(CLUSTER, "", name), "Ready")
+        if problem := controller.monitor.problem or controller.lease.error:
+            yield Pending("ClusterNotReady", str(problem), name)
+        elif dig(ready, "status") != "True":
+            yield Pending("ClusterNotReady", dig(ready, "message") or "it has not been probed yet", name)
+        elif not (
+            controller.lease.held or name in self._context.freshness.since or any(map(self.has_seen, controller.works))
+        ):
+            yield self._not_observed(name)
+
+    def workloads_pending(self, keys: Iterable[ObjectKey]) -> list[Pending]:
+        found = []
+        for key in sorted(keys):
+            plan = self.plans.get(key)
+            own, subject = (list(plan_pending(plan)), without(plan.binding.resource, "uid")) if plan else ([], None)
+            if key in self._hub.unwritten:
+                own = [Pending("AwaitingReconciler", self._why_unwritten(plan), None, subject)]
+            for failure in filter(None, (controller.queue.failures.get(key) for controller in self._controllers)):
+                if not any(entry.message in failure.message for entry in own):
+                    own.append(
+                        Pending("Failing", failure.message if plan else f"{key}: {failure.message}", None, subject)
+                    )
+            found += [*own, *self.stale_status_pending(self.binding_index.works.get(key, {}).values())]
+        return found
+
+    def stale_status_pending(self, works: Iterable[Work]) -> Iterator[Pending]:
+        """For the Works whose reconciles fail without storing a status, so that the hub's may no longer be true."""
+        for work in works:
+            controller, cluster = self._members.get(work.cluster), self.clusters.get(work.cluster)
+            cause = controller.unreported.get(work.name) if controller and controller.connected else None
+            if not cause and cluster and cluster.ready and work.name in cluster.observations.failing_works:
+                cause = "the member's reconciler keeps failing at its Work; see that reconciler's log"
+            if cause:
+                message = f"its status on the hub is not up to date: {cause}"
+                yield Pending("StatusNotStored", message, work.cluster, work.template or reference_to(work.stored))
+
+    def unobserved_pending(self, works: Iterable[Work]) -> Iterator[Pending]:
+        """No wait may end while there is one of these. On a member that is not ready, no status counts anyway."""
+        for work in works:
+            cluster = self.clusters.get(work.cluster)
+            counts = work.applied and not work.withdrawal and cluster and cluster.ready
+            if counts and not (any(self.stale_status_pending([work])) or self.has_seen(work)):
+                yield self._not_observed(work.cluster, work.template or reference_to(work.stored))
+
+    def _not_observed(self, cluster: str, subject: Object | None = None) -> Pending:
+        holder = self._cache.lease_observer.holder(names.member_lease(cluster))
+        cause = f"its reconciler {holder} has not reported" if holder else "no reconciler or agent has served it"
+        message = f"{cause} since this task began, so the status on the hub may be old"
+        return Pending("NotObserved", message, cluster, subject)
+
+    def _why_unwritten(self, plan: Plan | None) -> str:
+        """What the Lease's holder has said of a workload may be more than a plan can know."""
+        applied = find_condition(plan.binding.stored, "FullyApplied") if plan else None
+        cause = applied["message"] if applied and applied["status"] == "False" else ""
+        return cause or f"it waits for the reconciler {self.other_leader or 'that holds the Lease'}"
+
+    def _rejected_pending(self) -> Iterator[Pending]:
+        """A binding that still counts in part has a plan, which reports it."""
+        stored = self.binding_index.stored
+        for key, rejection in sorted((self._context.rules.rejections | stored.rejections).items()):
+            if key.group_kind not in BINDING_KINDS or stored.is_ignored(key):
+                yield Pending(rejection.reason, rejection.message, None, rejection.subject)
+
+    def _unbound_pending(self) -> Iterator[Pending]:
+        index = self.binding_index
+        advice = "Restore its template and policy, or delete the Work"
+        for key in sorted(index.works.keys() - index.bindings.keys()):
+            for cluster, work in sorted(index.works[key].items()):
+                message = f"its Work has no binding, so the copy stays as it is. {advice}"
+                yield Pending("NoBinding", message, cluster, work.template)
+
+    def _standalone_pending(self, controller: MemberController) -> Iterator[Pending]:
+        works = [work for work in controller.works if work.template is None]
+        for work in works:
+            if not work.applied:
+                message = dig(work.outcome, "message") or "it waits for the member"
+                yield Pending("NotApplied", message, controller.name, reference_to(work.stored))
+        yield from self.stale_status_pending(works)
 
 
 def _residuals_pending(controller: MemberController) -> Iterator[Pending]:
@@ -111,85 +221,3 @@ def _residuals_pending(controller: MemberController) -> Iterator[Pending]:
         yield Pending("Residual", note, controller.name, reference_to(untracked.live))
     if problem := controller.recovery.problem:
         yield Pending("ResidualsUnknown", f"it could not be searched for residuals: {problem}", controller.name)
-
-
-def _unbound_pending(engine: Engine) -> Iterator[Pending]:
-    binding_index = engine.workload_controller.binding_index
-    message = "its Work has no binding, so the copy stays as it is. Restore its template and policy, or delete the Work"
-    for key in sorted(binding_index.works.keys() - binding_index.bindings.keys()):
-        for cluster, work in sorted(binding_index.works[key].items()):
-            yield Pending("NoBinding", message, cluster, work.template)
-
-
-def _standalone_pending(engine: Engine, controller: MemberController) -> Iterator[Pending]:
-    works = [work for work in controller.works if work.template is None]
-    for work in works:
-        if not work.applied:
-            message = dig(work.outcome, "message") or "it waits for the member"
-            yield Pending("NotApplied", message, controller.name, reference_to(work.stored))
-    yield from status_pending(engine, works)
-
-
-def status_pending(engine: Engine, works: Iterable[Work]) -> Iterator[Pending]:
-    """What the hub says of these may no longer be true."""
-    for work in works:
-        controller, cluster = (
-            engine.members.controllers.get(work.cluster),
-            engine.context.rules.clusters.get(work.cluster),
-        )
-        cause = controller.unreported.get(work.name) if controller and controller.connected else None
-        if not cause and cluster and cluster.ready and work.name in cluster.observations.failing_works:
-            cause = "the member's reconciler keeps failing at its Work; see that reconciler's log"
-        if cause:
-            message = f"its status on the hub is not up to date: {cause}"
-            yield Pending("StatusNotStored", message, work.cluster, work.template or reference_to(work.stored))
-
-
-def workloads_pending(engine: Engine, keys: Collection[ObjectKey]) -> list[Pending]:
-    hub, found = engine.workload_controller, []
-    for key in keys:
-        plan = hub.plans.get(key)
-        own = list(_plan_pending(plan)) if plan else []
-        subject = _subject(plan) if plan else None
-        if key in hub.unwritten:
-            holder = engine.lease.holder or "that holds the Lease"
-            own = [
-                Pending(
-                    "AwaitingReconciler", _stored_cause(plan) or f"it waits for the reconciler {holder}", None, subject
-                )
-            ]
-        if (last_failure := hub.queue.failures.get(key)) and not any(
-            entry.message in last_failure.message for entry in own
-        ):
-            own.append(
-                Pending("Failing", last_failure.message if plan else f"{key}: {last_failure.message}", None, subject)
-            )
-        own += status_pending(engine, hub.binding_index.works.get(key, {}).values())
-        found += own
-    return found
-
-
-def _subject(plan: Plan) -> Object:
-    return {key: value for key, value in plan.binding.resource.items() if key != "uid"}
-
-
-def _stored_cause(plan: Plan | None) -> str:
-    """What the holder has said of a workload, which may be more than a plan can know."""
-    applied = find_condition(plan.binding.stored, "FullyApplied") if plan else None
-    return str(applied["message"]) if applied and applied["status"] == "False" else ""
-
-
-def _plan_pending(plan: Plan) -> Iterator[Pending]:
-    subject, summary = _subject(plan), plan.summary
-    for condition in summary.conditions:
-        if condition.type in _TOLD_BY_COPIES or (condition.type == ROLLED_OUT and condition.holds):
-            continue
-        if condition.type != SCHEDULED or (not condition.holds and plan.bound.schedule.condition):
-            yield Pending(condition.reason, condition.message, None, subject)
-    for copy in summary.copies:
-        if not copy.applied:
-            yield Pending("NotApplied", copy.message, copy.cluster, subject)
-    for cluster, message in sorted(summary.leaving.items()):
-        yield Pending("NotRemoved", message, cluster, subject)
-    if plan.bound.schedule.wake_at is not None:
-        yield Pending("Timer", f"a timer ends at {format_time(plan.bound.schedule.wake_at)}", None, subject)

@@ -74,13 +74,13 @@ class Client:
     def fenced(self, check: Callable[[], None]) -> Self:
         """A view that calls `check` as each write goes on the wire. If that raises, nothing is sent."""
         view = copy.copy(self)
-        view._checks = (*self._checks, check)
+        view._checks = (*self._checks, check)  # noqa: SLF001
         return view
 
     def urgent(self) -> Self:
         """A view whose requests never wait behind others."""
         view = copy.copy(self)
-        view._slots = contextlib.nullcontext()
+        view._slots = contextlib.nullcontext()  # noqa: SLF001
         return view
 
     async def get(self, resource: Resource, namespace: str, name: str, *, subresource: str = "") -> Object | None:

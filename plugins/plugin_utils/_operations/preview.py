@@ -19,7 +19,7 @@ from .._api.redaction import redact_change
 from .._api.resources import BINDING_KINDS, NAMESPACE
 from .._api.times import format_time
 from .._api.validation.own_kinds import with_defaults
-from .._engine.status import Pending
+from .._engine import Pending
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
 from .._planning.simulation.changes import ChangeType, MemberChange, standalone_changes, workload_changes

@@ -10,22 +10,17 @@ from .._api.editing import without
 from .._api.errors import InvalidInput
 from .._api.kinds.bindings import Binding
 from .._api.objects import Object, ObjectKey
-from .._engine.core.options import EngineOptions
-from .._engine.manager import Engine, running
-from .._engine.status import workloads_pending
+from .._engine import EngineOptions, EngineStatus
 from .._kube.client import Client
-from .._planning.features.rebalancing import rebalance_request
 from .._planning.features.scheduling import wants_rebalance
 from .._planning.simulation.hub_controllers import with_rebalance_request
 from .._planning.state.record_index import RecordIndex
 from .._planning.workload.plan import Plan
-from .._runtime.writer import CachingWriter
 from .info.plans import shares
 from .info.search import WorkloadFilter
 from .info.workloads import obstructions
 from .preview import Preview, preview_of
-from .run.progress import ProgressReporter
-from .run.runner import RunResult, attend
+from .run.runner import RunResult, engine_run, unfinished_unless
 from .snapshot import HubSnapshot, read_hub
 
 
@@ -89,24 +84,23 @@ async def rebalance(
     hub: Client, choice: Selection, settings: EngineOptions, say: Callable[[str], None], *, timeout: float
 ) -> Rebalancing:
     before = choice.bindings(await read_hub(hub))
-    progress = ProgressReporter(say)
-    async with running(hub, settings, progress.note) as engine:
+    async with engine_run(hub, settings, say, timeout) as run:
+        status = run.status
         # The reason for a rebalance is often a member that is back, which the hub may not know yet.
-        reached = await attend(engine, progress, lambda: _knows_the_fleet(engine, before), timeout)
+        unmet = await run.run_until(lambda: unfinished_unless(_knows_the_fleet(status, before)))
         contents = await read_hub(hub)
         present = {key: binding for key, binding in _bindings(contents).items() if key in before}
         foreseen = await asyncio.to_thread(_foreseen, contents, present)
         keys = foreseen.preview.outcomes.keys() | before.keys()
-        if reached:
-            await asyncio.gather(*(_request(engine, move.before) for move in foreseen.moves.values() if move.changed))
-            reached = await attend(engine, progress, lambda: engine.has_settled(keys), timeout - progress.elapsed)
-        after = engine.workload_controller.binding_index.bindings
+        if not unmet:
+            moving = (move.before for move in foreseen.moves.values() if move.changed)
+            await asyncio.gather(*map(run.engine.request_reschedule, moving))
+            unmet = await run.run_until(lambda: unfinished_unless(status.has_settled(keys)))
+        after = status.binding_index.bindings
         moves = {
             key: Move(before[key], after.get(key, move.before), move.message) for key, move in foreseen.moves.items()
         }
-        return Rebalancing(
-            moves, foreseen.preview, RunResult.of(engine, reached, workloads_pending(engine, sorted(keys)))
-        )
+        return Rebalancing(moves, foreseen.preview, run.result(not unmet, status.workloads_pending(keys)))
 
 
 def _bindings(contents: HubSnapshot) -> dict[ObjectKey, Binding]:
@@ -135,14 +129,5 @@ def _move(present: Binding, plan: Plan) -> Move:
     return Move(present, plan.binding)
 
 
-def _knows_the_fleet(engine: Engine, keys: Collection[ObjectKey]) -> bool:
-    return engine.has_settled(keys) and all(engine.has_dispatched(name, ()) for name in engine.members.controllers)
-
-
-async def _request(engine: Engine, binding: Binding) -> None:
-    """The reply feeds the engine's cache, so the workload is due when this returns."""
-    context = engine.context
-    if binding.stored:
-        await CachingWriter(context.hub).patch(
-            context.hub_cache[binding.api], binding.stored, rebalance_request(context.settings.clock())
-        )
+def _knows_the_fleet(status: EngineStatus, keys: Collection[ObjectKey]) -> bool:
+    return status.has_settled(keys) and all(map(status.has_dispatched, status.clusters))

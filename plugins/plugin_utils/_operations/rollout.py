@@ -13,8 +13,7 @@ from .._api.kinds.bindings import Binding
 from .._api.kinds.rollouts import Phase, Progress, RolloutStrategy
 from .._api.objects import Object, ObjectKey
 from .._api.patches import merge_diff
-from .._engine.core.options import EngineOptions
-from .._engine.manager import Engine, running
+from .._engine import EngineOptions, EngineStatus
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
 from .._planning.features.rollout.commands import Command, apply_command
@@ -23,9 +22,8 @@ from .._planning.state.snapshot import Snapshot
 from .._planning.workload.plan import Plan
 from .info.workloads import status_age
 from .preview import Preview, preview_of
-from .run.progress import ProgressReporter as ProgressLines
-from .run.runner import RunResult, attend
-from .run.scope import WaitOptions, pending_for
+from .run.runner import RunResult, engine_run, unfinished_unless
+from .run.scope import WaitOptions
 from .snapshot import HubSnapshot, read_hub
 
 
@@ -131,15 +129,15 @@ async def run_command(
     foreseen = await preview_command(hub, key, command)
     if foreseen.changed:
         await _store(hub, foreseen.rollout, command)
-    lines = ProgressLines(say)
-    async with running(hub, settings, lines.note) as engine:
-
-        def is_over() -> bool:
-            return engine.has_settled([key]) and (not patience.wait or _is_seen_at_rest(engine, key))
-
-        reached = await attend(engine, lines, is_over, patience.timeout)
-        rollout = _latest(engine, key) if key in engine.workload_controller.plans else foreseen.rollout
-        return replace(foreseen, rollout=rollout, run=RunResult.of(engine, reached, pending_for(engine, [key])))
+    async with engine_run(hub, settings, say, patience.timeout) as run:
+        status = run.status
+        unmet = await run.run_until(
+            lambda: unfinished_unless(
+                status.has_settled([key]) and (not patience.wait or _is_seen_at_rest(status, key))
+            )
+        )
+        rollout = Rollout.of(key, status.plans[key], status.snapshot()) if key in status.plans else foreseen.rollout
+        return replace(foreseen, rollout=rollout, run=run.result(not unmet, status.pending_for([key])))
 
 
 def _planned(contents: HubSnapshot, key: ObjectKey) -> Rollout:
@@ -149,19 +147,15 @@ def _planned(contents: HubSnapshot, key: ObjectKey) -> Rollout:
         return Rollout.of(key, planner.plans([key]).get(key), planner.snapshot)
 
 
-def _latest(engine: Engine, key: ObjectKey) -> Rollout:
-    return Rollout.of(key, engine.workload_controller.plans.get(key), engine.context.snapshot())
-
-
-def _is_seen_at_rest(engine: Engine, key: ObjectKey) -> bool:
-    rollout = _latest(engine, key)
+def _is_seen_at_rest(status: EngineStatus, key: ObjectKey) -> bool:
+    rollout = Rollout.of(key, status.plans.get(key), status.snapshot())
     if not rollout.is_at_rest:
         return False
     # That it has halted, or waits for a person, is the hub's own record. That it is served rests on the members.
     if rollout.progress.phase in (Phase.PROGRESSING, Phase.HALTED):
         return True
     works = rollout.plan.workload.works
-    return all(engine.has_seen(works[name]) for name in rollout.plan.binding.targets & works.keys())
+    return all(status.has_seen(works[name]) for name in rollout.plan.binding.targets & works.keys())
 
 
 async def _store(hub: Client, rollout: Rollout, command: Command) -> None:

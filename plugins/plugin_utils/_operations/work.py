@@ -18,9 +18,7 @@ from .._api.patches import without_nulls
 from .._api.resources import CLUSTER, NAMESPACE, WORK, Resource
 from .._api.validation.envelope import title_of
 from .._api.validation.own_kinds import validate
-from .._engine.core.options import EngineOptions
-from .._engine.manager import Engine, running
-from .._engine.status import Pending, hub_pending, member_pending, status_pending, unobserved_pending
+from .._engine import EngineOptions, EngineStatus, Pending
 from .._fleet.hub_identity import read_identity
 from .._fleet.karmada_guard import ensure_karmada_stopped
 from .._fleet.member_credentials import MemberCredentials
@@ -34,9 +32,8 @@ from .requests.batch import read_objects
 from .requests.recorder import ChangeRecorder
 from .requests.retry import retry_on_conflict
 from .run.health_details import with_hints
-from .run.progress import ProgressReporter
-from .run.runner import RunResult, attend
-from .run.scope import UNFINISHED, WaitOptions
+from .run.runner import RunResult, engine_run, unfinished_unless
+from .run.scope import WaitOptions
 
 # A member that takes longer to say what it serves is taken for unreachable, and the Work is stored unchecked.
 _CONTACT_SECONDS = 15
@@ -134,41 +131,39 @@ class StandaloneWork:
         self, settings: EngineOptions, patience: WaitOptions, say: Callable[[str], None], *, present: bool
     ) -> tuple[RunResult, list[Pending]]:
         """Runs the engine for this member alone. Also returns what a wait has not seen come about."""
-        progress = ProgressReporter(say)
-        async with running(self.hub, replace(settings, clusters=frozenset({self.member})), progress.note) as engine:
+        async with engine_run(
+            self.hub, replace(settings, clusters=frozenset({self.member})), say, patience.timeout
+        ) as run:
+            status = run.status
 
-            def is_dispatched() -> bool:
-                return engine.has_dispatched(self.member, [self.name])
+            def goal() -> Iterator[Pending]:
+                yield from unfinished_unless(status.has_dispatched(self.member, [self.name]))
+                yield from self._pending(status, present=present, of_health=True) if patience.wait else ()
 
-            def unmet() -> list[Pending]:
-                return list(self._shortfalls(engine, present=present, of_health=True)) if patience.wait else []
+            unmet = await run.run_until(goal)
+            reached = status.has_dispatched(self.member, [self.name])
+            result = run.result(reached, list(self._pending(status, present=present, of_health=False)))
+            return result, unmet if patience.wait else []
 
-            await attend(engine, progress, lambda: is_dispatched() and not unmet(), patience.timeout)
-            run = RunResult.of(
-                engine, is_dispatched(), list(self._shortfalls(engine, present=present, of_health=False))
-            )
-            return run, unmet() or ([UNFINISHED] if patience.wait and not run.reached else [])
-
-    def _shortfalls(self, engine: Engine, *, present: bool, of_health: bool) -> Iterator[Pending]:
-        yield from hub_pending(engine)
-        stored = engine.context.hub_cache[WORK].get(self.namespace, self.name)
+    def _pending(self, status: EngineStatus, *, present: bool, of_health: bool) -> Iterator[Pending]:
+        yield from status.hub_pending()
+        stored = status.cached(WORK, self.namespace, self.name)
         if stored is None:
-            if present and engine.context.hub_cache.synced:
+            if present and status.is_synced:
                 yield Pending("NotApplied", f"the Work {self.name} was deleted meanwhile", self.member)
             return
-        if controller := engine.members.controllers.get(self.member):
-            yield from member_pending(engine, controller)
-        elif not engine.context.snapshot().is_ready(self.member):
+        yield from status.member_pending(self.member)
+        if status.cached(CLUSTER, "", self.member) is None:
             yield Pending("ClusterNotReady", "the member is not ready", self.member)
         work = Work.parse(stored)
-        yield from status_pending(engine, [work])
+        yield from status.stale_status_pending([work])
         if not present or work.terminating or not work.applied:
             said = "" if work.applied else dig(work.outcome, "message")
             reason = "NotApplied" if present else "NotRemoved"
             yield Pending(reason, said or "it waits for the member", self.member, reference_to(stored))
         elif of_health:
-            yield from unobserved_pending(engine, [work])
-            yield from self._health_problems(work, engine.context.rules.clusters.get(self.member))
+            yield from status.unobserved_pending([work])
+            yield from self._health_problems(work, status.clusters.get(self.member))
 
     def _health_problems(self, work: Work, cluster: Cluster | None) -> Iterator[Pending]:
         for manifest in work.manifests:

@@ -24,7 +24,7 @@ from .._kube.watch import ListWatch, WatchTiming
 from .own_writes import OwnStatusWrites
 from .transforms import without_managed_fields
 
-Listener: TypeAlias = Callable[[Object | None, Object | None], None]
+Listener: TypeAlias = Callable[[Object | None, Object | None], object]
 
 _Key: TypeAlias = tuple[str, str]
 
@@ -90,7 +90,7 @@ class Informer:
         client: Client,
         resource: Resource,
         *,
-        on_change: Callable[[Object | None, Object | None], None],
+        on_change: Listener,
         on_state: Callable[[], None] = lambda: None,
         namespace: str = "",
         labels: str = "",

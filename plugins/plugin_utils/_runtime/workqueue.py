@@ -176,12 +176,12 @@ class WorkQueue(Generic[Key]):
             earlier.cancel()
         self._timers[key] = loop.call_at(when, self.add, key)
 
-    def is_due(self, key: Key) -> bool:
+    def is_queued(self, key: Key) -> bool:
         waiting = any(key in lane for lane in self._lanes.values())
         return waiting or key in self._running or key in self._awaited_timers
 
     @property
-    def due(self) -> int:
+    def depth(self) -> int:
         return sum(map(len, self._lanes.values())) + len(self._running) + len(self._awaited_timers)
 
     @property

@@ -17,10 +17,13 @@ class CachingWriter:
     async def create(self, cache: Informer, obj: Object) -> Object:
         return cache.remember(await self._client.create(cache.resource, obj, vetted=cache.resource in OWN_RESOURCES))
 
-    async def patch(self, cache: Informer, obj: Object, patch: Object, *, subresource: str = "") -> Object:
-        """A merge patch to this very object, never to a later one of its name. It cannot conflict with others."""
+    async def patch(
+        self, cache: Informer, obj: Object, patch: Object, *, subresource: str = "", locked: bool = False
+    ) -> Object:
+        """A merge patch to this very object, never to a later one of its name; if `locked`, to this very version."""
         metadata = obj["metadata"]
-        guarded = {**patch, "metadata": {**patch.get("metadata", {}), "uid": metadata["uid"]}}
+        guard = {field: metadata[field] for field in (("uid", "resourceVersion") if locked else ("uid",))}
+        guarded = {**patch, "metadata": {**patch.get("metadata", {}), **guard}}
         namespace = metadata.get("namespace", "")
         try:
             reply = await self._client.merge_patch(
@@ -50,8 +53,7 @@ class CachingWriter:
         finalizers = obj["metadata"].get("finalizers") or []
         if finalizer in finalizers:
             others = [name for name in finalizers if name != finalizer]
-            patch = {"metadata": {"finalizers": others or None, "resourceVersion": obj["metadata"]["resourceVersion"]}}
-            obj = await self.patch(cache, obj, patch)
+            obj = await self.patch(cache, obj, {"metadata": {"finalizers": others or None}}, locked=True)
         if not is_terminating(obj):
             metadata = obj["metadata"]
             left = await self._client.delete(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from .._api.errors import InvalidInput
-from .._engine.core.options import EngineOptions
+from .._engine import EngineOptions
 from .._fleet.member_credentials import MemberCredentials
 from .._kube.credentials import Connection
 from .._kube.kubeconfig import read_file

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from .._api.errors import InvalidInput
 from .._api.objects import Object
 from .._api.ownership import with_metadata
 from .._api.resources import Resource
+from .._engine import hub_permissions
 from .._fleet.member_credentials import KUBECONFIG_KEY
 from .._operations.accounts.rbac import CLUSTER_ROLE, DEPLOYMENT, READ, blank, grant, role_binding, rule
 from .arguments import MODULE, PORT, check
@@ -20,15 +22,6 @@ _TEMPLATE_KIND = re.compile(r"[a-z][a-z0-9]*(\.[a-z0-9][-a-z0-9]*)*")
 _HUB_FOLDER = "/etc/flotilla/hub"
 # Where an execution environment has its collections.
 _COLLECTIONS = "/usr/share/ansible/collections"
-
-_MADE = ("create", "patch", "delete")
-_WRITES = {
-    resources.CLUSTER: ("patch",),
-    resources.BINDING: _MADE,
-    resources.CLUSTER_BINDING: _MADE,
-    resources.WORK: _MADE,
-    resources.REBALANCER: ("delete",),
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,15 +59,8 @@ class Blueprint:
         """An agent got its rights when its member was joined."""
         if self.agent_for:
             return []
-        rules = {
-            "": [*_own_rules(), *self._template_rules()],
-            names.SYSTEM_NAMESPACE: [
-                rule(resources.CONFIG_MAP, ["get"], only=names.HUB_IDENTITY),
-                rule(resources.LEASE, [*READ, *_MADE]),
-                rule(resources.REVISION, ["create", "delete"]),
-            ],
-            names.CREDENTIALS_NAMESPACE: [rule(resources.SECRET, READ)],
-        }
+        rules = _own_rules()
+        rules[""] += self._template_rules()
         return self._marked(self.hub_account, *grant(self.hub_account, self.name, rules))
 
     def pod_objects(self) -> list[Object]:
@@ -161,11 +147,13 @@ class Blueprint:
         }
 
 
-def _own_rules() -> Iterator[Object]:
-    for resource in resources.OWN_RESOURCES:
-        yield rule(resource, [*READ, *_WRITES.get(resource, ())])
-        if resource in _WRITES:
-            yield rule(resource, ["patch"], subresource="status")
-    yield rule(resources.CRD, READ)
-    yield rule(resources.NAMESPACE, ["get", "create"])
-    yield rule(resources.EVENT, ["create"])
+def _own_rules() -> dict[str, list[Object]]:
+    """By namespace, with one rule for each resource."""
+    verbs: dict[tuple[str, Resource, str, str], list[str]] = defaultdict(list)
+    for permission in hub_permissions():
+        for resource in permission.resources:
+            verbs[permission.namespace, resource, permission.subresource, permission.name] += permission.verbs
+    rules = defaultdict(list)
+    for (namespace, resource, subresource, name), listed in verbs.items():
+        rules[namespace].append(rule(resource, list(dict.fromkeys(listed)), only=name, subresource=subresource))
+    return rules

@@ -6,14 +6,12 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from .._api.conditions import Condition, find_condition
+from .._api.conditions import Condition
 from .._api.objects import dig
-from .._api.resources import CLUSTER
-from .._engine.manager import Engine
-from .._engine.status import all_pending
+from .._engine import EngineStatus
 from .._fleet.write_counts import WriteKind
 from .._planning.workload.status import HEALTHY
-from .supervisor import Supervisor, served_members
+from .supervisor import Supervisor
 
 with contextlib.suppress(ImportError):
     from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -42,31 +40,25 @@ class Metrics:
         yield writes
         yield CounterMetricFamily("flotilla_engine_failures", "Times that the engine failed.", supervisor.failures)
         yield GaugeMetricFamily("flotilla_ready", "Whether the hub is being read.", supervisor.is_ready)
-        if supervisor.engine:
-            yield from _own_state(supervisor.engine)
+        if supervisor.status:
+            yield from _own_state(supervisor.status)
         # What is remembered of a hub that cannot be read is not known to be true.
-        if supervisor.engine and supervisor.is_ready:
-            yield from _fleet_state(supervisor.engine)
+        if supervisor.status and supervisor.is_ready:
+            yield from _fleet_state(supervisor.status)
 
 
-def _own_state(engine: Engine) -> Iterator[Metric]:
-    held = {"hub": int(engine.lease.held), "member": len(served_members(engine))}
+def _own_state(status: EngineStatus) -> Iterator[Metric]:
+    held = {"hub": int(status.is_leader), "member": len(status.served_members)}
     yield _gauge("flotilla_leases_held", "Leases that this reconciler holds.", "half", held)
-    queues = [controller.queue for controller in engine.members.controllers.values()]
-    due = {
-        "hub": engine.workload_controller.queue.due + engine.upkeep.queue.due,
-        "member": sum(queue.due for queue in queues),
-    }
-    yield _gauge("flotilla_queue_depth", "Workloads and Works that are due for a pass.", "half", due)
+    yield _gauge("flotilla_queue_depth", "Objects that wait to be reconciled.", "half", status.queue_depths)
 
 
-def _fleet_state(engine: Engine) -> Iterator[Metric]:
-    conditions = (find_condition(cluster, "Ready") for cluster in engine.context.hub_cache[CLUSTER].values())
-    ready = Counter(dig(condition, "status", default="Unknown").lower() for condition in conditions)
+def _fleet_state(status: EngineStatus) -> Iterator[Metric]:
+    ready = Counter(dig(condition, "status", default="Unknown").lower() for condition in status.ready_conditions())
     yield _gauge("flotilla_members", "Members, by their Ready condition.", "ready", ready, ("true", "false", "unknown"))
-    health = Counter(_health(plan.summary.condition(HEALTHY)) for plan in engine.workload_controller.plans.values())
+    health = Counter(_health(plan.summary.condition(HEALTHY)) for plan in status.plans.values())
     yield _gauge("flotilla_workloads", "Workloads, by health.", "health", health, ("healthy", "unhealthy", "unknown"))
-    pending = Counter(entry.reason for entry in all_pending(engine))
+    pending = Counter(entry.reason for entry in status.pending())
     yield _gauge("flotilla_pending", "What is not as the hub wants it, by reason.", "reason", pending)
 
 

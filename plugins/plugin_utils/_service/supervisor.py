@@ -9,7 +9,7 @@ from collections import Counter
 from .._api.errors import describe
 from .._api.events import Event
 from .._api.objects import ObjectKey
-from .._engine.manager import Engine, running
+from .._engine import EngineStatus, running
 from .._fleet.write_counts import WriteKind
 from .._kube.client import Client
 from .arguments import Invocation
@@ -22,7 +22,7 @@ _CHECK_INTERVAL_SECONDS = 1.0
 
 class Supervisor:
     def __init__(self, invocation: Invocation) -> None:
-        self.engine: Engine | None = None
+        self.status: EngineStatus | None = None
         self.failures = 0
         self._invocation = invocation
         self._earlier_counts: Counter[WriteKind] = Counter()
@@ -31,12 +31,12 @@ class Supervisor:
     @property
     def counts(self) -> Counter[WriteKind]:
         """The writes of this engine and of those before it."""
-        return self._earlier_counts + (self.engine.context.journal.counts if self.engine else Counter())
+        return self._earlier_counts + (self.status.write_counts if self.status else Counter())
 
     @property
     def is_ready(self) -> bool:
         """One that stands by is ready too."""
-        return self.engine is not None and self.engine.context.hub_cache.synced
+        return self.status is not None and self.status.is_synced
 
     async def run(self) -> None:
         pause = _INITIAL_BACKOFF_SECONDS
@@ -53,37 +53,34 @@ class Supervisor:
 
     async def _run_engine(self) -> None:
         invocation = self._invocation
-        async with Client(invocation.hub, name="hub") as hub, running(hub, invocation.settings, log) as engine:
-            self.engine = engine
-            engine.events.listener = _log_notice
+        async with (
+            Client(invocation.hub, name="hub") as hub,
+            running(hub, invocation.settings, log, _log_event) as engine,
+        ):
+            self.status = engine.status
             try:
-                await self._narrate(engine)
+                await self._log_changes(engine.status)
             finally:
-                self._earlier_counts, self.engine = self.counts, None
+                self._earlier_counts, self.status = self.counts, None
 
-    async def _narrate(self, engine: Engine) -> None:
-        context = engine.context
+    async def _log_changes(self, status: EngineStatus) -> None:
         held: tuple[bool, list[str]] = (False, [])
         was_readable: bool | None = None
         while True:
             await asyncio.sleep(_CHECK_INTERVAL_SECONDS)
-            if context.hub_cache.synced and not was_readable:
+            if status.is_synced and not was_readable:
                 was_readable, self._failure = True, ""
-                log("the hub is read", hub=context.hub_id, identity=context.holder)
-                if unknown := (context.settings.clusters or frozenset[str]()) - context.rules.clusters.keys():
-                    log("these members are not joined", logging.WARNING, members=sorted(unknown))
-            elif context.hub_cache.error and was_readable is not False:
+                log("the hub is read", hub=status.hub_id, identity=status.identity)
+                if status.unknown_members:
+                    log("these members are not joined", logging.WARNING, members=status.unknown_members)
+            elif status.hub_error and was_readable is not False:
                 was_readable = False
-                log("the hub cannot be read", logging.ERROR, error=str(context.hub_cache.error))
-            if (holding := (engine.lease.held, served_members(engine))) != held:
+                log("the hub cannot be read", logging.ERROR, error=str(status.hub_error))
+            if (holding := (status.is_leader, status.served_members)) != held:
                 held = holding
-                log("the Leases held have changed", workload_controller=held[0], members=held[1])
+                log("the Leases held have changed", hub_half=held[0], members=held[1])
 
 
-def served_members(engine: Engine) -> list[str]:
-    return sorted(name for name, controller in engine.members.controllers.items() if controller.lease.held)
-
-
-def _log_notice(key: ObjectKey, notice: Event) -> None:
-    level = logging.WARNING if notice.is_warning else logging.INFO
-    log(notice.message, level, reason=notice.reason, object=str(key))
+def _log_event(key: ObjectKey, event: Event) -> None:
+    level = logging.WARNING if event.is_warning else logging.INFO
+    log(event.message, level, reason=event.reason, object=str(key))

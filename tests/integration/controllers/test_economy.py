@@ -55,8 +55,8 @@ def test_probes_and_a_change_of_capacity_plan_nothing_again(hub, namespace):
     def observed(what):
         return hub.cluster("member1")["status"]["flotilla"][what]
 
-    def plans(engine):
-        return list(engine.workload_controller.plans.values())
+    def plans(status):
+        return list(status.plans.values())
 
     settings = config_map(namespace)
     hub.apply(policy(settings, on("member1", "member2")), settings)
@@ -74,8 +74,8 @@ def test_probes_and_a_change_of_capacity_plan_nothing_again(hub, namespace):
 
 
 def test_our_own_status_costs_no_further_reconcile_and_anothers_is_put_right(hub, namespace):
-    def planned_from(engine):
-        (plan,) = engine.workload_controller.plans.values()
+    def planned_from(status):
+        (plan,) = status.plans.values()
         return plan.workload.binding.stored
 
     settings, false = config_map(namespace), {"status": {"conditions": [{"type": "Forged", "status": "True"}]}}

@@ -7,7 +7,7 @@ import asyncio
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Work
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time
-from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.status import all_pending
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import EngineStatus
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import converge
 from support.clients import client_for
 from support.examples import config_map, on, policy
@@ -73,26 +73,26 @@ def test_a_wait_beside_a_frozen_holder_ends_once_the_task_has_looked_itself(hub,
 
 def test_a_holder_that_answers_no_request_is_believed_from_its_second_probe(hub, placed, held_elsewhere):
     def has_taken_in(probed):
-        times = task.ask(lambda engine: engine.context.rules.clusters["member1"].observations)
+        times = task.ask(lambda status: status.clusters["member1"].observations)
         return format_micro_time(times.probed) == probed
 
     held_elsewhere(15)
     work, seen = Work.parse(hub.works(placed)["member1"]), []
     with hub.reconciler() as task:
-        until(lambda: task.ask(lambda engine: engine.context.hub_cache.synced), "it has read the hub")
+        until(lambda: task.ask(lambda status: status.is_synced), "it has read the hub")
         for _ in range(2):
             probed = report_probe(hub, -86400)
             until(lambda probed=probed: has_taken_in(probed), "the probe arrives")
-            seen.append(task.ask(lambda engine: engine.has_seen(work)))
+            seen.append(task.ask(lambda status: status.has_seen(work)))
     assert seen == [False, True]
 
 
 def test_a_live_holder_probes_when_a_task_asks_and_an_idle_task_writes_nothing_else(hub, placed):
     with hub.reconciler(probe_interval=3600) as service:
-        identity = service.ask(lambda engine: engine.context.holder)
+        identity = service.ask(lambda status: status.identity)
         until(lambda: holder_of(hub.server, LEASE) == identity, "the service serves the member")
         service.settle()
-        assert service.ask(all_pending) == []
+        assert service.ask(EngineStatus.pending) == []
         recording = hub.server.record()
         run = hub.converge(timeout=30)
         assert (run.holder, run.changed, run.pending) == (identity, False, [])

@@ -80,9 +80,7 @@ def test_a_member_that_hangs_delays_no_other(hub, namespace):
         hub.proxies["member3"].hang()
         hub.apply(*templates)
         until(lambda: all(map(hub["member1"].get, templates)), "member1 gets everything")
-        assert not reconciler.ask(lambda engine: engine.members.controllers["member3"].queue.failures), (
-            "before any timeout"
-        )
+        assert not reconciler.is_pending("StatusNotStored", "ClusterNotReady"), "before any timeout"
 
         hub.proxies["member3"].resume()
         until(lambda: all(map(hub.is_healthy, templates)), "member3 catches up")

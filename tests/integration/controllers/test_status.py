@@ -224,7 +224,7 @@ def test_health_is_computed_again_when_a_status_write_is_retried(hub, widgets, m
     with hub.reconciler() as reconciler:
         until(lambda: hub.is_healthy(widget), "the present health arrives")
         reconciler.settle()
-        assert refused and not reconciler.ask(lambda engine: engine.members.controllers["member1"].queue.failures)
+        assert refused and not reconciler.is_pending("StatusNotStored")
 
 
 @contextlib.contextmanager

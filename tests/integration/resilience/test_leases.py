@@ -33,11 +33,11 @@ def holders(hub):
 
 
 def identity_of(reconciler):
-    return reconciler.ask(lambda engine: engine.context.holder)
+    return reconciler.ask(lambda status: status.identity)
 
 
 def writes_of(reconciler):
-    return reconciler.ask(lambda engine: engine.context.journal.counts.total())
+    return reconciler.ask(lambda status: status.write_counts.total())
 
 
 @pytest.fixture
@@ -94,15 +94,13 @@ def test_an_engine_that_lost_its_leases_writes_nothing_until_it_has_them_back(hu
         for name in OURS[:2]:
             hold(name)
         until(
-            lambda: reconciler.ask(lambda it: it.lease.holder and it.members.controllers["member1"].lease.holder),
+            lambda: reconciler.ask(lambda status: status.other_leader and not status.served_members),
             "it notices",
         )
         on_hub, on_member = hub.server.record(), hub["member1"].record()
         hub["member1"].delete(drifting)
         hub.apply(added)
-        until(
-            lambda: reconciler.ask(lambda it: it.workload_controller.unwritten), "it has planned for the new template"
-        )
+        until(lambda: reconciler.is_pending("AwaitingReconciler"), "it has planned for the new template")
         assert on_hub.writes(user="engine") + on_member.writes(user="engine") == []
 
         for name in OURS[:2]:
@@ -137,8 +135,8 @@ def test_an_engine_that_renewed_late_catches_up_without_listing_again(hub, names
             raise TimeoutError
         return await write(client, request)
 
-    def is_held(engine):
-        return engine.lease.held or engine.members.controllers["member1"].lease.held
+    def is_held(status):
+        return status.is_leader or status.served_members
 
     settings = config_map(namespace)
     hub.apply(policy(settings, on("member1")), settings)
@@ -151,7 +149,7 @@ def test_an_engine_that_renewed_late_catches_up_without_listing_again(hub, names
             patches.setattr(Client, "write", too_slow_for_leases)
             until(lambda: not reconciler.ask(is_held), "the Leases run out")
             hub.apply(config_map(namespace, a="2"))
-            until(lambda: reconciler.ask(lambda engine: engine.workload_controller.unwritten), "the edit has to wait")
+            until(lambda: reconciler.is_pending("AwaitingReconciler"), "the edit has to wait")
         until(lambda: hub["member1"].get(settings)["data"] == {"a": "2"}, "the edit arrives")
     assert recording.count(user="engine", verb="list", resource=("works", hub.plural("configmaps"))) == 0
 
@@ -179,8 +177,9 @@ def test_karmada_is_noticed_whatever_its_clock_says(hub, hold, behind):
 def test_a_lease_that_a_slow_clock_renews_is_not_taken(hub, hold):
     hold("flotilla-hub", renewed_ago=3600)
     with hub.reconciler() as reconciler:
-        until(lambda: reconciler.ask(lambda engine: engine.lease.tried.is_set()), "it has tried for the Lease")
-        assert reconciler.ask(lambda engine: engine.lease.holder) == "far"
+        # It reads the hub only once it has tried for the Lease.
+        until(lambda: reconciler.ask(lambda status: status.is_synced), "it has read the hub")
+        assert reconciler.ask(lambda status: status.other_leader) == "far"
 
 
 def test_times_are_stored_by_the_hubs_clock(hub, monkeypatch):

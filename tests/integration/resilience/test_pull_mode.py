@@ -68,13 +68,13 @@ def damaged_versions(value):
         yield from ([damaged, *value[1:]] for damaged in damaged_versions(value[0]))
 
 
-def counts_room_as_of(obj, version, engine):
+def counts_room_as_of(obj, version, status):
     """Asks what every placement by capacity asks, once the engine has seen this version of `obj`."""
-    cache = engine.context.hub_cache[WORK if obj["kind"] == "Work" else CLUSTER]
-    seen = cache.get(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
-    if not (seen and engine.context.hub_cache.synced) or int(seen["metadata"]["resourceVersion"]) < version:
+    resource = WORK if obj["kind"] == "Work" else CLUSTER
+    seen = status.cached(resource, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+    if not (seen and status.is_synced) or int(seen["metadata"]["resourceVersion"]) < version:
         return False
-    engine.workload_controller.binding_index.free(engine.context.rules.clusters["member1"])
+    status.binding_index.free(status.clusters["member1"])
     return True
 
 

@@ -216,5 +216,5 @@ def test_the_unit_is_valid_and_its_command_runs(hub, tmp_path):
     assert command.pop() == "--listen=127.0.0.1:9470"
     environment = dict(word.split("=", 1) for word in shlex.split(settings["Environment"]))
     with Service(tmp_path, command=command, environment=environment) as service:
-        service.logged(workload_controller=True, members=["member1", "member3"])
+        service.logged(hub_half=True, members=["member1", "member3"])
         assert holder_of(hub.server, "flotilla-member-member2") is None

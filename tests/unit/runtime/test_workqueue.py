@@ -80,7 +80,7 @@ def bench():
 def test_a_burst_of_normal_adds_becomes_one_reconcile(bench):
     for _ in range(4):
         bench.after(0.01, bench.adding("a", priority=NORMAL))
-    assert (bench.queue.is_due("a"), bench.after(60), bench.queue.due) == (True, ["a"], 0)
+    assert (bench.queue.is_queued("a"), bench.after(60), bench.queue.depth) == (True, ["a"], 0)
 
 
 def test_adds_during_a_reconcile_lead_to_one_more_after_it(bench):
@@ -98,7 +98,7 @@ def test_urgent_keys_go_first_and_an_urgent_mark_promotes_a_normal_one(bench):
 def test_a_full_lane_holds_up_no_other(bench):
     bench.seconds = {"a1": 100, "a2": 100}
     assert bench.after(1, bench.adding("a1", "a2", "a3", "b")) == ["a1", "a2", "b"]
-    assert bench.queue.due == 3
+    assert bench.queue.depth == 3
 
 
 def test_a_normal_key_is_not_starved_by_urgent_ones(bench):
@@ -191,9 +191,9 @@ def test_a_failure_is_retried_without_limit_and_with_capped_back_off(bench):
 def test_a_failure_counts_as_due_only_for_its_first_tries(bench):
     bench.errors["a"] = FlotillaError("refused")
     bench.after(0.05, bench.adding("a"))
-    assert bench.queue.due == 1
+    assert bench.queue.depth == 1
     bench.after(1)
-    assert bench.queue.due == 0
+    assert bench.queue.depth == 0
 
 
 def test_a_mark_cuts_the_back_off_short_and_success_ends_the_retries(bench):
@@ -215,7 +215,7 @@ def test_the_earliest_timer_wins_and_only_an_awaited_one_is_due(bench):
     queue = bench.queue
     bench.after(1, *(lambda delay=delay: queue.add_after("a", delay) for delay in (9, 5, 7)))
     bench.after(1, lambda: queue.add_after("b", 2, awaited=True))
-    assert (queue.is_due("a"), queue.is_due("b")) == (False, True)
+    assert (queue.is_queued("a"), queue.is_queued("b")) == (False, True)
     bench.after(60)
     assert bench.reconciles == [("b", 3), ("a", 5)]
 
@@ -224,4 +224,4 @@ def test_stopping_cancels_reconciles_and_timers(bench):
     bench.seconds["a"], bench.errors["a"] = 5, FlotillaError("too late")
     bench.after(1, bench.adding("a"), lambda: bench.queue.add_after("b", 5))
     bench.stop()
-    assert (bench.after(60), bench.queue.failures, bench.queue.is_due("b")) == (["a"], {}, False)
+    assert (bench.after(60), bench.queue.failures, bench.queue.is_queued("b")) == (["a"], {}, False)

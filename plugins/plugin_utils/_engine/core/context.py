@@ -1,8 +1,7 @@
-"""What the two halves of one engine share."""
+"""What all controllers of one engine share."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
 from ..._fleet.write_counts import WriteCounts
@@ -13,6 +12,7 @@ from .freshness import Freshness
 from .hub_cache import HubCache
 from .interpreter_threads import InterpreterThreads
 from .options import EngineOptions
+from .signals import Signals
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +27,7 @@ class Context:
     rules: PolicyStore
     scripts: InterpreterThreads
     journal: WriteCounts
-    request_probe: Callable[[str], None]
-    is_measuring: Callable[[], bool]
-    """Whether some member's capacity is still that of an earlier run, and is about to be counted."""
-    has_backlog: Callable[[Hashable], bool]
-    """Whether edits of this `GroupKind` wait for their turn in the hub half."""
+    signals: Signals
 
     def snapshot(self) -> Snapshot:
         snapshot = self.rules.snapshot(self.settings.clock())

@@ -26,13 +26,14 @@ _REQUESTER = f"{names.FIELD_MANAGER}-probe-request"
 
 
 class Freshness:
-    def __init__(self, hub: Client, hub_cache: HubCache) -> None:
+    def __init__(self, hub: Client, hub_cache: HubCache, identity: str) -> None:
         self.since: dict[str, float] = {}
         """By member, the time of its first probe in this run."""
         self.without_agent: set[str] = set()
         """Pull members whose agent is between two runs, and so answers no request."""
         self._hub = hub.urgent()
         self._hub_cache = hub_cache
+        self._identity = identity
         self._has_listed = False
         # Members for which no probe from before this run can still be under way.
         self._quiet: set[str] = set()
@@ -58,8 +59,9 @@ class Freshness:
         self._own_probes[member] = probe_time
 
     def request_probe(self, member: str) -> None:
-        """Asks whoever serves the member, once in a run. One that does not answer still probes at its own pace."""
-        if member not in self.since and member not in self._asked:
+        """Asks another reconciler that serves the member, once in a run. If it does not answer, it still probes."""
+        holder = self._hub_cache.lease_observer.holder(names.member_lease(member))
+        if holder not in ("", self._identity) and member not in self.since and member not in self._asked:
             self._asked.add(member)
             self._to_ask.put_nowait(member)
 

@@ -1,4 +1,4 @@
-"""The hub's own objects in memory, for both halves of the engine."""
+"""The informers for the hub's own objects, which all controllers share."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
 
-from ..._api import names, resources
-from ..._api.kinds.hubs import NATIVE, api_of
+from ..._api import resources
 from ..._api.objects import Object
 from ..._api.resources import Resource
 from ..._api.write_times import PROBE, RENEWAL, with_stamp_only
 from ..._kube.client import Client
 from ..._kube.errors import KubeError
 from ..._kube.scope import Scope
+from ..._runtime.controller import Controller
 from ..._runtime.informer import Informer, Listener
 from ..._runtime.leader_election import LeaseObserver
 from ..._runtime.transforms import crd_outline, trim_template, without_managed_fields
@@ -28,26 +28,17 @@ _TRIMS: dict[Resource, Callable[[Object], Object]] = {
 }
 
 
-def _whole_hub(templates: str) -> list[Scope]:
-    return [
-        *map(Scope, (*api_of(templates), resources.CRD)),
-        Scope(resources.SECRET, names.CREDENTIALS_NAMESPACE),
-        Scope(resources.LEASE, names.SYSTEM_NAMESPACE),
-    ]
-
-
 class HubCache:
-    """Given `scopes`, it reads those alone, and its other caches stay empty."""
+    """One informer for each of `scopes`. Given `only`, it watches those instead, and the other informers stay empty."""
 
-    def __init__(self, hub: Client, scopes: Collection[Scope] | None = None, templates: str = NATIVE) -> None:
+    def __init__(self, hub: Client, scopes: Collection[Scope], only: Collection[Scope] = ()) -> None:
         self.synced = False
         self.lease_observer = LeaseObserver(hub.now)
         self._listeners: dict[Resource, list[Listener]] = defaultdict(list)
         self._on_synced: list[Callable[[], None]] = []
         self._failing_since: float | None = None
-        whole = _whole_hub(templates)
-        self._caches = {scope.resource: self._new_cache(hub, scope) for scope in (*whole, *(scopes or ()))}
-        self._watched = [self._caches[scope.resource] for scope in scopes or whole]
+        self._caches = {scope.resource: self._new_cache(hub, scope) for scope in (*scopes, *only)}
+        self._watched = [self._caches[scope.resource] for scope in only or scopes]
         self.listen(self._lease_changed, resources.LEASE)
 
     def _new_cache(self, hub: Client, scope: Scope) -> Informer:
@@ -68,6 +59,11 @@ class HubCache:
         """Listeners hear of a change in the order in which they were added."""
         for resource in kinds:
             self._listeners[resource].append(listener)
+
+    def subscribe(self, controller: Controller) -> None:
+        for resource in controller.watches:
+            self.listen(functools.partial(controller.on_change, resource), resource)
+        self.when_synced(controller.enqueue_all)
 
     def when_synced(self, callback: Callable[[], None]) -> None:
         """Nothing is decided while any cache is behind, so whatever was put off is due when this is called."""

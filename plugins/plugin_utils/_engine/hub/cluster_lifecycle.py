@@ -6,7 +6,6 @@ run must itself see the Lease stay empty for a while.
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import math
 import time
@@ -14,62 +13,74 @@ import time
 from ..._api import names
 from ..._api.conditions import find_condition
 from ..._api.kinds.clusters import Observations, is_pulled
-from ..._api.objects import Object, dig
-from ..._api.resources import CLUSTER, LEASE
+from ..._api.objects import Object, ObjectKey, dig
+from ..._api.resources import CLUSTER, LEASE, Resource
 from ..._fleet.write_counts import WriteKind
 from ..._kube.errors import KubeError
 from ..._planning.clusters.readiness import is_unknown, unknown_status
-from ..._runtime.leader_election import LEASE_DURATION_SECONDS, LeaderElector, NotLeader
+from ..._runtime.controller import Permission, Result
+from ..._runtime.leader_election import LEASE_DURATION_SECONDS, NotLeader
+from ..._runtime.workqueue import Priority
 from ..._runtime.writer import CachingWriter
 from ..core.context import Context
+from .base import HubController, HubState
 
 _CHECK_INTERVAL_SECONDS = 0.5
 
 
-class ClusterLifecycleController:
-    def __init__(self, context: Context, hub_lease: LeaderElector) -> None:
-        self._context = context
-        self._hub_lease = hub_lease
+class ClusterLifecycleController(HubController):
+    """It polls each Cluster, since no event says that a Lease has expired."""
+
+    watches = (CLUSTER,)
+    permissions = (Permission([CLUSTER], ["patch"], "status"),)
+    workers = 16
+
+    def __init__(self, context: Context, hub: HubState) -> None:
+        super().__init__(context, hub)
         self._lease_observer = context.hub_cache.lease_observer
-        self._store = CachingWriter(context.hub.urgent().fenced(hub_lease.check))
+        self._writer = CachingWriter(context.hub.urgent().fenced(hub.lease.check))
         # By member, on the monotonic clock.
         self._noticed: dict[str, float] = {}
         self._recorded: dict[str, float] = {}
 
-    def request_probe(self, name: str) -> None:
-        self._recorded.pop(name, None)
+    @property
+    def depth(self) -> int:
+        """Polls are no backlog. A task waits for `has_verdict` instead."""
+        return 0
+
+    def on_change(self, resource: Resource, old: Object | None, new: Object | None) -> None:
+        if new and not old:
+            self.queue.add_after(ObjectKey.of(new), _CHECK_INTERVAL_SECONDS)
+
+    def enqueue_all(self, priority: Priority = Priority.HIGH) -> None:
+        """Each Cluster is being polled already."""
+
+    async def reconcile(self, key: ObjectKey) -> Result:
+        cluster = self._cache[CLUSTER].get("", key.name)
+        if cluster and self._cache.synced and self._lease_observer.is_current and self._is_silent(cluster):
+            self._noticed.setdefault(key.name, time.monotonic())
+            if self._hub.lease.held and self._is_due(cluster):
+                await self._record(cluster)
+        else:
+            self._noticed.pop(key.name, None)
+            self._recorded.pop(key.name, None)
+        return Result(requeue_after=_CHECK_INTERVAL_SECONDS if cluster else None)
 
     def is_within_grace_period(self, name: str) -> bool:
         """Whether its agent stopped in good order so lately that it may merely be between two runs."""
-        cluster = self._context.hub_cache[CLUSTER].get("", name)
+        cluster = self._cache[CLUSTER].get("", name)
         if cluster is None or not is_pulled(cluster) or is_unknown(cluster):
             return False
         return not self._lease_observer.is_claimed(names.member_lease(name)) and not self._is_overdue(cluster)
 
     def has_verdict(self, name: str) -> bool:
         """Whether a run has nothing more to wait for from a pull member that has no agent."""
-        cluster = self._context.hub_cache[CLUSTER].get("", name)
+        cluster = self._cache[CLUSTER].get("", name)
         # An agent that still names itself in a lapsed Lease has crashed or hangs, and what it last said is no verdict.
         has_crashed = self._lease_observer.is_claimed(names.member_lease(name))
-        if (self._hub_lease.holder and not has_crashed) or self.is_within_grace_period(name):
+        if (self._hub.lease.holder and not has_crashed) or self.is_within_grace_period(name):
             return True
         return is_unknown(cluster) and find_condition(cluster, "Ready") is not None
-
-    async def run(self) -> None:
-        while True:
-            await asyncio.sleep(_CHECK_INTERVAL_SECONDS)
-            silent = {cluster["metadata"]["name"]: cluster for cluster in self._silent_clusters()}
-            now = time.monotonic()
-            self._noticed = {name: self._noticed.get(name, now) for name in silent}
-            self._recorded = {name: when for name, when in self._recorded.items() if name in silent}
-            if self._hub_lease.held:
-                await asyncio.gather(*(self._record(cluster) for cluster in silent.values() if self._is_due(cluster)))
-
-    def _silent_clusters(self) -> list[Object]:
-        hub_cache = self._context.hub_cache
-        if not (hub_cache.synced and self._lease_observer.is_current):
-            return []
-        return [cluster for cluster in hub_cache[CLUSTER].values() if self._is_silent(cluster)]
 
     def _is_silent(self, cluster: Object) -> bool:
         name, settings = cluster["metadata"]["name"], self._context.settings
@@ -93,7 +104,8 @@ class ClusterLifecycleController:
     def _is_due(self, cluster: Object) -> bool:
         name, settings, now = cluster["metadata"]["name"], self._context.settings, time.monotonic()
         if is_unknown(cluster):
-            return now - self._recorded.get(name, -math.inf) >= settings.probe_interval
+            is_requested = name in self._context.signals.probe_requests
+            return is_requested or now - self._recorded.get(name, -math.inf) >= settings.probe_interval
         return self._is_overdue(cluster) and now - self._noticed[name] >= min(
             settings.failure_threshold, LEASE_DURATION_SECONDS
         )
@@ -112,8 +124,8 @@ class ClusterLifecycleController:
         message = f"{name}: {missing}, so its state is not known."
         status = unknown_status(cluster, "ClusterStatusUnknown", message, context.settings.clock())
         # An agent that has spoken meanwhile wins.
-        patch = {"metadata": {"resourceVersion": cluster["metadata"]["resourceVersion"]}, "status": status}
-        await self._store.patch(context.hub_cache[CLUSTER], cluster, patch, subresource="status")
+        await self._writer.patch(self._cache[CLUSTER], cluster, {"status": status}, subresource="status", locked=True)
+        context.signals.probe_requests.discard(name)
         self._recorded[name] = time.monotonic()
         if dig(find_condition(cluster, "Ready"), "status") != "Unknown":
             context.journal.count(WriteKind.CLUSTER)

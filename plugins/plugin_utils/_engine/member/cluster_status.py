@@ -185,8 +185,7 @@ class ClusterStatusController:
         return link, await probe(link.client, link.discovery, new_id, timeout)
 
     async def _accept_rebuilt(self, cluster: Object, new_id: str) -> None:
-        guard = {"resourceVersion": cluster["metadata"]["resourceVersion"]}
-        await self._store.patch(self._context.hub_cache[CLUSTER], cluster, {"metadata": guard, "spec": {"id": new_id}})
+        await self._store.patch(self._context.hub_cache[CLUSTER], cluster, {"spec": {"id": new_id}}, locked=True)
         self._measured = -math.inf
         self._context.journal.count(WriteKind.CLUSTER)
         self._context.journal.say(f"{self._name} came back empty, as the cluster {new_id}, and gets its objects again")
@@ -220,11 +219,9 @@ class ClusterStatusController:
         return stored.after_sync(synced, {name: name in self._failing_works for name in stale})
 
     async def _patch_status(self, cluster: Object, status: Object) -> None:
-        patch: Object = {"status": merge_diff(cluster.get("status") or {}, status)}
-        if "conditions" in patch["status"]:
-            # The list is sent whole, and others may keep conditions in it.
-            patch["metadata"] = {"resourceVersion": cluster["metadata"]["resourceVersion"]}
-        await self._store.patch(self._context.hub_cache[CLUSTER], cluster, patch, subresource="status")
+        cache, patch = self._context.hub_cache[CLUSTER], merge_diff(cluster.get("status") or {}, status)
+        # The list of conditions is sent whole, and others may keep conditions in it.
+        await self._store.patch(cache, cluster, {"status": patch}, subresource="status", locked="conditions" in patch)
 
     def _measure_if_due(self, link: MemberConnection, tasks: asyncio.TaskGroup) -> None:
         if time.monotonic() - self._measured >= _CAPACITY_INTERVAL_SECONDS and (

@@ -36,7 +36,7 @@ class MemberController:
         self.name = name
         self.namespace = names.execution_namespace(name)
         self.queue: WorkQueue[str] = WorkQueue(
-            self._pass, width=_WORKERS, lane_of=self._lane_of, expects_edits=context.has_backlog
+            self._pass, width=_WORKERS, lane_of=self._lane_of, expects_edits=context.signals.has_backlog
         )
         self.lease = LeaderElector(
             context.hub,

@@ -157,7 +157,7 @@ class WorkReconciler:
         waits = RequeueHints(snapshot, {name: theirs})
         seen = waits.are_synced([name])
         if waits.probes and self._is_probed(name):
-            context.request_probe(name)
+            context.signals.request_probe(name)
             raise AwaitingProbe
         shortfall = "" if theirs.applied else dig(theirs.outcome, "message", default="")
         return Successor(name, share=1, seen=seen, shortfall=shortfall, healthy=theirs.last_health is Health.HEALTHY)

@@ -86,7 +86,7 @@ class ResidualScanner:
             too_many = f"{len(orders)} residuals are more than the {_MAX_DELETIONS} that a reconciler removes"
             return left | {untracked.key: too_many for untracked, _order in orders}
         # A successor that has not been probed yet would hold the removal.
-        while context.is_measuring():  # noqa: ASYNC110
+        while context.signals.is_measuring():  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
         writer = link.client.fenced(self._lease.check)
         sweeper = ResidualCollector(

@@ -40,12 +40,9 @@ class MemberSupervisor:
         hub_cache.listen(self._customization_changed, CUSTOMIZATION)
         hub_cache.when_synced(self._resume)
 
-    def request_probe(self, cluster: str) -> None:
+    def _request_probe(self, cluster: str) -> None:
         if controller := self.controllers.get(cluster):
             controller.monitor.request()
-
-    def is_measuring(self) -> bool:
-        return any(controller.monitor.awaits_first_count for controller in self.controllers.values())
 
     async def run(self) -> None:
         running: dict[MemberController, asyncio.Task[None]] = {}
@@ -71,6 +68,7 @@ class MemberSupervisor:
     def _add_half(self, name: str) -> None:
         hub_cache = self._context.hub_cache
         controller = self.controllers[name] = MemberController(name, self._context)
+        self._context.signals.probers[name] = controller.monitor
         controller.lease.follow(hub_cache.lease_observer, lambda: self._should_serve(name))
         for work in hub_cache[WORK].values():
             if work["metadata"]["namespace"] == controller.namespace:
@@ -101,17 +99,18 @@ class MemberSupervisor:
         chosen = self._context.settings.clusters
         if new is None or (chosen is not None and name not in chosen):
             self.controllers.pop(name, None)
+            self._context.signals.probers.pop(name, None)
         elif name not in self.controllers:
             self._add_half(name)
         elif _way_in(old) != _way_in(new) or _probe_request(old) != _probe_request(new):
-            self.request_probe(name)
+            self._request_probe(name)
         self._changed.set()
 
     def _secret_changed(self, old: Object | None, new: Object | None) -> None:
         name = (new or old or {})["metadata"]["name"]
         for cluster in self._context.hub_cache[CLUSTER].values():
             if secret_name(cluster) == name:
-                self.request_probe(cluster["metadata"]["name"])
+                self._request_probe(cluster["metadata"]["name"])
 
     def _work_changed(self, old: Object | None, new: Object | None) -> None:
         namespace = (new or old or {})["metadata"]["namespace"]

@@ -14,7 +14,7 @@ from ..._api.kinds.karmada import WORK_ID_LABEL
 from ..._api.kinds.works import Work
 from ..._api.objects import Object, ObjectKey
 from ..._api.resources import CLUSTER, LEASE
-from ..._engine.core.options import EngineOptions
+from ..._engine import EngineOptions
 from ..._fleet.hub_queries import search_templates
 from ..._fleet.karmada_guard import is_karmadas_lease
 from ..._fleet.member_connection import MemberConnection

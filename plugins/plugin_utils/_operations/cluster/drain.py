@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 
 from ..._api import names
@@ -10,16 +10,13 @@ from ..._api.field_errors import explain
 from ..._api.kinds.works import has_identity
 from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._api.resources import CLUSTER, WORK
-from ..._engine.core.options import EngineOptions
-from ..._engine.manager import Engine, running
-from ..._engine.status import hub_pending, workloads_pending
+from ..._engine import EngineOptions, EngineStatus
 from ..._kube.client import Client
 from ..._planning.simulation.drain import DrainEffects
 from ..._planning.state.admission import template_of
 from ..preview import preview
 from ..requests.recorder import ChangeRecorder
-from ..run.progress import ProgressReporter
-from ..run.runner import RunResult, attend
+from ..run.runner import engine_run, unfinished_unless
 from .spec import ClusterSpecUpdate
 
 _NAMED_IN_A_MESSAGE = 10
@@ -82,23 +79,20 @@ class Drain:
         before = await RemainingWorks.read(self.hub, self.cluster)
         if journal.check_mode or not before.works:
             return before
-        progress = ProgressReporter(self.say)
-        async with running(self.hub, self.settings, progress.note) as engine:
-            reached = await attend(engine, progress, lambda: self._is_over(engine), self.timeout)
-            pending = [*hub_pending(engine), *workloads_pending(engine, sorted(self._workloads(engine)))]
-            run = RunResult.of(engine, reached, pending)
-        if run.changed:
-            counts = ", ".join(f"{count} {what}" for what, count in run.counts.items() if count)
+        async with engine_run(self.hub, self.settings, self.say, self.timeout) as run:
+            status = run.status
+            unmet = await run.run_until(lambda: unfinished_unless(self._is_over(status)))
+            left = (key for key, works in status.binding_index.works.items() if self.cluster in works)
+            result = run.result(not unmet, [*status.hub_pending(), *status.workloads_pending(left)])
+        if result.changed:
+            counts = ", ".join(f"{count} {what}" for what, count in result.counts.items() if count)
             journal.note(f"run the engine: {counts}")
-        return await RemainingWorks.read(self.hub, self.cluster, explain(run.pending))
+        return await RemainingWorks.read(self.hub, self.cluster, explain(result.pending))
 
-    def _is_over(self, engine: Engine) -> bool:
+    def _is_over(self, status: EngineStatus) -> bool:
         """An old copy stays until its successor is healthy, and the engine counts as converged meanwhile."""
-        return engine.is_converged and not any(
+        return status.is_converged and not any(
             plan.bound.schedule.throttled
             or any(task.cluster == self.cluster and not task.suppressed for task in plan.binding.evictions)
-            for plan in engine.workload_controller.plans.values()
+            for plan in status.plans.values()
         )
-
-    def _workloads(self, engine: Engine) -> Iterable[ObjectKey]:
-        return (key for key, works in engine.workload_controller.binding_index.works.items() if self.cluster in works)

@@ -14,9 +14,7 @@ from ..._api.field_errors import explain
 from ..._api.kinds.hubs import WRAPPED
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, is_terminating, reference_to
-from ..._engine.core.options import EngineOptions
-from ..._engine.manager import Engine, running
-from ..._engine.status import Pending
+from ..._engine import EngineOptions, EngineStatus, Pending
 from ..._fleet.member_credentials import MemberCredentials
 from ..._interpreters.lua import LuaPool
 from ..._kube.client import Client
@@ -27,9 +25,8 @@ from ..._planning.simulation.planner import OfflinePlanner
 from ..preview import Preview, preview
 from ..requests.batch import gather_or_cancel
 from ..requests.recorder import ChangeRecorder
-from ..run.progress import ProgressReporter
-from ..run.runner import RunResult, attend
-from ..run.scope import AffectedWorkloads, pending_for
+from ..run.runner import RunResult, engine_run, unfinished_unless
+from ..run.scope import AffectedWorkloads
 from ..snapshot import HubSnapshot, read_hub
 from ..storage.wrapped import open_storage
 from ..workload.apply import ApplyPlan, prepare, store
@@ -196,24 +193,16 @@ async def await_adoption(
     hub: Client, consents: Sequence[Handover], settings: EngineOptions, timeout: float, say: Callable[[str], None]
 ) -> RunResult:
     """Runs the engine, or watches the one that holds the Leases, until the member has applied each Work."""
-    progress = ProgressReporter(say)
-    keys = [ObjectKey.of(consent.live) for consent in consents]
-    async with running(hub, settings, progress.note) as engine:
-        concern = AffectedWorkloads(engine, keys, ())
-        await attend(engine, progress, lambda: concern.has_settled(engine) and not _awaited(engine, consents), timeout)
-        awaited = _awaited(engine, consents)
-        return RunResult.of(engine, not awaited, awaited + pending_for(engine, concern.own()))
+    async with engine_run(hub, settings, say, timeout) as run:
+        status = run.status
+        affected = AffectedWorkloads(status, (ObjectKey.of(consent.live) for consent in consents), ())
+        await run.run_until(lambda: unfinished_unless(affected.has_settled()) or _not_adopted(status, consents))
+        awaited = list(_not_adopted(status, consents))
+        return run.result(not awaited, awaited + status.pending_for(affected.own()))
 
 
-def _awaited(engine: Engine, consents: Sequence[Handover]) -> list[Pending]:
-    def is_applied(consent: Handover) -> bool:
-        work = engine.workload_controller.binding_index.works.get(ObjectKey.of(consent.live), {}).get(
-            consent.work.cluster
-        )
-        return work is not None and work.applied and engine.has_seen(work)
-
-    return [
-        Pending("NotAdopted", "it is not adopted yet", consent.work.cluster, reference_to(consent.live))
-        for consent in consents
-        if not is_applied(consent)
-    ]
+def _not_adopted(status: EngineStatus, consents: Sequence[Handover]) -> Iterator[Pending]:
+    for consent in consents:
+        work = status.binding_index.works.get(ObjectKey.of(consent.live), {}).get(consent.work.cluster)
+        if not (work and work.applied and status.has_seen(work)):
+            yield Pending("NotAdopted", "it is not adopted yet", consent.work.cluster, reference_to(consent.live))

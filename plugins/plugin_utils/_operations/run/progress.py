@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from ..._engine.manager import Engine
+from ..._engine import EngineStatus
 
 _SUMMARY_INTERVAL_SECONDS = 2.0
 _HEARTBEAT_SECONDS = 30.0
@@ -33,30 +33,29 @@ class ProgressReporter:
         else:
             self._unsaid += 1
 
-    def tick(self, engine: Engine) -> None:
+    def tick(self, status: EngineStatus) -> None:
         quiet_for = time.monotonic() - self._summarized
         if quiet_for < _SUMMARY_INTERVAL_SECONDS:
             return
-        summary = _summary(engine)
+        summary = _summary(status)
         if summary != self._summary or quiet_for >= _HEARTBEAT_SECONDS:
             unsaid = f" ({self._unsaid} more events)" if self._unsaid else ""
             self._say(f"[{self.elapsed:5.0f}s] {summary}{unsaid}")
             self._summary, self._summarized, self._unsaid = summary, time.monotonic(), 0
 
 
-def _summary(engine: Engine) -> str:
-    context = engine.context
-    if not context.hub_cache.synced:
-        return str(context.hub_cache.error or "reading the hub")
-    plans, clusters = engine.workload_controller.plans.values(), context.rules.clusters.values()
+def _summary(status: EngineStatus) -> str:
+    if not status.is_synced:
+        return str(status.hub_error or "reading the hub")
+    plans, clusters = status.plans.values(), status.clusters.values()
     parts = [
         f"{sum(cluster.ready for cluster in clusters)} of {len(clusters)} members ready",
         f"{len(plans)} workloads, {sum(plan.summary.holds('Healthy') for plan in plans)} healthy",
     ]
     if changing := [cluster.name for cluster in clusters if cluster.observations.is_changing]:
         parts.append(f"waiting out a change of Ready on {', '.join(sorted(changing))}")
-    if counts := ", ".join(f"{count} {change.value}" for change, count in sorted(context.journal.counts.items())):
+    if counts := ", ".join(f"{count} {change.value}" for change, count in sorted(status.write_counts.items())):
         parts.append(f"so far: {counts}")
-    if engine.lease.holder:
-        parts.append(f"{engine.lease.holder} holds the Lease")
+    if status.other_leader:
+        parts.append(f"{status.other_leader} holds the Lease")
     return "; ".join(parts)

@@ -1,24 +1,27 @@
-"""Runs the engine until a goal is met, and tells of its progress on the way."""
+"""Runs the engine inside a task until a goal is met, and reports its progress on the way."""
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import itertools
+import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..._api.errors import InvalidInput
-from ..._api.kinds.clusters import ignored_fields
 from ..._api.objects import Object
-from ..._api.resources import CLUSTER
-from ..._engine.core.options import EngineOptions
-from ..._engine.manager import Engine, running
-from ..._engine.status import Pending, all_pending
+from ..._engine import Engine, EngineOptions, Pending, running
 from ..._fleet.write_counts import WriteKind
 from ..._kube.client import Client
 from ..._kube.errors import Forbidden, NotServed, Unauthorized
-from ..._planning.workload.bind import FIELDS_IGNORED
 from .progress import ProgressReporter
+
+Goal = Callable[[], Iterable[Pending]]
+"""Gives what is still unmet. A poll stops at the first entry that waiting can help, so give the cheap ones first."""
+
+UNFINISHED = Pending("NotConverged", "the engine still had work to do")
 
 _POLL_SECONDS = 0.05
 # AWX drops a result of over 700 kB.
@@ -34,16 +37,6 @@ class RunResult:
     holder: str
     """Another reconciler that held the hub's Lease at the end."""
 
-    @classmethod
-    def of(cls, engine: Engine, reached: bool, pending: Sequence[Pending]) -> RunResult:
-        counts = {change.value: engine.context.journal.counts[change] for change in WriteKind}
-        ignored = (plan.summary.condition(FIELDS_IGNORED) for plan in engine.workload_controller.plans.values())
-        warnings = {found.message for found in ignored if found}
-        warnings.update(
-            engine.context.journal.warnings, *map(ignored_fields, engine.context.hub_cache[CLUSTER].values())
-        )
-        return cls(reached, counts, pending, sorted(warnings), engine.lease.holder)
-
     @property
     def changed(self) -> bool:
         return any(self.counts.values())
@@ -57,38 +50,59 @@ class RunResult:
         }
 
 
+class EngineRun:
+    """An engine that runs for a task. `timeout` covers all of its waits together."""
+
+    def __init__(self, engine: Engine, progress: ProgressReporter, timeout: float) -> None:
+        self.engine = engine
+        self.status = engine.status
+        self._progress = progress
+        self._deadline = time.monotonic() + timeout
+
+    async def run_until(self, goal: Goal, at_most: float = math.inf) -> list[Pending]:
+        """Returns what is unmet: nothing, only terminal entries, or all that is left when the time is up."""
+        deadline = min(self._deadline, time.monotonic() + at_most)
+        status, was_synced = self.status, False
+        while True:
+            began = time.monotonic()
+            polled, unmet = itertools.tee(goal())
+            if all(entry.terminal for entry in polled):
+                return list(unmet)
+            was_synced = was_synced or status.is_synced
+            # A hub that refuses us from the start is an error at once.
+            if not was_synced and isinstance(status.hub_error, Forbidden | NotServed | Unauthorized):
+                raise status.hub_error
+            if began >= deadline:
+                return [entry for entry in unmet if entry is not UNFINISHED] or [UNFINISHED]
+            self._progress.tick(status)
+            # Asking must never take more than a small share of the engine's time.
+            await asyncio.sleep(min(max(_POLL_SECONDS, 20 * (time.monotonic() - began)), deadline - began))
+
+    def result(self, reached: bool, pending: Sequence[Pending]) -> RunResult:
+        counts = {kind.value: self.status.write_counts[kind] for kind in WriteKind}
+        return RunResult(reached, counts, pending, self.status.warnings(), self.status.other_leader)
+
+
+@contextlib.asynccontextmanager
+async def engine_run(
+    hub: Client, settings: EngineOptions, say: Callable[[str], None], timeout: float
+) -> AsyncIterator[EngineRun]:
+    progress = ProgressReporter(say)
+    async with running(hub, settings, progress.note) as engine:
+        yield EngineRun(engine, progress, timeout)
+
+
+def unfinished_unless(is_done: bool) -> list[Pending]:
+    return [] if is_done else [UNFINISHED]
+
+
 async def converge(
     hub: Client, settings: EngineOptions, say: Callable[[str], None], *, timeout: float, duration: float | None = None
 ) -> RunResult:
-    """Until nothing is due or, given a `duration`, for that long."""
-    progress = ProgressReporter(say)
-    async with running(hub, settings, progress.note) as engine:
-        limit = timeout if duration is None else duration
-        if await attend(engine, progress, lambda: engine.context.hub_cache.synced, limit):
-            _require_known_clusters(engine)
-        await attend(engine, progress, lambda: duration is None and engine.is_converged, limit - progress.elapsed)
-        return RunResult.of(engine, engine.is_converged, all_pending(engine))
-
-
-async def attend(engine: Engine, progress: ProgressReporter, goal: Callable[[], bool], timeout: float) -> bool:
-    """Whether `goal` came to hold in time. A hub that turns us away from the start is an error at once."""
-    deadline = time.monotonic() + timeout
-    hub_cache, was_synced = engine.context.hub_cache, False
-    while True:
-        began = time.monotonic()
-        if goal():
-            return True
-        was_synced = was_synced or hub_cache.synced
-        if not was_synced and isinstance(hub_cache.error, Forbidden | NotServed | Unauthorized):
-            raise hub_cache.error
-        if began >= deadline:
-            return False
-        progress.tick(engine)
-        # Asking must never take more than a small share of the engine's time.
-        await asyncio.sleep(min(max(_POLL_SECONDS, 20 * (time.monotonic() - began)), deadline - began))
-
-
-def _require_known_clusters(engine: Engine) -> None:
-    context = engine.context
-    if unknown := (context.settings.clusters or frozenset[str]()) - context.rules.clusters.keys():
-        raise InvalidInput(f"clusters: no member is named {', '.join(sorted(unknown))}.")
+    """Until nothing is left to do or, given a `duration`, for that long."""
+    async with engine_run(hub, settings, say, timeout if duration is None else duration) as run:
+        status = run.status
+        if not await run.run_until(status.hub_pending) and status.unknown_members:
+            raise InvalidInput(f"clusters: no member is named {', '.join(status.unknown_members)}.")
+        await run.run_until(lambda: unfinished_unless(duration is None and status.is_converged))
+        return run.result(status.is_converged, status.pending())

@@ -5,20 +5,17 @@ Nothing here asks who holds the Leases: the engine writes where it does, and wat
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..._api import resources
 from ..._api.kinds.policies import OverridePolicy, PropagationPolicy
 from ..._api.objects import GroupKind, Object, ObjectKey
-from ..._engine.manager import Engine
-from ..._engine.status import Pending, hub_pending, member_pending, workloads_pending
+from ..._engine import EngineStatus, Pending
 from ..._fleet.write_counts import WriteKind
 from ..._planning.state.snapshot import Snapshot
 from ..._planning.workload.plan import Plan
 from .runner import RunResult
-
-UNFINISHED = Pending("NotConverged", "the engine still had work to do")
 
 _PROPAGATION = (resources.PROPAGATION_POLICY.kind, resources.CLUSTER_PROPAGATION_POLICY.kind)
 _OVERRIDES = (resources.OVERRIDE_POLICY.kind, resources.CLUSTER_OVERRIDE_POLICY.kind)
@@ -49,8 +46,8 @@ def has_acted(run: RunResult) -> bool:
 class AffectedWorkloads:
     """The workloads that a task has to do with. It only grows, so one that a policy has let go of stays in it."""
 
-    def __init__(self, engine: Engine, templates: Iterable[ObjectKey], rules: Sequence[Object]) -> None:
-        self._hub = engine.workload_controller
+    def __init__(self, status: EngineStatus, templates: Iterable[ObjectKey], rules: Sequence[Object]) -> None:
+        self._status = status
         self._own = set(templates)
         self._rules = rules
         self._governed: set[ObjectKey] | None = None
@@ -61,25 +58,27 @@ class AffectedWorkloads:
         return self._own
 
     def all(self) -> set[ObjectKey]:
-        """Call it only once the engine has read the hub."""
+        """Also those that the task's policies govern, once the engine has read the hub."""
+        if not self._status.is_synced:
+            return self.own()
         if self._governed is None:
             self._governed = {key for rule in self._rules for key in self._governed_by(rule)}
         self._governed |= self._followers(self._governed)
         return self.own() | self._governed
 
     def _followers(self, keys: Iterable[ObjectKey]) -> set[ObjectKey]:
-        binding_index = self._hub.binding_index
+        binding_index = self._status.binding_index
         bindings = filter(None, map(binding_index.bindings.get, keys))
-        return {key for binding in bindings for key in binding_index.concerned_by(binding, self._hub.templates.keys)}
+        return {key for binding in bindings for key in binding_index.concerned_by(binding, self._status.template_keys)}
 
     def _governed_by(self, rule: Object) -> Iterable[ObjectKey]:
-        bound = self._hub.binding_index.bindings
+        bound = self._status.binding_index.bindings
         if rule["kind"] in _PROPAGATION:
             policy = PropagationPolicy.parse(rule)
             kinds = {selector.group_kind for selector in policy.selectors}
-            return self._matching(policy, (key for kind in kinds for key in self._hub.templates.keys(kind)))
+            return self._matching(policy, (key for kind in kinds for key in self._status.template_keys(kind)))
         if rule["kind"] in _OVERRIDES:
-            return self._matching(OverridePolicy.parse(rule), self._hub.templates.keys())
+            return self._matching(OverridePolicy.parse(rule), self._status.template_keys())
         if rule["kind"] == resources.CUSTOMIZATION.kind:
             return (key for key in bound if key.group_kind == GroupKind.of(rule["spec"]["target"]))
         if rule["kind"] == resources.REBALANCER.kind:
@@ -87,20 +86,7 @@ class AffectedWorkloads:
         return bound
 
     def _matching(self, policy: PropagationPolicy | OverridePolicy, keys: Iterable[ObjectKey]) -> Iterator[ObjectKey]:
-        return (key for key in keys if (template := self._hub.templates.get(key)) and policy.match(template))
+        return (key for key in keys if (template := self._status.template(key)) and policy.match(template))
 
-    def has_settled(self, engine: Engine) -> bool:
-        return engine.has_settled(()) and engine.has_settled(self.all())
-
-
-def pending_for(engine: Engine, keys: Collection[ObjectKey]) -> list[Pending]:
-    """What is undone for these workloads, and what is wrong with the members that they are on."""
-    hub = engine.workload_controller
-    found = list(hub_pending(engine))
-    # A kind that went with its CRD is no fault.
-    kinds = {key.group_kind for key in keys if not hub.templates.is_unserved(key.group_kind)}
-    found += (Pending("KindUnreadable", problem) for kind, problem in hub.templates.problems().items() if kind in kinds)
-    for cluster in sorted({cluster for key in keys for cluster in hub.binding_index.works.get(key, ())}):
-        if controller := engine.members.controllers.get(cluster):
-            found += member_pending(engine, controller)
-    return found + workloads_pending(engine, sorted(keys))
+    def has_settled(self) -> bool:
+        return self._status.has_settled(()) and self._status.has_settled(self.all())

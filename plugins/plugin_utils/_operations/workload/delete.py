@@ -7,7 +7,7 @@ policy for a moment could be claimed by another and moved; one that outlived its
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..._api import names
@@ -16,9 +16,7 @@ from ..._api.kind_order import CONTAINER_KINDS, deletion_wave
 from ..._api.kinds.bindings import Binding
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, is_terminating, reference_to
-from ..._engine.core.options import EngineOptions
-from ..._engine.manager import Engine, running
-from ..._engine.status import Pending
+from ..._engine import EngineOptions, EngineStatus, Pending
 from ..._fleet.hub_queries import read_bindings
 from ..._kube.client import Client
 from ..._kube.errors import NotFound
@@ -26,9 +24,8 @@ from ..._planning.selection.generated_policy import is_generated, policy_key, po
 from ..admission.checks import ApplyItem, admit_for_removal
 from ..requests.batch import gather_or_cancel
 from ..requests.recorder import ChangeRecorder
-from ..run.progress import ProgressReporter
-from ..run.runner import RunResult, attend
-from ..run.scope import UNFINISHED, AffectedWorkloads, WaitOptions, WaitResult, pending_for
+from ..run.runner import UNFINISHED, engine_run, unfinished_unless
+from ..run.scope import AffectedWorkloads, WaitOptions, WaitResult
 from ..storage.native import TemplateStorage
 from ..storage.wrapped import open_storage
 from .apply import GENERATED
@@ -131,81 +128,73 @@ async def remove(
 ) -> WaitResult:
     first, *later = removal.waves
     await delete_wave(hub, removal, first, journal)
-    progress = ProgressReporter(say)
-    async with running(hub, settings, progress.note) as engine:
-        departure = _DeleteWaiter(engine, removal, first)
+    async with engine_run(hub, settings, say, patience.timeout) as run:
+        status, waiter = run.status, _DeleteWaiter(run.status, removal, first)
 
-        async def until(goal: Callable[[], bool], most: float = patience.timeout) -> bool:
-            return await attend(engine, progress, goal, min(most, patience.timeout - progress.elapsed))
-
-        async def has_passed() -> bool:
+        async def is_recorded() -> bool:
             grace = patience.timeout if patience.wait else _FINALIZER_GRACE_SECONDS
-            return await until(departure.has_settled) and await until(departure.is_recorded, grace)
+            return not (await run.run_until(waiter.unsettled) or await run.run_until(waiter.unrecorded, grace))
 
         for wave in filter(None, later):
-            if not await has_passed():
+            if not await is_recorded():
                 break
-            departure.begun += wave
+            waiter.begun += wave
             await delete_wave(hub, removal, wave, journal)
         else:
-            if await has_passed() and patience.wait:
-                await until(departure.is_complete)
-        return departure.delivery(patience.wait)
+            await is_recorded()
+        # After a wave that timed out, no time is left, and this only says what is unmet.
+        unmet = await run.run_until(waiter.unmet) if patience.wait else []
+        keys, undone = waiter.affected.all(), list(waiter.undeleted())
+        finished = waiter.affected.has_settled() and not undone
+        result = run.result(finished, [*undone, *status.pending_for(keys), *removal.kept])
+        plans = [status.plans[key] for key in sorted(keys) if key in status.plans]
+        return WaitResult(result, plans, status.snapshot(), unmet)
 
 
 class _DeleteWaiter:
-    def __init__(self, engine: Engine, removal: DeletePlan, begun: Sequence[ApplyItem]) -> None:
+    """The goals of a deletion, each stricter than the one before."""
+
+    def __init__(self, status: EngineStatus, removal: DeletePlan, begun: Sequence[ApplyItem]) -> None:
         self.begun = list(begun)
-        self._engine = engine
+        self._status = status
         self._removal = removal
-        self._hub = engine.workload_controller
         self._templates = [entry.key for entry in removal.entries if entry.is_template]
         rules = [removal.present.get(entry.key) for entry in removal.entries if not entry.is_template]
-        self._affected = AffectedWorkloads(
-            engine, self._templates, [rule for rule in rules if rule and not is_generated(rule)]
+        self.affected = AffectedWorkloads(
+            status, self._templates, [rule for rule in rules if rule and not is_generated(rule)]
         )
 
-    def has_settled(self) -> bool:
-        return self._affected.has_settled(self._engine)
+    def unsettled(self) -> list[Pending]:
+        return unfinished_unless(self.affected.has_settled())
 
-    def is_recorded(self) -> bool:
-        return self.has_settled() and not any(map(self._lingers, self.begun))
+    def unrecorded(self) -> list[Pending]:
+        return self.unsettled() or unfinished_unless(not any(map(self._lingers, self.begun)))
 
-    def is_complete(self) -> bool:
-        return self.is_recorded() and not self._remaining()
+    def unmet(self) -> Iterator[Pending]:
+        remaining = [key for key in self._templates if key in self._status.binding_index.works]
+        if self.unsettled() or remaining or any(self.undeleted()):
+            yield UNFINISHED
+            yield from self.undeleted()
+            yield from self._status.pending_for(remaining)
+
+    def undeleted(self) -> Iterator[Pending]:
+        yield from map(self._why_lingering, filter(self._lingers, self.begun))
+        begun, message = {entry.key for entry in self.begun}, "it stays until the templates have gone; run this again"
+        for entry in self._removal.entries:
+            if entry.key not in begun and (stored := self._removal.present.get(entry.key)):
+                yield Pending("NotDeleted", message, None, reference_to(stored))
 
     def _lingers(self, entry: ApplyItem) -> bool:
         """Whether the engine has yet to take the object for deleted."""
         key = entry.key
         if not entry.is_template:
-            stored = self._engine.context.hub_cache[entry.resource].get(key.namespace, key.name)
+            stored = self._status.cached(entry.resource, key.namespace, key.name)
             return stored is not None and not is_terminating(stored)
-        binding = self._hub.binding_index.bindings.get(key)
-        return self._hub.templates.get(key) is not None or (binding is not None and not binding.template_deleted)
-
-    def _remaining(self) -> list[ObjectKey]:
-        return [key for key in self._templates if key in self._hub.binding_index.works]
-
-    def delivery(self, wait: bool) -> WaitResult:
-        engine = self._engine
-        keys = self._affected.all() if engine.context.hub_cache.synced else self._affected.own()
-        begun = {entry.key for entry in self.begun}
-        undone = [self._why_lingering(entry) for entry in self.begun if self._lingers(entry)]
-        undone += (
-            Pending("NotDeleted", "it stays until the templates have gone; run this again", None, reference_to(stored))
-            for entry in self._removal.entries
-            if entry.key not in begun and (stored := self._removal.present.get(entry.key))
-        )
-        finished = self.is_recorded() and not undone
-        run = RunResult.of(engine, finished, [*undone, *pending_for(engine, keys), *self._removal.kept])
-        unmet = []
-        if wait and not (finished and self.is_complete()):
-            unmet = undone + pending_for(engine, self._remaining()) or [UNFINISHED]
-        plans = [self._hub.plans[key] for key in sorted(keys) if key in self._hub.plans]
-        return WaitResult(run, plans, engine.context.snapshot(), unmet)
+        binding = self._status.binding_index.bindings.get(key)
+        return self._status.template(key) is not None or (binding is not None and not binding.template_deleted)
 
     def _why_lingering(self, entry: ApplyItem) -> Pending:
-        stored = self._hub.templates.get(entry.key)
+        stored = self._status.template(entry.key)
         message = "the engine has not recorded its deletion yet"
         if stored:
             holders = ", ".join(stored["metadata"].get("finalizers") or ()) or "what it holds"

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from ..._api import resources
+from ..._api.editing import without
 from ..._api.kind_order import ApplyOrder
 from ..._api.objects import Object, ObjectKey, dig, reference_to
-from ..._engine.core.options import EngineOptions
-from ..._engine.manager import Engine, running
-from ..._engine.status import Pending, status_pending, unobserved_pending
+from ..._engine import EngineOptions, Pending
 from ..._kube.client import Client
 from ..._planning.features.dependencies import dependents_of
 from ..._planning.features.rollout.revisions import has_failed
@@ -18,9 +18,8 @@ from ..._planning.state.member_status import why_not_healthy
 from ..._planning.workload.plan import Plan
 from ..._planning.workload.status import HEALTHY
 from ..run.health_details import with_hints
-from ..run.progress import ProgressReporter
-from ..run.runner import RunResult, attend
-from ..run.scope import UNFINISHED, AffectedWorkloads, WaitOptions, WaitResult, pending_for
+from ..run.runner import UNFINISHED, EngineRun, engine_run, unfinished_unless
+from ..run.scope import AffectedWorkloads, WaitOptions, WaitResult
 from .apply import GENERATED, ApplyPlan
 
 _UNCLAIMED = "Unclaimed"
@@ -30,18 +29,17 @@ _NO_MATCH = "NoMatch"
 async def wait_until_ready(
     hub: Client, deployment: ApplyPlan, settings: EngineOptions, patience: WaitOptions, say: Callable[[str], None]
 ) -> WaitResult:
-    progress = ProgressReporter(say)
-    async with running(hub, settings, progress.note) as engine:
-        arrival = _ReadyWaiter(engine, deployment, patience.wait)
-        await attend(engine, progress, arrival.is_over, patience.timeout)
-        return arrival.delivery()
+    async with engine_run(hub, settings, say, patience.timeout) as run:
+        waiter = _ReadyWaiter(run, deployment, patience.wait)
+        return waiter.result(await run.run_until(waiter.unmet))
 
 
 class _ReadyWaiter:
-    def __init__(self, engine: Engine, deployment: ApplyPlan, wait: bool) -> None:
+    def __init__(self, run: EngineRun, deployment: ApplyPlan, wait: bool) -> None:
         entries = [write.item for write in deployment.writes]
-        self._engine = engine
-        self._plans = engine.workload_controller.plans
+        self._run = run
+        self._status = run.status
+        self._plans = run.status.plans
         self._wait = wait
         self._templates = {entry.key: entry.body for entry in entries if entry.is_template}
         self._generated = {entry.key for entry in entries if entry.source == GENERATED}
@@ -54,41 +52,44 @@ class _ReadyWaiter:
             for rule in (write.before, write.after)
             if rule
         ]
-        self._affected = AffectedWorkloads(engine, self._templates, rules)
+        self._affected = AffectedWorkloads(run.status, self._templates, rules)
 
-    def is_over(self) -> bool:
+    def unmet(self) -> Iterator[Pending]:
         if not self._has_settled():
-            return False
-        # No wait helps a template that no policy places, or whose rollout has failed.
-        return not self._wait or any(self._misplaced()) or all(map(self._has_stopped, self._unhealthy()))
+            yield UNFINISHED
+            yield from self._causes(self._affected.own()) if self._wait else ()
+        elif self._wait:
+            # No wait helps a template that no policy places, or whose rollout has failed.
+            if (misplaced := list(self._misplaced())) or all(map(self._has_stopped, self._unhealthy())):
+                yield from (replace(entry, terminal=True) for entry in misplaced or self._causes(self._unhealthy()))
+            else:
+                yield UNFINISHED
+                yield from self._causes(self._unhealthy())
 
     def _has_settled(self) -> bool:
         """No binding shows a rebalancer that the holder of the Lease has yet to see."""
-        return self._affected.has_settled(self._engine) and all(
+        return self._affected.has_settled() and all(
             dig(rebalancer, "status", "observedGeneration") == rebalancer["metadata"]["generation"]
             for rebalancer in self._rebalancers()
         )
 
     def _rebalancers(self) -> Iterator[Object]:
-        stored = self._engine.context.hub_cache[resources.REBALANCER]
-        return filter(None, (stored.get("", name) for name in self._rebalancer_names))
+        return filter(None, (self._status.cached(resources.REBALANCER, "", name) for name in self._rebalancer_names))
 
     def _has_stopped(self, key: ObjectKey) -> bool:
         return key in self._plans and has_failed(self._plans[key].bound.rollout_state.condition)
 
-    def delivery(self) -> WaitResult:
-        engine = self._engine
-        keys = self._affected.all() if engine.context.hub_cache.synced else self._affected.own()
-        settled = self._has_settled()
-        misplaced = list(self._misplaced()) if settled else []
-        # One that was placed before says for itself that it is unclaimed.
-        untold = [entry for entry in misplaced if entry.reason != _UNCLAIMED or not self._has_plan(entry)]
-        untold += self._unmatched() if settled else ()
-        run = RunResult.of(engine, settled, pending_for(engine, keys) + untold)
-        unmet = (misplaced or self._unmet(settled)) if self._wait else []
+    def result(self, unmet: list[Pending]) -> WaitResult:
+        keys, settled = self._affected.all(), self._has_settled()
+        pending = self._status.pending_for(keys)
+        if settled:
+            # One that was placed before says for itself that it is unclaimed.
+            pending += (entry for entry in self._misplaced() if entry.reason != _UNCLAIMED or not self._has_plan(entry))
+            pending += self._unmatched()
         ordered = sorted(keys, key=lambda key: (key not in self._templates, key))
+        plans = [self._plans[key] for key in ordered if key in self._plans]
         return WaitResult(
-            run, [self._plans[key] for key in ordered if key in self._plans], engine.context.snapshot(), unmet
+            self._run.result(settled, pending), plans, self._status.snapshot(), unmet if self._wait else []
         )
 
     def _unmatched(self) -> Iterator[Pending]:
@@ -105,12 +106,11 @@ class _ReadyWaiter:
 
     def _is_wanted(self, key: ObjectKey) -> bool:
         """By a policy, or as a dependency. That does not rest on a plan, which a failing pass may not have left."""
-        hub = self._engine.workload_controller
-        template = hub.templates.get(key) or self._templates.get(key)
+        template = self._status.template(key) or self._templates.get(key)
         if template is None:
             return False
-        policy = self._engine.context.rules.policies.select(template)
-        return policy is not None or bool(dependents_of(key, template, hub.binding_index))
+        policy = self._status.snapshot().policies.select(template)
+        return policy is not None or bool(dependents_of(key, template, self._status.binding_index))
 
     def _unhealthy(self) -> Iterator[ObjectKey]:
         """A task that holds only policies waits for the workloads that they govern."""
@@ -122,17 +122,17 @@ class _ReadyWaiter:
     def _is_healthy(self, plan: Plan) -> bool:
         """A dependency also stays beside an old copy that has yet to go, perhaps on a member that is down."""
         template = plan.workload.template
-        if any(status_pending(self._engine, plan.workload.works.values())) or any(self._unobserved(plan)):
+        if any(self._status.stale_status_pending(plan.workload.works.values())) or any(self._unobserved(plan)):
             return False
         if plan.summary.holds(HEALTHY) or plan.binding.claim or template is None:
             return plan.summary.holds(HEALTHY)
-        dependents = dependents_of(plan.workload.key, template, self._engine.workload_controller.binding_index)
+        dependents = dependents_of(plan.workload.key, template, self._status.binding_index)
         needed_on = frozenset[str]().union(*(dependent.targets for dependent in dependents))
         return bool(needed_on) and needed_on <= {copy.cluster for copy in plan.summary.copies if copy.healthy}
 
     def _unobserved(self, plan: Plan) -> Iterator[Pending]:
         works = (work for cluster, work in plan.workload.works.items() if cluster in plan.binding.targets)
-        return unobserved_pending(self._engine, works)
+        return self._status.unobserved_pending(works)
 
     def _misplaced(self) -> Iterator[Pending]:
         for key, template in self._templates.items():
@@ -144,18 +144,16 @@ class _ReadyWaiter:
                 message = f"placement has no effect, because {claim} outranks it"
                 yield Pending("Outranked", message, None, reference_to(template))
 
-    def _unmet(self, settled: bool) -> list[Pending]:
-        keys = sorted(self._unhealthy() if settled else self._affected.own())
-        if settled and not keys:
-            return []
+    def _causes(self, unhealthy: Iterable[ObjectKey]) -> list[Pending]:
+        keys = sorted(unhealthy)
         plans = [self._plans[key] for key in keys if key in self._plans]
         causes = [cause for plan in plans for cause in (*_health_causes(plan), *self._unobserved(plan))]
-        return pending_for(self._engine, keys) + causes or [UNFINISHED]
+        return self._status.pending_for(keys) + causes or unfinished_unless(not keys)
 
 
 def _health_causes(plan: Plan) -> Iterator[Pending]:
     """For the copies that are applied; the others are pending already."""
-    subject = {key: value for key, value in plan.binding.resource.items() if key != "uid"}
+    subject = without(plan.binding.resource, "uid")
     for copy in plan.summary.copies:
         if copy.applied and not copy.healthy and copy.cluster not in plan.bound.rollout_state.behind:
             message = with_hints(why_not_healthy(copy), copy.report.status if copy.report else None)

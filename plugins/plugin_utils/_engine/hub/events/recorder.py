@@ -17,10 +17,13 @@ from ...._api.events import Event
 from ...._api.objects import Object, ObjectKey, reference_to
 from ...._api.times import format_time
 from ...._kube.errors import KubeError
-from ...._runtime.leader_election import LeaderElector, NotLeader
+from ...._runtime.leader_election import NotLeader
 from ...._runtime.waiting import wait_for_event
 from ...core.context import Context
+from ..base import HubState
 from .transitions import binding_events, cluster_events, health_event, work_events
+
+EventListener = Callable[[ObjectKey, Event], None]
 
 _BACKLOG = 200
 _WRITE_INTERVAL_SECONDS = 0.05
@@ -32,12 +35,12 @@ _FLUSH_SECONDS = 1.0
 
 
 class EventRecorder:
-    def __init__(self, context: Context, hub_lease: LeaderElector, is_ignored: Callable[[ObjectKey], bool]) -> None:
-        self.listener: Callable[[ObjectKey, Event], None] = lambda key, notice: None
+    def __init__(self, context: Context, hub: HubState, listener: EventListener | None) -> None:
+        self._listener = listener
         self._context = context
-        self._lease = hub_lease
-        self._is_ignored = is_ignored
-        self._writer = context.hub.fenced(hub_lease.check)
+        self._lease = hub.lease
+        self._is_ignored = hub.binding_index.stored.is_ignored
+        self._writer = context.hub.fenced(hub.lease.check)
         self._backlog: deque[Object] = deque()
         self._said: dict[tuple[str, Event], float] = {}
         self._unhealthy: set[str] = set()
@@ -82,7 +85,8 @@ class EventRecorder:
         is_agent = bool(self._context.settings.agent_for)
         if not (self._lease.held or is_agent) or self._is_repeat(obj, notice):
             return
-        self.listener(ObjectKey.of(obj), notice)
+        if self._listener:
+            self._listener(ObjectKey.of(obj), notice)
         if not is_agent and len(self._backlog) < _BACKLOG:
             self._backlog.append(self._event(obj, notice))
             self._idle.clear()

@@ -7,132 +7,147 @@ how a standby is ready to take over.
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
 from ...._api.conditions import Condition
 from ...._api.errors import FlotillaError
+from ...._api.names import SYSTEM_NAMESPACE
 from ...._api.objects import Object, ObjectKey
 from ...._api.patches import merge_diff
+from ...._api.resources import BINDING, CLUSTER_BINDING, NAMESPACE, REVISION, WORK, Resource
 from ...._fleet.write_counts import WriteKind
 from ...._kube.errors import ApiError, NotFound
-from ...._planning.state.binding_index import BindingIndex
 from ...._planning.state.claim import Claim, Interpretation, resolve
 from ...._planning.state.snapshot import Snapshot, Workload
 from ...._planning.workload.bind import BindResult, bind, is_managed
 from ...._planning.workload.plan import Plan, Writes, complete
 from ...._planning.workload.render import uses_jinja
 from ...._planning.workload.status import HEALTHY, INTERPRETED, binding_status, by_cluster
-from ...._runtime.leader_election import LeaderElector
-from ...._runtime.workqueue import WorkQueue
-from ...._runtime.writer import CachingWriter
+from ...._runtime.controller import Permission, Result
+from ...._runtime.workqueue import Priority
 from ...core.context import Context
-from ...templates.source import TemplateSource
+from ..base import HubController, HubState
 from .dependency_gate import DependencyGate
 from .eviction_limiter import EvictionRateLimiter
 from .handlers import EventHandlers
-from .missing_template import AskAgain, MissingTemplateCheck
+from .missing_template import MissingTemplateCheck
 from .scheduling_gate import SchedulingGate
 from .writer import PlanWriter
 
-_WORKERS = 16
 _REQUEUE_SECONDS = 0.2
 
 
-class WorkloadController:
-    def __init__(self, context: Context, lease: LeaderElector, templates: TemplateSource) -> None:
-        self.plans: dict[ObjectKey, Plan] = {}
-        """The latest for each workload."""
-        self.unwritten: set[ObjectKey] = set()
-        """Workloads that wait for the reconciler that holds the Lease."""
-        self.binding_index = BindingIndex(templates.get, lambda: context.rules.interpreters, context.settings.clock)
-        self.queue: WorkQueue[ObjectKey] = WorkQueue(
-            self._pass, width=_WORKERS, lane_of=lambda key: key.group_kind, expects_edits=context.has_backlog
-        )
-        self.templates = templates
-        self._context = context
-        self._lease = lease
-        self._missing_templates = MissingTemplateCheck(context.hub, templates, self.binding_index, context.settings)
-        self.handlers = EventHandlers(context, self.binding_index, self.templates, self.queue, self._missing_templates)
-        self._dependency_gate = DependencyGate(self.templates, self.binding_index)
-        self._scheduling_gate = SchedulingGate(self.templates, self.binding_index)
-        self._eviction_limiter = EvictionRateLimiter(context.settings.eviction_rate)
-        writer = context.hub.fenced(lease.check)
-        self._writes = PlanWriter(writer, context.hub_cache, context.journal)
-        self._store = CachingWriter(writer)
+class WorkloadController(HubController):
+    watches = tuple(EventHandlers.BY_RESOURCE)
+    permissions = (
+        Permission([BINDING, CLUSTER_BINDING, WORK], ["create", "patch", "delete"]),
+        Permission([BINDING, CLUSTER_BINDING], ["patch"], "status"),
+        Permission([NAMESPACE], ["get", "create"]),
+        Permission([REVISION], ["create", "delete"], namespace=SYSTEM_NAMESPACE),
+    )
+    workers = 16
 
-    async def _pass(self, key: ObjectKey) -> None:
+    def __init__(self, context: Context, hub: HubState) -> None:
+        super().__init__(context, hub)
+        context.signals.workload_queue = self.queue
+        self._lease, self._templates, self._binding_index = hub.lease, hub.templates, hub.binding_index
+        self._missing_templates = MissingTemplateCheck(context.hub, hub.templates, hub.binding_index, context.settings)
+        self._handlers = EventHandlers(context, hub, self.queue, self._missing_templates)
+        self._dependency_gate = DependencyGate(hub.templates, hub.binding_index)
+        self._scheduling_gate = SchedulingGate(hub.templates, hub.binding_index)
+        self._eviction_limiter = EvictionRateLimiter(context.settings.eviction_rate)
+        self._writes = PlanWriter(context.hub.fenced(hub.lease.check), context.hub_cache, context.journal)
+
+    def on_change(self, resource: Resource, old: Object | None, new: Object | None) -> None:
+        EventHandlers.BY_RESOURCE[resource](self._handlers, old, new)
+
+    def enqueue_all(self, priority: Priority = Priority.HIGH) -> None:
+        if self._cache.synced:
+            index = self._binding_index
+            self._handlers.enqueue(sorted({*index.bindings, *index.works, *self._templates.keys()}), priority)
+
+    def is_idle(self, workloads: Collection[ObjectKey] | None = None) -> bool:
+        if not self._templates.settled or self._handlers.lingering:
+            return False
+        if workloads is None:
+            return not (self.depth or self._hub.unwritten)
+        is_busy = any(self.queue.is_queued(key) or key in self._hub.unwritten for key in workloads)
+        return not (is_busy or self.queue.has_urgent)
+
+    async def reconcile(self, key: ObjectKey) -> Result:
         kind = key.group_kind
-        if not self._context.hub_cache.synced or not (self.templates.knows(kind) or self.templates.problem(kind)):
-            return  # The cache that is behind makes this key due again when it has caught up.
-        workload = self.binding_index.workload(key, self.templates.get(key))
+        if not self._cache.synced or not (self._templates.knows(kind) or self._templates.problem(kind)):
+            return Result()  # The cache that is behind enqueues this key again when it has caught up.
+        workload = self._binding_index.workload(key, self._templates.get(key))
         snapshot = self._context.snapshot()
-        self.handlers.forget_waits(key)
-        if not is_managed(workload, snapshot, self.binding_index):
+        self._hub.awaited_probes.pop(key, None)
+        if not is_managed(workload, snapshot, self._binding_index):
             self._drop(key)
             if self._lease.held:
                 await self._writes.release_deleted_works(workload.works.values())
                 await self._report_idle(key)
-            return
+            return Result()
         decided = await self._decide(workload, snapshot)
-        if isinstance(decided, AskAgain):
-            self.queue.add_after(key, decided.seconds, awaited=True)
-            return
+        if isinstance(decided, Result):
+            return decided
         bound, examined = decided
         # The next decision must see this one, though it is not stored yet.
         provisional = self._lease.held and bound.binding != workload.binding
-        displaced = self.binding_index.bindings.get(key)  # It may have changed while a script ran.
+        displaced = self._binding_index.bindings.get(key)  # It may have changed while a script ran.
         if provisional:
-            self.binding_index.record_binding(key, bound.binding)
+            self._binding_index.record_binding(key, bound.binding)
         try:
             completion = partial(complete, workload, bound, examined, snapshot)
             scripted = workload.interpreter(snapshot).scripted or uses_jinja(workload, bound, snapshot)
             plan = await self._context.scripts.run_in_thread(kind, completion) if scripted else completion()
             await self._carry_out(plan, snapshot)
         finally:
-            if provisional and self.binding_index.bindings.get(key) is bound.binding:
-                self.binding_index.record_binding(key, displaced)
+            if provisional and self._binding_index.bindings.get(key) is bound.binding:
+                self._binding_index.record_binding(key, displaced)
+        return Result()
 
     def _drop(self, key: ObjectKey) -> None:
-        self.plans.pop(key, None)
-        self.unwritten.discard(key)
+        self._hub.plans.pop(key, None)
+        self._hub.unwritten.discard(key)
 
     async def _decide(
         self, workload: Workload, snapshot: Snapshot
-    ) -> tuple[BindResult, tuple[Claim, Interpretation] | None] | AskAgain:
+    ) -> tuple[BindResult, tuple[Claim, Interpretation] | None] | Result:
         key, template = workload.key, workload.template
         if template is None:
-            verdict = await self._missing_templates.judge(workload, self.binding_index.bindings[key])
-            return verdict if isinstance(verdict, AskAgain) else (verdict, None)
-        interpreter, measuring = workload.interpreter(snapshot), self._context.is_measuring()
+            verdict = await self._missing_templates.judge(workload, self._binding_index.bindings[key])
+            return verdict if isinstance(verdict, Result) else (verdict, None)
+        interpreter, measuring = workload.interpreter(snapshot), self._context.signals.is_measuring()
         examined = await self._context.scripts.call(key.group_kind, interpreter, resolve, workload, template, snapshot)
-        self.handlers.note_facts(key, examined[1])
+        self._handlers.note_facts(key, examined[1])
         may_evict, confirmed = self._eviction_limiter.admits(key), self._context.settings.confirm_deletions
         bound = bind(
-            workload, template, *examined, snapshot, self.binding_index, may_evict=may_evict, confirmed=confirmed
+            workload, template, *examined, snapshot, self._binding_index, may_evict=may_evict, confirmed=confirmed
         )
         if self._scheduling_gate.waits(workload, examined[0], bound, snapshot, measuring=measuring):
-            return AskAgain(_REQUEUE_SECONDS)
+            return Result(requeue_after=_REQUEUE_SECONDS, awaited=True)
         if bound.schedule.evicted and self._lease.held:
             self._eviction_limiter.spend(key)  # Before the next await, or every pass under way would get the same turn.
         return bound, examined
 
     async def _carry_out(self, plan: Plan, snapshot: Snapshot) -> None:
         key = plan.workload.key
-        self._tell_of_rollout(self.plans.get(key), plan)
-        self.plans[key] = plan
+        self._tell_of_rollout(self._hub.plans.get(key), plan)
+        self._hub.plans[key] = plan
         self._set_alarms(plan, snapshot)
-        if plan.can_delete_binding and not self.binding_index.listing(plan.binding.full_name):
+        if plan.can_delete_binding and not self._binding_index.listing(plan.binding.full_name):
             await self._retire(plan)
             return
         writes = plan.writes()
         waits = self._dependency_gate.waits(plan, writes.works, snapshot)
         contents = (inner for held in plan.workload.contents.values() for inner in held.managed)
-        self.handlers.wake_with_workloads(key, (*contents, *(wait.prerequisite for wait in waits.values())))
+        self._handlers.wake_with_workloads(key, (*contents, *(wait.prerequisite for wait in waits.values())))
         obstacles = {cluster: wait.message for cluster, wait in waits.items()}
         writes = writes.without_works(waits)
         if writes and not self._lease.held:
-            self.unwritten.add(key)
+            self._hub.unwritten.add(key)
             return
 
         failures = await self._write_specs(plan, writes) if writes else {}
@@ -144,7 +159,7 @@ class WorkloadController:
             obstructed = self._context.scripts.call(
                 key.group_kind, interpreter, plan.obstructed, obstacles | failures, snapshot
             )
-            self.plans[key] = plan = await obstructed
+            self._hub.plans[key] = plan = await obstructed
         await self._write_statuses(plan, snapshot)
         if failures:
             raise FlotillaError(by_cluster(failures))
@@ -154,7 +169,7 @@ class WorkloadController:
     async def _retire(self, plan: Plan) -> None:
         key, stored = plan.workload.key, plan.workload.binding
         if stored and not self._lease.held:
-            self.unwritten.add(key)
+            self._hub.unwritten.add(key)
             return
         if stored:
             await self._writes.remove_binding(plan)
@@ -170,7 +185,7 @@ class WorkloadController:
         if evicted := plan.bound.schedule.evicted:
             self._context.journal.count(WriteKind.EVICTION)
             self._context.journal.say(f"{key} leaves {', '.join(evicted)} for {', '.join(plan.binding.clusters)}")
-        if failures or self.binding_index.workload(key, plan.workload.template) == plan.workload:
+        if failures or self._binding_index.workload(key, plan.workload.template) == plan.workload:
             return failures
         return None
 
@@ -186,8 +201,8 @@ class WorkloadController:
         if schedule.throttled:
             self.queue.add_after(key, self._eviction_limiter.book(key), awaited=True)
         if schedule.failed or schedule.blocked or schedule.watches_fleet:
-            self.handlers.wake_with_fleet(key)
-        self.handlers.wake_with_probes(key, schedule.awaited_probes)
+            self._handlers.wake_with_fleet(key)
+        self._handlers.wake_with_probes(key, schedule.awaited_probes)
 
     async def _write_statuses(self, plan: Plan, snapshot: Snapshot) -> None:
         """The binding's status goes last: once it is right, a task that only watches knows that all is."""
@@ -204,16 +219,16 @@ class WorkloadController:
                 summary = replace(summary, conditions=(*summary.conditions, refused))
         wanted = binding_status(plan.workload, replace(plan.binding, stored=stored), summary, snapshot)
         if not self._lease.held and merge_diff(stored.get("status") or {}, wanted):
-            self.unwritten.add(key)
+            self._hub.unwritten.add(key)
             return
-        self.unwritten.discard(key)
-        if await self._store.report(self._context.hub_cache[plan.binding.api], stored, wanted):
+        self._hub.unwritten.discard(key)
+        if await self._writer.report(self._cache[plan.binding.api], stored, wanted):
             self._context.journal.count(WriteKind.STATUS)
         if refusal:
             raise refusal
 
     def _stored_binding(self, plan: Plan) -> Object:
-        stored = self._context.hub_cache[plan.binding.api].get(*plan.binding.full_name)
+        stored = self._cache[plan.binding.api].get(*plan.binding.full_name)
         if stored is None:
             raise FlotillaError(f"the binding of {plan.workload.key} was deleted meanwhile")
         return stored
@@ -224,14 +239,14 @@ class WorkloadController:
             return
         if plan.template_patch:
             # A revised list would be sent whole, so the patch must land on the version that it was made from.
-            wrote = await self.templates.revise(self._store, template, plan.template_patch)
+            wrote = await self._templates.revise(self._writer, template, plan.template_patch)
         else:
             health = summary.condition(HEALTHY)
-            wrote = await self.templates.report(self._store, template, summary.template_status, health)
+            wrote = await self._templates.report(self._writer, template, summary.template_status, health)
         if wrote:
             self._context.journal.count(WriteKind.STATUS)
 
     async def _report_idle(self, key: ObjectKey) -> None:
         with contextlib.suppress(NotFound):
-            if await self.templates.report_idle(self._store, key):
+            if await self._templates.report_idle(self._writer, key):
                 self._context.journal.count(WriteKind.STATUS)

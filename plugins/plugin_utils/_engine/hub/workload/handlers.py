@@ -5,20 +5,20 @@ from __future__ import annotations
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import ClassVar
 
 from ...._api import resources
 from ...._api.definitions import defined_kind
 from ...._api.kinds.bindings import Binding, BindingName
-from ...._api.kinds.clusters import Cluster
+from ...._api.kinds.clusters import Cluster, Observations
 from ...._api.kinds.works import Work
 from ...._api.objects import GroupKind, Object, ObjectKey, dig
 from ...._planning.clusters.readiness import looks_down
 from ...._planning.features.scheduling import wants_rebalance
-from ...._planning.state.binding_index import BindingIndex
 from ...._planning.state.claim import Interpretation
 from ...._runtime.workqueue import Priority, WorkQueue
 from ...core.context import Context
-from ...templates.source import TemplateSource
+from ..base import HubState
 from .missing_template import MissingTemplateCheck
 
 # An override that is deleted together with its propagation policy must not be seen to go first: a workload that it
@@ -29,39 +29,17 @@ _FLEET = "fleet"
 
 class EventHandlers:
     def __init__(
-        self,
-        context: Context,
-        binding_index: BindingIndex,
-        templates: TemplateSource,
-        queue: WorkQueue[ObjectKey],
-        missing_templates: MissingTemplateCheck,
+        self, context: Context, hub: HubState, queue: WorkQueue[ObjectKey], missing_templates: MissingTemplateCheck
     ) -> None:
         self.lingering: dict[ObjectKey, asyncio.TimerHandle] = {}
-        self.awaited_probes: dict[ObjectKey, frozenset[str]] = {}
+        self._awaited_probes = hub.awaited_probes
         self._context = context
-        self._binding_index = binding_index
-        self._templates = templates
+        self._binding_index = hub.binding_index
+        self._templates = hub.templates
         self._queue = queue
         self._missing_templates = missing_templates
         self._waiting: dict[object, set[ObjectKey]] = defaultdict(set)
-        templates.listen(self._template_changed, self._kind_changed)
-        hub_cache = context.hub_cache
-        hub_cache.listen(self._policy_changed, resources.PROPAGATION_POLICY, resources.CLUSTER_PROPAGATION_POLICY)
-        hub_cache.listen(self._override_changed, resources.OVERRIDE_POLICY, resources.CLUSTER_OVERRIDE_POLICY)
-        hub_cache.listen(self._binding_changed, resources.BINDING, resources.CLUSTER_BINDING)
-        hub_cache.listen(self._work_changed, resources.WORK)
-        hub_cache.listen(self._revision_changed, resources.REVISION)
-        hub_cache.listen(self._cluster_changed, resources.CLUSTER)
-        hub_cache.listen(self._taint_policy_changed, resources.CLUSTER_TAINT_POLICY)
-        hub_cache.listen(self._customization_changed, resources.CUSTOMIZATION)
-        hub_cache.listen(self._definition_changed, resources.CRD)
-        hub_cache.when_synced(self.enqueue_all)
-
-    def enqueue_all(self, priority: Priority = Priority.HIGH) -> None:
-        if self._context.hub_cache.synced:
-            self._mark(
-                sorted({*self._binding_index.bindings, *self._binding_index.works, *self._templates.keys()}), priority
-            )
+        hub.templates.listen(self._template_changed, self._kind_changed)
 
     def wake_with_workloads(self, key: ObjectKey, prerequisites: Iterable[ObjectKey]) -> None:
         for prerequisite in prerequisites:
@@ -73,12 +51,9 @@ class EventHandlers:
 
     def wake_with_probes(self, key: ObjectKey, clusters: frozenset[str]) -> None:
         if clusters:
-            self.awaited_probes[key] = clusters
+            self._awaited_probes[key] = clusters
         for cluster in clusters:
-            self._context.request_probe(cluster)
-
-    def forget_waits(self, key: ObjectKey) -> None:
-        self.awaited_probes.pop(key, None)
+            self._context.signals.request_probe(cluster)
 
     def note_facts(self, key: ObjectKey, interpretation: Interpretation) -> None:
         """A dependency in another namespace follows a binding only once the interpreter has named it."""
@@ -87,14 +62,14 @@ class EventHandlers:
         if named != self._binding_index.foreign_dependencies(key) and (
             binding := self._binding_index.bindings.get(key)
         ):
-            self._mark_concerned(binding)
+            self._enqueue_concerned(binding)
 
-    def _mark(self, keys: Iterable[ObjectKey], priority: Priority = Priority.HIGH) -> None:
+    def enqueue(self, keys: Iterable[ObjectKey], priority: Priority = Priority.HIGH) -> None:
         for key in keys:
             self._queue.add(key, priority)
 
     def _wake(self, event: object, priority: Priority = Priority.HIGH) -> None:
-        self._mark(sorted(self._waiting.pop(event, ())), priority)
+        self.enqueue(sorted(self._waiting.pop(event, ())), priority)
 
     def _record(self, old: Object | None, new: Object | None) -> Object:
         obj = new or old or {}
@@ -109,14 +84,14 @@ class EventHandlers:
         self._queue.add(key, Priority.HIGH if old is None or new is None or _is_edited(old, new) else Priority.LOW)
         if new is None:
             self._wake(key)
-            self._mark_requirers(self._binding_index.bindings.get(key))
+            self._enqueue_requirers(self._binding_index.bindings.get(key))
 
     def _kind_changed(self, kind: GroupKind) -> None:
         self._missing_templates.notice()
         bound = [key for key in (*self._binding_index.bindings, *self._binding_index.works) if key.group_kind == kind]
         for key in bound:
             self._binding_index.review_reservations(key)
-        self._mark(sorted({*bound, *self._templates.keys(kind)}))
+        self.enqueue(sorted({*bound, *self._templates.keys(kind)}))
         self._wake(ObjectKey(*kind, "", ""))
 
     def _policy_changed(self, old: Object | None, new: Object | None) -> None:
@@ -125,7 +100,7 @@ class EventHandlers:
         self._record(old, new)
         after = rules.policy_objects.get(key)
         if was_rejected or key in rules.rejections:
-            self._mark([bound for bound in self._binding_index.bindings if key.namespace in ("", bound.namespace)])
+            self.enqueue([bound for bound in self._binding_index.bindings if key.namespace in ("", bound.namespace)])
         if old and after and (before is None or before.selectors != after.selectors):
             self._templates.rediscover()  # It may name another version now.
         for policy in filter(None, (before, after)):
@@ -135,7 +110,7 @@ class EventHandlers:
                 if selector.name and namespace:
                     self._queue.add(ObjectKey(*selector.group_kind, namespace, selector.name))
                 else:
-                    self._mark(
+                    self.enqueue(
                         key for key in self._templates.keys(selector.group_kind) if namespace in ("", key.namespace)
                     )
 
@@ -153,22 +128,22 @@ class EventHandlers:
     def _take_override(self, old: Object | None, new: Object | None) -> None:
         key = ObjectKey.of(self._record(old, new))
         self.lingering.pop(key, None)
-        self._mark([bound for bound in self._binding_index.bindings if key.namespace in ("", bound.namespace)])
+        self.enqueue([bound for bound in self._binding_index.bindings if key.namespace in ("", bound.namespace)])
 
     def _taint_policy_changed(self, old: Object | None, new: Object | None) -> None:
         self._record(old, new)
-        self._mark(list(self.awaited_probes))
+        self.enqueue(list(self._awaited_probes))
 
     def _customization_changed(self, old: Object | None, new: Object | None) -> None:
         self._record(old, new)
         kinds = {GroupKind.of(obj["spec"]["target"]) for obj in (old, new) if obj}
-        self._mark([key for key in self._binding_index.bindings if key.group_kind in kinds])
+        self.enqueue([key for key in self._binding_index.bindings if key.group_kind in kinds])
 
     def _definition_changed(self, old: Object | None, new: Object | None) -> None:
         kind = defined_kind(self._record(old, new))
         self._missing_templates.custom_kinds.add(kind)
         self._templates.rediscover()
-        self._mark(self._templates.keys(kind))
+        self.enqueue(self._templates.keys(kind))
 
     def _cluster_changed(self, old: Object | None, new: Object | None) -> None:
         rules, name = self._context.rules, (new or old or {})["metadata"]["name"]
@@ -176,10 +151,14 @@ class EventHandlers:
         self._record(old, new)
         after = rules.clusters.get(name)
         if before != after:
-            self._mark(list(self._binding_index.bindings), Priority.NORMAL)
+            self.enqueue(list(self._binding_index.bindings), Priority.NORMAL)
         elif before and after and _outlook(before) != _outlook(after):
             self._wake(_FLEET, Priority.NORMAL)
-        self._mark([key for key, clusters in self.awaited_probes.items() if name in clusters])
+        self.enqueue([key for key, clusters in self._awaited_probes.items() if name in clusters])
+        changed = Observations.parse(old).failing_works ^ Observations.parse(new).failing_works if old and new else ()
+        for key, works in self._binding_index.works.items() if changed else ():
+            if name in works and works[name].name in changed:
+                self._queue.add(key, Priority.NORMAL)
 
     def _binding_changed(self, old: Object | None, new: Object | None) -> None:
         obj = new or old or {}
@@ -201,18 +180,20 @@ class EventHandlers:
     def _follow(self, binding: Binding) -> None:
         for typed in (binding.resource, *binding.dependencies):
             self._templates.want(GroupKind.of(typed), typed["apiVersion"])
-        self._mark_concerned(binding)
-        self._mark_requirers(binding)
+        self._enqueue_concerned(binding)
+        self._enqueue_requirers(binding)
 
-    def _mark_requirers(self, binding: Binding | None) -> None:
+    def _enqueue_requirers(self, binding: Binding | None) -> None:
         """A binding that is spent goes only when no other lists it."""
         requirers = (
             self._binding_index.holder_of(requirer.binding) for requirer in (binding.required_by if binding else ())
         )
-        self._mark((key for key in requirers if key and not self._binding_index.bindings[key].targets), Priority.NORMAL)
+        self.enqueue(
+            (key for key in requirers if key and not self._binding_index.bindings[key].targets), Priority.NORMAL
+        )
 
-    def _mark_concerned(self, binding: Binding) -> None:
-        self._mark(self._binding_index.concerned_by(binding, self._templates.keys))
+    def _enqueue_concerned(self, binding: Binding) -> None:
+        self.enqueue(self._binding_index.concerned_by(binding, self._templates.keys))
         if binding.affinity_groups:
             self._wake(_FLEET, Priority.NORMAL)  # Another of its group may have been waiting for its place.
 
@@ -225,10 +206,27 @@ class EventHandlers:
             else:
                 self._queue.add(key)
                 if binding := self._binding_index.bindings.get(key):
-                    self._mark_concerned(binding)
+                    self._enqueue_concerned(binding)
 
     def _revision_changed(self, old: Object | None, new: Object | None) -> None:
-        self._mark(change.workload for change in self._binding_index.record(new or old or {}, present=new is not None))
+        self.enqueue(
+            change.workload for change in self._binding_index.record(new or old or {}, present=new is not None)
+        )
+
+    BY_RESOURCE: ClassVar = {
+        resources.CLUSTER: _cluster_changed,
+        resources.PROPAGATION_POLICY: _policy_changed,
+        resources.CLUSTER_PROPAGATION_POLICY: _policy_changed,
+        resources.OVERRIDE_POLICY: _override_changed,
+        resources.CLUSTER_OVERRIDE_POLICY: _override_changed,
+        resources.CLUSTER_TAINT_POLICY: _taint_policy_changed,
+        resources.BINDING: _binding_changed,
+        resources.CLUSTER_BINDING: _binding_changed,
+        resources.WORK: _work_changed,
+        resources.CUSTOMIZATION: _customization_changed,
+        resources.REVISION: _revision_changed,
+        resources.CRD: _definition_changed,
+    }
 
 
 def _version(binding: Binding | None) -> object:

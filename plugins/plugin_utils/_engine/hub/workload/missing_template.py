@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ...._api.kinds.bindings import Binding
 from ...._api.objects import GroupKind, ObjectKey, is_terminating
@@ -14,17 +14,13 @@ from ...._planning.state.binding_index import BindingIndex
 from ...._planning.state.snapshot import Workload
 from ...._planning.workload.bind import BindResult
 from ...._planning.workload.missing_template import AbsenceEvidence, Needs, decide
+from ...._runtime.controller import Result
 from ...core.options import EngineOptions
 from ...templates.source import TemplateSource
 
 # The longest that a stream of deletions is waited for, before it is counted.
 _MAX_WAIT_SECONDS = 10.0
 _REQUEUE_SECONDS = 0.5
-
-
-@dataclass(frozen=True, slots=True)
-class AskAgain:
-    seconds: float
 
 
 class MissingTemplateCheck:
@@ -45,7 +41,7 @@ class MissingTemplateCheck:
             self._wave_began = now
         self._last_departure, self._mass_deletion = now, None
 
-    async def judge(self, workload: Workload, binding: Binding) -> BindResult | AskAgain:
+    async def judge(self, workload: Workload, binding: Binding) -> BindResult | Result:
         key = workload.key
         evidence = AbsenceEvidence(
             confirmed=self._options.confirm_deletions,
@@ -55,14 +51,14 @@ class MissingTemplateCheck:
         while isinstance(verdict := decide(workload, binding, evidence), Needs):
             if verdict is Needs.CENSUS:
                 if wait := self._lull_awaited():
-                    return AskAgain(wait)
+                    return Result(requeue_after=wait, awaited=True)
                 evidence = replace(evidence, mass_deletion=self._count_missing())
             elif verdict is Needs.KIND_STATE:
                 evidence = replace(evidence, kind_terminating=await self._is_kind_going(key))
             elif await self._templates.is_deleted(key):
                 evidence = replace(evidence, verified=True)
             else:
-                return AskAgain(_REQUEUE_SECONDS)
+                return Result(requeue_after=_REQUEUE_SECONDS, awaited=True)
         return verdict
 
     def _lull_awaited(self) -> float:

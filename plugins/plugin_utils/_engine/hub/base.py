@@ -1,0 +1,75 @@
+"""The base class of the hub controllers, and the state that they share."""
+
+from __future__ import annotations
+
+from ..._api import names
+from ..._api.kinds.hubs import WRAPPED
+from ..._api.objects import Object, ObjectKey
+from ..._api.resources import Resource
+from ..._planning.state.binding_index import BindingIndex
+from ..._planning.workload.plan import Plan
+from ..._runtime.controller import Controller
+from ..._runtime.leader_election import LeaderElector
+from ..._runtime.workqueue import Priority
+from ..._runtime.writer import CachingWriter
+from ..core.context import Context
+from ..templates.native import NativeTemplates
+from ..templates.source import TemplateSource
+from ..templates.wrapped import WrappedTemplates
+
+
+class HubState:
+    """The hub's Lease, and what the workload controller knows. An agent uses only its index of Works."""
+
+    def __init__(self, context: Context, template_form: str) -> None:
+        self._hub_cache, settings = context.hub_cache, context.settings
+        # After a renewal that was only late, listing everything again would make a slow hub slower.
+        self.lease = LeaderElector(
+            context.hub,
+            names.HUB_LEASE,
+            context.holder,
+            self._relist,
+            self._hub_cache.announce,
+            timings=settings.lease_timings,
+        )
+        self.templates: TemplateSource = (
+            WrappedTemplates(context) if template_form == WRAPPED else NativeTemplates(context.hub, context.rules)
+        )
+        self.binding_index = BindingIndex(self.templates.get, lambda: context.rules.interpreters, settings.clock)
+        self.plans: dict[ObjectKey, Plan] = {}
+        """The latest for each workload."""
+        self.unwritten: set[ObjectKey] = set()
+        """Workloads that wait for the reconciler that holds the Lease."""
+        self.awaited_probes: dict[ObjectKey, frozenset[str]] = {}
+        """Workloads that wait for a probe of these members."""
+
+    def _relist(self) -> None:
+        """What the last holder wrote in its last moments may not have reached a standby's caches."""
+        self._hub_cache.relist()
+        self.templates.relist()
+
+
+class HubController(Controller):
+    """By default it reconciles the objects of its first watch, and a change in any other enqueues them all."""
+
+    def __init__(self, context: Context, hub: HubState) -> None:
+        super().__init__()
+        self._context = context
+        self._hub = hub
+        self._cache = context.hub_cache
+        self._writer = CachingWriter(context.hub.fenced(hub.lease.check))
+
+    def on_change(self, resource: Resource, old: Object | None, new: Object | None) -> None:
+        if resource != self.watches[0]:
+            self.enqueue_all()
+        elif new:
+            self.queue.add(ObjectKey.of(new))
+
+    def enqueue_all(self, priority: Priority = Priority.HIGH) -> None:
+        for obj in self._cache[self.watches[0]].values():
+            self.queue.add(ObjectKey.of(obj), priority)
+
+    def _get_if_leading(self, resource: Resource, key: ObjectKey) -> Object | None:
+        """None also without the Lease or with a cache that is behind. All keys are enqueued when that changes."""
+        may_act = self._cache.synced and self._hub.lease.held
+        return self._cache[resource].get(key.namespace, key.name) if may_act else None

@@ -1,0 +1,51 @@
+"""One thing that a run leaves undone, and those that a workload's plan shows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .._api.editing import without
+from .._api.kinds.drift import DRIFTED
+from .._api.objects import Object, ObjectKey
+from .._api.times import format_time
+from .._planning.features.rollout.stages import ROLLED_OUT
+from .._planning.features.scheduling import SCHEDULED
+from .._planning.workload.bind import FIELDS_IGNORED
+from .._planning.workload.plan import Plan
+
+_REPORTED_ELSEWHERE = ("FullyApplied", "Healthy", "CleanedUp", DRIFTED, FIELDS_IGNORED)
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    reason: str
+    message: str
+    cluster: str | None = None
+    subject: Object | None = None
+    terminal: bool = False
+    """Whether waiting longer cannot help."""
+
+    def to_json(self) -> Object:
+        return {"object": self.subject, "cluster": self.cluster, "reason": self.reason, "message": self.message}
+
+    def __str__(self) -> str:
+        subject = str(ObjectKey.from_reference(self.subject)) if self.subject else ""
+        place = " on ".join(filter(None, (subject, self.cluster)))
+        return f"{place}: {self.message.removeprefix(f'{subject}: ')}" if place else self.message
+
+
+def plan_pending(plan: Plan) -> Iterator[Pending]:
+    subject, summary = without(plan.binding.resource, "uid"), plan.summary
+    for condition in summary.conditions:
+        if condition.type in _REPORTED_ELSEWHERE or (condition.type == ROLLED_OUT and condition.holds):
+            continue
+        if condition.type != SCHEDULED or (not condition.holds and plan.bound.schedule.condition):
+            yield Pending(condition.reason, condition.message, None, subject)
+    for copy in summary.copies:
+        if not copy.applied:
+            yield Pending("NotApplied", copy.message, copy.cluster, subject)
+    for cluster, message in sorted(summary.leaving.items()):
+        yield Pending("NotRemoved", message, cluster, subject)
+    if plan.bound.schedule.wake_at is not None:
+        yield Pending("Timer", f"a timer ends at {format_time(plan.bound.schedule.wake_at)}", None, subject)
