@@ -43,9 +43,14 @@ class Tabletop:
             self._began = self.now
         for name in self.clusters.keys() - self.unprobed:
             self._probe(name)
-        for _reconcile in range(_RECONCILES):
+        earlier = None
+        for _round in range(_RECONCILES):
             self._report()
-            self._step()
+            objects = self._objects()
+            if objects == earlier:
+                break  # Planning is pure, so the plan would be the same.
+            self._reconcile(objects)
+            earlier = objects
         return dict(self.plan.binding.clusters)
 
     @property
@@ -100,10 +105,12 @@ class Tabletop:
             status = {"conditions": [outcome], "manifestStatuses": [] if name in self.refusing else [report.to_json()]}
             self.works[name] = replace(work, stored={"status": status})
 
-    def _step(self):
+    def _objects(self):
         works = [work.to_object() | work.stored for work in self.works.values()]
         stored = [self.binding, *works, *self.revisions.values()] if self.binding else []
-        objects = [*self.clusters.values(), self.template, with_defaults(self.policy), *self.others, *stored]
+        return [*self.clusters.values(), self.template, with_defaults(self.policy), *self.others, *stored]
+
+    def _reconcile(self, objects):
         with LuaPool() as lua:
             planner = OfflinePlanner(objects, lua, self.now)
             planner.snapshot = self.snapshot = replace(planner.snapshot, fresh_since=self._began)

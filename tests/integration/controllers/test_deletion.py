@@ -74,7 +74,7 @@ def test_a_deleted_work_or_binding_is_made_again_and_the_copy_stays(hub, namespa
         until(lambda: not (hub.binding(settings) or hub.copies(settings)), "the new records serve for a deletion")
 
 
-def test_a_copy_that_lost_its_mark_or_was_replaced_is_not_deleted(hub, namespace):
+def test_a_copy_that_lost_its_ownership_labels_or_was_replaced_is_not_deleted(hub, namespace):
     templates = unmarked, replaced, taken = [config_map(namespace, name) for name in ("unmarked", "replaced", "taken")]
     place(hub, *templates)
     member = hub["member1"]
@@ -96,19 +96,19 @@ def test_a_copy_that_lost_its_mark_or_was_replaced_is_not_deleted(hub, namespace
 def test_an_object_that_replaces_the_copy_at_the_last_moment_is_not_deleted(hub, namespace, monkeypatch):
     settings = config_map(namespace)
     place(hub, settings)
-    write, strangers = Client.write, []
+    write, replacements = Client.write, []
 
-    async def write_after_a_stranger(client, request):
-        if request.method == "DELETE" and request.path.endswith("/configmaps/settings") and not strangers:
+    async def write_after_a_replacement(client, request):
+        if request.method == "DELETE" and request.path.endswith("/configmaps/settings") and not replacements:
             hub["member1"].delete(settings)
-            strangers.append(hub["member1"].create(settings))
+            replacements.append(hub["member1"].create(settings))
         return await write(client, request)
 
-    monkeypatch.setattr(Client, "write", write_after_a_stranger)
+    monkeypatch.setattr(Client, "write", write_after_a_replacement)
     hub.server.delete(settings)
     hub.converge()
 
-    assert ([hub["member1"].get(settings)], hub.binding(settings)) == (strangers, None)
+    assert ([hub["member1"].get(settings)], hub.binding(settings)) == (replacements, None)
 
 
 def test_a_copy_that_the_hub_has_no_record_of_stays(hub, namespace):
@@ -201,7 +201,7 @@ def test_deleting_a_namespace_on_the_hub_removes_its_copies_but_not_the_members_
     assert hub["member1"].get(itself)["status"]["phase"] == "Active"
 
 
-def test_protected_kinds_are_released_by_a_move_and_taken_back_by_the_next(hub, namespace):
+def test_protected_kinds_are_orphaned_by_a_move_and_taken_back_by_the_next(hub, namespace):
     storage = {"accessModes": ["ReadWriteOnce"], "storageClassName": namespace}
     claim = ref("v1", "PersistentVolumeClaim", "data", namespace)
     claim["spec"] = storage | {"resources": {"requests": {"storage": "2Gi"}}}
@@ -228,7 +228,7 @@ def test_protected_kinds_are_released_by_a_move_and_taken_back_by_the_next(hub, 
                 server.delete(obj)
 
 
-def test_a_preserved_copy_outlives_its_template_and_policy_without_the_mark(hub, namespace):
+def test_a_preserved_copy_outlives_its_template_and_policy_without_ownership_labels(hub, namespace):
     settings = config_map(namespace)
     [copy] = place(hub, settings, preserveResourcesOnDeletion=True)
     hub.server.delete(policy(settings, {}))

@@ -99,7 +99,7 @@ def test_a_copy_is_not_replaced_by_an_object_that_the_member_would_refuse(hub, n
 
 
 @pytest.mark.slow
-def test_check_mode_tells_of_an_object_that_a_member_goes_on_refusing(hub, namespace, tmp_path):
+def test_check_mode_reports_an_object_that_a_member_goes_on_refusing(hub, namespace, tmp_path):
     settings = config_map(namespace)
     hub["member1"].create_namespace(namespace)
     hub["member1"].create(settings)

@@ -117,12 +117,10 @@ def test_a_host_runs_modules_here_and_the_hubs_text_is_never_a_template(hub, tmp
     ]
     (tmp_path / "play.yml").write_text(yaml.safe_dump([{"hosts": "member1", "gather_facts": False, "tasks": tasks}]))
 
-    interpretation, shown = run_tasks(
-        [], tmp_path, "play.yml", inventory, environment={"HUB": hub.kubeconfig}
-    ).succeeded()
+    facts, shown = run_tasks([], tmp_path, "play.yml", inventory, environment={"HUB": hub.kubeconfig}).succeeded()
     hub.converge()
 
-    assert interpretation["ansible_facts"]["ansible_python"]["executable"].startswith(sys.prefix)
+    assert facts["ansible_facts"]["ansible_python"]["executable"].startswith(sys.prefix)
     assert shown["msg"] == [TEMPLATE, TEMPLATE]
 
 

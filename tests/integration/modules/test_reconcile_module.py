@@ -24,7 +24,7 @@ def holders(hub):
     return {lease["metadata"]["name"]: holder for lease in leases if (holder := lease["spec"].get("holderIdentity"))}
 
 
-def test_it_serves_the_chosen_clusters_tells_what_is_pending_and_then_changes_nothing(hub, namespace, tmp_path):
+def test_it_serves_the_chosen_clusters_reports_what_is_pending_and_then_changes_nothing(hub, namespace, tmp_path):
     settings, namespace_missing = config_map(namespace), config_map(namespace, "homeless")
     hub.apply(
         policy(settings, on("member1", "member2")),

@@ -322,7 +322,7 @@ def test_the_search_finds_the_marker_inside_base64(prefix):
 
 
 @pytest.mark.parametrize("module", MODULES)
-def test_a_module_tells_no_secret_when_it_succeeds_or_fails_in_either_mode(record, module):
+def test_a_module_leaks_no_secret_when_it_succeeds_or_fails_in_either_mode(record, module):
     attempts = [(attempt, result) for name, attempt, result in record.attempts if name == module]
 
     assert leaks(json.dumps([result for _, result in attempts]), record.secrets) == []

@@ -102,7 +102,7 @@ def test_files_folders_vaults_and_templates_arrive_and_no_secret_shows(hub, tmp_
     assert MARKER not in shown and base64.b64encode(MARKER[:12].encode()).decode() not in shown
 
 
-def test_every_fault_is_named_and_nothing_is_written(hub, tmp_path):
+def test_every_error_is_named_and_nothing_is_written(hub, tmp_path):
     fresh, group = unique_name("fresh"), f"{unique_name('g')}.example.com"
     misspelt = deployment(fresh, "misspelt")
     misspelt["spec"]["replicaz"] = 1

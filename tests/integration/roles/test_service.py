@@ -28,7 +28,7 @@ def reasons(hub, namespace, name=None):
     return sorted(event["reason"] for event in events(hub, namespace, name))
 
 
-def test_it_outlives_a_hub_that_is_down_tells_its_state_and_keeps_secrets(hub, namespace, tmp_path):
+def test_it_outlives_a_hub_that_is_down_reports_its_state_and_keeps_secrets(hub, namespace, tmp_path):
     settings = config_map(namespace)
     secret = ref("v1", "Secret", "key", namespace) | {"stringData": {"key": MARKER}}
     hub["member1"].create_namespace(namespace)

@@ -28,7 +28,7 @@ def save(path, interface):
 
 
 def load(path):
-    return {name: interpretation for line in read_lines(path) for name, interpretation in line.items()}
+    return {name: facts for line in read_lines(path) for name, facts in line.items()}
 
 
 def offered_by(checkout, home, environment=None):
@@ -114,13 +114,13 @@ def _role(name, role):
 
 def _fields(prefix, fields):
     for name, field in (fields or {}).items():
-        interpretation = _sparse(
+        facts = _sparse(
             **{fact: field.get(fact) for fact in ("type", "elements", "aliases")},
             required=field.get("required") or None,
             choices=list(field.get("choices") or ()),
             env=[variable["name"] for variable in field.get("env", ())],
         )
-        yield prefix + name, interpretation | ({} if field.get("default") is None else {"default": field["default"]})
+        yield prefix + name, facts | ({} if field.get("default") is None else {"default": field["default"]})
         yield from _fields(f"{prefix}{name}.", field.get("suboptions") or field.get("options") or field.get("contains"))
 
 
@@ -131,5 +131,5 @@ def _flags(usage):
             yield f"service: flag {flag[1]}", _sparse(takes_value=bool(flag[2]), default=default and default[1])
 
 
-def _sparse(**interpretation):
-    return {fact: value for fact, value in interpretation.items() if value not in (None, [])}
+def _sparse(**facts):
+    return {fact: value for fact, value in facts.items() if value not in (None, [])}

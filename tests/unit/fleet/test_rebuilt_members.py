@@ -23,13 +23,13 @@ def doubt(joined=SERVER, server=SERVER, insecure=False, mode="copy", seen="12:00
     return rebuild_rejection(cluster, kube_system, Endpoint(server, "", insecure, "", ""), fleet)
 
 
-@pytest.mark.parametrize("interpretation", [{}, {"made": "12:00:00"}, {"mode": "service_account"}])
-def test_a_new_cluster_at_the_verified_address_is_the_member(interpretation):
-    assert doubt(**interpretation) is None
+@pytest.mark.parametrize("facts", [{}, {"made": "12:00:00"}, {"mode": "service_account"}])
+def test_a_new_cluster_at_the_verified_address_is_the_member(facts):
+    assert doubt(**facts) is None
 
 
 @pytest.mark.parametrize(
-    ("interpretation", "why"),
+    ("facts", "why"),
     [
         ({"other": "new"}, "the member two"),
         ({"mode": "local"}, "local context"),
@@ -40,5 +40,5 @@ def test_a_new_cluster_at_the_verified_address_is_the_member(interpretation):
         ({"seen": None}, "not made after"),
     ],
 )
-def test_any_doubt_refuses_it(interpretation, why):
-    assert why in doubt(**interpretation)
+def test_any_doubt_refuses_it(facts, why):
+    assert why in doubt(**facts)

@@ -138,7 +138,7 @@ def test_each_decision_counts_against_capacity():
     assert sorted(map(bool, (entry["clusters"] for entry in entries.values()))) == [False] * 5 + [True] * 10
 
 
-def test_a_move_takes_the_old_copy_and_then_the_dependency_but_only_releases_a_volume():
+def test_a_move_takes_the_old_copy_and_then_the_dependency_but_only_orphans_a_volume():
     settings, volume = config_map("shop"), ref("v1", "PersistentVolumeClaim", "data", "shop")
     claim = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
     web = deployment("shop", volumes=[*mounting(settings)["volumes"], claim])

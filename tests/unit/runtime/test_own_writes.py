@@ -14,7 +14,7 @@ def stored(status=None, spec=None, **metadata):
     return {"metadata": metadata, "spec": spec or OLD["spec"], "status": status or {"ready": 2}}
 
 
-def test_our_status_is_an_echo_only_while_it_is_being_written():
+def test_a_status_write_counts_as_ours_only_while_it_is_being_written():
     own_writes = OwnStatusWrites()
     with own_writes.awaiting(OLD, SENT):
         assert own_writes.explain(OLD, stored())

@@ -90,7 +90,7 @@ def test_adds_during_a_reconcile_lead_to_one_more_after_it(bench):
     assert bench.reconciles == [("a", 0), ("a", 5)]
 
 
-def test_urgent_keys_go_first_and_an_urgent_mark_promotes_a_normal_one(bench):
+def test_urgent_keys_go_first_and_an_urgent_add_promotes_a_normal_one(bench):
     reconciles = bench.after(1, bench.adding("a1", "a2", priority=NORMAL), bench.adding("a3", "a2"))
     assert reconciles == ["a3", "a2", "a1"]
 
@@ -196,7 +196,7 @@ def test_a_failure_counts_as_due_only_for_its_first_tries(bench):
     assert bench.queue.depth == 0
 
 
-def test_a_mark_cuts_the_back_off_short_and_success_ends_the_retries(bench):
+def test_an_add_cuts_the_back_off_short_and_success_ends_the_retries(bench):
     bench.errors["a"] = FlotillaError("refused")
     failed = len(bench.after(100, bench.adding("a")))
     bench.errors.clear()

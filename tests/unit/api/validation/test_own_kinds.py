@@ -53,7 +53,7 @@ def test_everything_that_karmada_accepted_passes():
     assert len(objects) > 600
 
 
-def test_all_faults_are_listed_with_what_was_probably_meant():
+def test_all_errors_are_listed_with_what_was_probably_meant():
     assert refusal(placed("clusterAfinity: {}, replicaScheduling: {replicaSchedulingType: divided}")).splitlines() == [
         "PropagationPolicy default/example:",
         "  spec.placement.clusterAfinity: unknown field; did you mean clusterAffinity?",

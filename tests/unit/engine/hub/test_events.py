@@ -29,7 +29,7 @@ def binding(healthy, generation=1):
         (work("False", "Conflict"), work("True", "AppliedSuccessful"), ["ApplyRecovered"]),
     ],
 )
-def test_only_a_failure_to_apply_and_its_end_are_told(old, new, reasons):
+def test_only_a_failure_to_apply_and_its_end_are_reported(old, new, reasons):
     assert [notice.reason for notice in work_events(old, new)] == reasons
 
 

@@ -53,7 +53,7 @@ def test_ten_replicas_are_divided_within_bounds(policy, bounds, expected):
         (DYNAMIC, limits(a=(0, 0), b=(0, 0)), "no room for 11 replicas within replicaBounds"),
     ],
 )
-def test_bounds_that_cannot_be_met_are_told_with_their_numbers(policy, bounds, cause):
+def test_bounds_that_cannot_be_met_are_reported_with_their_numbers(policy, bounds, cause):
     decision = decide(ROOMY, policy, 11, bounds=bounds)
     assert decision.clusters is None
     assert cause in decision.message

@@ -63,7 +63,7 @@ def test_only_an_explicit_deletion_removes_a_protected_kind(key, cause):
     assert decision.order is (Withdrawal.DELETE if cause is RemovalCause.DELETED else Withdrawal.KEEP)
 
 
-def test_a_container_waits_for_copies_and_is_released_around_anything_else():
+def test_a_container_waits_for_copies_and_is_orphaned_around_anything_else():
     def decided(**contents):
         return decide_removal(RemovalRequest(SHOP, RemovalCause.DELETED, contents=Contents(**contents)))
 

@@ -79,7 +79,7 @@ def test_a_rollout_does_not_pass_a_stage_on_a_stale_work():
         (1, (), {"message": "it waits for a fresh observation of a"}, True),
     ],
 )
-def test_a_wait_for_a_probe_is_told_only_when_it_is_long(waited, without_agent, stored, is_told):
+def test_a_wait_for_a_probe_is_reported_only_when_it_is_long(waited, without_agent, stored, is_told):
     table = WithStaleWorks(on("a"))
     snapshot = replace(table.snapshot, now=table.now + waited, fresh_on={}, without_agent=without_agent)
     waits = RequeueHints(snapshot, table.works)
