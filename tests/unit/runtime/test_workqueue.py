@@ -208,7 +208,7 @@ def test_an_unexpected_error_is_reported_without_its_text(bench):
     bench.errors["a"] = KeyError("hunter2")
     assert bench.after(0.01, bench.adding("a", "a2")) == ["a", "a2"]
     message = bench.queue.failures["a"].message
-    assert message.startswith("unexpected KeyError at test_queue.py:") and "hunter2" not in message
+    assert message.startswith("unexpected KeyError at test_workqueue.py:") and "hunter2" not in message
 
 
 def test_the_earliest_timer_wins_and_only_an_awaited_one_is_due(bench):

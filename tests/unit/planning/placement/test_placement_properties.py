@@ -54,7 +54,7 @@ def random_question(chance):
         "present": {name: chance.randint(0, 6) for name in chance.sample(NAMES[:-1], chance.choice([0, 0, 1, 3]))},
         "avoid": dict.fromkeys(chance.sample(NAMES, chance.randint(0, 1)), "it is evicted"),
         "placement_changed": chance.random() < 0.3,
-        "afresh": chance.random() < 0.2,
+        "reschedule": chance.random() < 0.2,
     }
 
 
@@ -123,7 +123,7 @@ def test_placing_a_result_again_changes_nothing_however_capacity_moves(placement
             replace(member, free=parse_amounts({"pods": chance.randint(0, 40)})) for member in question["clusters"]
         ]
         settled = {"present": decision.clusters, "affinity_name": decision.affinity_name, "clusters": moved}
-        again = decide(**question | settled | {"placement_changed": False, "afresh": False})
+        again = decide(**question | settled | {"placement_changed": False, "reschedule": False})
         assert (again.clusters, again.affinity_name) == (decision.clusters, decision.affinity_name), question
 
 

@@ -115,7 +115,7 @@ def test_unlike_clusters_with_the_same_room_go_by_name_as_in_karmada():
 
 class TestAMemberThatIsDown:
     @pytest.mark.parametrize("last_known_room", [None, 0, 100])
-    @pytest.mark.parametrize("options", [{}, {"afresh": True}, {"placement_changed": True}])
+    @pytest.mark.parametrize("options", [{}, {"reschedule": True}, {"placement_changed": True}])
     @pytest.mark.parametrize("policy", [DYNAMIC, AGGREGATED, DYNAMIC | spread(cluster=(1, 2))])
     def test_keeps_its_share_and_gets_no_more(self, policy, options, last_known_room):
         clusters = [cluster("a", 30), cluster("b", last_known_room, ready=False)]
@@ -159,7 +159,7 @@ class TestAffinityGroups:
         decision = decide(ABC, policy | PRIMARY_THEN_BACKUP, 2, {"a": 11}, affinity_name=stored_name)
         assert (decision.clusters, decision.affinity_name) == ({"a": 2}, "backup")
 
-    @pytest.mark.parametrize("options", [{"avoid": {"a": "it failed"}}, {"afresh": True}])
+    @pytest.mark.parametrize("options", [{"avoid": {"a": "it failed"}}, {"reschedule": True}])
     def test_a_failed_backup_or_a_rebalance_returns_to_the_primary(self, options):
         decision = decide(ABC, DYNAMIC | PRIMARY_THEN_BACKUP, 2, {"a": 2}, affinity_name="backup", **options)
         assert (decision.clusters, decision.affinity_name) == ({"c": 2}, "primary")
