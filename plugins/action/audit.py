@@ -53,8 +53,7 @@ async def _repair(task: Task, auditor: Auditor, plan: RepairPlan) -> Result:
         result = _outcome(task, plan, await auditor.audit())
     except* FlotillaError as errors:
         result = failure(errors)
-    for warning in repair.warnings:
-        task.warn(warning)
+    task.warn(*repair.warnings)
     return {**result, "changed": any(repair.counts.values())}
 
 

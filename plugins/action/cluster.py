@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
+from ..plugin_utils._ansible.changes import with_changes
 from ..plugin_utils._ansible.connections import hub_connection
-from ..plugin_utils._ansible.journals import journaled
 from ..plugin_utils._ansible.labels import label_texts
 from ..plugin_utils._ansible.tokens import token_result
 from ..plugin_utils._api.field_errors import explain
@@ -28,7 +28,7 @@ class ActionModule(Action):
 
     async def execute(self, task: Task) -> Result:
         operation = {"drained": _drained, "absent": _absent}.get(task.options["state"], _joined)
-        return await journaled(task, operation)
+        return await with_changes(task, operation)
 
 
 def _spec_update(task: Task) -> ClusterSpecUpdate:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Result, Task
-from ..plugin_utils._ansible.journals import journaled
+from ..plugin_utils._ansible.changes import with_changes
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._operations.hub.install import install
 from ..plugin_utils._operations.hub.uninstall import uninstall
@@ -15,7 +15,7 @@ class ActionModule(Action):
     async def execute(self, task: Task) -> Result:
         if task.options["takeover"] and task.options["state"] == "absent":
             raise InvalidInput("takeover cannot be used with state: absent.")
-        return await journaled(task, _absent if task.options["state"] == "absent" else _present)
+        return await with_changes(task, _absent if task.options["state"] == "absent" else _present)
 
 
 async def _present(task: Task, recorder: ChangeRecorder) -> Result:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import asyncio
 
 from ..plugin_utils._ansible.action import Action, Result, Task
+from ..plugin_utils._ansible.deliveries import preview_result
 from ..plugin_utils._ansible.sources import read_sources
+from ..plugin_utils._api.editing import without
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.redaction import redact
 from ..plugin_utils._operations.info.plans import plan_entries
@@ -17,14 +19,13 @@ class ActionModule(Action):
         manifests, namespace = read_sources(task), task.options["namespace"]
         if not task.options["offline"]:
             preview = await plan_on_hub(task.hub, manifests, namespace)
-            result = preview.to_json()
+            result = without(preview_result(task, preview), "diff")
         elif manifests:
             preview, result = await asyncio.to_thread(plan_offline, manifests, namespace), {}
             for policy in preview.idle_policies:
                 task.warn(f"{policy} governs none of the given templates. Check its namespace and resourceSelectors.")
         else:
             raise InvalidInput("An offline plan needs objects: give definition, src or template.")
-        for warning in preview.warnings:
-            task.warn(warning)
+        task.warn(*preview.warnings)
         entries = [{**entry, "manifests": redact(entry["manifests"])} for entry in plan_entries(preview)]
         return {**result, "workloads": entries}

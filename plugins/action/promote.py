@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Result, Task
+from ..plugin_utils._ansible.changes import with_changes
 from ..plugin_utils._ansible.deliveries import delivered
-from ..plugin_utils._ansible.journals import journaled
 from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._interpreters.lua import LuaPool
 from ..plugin_utils._operations.promote.promote import await_adoption, hand_over, prepare_promotion
@@ -14,7 +14,7 @@ from ..plugin_utils._operations.requests.recorder import ChangeRecorder
 
 class ActionModule(Action):
     async def execute(self, task: Task) -> Result:
-        return await journaled(task, _promote)
+        return await with_changes(task, _promote)
 
 
 async def _promote(task: Task, recorder: ChangeRecorder) -> Result:
@@ -25,8 +25,7 @@ async def _promote(task: Task, recorder: ChangeRecorder) -> Result:
             promotion = await prepare_promotion(
                 task.hub, source, live, run_options.access, lua, dependencies=options["dependencies"]
             )
-            for warning in promotion.warnings:
-                task.warn(warning)
+            task.warn(*promotion.warnings)
             await hand_over(task.hub, promotion, recorder)
     result = {"objects": [verdict.to_json() for verdict in promotion.verdicts]}
     if task.check_mode or not promotion.consents:

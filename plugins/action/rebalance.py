@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Result, Task
+from ..plugin_utils._ansible.deliveries import preview_result
 from ..plugin_utils._ansible.filters import workload_filter
 from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._api.errors import InvalidInput
@@ -27,8 +28,7 @@ class ActionModule(Action):
             "changed": any(move.changed for move in outcome.moves.values()),
             "workloads": [move.to_json() for move in outcome.moves.values()],
             "pending": outcome.run.to_json()["pending"] if outcome.run else [],
-            "diff": outcome.preview.diff() if task.diff else [],
-            **outcome.preview.to_json(),
+            **preview_result(task, outcome.preview),
         }
         if outcome.run and not outcome.run.reached:
             result |= {"failed": True, "msg": f"Not done after {timeout:g} s.\n{explain(outcome.run.pending)}".strip()}

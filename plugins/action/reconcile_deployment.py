@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 
 from ..plugin_utils._ansible.action import Action, Result, Task
+from ..plugin_utils._ansible.changes import with_changes
 from ..plugin_utils._ansible.connections import hub_connection, kubeconfig_option
-from ..plugin_utils._ansible.journals import journaled
 from ..plugin_utils._ansible.tokens import token_result
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._kube.client import Client
@@ -21,7 +21,7 @@ class ActionModule(Action):
         if task.options["state"] != "absent" and not task.options["image"]:
             raise InvalidInput("image is required: name an execution environment that has this collection.")
         if task.options["state"] != "rendered":
-            return await journaled(task, _applied)
+            return await with_changes(task, _applied)
         blueprint = _blueprint(task)
         return {"hub_manifests": blueprint.hub_objects(), "manifests": blueprint.pod_objects()}
 
@@ -40,8 +40,7 @@ async def _applied(task: Task, recorder: ChangeRecorder) -> Result:
             raise InvalidInput("Name the cluster that is to run the pods in target_kubeconfig or target_context.")
         site = Site(task.hub, hub_connection(options, task.environment), target)
         if options["state"] == "absent":
-            for warning in await undeploy(site, blueprint, recorder):
-                task.warn(warning)
+            task.warn(*await undeploy(site, blueprint, recorder))
             return {}
         return token_result(task, await deploy(site, blueprint, recorder))
 

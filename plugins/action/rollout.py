@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
-from ..plugin_utils._ansible.deliveries import wait_options
+from ..plugin_utils._ansible.deliveries import preview_result, wait_options
 from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.field_errors import explain
@@ -39,12 +39,7 @@ class ActionModule(Action):
 def _result(task: Task, outcome: CommandResult) -> Result:
     if task.options["operation"] == "approve" and has_failed(outcome.rollout.plan.bound.rollout_state.condition):
         task.warn("The rollout has stopped, so no approval counts. Use operation: retry first, and approve it then.")
-    return {
-        "changed": outcome.changed,
-        "diff": outcome.preview.diff() if task.diff else [],
-        **outcome.rollout.to_json(),
-        **outcome.preview.to_json(),
-    }
+    return {"changed": outcome.changed, **outcome.rollout.to_json(), **preview_result(task, outcome.preview)}
 
 
 def _failure(task: Task, outcome: CommandResult, command: Command) -> Result:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
-from ..plugin_utils._ansible.deliveries import delivered, recorded, wait_options
+from ..plugin_utils._ansible.changes import with_hub_changes
+from ..plugin_utils._ansible.deliveries import delivered, wait_options
 from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.kinds.works import Work
@@ -16,7 +17,7 @@ class ActionModule(Action):
     constraints = Constraints(required_if=[("state", "present", ("manifests",))])
 
     async def execute(self, task: Task) -> Result:
-        return await recorded(task, _ensure)
+        return await with_hub_changes(task, _ensure)
 
 
 async def _ensure(task: Task, recorder: ChangeRecorder) -> Result:

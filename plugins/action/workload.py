@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
-from ..plugin_utils._ansible.deliveries import as_many_as_fit, delivered, foreseen_pending, recorded, wait_options
+from ..plugin_utils._ansible.changes import with_hub_changes
+from ..plugin_utils._ansible.deliveries import delivered, predicted, wait_options
+from ..plugin_utils._ansible.result_size import WORKLOADS_BYTES, as_many_as_fit
 from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._ansible.sources import read_sources
 from ..plugin_utils._api.errors import InvalidInput
@@ -21,14 +23,12 @@ from ..plugin_utils._operations.workload.wait import wait_until_ready
 from ..plugin_utils._planning.selection.generated_policy import InlinePlacement
 from ..plugin_utils._planning.workload.status import HEALTHY
 
-_REPORT_BYTES = 300_000
-
 
 class ActionModule(Action):
     constraints = Constraints(required_one_of=[("definition", "src", "template")])
 
     async def execute(self, task: Task) -> Result:
-        return await recorded(task, _present if task.options["state"] == "present" else _absent)
+        return await with_hub_changes(task, _present if task.options["state"] == "present" else _absent)
 
 
 async def _present(task: Task, recorder: ChangeRecorder) -> Result:
@@ -38,12 +38,12 @@ async def _present(task: Task, recorder: ChangeRecorder) -> Result:
     )
     stored = [write.after for write in apply_plan.needed]
     own = [write.item.key for write in apply_plan.writes]
-    foreseen = await _foresee(task, stored, [ObjectKey.of(policy) for policy in apply_plan.superseded], own)
+    previewed = await _preview(task, stored, [ObjectKey.of(policy) for policy in apply_plan.superseded], own)
     await store(task.hub, apply_plan, recorder)
     if task.check_mode:
-        return foreseen
+        return previewed
     outcome = await wait_until_ready(task.hub, apply_plan, run_options, wait_options(task), task.progress)
-    return foreseen | _result(task, outcome, "The workloads are not healthy")
+    return previewed | _result(task, outcome, "The workloads are not healthy")
 
 
 async def _absent(task: Task, recorder: ChangeRecorder) -> Result:
@@ -52,15 +52,14 @@ async def _absent(task: Task, recorder: ChangeRecorder) -> Result:
     removal = await prepare_removal(task.hub, _manifests(task), task.options["namespace"], preserving=preserving)
     for entry in removal.unserved:
         task.warn(f"{entry}: the hub does not serve this kind, so there is nothing to delete.")
-    foreseen = await _foresee(task, [], [entry.key for entry in removal.entries])
+    previewed = await _preview(task, [], [entry.key for entry in removal.entries])
     if task.check_mode:
-        for kept in removal.kept:
-            task.warn(str(kept))
+        task.warn(*map(str, removal.kept))
         for wave in removal.waves:
             await delete_wave(task.hub, removal, wave, recorder)
-        return foreseen
+        return previewed
     outcome = await remove(task.hub, removal, recorder, run_options, wait_options(task), task.progress)
-    return foreseen | _result(task, outcome, "The workloads have not gone")
+    return previewed | _result(task, outcome, "The workloads have not gone")
 
 
 def _manifests(task: Task) -> list[Manifest]:
@@ -71,27 +70,22 @@ def _manifests(task: Task) -> list[Manifest]:
 
 def _placement(task: Task) -> InlinePlacement | None:
     given = task.options["placement"]
-    return (
-        None
-        if given is None
-        else InlinePlacement(**{name: value for name, value in given.items() if value is not None})
-    )
+    if given is None:
+        return None
+    return InlinePlacement(**{name: value for name, value in given.items() if value is not None})
 
 
-async def _foresee(
+async def _preview(
     task: Task, stored: Sequence[Object], deleted: Sequence[ObjectKey], own: Sequence[ObjectKey] = ()
 ) -> Result:
     if not (task.check_mode or task.diff):
         return {}
-    foreseen = await preview(task.hub, stored, deleted)
-    for warning in foreseen.warnings:
-        task.warn(warning)
-    result = {"changed": foreseen.changed, "diff": foreseen.diff() if task.diff else [], **foreseen.to_json()}
-    return result | foreseen_pending(task, foreseen.about(own).refusals) if task.check_mode and own else result
+    previewed = await preview(task.hub, stored, deleted)
+    return predicted(task, previewed, previewed.about(own).refusals if own else None)
 
 
 def _result(task: Task, outcome: WaitResult, message: str) -> Result:
     plans = sorted(outcome.plans, key=lambda plan: plan.summary.holds(HEALTHY))
-    reports = as_many_as_fit((workload_report(plan, outcome.snapshot) for plan in plans), _REPORT_BYTES)
+    reports = as_many_as_fit((workload_report(plan, outcome.snapshot) for plan in plans), WORKLOADS_BYTES)
     result = delivered(task, outcome.run, outcome.unmet, message)
     return result | {"workloads": reports, "workload_count": len(plans)}

@@ -1,20 +1,17 @@
-"""An audit as a task's result. AWX drops one of over 700 kB, so each list has a share of that."""
+"""Turns an audit into a task's result."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from .._api.objects import Object, canonical
+from .._api.objects import Object
 from .._api.times import format_time
 from .._operations.audit.collect import Audit
 from .._planning.audit.finding import Finding, FindingType, Subject
 from .._planning.audit.grid import grid_rows
 from .._planning.audit.repair_plan import PlannedRemoval
-
-_FINDINGS_BYTES = 200_000
-_GRID_BYTES = 200_000
-_OTHER_BYTES = 50_000
+from .result_size import FINDINGS_BYTES, GRID_BYTES, REPAIR_BYTES, as_many_as_fit
 
 
 def audit_result(audit: Audit) -> Object:
@@ -25,12 +22,12 @@ def audit_result(audit: Audit) -> Object:
         "hub_id": evidence.hub_id,
         "time": format_time(evidence.snapshot.now),
         "lease_holder": audit.holder or None,
-        "findings": _within(_FINDINGS_BYTES, (finding.to_json() for finding in found.findings)),
+        "findings": as_many_as_fit((finding.to_json() for finding in found.findings), FINDINGS_BYTES),
         "finding_count": len(found.findings),
         "summary": {member.value: by_type[member] for member in FindingType},
         "grid": {
             "clusters": [{"name": name, "reachable": not held.failure} for name, held in evidence.members.items()],
-            "workloads": _within(_GRID_BYTES, (row.to_json() for row in rows)),
+            "workloads": as_many_as_fit((row.to_json() for row in rows), GRID_BYTES),
             "workload_count": len(rows),
             "sound_count": sum(row.is_sound for row in rows),
         },
@@ -40,15 +37,15 @@ def audit_result(audit: Audit) -> Object:
 def repair_result(repaired: Sequence[Finding], deletions: Sequence[PlannedRemoval]) -> Object:
     deleted = ({"cluster": each.cluster, "object": Subject.of(each.live).to_json()} for each in deletions if each.live)
     return {
-        "repaired": _within(_OTHER_BYTES, (finding.to_json() for finding in repaired)),
+        "repaired": as_many_as_fit((finding.to_json() for finding in repaired), REPAIR_BYTES),
         "repaired_count": len(repaired),
-        "deletions": _within(_OTHER_BYTES, deleted),
+        "deletions": as_many_as_fit(deleted, REPAIR_BYTES),
         "deletion_count": len(deletions),
     }
 
 
 def repair_diff(repaired: Iterable[Finding]) -> list[Object]:
-    return _within(_OTHER_BYTES, map(_diff, repaired))
+    return as_many_as_fit(map(_diff, repaired), REPAIR_BYTES)
 
 
 def _diff(finding: Finding) -> Object:
@@ -61,13 +58,3 @@ def _diff(finding: Finding) -> Object:
         "before": before or {finding.type.value: finding.message},
         "after": after,
     }
-
-
-def _within(budget: int, entries: Iterable[Object]) -> list[Object]:
-    kept = []
-    for entry in entries:
-        budget -= len(canonical(entry))
-        if budget < 0:
-            break
-        kept.append(entry)
-    return kept

@@ -1,26 +1,19 @@
-"""The results of the modules that write to the hub and then run the engine: `workload` and `work`."""
+"""The results of the modules that run the engine, or preview a run."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Sequence
 
-from .._api.errors import FlotillaError
 from .._api.field_errors import explain
-from .._api.objects import Object, canonical
-from .._api.resources import CLUSTER_OVERRIDE_POLICY, OVERRIDE_POLICY
 from .._engine import Pending
-from .._operations.requests.recorder import Change, ChangeRecorder
+from .._operations.preview import Preview
 from .._operations.run.runner import RunResult
 from .._operations.run.scope import WaitOptions, has_acted
-from .action import Result, Task, failure
-from .journals import diff_of
+from .action import Result, Task
+from .diffs import member_diffs
+from .result_size import MAX_MEMBER_CHANGES, PENDING_BYTES, as_many_as_fit
 from .runs import run_result
 
-# AWX drops a result of over 700 kB.
-_MAX_WRITES = 500
-_MAX_DIFFS = 200
-_PENDING_BYTES = 150_000
 _MAX_WARNED = 10
 
 
@@ -28,33 +21,9 @@ def wait_options(task: Task) -> WaitOptions:
     return WaitOptions(task.options["wait"], task.options["wait_timeout"])
 
 
-async def recorded(task: Task, operation: Callable[[Task, ChangeRecorder], Awaitable[Result]]) -> Result:
-    """The result of `operation`, with what it wrote to the hub, even if it failed part of the way."""
-    journal = ChangeRecorder(task.check_mode)
-    try:
-        result = await operation(task, journal)
-    except* FlotillaError as errors:
-        result = failure(errors)
-    if task.diff:
-        result["diff"] = [*map(_hub_diff, journal.changes[:_MAX_DIFFS]), *result.get("diff", ())]
-    return result | {
-        "changed": bool(journal.changes or result.get("changed")),
-        "hub_changes": [change.summary for change in journal.changes[:_MAX_WRITES]],
-        "hub_change_count": len(journal.changes),
-    }
-
-
-def _hub_diff(change: Change) -> Object:
-    """An override may hold a Secret's value anywhere. Its effect shows, masked, in the members' diffs."""
-    obj = change.after or change.before
-    if obj is None or obj["kind"] in (OVERRIDE_POLICY.kind, CLUSTER_OVERRIDE_POLICY.kind):
-        return {"prepared": change.summary}
-    return diff_of(change)
-
-
 def delivered(task: Task, run: RunResult, unmet: Sequence[Pending], complaint: str) -> Result:
     result = {**run_result(task, run), "changed": has_acted(run), "converged": run.reached}
-    result["pending"] = as_many_as_fit(result["pending"], _PENDING_BYTES)
+    result["pending"] = as_many_as_fit(result["pending"], PENDING_BYTES)
     if unmet:
         return result | {"failed": True, "msg": f"{complaint}.\n{explain(unmet)}"}
     if not run.reached:
@@ -63,11 +32,21 @@ def delivered(task: Task, run: RunResult, unmet: Sequence[Pending], complaint: s
     return result
 
 
-def foreseen_pending(task: Task, pending: Sequence[Pending]) -> Result:
-    """What check mode knows would stay undone."""
+def preview_result(task: Task, preview: Preview) -> Result:
+    changes = [change.to_json() for change in preview.changes[:MAX_MEMBER_CHANGES]]
+    diff = member_diffs(preview.changes) if task.diff else []
+    return {"changes": changes, "change_count": len(preview.changes), "diff": diff}
+
+
+def predicted(task: Task, preview: Preview, pending: Sequence[Pending] | None) -> Result:
+    """The result of check mode, or what diff mode shows before a run. `pending` is what would stay undone."""
+    task.warn(*preview.warnings)
+    result = {"changed": preview.changed, **preview_result(task, preview)}
+    if pending is None or not task.check_mode:
+        return result
     _warn_of(task, pending)
-    entries = as_many_as_fit((entry.to_json() for entry in pending), _PENDING_BYTES)
-    return {"pending": entries, "pending_count": len(pending)}
+    entries = as_many_as_fit((entry.to_json() for entry in pending), PENDING_BYTES)
+    return result | {"pending": entries, "pending_count": len(pending)}
 
 
 def _warn_of(task: Task, pending: Sequence[Pending]) -> None:
@@ -75,14 +54,3 @@ def _warn_of(task: Task, pending: Sequence[Pending]) -> None:
         task.warn(str(entry))
     if len(pending) > _MAX_WARNED:
         task.warn(f"{len(pending) - _MAX_WARNED} more things are pending; see the task's result.")
-
-
-def as_many_as_fit(entries: Iterable[Object], budget: int) -> list[Object]:
-    """The first of `entries`, up to `budget` bytes of JSON."""
-
-    def fits(entry: Object) -> bool:
-        nonlocal budget
-        budget -= len(canonical(entry))
-        return budget >= 0
-
-    return list(itertools.takewhile(fits, entries))

@@ -48,8 +48,8 @@ class Task:
         if not self.no_log:
             Display().display(self.mask(line))
 
-    def warn(self, text: str) -> None:
-        if not self.no_log:
+    def warn(self, *warnings: str) -> None:
+        for text in () if self.no_log else warnings:
             Display().warning(self.mask(text))
 
     def find(self, name: str, folder: str = "files") -> Path:
@@ -62,6 +62,5 @@ class Task:
 
     async def close(self) -> None:
         if self._hub is not None:
-            for warning in sorted(self._hub.warnings):
-                self.warn(warning)
+            self.warn(*sorted(self._hub.warnings))
             await self._hub.close()

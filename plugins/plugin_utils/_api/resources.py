@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from .objects import GroupKind, group_of
+from .objects import GroupKind, Object, group_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +20,15 @@ class Resource:
     @property
     def group_kind(self) -> GroupKind:
         return GroupKind(group_of(self.api_version), self.kind)
+
+    @property
+    def crd_name(self) -> str:
+        return f"{self.plural}.{group_of(self.api_version)}"
+
+    def new(self, name: str, namespace: str = "", **metadata: object) -> Object:
+        """An object of this kind that has nothing but metadata."""
+        scope = {"namespace": namespace} if namespace else {}
+        return {"apiVersion": self.api_version, "kind": self.kind, "metadata": {"name": name, **scope, **metadata}}
 
 
 CLUSTER = Resource("cluster.karmada.io/v1alpha1", "Cluster", "clusters", False)
@@ -56,6 +65,7 @@ OWN_RESOURCES = (
     REVISION,
 )
 
+OWN_KINDS = frozenset(resource.group_kind for resource in OWN_RESOURCES)
 BINDING_KINDS = (BINDING.group_kind, CLUSTER_BINDING.group_kind)
 
 WRAPPER = Resource("flotilla.kube/v1alpha1", "ResourceTemplate", "resourcetemplates", True)

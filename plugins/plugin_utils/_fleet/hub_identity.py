@@ -43,7 +43,7 @@ async def read_hub_or_karmada_identity(client: Client) -> HubIdentity:
 
 
 async def has_karmadas_api(client: Client) -> bool:
-    works = await client.get(CRD, "", f"{WORK.plural}.{WORK.group_kind.group}")
+    works = await client.get(CRD, "", WORK.crd_name)
     return works is not None and CRD_LABEL not in labels_of(works)
 
 

@@ -1,16 +1,18 @@
-"""Reads templates and bindings from the hub itself, past any cache."""
+"""Reads Clusters, templates and bindings from the hub itself, not from an informer cache."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Collection, Container, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 
+from .._api.errors import InvalidInput
+from .._api.field_errors import did_you_mean
 from .._api.kinds.bindings import Binding
 from .._api.kinds.hubs import WRAPPED, HubIdentity
 from .._api.kinds.wrappers import wrapper_key
-from .._api.objects import GroupKind, ObjectKey
-from .._api.resources import BINDING, CLUSTER_BINDING, WRAPPER, Resource
+from .._api.objects import GroupKind, Object, ObjectKey
+from .._api.resources import BINDING, CLUSTER, CLUSTER_BINDING, WRAPPER, Resource
 from .._kube.client import Client
 from .._kube.discovery import Catalog, Discovery
 from .._kube.errors import KubeError
@@ -22,6 +24,20 @@ from .hub_identity import read_identity
 class TemplateSearch:
     found: frozenset[ObjectKey]
     unreadable: Mapping[GroupKind, str]
+
+
+async def get_cluster(hub: Client, name: str) -> Object:
+    """The Cluster that a task's option `cluster` names."""
+    if cluster := await hub.get(CLUSTER, "", name):
+        return cluster
+    members = (each["metadata"]["name"] for each in await hub.list(CLUSTER, metadata_only=True))
+    raise InvalidInput(f"cluster: no member is named {name}{did_you_mean(name, members) or '.'}")
+
+
+def require_members(named: Iterable[str], members: Iterable[str]) -> None:
+    """Checks a task's option `clusters`."""
+    if unknown := set(named).difference(members):
+        raise InvalidInput(f"clusters: no member is named {', '.join(sorted(unknown))}.")
 
 
 async def search_templates(

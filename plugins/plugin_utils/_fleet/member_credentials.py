@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .._api import names
+from .._api.kinds.clusters import is_pulled
 from .._api.objects import Object, dig
 from .._api.resources import SECRET
 from .._kube.client import Client
@@ -34,15 +35,18 @@ class MemberCredentials:
     """Paths joined as in KUBECONFIG, or content; None for wherever kubectl would look."""
     environment: Mapping[str, str] | None = field(default=None, repr=False)
 
+    def local(self, context: str | None) -> Connection:
+        return Connection(self.local_kubeconfig, context, environment=self.environment)
+
     def connection(self, cluster: Object, secret: Object | None) -> Connection:
         """Equal results mean equal credentials, so a client need only be replaced when the result changes."""
         name = cluster["metadata"]["name"]
-        if dig(cluster, "spec", "syncMode") == "Pull":
+        if is_pulled(cluster):
             raise CredentialsError(f"{name}: it is a pull member, so only its agent can read it.")
         if _is_local(cluster):
             if not (context := dig(cluster, "spec", "flotilla", "context")):
                 raise CredentialsError(f"{name}: it has local credentials, but names no context. {_REJOIN}")
-            return Connection(self.local_kubeconfig, context, environment=self.environment)
+            return self.local(context)
 
         data = _secret_data(cluster, secret)
         if data.get(KUBECONFIG_KEY):

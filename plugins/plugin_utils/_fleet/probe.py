@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from .._api.conditions import Condition, condition_holds, find_condition, stored_conditions
 from .._api.errors import FlotillaError
+from .._api.kinds.clusters import Cluster
 from .._api.objects import Object, dig
 from .._api.resources import NAMESPACE
-from .._api.times import format_micro_time
+from .._api.times import format_micro_time, parse_time
 from .._kube.client import Client
+from .._kube.credentials import Endpoint
 from .._kube.discovery import Catalog, Discovery
 from .._kube.errors import ApiError, KubeError
+from .member_credentials import secret_name
 
 PROBE_SECONDS = 15
+"""How long a task waits for a member to answer."""
 
 READY = "ClusterReady"
 NOT_READY = "ClusterNotReady"
@@ -58,7 +62,7 @@ async def _kube_system(client: Client) -> Object:
     return namespace
 
 
-async def probe(client: Client, discovery: Discovery, expected_id: str, timeout: float) -> ProbeResult:
+async def probe(client: Client, discovery: Discovery, expected_id: str, timeout: float = PROBE_SECONDS) -> ProbeResult:
     """Never raises for a fault of the server. An empty `expected_id` accepts any cluster."""
     urgent = client.urgent()
     deadline = asyncio.get_running_loop().time() + timeout
@@ -88,12 +92,36 @@ async def probe(client: Client, discovery: Discovery, expected_id: str, timeout:
     return ProbeResult(True, True, READY, _READY_MESSAGE, version, catalog)
 
 
-async def require_ready(client: Client, discovery: Discovery, cluster: Object, timeout: float) -> Catalog:
+async def require_ready(client: Client, discovery: Discovery, cluster: Object) -> Catalog:
     """What the member serves. Raises unless it is ready, and is the very cluster that was joined."""
-    result = await probe(client, discovery, dig(cluster, "spec", "id", default=""), timeout)
+    result = await probe(client, discovery, dig(cluster, "spec", "id", default=""))
     if not result.ok:
         raise FlotillaError(result.message)
     return result.catalog or await discovery.refresh()
+
+
+def rebuild_rejection(
+    cluster: Object, kube_system: Object, endpoint: Endpoint, fleet: Iterable[Object], skew: float = 0
+) -> str | None:
+    """Why a server with a new identity is not the joined member, rebuilt; None if it is.
+
+    A mistake would send another cluster every Secret and workload of the member, so any doubt is a reason.
+    `kube_system` was read at `endpoint`, with the cluster's credentials. Its clock is `skew` ahead of the hub's.
+    """
+    found = kube_system["metadata"]
+    if duplicate := next((other for other in fleet if dig(other, "spec", "id") == found["uid"]), None):
+        return f"that is the member {duplicate['metadata']['name']}"
+    if secret_name(cluster) is None:
+        return "a local context can be pointed at any cluster"
+    if endpoint.server.rstrip("/") != dig(cluster, "spec", "apiEndpoint", default="").rstrip("/"):
+        return "it answers at another address"
+    if endpoint.insecure or not endpoint.server.startswith("https:"):
+        return "its certificate is not verified"
+    seen, created = Cluster.parse(cluster).observations.seen, parse_time(found.get("creationTimestamp"))
+    # A creation time is rounded down to the second.
+    if seen is None or created is None or created < int(seen + skew):
+        return "it was not made after the member was last seen"
+    return None
 
 
 def api_enablements(catalog: Catalog, previous: Sequence[Object] | None) -> list[Object]:

@@ -12,7 +12,7 @@ from .._api.conditions import find_condition
 from .._api.editing import with_value, without, without_annotations
 from .._api.errors import FlotillaError
 from .._api.objects import Object, ObjectKey, dig
-from .._api.patches import without_nulls
+from .._api.patches import sparse, without_nulls
 from .merging import Statuses, common_fields, merge_conditions, total
 
 _PORTABLE_METADATA = ("name", "namespace", "labels", "annotations")
@@ -63,14 +63,9 @@ class Dependency:
         )
 
     def to_json(self) -> Object:
-        reference: Object = {"apiVersion": self.api_version, "kind": self.kind}
-        if self.namespace:
-            reference["namespace"] = self.namespace
-        if self.name:
-            reference["name"] = self.name
-        if self.label_selector is not None:
-            reference["labelSelector"] = self.label_selector
-        return reference
+        reference = {"apiVersion": self.api_version, "kind": self.kind}
+        reference |= sparse({"namespace": self.namespace, "name": self.name})
+        return reference if self.label_selector is None else {**reference, "labelSelector": self.label_selector}
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ import asyncio
 import builtins
 import contextlib
 import copy
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
@@ -16,7 +16,7 @@ from .._api.objects import Object, dig, is_terminating
 from .._api.resources import NAMESPACE, Resource
 from .credentials import Connection
 from .errors import Gone, Invalid, NotFound, NotServed
-from .messages import APPLY, JSON, JSON_PATCH, MERGE_PATCH, Reply, Request, nonsense
+from .messages import APPLY, JSON, MERGE_PATCH, Reply, Request, nonsense
 from .transport import Transport
 
 PAGE_SIZE = 500
@@ -175,18 +175,9 @@ class Client:
         params = _write_params(dry_run, vetted)
         return await self._on_object(resource, namespace, name, subresource, "PATCH", params, patch, MERGE_PATCH)
 
-    async def json_patch(
-        self,
-        resource: Resource,
-        namespace: str,
-        name: str,
-        patch: Sequence[Object],
-        *,
-        subresource: str = "",
-        dry_run: bool = False,
-    ) -> Object:
-        params = _write_params(dry_run)
-        return await self._on_object(resource, namespace, name, subresource, "PATCH", params, [*patch], JSON_PATCH)
+    async def replace(self, resource: Resource, obj: Object, *, subresource: str = "", dry_run: bool = False) -> Object:
+        namespace, name = dig(obj, "metadata", "namespace", default=""), obj["metadata"]["name"]
+        return await self._on_object(resource, namespace, name, subresource, "PUT", _write_params(dry_run), obj)
 
     async def delete(
         self,

@@ -20,7 +20,6 @@ with contextlib.suppress(ImportError):
 JSON = "application/json"
 APPLY = "application/apply-patch+yaml"
 MERGE_PATCH = "application/merge-patch+json"
-JSON_PATCH = "application/json-patch+json"
 
 Fence: TypeAlias = Callable[[], None]
 
@@ -70,7 +69,7 @@ class Request:
     @property
     def is_repeatable(self) -> bool:
         """Whether sending it twice does no more than sending it once."""
-        return not self.is_write or (self.method != "POST" and self.content_type != JSON_PATCH)
+        return not self.is_write or self.method != "POST"
 
     def encoded_body(self) -> bytes | None:
         if self.body is None:

@@ -17,9 +17,9 @@ from .._api.reading.values import plain
 from .._api.resources import CUSTOMIZATION
 from .._api.validation.envelope import title_of
 from .._api.validation.own_kinds import validate
-from .._interpreters.interpreter import BEHIND, Interpreter, InterpreterError, StatusItem
+from .._interpreters.interpreter import BEHIND, Interpreter, StatusItem
 from .._interpreters.lua import LuaPool
-from .._interpreters.lua.script import Script, all_dependencies
+from .._interpreters.lua.script import Script, all_dependencies, script_errors
 from .._interpreters.lua.scripted import status_entry
 from .._interpreters.registry import Interpreters
 
@@ -80,12 +80,7 @@ def _problems(obj: Object, lua: LuaPool) -> Iterator[str]:
         validate(obj)
     except InvalidInput as error:
         yield str(error)
-    customization = Customization.parse(obj)
-    for operation, source in customization.scripts.items():
-        try:
-            Script(customization.name, operation, source, lua).check()
-        except InterpreterError as error:
-            yield str(error)
+    yield from script_errors(obj, lua)
 
 
 def _run_scripts(scripts: Sequence[Script], call: _Call) -> Object:

@@ -5,13 +5,11 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Container, Iterable, Iterator, Sequence
 
-from .._api.editing import without
 from .._api.errors import MISREAD, InvalidInput
 from .._api.field_errors import refuse
 from .._api.manifests import Manifest
 from .._api.objects import GroupKind, Object, ObjectKey
-from .._api.patches import same
-from .._api.resources import PROPAGATION_POLICY
+from .._api.resources import PROPAGATION_POLICY, Resource
 from .._api.scopes import cluster_scoped_kinds
 from .._api.validation.envelope import title_of
 from .._api.validation.own_kinds import validate, with_defaults
@@ -20,6 +18,7 @@ from .._interpreters.builtin import builtin_interpreter
 from .._interpreters.interpreter import InterpreterError
 from .._kube.client import Client
 from .._kube.discovery import Discovery
+from .admission.checks import admit, in_scope
 from .preview import Preview, preview, preview_of
 from .snapshot import read_hub_or_karmada
 from .workload.apply import prepare
@@ -74,20 +73,16 @@ def _admitted(
     manifests: Sequence[Manifest], namespace: str | None, known_unscoped: Iterable[GroupKind] = ()
 ) -> dict[ObjectKey, Object]:
     unscoped = {*known_unscoped, *cluster_scoped_kinds(manifest.body for manifest in manifests)}
-    objects: dict[ObjectKey, Object] = {}
-    for manifest in manifests:
-        obj = manifest.body
-        if GroupKind.of(obj) in unscoped:
-            obj = {**obj, "metadata": without(obj["metadata"], "namespace")}
-        elif not obj["metadata"].get("namespace"):
-            obj = {**obj, "metadata": {**obj["metadata"], "namespace": namespace or _DEFAULT_NAMESPACE}}
-        try:
-            validate(obj)
-        except InvalidInput as error:
-            raise InvalidInput(f"{manifest.source}: {error}") from None
-        if not same(objects.setdefault(ObjectKey.of(obj), obj), obj):
-            raise InvalidInput(f"{manifest.source}: {ObjectKey.of(obj)} is given twice, and differently. Remove one.")
-    return objects
+    namespace = namespace or _DEFAULT_NAMESPACE
+
+    def locate(obj: Object) -> Resource:
+        namespaced = GroupKind.of(obj) not in unscoped
+        validate(in_scope(obj, namespace if namespaced else None))
+        return Resource(obj["apiVersion"], obj["kind"], "", namespaced)
+
+    items, errors = admit(manifests, namespace, locate, keep_status=True)
+    refuse(errors, _NO_PLAN)
+    return {item.key: item.body for item in items}
 
 
 def _interpreter_errors(manifests: Sequence[Manifest]) -> Iterator[str]:

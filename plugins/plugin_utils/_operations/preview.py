@@ -8,21 +8,19 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import yaml
-
 from .._api.editing import without
-from .._api.errors import MISREAD, InvalidInput, describe
+from .._api.errors import MISREAD, describe
 from .._api.kinds.bindings import BindingName
 from .._api.kinds.policies import PolicyRef
 from .._api.objects import Object, ObjectKey
-from .._api.redaction import redact_change
 from .._api.resources import BINDING_KINDS, NAMESPACE
 from .._api.times import format_time
 from .._api.validation.own_kinds import with_defaults
 from .._engine import Pending
+from .._fleet.hub_queries import require_members
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
-from .._planning.simulation.changes import ChangeType, MemberChange, standalone_changes, workload_changes
+from .._planning.simulation.changes import MemberChange, standalone_changes, workload_changes
 from .._planning.simulation.converge import SimulatedResult, simulate
 from .._planning.simulation.hub_controllers import simulate_hub_controllers
 from .._planning.simulation.planner import Coverage, OfflinePlanner
@@ -33,9 +31,6 @@ from .._planning.workload.bind import FIELDS_IGNORED
 from .._runtime.transforms import trim_template
 from .snapshot import HubSnapshot, read_hub
 
-# AWX drops a result of over 700 kB.
-_MAX_CHANGES = 1000
-_MAX_DIFFS = 200
 _SERVER_METADATA = ("uid", "creationTimestamp", "generation")
 
 
@@ -122,20 +117,8 @@ class Preview:
 
     def on(self, clusters: frozenset[str]) -> Preview:
         """The part that a run for these members alone would carry out."""
-        if unknown := clusters - self.snapshot.clusters.keys():
-            raise InvalidInput(f"clusters: no member is named {', '.join(sorted(unknown))}.")
+        require_members(clusters, self.snapshot.clusters)
         return replace(self, changes=[change for change in self.changes if change.cluster in clusters])
-
-    def to_json(self) -> Object:
-        changes = [change.to_json() for change in self.changes[:_MAX_CHANGES]]
-        return {"changes": changes, "change_count": len(self.changes)}
-
-    def diff(self) -> list[Object]:
-        """For a task's `diff`, with Secrets masked."""
-        diffs = [_diff(change) for change in self.changes[:_MAX_DIFFS]]
-        if len(self.changes) > _MAX_DIFFS:
-            diffs.append({"prepared": f"{len(self.changes) - _MAX_DIFFS} more changes are not shown."})
-        return diffs
 
 
 async def preview(
@@ -188,23 +171,3 @@ def _as_stored(obj: Object, present: Object | None, now: float) -> Object:
     metadata = {**{key: known[key] for key in _SERVER_METADATA if key in known}, **obj["metadata"]}
     status = {"status": present["status"]} if present and "status" in present else {}
     return trim_template({**status, **with_defaults(obj), "metadata": metadata})
-
-
-def _diff(change: MemberChange) -> Object:
-    header = str(change)
-    if change.action is ChangeType.RELEASE:
-        return {"prepared": f"{header}: it stays, and the hub no longer manages it"}
-    if change.action is ChangeType.UPDATE and change.before is None:
-        return {"prepared": f"{header}: the member has yet to apply its Work"}
-    before, after = redact_change(change.before, change.after)
-    return {"before_header": header, "after_header": header, "before": _text(before), "after": _text(after)}
-
-
-def _text(manifest: Object | None) -> str:
-    return "" if manifest is None else yaml.dump(manifest, Dumper=_Dumper, allow_unicode=True, width=2**30)
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
-        """A file in a ConfigMap is shown as a block, so that a diff marks only the lines that change."""
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)

@@ -16,7 +16,7 @@ from .._api.kinds.karmada import comes_from_binding
 from .._api.kinds.works import has_identity
 from .._api.kinds.wrappers import wrapper_key
 from .._api.objects import GroupKind, Object, ObjectKey
-from .._api.resources import BINDING_KINDS, Resource
+from .._api.resources import BINDING_KINDS, OWN_KINDS, Resource
 from .._api.write_times import PROBE, with_stamp_only
 from .._fleet.hub_identity import read_hub_or_karmada_identity, read_identity
 from .._fleet.hub_queries import template_resource
@@ -35,8 +35,6 @@ from .._planning.state.record_index import RecordIndex
 from .._planning.workload.plan import Plan
 from .._planning.wrapped_templates import Unwrapped
 from .._runtime.transforms import crd_outline, trim_template, without_managed_fields
-
-_OWN_KINDS = frozenset(resource.group_kind for resource in resources.OWN_RESOURCES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +82,7 @@ async def defined_kinds(hub: Client) -> list[Resource]:
     """Those of our kinds, other than Cluster, that have a CRD. Karmada lacks some, and more if it is older."""
     defined = {crd["metadata"]["name"] for crd in await hub.list(resources.CRD, metadata_only=True)}
     others = (resource for resource in resources.OWN_RESOURCES if resource != resources.CLUSTER)
-    return [resource for resource in others if f"{resource.plural}.{resource.group_kind.group}" in defined]
+    return [resource for resource in others if resource.crd_name in defined]
 
 
 async def read_stored(
@@ -121,7 +119,7 @@ async def with_wrapped_templates(
     wrappers = [Unwrapped.of(trim_template(obj)) async for page in hub.pages(resources.WRAPPER) for obj in page]
     places = {wrapper.place: wrapper for wrapper in wrappers}
     templates = {ObjectKey.of(wrapper.template): wrapper.template for wrapper in wrappers if wrapper.template}
-    own = {key: obj for key, obj in objects.items() if key.group_kind in _OWN_KINDS}
+    own = {key: obj for key, obj in objects.items() if key.group_kind in OWN_KINDS}
     bound = _bindings_among(own.values()).keys()
     coverage = Coverage(
         listed=frozenset(key.group_kind for key in (*templates, *bound)),
@@ -196,7 +194,7 @@ class _TemplateReader:
         return Coverage(frozenset(self._listed), frozenset(self._unserved), dict(self._unreadable))
 
     async def read(self, named: Mapping[GroupKind, set[str]]) -> None:
-        new = named.keys() - _OWN_KINDS - self._listed - self._unserved - self._unreadable.keys()
+        new = named.keys() - OWN_KINDS - self._listed - self._unserved - self._unreadable.keys()
         await asyncio.gather(*(self._read_kind(kind, named[kind]) for kind in new))
 
     async def _read_kind(self, kind: GroupKind, versions: set[str]) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from .._api import names
 from .._api.errors import InvalidInput
-from .._api.field_errors import did_you_mean, refuse
+from .._api.field_errors import refuse
 from .._api.kinds.clusters import Cluster
 from .._api.kinds.works import Work
 from .._api.manifests import Manifest
@@ -20,8 +20,10 @@ from .._api.validation.envelope import title_of
 from .._api.validation.own_kinds import validate
 from .._engine import EngineOptions, EngineStatus, Pending
 from .._fleet.hub_identity import read_identity
+from .._fleet.hub_queries import get_cluster
 from .._fleet.karmada_guard import ensure_karmada_stopped
 from .._fleet.member_credentials import MemberCredentials
+from .._fleet.probe import PROBE_SECONDS
 from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import KubeError
@@ -35,8 +37,6 @@ from .run.health_details import with_hints
 from .run.runner import RunResult, engine_run, unfinished_unless
 from .run.scope import WaitOptions
 
-# A member that takes longer to say what it serves is taken for unreachable, and the Work is stored unchecked.
-_CONTACT_SECONDS = 15
 _BINDING_MARKS = ("resourcebinding.karmada.io/name", "clusterresourcebinding.karmada.io/name")
 
 
@@ -50,10 +50,7 @@ class StandaloneWork:
     async def find(cls, hub: Client, cluster: str, name: str) -> StandaloneWork:
         await read_identity(hub)
         await ensure_karmada_stopped(hub)
-        if found := await hub.get(CLUSTER, "", cluster):
-            return cls(hub, found, name)
-        members = (each["metadata"]["name"] for each in await hub.list(CLUSTER, metadata_only=True))
-        raise InvalidInput(f"cluster: no member is named {cluster}{did_you_mean(cluster, members) or '.'}")
+        return cls(hub, await get_cluster(hub, cluster), name)
 
     @property
     def member(self) -> str:
@@ -89,7 +86,7 @@ class StandaloneWork:
 
     async def _member_faults(self, manifests: Sequence[Manifest], access: MemberCredentials) -> list[str]:
         async with Client(await access.look_up(self.hub, self.cluster), name=self.member) as client:
-            catalog = await asyncio.wait_for(Discovery(client).refresh(), _CONTACT_SECONDS)
+            catalog = await asyncio.wait_for(Discovery(client).refresh(), PROBE_SECONDS)
             kinds = Kinds(self.member, catalog, manifests)
             entries, faults = admit(manifests, "", lambda obj: _in_scope(obj, kinds.exact(obj)))
             namespaces = {entry.key.namespace for entry in entries} - {""}

@@ -42,7 +42,9 @@ async def test_each_kind_of_write_reaches_the_object(client, namespace):
     await client.create(CONFIG_MAP, config_map(namespace, "a", created="1"))
     await client.apply(CONFIG_MAP, config_map(namespace, "a", applied="2"))
     await client.merge_patch(CONFIG_MAP, namespace, "a", {"data": {"merged": "3"}})
-    await client.json_patch(CONFIG_MAP, namespace, "a", [{"op": "remove", "path": "/data/created"}])
+    merged = await client.get(CONFIG_MAP, namespace, "a")
+    del merged["data"]["created"]
+    await client.replace(CONFIG_MAP, merged)
 
     stored = await client.get(CONFIG_MAP, namespace, "a")
     assert stored["data"] == {"applied": "2", "merged": "3"}
@@ -121,7 +123,6 @@ async def test_errors_hold_no_secret_data(client, namespace):
         client.apply(SECRET, secret | {"stringData": {"pin": 73915528}}),
         client.apply(SECRET, secret | {"stringData": ["hunter2-new"]}),
         client.merge_patch(SECRET, namespace, "a", {"stringData": {"a": "hunter2-new", "pin": 73915528}}),
-        client.json_patch(SECRET, namespace, "a", [{"op": "add", "path": "/data/b", "value": "hunter2-new"}]),
     ]
     for error in await asyncio.gather(*attempts, return_exceptions=True):
         assert isinstance(error, errors.Invalid)

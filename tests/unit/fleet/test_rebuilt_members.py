@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.rebuilt_members import rebuild_rejection
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.probe import rebuild_rejection
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Endpoint
 
 SERVER = "https://one.example.com:6443"

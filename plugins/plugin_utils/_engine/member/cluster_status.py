@@ -19,8 +19,7 @@ from ..._api.times import format_micro_time
 from ..._fleet.capacity import measure
 from ..._fleet.member_connection import MemberConnection
 from ..._fleet.member_credentials import secret_name
-from ..._fleet.probe import ProbeResult, probe, probed_status
-from ..._fleet.rebuilt_members import rebuild_rejection
+from ..._fleet.probe import ProbeResult, probe, probed_status, rebuild_rejection
 from ..._fleet.write_counts import WriteKind
 from ..._kube.credentials import Connection, endpoint_of
 from ..._planning.clusters.readiness import CHANGING_SINCE, Readiness, readiness

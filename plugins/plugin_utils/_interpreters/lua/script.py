@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..._api.kinds.customizations import Operation
+from ..._api.kinds.customizations import Customization, Operation
 from ..._api.objects import Object, canonical, dig
 from ..interpreter import InterpreterError
 from . import shapes
@@ -101,6 +101,16 @@ class Script:
             start = self.source.count("\n", 0, definition.start()) + 1
             place += f", in the function at line {start}"
         return InterpreterError(f"{place}: {cause}")
+
+
+def script_errors(obj: Object, pool: LuaPool) -> Iterator[str]:
+    """One for each script of a customization that does not load, or does not define its function."""
+    customization = Customization.parse(obj)
+    for operation, source in customization.scripts.items():
+        try:
+            Script(customization.name, operation, source, pool).check()
+        except InterpreterError as error:
+            yield str(error)
 
 
 def all_dependencies(scripts: Iterable[Script], obj: Object) -> list[Object]:

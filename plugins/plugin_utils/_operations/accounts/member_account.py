@@ -15,27 +15,25 @@ from ..._kube.client import Client
 from ..requests.recorder import ChangeRecorder
 from ..requests.retry import poll_until
 from ..requests.system_objects import ensure_namespace
+from .rbac import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, MANAGED_LABELS, blank, role_binding
 
-_RBAC = "rbac.authorization.k8s.io"
-_ROLE_BINDING = Resource(f"{_RBAC}/v1", "ClusterRoleBinding", "clusterrolebindings", False)
 _NAMESPACE = names.CREDENTIALS_NAMESPACE
-_LABELS = {"app.kubernetes.io/managed-by": names.FIELD_MANAGER}
 
 
 async def ensure_token(member: Client, hub_id: str, recorder: ChangeRecorder) -> str | None:
     """The account's token; None in check mode, if it has yet to be made."""
     name = _name(hub_id)
-    await ensure_namespace(member, _NAMESPACE, recorder, _LABELS)
-    binding = await _ensure(member, recorder, _ROLE_BINDING, _role_binding(name))
+    await ensure_namespace(member, _NAMESPACE, recorder, MANAGED_LABELS)
+    binding = await _ensure(member, recorder, CLUSTER_ROLE_BINDING, _role_binding(name))
     account = await _ensure(member, recorder, SERVICE_ACCOUNT, _owned(SERVICE_ACCOUNT, name, binding))
     secret = await _ensure(member, recorder, SECRET, _token_request(name, account))
 
-    async def issued() -> str | None:
-        current = secret if recorder.check_mode else await member.get(SECRET, _NAMESPACE, name)
-        return base64.b64decode(dig(current, "data", "token", default="")).decode() or None
-
     if recorder.check_mode:
-        return await issued()
+        return _token_in(secret)
+
+    async def issued() -> str | None:
+        return _token_in(await member.get(SECRET, _NAMESPACE, name))
+
     message = (
         f"{member.name} has issued no token for the ServiceAccount {_NAMESPACE}/{name}. "
         "Check that its token controller runs, or use credentials: copy or local."
@@ -44,12 +42,16 @@ async def ensure_token(member: Client, hub_id: str, recorder: ChangeRecorder) ->
 
 
 async def revoke(member: Client, hub_id: str, recorder: ChangeRecorder) -> None:
-    await recorder.delete(member, _ROLE_BINDING, await member.get(_ROLE_BINDING, "", _name(hub_id)))
+    await recorder.delete(member, CLUSTER_ROLE_BINDING, await member.get(CLUSTER_ROLE_BINDING, "", _name(hub_id)))
 
 
 def account_references(hub_id: str) -> list[Object]:
     name = _name(hub_id)
-    return [reference_to(_role_binding(name)), reference_to(_object(SERVICE_ACCOUNT, name))]
+    return [reference_to(_role_binding(name)), reference_to(blank(SERVICE_ACCOUNT, name, _NAMESPACE))]
+
+
+def _token_in(secret: Object | None) -> str | None:
+    return base64.b64decode(dig(secret, "data", "token", default="")).decode() or None
 
 
 def _name(hub_id: str) -> str:
@@ -66,23 +68,13 @@ async def _ensure(member: Client, recorder: ChangeRecorder, resource: Resource, 
     return await recorder.create(member, resource, wanted)
 
 
-def _object(resource: Resource, name: str) -> Object:
-    scope = {"namespace": _NAMESPACE} if resource.namespaced else {}
-    metadata = {**scope, "name": name, "labels": _LABELS}
-    return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
-
-
 def _role_binding(name: str) -> Object:
     # A hub may be asked to place any kind, and to grant any right, so no narrower role would do.
-    return {
-        **_object(_ROLE_BINDING, name),
-        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "cluster-admin"},
-        "subjects": [{"kind": "ServiceAccount", "namespace": _NAMESPACE, "name": name}],
-    }
+    return role_binding(blank(SERVICE_ACCOUNT, name, _NAMESPACE), name, blank(CLUSTER_ROLE, "cluster-admin"))
 
 
 def _owned(resource: Resource, name: str, owner: Object) -> Object:
-    obj = _object(resource, name)
+    obj = blank(resource, name, _NAMESPACE)
     reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name}
     obj["metadata"]["ownerReferences"] = [{**reference, "uid": owner["metadata"].get("uid", "")}]
     return obj

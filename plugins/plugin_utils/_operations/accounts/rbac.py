@@ -9,7 +9,7 @@ from ..._api.errors import InvalidInput
 from ..._api.objects import Object, ObjectKey, annotations_of, labels_of
 from ..._api.resources import Resource
 from ..._kube.client import Client
-from ..requests.recorder import Change, ChangeRecorder
+from ..requests.recorder import ChangeRecorder
 
 RBAC = "rbac.authorization.k8s.io"
 DEPLOYMENT = Resource("apps/v1", "Deployment", "deployments", True)
@@ -28,13 +28,12 @@ _RESOURCES = {
     )
 }
 _MANAGED_BY = "app.kubernetes.io/managed-by"
-_LABELS = {_MANAGED_BY: names.FIELD_MANAGER}
+MANAGED_LABELS = {_MANAGED_BY: names.FIELD_MANAGER}
 _MARKS = (names.SERVED_HUB_ANNOTATION, names.PODS_ANNOTATION)
 
 
 def blank(resource: Resource, name: str, namespace: str = "") -> Object:
-    metadata = {"name": name, **({"namespace": namespace} if namespace else {}), "labels": dict(_LABELS)}
-    return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
+    return resource.new(name, namespace, labels=dict(MANAGED_LABELS))
 
 
 def rule(resource: Resource, verbs: Sequence[str], *, only: str = "", subresource: str = "") -> Object:
@@ -103,8 +102,7 @@ async def ensure_present(client: Client, objects: Iterable[Object], recorder: Ch
             continue
         if not recorder.check_mode:
             await client.apply(resource, wanted, strict=True)
-        summary = f"{'update' if stored else 'create'} {ObjectKey.of(wanted)} on {client.name}"
-        recorder.changes.append(Change(summary, stored, after))
+        recorder.record(client, stored, after)
 
 
 async def ensure_absent(client: Client, objects: Collection[Object], recorder: ChangeRecorder) -> None:
@@ -116,7 +114,7 @@ async def ensure_absent(client: Client, objects: Collection[Object], recorder: C
 
 
 def _is_ours(obj: Object) -> bool:
-    return _LABELS.items() <= labels_of(obj).items()
+    return MANAGED_LABELS.items() <= labels_of(obj).items()
 
 
 def _marks(obj: Object) -> dict[str, str]:

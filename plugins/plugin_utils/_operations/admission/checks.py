@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..._api import resources
+from ..._api.editing import with_value, without
 from ..._api.errors import InvalidInput
 from ..._api.field_errors import FieldError, did_you_mean, refusal, refuse, wrong_type
 from ..._api.kind_order import ApplyOrder
@@ -96,21 +97,25 @@ def defined_resources(obj: Object) -> Iterator[Resource]:
 
 
 def admit(
-    manifests: Sequence[Manifest], namespace: str, locate: Callable[[Object], Resource]
+    manifests: Sequence[Manifest], namespace: str, locate: Callable[[Object], Resource], *, keep_status: bool = False
 ) -> tuple[list[ApplyItem], list[str]]:
-    """The entries that passed, and the faults of the others. `locate` raises, or says where an object belongs."""
+    """The items that passed, and the errors of the others. `locate` raises, or says where an object belongs.
+
+    `keep_status` is for objects that stand for what a server holds: they keep its metadata too.
+    """
     items: dict[ObjectKey, ApplyItem] = {}
     errors = []
     for manifest in manifests:
         try:
             resource = locate(manifest.body)
-            item = ApplyItem(manifest.source, resource, _to_send(manifest.body, resource, namespace))
+            body = in_scope(manifest.body, namespace if resource.namespaced else None)
+            item = ApplyItem(manifest.source, resource, body if keep_status else _to_send(body))
         except InvalidInput as error:
             errors.append(f"{manifest.source}: {error}")
             continue
         first = items.setdefault(item.key, item)
         if not same(first.body, item.body):
-            errors.append(f"{item}: is also in {first.source}, with other content")
+            errors.append(f"{item} is given twice, with other content in {first.source}; remove one")
     return list(items.values()), errors
 
 
@@ -121,7 +126,7 @@ def admit_to_hub(
         for resource, advice in _NOT_WORKLOADS.items():
             if GroupKind.of(obj) == resource.group_kind:
                 raise InvalidInput(f"{title_of(obj)}: is no workload; {advice}")
-        validate(_in_namespace(obj, namespace))
+        validate(in_scope(obj, namespace))
         return find(obj)
 
     items, errors = admit(manifests, namespace, locate)
@@ -157,15 +162,16 @@ def _why_not_allowed(item: ApplyItem) -> str:
     return ""
 
 
-def _in_namespace(obj: Object, namespace: str) -> Object:
-    return {**obj, "metadata": {**obj["metadata"], "namespace": obj["metadata"].get("namespace") or namespace}}
+def in_scope(obj: Object, namespace: str | None) -> Object:
+    """`obj` in `namespace`, unless it names its own. None is for a cluster-scoped kind."""
+    if namespace is None:
+        return {**obj, "metadata": without(obj["metadata"], "namespace")}
+    return with_value(obj, ("metadata", "namespace"), obj["metadata"].get("namespace") or namespace)
 
 
-def _to_send(obj: Object, resource: Resource, namespace: str) -> Object:
-    dropped = SERVER_METADATA if resource.namespaced else (*SERVER_METADATA, "namespace")
-    metadata = {key: value for key, value in _in_namespace(obj, namespace)["metadata"].items() if key not in dropped}
-    body = {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}
-    return _without_string_data(body) if resource.group_kind == SECRET.group_kind else body
+def _to_send(obj: Object) -> Object:
+    body = without(obj, "status") | {"metadata": without(obj["metadata"], *SERVER_METADATA)}
+    return _without_string_data(body) if GroupKind.of(obj) == SECRET.group_kind else body
 
 
 def _without_string_data(secret: Object) -> Object:

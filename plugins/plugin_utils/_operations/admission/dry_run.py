@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..._api.definitions import defined_kind
+from ..._api.editing import without
 from ..._api.field_errors import refusal
 from ..._api.kind_order import ApplyOrder
 from ..._api.objects import GroupKind, Object, ObjectKey, digest
@@ -39,8 +40,7 @@ class PlannedWrite:
 
 
 def _content(obj: Object) -> Object:
-    metadata = {key: value for key, value in obj["metadata"].items() if key not in _BOOKKEEPING}
-    return {**obj, "metadata": metadata, "status": None}
+    return {**obj, "metadata": without(obj["metadata"], *_BOOKKEEPING), "status": None}
 
 
 class DryRun:
@@ -65,7 +65,7 @@ class DryRun:
             if isinstance(outcome, PlannedWrite) and outcome.is_needed:
                 self._new_definitions[defined_kind(outcome.after)] = outcome.after
             elif isinstance(outcome, str):
-                self._new_definitions |= dict.fromkeys(_kinds_named_by(item))
+                self._new_definitions |= dict.fromkeys(each.group_kind for each in defined_resources(item.body))
         rest = await gather_or_cancel(
             self._check, (item for item in self._items if item.order is not ApplyOrder.DEFINITION)
         )
@@ -92,9 +92,9 @@ class DryRun:
             return describe_rejection(item, error)
 
     async def _dry_run(self, item: ApplyItem, namespace_missing: bool) -> Object:
-        return await (
-            self._dry_run_as_new(item, FALLBACK_NAMESPACE) if namespace_missing else dry_run_item(self._client, item)
-        )
+        if namespace_missing:
+            return await self._dry_run_as_new(item, FALLBACK_NAMESPACE)
+        return await dry_run_item(self._client, item)
 
     def _is_premature(self, error: ApiError, namespace_missing: bool) -> bool:
         """Admission may look for a Role or a ServiceAccount of this task. The fields have been checked by then."""
@@ -114,10 +114,6 @@ class DryRun:
         except Conflict:
             reply = await dry_run_named(f"x{digest(list(key))}")
         return {**reply, "metadata": reply["metadata"] | {"namespace": key.namespace, "name": key.name}}
-
-
-def _kinds_named_by(crd: ApplyItem) -> list[GroupKind]:
-    return [resource.group_kind for resource in defined_resources(crd.body)]
 
 
 def _predicted(item: ApplyItem, before: Object | None, namespace_missing: bool) -> PlannedWrite | None:

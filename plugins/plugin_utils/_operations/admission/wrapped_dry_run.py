@@ -16,6 +16,7 @@ from ..._api.manifests import Manifest
 from ..._api.objects import GroupKind, Object
 from ..._api.resources import CLUSTER, CRD, NAMESPACE, WRAPPER, Resource
 from ..._fleet.member_credentials import MemberCredentials
+from ..._fleet.probe import PROBE_SECONDS
 from ..._kube.client import Client
 from ..._kube.credentials import Connection
 from ..._kube.discovery import Catalog, Discovery
@@ -25,7 +26,6 @@ from ..requests.batch import read_objects
 from .checks import ApplyItem, defined_resources
 from .dry_run import FALLBACK_NAMESPACE, DryRun, dry_run_item, namespace_key
 
-_CONTACT_SECONDS = 10.0
 _ADDRESSES = ("clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "ipFamilyPolicy", "nodePort")
 
 
@@ -63,7 +63,7 @@ class WrappedValidator:
                 with contextlib.suppress(KubeError, TimeoutError):
                     connection = await self._access.look_up(self._hub, stored)
                     async with Client(connection, name=cluster.name) as member:
-                        catalog = await asyncio.wait_for(Discovery(member).refresh(), _CONTACT_SECONDS)
+                        catalog = await asyncio.wait_for(Discovery(member).refresh(), PROBE_SECONDS)
                     for resource in filter(None, [catalog.find(*typed) for typed in unfound]):
                         self._members[resource] = cluster.name, connection
                         unfound.remove((resource.api_version, resource.kind))

@@ -15,7 +15,7 @@ from ..._api.kinds.works import Work
 from ..._api.objects import Object, ObjectKey
 from ..._api.resources import CLUSTER, LEASE
 from ..._engine import EngineOptions
-from ..._fleet.hub_queries import search_templates
+from ..._fleet.hub_queries import require_members, search_templates
 from ..._fleet.karmada_guard import is_karmadas_lease
 from ..._fleet.member_connection import MemberConnection
 from ..._fleet.probe import require_ready
@@ -32,7 +32,6 @@ from ..._planning.state.admission import Rejection
 from ..._runtime.leader_election import live_holder
 from ..snapshot import HubSnapshot, read_hub_or_karmada
 
-_PROBE_TIMEOUT = 10.0
 # Looks go on while a reconciler works its way through the findings, but not for ever.
 _MAX_ROUNDS = 6
 
@@ -81,7 +80,7 @@ class Auditor:
         connection = await self.options.access.look_up(self.hub, cluster)
         member = MemberConnection(name, connection, snapshot.identity.id, lambda old, new: None, lambda cache: None)
         try:
-            yield member, await require_ready(member.client, member.discovery, cluster, _PROBE_TIMEOUT)
+            yield member, await require_ready(member.client, member.discovery, cluster)
         finally:
             await member.close()
 
@@ -133,8 +132,7 @@ class Auditor:
             return sorted(clusters)
         if not self.options.clusters:
             raise InvalidInput("clusters is empty, so no member would be read. Leave it out to audit all of them.")
-        if unknown := self.options.clusters.difference(clusters):
-            raise InvalidInput(f"clusters: no member is named {', '.join(sorted(unknown))}.")
+        require_members(self.options.clusters, clusters)
         return sorted(self.options.clusters)
 
     async def _read(self, name: str, snapshot: HubSnapshot, in_full: Collection[tuple[str, str]]) -> MemberScan:

@@ -21,13 +21,12 @@ from ..._fleet.hub_identity import read_identity
 from ..._fleet.member_credentials import MemberCredentials, member_client
 from ..._fleet.probe import PROBE_SECONDS, cluster_id, probe, probed_status
 from ..._kube.client import Client
-from ..._kube.credentials import Connection
 from ..._kube.discovery import Discovery
 from ..._kube.errors import CredentialsError, Forbidden, KubeError, Unauthorized
 from ..._planning.clusters.readiness import unknown_status
 from ..accounts import member_account
 from ..accounts.agent import AgentFile, revoke_agent
-from ..requests.recorder import ChangeRecorder, put
+from ..requests.recorder import ChangeRecorder
 from ..requests.retry import retry_on_conflict
 from ..requests.system_objects import OWN_LABELS, ensure_namespace, remove_own_secret
 from .registration import (
@@ -73,8 +72,7 @@ async def join(hub: Client, membership: Membership, recorder: ChangeRecorder) ->
 
     mode = membership.credentials or _mode(stored) or SERVICE_ACCOUNT
     context = membership.context or (dig(stored, "spec", "flotilla", "context") if mode == LOCAL else None)
-    given = Connection(membership.access.local_kubeconfig, context, environment=membership.access.environment)
-    source = checked_source(membership.name, mode, given)
+    source = checked_source(membership.name, mode, membership.access.local(context))
     async with Client(source, name=membership.name, timeout=PROBE_SECONDS) as member:
         registration = PushRegistration(membership.name, mode, source, member, await cluster_id(member))
         await check_identity(hub, registration, rebuilt=membership.rebuilt)
@@ -138,8 +136,7 @@ async def _pull_member_id(membership: Membership, stored: Object | None) -> str:
     access, known = membership.access, dig(stored, "spec", "id")
     asked_to_check = access.local_kubeconfig is not None or membership.context
     if asked_to_check and not (known and membership.spec_update.state == "drained"):
-        connection = Connection(access.local_kubeconfig, membership.context, environment=access.environment)
-        async with Client(connection, name=membership.name, timeout=PROBE_SECONDS) as member:
+        async with Client(access.local(membership.context), name=membership.name, timeout=PROBE_SECONDS) as member:
             return await cluster_id(member)
     if not known or membership.rebuilt:
         raise InvalidInput(
@@ -180,13 +177,12 @@ async def _draft(
     stored = await _stored(hub, membership.name)
     if stored is None and registration is None:
         raise InvalidInput(f"{membership.name} was removed while it was being changed. Join it again.")
-    blank = {"apiVersion": CLUSTER.api_version, "kind": CLUSTER.kind, "metadata": {"name": membership.name}}
     policy_taints = {
         (taint["key"], taint["effect"])
         for policy in await hub.list(CLUSTER_TAINT_POLICY)
         for taint in dig(policy, "spec", "taints", default=())
     }
-    wanted = membership.spec_update.applied_to(stored or blank, policy_taints, hub.now())
+    wanted = membership.spec_update.applied_to(stored or CLUSTER.new(membership.name), policy_taints, hub.now())
     # A removal that was killed before it began must not decide about a later one.
     if CLUSTER_FINALIZER in wanted["metadata"].get("finalizers", ()):
         wanted["metadata"]["finalizers"].remove(CLUSTER_FINALIZER)
@@ -200,7 +196,7 @@ async def _dry_run(hub: Client, membership: Membership, registration: _Registrat
     if stored is None:
         await hub.create(CLUSTER, wanted, dry_run=True)
     elif wanted != stored:
-        await put(hub, CLUSTER, wanted, dry_run=True)
+        await hub.replace(CLUSTER, wanted, dry_run=True)
 
 
 async def _write(
@@ -232,7 +228,7 @@ async def _record_first_probe(
     name, began = cluster["metadata"]["name"], hub.now()
     capacity = None
     async with await member_client(hub, cluster, access) as member:
-        result = await probe(member, Discovery(member), cluster["spec"]["id"], PROBE_SECONDS)
+        result = await probe(member, Discovery(member), cluster["spec"]["id"])
         if result.ok:
             # Narrow credentials may not list Pods. Capacity is then unknown, which is not the same as none.
             with contextlib.suppress(KubeError):
@@ -241,7 +237,7 @@ async def _record_first_probe(
     async def attempt() -> Object:
         current = await _stored(hub, name) or cluster
         probed = {**current, "status": probed_status(current, result, result.ok, capacity, began)}
-        return await put(hub, CLUSTER, probed, subresource="status")
+        return await hub.replace(CLUSTER, probed, subresource="status")
 
     recorded = await retry_on_conflict(attempt)
     recorder.note(f"record the state of {name}")

@@ -67,10 +67,8 @@ class PushRegistration:
         if stored:
             await recorder.update(hub, SECRET, stored, {**stored, "data": data})
         else:
-            metadata = {"namespace": names.CREDENTIALS_NAMESPACE, "name": self.name, "labels": OWN_LABELS}
-            await recorder.create(
-                hub, SECRET, {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}
-            )
+            secret = SECRET.new(self.name, names.CREDENTIALS_NAMESPACE, labels=OWN_LABELS)
+            await recorder.create(hub, SECRET, {**secret, "data": data})
 
     async def remove_unused_credentials(self, hub: Client, hub_id: str, recorder: ChangeRecorder) -> None:
         """Removes what another mode left, once the Cluster no longer uses it."""

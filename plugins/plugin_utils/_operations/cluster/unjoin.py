@@ -19,7 +19,7 @@ from ..._api.objects import Object, ObjectKey, clone, dig, is_terminating
 from ..._api.resources import CLUSTER, LEASE, NAMESPACE, SECRET, WORK
 from ..._fleet.hub_identity import read_identity
 from ..._fleet.member_credentials import MemberCredentials, member_client, secret_name
-from ..._fleet.probe import NOT_REACHABLE, PROBE_SECONDS, READY, ProbeResult, probe
+from ..._fleet.probe import NOT_REACHABLE, READY, ProbeResult, probe
 from ..._kube.client import Client
 from ..._kube.discovery import Discovery
 from ..._kube.errors import CredentialsError, Forbidden, KubeError, Unauthorized
@@ -94,7 +94,7 @@ async def _probe(hub: Client, cluster: Object, access: MemberCredentials) -> Pro
     except CredentialsError as error:
         return ProbeResult.failed(error)
     async with member:
-        return await probe(member, Discovery(member), dig(cluster, "spec", "id", default=""), PROBE_SECONDS)
+        return await probe(member, Discovery(member), dig(cluster, "spec", "id", default=""))
 
 
 async def _probe_through_agent(hub: Client, cluster: Object) -> ProbeResult:

@@ -30,7 +30,7 @@ from ..._kube.discovery import Discovery
 from ..._kube.errors import NotServed
 from ..requests.recorder import ChangeRecorder
 from ..requests.retry import poll_until, retry_on_conflict
-from ..requests.system_objects import OWN_LABELS, ensure_namespace
+from ..requests.system_objects import ensure_system_namespaces
 
 
 async def install(
@@ -44,8 +44,7 @@ async def install(
         identity = await _identity(hub, stored, hub_id, await _form(hub, templates, stored, installed))
         api = api_of(identity.templates)
 
-        for namespace in (names.SYSTEM_NAMESPACE, names.CREDENTIALS_NAMESPACE):
-            await ensure_namespace(hub, namespace, recorder, OWN_LABELS)
+        await ensure_system_namespaces(hub, recorder)
         for definition in definitions(api):
             await _install_definition(hub, recorder, installed.get(definition["metadata"]["name"]), definition)
         if not recorder.check_mode:
@@ -127,7 +126,7 @@ async def _why_it_runs_workloads(hub: Client) -> str:
 
 async def _form_of_remains(hub: Client, installed: Container[str], runs_workloads: bool) -> str | None:
     """That of a hub that has lost its identity, as far as what is left can tell."""
-    if f"{WRAPPER.plural}.{WRAPPER.group_kind.group}" in installed:
+    if WRAPPER.crd_name in installed:
         return WRAPPED
     is_used = await _has_any(hub, BINDING) or await _has_any(hub, CLUSTER_BINDING)
     return NATIVE if is_used and not runs_workloads else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ..._api.conditions import Condition
 from ..._api.editing import without
@@ -28,6 +28,7 @@ def workload_report(plan: Plan, snapshot: Snapshot) -> Object:
     summary = plan.summary
     clusters = {copy.cluster: _copy_report(copy, plan, snapshot) for copy in summary.copies}
     applied = summary.holds(FULLY_APPLIED) and all(copy["applied"] for copy in clusters.values())
+    ages = [copy["age"] for copy in clusters.values()]
     return {
         "template": without(plan.binding.resource, "uid"),
         "policy": policy_reference(plan.binding.claim),
@@ -35,7 +36,7 @@ def workload_report(plan: Plan, snapshot: Snapshot) -> Object:
         "applied": applied,
         "healthy": summary.holds(HEALTHY),
         "message": "; ".join(dict.fromkeys(filter(None, _problems(plan, clusters)))),
-        "age": _oldest(copy["age"] for copy in clusters.values()),
+        "age": None if None in ages else max(ages, default=None),
         "conditions": [_condition_report(condition) for condition in summary.conditions],
         "clusters": clusters,
         "leaving": _leaving(plan),
@@ -130,15 +131,6 @@ def _leaving(plan: Plan) -> dict[str, str]:
         cluster: "its removal waits for an engine to run" if cluster in unordered else why
         for cluster, why in sorted(plan.summary.leaving.items())
     }
-
-
-def _oldest(ages: Iterable[float | None]) -> float | None:
-    known = []
-    for age in ages:
-        if age is None:
-            return None
-        known.append(age)
-    return max(known, default=None)
 
 
 def _condition_report(condition: Condition) -> Object:

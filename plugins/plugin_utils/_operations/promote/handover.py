@@ -21,6 +21,7 @@ from ..._interpreters.interpreter import Interpreter
 from ..._kube.client import Client
 from ..._kube.errors import Conflict, Invalid
 from ..._planning.member.adoption import handed_over
+from ..._planning.member.apply import with_retained
 from ..._planning.promotion.checks import changed_paths
 from ..._planning.promotion.export import export_template, without_marks
 
@@ -71,9 +72,8 @@ class Handover:
 
     def _body(self, live: Object) -> Object:
         """What the engine would send, with the consent in place of the mark. May run Lua."""
-        body = self.interpreter.retain(without_marks(self.work.manifests[0]), live)
-        if self.work.retain_replicas and (replicas := self.interpreter.replicas(live)):
-            body = self.interpreter.revise(body, replicas.count)
+        manifest = without_marks(self.work.manifests[0])
+        body = with_retained(manifest, live, self.interpreter, retain_replicas=self.work.retain_replicas)
         return with_metadata(body, annotations={names.ADOPTABLE_ANNOTATION: self.hub_id})
 
     async def _dry_run(self, live: Object, body: Object) -> Object:

@@ -8,18 +8,17 @@ from dataclasses import dataclass
 
 from ..._api.errors import FlotillaError, InvalidInput
 from ..._api.field_errors import did_you_mean
-from ..._api.objects import GroupKind, Object, ObjectKey, dig, group_of
-from ..._api.resources import CLUSTER, HPA, Resource
+from ..._api.kinds.clusters import is_pulled
+from ..._api.objects import GroupKind, Object, ObjectKey, group_of
+from ..._api.resources import HPA, Resource
 from ..._fleet.hub_identity import read_identity
-from ..._fleet.member_credentials import MemberCredentials, member_client
+from ..._fleet.hub_queries import get_cluster
+from ..._fleet.member_credentials import MemberCredentials
 from ..._fleet.probe import require_ready
 from ..._interpreters.interpreter import Dependency
 from ..._kube.client import Client
-from ..._kube.credentials import Connection
 from ..._kube.discovery import Catalog, Discovery
 from ..._planning.state.binding_index import selects
-
-_PROBE_SECONDS = 15.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,20 +70,15 @@ async def connect(
     hub: Client, name: str, access: MemberCredentials, context: str | None
 ) -> AsyncIterator[SourceCluster]:
     """Raises unless the member is ready, and is the very cluster that was joined."""
-    await read_identity(hub)  # On a server that is no hub, the list below would give a bare 404.
-    clusters = {cluster["metadata"]["name"]: cluster for cluster in await hub.list(CLUSTER)}
-    if name not in clusters:
-        raise InvalidInput(f"cluster: no member is named {name}{did_you_mean(name, clusters)}")
-    async with await _client(hub, clusters[name], access, context) as client:
-        yield SourceCluster(client, await require_ready(client, Discovery(client), clusters[name], _PROBE_SECONDS))
-
-
-async def _client(hub: Client, cluster: Object, access: MemberCredentials, context: str | None) -> Client:
-    name, pulls = cluster["metadata"]["name"], dig(cluster, "spec", "syncMode") == "Pull"
-    if context or (pulls and access.local_kubeconfig):
-        return Client(Connection(access.local_kubeconfig, context, environment=access.environment), name=name)
-    if pulls:
+    await read_identity(hub)  # On a server that is no hub, the next request would give a bare 404.
+    cluster = await get_cluster(hub, name)
+    if context or (is_pulled(cluster) and access.local_kubeconfig):
+        connection = access.local(context)
+    elif is_pulled(cluster):
         raise InvalidInput(
             f"{name} is a pull member, so the hub has no credential for it. Give member_kubeconfig or member_context."
         )
-    return await member_client(hub, cluster, access)
+    else:
+        connection = await access.look_up(hub, cluster)
+    async with Client(connection, name=name) as client:
+        yield SourceCluster(client, await require_ready(client, Discovery(client), cluster))

@@ -17,7 +17,6 @@ _Value = TypeVar("_Value")
 
 # From this many objects of one kind in one namespace, a list is cheaper than a request for each.
 _WORTH_A_LIST = 10
-_MAX_FAULTS = 20
 
 
 async def gather_or_cancel(action: Callable[[_Item], Awaitable[_Value]], items: Iterable[_Item]) -> list[_Value]:

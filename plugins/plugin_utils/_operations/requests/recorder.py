@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..._api.names import FIELD_MANAGER
 from ..._api.objects import Object, ObjectKey, is_terminating
 from ..._api.resources import Resource
 from ..._kube.client import Client
@@ -26,17 +25,21 @@ class ChangeRecorder:
         """Records what was changed by other means."""
         self.changes.append(Change(summary))
 
+    def record(self, client: Client, before: Object | None, after: Object | None) -> None:
+        verb = "create" if before is None else "delete" if after is None else "update"
+        self.changes.append(Change(f"{verb} {ObjectKey.of(after or before or {})} on {client.name}", before, after))
+
     async def create(self, client: Client, resource: Resource, obj: Object) -> Object:
         created = obj if self.check_mode else await client.create(resource, obj)
-        self.changes.append(Change(_summary("create", client, obj), None, obj))
+        self.record(client, None, obj)
         return created
 
     async def update(self, client: Client, resource: Resource, stored: Object, wanted: Object) -> Object:
         """`wanted` is an edited copy of `stored`. Raises Conflict if the object has changed since that was read."""
         if wanted == stored:
             return stored
-        updated = wanted if self.check_mode else await put(client, resource, wanted)
-        self.changes.append(Change(_summary("update", client, stored), stored, wanted))
+        updated = wanted if self.check_mode else await client.replace(resource, wanted)
+        self.record(client, stored, wanted)
         return updated
 
     async def delete(self, client: Client, resource: Resource, stored: Object | None) -> None:
@@ -46,18 +49,4 @@ class ChangeRecorder:
         if not self.check_mode:
             key = ObjectKey.of(stored)
             await client.delete(resource, key.namespace, key.name, uid=stored["metadata"]["uid"])
-        self.changes.append(Change(_summary("delete", client, stored), stored, None))
-
-
-async def put(
-    client: Client, resource: Resource, obj: Object, *, subresource: str = "", dry_run: bool = False
-) -> Object:
-    key = ObjectKey.of(obj)
-    params = {"fieldManager": FIELD_MANAGER, "dryRun": "All" if dry_run else ""}
-    path = f"{client.path(resource, key.namespace)}/{key.name}/{subresource}".rstrip("/")
-    replaced: Object = await client.request("PUT", path, params=params, body=obj)
-    return replaced
-
-
-def _summary(verb: str, client: Client, obj: Object) -> str:
-    return f"{verb} {ObjectKey.of(obj)} on {client.name}"
+        self.record(client, stored, None)

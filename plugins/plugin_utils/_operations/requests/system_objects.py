@@ -29,12 +29,16 @@ async def ensure_namespace(client: Client, name: str, recorder: ChangeRecorder, 
             return True
         if found and not recorder.check_mode:
             return False
-        wanted = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
         with contextlib.suppress(Conflict):
-            await recorder.create(client, NAMESPACE, wanted)
+            await recorder.create(client, NAMESPACE, NAMESPACE.new(name, labels=labels))
         return True
 
     await poll_until(settled, f"the namespace {name} on {client.name} is still being deleted. See what holds it.")
+
+
+async def ensure_system_namespaces(hub: Client, recorder: ChangeRecorder) -> None:
+    for namespace in (names.SYSTEM_NAMESPACE, names.CREDENTIALS_NAMESPACE):
+        await ensure_namespace(hub, namespace, recorder, OWN_LABELS)
 
 
 async def remove_own_secret(hub: Client, cluster: str, recorder: ChangeRecorder) -> None:

@@ -1,27 +1,22 @@
-"""Where a task's objects are kept on a hub. This is the native form; `wrapped_shelf` has what differs in the other."""
+"""Stores templates on the hub as themselves: a Deployment as a Deployment."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey
-from ..._api.resources import NAMESPACE, Resource
-from ..._kube.client import Client
 from ..._kube.discovery import Discovery
+from ..._planning.removal.containers import ContainerScope
 from ..admission.checks import ApplyItem, Kinds
 from ..admission.dry_run import DryRun, PlannedWrite
-from ..requests.batch import read_objects
-from ..requests.recorder import ChangeRecorder
-from .in_use import in_use_by, native_contents
+from .base import TemplateStorage, UnknownContents, list_user_objects
 
 
-class TemplateStorage:
+class NativeStorage(TemplateStorage):
+    """For a hub that runs no workloads itself."""
+
     templates_take_effect = True
-    """Whether a Namespace or a CRD among the templates is one of the hub's own, too."""
-
-    def __init__(self, hub: Client) -> None:
-        self.hub = hub
 
     async def kinds(self, manifests: Sequence[Manifest]) -> Kinds:
         return Kinds("the hub", await Discovery(self.hub).refresh(), manifests)
@@ -29,24 +24,21 @@ class TemplateStorage:
     async def kinds_to_remove(self, manifests: Sequence[Manifest]) -> Kinds:
         return await self.kinds(())
 
-    async def read(self, wanted: Iterable[tuple[Resource, ObjectKey]]) -> dict[ObjectKey, Object]:
-        return await read_objects(self.hub, wanted)
-
     async def dry_run_all(
         self, items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object], namespaces: Mapping[ObjectKey, Object]
     ) -> tuple[list[PlannedWrite], list[str]]:
-        """A write for each entry that passed, and the faults of the others. `namespaces` are the hub's own."""
         dry_run = DryRun(self.hub, items, {**present, **namespaces})
         return await dry_run.run(), dry_run.errors
 
-    def new_namespace(self, name: str) -> Object:
-        return {"apiVersion": NAMESPACE.api_version, "kind": NAMESPACE.kind, "metadata": {"name": name}}
-
-    async def apply(self, item: ApplyItem) -> Object:
-        return await self.hub.apply(item.resource, item.body)
-
-    async def delete(self, item: ApplyItem, stored: Object | None, recorder: ChangeRecorder) -> None:
-        await recorder.delete(self.hub, item.resource, stored)
-
-    async def in_use_by(self, container: Object, leaving: Collection[ObjectKey]) -> str:
-        return await in_use_by(self.hub, container, leaving, native_contents)
+    async def _contents(self, scope: ContainerScope) -> set[ObjectKey]:
+        catalog = await Discovery(self.hub).refresh()
+        if scope.kind is None:
+            kinds = {resource.group_kind for resource in catalog.resources if resource.namespaced}
+            unknown = sorted(catalog.failed)
+        else:
+            kinds = {scope.kind}
+            unknown = [str(kind) for kind in kinds if not catalog.versions(kind)]
+        if unknown:
+            raise UnknownContents(", ".join(unknown))
+        listable = [resource for kind in kinds if "list" in (resource := catalog.versions(kind)[0]).verbs]
+        return await list_user_objects(self.hub, listable, scope.namespace)

@@ -10,30 +10,28 @@ from ..._api.kinds.wrappers import unwrap, wrap, wrapper_key
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, is_terminating
 from ..._api.ownership import with_metadata
-from ..._api.resources import OWN_RESOURCES, WRAPPER, Resource
+from ..._api.resources import OVERRIDE_POLICY, OWN_RESOURCES, PROPAGATION_POLICY, WRAPPER, Resource
 from ..._fleet.hub_identity import read_identity
 from ..._fleet.karmada_guard import ensure_karmada_stopped
 from ..._fleet.member_credentials import MemberCredentials
 from ..._kube.client import Client
+from ..._planning.removal.containers import ContainerScope
 from ..._planning.wrapped_templates import Unwrapped
 from ..admission.checks import ApplyItem, Kinds
 from ..admission.dry_run import DryRun, PlannedWrite, namespace_key
 from ..admission.wrapped_dry_run import WrappedValidator
-from ..requests.batch import read_objects
-from ..requests.recorder import Change, ChangeRecorder
-from .in_use import in_use_by, wrapped_contents
-from .native import TemplateStorage
+from ..requests.recorder import ChangeRecorder
+from .base import TemplateStorage, list_user_objects
+from .native import NativeStorage
 
 
 async def open_storage(hub: Client, access: MemberCredentials | None = None) -> TemplateStorage:
     """Also makes sure that the server is a hub that we may write to."""
     identity = await read_identity(hub)
     await ensure_karmada_stopped(hub)
-    return (
-        WrappedStorage(hub, identity.id, access or MemberCredentials())
-        if identity.templates == WRAPPED
-        else TemplateStorage(hub)
-    )
+    if identity.templates == WRAPPED:
+        return WrappedStorage(hub, identity.id, access or MemberCredentials())
+    return NativeStorage(hub)
 
 
 class WrappedStorage(TemplateStorage):
@@ -54,7 +52,7 @@ class WrappedStorage(TemplateStorage):
         wanted = list(wanted)
         own = [(resource, key) for resource, key in wanted if resource in OWN_RESOURCES]
         places = {wrapper_key(key): (resource, key) for resource, key in wanted if resource not in OWN_RESOURCES}
-        found = await read_objects(self.hub, [*own, *((WRAPPER, place) for place in places)])
+        found = await super().read([*own, *((WRAPPER, place) for place in places)])
         for place in places.keys() & found.keys():
             resource, key = places[place]
             found[key] = _template_in(found.pop(place), resource, key)
@@ -98,10 +96,18 @@ class WrappedStorage(TemplateStorage):
             if not recorder.check_mode:
                 place = wrapper_key(item.key)
                 await self.hub.delete(WRAPPER, place.namespace, place.name, uid=stored["metadata"]["uid"])
-            recorder.changes.append(Change(f"delete {item.key} on {self.hub.name}", stored, None))
+            recorder.record(self.hub, stored, None)
 
     async def in_use_by(self, container: Object, leaving: Collection[ObjectKey]) -> str:
-        return await in_use_by(self.hub, container, {*leaving, *map(wrapper_key, leaving)}, wrapped_contents)
+        return await super().in_use_by(container, {*leaving, *map(wrapper_key, leaving)})
+
+    async def _contents(self, scope: ContainerScope) -> set[ObjectKey]:
+        """A wrapper that is ignored counts under its own name."""
+        contents = map(Unwrapped.of, await self.hub.list(WRAPPER, scope.namespace))
+        keys = {ObjectKey.of(found.template) if found.template else found.place for found in contents}
+        if scope.namespace:
+            keys |= await list_user_objects(self.hub, [PROPAGATION_POLICY, OVERRIDE_POLICY], scope.namespace)
+        return set(filter(scope.holds, keys))
 
 
 def _wrapped(item: ApplyItem) -> ApplyItem:

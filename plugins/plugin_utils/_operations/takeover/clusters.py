@@ -18,7 +18,7 @@ from ..._kube.client import Client
 from ..._kube.errors import KubeError
 from ..hub.install import aggregated_cluster_api
 from ..requests.batch import gather_or_cancel
-from ..requests.recorder import ChangeRecorder, put
+from ..requests.recorder import ChangeRecorder
 
 _KEY = "cluster"
 _OWN_METADATA = ("name", "labels", "annotations", "finalizers", "ownerReferences")
@@ -60,10 +60,10 @@ async def restore(hub: Client, recorder: ChangeRecorder, clusters: Sequence[Obje
         # Where the aggregated server shares the hub's etcd and prefix, our CRD finds the Cluster in place.
         if stored := await hub.get(CLUSTER, "", cluster["metadata"]["name"]):
             metadata = without(stored["metadata"], *_OWN_METADATA) | wanted["metadata"]
-            stored = await put(hub, CLUSTER, {**wanted, "metadata": metadata})
+            stored = await hub.replace(CLUSTER, {**wanted, "metadata": metadata})
         else:
             stored = await hub.create(CLUSTER, wanted)
-        await put(hub, CLUSTER, {**stored, "status": cluster.get("status") or {}}, subresource="status")
+        await hub.replace(CLUSTER, {**stored, "status": cluster.get("status") or {}}, subresource="status")
 
     if not recorder.check_mode:
         await gather_or_cancel(restore_one, clusters)
@@ -86,10 +86,5 @@ def _portable(cluster: Object) -> Object:
 
 def _secret_for(cluster: Object) -> Object:
     name = dig(cluster, "metadata", "name")
-    metadata = {
-        "namespace": names.SYSTEM_NAMESPACE,
-        "name": f"{names.TAKEOVER}-{name}",
-        "labels": {names.SAVED_CLUSTER_LABEL: name},
-    }
-    data = {_KEY: base64.b64encode(canonical(_portable(cluster))).decode()}
-    return {"apiVersion": SECRET.api_version, "kind": SECRET.kind, "metadata": metadata, "data": data}
+    secret = SECRET.new(f"{names.TAKEOVER}-{name}", names.SYSTEM_NAMESPACE, labels={names.SAVED_CLUSTER_LABEL: name})
+    return {**secret, "data": {_KEY: base64.b64encode(canonical(_portable(cluster))).decode()}}

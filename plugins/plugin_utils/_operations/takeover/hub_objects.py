@@ -15,7 +15,7 @@ from ..._kube.client import Client, is_gone
 from ..._kube.discovery import Catalog
 from ..._planning.karmada.hub_objects import disowned, speaking_of
 from ..requests.batch import gather_or_cancel
-from ..requests.recorder import ChangeRecorder, put
+from ..requests.recorder import ChangeRecorder
 from ..snapshot import HubSnapshot
 from .patching import amend_metadata, past_webhooks
 
@@ -102,12 +102,12 @@ async def _store(hub: Client, resource: Resource, wanted: Object) -> None:
     metadata = dict(wanted["metadata"])
 
     async def write() -> bool:
-        reply = await put(hub, resource, {**wanted, "metadata": metadata})
+        reply = await hub.replace(resource, {**wanted, "metadata": metadata})
         metadata["resourceVersion"] = reply["metadata"]["resourceVersion"]
         if dig(reply, "spec", "flotilla") != dig(wanted, "spec", "flotilla"):
             return False
         if resource == WORK and wanted["status"] and not is_gone(reply):
-            await put(hub, resource, {**reply, "status": speaking_of(reply, wanted["status"])}, subresource="status")
+            await hub.replace(resource, {**reply, "status": speaking_of(reply, wanted["status"])}, subresource="status")
         return True
 
     await past_webhooks(ObjectKey.of(wanted), write)

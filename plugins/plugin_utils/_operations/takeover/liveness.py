@@ -35,9 +35,8 @@ class _Canary(NamedTuple):
 
     async def create(self, hub: Client) -> None:
         await self.remove(hub)
-        typed = {"apiVersion": self.resource.api_version, "kind": self.resource.kind}
-        metadata = {**self.metadata, "namespace": self.namespace, "name": names.TAKEOVER}
-        await hub.create(self.resource, {**typed, "metadata": metadata, "spec": self.spec})
+        canary = self.resource.new(names.TAKEOVER, self.namespace, **self.metadata)
+        await hub.create(self.resource, {**canary, "spec": self.spec})
 
     async def remove(self, hub: Client) -> bool:
         """Whether it was answered."""

@@ -32,8 +32,6 @@ from ..requests.recorder import ChangeRecorder
 from .hub_objects import for_each
 from .patching import amend_metadata
 
-_PROBE_TIMEOUT = 10.0
-
 
 @dataclass(frozen=True, slots=True)
 class Member:
@@ -90,7 +88,7 @@ async def convert_all(
 async def _connection(hub: Client, cluster: Object, access: MemberCredentials) -> Connection:
     name = cluster["metadata"]["name"]
     if is_pulled(cluster) and access.local_kubeconfig is not None:
-        return Connection(access.local_kubeconfig, name, environment=access.environment)
+        return access.local(name)
     if is_pulled(cluster) and not secret_name(cluster):
         raise UnusableHub(
             f"{name}: it is a pull member whose agent left no credentials on the hub. "
@@ -100,7 +98,7 @@ async def _connection(hub: Client, cluster: Object, access: MemberCredentials) -
 
 
 async def _read(cluster: Object, client: Client, in_use: Collection[tuple[str, str]]) -> Member:
-    catalog = await require_ready(client, Discovery(client), cluster, _PROBE_TIMEOUT)
+    catalog = await require_ready(client, Discovery(client), cluster)
     member_scan = await scan_labelled(client, catalog, WORK_ID_LABEL, in_use)
     if not all(member_scan.shows(GroupKind(group_of(api_version), kind)) for api_version, kind in in_use):
         raise FlotillaError(f"{client.name}: {member_scan.scan_errors}")

@@ -15,7 +15,7 @@ from ..._api.kinds.hubs import UnusableHub
 from ..._api.kinds.karmada import is_karmadas_group
 from ..._api.kinds.works import Withdrawal, Work
 from ..._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating
-from ..._api.resources import API_SERVICE, BINDING_KINDS, CLUSTER, OWN_RESOURCES, WORK
+from ..._api.resources import API_SERVICE, BINDING_KINDS, CLUSTER, OWN_KINDS, WORK
 from ..._api.validation.own_kinds import validate
 from ..._kube.client import Client
 from ..._planning.member.diff import status_differences
@@ -26,8 +26,7 @@ from ..preview import Preview
 from ..snapshot import HubSnapshot
 from .hub_objects import Others
 
-_OWN_KINDS = frozenset(resource.group_kind for resource in OWN_RESOURCES)
-_WRITTEN_BY_USERS = _OWN_KINDS - {WORK.group_kind, *BINDING_KINDS}
+_WRITTEN_BY_USERS = OWN_KINDS - {WORK.group_kind, *BINDING_KINDS}
 _SERVICE_EXPORT = GroupKind("multicluster.x-k8s.io", "ServiceExport")
 
 
@@ -109,7 +108,7 @@ def _removal(work: Work) -> str:
 async def warn_of_leftovers(
     hub: Client, others: Others, clusters: Sequence[Object], warn: Callable[[str], None]
 ) -> None:
-    kinds = Counter(key.group_kind for key in others.objects if key.group_kind not in _OWN_KINDS)
+    kinds = Counter(key.group_kind for key in others.objects if key.group_kind not in OWN_KINDS)
     for kind, count in sorted(kinds.items()):
         if is_karmadas_group(kind.group) or kind == _SERVICE_EXPORT:
             warn(f"{kind.kind} is not implemented. Its objects ({count}) stay on the hub, and nothing acts on them.")

@@ -23,7 +23,7 @@ from ..._planning.state.record_index import RecordIndex
 from ..hub.install import require_native, require_valid_id
 from ..requests.recorder import ChangeRecorder
 from ..requests.retry import retry_on_conflict
-from ..requests.system_objects import OWN_LABELS, ensure_namespace
+from ..requests.system_objects import ensure_system_namespaces
 from ..snapshot import defined_kinds, read_stored
 from . import clusters, definitions, hub_objects, member_objects, preflight
 from .liveness import WATCH_SECONDS, ensure_karmada_idle, refuse_held_leases
@@ -90,8 +90,7 @@ class Takeover:
             reached = await member_objects.reach_all(hub, fleet, works, self.access, connections, self.warn)
             fleet = [member.cluster for member in reached]
 
-            for namespace in (names.SYSTEM_NAMESPACE, names.CREDENTIALS_NAMESPACE):
-                await ensure_namespace(hub, namespace, recorder, OWN_LABELS)
+            await ensure_system_namespaces(hub, recorder)
             await clusters.save(hub, recorder, fleet)
             if not is_begun:
                 await recorder.create(hub, CONFIG_MAP, _record_of(identity))

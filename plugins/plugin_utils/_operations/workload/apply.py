@@ -11,16 +11,14 @@ from ..._api import resources
 from ..._api.errors import InvalidInput
 from ..._api.field_errors import did_you_mean, refuse
 from ..._api.kind_order import ApplyOrder
-from ..._api.kinds.customizations import Customization
 from ..._api.kinds.policies import PropagationPolicy
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, is_terminating
 from ..._api.resources import NAMESPACE
 from ..._api.validation.own_kinds import validate
 from ..._fleet.member_credentials import MemberCredentials
-from ..._interpreters.interpreter import InterpreterError
 from ..._interpreters.lua import LuaPool
-from ..._interpreters.lua.script import Script
+from ..._interpreters.lua.script import script_errors
 from ..._kube.client import Client
 from ..._kube.discovery import Discovery
 from ..._kube.errors import ApiError, Conflict, Invalid, NotServed, TooLarge
@@ -29,9 +27,9 @@ from ..._planning.selection.policies import Policies
 from ..admission.checks import ApplyItem, admit_to_hub, defined_resources
 from ..admission.dry_run import PlannedWrite, describe_rejection, dry_run_item, namespace_key
 from ..requests.batch import gather_or_cancel, read_objects
-from ..requests.recorder import Change, ChangeRecorder
+from ..requests.recorder import ChangeRecorder
 from ..requests.retry import TimedOut, poll_until
-from ..storage.native import TemplateStorage
+from ..storage.base import TemplateStorage
 from ..storage.wrapped import open_storage
 from .replica_sync import keep_synced_counts
 
@@ -99,15 +97,9 @@ async def prepare(
 
 
 def _script_errors(items: Sequence[ApplyItem]) -> list[str]:
-    errors = []
+    customizations = (item for item in items if item.order is ApplyOrder.CUSTOMIZATION)
     with LuaPool() as lua:
-        for item in (item for item in items if item.order is ApplyOrder.CUSTOMIZATION):
-            for operation, source in Customization.parse(item.body).scripts.items():
-                try:
-                    Script(item.key.name, operation, source, lua).check()
-                except InterpreterError as error:
-                    errors.append(f"{item.source}: {error}")
-    return errors
+        return [f"{item.source}: {error}" for item in customizations for error in script_errors(item.body, lua)]
 
 
 def _selected_within(items: Sequence[ApplyItem]) -> dict[ObjectKey, PropagationPolicy]:
@@ -179,8 +171,7 @@ async def _write(storage: TemplateStorage, write: PlannedWrite, recorder: Change
         except ApiError as error:
             raise InvalidInput(f"The hub refused {describe_rejection(item, error)}") from error
     if write.is_needed:
-        verb = "update" if write.before else "create"
-        recorder.changes.append(Change(f"{verb} {item.key} on {storage.hub.name}", write.before, write.after))
+        recorder.record(storage.hub, write.before, write.after)
 
 
 async def _await_kinds(hub: Client, definitions: Sequence[PlannedWrite]) -> None:

@@ -26,7 +26,7 @@ from ..requests.batch import gather_or_cancel
 from ..requests.recorder import ChangeRecorder
 from ..run.runner import UNFINISHED, engine_run, unfinished_unless
 from ..run.scope import AffectedWorkloads, WaitOptions, WaitResult
-from ..storage.native import TemplateStorage
+from ..storage.base import TemplateStorage
 from ..storage.wrapped import open_storage
 from .apply import GENERATED
 

@@ -15,7 +15,7 @@ from ..._api.managed_fields import FieldSet
 from ..._api.objects import Object, ObjectKey, annotations_of, digest
 from ..._api.ownership import Mark, applied_fields
 from ..._api.patches import same
-from ..._interpreters.interpreter import InterpreterError
+from ..._interpreters.interpreter import Interpreter, InterpreterError
 from ..._interpreters.registry import Interpreters
 from .ignore_paths import deferring_to_member
 
@@ -64,18 +64,24 @@ def _retaining(
     if live is None:
         return ApplyConfiguration(mark.put_on(manifest, manifest_digest), manifest_digest)
     interpreter = interpreters.of(manifest["apiVersion"], manifest["kind"])
-    retained = interpreter.retain(manifest, live)
-    if retain_replicas:
-        replicas = interpreter.replicas(live)
-        if replicas is None:
-            raise InterpreterError(f"{ObjectKey.of(live)} keeps its own replicas, but they cannot be read")
-        retained = interpreter.revise(retained, replicas.count)
+    retained = with_retained(manifest, live, interpreter, retain_replicas=retain_replicas)
     volatile = retain_replicas or interpreters.retains_by_script(manifest["apiVersion"], manifest["kind"])
     if same(retained, manifest):
         return ApplyConfiguration(mark.put_on(manifest, manifest_digest), manifest_digest, guarded=volatile)
     echoed: list[Any] = []
     body = _without_members_fields(retained, manifest, live, applied_fields(live), echoed)
     return ApplyConfiguration(mark.put_on(body, manifest_digest), manifest_digest, digest(body), guarded=bool(echoed))
+
+
+def with_retained(manifest: Object, live: Object, interpreter: Interpreter, *, retain_replicas: bool) -> Object:
+    """`manifest` with the values that the member's object keeps. May run Lua."""
+    retained = interpreter.retain(manifest, live)
+    if not retain_replicas:
+        return retained
+    replicas = interpreter.replicas(live)
+    if replicas is None:
+        raise InterpreterError(f"{ObjectKey.of(live)} keeps its own replicas, but they cannot be read")
+    return interpreter.revise(retained, replicas.count)
 
 
 def _without_members_fields(
