@@ -25,7 +25,7 @@ _AGENT_USER = re.compile(f'"system:serviceaccount:{names.EXECUTION_PREFIX}([^:]+
 
 @contextlib.contextmanager
 def expecting_no_agent() -> Iterator[None]:
-    """Says what is amiss when the hub refuses an agent's credential what only a reconciler may do."""
+    """Explains the hub's Forbidden when an agent's credential is used to run a reconciler."""
     try:
         yield
     except Forbidden as error:

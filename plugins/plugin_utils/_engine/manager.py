@@ -150,7 +150,9 @@ class Engine:
                     await ensure_karmada_stopped(self._context.hub)
                 # A hub that was removed and installed again has another ID, so our ownership labels would be wrong.
                 if (await read_identity(self._context.hub)).id != self._context.hub_id:
-                    raise UnusableHub("The hub was installed anew while the engine ran. Start it again.")
+                    raise UnusableHub(
+                        "The hub was reinstalled while the engine ran, and has another ID. Run this again."
+                    )
 
 
 @contextlib.asynccontextmanager

@@ -1,4 +1,4 @@
-"""Has chosen workloads placed afresh. A forecast comes first, so one that would stay as it is costs no write."""
+"""Reschedules chosen workloads. A preview comes first, so one that would stay as it is costs no write."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Selection:
     wanted: WorkloadFilter = field(default_factory=WorkloadFilter)
 
     def bindings(self, contents: HubSnapshot) -> dict[ObjectKey, Binding]:
-        # A dependency only follows others, so there is nothing to place afresh.
+        # A dependency only follows others, so there is nothing to reschedule.
         placed = {key: binding for key, binding in _bindings(contents).items() if binding.claim or binding.clusters}
         if unknown := sorted(self.references - placed.keys()):
             raise InvalidInput(
@@ -51,7 +51,7 @@ class Move:
     before: Binding
     after: Binding
     message: str = ""
-    """Why it cannot be placed afresh."""
+    """Why it cannot be rescheduled."""
 
     @property
     def changed(self) -> bool:
@@ -77,7 +77,7 @@ class Rebalancing:
 
 async def preview_rebalance(hub: Client, choice: Selection) -> Rebalancing:
     contents = await read_hub(hub)
-    return await asyncio.to_thread(_foreseen, contents, choice.bindings(contents))
+    return await asyncio.to_thread(_previewed, contents, choice.bindings(contents))
 
 
 async def rebalance(
@@ -90,17 +90,17 @@ async def rebalance(
         unmet = await run.run_until(lambda: unfinished_unless(_knows_the_fleet(status, before)))
         contents = await read_hub(hub)
         present = {key: binding for key, binding in _bindings(contents).items() if key in before}
-        foreseen = await asyncio.to_thread(_foreseen, contents, present)
-        keys = foreseen.preview.outcomes.keys() | before.keys()
+        previewed = await asyncio.to_thread(_previewed, contents, present)
+        keys = previewed.preview.outcomes.keys() | before.keys()
         if not unmet:
-            moving = (move.before for move in foreseen.moves.values() if move.changed)
+            moving = (move.before for move in previewed.moves.values() if move.changed)
             await asyncio.gather(*map(run.engine.request_reschedule, moving))
             unmet = await run.run_until(lambda: unfinished_unless(status.has_settled(keys)))
         after = status.binding_index.bindings
         moves = {
-            key: Move(before[key], after.get(key, move.before), move.message) for key, move in foreseen.moves.items()
+            key: Move(before[key], after.get(key, move.before), move.message) for key, move in previewed.moves.items()
         }
-        return Rebalancing(moves, foreseen.preview, run.result(not unmet, status.workloads_pending(keys)))
+        return Rebalancing(moves, previewed.preview, run.result(not unmet, status.workloads_pending(keys)))
 
 
 def _bindings(contents: HubSnapshot) -> dict[ObjectKey, Binding]:
@@ -112,7 +112,7 @@ def _decision(binding: Binding) -> tuple[object, ...]:
     return binding.clusters, binding.affinity_name, binding.failed_on, binding.claim
 
 
-def _foreseen(contents: HubSnapshot, bindings: Mapping[ObjectKey, Binding]) -> Rebalancing:
+def _previewed(contents: HubSnapshot, bindings: Mapping[ObjectKey, Binding]) -> Rebalancing:
     """Blocks, and may run Lua."""
     now = contents.clock()
     requests = [with_rebalance_request(binding.stored, now) for binding in bindings.values() if binding.stored]

@@ -1,4 +1,4 @@
-"""Reports on a staged rollout, and steers it. A command is stored in the binding, where any later run finds it."""
+"""Shows and controls a staged rollout. A command is stored in the binding, where any later run finds it."""
 
 from __future__ import annotations
 
@@ -122,22 +122,20 @@ async def run_command(
     key: ObjectKey,
     command: Command,
     settings: EngineOptions,
-    patience: WaitOptions,
+    options: WaitOptions,
     say: Callable[[str], None],
 ) -> CommandResult:
     """The command is stored before the engine starts, so that a pause is not overtaken by this very run."""
-    foreseen = await preview_command(hub, key, command)
-    if foreseen.changed:
-        await _store(hub, foreseen.rollout, command)
-    async with engine_run(hub, settings, say, patience.timeout) as run:
+    previewed = await preview_command(hub, key, command)
+    if previewed.changed:
+        await _store(hub, previewed.rollout, command)
+    async with engine_run(hub, settings, say, options.timeout) as run:
         status = run.status
         unmet = await run.run_until(
-            lambda: unfinished_unless(
-                status.has_settled([key]) and (not patience.wait or _is_seen_at_rest(status, key))
-            )
+            lambda: unfinished_unless(status.has_settled([key]) and (not options.wait or _is_seen_at_rest(status, key)))
         )
-        rollout = Rollout.of(key, status.plans[key], status.snapshot()) if key in status.plans else foreseen.rollout
-        return replace(foreseen, rollout=rollout, run=run.result(not unmet, status.pending_for([key])))
+        rollout = Rollout.of(key, status.plans[key], status.snapshot()) if key in status.plans else previewed.rollout
+        return replace(previewed, rollout=rollout, run=run.result(not unmet, status.pending_for([key])))
 
 
 def _planned(contents: HubSnapshot, key: ObjectKey) -> Rollout:

@@ -125,22 +125,21 @@ class StandaloneWork:
         await retry_on_conflict(attempt)
 
     async def dispatch(
-        self, settings: EngineOptions, patience: WaitOptions, say: Callable[[str], None], *, present: bool
+        self, settings: EngineOptions, options: WaitOptions, say: Callable[[str], None], *, present: bool
     ) -> tuple[RunResult, list[Pending]]:
         """Runs the engine for this member alone. Also returns what a wait has not seen come about."""
-        async with engine_run(
-            self.hub, replace(settings, clusters=frozenset({self.member})), say, patience.timeout
-        ) as run:
+        settings = replace(settings, clusters=frozenset({self.member}))
+        async with engine_run(self.hub, settings, say, options.timeout) as run:
             status = run.status
 
             def goal() -> Iterator[Pending]:
                 yield from unfinished_unless(status.has_dispatched(self.member, [self.name]))
-                yield from self._pending(status, present=present, of_health=True) if patience.wait else ()
+                yield from self._pending(status, present=present, of_health=True) if options.wait else ()
 
             unmet = await run.run_until(goal)
             reached = status.has_dispatched(self.member, [self.name])
             result = run.result(reached, list(self._pending(status, present=present, of_health=False)))
-            return result, unmet if patience.wait else []
+            return result, unmet if options.wait else []
 
     def _pending(self, status: EngineStatus, *, present: bool, of_health: bool) -> Iterator[Pending]:
         yield from status.hub_pending()

@@ -1,4 +1,4 @@
-"""One resource of one server in memory, fed by a watch and by the replies to our own requests.
+"""An informer: one resource of one server in memory, fed by a watch and by the replies to our own requests.
 
 The watch tells everything in order, but late. A reply tells one thing early. So a reply counts only if it is ahead
 of the watch, and the watch then stays quiet about that object until it has caught up. A list replaces all that was
@@ -54,20 +54,20 @@ class _Contents:
     # A deletion's reply has no version, so these objects are ignored until the watch reports them deleted.
     deleted_uids: set[str] = field(default_factory=set)
 
-    def take_hint(self, hint: _WriteReply) -> None:
-        if hint.deleted_uid:
-            is_held = _uid(self.objects.get(hint.key)) == hint.deleted_uid
+    def take_reply(self, reply: _WriteReply) -> None:
+        if reply.deleted_uid:
+            is_held = _uid(self.objects.get(reply.key)) == reply.deleted_uid
             if is_held:
-                del self.objects[hint.key]
+                del self.objects[reply.key]
             # Otherwise the watch has already seen it come and go.
-            if is_held or hint.version > self.position:
-                self.deleted_uids.add(hint.deleted_uid)
-        if hint.version > max(self.position, self.ahead.get(hint.key, 0)):
-            self.ahead[hint.key] = hint.version
-            if hint.obj and _uid(hint.obj) not in self.deleted_uids:
-                self.objects[hint.key] = hint.obj
+            if is_held or reply.version > self.position:
+                self.deleted_uids.add(reply.deleted_uid)
+        if reply.version > max(self.position, self.ahead.get(reply.key, 0)):
+            self.ahead[reply.key] = reply.version
+            if reply.obj and _uid(reply.obj) not in self.deleted_uids:
+                self.objects[reply.key] = reply.obj
             else:
-                self.objects.pop(hint.key, None)
+                self.objects.pop(reply.key, None)
 
     def admits_event(self, key: _Key, obj: Object, deleted: bool) -> bool:
         """Moves on to this watch event, and says whether it is news."""
@@ -110,7 +110,7 @@ class Informer:
         self._follower: asyncio.Task[None] | None = None
         self._contents = _Contents()
         self._listed: dict[_Key, Object] = {}
-        self._hints_during_list: list[_WriteReply] | None = None
+        self._replies_during_list: list[_WriteReply] | None = None
         self._due_from_next_watch = 0
 
     def __len__(self) -> int:
@@ -124,7 +124,7 @@ class Informer:
         return self._contents.objects.get((namespace, name))
 
     def values(self) -> ValuesView[Object]:
-        """A live view: copy it before you await, remember or forget."""
+        """A live view: copy it before you await, or record a reply."""
         return self._contents.objects.values()
 
     async def run(self) -> None:
@@ -145,17 +145,17 @@ class Informer:
             self._follower.cancel()
         self._set_state(synced=False, error=self.error)
 
-    def remember(self, obj: Object) -> Object:
+    def record_reply(self, obj: Object) -> Object:
         """Takes the reply to a write or a GET. Returns the stored object, or the reply trimmed if there is none."""
         key = _key(obj)
         trimmed = _sharing(self._trim(obj), self._contents.objects.get(key))
         if is_gone(obj):
-            self.forget(obj)
+            self.record_deletion(obj)
         elif (obj["apiVersion"], obj["kind"]) == (self.resource.api_version, self.resource.kind):
             self._take(_WriteReply(key, _version(obj), trimmed if self._scope.holds(obj) else None))
         return self._contents.objects.get(key, trimmed)
 
-    def forget(self, obj: Object) -> None:
+    def record_deletion(self, obj: Object) -> None:
         """This object no longer exists. A later one of the same name is not affected."""
         key = _key(obj)
         self._take(_WriteReply(key, _version(obj), deleted_uid=_uid(obj) or _uid(self._contents.objects.get(key))))
@@ -164,7 +164,7 @@ class Informer:
 
     def list_began(self) -> None:
         self._listed = {}
-        self._hints_during_list = []
+        self._replies_during_list = []
 
     def page_listed(self, objects: list[Object]) -> None:
         held = self._contents.objects
@@ -176,9 +176,9 @@ class Informer:
     def list_ended(self, resource_version: str) -> None:
         before = self._contents.objects
         self._contents = _Contents(self._listed, _as_number(resource_version))
-        for hint in self._hints_during_list or ():
-            self._contents.take_hint(hint)
-        self._listed, self._hints_during_list, self._due_from_next_watch = {}, None, 0
+        for reply in self._replies_during_list or ():
+            self._contents.take_reply(reply)
+        self._listed, self._replies_during_list, self._due_from_next_watch = {}, None, 0
 
         after = self._contents.objects
         removals = [(old, None) for key, old in before.items() if key not in after]
@@ -221,7 +221,7 @@ class Informer:
             except KubeError as failure:
                 error = failure
             finally:
-                self._listed, self._hints_during_list = {}, None
+                self._listed, self._replies_during_list = {}, None
             was_steady = self.synced and time.monotonic() - began > _MAX_BACKOFF_SECONDS
             self._set_state(synced=False, error=error)
             pause = (
@@ -231,12 +231,12 @@ class Informer:
             )
             await asyncio.sleep(random.uniform(pause / 2, pause))
 
-    def _take(self, hint: _WriteReply) -> None:
-        if self._hints_during_list is not None:
-            self._hints_during_list.append(hint)
-        old = self._contents.objects.get(hint.key)
-        self._contents.take_hint(hint)
-        new = self._contents.objects.get(hint.key)
+    def _take(self, reply: _WriteReply) -> None:
+        if self._replies_during_list is not None:
+            self._replies_during_list.append(reply)
+        old = self._contents.objects.get(reply.key)
+        self._contents.take_reply(reply)
+        new = self._contents.objects.get(reply.key)
         if new is not old:
             self._on_change(old, new)
 

@@ -1,4 +1,4 @@
-"""Tells the echo of a status that we have just written from news, so that it costs its writer no second pass."""
+"""Recognizes the watch event of a status that we have just written, so that it costs no second reconcile."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class OwnStatusWrites:
         finally:
             self._awaited.pop(uid, None)
 
-    def explain(self, old: Object | None, new: Object | None) -> bool:
+    def is_echo(self, old: Object | None, new: Object | None) -> bool:
         """Not if the server has stored another status than we sent, or somebody's edit has come with it."""
         if old is None or new is None or (status := self._awaited.get(new["metadata"]["uid"])) is None:
             return False

@@ -1,4 +1,4 @@
-"""The keys that are due for a pass. An event only marks a key; a key is never in two passes at once."""
+"""A work queue with priorities, timers and back-off. A key is never in two reconciles at once."""
 
 from __future__ import annotations
 
@@ -16,15 +16,15 @@ from .._api.errors import describe
 
 Key = TypeVar("Key", bound=Hashable)
 
-# A burst of status changes within this time becomes one pass.
+# A burst of status changes within this time becomes one reconcile.
 _DEBOUNCE_SECONDS = 0.05
-# However much is urgent, what has waited this long gets a share of its lane.
+# However much has high priority, what has waited this long gets a share of its lane.
 _MAX_NORMAL_DELAY_SECONDS = 10.0
-# For spare passes, it outlasts most bursts, at whose end their writes are no longer in vain.
+# For low priority, it outlasts most bursts, at whose end their writes are no longer in vain.
 _MAX_LOW_DELAY_SECONDS = 30.0
-# A lane that has begun nothing but spare passes for this long is calm.
+# A lane that has begun only low-priority keys for this long is calm.
 _IDLE_SECONDS = 0.5
-# More urgent passes a second than this, for a whole lane's width of them, are a flood.
+# More high-priority keys a second than this, for a whole lane's width of them, are a flood.
 _FLOOD_RATE = 8
 _INITIAL_BACKOFF_SECONDS = 0.1
 _MAX_BACKOFF_SECONDS = 30.0
@@ -36,7 +36,7 @@ class Priority(IntEnum):
     LOW = 0
     """It will most likely find nothing to do, or write what is about to be outdated: a resync, our own write's echo."""
     NORMAL = 1
-    """There is news to pass on."""
+    """A status has changed."""
     HIGH = 2
     """Somebody waits for a change."""
 
@@ -50,12 +50,12 @@ class Failure(NamedTuple):
 class _Lane(Generic[Key]):
     width: int
     expects_edits: Callable[[], bool]
-    # For each priority, the keys and when they were marked, oldest first.
+    # For each priority, the keys and when they were added, oldest first.
     waiting: list[OrderedDict[Key, float]] = field(default_factory=lambda: [OrderedDict() for _each in Priority])
     running: dict[Key, Priority] = field(default_factory=dict)
     busy_at: float = -math.inf
     urgent_at: float = -math.inf
-    # Rises with each urgent pass, and drains at the rate of a flood.
+    # Rises with each high-priority key, and drains at the rate of a flood.
     level: float = 0
 
     def __contains__(self, key: Key) -> bool:
@@ -100,26 +100,26 @@ class _Lane(Generic[Key]):
         return max(self.level - _FLOOD_RATE * (now - self.urgent_at), 0)
 
     def _next_priority(self, now: float) -> Priority | None:
-        spare, routine = self.longest_wait(Priority.LOW, now), self.longest_wait(Priority.NORMAL, now)
-        # Overdue passes take only a part of the lane, so that they never stand before an edit.
-        if spare >= _MAX_LOW_DELAY_SECONDS and Priority.LOW not in self.running.values():
+        low, normal = self.longest_wait(Priority.LOW, now), self.longest_wait(Priority.NORMAL, now)
+        # Overdue keys take only a part of the lane, so that they never stand before an edit.
+        if low >= _MAX_LOW_DELAY_SECONDS and Priority.LOW not in self.running.values():
             return Priority.LOW
-        if routine >= _MAX_NORMAL_DELAY_SECONDS and countOf(self.running.values(), Priority.NORMAL) < self.width // 2:
+        if normal >= _MAX_NORMAL_DELAY_SECONDS and countOf(self.running.values(), Priority.NORMAL) < self.width // 2:
             return Priority.NORMAL
         if self.waiting[Priority.HIGH]:
             return Priority.HIGH
-        if routine >= _DEBOUNCE_SECONDS:
+        if normal >= _DEBOUNCE_SECONDS:
             return Priority.NORMAL
-        return Priority.LOW if spare >= _DEBOUNCE_SECONDS and not self._is_in_burst(now) else None
+        return Priority.LOW if low >= _DEBOUNCE_SECONDS and not self._is_in_burst(now) else None
 
     def _is_in_burst(self, now: float) -> bool:
-        """A burst is over sooner if spare passes wait for its end. Beside a few changes they cost little."""
+        """A burst is over sooner if low-priority keys wait for its end. Beside a few changes they cost little."""
         is_crowded = self._level_at(now) > self.width or len(self.waiting[Priority.LOW]) > self.width
         return self.expects_edits() or (is_crowded and now - self.busy_at < _IDLE_SECONDS)
 
 
 class WorkQueue(Generic[Key]):
-    """Each lane runs up to `width` passes of its own, so that a slow kind holds up no other.
+    """Each lane runs up to `width` reconciles of its own, so that a slow kind holds up no other.
 
     `expects_edits` says that a lane is in a flood, however slowly that reaches it.
     """
@@ -139,33 +139,33 @@ class WorkQueue(Generic[Key]):
         self._expects_edits = expects_edits
         self._lanes: dict[Hashable, _Lane[Key]] = {}
         self._running: dict[Key, asyncio.Task[None]] = {}
-        # Marked during their pass.
+        # Added during their reconcile.
         self._again: dict[Key, Priority] = {}
-        # When the oldest news came that no pass has taken up yet, and the oldest that each running pass has.
-        self._news: dict[Key, float] = {}
-        self._news_in_hand: dict[Key, float] = {}
+        # When the oldest event came that no reconcile has taken up yet, and the oldest that each running one has.
+        self._events: dict[Key, float] = {}
+        self._events_in_hand: dict[Key, float] = {}
         self._timers: dict[Key, asyncio.TimerHandle] = {}
         self._awaited_timers: set[Key] = set()
-        self._stirred = asyncio.Event()
+        self._wakeup = asyncio.Event()
 
     def add(self, key: Key, priority: Priority = Priority.HIGH) -> None:
         now = asyncio.get_running_loop().time()
         if priority is not Priority.LOW:
-            self._news.setdefault(key, now)
+            self._events.setdefault(key, now)
         if key in self._running:
             self._again[key] = max(priority, self._again.get(key, priority))
             return
         self._lane(key).add(key, priority, now)
-        self._stirred.set()
+        self._wakeup.set()
 
     def follow_up(self, key: Key) -> None:
-        """For the status of what a pass has just written, which in a flood would be outdated before anyone saw it."""
+        """For the status of what was just written, which in a flood would be outdated before anyone saw it."""
         now = asyncio.get_running_loop().time()
-        self._news[key] = self._news_in_hand.get(key, self._news.get(key, now))
+        self._events[key] = self._events_in_hand.get(key, self._events.get(key, now))
         self.add(key, Priority.LOW if self._lane(key).is_flooded(now) else Priority.NORMAL)
 
     def add_after(self, key: Key, delay: float, *, awaited: bool = False) -> None:
-        """Holds until the key's next pass. An `awaited` timer counts as due, so a run waits for it."""
+        """Holds until the key's next reconcile. An `awaited` timer counts as queued, so a run waits for it."""
         loop = asyncio.get_running_loop()
         when = loop.time() + delay
         if awaited:
@@ -196,9 +196,9 @@ class WorkQueue(Generic[Key]):
         return newest is not None and newest not in self.failures
 
     def lags(self) -> dict[Key, float]:
-        """For how long each key's oldest change or piece of news has been waiting for the end of its pass."""
+        """For how long each key's oldest event has been waiting for the end of its reconcile."""
         now = asyncio.get_running_loop().time()
-        return {key: now - since for key, since in (self._news | self._news_in_hand).items()}
+        return {key: now - since for key, since in (self._events | self._events_in_hand).items()}
 
     def is_running(self, key: Key) -> bool:
         return key in self._running
@@ -207,14 +207,14 @@ class WorkQueue(Generic[Key]):
         loop = asyncio.get_running_loop()
         try:
             while True:
-                await self._stirred.wait()
-                self._stirred.clear()
+                await self._wakeup.wait()
+                self._wakeup.clear()
                 for lane in list(self._lanes.values()):
                     while (key := lane.take(loop.time())) is not None:
                         self._start(key, lane)
                 if any(len(lane) and lane.has_room for lane in self._lanes.values()):
-                    alarm = loop.call_later(_DEBOUNCE_SECONDS / 2, self._stirred.set)
-                    await self._stirred.wait()
+                    alarm = loop.call_later(_DEBOUNCE_SECONDS / 2, self._wakeup.set)
+                    await self._wakeup.wait()
                     alarm.cancel()
         finally:
             for timer in self._timers.values():
@@ -237,11 +237,11 @@ class WorkQueue(Generic[Key]):
         if timer := self._timers.pop(key, None):
             timer.cancel()
         self._awaited_timers.discard(key)
-        if key in self._news:
-            self._news_in_hand[key] = self._news.pop(key)
-        self._running[key] = asyncio.create_task(self._pass(key, lane))
+        if key in self._events:
+            self._events_in_hand[key] = self._events.pop(key)
+        self._running[key] = asyncio.create_task(self._process(key, lane))
 
-    async def _pass(self, key: Key, lane: _Lane[Key]) -> None:
+    async def _process(self, key: Key, lane: _Lane[Key]) -> None:
         try:
             await self._handle(key)
         except Exception as error:  # One object that we cannot handle must not stop the others.
@@ -252,7 +252,7 @@ class WorkQueue(Generic[Key]):
         else:
             self.failures.pop(key, None)
         del lane.running[key], self._running[key]
-        self._news_in_hand.pop(key, None)
+        self._events_in_hand.pop(key, None)
         if key in self._again:
             self.add(key, self._again.pop(key))
-        self._stirred.set()
+        self._wakeup.set()

@@ -1,4 +1,4 @@
-"""Writes whose replies feed a cache, so that the next pass never plans against our own stale state."""
+"""Writes whose replies feed a cache, so that the next reconcile never plans against our own stale state."""
 
 from __future__ import annotations
 
@@ -15,7 +15,9 @@ class CachingWriter:
         self._client = client
 
     async def create(self, cache: Informer, obj: Object) -> Object:
-        return cache.remember(await self._client.create(cache.resource, obj, vetted=cache.resource in OWN_RESOURCES))
+        return cache.record_reply(
+            await self._client.create(cache.resource, obj, vetted=cache.resource in OWN_RESOURCES)
+        )
 
     async def patch(
         self, cache: Informer, obj: Object, patch: Object, *, subresource: str = "", locked: bool = False
@@ -35,11 +37,11 @@ class CachingWriter:
                 vetted=cache.resource in OWN_RESOURCES,
             )
         except NotFound:
-            cache.forget(obj)
+            cache.record_deletion(obj)
             raise
-        return cache.remember(reply)
+        return cache.record_reply(reply)
 
-    async def report(self, cache: Informer, obj: Object, status: Object) -> bool:
+    async def update_status(self, cache: Informer, obj: Object, status: Object) -> bool:
         """Stores a status, unless it is there already. Says whether that has changed the object."""
         patch = merge_diff(obj.get("status") or {}, status)
         if not patch:
@@ -49,7 +51,7 @@ class CachingWriter:
         return bool(reply["metadata"]["resourceVersion"] != obj["metadata"]["resourceVersion"])
 
     async def remove(self, cache: Informer, obj: Object, finalizer: str = "") -> None:
-        """Lets go of an object and deletes it, unless it has changed since it was read."""
+        """Removes our finalizer and deletes the object, unless it has changed since it was read."""
         finalizers = obj["metadata"].get("finalizers") or []
         if finalizer in finalizers:
             others = [name for name in finalizers if name != finalizer]
@@ -64,9 +66,9 @@ class CachingWriter:
                 resource_version=metadata["resourceVersion"],
             )
             if left:
-                cache.remember(left)
+                cache.record_reply(left)
             else:
-                cache.forget(obj)
+                cache.record_deletion(obj)
 
 
 def finalizers_with(obj: Object, finalizer: str) -> Object:

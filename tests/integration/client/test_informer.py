@@ -122,8 +122,8 @@ async def test_the_watch_reports_changes_of_any_size(listener, bare_server, put,
 async def test_late_events_neither_repeat_nor_undo_replies(listener, proxy, put, catch_up):
     proxy.hang()
     first, second = put("a", "1"), put("a", "2")
-    stored = listener.cache.remember(second)
-    assert listener.cache.remember(first) is stored
+    stored = listener.cache.record_reply(second)
+    assert listener.cache.record_reply(first) is stored
     assert await catch_up() == [("a", "2")]
 
 
@@ -131,38 +131,38 @@ async def test_a_late_reply_neither_repeats_nor_resurrects(listener, bare_server
     kept, deleted = put("kept", "1"), put("deleted", "1")
     bare_server.delete(deleted)
     await listener.hears("deleted", None)
-    listener.cache.remember(kept)
-    listener.cache.remember(deleted)
-    listener.cache.forget(deleted)
+    listener.cache.record_reply(kept)
+    listener.cache.record_reply(deleted)
+    listener.cache.record_deletion(deleted)
     assert await catch_up() == [("kept", "1"), ("deleted", "1"), ("deleted", None)]
 
 
 async def test_a_forgotten_object_stays_gone_but_its_successor_counts(listener, bare_server, proxy, put, catch_up):
     proxy.hang()
-    first = listener.cache.remember(put("a", "1"))
+    first = listener.cache.record_reply(put("a", "1"))
     bare_server.delete(put("a", "2"))
-    listener.cache.forget(first)
+    listener.cache.record_deletion(first)
     put("a", "3")
     assert await catch_up() == [("a", "1"), ("a", None), ("a", "3")]
-    listener.cache.forget(first)
+    listener.cache.record_deletion(first)
     assert listener.copy["a"]["data"] == {"v": "3"}
 
 
 async def test_removing_the_last_finalizer_removes_the_object(listener, bare_server, proxy, put, catch_up):
     held = bare_server.merge(put("a", "1"), {"metadata": {"finalizers": ["example.com/hold"]}})
     proxy.hang()
-    listener.cache.remember(bare_server.delete(held))
+    listener.cache.record_reply(bare_server.delete(held))
     assert "a" in listener.copy
-    listener.cache.remember(bare_server.merge(held, {"metadata": {"finalizers": None}}))
+    listener.cache.record_reply(bare_server.merge(held, {"metadata": {"finalizers": None}}))
     assert "a" not in listener.copy
     assert (await catch_up())[-2:] == [("a", "1"), ("a", None)]
 
 
 async def test_a_reply_outside_the_selector_is_not_kept(listener, proxy, put, catch_up):
     proxy.hang()
-    listener.cache.remember(put("unmanaged", "1", {"foreign": "yes"}))
-    listener.cache.remember(put("a", "1"))
-    listener.cache.remember(put("a", "2", {"foreign": "yes"}))
+    listener.cache.record_reply(put("unmanaged", "1", {"foreign": "yes"}))
+    listener.cache.record_reply(put("a", "1"))
+    listener.cache.record_reply(put("a", "2", {"foreign": "yes"}))
     assert await catch_up() == [("a", "1"), ("a", None)]
 
 
@@ -176,10 +176,10 @@ async def test_any_order_of_replies_events_and_lists_ends_at_the_truth(
         name = chance.choice("abc")
         if name in live and chance.random() < 0.3:
             bare_server.delete(live[name])
-            replies.append((cache.forget, live.pop(name)))
+            replies.append((cache.record_deletion, live.pop(name)))
         else:
             live[name] = put(name, str(step))
-            replies.append((cache.remember, live[name]))
+            replies.append((cache.record_reply, live[name]))
         while replies and chance.random() < 0.5:
             deliver, obj = replies.pop(chance.randrange(len(replies)))
             deliver(obj)
@@ -263,13 +263,13 @@ async def test_a_restored_server_wins_over_newer_versions_and_late_replies(new_s
     async with listening(server.engine_kubeconfig, namespace="default", timing=WatchTiming(1)) as listener:
         await listener.synced()
         for step in range(100):
-            latest = listener.cache.remember(server.apply(config_map("default", "a", v=str(step))))
-        listener.cache.remember(server.apply(config_map("default", "b", v="1")))
+            latest = listener.cache.record_reply(server.apply(config_map("default", "a", v=str(step))))
+        listener.cache.record_reply(server.apply(config_map("default", "b", v="1")))
 
         await asyncio.to_thread(server.restore, snapshot)
         await listener.hears("b", None)
         assert listener.copy["a"]["data"] == {"v": "old"}
 
-        listener.cache.remember(latest)
+        listener.cache.record_reply(latest)
         server.apply(config_map("default", "a", v="after"))
         await listener.hears("a", "after")

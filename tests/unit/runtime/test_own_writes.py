@@ -17,8 +17,8 @@ def stored(status=None, spec=None, **metadata):
 def test_a_status_write_counts_as_ours_only_while_it_is_being_written():
     own_writes = OwnStatusWrites()
     with own_writes.awaiting(OLD, SENT):
-        assert own_writes.explain(OLD, stored())
-    assert not own_writes.explain(OLD, stored())
+        assert own_writes.is_echo(OLD, stored())
+    assert not own_writes.is_echo(OLD, stored())
 
 
 @pytest.mark.parametrize(
@@ -37,4 +37,4 @@ def test_a_status_write_counts_as_ours_only_while_it_is_being_written():
 def test_anything_else_that_comes_during_the_write_is_news(old, new):
     own_writes = OwnStatusWrites()
     with own_writes.awaiting(OLD, SENT):
-        assert not own_writes.explain(old, new)
+        assert not own_writes.is_echo(old, new)

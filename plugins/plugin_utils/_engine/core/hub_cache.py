@@ -66,7 +66,7 @@ class HubCache:
         self.when_synced(controller.enqueue_all)
 
     def when_synced(self, callback: Callable[[], None]) -> None:
-        """Nothing is decided while any cache is behind, so whatever was put off is due when this is called."""
+        """Nothing is decided while any cache is behind, so `callback` must enqueue whatever was skipped."""
         self._on_synced.append(callback)
 
     @property
@@ -78,7 +78,7 @@ class HubCache:
         return 0.0 if self._failing_since is None else time.monotonic() - self._failing_since
 
     def announce(self) -> None:
-        """Makes whatever was put off due, now or when the caches are in sync."""
+        """Has whatever was skipped enqueued, now or when the caches are in sync."""
         for callback in self._on_synced if self.synced else ():
             callback()
 

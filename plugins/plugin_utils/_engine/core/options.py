@@ -1,4 +1,4 @@
-"""What a run of the engine is told."""
+"""The options of one run of the engine."""
 
 from __future__ import annotations
 

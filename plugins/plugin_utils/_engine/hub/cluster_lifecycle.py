@@ -1,4 +1,4 @@
-"""Notices a member that nobody serves any more. Its `Ready` is then Unknown, whatever was last said of it.
+"""Sets `Ready` to Unknown on a Cluster that no reconciler or agent serves any more.
 
 The member's Lease is the heartbeat. An old probe time alone proves nothing, since the hub may have been down: this
 run must itself see the Lease stay empty for a while.

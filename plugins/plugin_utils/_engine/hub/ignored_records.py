@@ -44,6 +44,6 @@ class IgnoredRecordController(HubController):
             await self._writer.remove(cache, obj, names.WORK_FINALIZER if resource == WORK else names.BINDING_FINALIZER)
         elif resource != WORK:
             conditions = stored_conditions([records.rejections[key].condition], obj, self._context.settings.clock())
-            if await self._writer.report(cache, obj, {"conditions": conditions}):
+            if await self._writer.update_status(cache, obj, {"conditions": conditions}):
                 self._context.journal.count(WriteKind.STATUS)
         return Result()

@@ -1,15 +1,16 @@
-"""Brings one manifest about on a member, and reports what is there."""
+"""Applies one manifest to a member, and reports its status."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..._api import names
 from ..._api.kinds.incarnation import Incarnation
 from ..._api.kinds.works import Report, Withdrawal, Work
-from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, is_terminating
+from ..._api.objects import Object, ObjectKey, annotations_of, is_terminating
 from ..._api.ownership import Mark
 from ..._api.resources import CRD, NAMESPACE, WORK, Resource
 from ..._fleet.delete import DeletionPending, RemovalHeld, remove_copy
@@ -44,35 +45,30 @@ class ApplyResult:
     """Why the copy's status or health could not be read."""
 
 
+@dataclass
 class Applier:
-    """Handles one manifest in one pass."""
+    """Applies one manifest in one reconcile."""
 
-    def __init__(
-        self,
-        context: Context,
-        link: MemberConnection,
-        writer: Client,
-        work: Work,
-        manifest: Object,
-        on_new_kind: Callable[[], None],
-    ) -> None:
-        self._context = context
-        self._link = link
-        self._writer = writer
-        self._work = work
-        self._manifest = manifest
-        self._key = ObjectKey.of(manifest)
-        self._mark = Mark(context.hub_id, work.name)
-        self._on_new_kind = on_new_kind
-        self._wrote = False
+    _context: Context
+    _link: MemberConnection
+    _writer: Client
+    _work: Work
+    _manifest: Object
+    _on_new_kind: Callable[[], None]
+    _wrote: bool = False
+
+    def __post_init__(self) -> None:
+        self._key = ObjectKey.of(self._manifest)
+        self._kind = self._key.group_kind
+        self._mark = Mark(self._context.hub_id, self._work.name)
 
     async def run(self, ordinal: int, previous: Report | None) -> ApplyResult:
         report = replace(remembered(self._work, previous), identifier=identifier(ordinal, self._manifest, None))
         try:
             resource = await self._link.resource(self._manifest["apiVersion"], self._key.kind)
             report = replace(report, identifier=identifier(ordinal, self._manifest, resource))
-            if misfit := self._scope_misfit(resource):
-                return ApplyResult(unobserved(report, misfit), self._failure("AppliedFailed", misfit, retry=False))
+            if invalid := self._scope_error(resource):
+                return ApplyResult(unobserved(report, invalid), self._failure("AppliedFailed", invalid, retry=False))
             cache = await self._link.informer(resource)
         except (KindNotServed, ApiError) as error:
             return ApplyResult(unobserved(report, str(error)), self._failure("AppliedFailed", _cause(error)))
@@ -84,29 +80,16 @@ class Applier:
         except (ApiError, InterpreterError) as error:
             failure = self._failure("AppliedFailed", _cause(error))
         if self._wrote and previous is None and failure is None and self._work.template:
-            return ApplyResult(
-                report, wrote=True
-            )  # A second pass writes the status, and can look at the new copy then.
+            # The next reconcile writes the status, and can look at the new copy then.
+            return ApplyResult(report, wrote=True)
         # Status is collected whether or not the apply went through.
         live = self._ours(cache)
         if live is None:
             return ApplyResult(unobserved(report, "it is not on the member"), failure, self._wrote)
         interpreter, now = self._interpreter, self._context.settings.clock()
-        report = await self._context.scripts.call(
-            self._kind,
-            interpreter,
-            observe,
-            report,
-            live,
-            interpreter,
-            count_replicas=self._work.retain_replicas,
-            now=now,
-        )
+        step = partial(observe, report, live, interpreter, count_replicas=self._work.retain_replicas, now=now)
+        report = await self._context.scripts.call(self._kind, step, scripted=interpreter.scripted)
         return ApplyResult(report, failure, self._wrote, script_error=report.message)
-
-    @property
-    def _kind(self) -> GroupKind:
-        return self._key.group_kind
 
     @property
     def _interpreter(self) -> Interpreter:
@@ -115,7 +98,7 @@ class Applier:
     def _failure(self, reason: str, cause: str, *, retry: bool = True) -> ApplyFailure:
         return ApplyFailure(reason, f"{self._key}: {cause}", retry)
 
-    def _scope_misfit(self, resource: Resource) -> str:
+    def _scope_error(self, resource: Resource) -> str:
         """A wrapper can claim a namespace for any kind, and rights in one namespace must not reach further."""
         if self._work.template is None or resource.namespaced == bool(self._key.namespace):
             return ""
@@ -132,17 +115,17 @@ class Applier:
         live = self._ours(cache)
         if has_finished(self._work, previous) and (live is None or is_terminating(live)):
             return previous.receipt
-        wanted = await self._application(live)
+        wanted = await self._configuration(live)
         if live and not is_terminating(live) and wanted.is_in_place(live, previous.receipt):
             return previous.receipt
         if self._work.suspended:
             raise _Refused(self._failure("Suspended", "dispatching is suspended", retry=False))
-        # A cache of our own objects cannot show a stranger's. Where one was in the way before, look before writing.
+        # A cache of our own objects shows no unmanaged one. Where one was in the way before, look before writing.
         look = live is None and previous.message != ""
         for tries_left in reversed(range(_TRIES)):
             if look:
                 live = await self._read_and_claim(cache, was_ours=bool(previous.receipt))
-                wanted = await self._application(live)
+                wanted = await self._configuration(live)
             if live and (held := skip_repair_condition(wanted, live, self._work.drift, self._context.settings.clock())):
                 if held.holds:
                     raise _Refused(self._failure(held.reason, held.message, retry=False))
@@ -154,20 +137,12 @@ class Applier:
                 if not tries_left:
                     raise
                 look = True
-        return (await self._application(reply)).receipt(reply)
+        return (await self._configuration(reply)).receipt(reply)
 
-    async def _application(self, live: Object | None) -> ApplyConfiguration:
-        return await self._context.scripts.call(
-            self._kind,
-            self._interpreter,
-            apply_configuration,
-            self._manifest,
-            live,
-            self._mark,
-            self._context.rules.interpreters,
-            retain_replicas=self._work.retain_replicas,
-            ignored=self._work.drift.ignored,
-        )
+    async def _configuration(self, live: Object | None) -> ApplyConfiguration:
+        configure = partial(apply_configuration, self._manifest, live, self._mark, self._context.rules.interpreters)
+        step = partial(configure, retain_replicas=self._work.retain_replicas, ignored=self._work.drift.ignored)
+        return await self._context.scripts.call(self._kind, step, scripted=self._interpreter.scripted)
 
     async def _read_and_claim(self, cache: Informer, *, was_ours: bool) -> Object | None:
         live = await self._link.client.get(cache.resource, self._key.namespace, self._key.name)
@@ -212,7 +187,7 @@ class Applier:
         if decide_removal(request).order is Withdrawal.KEEP:
             advice = "The copy of the deleted template is never replaced: delete it on the member"
             raise _Refused(self._failure("AppliedFailed", f"{cause}. {advice}"))
-        fresh = await self._application(None)
+        fresh = await self._configuration(None)
         # A server says that the name is taken only of an object that it has found valid.
         with contextlib.suppress(Conflict):
             await self._writer.create(cache.resource, fresh.body, dry_run=True)
@@ -220,7 +195,7 @@ class Applier:
             await remove_copy(self._link, self._writer, request, self._mark, self._context.journal)
         except (RemovalHeld, DeletionPending) as error:
             raise _Refused(ApplyFailure("Terminating", str(error))) from error
-        cache.forget(live)
+        cache.record_deletion(live)
         return await self._apply(cache, fresh, None)
 
     async def _apply(self, cache: Informer, wanted: ApplyConfiguration, live: Object | None) -> Object:
@@ -229,7 +204,7 @@ class Applier:
         elif is_terminating(live):
             raise _Refused(self._failure("Terminating", "it is being deleted on the member, and is made again then"))
         else:
-            # Whoever holds no mark of ours yet was just read, and must still be as it was read.
+            # An object without our ownership label was just read, and must still be as it was read.
             exact = wanted.guarded or not self._mark.is_on(live)
             precondition = {
                 name: live["metadata"][name] for name in (("uid", "resourceVersion") if exact else ("uid",))
@@ -247,11 +222,11 @@ class Applier:
             self._context.journal.count(WriteKind.APPLIED)
             if self._kind == CRD.group_kind:
                 self._on_new_kind()
-        cache.remember(reply)
+        cache.record_reply(reply)
         return reply
 
     async def _create_namespace(self) -> None:
-        """It carries no ownership mark, so nothing ever deletes it."""
+        """It has no ownership label, so nothing ever deletes it."""
         metadata = {"name": self._key.namespace, "annotations": {names.ADOPTABLE_ANNOTATION: self._context.hub_id}}
         # One at a time, so that the many workloads of a new namespace do not all try to make it.
         async with self._link.namespace_lock:

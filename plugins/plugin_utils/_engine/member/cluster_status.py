@@ -41,9 +41,9 @@ _PAUSE_WHILE_AWAITED = 1.0
 
 class Backlog(NamedTuple):
     stale: dict[str, bool]
-    """The Works that are set aside so as to hold up no other, each with whether its passes keep failing."""
+    """The Works that are set aside so as to hold up no other, each with whether its reconciles keep failing."""
     lag: float
-    """For how long the oldest news of any other Work has been on its way to the hub."""
+    """For how long the oldest change of any other Work has been on its way to the hub."""
 
 
 class Contact(Protocol):
@@ -51,7 +51,7 @@ class Contact(Protocol):
     def make_contact(self) -> None: ...
     def note_recovery(self) -> None: ...
     async def lose_contact(self) -> None: ...
-    async def has_caught_up(self, patience: float) -> bool: ...
+    async def has_caught_up(self, timeout: float) -> bool: ...
     def backlog(self) -> Backlog: ...
 
 

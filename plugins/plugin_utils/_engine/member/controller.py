@@ -1,4 +1,4 @@
-"""The member half for one cluster: its Lease, its connection, and the Works that are due there."""
+"""The controller of one member: its Lease, its connection, and the queue of its Works."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from .execution import AwaitingProbe, ReportedFailure, WorkReconciler
 from .residual_scan import ResidualScanner
 
 _WORKERS = 16
-# A pass whose news is older than this no longer holds back the `lastSyncTime` of the other Works.
+# A reconcile whose event is older than this no longer holds back the `lastSyncTime` of the other Works.
 _SLOW_RECONCILE_SECONDS = 3.0
 _PROBE_POLL_SECONDS = 0.1
 
@@ -36,7 +36,7 @@ class MemberController:
         self.name = name
         self.namespace = names.execution_namespace(name)
         self.queue: WorkQueue[str] = WorkQueue(
-            self._pass, width=_WORKERS, lane_of=self._lane_of, expects_edits=context.signals.has_backlog
+            self._reconcile, width=_WORKERS, lane_of=self._lane_of, expects_edits=context.signals.has_backlog
         )
         self.lease = LeaderElector(
             context.hub,
@@ -51,12 +51,12 @@ class MemberController:
         self.connected = False
         """Whether the last probe succeeded. While it has not, no Work is touched."""
         self.unreported: dict[str, str] = {}
-        """The Works whose last pass failed without storing a status, and why."""
+        """The Works whose last reconcile failed without storing a status, and why."""
         self._context = context
         self._link: MemberConnection | None = None
-        self._dispatcher: WorkReconciler | None = None
+        self._reconciler: WorkReconciler | None = None
         self._works: dict[str, Work] = {}
-        # The Works that have had no pass since contact was made.
+        # The Works that have not been reconciled since the member was connected.
         self._unswept: set[str] = set()
         self._swept = asyncio.Event()
 
@@ -79,7 +79,7 @@ class MemberController:
             self._works[name] = work
         else:
             self._works.pop(name, None)
-        if self._context.hub_cache[WORK].own_writes.explain(old, new):
+        if self._context.hub_cache[WORK].own_writes.is_echo(old, new):
             return
         edited = dig(old, "metadata", "generation") != dig(new, "metadata", "generation")
         self.queue.add(name, Priority.HIGH if edited else Priority.LOW)
@@ -89,7 +89,7 @@ class MemberController:
         return self.connected and name not in self._unswept and name not in self.unreported
 
     def resume(self) -> None:
-        """Whatever was put off, for want of the Lease or of the hub, is due."""
+        """Enqueues whatever was skipped without the Lease, or while the hub could not be read."""
         self.monitor.request()
         self.enqueue_all()
 
@@ -108,7 +108,7 @@ class MemberController:
             self._link = MemberConnection(
                 self.name, connection, self._context.hub_id, self._copy_changed, self._cache_changed
             )
-            self._dispatcher = WorkReconciler(self._context, self.lease, self._link, self.monitor.expect_new_kinds)
+            self._reconciler = WorkReconciler(self._context, self.lease, self._link, self.monitor.expect_new_kinds)
         return self._link
 
     def make_contact(self) -> None:
@@ -128,10 +128,10 @@ class MemberController:
         if self._link:
             await self._link.client.reset()
 
-    async def has_caught_up(self, patience: float) -> bool:
+    async def has_caught_up(self, timeout: float) -> bool:
         """Whether the status of every Work that is not set aside reflects the member."""
         if self._unswept:
-            await wait_for_event(self._swept, patience)
+            await wait_for_event(self._swept, timeout)
         is_swept = self._unswept <= self.backlog().stale.keys()
         return self.connected and is_swept and self._link is not None and self._link.is_listening
 
@@ -168,14 +168,14 @@ class MemberController:
             if work.key is None or work.key.group_kind in kinds:
                 self.queue.add(work.name, Priority.NORMAL)
 
-    async def _pass(self, name: str) -> None:
+    async def _reconcile(self, name: str) -> None:
         hub_cache = self._context.hub_cache
-        if not (self.connected and self.lease.held and hub_cache.synced and self._dispatcher):
-            return  # All Works are due again when that changes.
+        if not (self.connected and self.lease.held and hub_cache.synced and self._reconciler):
+            return  # All Works are enqueued again when that changes.
         work = self._works.get(name)
         began = self._context.settings.clock()
         try:
-            if work and not await self._dispatcher.sync(work):
+            if work and not await self._reconciler.sync(work):
                 self.queue.follow_up(name)
                 return
         except AwaitingProbe:
@@ -196,7 +196,7 @@ class MemberController:
         self._count_as_swept(name)
 
     def _wake_after_pause(self, name: str, began: float) -> None:
-        """Also for one that has run out since the pass `began`, which may still have obeyed it."""
+        """Also for a pause that has ended since the reconcile `began`, which may still have obeyed it."""
         work = self._works.get(name)
         if work and find_condition(work.stored, PAUSED) and (pause := work.pause_at(began)) and pause.until:
             self.queue.add_after(name, pause.until - self._context.settings.clock())

@@ -1,4 +1,4 @@
-"""The member half's pass over one Work: apply or remove what it holds, and write its status."""
+"""Reconciles one Work on its member: applies or removes what it holds, and writes its status."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from .applier import Applier, ApplyResult
 
 
 class ReportedFailure(FlotillaError):
-    """The Work's status on the hub tells of it."""
+    """A failure that the Work's status on the hub already reports."""
 
 
 class AwaitingProbe(Exception):
@@ -51,10 +51,10 @@ class WorkReconciler:
         self._unwritten: dict[str, list[Report]] = {}
 
     async def sync(self, work: Work) -> bool:
-        """False when the status is left to a second pass. Raises if it should be tried again."""
+        """False when the status is left to the next reconcile. Raises if it should be tried again."""
         known = self._unwritten.pop(work.stored["metadata"]["uid"], None)
         if work.template and work.terminating and not work.withdrawal:
-            return True  # The hub half says whether the copy is still wanted.
+            return True  # The workload controller decides whether the copy is still wanted.
         try:
             if work.withdrawal or work.terminating:
                 await self._retire(work)
@@ -76,10 +76,10 @@ class WorkReconciler:
             return False
         await self._write_status(work, reports, failures)
         # A script that failed may work next time, and no event need come to say so.
-        troubles = [failure.message for failure in failures if failure.retry]
-        troubles += (outcome.script_error for outcome in outcomes if outcome.script_error)
-        if troubles:
-            raise ReportedFailure("; ".join(troubles))
+        errors = [failure.message for failure in failures if failure.retry]
+        errors += (outcome.script_error for outcome in outcomes if outcome.script_error)
+        if errors:
+            raise ReportedFailure("; ".join(errors))
         return True
 
     async def _apply(self, work: Work, known: Sequence[Report]) -> list[ApplyResult]:
@@ -101,7 +101,7 @@ class WorkReconciler:
         patch = {"metadata": {**metadata, "annotations": inventory_annotation(keys)}}
         stored = await self._store.patch(self._works, work.stored, patch)
         self._context.journal.count(WriteKind.WORK)
-        # The reply may hold a later spec, of which this pass must not claim to speak.
+        # The reply may hold a later spec, which this reconcile must not report as observed.
         generation = {"generation": work.stored["metadata"]["generation"]}
         return replace(work, stored={**stored, "metadata": stored["metadata"] | generation})
 
@@ -170,5 +170,5 @@ class WorkReconciler:
 
     async def _write_status(self, work: Work, reports: Sequence[Report], failures: Sequence[ApplyFailure]) -> None:
         status = work_status(work, reports, failures, self._context.settings.clock())
-        if await self._store.report(self._works, work.stored, status):
+        if await self._store.update_status(self._works, work.stored, status):
             self._context.journal.count(WriteKind.STATUS)

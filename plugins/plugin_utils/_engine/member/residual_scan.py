@@ -49,8 +49,8 @@ class ResidualScanner:
     async def run(self) -> None:
         while True:
             # What is reported is looked at again now and then, so that a long run's report stays true.
-            patience = self._context.settings.resync_interval if self.residuals or self.problem else None
-            await wait_for_event(self._requested, patience)
+            interval = self._context.settings.resync_interval if self.residuals or self.problem else None
+            await wait_for_event(self._requested, interval)
             self._requested.clear()
             self._scanning = True
             try:
@@ -79,8 +79,8 @@ class ResidualScanner:
     async def _remove(self, link: MemberConnection, found: Sequence[Residual]) -> dict[ObjectKey, str]:
         context = self._context
         untracked_objects = [residual.untracked for residual in found]
-        precious = [untracked.key for untracked in untracked_objects if untracked.key.group_kind in PROTECTED_KINDS]
-        left = dict.fromkeys(precious, "only an audit that is told to removes this kind")
+        protected = [untracked.key for untracked in untracked_objects if untracked.key.group_kind in PROTECTED_KINDS]
+        left = dict.fromkeys(protected, "only an audit that is told to removes this kind")
         orders = [(untracked, Withdrawal.DELETE) for untracked in untracked_objects if untracked.key not in left]
         if len(orders) > _MAX_DELETIONS:
             too_many = f"{len(orders)} residuals are more than the {_MAX_DELETIONS} that a reconciler removes"
@@ -89,7 +89,7 @@ class ResidualScanner:
         while context.signals.is_measuring():  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
         writer = link.client.fenced(self._lease.check)
-        sweeper = ResidualCollector(
+        collector = ResidualCollector(
             context.hub, context.hub_id, link, writer, context.journal, context.snapshot().fresh_from
         )
-        return left | await sweeper.remove(orders)
+        return left | await collector.remove(orders)

@@ -1,6 +1,6 @@
-"""Keeps a member half running for each cluster that this run attends to, and says which of them it should serve.
+"""Keeps a member controller running for each cluster of this run, and decides which of their Leases to ask for.
 
-The half of a member that an agent or another reconciler serves only follows the hub, so that a task can wait for it.
+Where an agent or another reconciler holds the Lease, the controller only follows the hub, so that a task can wait.
 """
 
 from __future__ import annotations
@@ -50,22 +50,22 @@ class MemberSupervisor:
             while True:
                 await wait_for_event(self._changed, _CHECK_INTERVAL_SECONDS)
                 self._changed.clear()
-                self._renew_lost_halves()
+                self._replace_after_lost_lease()
                 for controller in running.keys() - self.controllers.values():
                     running.pop(controller).cancel()
                 for controller in self.controllers.values() - running.keys():
                     running[controller] = tasks.create_task(controller.run())
 
-    def _renew_lost_halves(self) -> None:
-        """A half that has lost its member would go on watching it, and remember what is no longer true."""
+    def _replace_after_lost_lease(self) -> None:
+        """A controller that has lost its Lease would go on watching it, and remember what is no longer true."""
         for name, controller in list(self.controllers.items()):
             if controller.lease.held:
                 self._served.add(controller)
             elif controller in self._served and (controller.lease.holder or not self._may_serve(name)):
-                self._add_half(name)
+                self._add_controller(name)
         self._served.intersection_update(self.controllers.values())
 
-    def _add_half(self, name: str) -> None:
+    def _add_controller(self, name: str) -> None:
         hub_cache = self._context.hub_cache
         controller = self.controllers[name] = MemberController(name, self._context)
         self._context.signals.probers[name] = controller.monitor
@@ -101,8 +101,8 @@ class MemberSupervisor:
             self.controllers.pop(name, None)
             self._context.signals.probers.pop(name, None)
         elif name not in self.controllers:
-            self._add_half(name)
-        elif _way_in(old) != _way_in(new) or _probe_request(old) != _probe_request(new):
+            self._add_controller(name)
+        elif _connection_spec(old) != _connection_spec(new) or _probe_request(old) != _probe_request(new):
             self._request_probe(name)
         self._changed.set()
 
@@ -132,5 +132,5 @@ def _probe_request(cluster: Object | None) -> object:
     return dig(cluster, "status", "flotilla", PROBE_REQUEST)
 
 
-def _way_in(cluster: Object | None) -> Object:
+def _connection_spec(cluster: Object | None) -> Object:
     return {key: value for key, value in dig(cluster, "spec", default={}).items() if key != "taints"}

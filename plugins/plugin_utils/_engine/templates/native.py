@@ -38,14 +38,11 @@ class NativeTemplates:
         self._hub = hub
         self._rules = rules
         self._discovery = Discovery(hub)
-        self._on_change: Listener = lambda old, new: None
-        self._on_state: Callable[[GroupKind], None] = lambda kind: None
+        self.on_change: Listener = lambda old, new: None
+        self.on_state: Callable[[GroupKind], None] = lambda kind: None
         self._kinds: dict[GroupKind, _Kind] = {}
         self._outdated = asyncio.Event()
         self._resolving = False
-
-    def listen(self, on_change: Listener, on_state: Callable[[GroupKind], None]) -> None:
-        self._on_change, self._on_state = on_change, on_state
 
     def want(self, kind: GroupKind, api_version: str) -> None:
         if not is_selectable_kind(kind):
@@ -102,7 +99,7 @@ class NativeTemplates:
             return True  # No such object can exist, and the request would find another.
         found = await self._hub.get(cache.resource, key.namespace, key.name)
         if found:
-            cache.remember(found)
+            cache.record_reply(found)
         return found is None
 
     def definition_name(self, kind: GroupKind) -> str:
@@ -126,7 +123,7 @@ class NativeTemplates:
         cache = self.cache(GroupKind.of(template))
         if cache is None or status is None or "status" not in cache.resource.subresources:
             return False
-        return await store.report(cache, template, status)
+        return await store.update_status(cache, template, status)
 
     async def report_idle(self, store: CachingWriter, key: ObjectKey) -> bool:
         """Most objects on a native hub are no workloads, and they have no place to say so."""
@@ -176,13 +173,13 @@ class NativeTemplates:
 
     def _new_cache(self, kind: GroupKind, resource: Resource) -> Informer:
         def on_change(old: Object | None, new: Object | None) -> None:
-            if not cache.own_writes.explain(old, new):
-                self._on_change(old, new)
+            if not cache.own_writes.is_echo(old, new):
+                self.on_change(old, new)
 
         def on_state() -> None:
             if isinstance(cache.error, NotServed):
                 self.rediscover()
-            self._on_state(kind)
+            self.on_state(kind)
 
         cache = Informer(self._hub, resource, on_change=on_change, on_state=on_state, trim=trim_template)
         return cache
@@ -190,4 +187,4 @@ class NativeTemplates:
     def _set_problem(self, kind: GroupKind, entry: _Kind, problem: str) -> None:
         if entry.problem != problem:
             entry.problem = problem
-            self._on_state(kind)
+            self.on_state(kind)

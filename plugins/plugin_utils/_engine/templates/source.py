@@ -1,4 +1,4 @@
-"""The hub's templates as the hub half sees them, whichever form they are stored in."""
+"""The hub's templates as the workload controller sees them, whichever form they are stored in."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from ..._runtime.writer import CachingWriter
 
 
 class TemplateSource(Protocol):
-    def listen(self, on_change: Listener, on_state: Callable[[GroupKind], None]) -> None: ...
+    on_change: Listener
+    on_state: Callable[[GroupKind], None]
+    """Says that a kind has become known or unknown. The workload controller sets both, before anything is watched."""
 
     def want(self, kind: GroupKind, api_version: str) -> None:
         """A policy, a binding or a dependency names this kind."""

@@ -1,4 +1,4 @@
-"""The templates on a wrapped hub. The mirror's one watch of ResourceTemplates serves every kind."""
+"""The templates on a wrapped hub. The hub cache's one watch of ResourceTemplates serves every kind."""
 
 from __future__ import annotations
 
@@ -20,20 +20,17 @@ _READY = "Ready"
 
 
 class WrappedTemplates:
-    """An ignored ResourceTemplate is among `keys` under its own key, with no template, so that a pass says why."""
+    """An ignored ResourceTemplate is among `keys` under its own key, with no template, so that its status says why."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._wrappers = context.hub_cache[WRAPPER]
-        self._on_change: Listener = lambda old, new: None
-        self._on_state: Callable[[GroupKind], None] = lambda kind: None
+        self.on_change: Listener = lambda old, new: None
+        self.on_state: Callable[[GroupKind], None] = lambda kind: None
         self._places: dict[ObjectKey, Unwrapped] = {}
         self._kinds: dict[GroupKind, dict[ObjectKey, Unwrapped]] = defaultdict(dict)
         self._wanted: set[GroupKind] = set()
         context.hub_cache.listen(self._wrapper_changed, WRAPPER)
-
-    def listen(self, on_change: Listener, on_state: Callable[[GroupKind], None]) -> None:
-        self._on_change, self._on_state = on_change, on_state
 
     def want(self, kind: GroupKind, api_version: str) -> None:
         self._wanted.add(kind)
@@ -42,10 +39,10 @@ class WrappedTemplates:
         """A wrapper holds any kind, in the version that it was written in."""
 
     def relist(self) -> None:
-        """The mirror does."""
+        """The hub cache does."""
 
     async def run(self) -> None:
-        """The mirror does."""
+        """The hub cache does."""
 
     @property
     def settled(self) -> bool:
@@ -58,7 +55,7 @@ class WrappedTemplates:
         return str(self._wrappers.error or "")
 
     def problems(self) -> dict[GroupKind, str]:
-        """The mirror tells of its own."""
+        """The hub cache reports its own."""
         return {}
 
     def is_unserved(self, kind: GroupKind) -> bool:
@@ -80,7 +77,7 @@ class WrappedTemplates:
         place = wrapper_key(key)
         found = await self._context.hub.get(WRAPPER, place.namespace, place.name)
         if found:
-            self._wrappers.remember(found)
+            self._wrappers.record_reply(found)
         return found is None
 
     def definition_name(self, kind: GroupKind) -> str:
@@ -122,7 +119,7 @@ class WrappedTemplates:
         self, store: CachingWriter, wrapper: Object, ready: Condition, merged: Object | None
     ) -> bool:
         conditions = stored_conditions([ready], wrapper, self._context.settings.clock())
-        return await store.report(self._wrappers, wrapper, {"conditions": conditions, "template": merged})
+        return await store.update_status(self._wrappers, wrapper, {"conditions": conditions, "template": merged})
 
     def _find(self, key: ObjectKey) -> Unwrapped | None:
         return self._kinds.get(key.group_kind, {}).get(key)
@@ -135,7 +132,7 @@ class WrappedTemplates:
     def _wrapper_changed(self, old: Object | None, new: Object | None) -> None:
         before = self._take_out(old) if old else None
         after = self._put_in(new) if new else None
-        if self._wrappers.own_writes.explain(old, new):
+        if self._wrappers.own_writes.is_echo(old, new):
             return
         if before and after and ObjectKey.of(before) == ObjectKey.of(after):
             self._tell(before, after)
@@ -147,7 +144,7 @@ class WrappedTemplates:
         if new is None and before is old:
             # It was ignored, and no longer says which binding it kept from being taken for deleted.
             for kind in list(self._wanted):
-                self._on_state(kind)
+                self.on_state(kind)
 
     def _take_out(self, wrapper: Object) -> Object:
         seen = self._places.pop(ObjectKey.of(wrapper)).template or wrapper
@@ -165,5 +162,5 @@ class WrappedTemplates:
         if is_edited and GroupKind.of(new or old or {}) == CRD.group_kind:
             for crd in filter(None, (old, new)):
                 self._context.rules.record_wrapped_definition(crd, present=crd is new)
-                self._on_state(defined_kind(crd))
-        self._on_change(old, new)
+                self.on_state(defined_kind(crd))
+        self.on_change(old, new)

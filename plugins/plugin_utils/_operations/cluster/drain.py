@@ -61,8 +61,8 @@ async def preview_drain(hub: Client, name: str, profile: ClusterSpecUpdate) -> D
     stored = await hub.get(CLUSTER, "", name)
     if stored is None:
         return DrainEffects({}, {})
-    foreseen = await preview(hub, [profile.applied_to(stored, (), hub.now())])
-    return DrainEffects.of(name, foreseen.outcomes)
+    previewed = await preview(hub, [profile.applied_to(stored, (), hub.now())])
+    return DrainEffects.of(name, previewed.outcomes)
 
 
 @dataclass(frozen=True, slots=True)

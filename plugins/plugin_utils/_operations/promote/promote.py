@@ -77,7 +77,7 @@ class _Preparation:
         self._hub = hub
         self._origin = origin
         self._contents = contents
-        self._forecast = planner
+        self._planner = planner
         self._verdicts = verdicts
         self._main = verdicts[0].key
         self._present: Mapping[ObjectKey, Object] = {}
@@ -94,9 +94,9 @@ class _Preparation:
         objects = (obj for candidate in candidates for obj in self._to_store(candidate, dependencies))
         manifests = [Manifest(f"from {self._origin.name}", obj) for obj in objects]
         deployment = await prepare(self._hub, manifests, "", None, access)
-        foreseen = await preview(self._hub, [write.after for write in deployment.needed])
-        judged = await gather_or_cancel(lambda candidate: self._consent(candidate, foreseen), candidates)
-        if faults := [*(fault for fault in judged if isinstance(fault, str)), *self._intruders(foreseen)]:
+        previewed = await preview(self._hub, [write.after for write in deployment.needed])
+        judged = await gather_or_cancel(lambda candidate: self._consent(candidate, previewed), candidates)
+        if faults := [*(fault for fault in judged if isinstance(fault, str)), *self._intruders(previewed)]:
             self._refuse(faults)
         return Promotion(self._verdicts, [consent for consent in judged if isinstance(consent, Handover)], deployment)
 
@@ -123,26 +123,26 @@ class _Preparation:
             stored or candidate.template,
             self._origin.name,
             self._contents.objects.get(policy_key(candidate.key)),
-            governed=stored is not None and self._forecast.snapshot.policies.select(stored) is not None,
+            governed=stored is not None and self._planner.snapshot.policies.select(stored) is not None,
             brings_dependencies=dependencies and candidate.key == self._main,
         )
         if policy:
             yield policy
 
-    async def _consent(self, candidate: Candidate, foreseen: Preview) -> Handover | str:
+    async def _consent(self, candidate: Candidate, previewed: Preview) -> Handover | str:
         key, cluster, resource = candidate.key, self._origin.name, candidate.resource
         if key in self._present and is_terminating(self._present[key]):
             return f"{key}: the hub's template of this name is being deleted, and would take it along"
         # A dependency may follow the workload to where that already is.
-        allowed = None if key in self._present else {cluster, *self._forecast.binding_index.works.get(self._main, ())}
-        if why := why_not_in_place(foreseen.outcomes.get(key), cluster, allowed):
+        allowed = None if key in self._present else {cluster, *self._planner.binding_index.works.get(self._main, ())}
+        if why := why_not_in_place(previewed.outcomes.get(key), cluster, allowed):
             return f"{key}: {why}"
-        work = foreseen.outcomes[key].works[cluster]
+        work = previewed.outcomes[key].works[cluster]
         if (version := work.manifests[0]["apiVersion"]) != resource.api_version:
             return f"{key}: the hub has it as {version}; give that as api_version"
         if candidate.autoscaled and not work.retain_replicas:
             return f"{key}: an autoscaler scales it, and the hub would undo that; {self._advice_on_scaling(key)}"
-        interpreter = self._forecast.snapshot.interpreters.of(resource.api_version, resource.kind)
+        interpreter = self._planner.snapshot.interpreters.of(resource.api_version, resource.kind)
         consent = Handover(self._origin.client, resource, candidate.live, work, interpreter, self._contents.identity.id)
         try:
             await consent.check()
@@ -159,19 +159,19 @@ class _Preparation:
         stored = self._present.get(candidate.key)
         causes = ["the template of this name that the hub already has"] if stored else []
         causes += (
-            str(policy.ref) for policy in self._forecast.snapshot.overrides.matching(stored or candidate.template)
+            str(policy.ref) for policy in self._planner.snapshot.overrides.matching(stored or candidate.template)
         )
         return f"; see {' and '.join(causes)}" if causes else ""
 
-    def _intruders(self, foreseen: Preview) -> Iterator[str]:
+    def _intruders(self, previewed: Preview) -> Iterator[str]:
         """The hub's namesakes of the dependencies that are left out would follow the workload to its pods."""
-        following = foreseen.about([self._main]).outcomes.keys() - {verdict.key for verdict in self._verdicts}
+        following = previewed.about([self._main]).outcomes.keys() - {verdict.key for verdict in self._verdicts}
         left_out = dict.fromkeys(sorted(following), "it is not being promoted")
         left_out |= {
             verdict.key: verdict.reason for verdict in self._verdicts if verdict.state is PromotionState.SKIPPED
         }
         for key, reason in left_out.items():
-            outcome = foreseen.outcomes.get(key)
+            outcome = previewed.outcomes.get(key)
             if outcome and self._origin.name in gained(outcome):
                 yield f"{key}: {reason}, but the hub has a template of this name and would send it"
 

@@ -44,7 +44,7 @@ def has_acted(run: RunResult) -> bool:
 
 
 class AffectedWorkloads:
-    """The workloads that a task has to do with. It only grows, so one that a policy has let go of stays in it."""
+    """The workloads that a task has to do with. It only grows, so one that a policy no longer selects stays."""
 
     def __init__(self, status: EngineStatus, templates: Iterable[ObjectKey], rules: Sequence[Object]) -> None:
         self._status = status

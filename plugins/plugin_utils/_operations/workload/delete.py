@@ -1,7 +1,7 @@
 """Removes a task's objects from the hub, and their copies from the members.
 
 Templates go first, and policies only once each template's binding records its deletion. A template that outlived its
-policy for a moment could be claimed by another and moved; one that outlived its override would be rendered anew.
+policy for a moment could be claimed by another and moved; one that outlived its override would be rendered again.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ from ..storage.base import TemplateStorage
 from ..storage.wrapped import open_storage
 from .apply import GENERATED
 
-# Without `wait`, a finalizer on a template gets this long to let go.
+# Without `wait`, a finalizer on a template gets this long to be removed.
 _FINALIZER_GRACE_SECONDS = 30.0
 
 
@@ -123,16 +123,16 @@ async def remove(
     removal: DeletePlan,
     journal: ChangeRecorder,
     settings: EngineOptions,
-    patience: WaitOptions,
+    options: WaitOptions,
     say: Callable[[str], None],
 ) -> WaitResult:
     first, *later = removal.waves
     await delete_wave(hub, removal, first, journal)
-    async with engine_run(hub, settings, say, patience.timeout) as run:
+    async with engine_run(hub, settings, say, options.timeout) as run:
         status, waiter = run.status, _DeleteWaiter(run.status, removal, first)
 
         async def is_recorded() -> bool:
-            grace = patience.timeout if patience.wait else _FINALIZER_GRACE_SECONDS
+            grace = options.timeout if options.wait else _FINALIZER_GRACE_SECONDS
             return not (await run.run_until(waiter.unsettled) or await run.run_until(waiter.unrecorded, grace))
 
         for wave in filter(None, later):
@@ -143,7 +143,7 @@ async def remove(
         else:
             await is_recorded()
         # After a wave that timed out, no time is left, and this only says what is unmet.
-        unmet = await run.run_until(waiter.unmet) if patience.wait else []
+        unmet = await run.run_until(waiter.unmet) if options.wait else []
         keys, undone = waiter.affected.all(), list(waiter.undeleted())
         finished = waiter.affected.has_settled() and not undone
         result = run.result(finished, [*undone, *status.pending_for(keys), *removal.kept])

@@ -27,16 +27,16 @@ _NO_MATCH = "NoMatch"
 
 
 async def wait_until_ready(
-    hub: Client, deployment: ApplyPlan, settings: EngineOptions, patience: WaitOptions, say: Callable[[str], None]
+    hub: Client, apply_plan: ApplyPlan, settings: EngineOptions, options: WaitOptions, say: Callable[[str], None]
 ) -> WaitResult:
-    async with engine_run(hub, settings, say, patience.timeout) as run:
-        waiter = _ReadyWaiter(run, deployment, patience.wait)
+    async with engine_run(hub, settings, say, options.timeout) as run:
+        waiter = _ReadyWaiter(run, apply_plan, options.wait)
         return waiter.result(await run.run_until(waiter.unmet))
 
 
 class _ReadyWaiter:
-    def __init__(self, run: EngineRun, deployment: ApplyPlan, wait: bool) -> None:
-        entries = [write.item for write in deployment.writes]
+    def __init__(self, run: EngineRun, apply_plan: ApplyPlan, wait: bool) -> None:
+        entries = [write.item for write in apply_plan.writes]
         self._run = run
         self._status = run.status
         self._plans = run.status.plans
@@ -47,7 +47,7 @@ class _ReadyWaiter:
         self._has_policies = any(entry.order in (ApplyOrder.POLICY, ApplyOrder.OVERRIDE) for entry in entries)
         rules = [
             rule
-            for write in deployment.writes
+            for write in apply_plan.writes
             if not write.item.is_template and write.item.key not in self._generated
             for rule in (write.before, write.after)
             if rule
@@ -93,7 +93,7 @@ class _ReadyWaiter:
         )
 
     def _unmatched(self) -> Iterator[Pending]:
-        """What reaches no workload, most likely through a slip in a name."""
+        """What reaches no workload, most likely through a typo in a name."""
         for rebalancer in self._rebalancers():
             for entry in dig(rebalancer, "status", "observedWorkloads", default=()):
                 if entry.get("result") == "Failed":
@@ -105,7 +105,7 @@ class _ReadyWaiter:
         return entry.subject is not None and ObjectKey.from_reference(entry.subject) in self._plans
 
     def _is_wanted(self, key: ObjectKey) -> bool:
-        """By a policy, or as a dependency. That does not rest on a plan, which a failing pass may not have left."""
+        """By a policy, or as a dependency. It needs no plan, which a failing reconcile may not have left."""
         template = self._status.template(key) or self._templates.get(key)
         if template is None:
             return False

@@ -50,5 +50,5 @@ def test_the_cause_is_withheld_for_a_secret(kind, quoted):
     ],
 )
 def test_becoming_unhealthy_is_reported_unless_a_change_of_the_template_caused_it(old, new, ailing, reason):
-    notice = health_event(old, new, ailing=ailing)
+    notice = health_event(old, new, reported=ailing)
     assert (notice and notice.reason) == reason

@@ -1,4 +1,4 @@
-"""Writes notices as Kubernetes Events. They are a courtesy: when there are too many, or the hub refuses, they are lost.
+"""Writes Kubernetes Events, at best effort: when there are too many, or the hub refuses, they are dropped.
 
 They follow from changes that this run sees, never from a state that it finds, so an idle run writes none. The holder of
 the hub's Lease writes them for everyone, and so an agent needs no right to.
@@ -65,11 +65,11 @@ class EventRecorder:
     async def flush(self) -> None:
         await wait_for_event(self._idle, _FLUSH_SECONDS)
 
-    def _follow(self, notices: Callable[[Object, Object], Iterable[Event]], *kinds: resources.Resource) -> None:
+    def _follow(self, events: Callable[[Object, Object], Iterable[Event]], *kinds: resources.Resource) -> None:
         def changed(old: Object | None, new: Object | None) -> None:
             if old and new and not self._is_ignored(ObjectKey.of(new)):
-                for notice in notices(old, new):
-                    self._announce(new, notice)
+                for event in events(old, new):
+                    self._announce(new, event)
 
         self._context.hub_cache.listen(changed, *kinds)
 
@@ -77,23 +77,23 @@ class EventRecorder:
         uid = (new or old or {})["metadata"]["uid"]
         if new is None or self._is_ignored(ObjectKey.of(new)):
             self._unhealthy.discard(uid)
-        elif old and (notice := health_event(old, new, ailing=uid in self._unhealthy)):
-            (self._unhealthy.add if notice.is_warning else self._unhealthy.discard)(uid)
-            self._announce(new, notice)
+        elif old and (event := health_event(old, new, reported=uid in self._unhealthy)):
+            (self._unhealthy.add if event.is_warning else self._unhealthy.discard)(uid)
+            self._announce(new, event)
 
-    def _announce(self, obj: Object, notice: Event) -> None:
+    def _announce(self, obj: Object, event: Event) -> None:
         is_agent = bool(self._context.settings.agent_for)
-        if not (self._lease.held or is_agent) or self._is_repeat(obj, notice):
+        if not (self._lease.held or is_agent) or self._is_repeat(obj, event):
             return
         if self._listener:
-            self._listener(ObjectKey.of(obj), notice)
+            self._listener(ObjectKey.of(obj), event)
         if not is_agent and len(self._backlog) < _BACKLOG:
-            self._backlog.append(self._event(obj, notice))
+            self._backlog.append(self._to_object(obj, event))
             self._idle.clear()
             self._stirred.set()
 
-    def _is_repeat(self, obj: Object, notice: Event) -> bool:
-        key, now = (obj["metadata"]["uid"], notice), time.monotonic()
+    def _is_repeat(self, obj: Object, event: Event) -> bool:
+        key, now = (obj["metadata"]["uid"], event), time.monotonic()
         if key in self._said and now - self._said[key] < _DEDUPLICATION_SECONDS:
             return True
         self._said.pop(key, None)
@@ -102,7 +102,7 @@ class EventRecorder:
             del self._said[next(iter(self._said))]
         return False
 
-    def _event(self, obj: Object, notice: Event) -> Object:
+    def _to_object(self, obj: Object, event: Event) -> Object:
         metadata, now = obj["metadata"], format_time(self._context.hub.now())
         return {
             "apiVersion": resources.EVENT.api_version,
@@ -110,9 +110,9 @@ class EventRecorder:
             # Kubernetes keeps the Events of cluster-scoped objects in `default`.
             "metadata": {"generateName": f"{names.FIELD_MANAGER}-", "namespace": metadata.get("namespace", "default")},
             "involvedObject": {**reference_to(obj), "uid": metadata["uid"]},
-            "type": "Warning" if notice.is_warning else "Normal",
-            "reason": notice.reason,
-            "message": notice.message[:_MAX_MESSAGE_LENGTH],
+            "type": "Warning" if event.is_warning else "Normal",
+            "reason": event.reason,
+            "message": event.message[:_MAX_MESSAGE_LENGTH],
             "source": {"component": names.FIELD_MANAGER},
             "firstTimestamp": now,
             "lastTimestamp": now,

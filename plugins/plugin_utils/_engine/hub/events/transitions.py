@@ -60,10 +60,10 @@ def _rollout_events(old: Object, new: Object, secret: bool) -> Iterator[Event]:
         yield Event(f"Rollout{after['reason']}", _cause(after, secret))
 
 
-def health_event(old: Object, new: Object, *, ailing: bool) -> Event | None:
-    """Every rollout passes through ill health, so only a workload that fell ill unprovoked is `ailing`."""
+def health_event(old: Object, new: Object, *, reported: bool) -> Event | None:
+    """Every rollout is unhealthy for a while, so only a workload that became so without an edit is `reported`."""
     before, after = _status(old, "Healthy"), _status(new, "Healthy")
-    if ailing:
+    if reported:
         return Event("HealthRecovered", "it is healthy again", is_warning=False) if after == "True" else None
     if (before, after) != ("True", "False") or _versions(old) != _versions(new):
         return None

@@ -1,4 +1,4 @@
-"""The hub half: one pass takes a workload from its template to its Works, and its status back.
+"""The workload controller: one reconcile takes a workload from its template to its Works, and its status back.
 
 Without the Lease it plans all the same and writes nothing. That is how a task sees that the holder is done, and
 how a standby is ready to take over.
@@ -101,7 +101,7 @@ class WorkloadController(HubController):
         try:
             completion = partial(complete, workload, bound, examined, snapshot)
             scripted = workload.interpreter(snapshot).scripted or uses_jinja(workload, bound, snapshot)
-            plan = await self._context.scripts.run_in_thread(kind, completion) if scripted else completion()
+            plan = await self._context.scripts.call(kind, completion, scripted=scripted)
             await self._carry_out(plan, snapshot)
         finally:
             if provisional and self._binding_index.bindings.get(key) is bound.binding:
@@ -120,7 +120,8 @@ class WorkloadController(HubController):
             verdict = await self._missing_templates.judge(workload, self._binding_index.bindings[key])
             return verdict if isinstance(verdict, Result) else (verdict, None)
         interpreter, measuring = workload.interpreter(snapshot), self._context.signals.is_measuring()
-        examined = await self._context.scripts.call(key.group_kind, interpreter, resolve, workload, template, snapshot)
+        step = partial(resolve, workload, template, snapshot)
+        examined = await self._context.scripts.call(key.group_kind, step, scripted=interpreter.scripted)
         self._handlers.note_facts(key, examined[1])
         may_evict, confirmed = self._eviction_limiter.admits(key), self._context.settings.confirm_deletions
         bound = bind(
@@ -129,14 +130,14 @@ class WorkloadController(HubController):
         if self._scheduling_gate.waits(workload, examined[0], bound, snapshot, measuring=measuring):
             return Result(requeue_after=_REQUEUE_SECONDS, awaited=True)
         if bound.schedule.evicted and self._lease.held:
-            self._eviction_limiter.spend(key)  # Before the next await, or every pass under way would get the same turn.
+            self._eviction_limiter.spend(key)  # Before the next await, or every running reconcile would get this turn.
         return bound, examined
 
     async def _carry_out(self, plan: Plan, snapshot: Snapshot) -> None:
         key = plan.workload.key
-        self._tell_of_rollout(self._hub.plans.get(key), plan)
+        self._report_rollout(self._hub.plans.get(key), plan)
         self._hub.plans[key] = plan
-        self._set_alarms(plan, snapshot)
+        self._schedule_requeues(plan, snapshot)
         if plan.can_delete_binding and not self._binding_index.listing(plan.binding.full_name):
             await self._retire(plan)
             return
@@ -156,10 +157,9 @@ class WorkloadController(HubController):
             return
         if obstacles or failures:
             interpreter = plan.workload.interpreter(snapshot)
-            obstructed = self._context.scripts.call(
-                key.group_kind, interpreter, plan.obstructed, obstacles | failures, snapshot
-            )
-            self._hub.plans[key] = plan = await obstructed
+            step = partial(plan.obstructed, obstacles | failures, snapshot)
+            plan = await self._context.scripts.call(key.group_kind, step, scripted=interpreter.scripted)
+            self._hub.plans[key] = plan
         await self._write_statuses(plan, snapshot)
         if failures:
             raise FlotillaError(by_cluster(failures))
@@ -176,7 +176,7 @@ class WorkloadController(HubController):
         self._drop(key)
 
     async def _write_specs(self, plan: Plan, writes: Writes) -> dict[str, str] | None:
-        """None when the writes have made the workload due again, so that its status is better left to that pass."""
+        """None when the writes have enqueued the workload again, so that its status is left to that reconcile."""
         key = plan.workload.key
         failures = await self._writes.write_specs(plan, writes)
         for cluster, decision in writes.withdrawals.items():
@@ -189,12 +189,12 @@ class WorkloadController(HubController):
             return failures
         return None
 
-    def _tell_of_rollout(self, earlier: Plan | None, plan: Plan) -> None:
+    def _report_rollout(self, earlier: Plan | None, plan: Plan) -> None:
         before, now = earlier and earlier.bound.rollout_state.condition, plan.bound.rollout_state.condition
         if now and now != before and (before or not now.holds):
             self._context.journal.say(f"{plan.workload.key} rollout: {now.reason}. {now.message}".rstrip(". "))
 
-    def _set_alarms(self, plan: Plan, snapshot: Snapshot) -> None:
+    def _schedule_requeues(self, plan: Plan, snapshot: Snapshot) -> None:
         key, schedule = plan.workload.key, plan.bound.schedule
         if schedule.wake_at is not None:
             self.queue.add_after(key, schedule.wake_at - snapshot.now)
@@ -222,7 +222,7 @@ class WorkloadController(HubController):
             self._hub.unwritten.add(key)
             return
         self._hub.unwritten.discard(key)
-        if await self._writer.report(self._cache[plan.binding.api], stored, wanted):
+        if await self._writer.update_status(self._cache[plan.binding.api], stored, wanted):
             self._context.journal.count(WriteKind.STATUS)
         if refusal:
             raise refusal

@@ -28,7 +28,7 @@ class DependencyGate:
 
     def waits(self, plan: Plan, works: Sequence[Work], snapshot: Snapshot) -> dict[str, Wait]:
         """Those of `works` that are not to be written yet, by cluster."""
-        # A deleted Work must be let go at once: it may be what keeps its namespace from being made again.
+        # A deleted Work must lose its finalizer at once: that may keep its namespace from being created again.
         deleted = {cluster for cluster, stored in plan.workload.works.items() if stored.terminating}
         renewed = plan.binding.targets - plan.bound.frozen - deleted
         rendered = [work.cluster for work in works if work.cluster in renewed]

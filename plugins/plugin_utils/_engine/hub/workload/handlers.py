@@ -1,4 +1,4 @@
-"""Turns changes on the hub into workloads that are due. Nothing is decided here."""
+"""The event handlers of the workload controller: they update its indexes, and enqueue the affected workloads."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class EventHandlers:
         self._queue = queue
         self._missing_templates = missing_templates
         self._waiting: dict[object, set[ObjectKey]] = defaultdict(set)
-        hub.templates.listen(self._template_changed, self._kind_changed)
+        hub.templates.on_change, hub.templates.on_state = self._template_changed, self._kind_changed
 
     def wake_with_workloads(self, key: ObjectKey, prerequisites: Iterable[ObjectKey]) -> None:
         for prerequisite in prerequisites:
@@ -79,7 +79,7 @@ class EventHandlers:
     def _template_changed(self, old: Object | None, new: Object | None) -> None:
         key = ObjectKey.of(new or old or {})
         if (old is None or new is None) and key in self._binding_index.bindings:
-            self._missing_templates.notice()
+            self._missing_templates.note_change()
         self._binding_index.review_reservations(key)
         self._queue.add(key, Priority.HIGH if old is None or new is None or _is_edited(old, new) else Priority.LOW)
         if new is None:
@@ -87,7 +87,7 @@ class EventHandlers:
             self._enqueue_requirers(self._binding_index.bindings.get(key))
 
     def _kind_changed(self, kind: GroupKind) -> None:
-        self._missing_templates.notice()
+        self._missing_templates.note_change()
         bound = [key for key in (*self._binding_index.bindings, *self._binding_index.works) if key.group_kind == kind]
         for key in bound:
             self._binding_index.review_reservations(key)
@@ -169,7 +169,7 @@ class EventHandlers:
             edited = _version(before) != _version(after)
             priority = _priority_of_binding(decided if holder == key else before, after, edited=edited)
             if priority is not Priority.LOW or not (
-                after and self._context.hub_cache[after.api].own_writes.explain(old, new)
+                after and self._context.hub_cache[after.api].own_writes.is_echo(old, new)
             ):
                 self._queue.add(key, priority)
             if edited:
@@ -184,7 +184,7 @@ class EventHandlers:
         self._enqueue_requirers(binding)
 
     def _enqueue_requirers(self, binding: Binding | None) -> None:
-        """A binding that is spent goes only when no other lists it."""
+        """A binding that is no longer needed is deleted only when no other lists it."""
         requirers = (
             self._binding_index.holder_of(requirer.binding) for requirer in (binding.required_by if binding else ())
         )
@@ -240,7 +240,7 @@ def _is_edited(old: Object, new: Object) -> bool:
 
 
 def _priority_of_binding(known: Binding | None, stored: Binding | None, *, edited: bool) -> Priority:
-    """The ledger knows what a pass has decided before that is stored, so our own write comes as no news."""
+    """The index has a decision before it is stored, so the event of our own write changes nothing."""
     if known != stored:
         return Priority.HIGH if edited else Priority.NORMAL
     is_asked = stored is not None and (stored.terminating or stored.deletion_confirmed or wants_rebalance(stored))

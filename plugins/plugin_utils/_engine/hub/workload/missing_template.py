@@ -31,15 +31,15 @@ class MissingTemplateCheck:
         self._templates = templates
         self._binding_index = index
         self._options = options
-        self._wave_began = self._last_departure = 0.0
+        self._wave_began = self._last_change = 0.0
         self._mass_deletion: MassDeletionCheck | None = None
 
-    def notice(self) -> None:
+    def note_change(self) -> None:
         """A bound template has gone or come back, or a whole kind was listed."""
         now = time.monotonic()
-        if self._mass_deletion or now - self._last_departure > self._options.deletion_window:
+        if self._mass_deletion or now - self._last_change > self._options.deletion_window:
             self._wave_began = now
-        self._last_departure, self._mass_deletion = now, None
+        self._last_change, self._mass_deletion = now, None
 
     async def judge(self, workload: Workload, binding: Binding) -> BindResult | Result:
         key = workload.key
@@ -50,7 +50,7 @@ class MissingTemplateCheck:
         )
         while isinstance(verdict := decide(workload, binding, evidence), Needs):
             if verdict is Needs.CENSUS:
-                if wait := self._lull_awaited():
+                if wait := self._quiet_period_left():
                     return Result(requeue_after=wait, awaited=True)
                 evidence = replace(evidence, mass_deletion=self._count_missing())
             elif verdict is Needs.KIND_STATE:
@@ -61,12 +61,12 @@ class MissingTemplateCheck:
                 return Result(requeue_after=_REQUEUE_SECONDS, awaited=True)
         return verdict
 
-    def _lull_awaited(self) -> float:
+    def _quiet_period_left(self) -> float:
         if self._mass_deletion or len(self._binding_index.bindings) < MASS_DELETION:
             return 0
         if not self._templates.settled:
             return _REQUEUE_SECONDS
-        ends = min(self._last_departure + self._options.deletion_window, self._wave_began + _MAX_WAIT_SECONDS)
+        ends = min(self._last_change + self._options.deletion_window, self._wave_began + _MAX_WAIT_SECONDS)
         return max(ends - time.monotonic(), 0)
 
     def _count_missing(self) -> MassDeletionCheck:

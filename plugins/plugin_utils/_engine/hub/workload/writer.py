@@ -1,4 +1,4 @@
-"""Carries out a plan on the hub. The binding comes first, since it is the record that all else rests on."""
+"""Writes a plan to the hub. The binding comes first, since it is the record that all else rests on."""
 
 from __future__ import annotations
 

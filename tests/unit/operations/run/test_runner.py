@@ -1,0 +1,41 @@
+"""When `run_until` ends, and what it then says is unmet."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+
+import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import Pending
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import UNFINISHED, EngineRun
+
+UNHEALTHY = Pending("NotHealthy", "0 of 2 replicas ready")
+UNCLAIMED = Pending("Unclaimed", "no policy selects it", terminal=True)
+
+
+def run(timeout):
+    engine = SimpleNamespace(status=SimpleNamespace(is_synced=True))
+    return EngineRun(engine, SimpleNamespace(tick=lambda status: None), timeout)
+
+
+@pytest.mark.parametrize("last", [[], [UNCLAIMED]])
+async def test_it_waits_until_nothing_is_left_that_waiting_can_help(last):
+    answers = [[UNFINISHED], [UNCLAIMED, UNHEALTHY], last, [UNHEALTHY]]
+    assert await run(600).run_until(lambda: answers.pop(0)) == last
+    assert answers == [[UNHEALTHY]]
+
+
+@pytest.mark.parametrize(("unmet", "reported"), [([UNFINISHED, UNHEALTHY], [UNHEALTHY]), ([UNFINISHED], [UNFINISHED])])
+async def test_a_timeout_reports_the_causes_and_is_never_empty(unmet, reported):
+    assert await run(0).run_until(lambda: iter(unmet)) == reported
+    assert await run(600).run_until(lambda: iter(unmet), at_most=0) == reported
+
+
+async def test_a_poll_does_not_ask_for_the_causes():
+    polls = [True, False]
+
+    def goal():
+        if polls.pop(0):
+            yield UNFINISHED
+            pytest.fail("finding the causes is slow, and may request probes")
+
+    assert await run(600).run_until(goal) == []
