@@ -11,7 +11,7 @@ from .errors import InvalidInput
 
 FieldPath: TypeAlias = tuple[str | int, ...]
 
-_MAX_FAULTS = 10
+_MAX_ERRORS = 10
 _MAX_STEPS = 16
 _MAX_STEP_LENGTH = 80
 _TYPE_NAMES = {
@@ -42,12 +42,12 @@ def _step(step: str | int) -> str:
     return f".{short}" if re.fullmatch(r"[-\w]+", short) else f"[{short!r}]"
 
 
-def refusal(subject: str, faults: Sequence[FieldError]) -> InvalidInput:
-    if len(faults) == 1:
-        return InvalidInput(f"{subject}: {faults[0]}")
-    lines = [str(fault) for fault in faults[:_MAX_FAULTS]]
-    if len(faults) > _MAX_FAULTS:
-        lines.append(f"and {len(faults) - _MAX_FAULTS} more")
+def refusal(subject: str, errors: Sequence[FieldError]) -> InvalidInput:
+    if len(errors) == 1:
+        return InvalidInput(f"{subject}: {errors[0]}")
+    lines = [str(error) for error in errors[:_MAX_ERRORS]]
+    if len(errors) > _MAX_ERRORS:
+        lines.append(f"and {len(errors) - _MAX_ERRORS} more")
     return InvalidInput("\n  ".join([f"{subject}:", *lines]))
 
 
@@ -74,10 +74,7 @@ def explain(pending: Sequence[object], most: int = 20) -> str:
     return "\n".join(lines)
 
 
-def refuse(faults: Sequence[str], outcome: str = "Nothing was written.") -> None:
-    """Raises if there is any fault."""
-    if faults:
-        lines = [f"- {fault}" for fault in faults[:_MAX_FAULTS]]
-        if len(faults) > _MAX_FAULTS:
-            lines.append(f"- and {len(faults) - _MAX_FAULTS} more")
-        raise InvalidInput("\n".join([f"The input is not valid. {outcome}", *lines]))
+def refuse(errors: Sequence[str], outcome: str = "Nothing was written.") -> None:
+    """Raises if there is any error."""
+    if errors:
+        raise InvalidInput(f"The input is not valid. {outcome}\n{explain(errors, _MAX_ERRORS)}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from .objects import Object
@@ -19,15 +19,19 @@ class Requirement:
         return cls(expression["key"], expression["operator"], frozenset(expression.get("values") or ()))
 
     def matches(self, labels: Mapping[str, str]) -> bool:
+        return self.matches_values((labels[self.key],) if self.key in labels else ())
+
+    def matches_values(self, values: Collection[str]) -> bool:
+        """`values` are all that an object has for the key."""
         match self.operator:
             case "In":
-                return labels.get(self.key) in self.values
+                return not self.values.isdisjoint(values)
             case "NotIn":
-                return labels.get(self.key) not in self.values
+                return self.values.isdisjoint(values)
             case "Exists":
-                return self.key in labels
+                return bool(values)
             case "DoesNotExist":
-                return self.key not in labels
+                return not values
         return False
 
 

@@ -14,6 +14,7 @@ from .incarnation import Incarnation
 from .policies import PolicyRef
 from .policy_spec import PolicySpec, PurgeMode
 from .rollouts import Controls, Progress
+from .stored_fields import read_fields, stored_as, write_fields
 
 MAX_REPLICAS = 2**31 - 1
 
@@ -107,42 +108,46 @@ class Binding:
     evictions: tuple[Eviction, ...] = ()
     required_by: tuple[Requirer, ...] = ()
 
-    # The rest is ours, under `spec.flotilla`.
-    placed_for: str = ""
-    """The digest of the placement that `clusters` was decided under."""
-    affinity_name: str = ""
-    rebalanced_at: str = ""
-    """The last `rescheduleTriggeredAt` that was carried out."""
-    reserved: Mapping[str, int] = field(default_factory=dict)
-    reserved_at: str = ""
-    """Replicas that were added at this time, and that a member's measured capacity may not count yet."""
-    dependencies: tuple[Object, ...] = ()
-    known_as: str = ""
-    """Its UID when it last met its template. Kept only with dependencies or a finished run, which can outlast Works."""
-    scales: Object | None = None
-    """For an autoscaler, a reference to its target."""
-    activated_for: str = ""
-    """Under a lazy policy, the digest of the template when the policy spec was last copied."""
-    failed_on: Mapping[str, str] = field(default_factory=dict)
-    """The clusters where the application failed, and the revision that did."""
-    preserved_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    displaced_from: tuple[str, ...] = ()
-    failback_since: str = ""
-    """Since when the clusters that the placement prefers have been fit to take the workload back."""
-    surplus: Mapping[str, int] = field(default_factory=dict)
-    """The counts that clusters keep, above their shares, until others have taken those replicas over."""
-    moved_at: str = ""
-    """When it last left a cluster, or passed replicas on. Its successors must have been seen since."""
+    # The rest is ours, under `spec.flotilla`. The template:
     incarnation: Incarnation = field(default_factory=Incarnation)
-    first_run: str = ""
+    known_as: str = stored_as("knownAs", "")
+    """Its UID when it last met its template. Kept only with dependencies or a finished run, which can outlast Works."""
+    activated_for: str = stored_as("activatedFor", "")
+    """Under a lazy policy, the digest of the template when the policy spec was last copied."""
+    dependencies: tuple[Object, ...] = stored_as("dependencies", ())
+    scales: Object | None = stored_as("scales", None)
+    """For an autoscaler, a reference to its target."""
+    unclaimed_since: str = stored_as("unclaimedSince", "")
+    """Under `unclaimed: Remove`, since when no policy has selected the template."""
+    template_deleted: bool = stored_as("templateDeleted", False)
+    # Scheduling:
+    placed_for: str = stored_as("placedFor", "")
+    """The digest of the placement that `clusters` was decided under."""
+    affinity_name: str = stored_as("affinityName", "")
+    rebalanced_at: str = stored_as("rebalancedAt", "")
+    """The last `rescheduleTriggeredAt` that was carried out."""
+    reserved: Mapping[str, int] = stored_as("reserved", {})
+    reserved_at: str = stored_as("reservedAt", "")
+    """Replicas that were added at this time, and that a member's measured capacity may not count yet."""
+    surplus: Mapping[str, int] = stored_as("surplus", {})
+    """The counts that clusters keep, above their shares, until others have taken those replicas over."""
+    moved_at: str = stored_as("movedAt", "")
+    """When it last left a cluster, or passed replicas on. Its successors must have been seen since."""
+    # Failover and failback:
+    failed_on: Mapping[str, str] = stored_as("failedOn", {})
+    """The clusters where the application failed, and the revision that did."""
+    preserved_labels: Mapping[str, Mapping[str, str]] = stored_as("preservedLabels", {})
+    displaced_from: tuple[str, ...] = stored_as("displacedFrom", ())
+    failback_since: str = stored_as("failbackSince", "")
+    """Since when the clusters that the placement prefers have been fit to take the workload back."""
+    # Jobs and Pods:
+    first_run: str = stored_as("firstRun", "")
     """For a Job or a Pod, a digest of what it was to run when its template was made."""
-    finished: Mapping[str, Object] = field(default_factory=dict)
+    finished: Mapping[str, Object] = stored_as("finished", {})
     """The clusters on which it has run to its end, each with the `health` and `status` that it ended with."""
+    # Staged rollouts:
     progress: Progress | None = None
     controls: Controls = field(default_factory=Controls)
-    unclaimed_since: str = ""
-    """Under `unclaimed: Remove`, since when no policy has selected the template."""
-    template_deleted: bool = False
 
     fault: str = ""
     """Set where a part of the stored object could not be read, and is missing from this view."""
@@ -166,57 +171,21 @@ class Binding:
             clusters={target["name"]: target.get("replicas") or 0 for target in spec.get("clusters") or ()},
             evictions=tuple(map(Eviction.parse, spec.get("gracefulEvictionTasks") or ())),
             required_by=tuple(map(Requirer.parse, spec.get("requiredBy") or ())),
-            placed_for=ours.get("placedFor") or "",
-            affinity_name=ours.get("affinityName") or "",
-            rebalanced_at=ours.get("rebalancedAt") or "",
-            reserved=ours.get("reserved") or {},
-            reserved_at=ours.get("reservedAt") or "",
-            dependencies=tuple(ours.get("dependencies") or ()),
-            known_as=ours.get("knownAs") or "",
-            scales=ours.get("scales"),
-            activated_for=ours.get("activatedFor") or "",
-            failed_on=ours.get("failedOn") or {},
-            preserved_labels=ours.get("preservedLabels") or {},
-            displaced_from=tuple(ours.get("displacedFrom") or ()),
-            failback_since=ours.get("failbackSince") or "",
-            surplus=ours.get("surplus") or {},
-            moved_at=ours.get("movedAt") or "",
             incarnation=Incarnation.parse(ours.get("incarnation")),
-            first_run=ours.get("firstRun") or "",
-            finished=ours.get("finished") or {},
             progress=Progress.parse(ours["rollout"]) if ours.get("rollout") else None,
             controls=Controls.parse(ours.get("rolloutControls") or {}),
-            unclaimed_since=ours.get("unclaimedSince") or "",
-            template_deleted=bool(ours.get("templateDeleted")),
             stored=obj,
+            **read_fields(cls, ours),
         )
 
     def to_object(self) -> Object:
-        ours = {
-            "policy": self.policy_spec.raw_extensions,
-            "placedFor": self.placed_for,
-            "affinityName": self.affinity_name,
-            "rebalancedAt": self.rebalanced_at,
-            "reserved": self.reserved,
-            "reservedAt": self.reserved_at,
-            "dependencies": list(self.dependencies),
-            "knownAs": self.known_as,
-            "scales": self.scales,
-            "activatedFor": self.activated_for,
-            "failedOn": self.failed_on,
-            "preservedLabels": self.preserved_labels,
-            "displacedFrom": list(self.displaced_from),
-            "failbackSince": self.failback_since,
-            "surplus": self.surplus,
-            "movedAt": self.moved_at,
-            "incarnation": str(self.incarnation),
-            "firstRun": self.first_run,
-            "finished": self.finished,
-            "rollout": self.progress.to_json() if self.progress else None,
-            "rolloutControls": self.controls.to_json(),
-            "unclaimedSince": self.unclaimed_since,
-            "templateDeleted": self.template_deleted or None,
-        }
+        ours = write_fields(
+            self,
+            policy=self.policy_spec.raw_extensions,
+            incarnation=str(self.incarnation),
+            rollout=self.progress.to_json() if self.progress else None,
+            rolloutControls=self.controls.to_json(),
+        )
         spec = {
             "resource": self.resource,
             **self.policy_spec.to_json(),
@@ -227,7 +196,7 @@ class Binding:
             "clusters": [self._target(name) for name in sorted(self.clusters)],
             "gracefulEvictionTasks": [eviction.to_json() for eviction in self.evictions],
             "requiredBy": [requirer.to_json() for requirer in self.required_by],
-            "flotilla": sparse(ours),
+            "flotilla": ours,
         }
         metadata = {
             **sparse(self.full_name._asdict()),

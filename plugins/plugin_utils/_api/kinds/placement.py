@@ -44,22 +44,8 @@ class ClusterAffinity:
             cluster.name not in self.exclude
             and (not self.names or cluster.name in self.names)
             and self.labels.matches(cluster.labels)
-            and all(_field_matches(requirement, cluster) for requirement in self.fields)
+            and all(each.matches_values(field_values(cluster, each.key)) for each in self.fields)
         )
-
-
-def _field_matches(requirement: Requirement, cluster: Cluster) -> bool:
-    values = field_values(cluster, requirement.key)
-    match requirement.operator:
-        case "In":
-            return not requirement.values.isdisjoint(values)
-        case "NotIn":
-            return requirement.values.isdisjoint(values)
-        case "Exists":
-            return bool(values)
-        case "DoesNotExist":
-            return not values
-    return False
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +71,7 @@ class Toleration:
     value: str = ""
     effect: str = ""
     seconds: int | None = None
-    """How long a NoExecute taint is borne; None is for ever."""
+    """How long a NoExecute taint is tolerated; None is for ever."""
 
     @classmethod
     def parse(cls, obj: Object) -> Toleration:
@@ -240,7 +226,7 @@ class Placement:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """What the policy asks for in vain."""
+        """One for each field that is set and has no effect."""
         return (*self._spread_warnings(), *self._division_warnings())
 
     def _spread_warnings(self) -> Iterator[str]:

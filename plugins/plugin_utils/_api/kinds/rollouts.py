@@ -11,6 +11,7 @@ from ..objects import Object, ObjectKey
 from ..patches import sparse
 from ..resources import REVISION
 from .placement import ClusterAffinity
+from .stored_fields import read_fields, stored_as, write_fields
 
 LAST_STAGE = "*"
 """The name of the stage that holds the clusters that no other names."""
@@ -87,52 +88,36 @@ class Progress:
 
     target: str
     """The revision that the template and its overrides are at."""
-    stable: str = ""
+    stable: str = stored_as("stable", "")
     """What every cluster runs that `running` does not name; "" for what ran before the policy had a rollout."""
     phase: Phase = Phase.PROGRESSING
-    running: Mapping[str, str] = field(default_factory=dict)
-    passed: tuple[str, ...] = ()
-    started: str = ""
+    running: Mapping[str, str] = stored_as("running", {})
+    passed: tuple[str, ...] = stored_as("passed", ())
+    started: str = stored_as("started", "")
     """The last stage in which a cluster was given the target."""
-    progressed_at: str = ""
+    progressed_at: str = stored_as("progressedAt", "")
     """From when the deadline counts; unset while it waits for a person."""
-    soaking: bool = False
-    failure: str = ""
+    soaking: bool = stored_as("soaking", False)
+    failure: str = stored_as("failure", "")
     history: tuple[HistoryEntry, ...] = ()
-    handled: str = ""
+    handled: str = stored_as("handled", "")
     """The ID of the last request that was carried out."""
 
     @classmethod
     def parse(cls, stored: Object) -> Progress:
         return cls(
             target=stored["target"],
-            stable=stored.get("stable") or "",
             phase=Phase(stored["phase"]),
-            running=stored.get("running") or {},
-            passed=tuple(stored.get("passed") or ()),
-            started=stored.get("started") or "",
-            progressed_at=stored.get("progressedAt") or "",
-            soaking=bool(stored.get("soaking")),
-            failure=stored.get("failure") or "",
             history=tuple(map(HistoryEntry.parse, stored.get("history") or ())),
-            handled=stored.get("handled") or "",
+            **read_fields(cls, stored),
         )
 
     def to_json(self) -> Object:
-        return sparse(
-            {
-                "target": self.target,
-                "stable": self.stable,
-                "phase": self.phase.value,
-                "running": self.running,
-                "passed": list(self.passed),
-                "started": self.started,
-                "progressedAt": self.progressed_at,
-                "soaking": self.soaking or None,
-                "failure": self.failure,
-                "history": [entry.to_json() for entry in self.history],
-                "handled": self.handled,
-            }
+        return write_fields(
+            self,
+            target=self.target,
+            phase=self.phase.value,
+            history=[entry.to_json() for entry in self.history],
         )
 
     @property
@@ -159,41 +144,25 @@ class Progress:
 class Controls:
     """What people have asked of a rollout, in the binding's `spec.flotilla.rolloutControls`."""
 
-    paused: bool = False
-    approved_revision: str = ""
+    paused: bool = stored_as("paused", False)
+    approved_revision: str = stored_as("approvedRevision", "")
     """A `Progress.release`, so that an approval never carries over to a later change."""
-    approved_stages: tuple[str, ...] = ()
-    request: str = ""
+    approved_stages: tuple[str, ...] = stored_as("approvedStages", ())
+    request: str = stored_as("request", "")
     """An ID, so that the request is carried out once: go back to `back_to` or, without that, try the target again."""
-    request_target: str = ""
+    request_target: str = stored_as("requestTarget", "")
     """The target that the request was made about; it lapses if the template has changed since."""
-    back_to: str = ""
+    back_to: str = stored_as("backTo", "")
 
     def approvals_for(self, progress: Progress) -> tuple[str, ...]:
         return self.approved_stages if self.approved_revision == progress.release else ()
 
     @classmethod
     def parse(cls, stored: Object) -> Controls:
-        return cls(
-            paused=bool(stored.get("paused")),
-            approved_revision=stored.get("approvedRevision") or "",
-            approved_stages=tuple(stored.get("approvedStages") or ()),
-            request=stored.get("request") or "",
-            request_target=stored.get("requestTarget") or "",
-            back_to=stored.get("backTo") or "",
-        )
+        return cls(**read_fields(cls, stored))
 
     def to_json(self) -> Object:
-        return sparse(
-            {
-                "paused": self.paused or None,
-                "approvedRevision": self.approved_revision,
-                "approvedStages": list(self.approved_stages),
-                "request": self.request,
-                "requestTarget": self.request_target,
-                "backTo": self.back_to,
-            }
-        )
+        return write_fields(self)
 
 
 @dataclass(frozen=True, slots=True)

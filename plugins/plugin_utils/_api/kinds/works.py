@@ -13,6 +13,7 @@ from ..resources import WORK
 from .bindings import Binding
 from .drift import DriftPolicy, Pause
 from .incarnation import Incarnation
+from .stored_fields import read_fields, stored_as, write_fields
 
 APPLIED = "Applied"
 # Reasons for `Applied` to be false on a Work that has a withdrawal: the removal has begun, or it has not.
@@ -50,17 +51,17 @@ class Report:
     identifier: Object
     status: Object | None = None
     health: Health = Health.UNKNOWN
-    message: str = ""
+    message: str = stored_as("message", "")
     """Why the health is unknown."""
-    template_generation: int | None = None
-    replicas: int | None = None
+    template_generation: int | None = stored_as("templateGeneration", None)
+    replicas: int | None = stored_as("replicas", None)
     """The member's own count, where it keeps one."""
-    receipt: str = ""
+    receipt: str = stored_as("receipt", "")
     """A digest of what was applied and of the fields that this gave us. Any drift changes it."""
-    applied_digest: str = ""
-    health_since: str = ""
+    applied_digest: str = stored_as("digest", "")
+    health_since: str = stored_as("healthSince", "")
     """Since when this version of the manifest has had this health."""
-    finished: bool = False
+    finished: bool = stored_as("finished", False)
     incarnation: Incarnation = field(default_factory=Incarnation)
     pause: Pause | None = None
 
@@ -71,30 +72,18 @@ class Report:
             identifier=entry["identifier"],
             status=entry.get("status"),
             health=Health(entry.get("health") or Health.UNKNOWN),
-            message=ours.get("message") or "",
-            template_generation=ours.get("templateGeneration"),
-            replicas=ours.get("replicas"),
-            receipt=ours.get("receipt") or "",
-            applied_digest=ours.get("digest") or "",
-            health_since=ours.get("healthSince") or "",
-            finished=bool(ours.get("finished")),
             incarnation=Incarnation.parse(ours.get("incarnation")),
             pause=Pause.parse(ours["pause"]) if ours.get("pause") else None,
+            **read_fields(cls, ours),
         )
 
     def to_json(self) -> Object:
-        ours = {
-            "message": self.message,
-            "templateGeneration": self.template_generation,
-            "replicas": self.replicas,
-            "receipt": self.receipt,
-            "digest": self.applied_digest,
-            "healthSince": self.health_since,
-            "finished": self.finished or None,
-            "incarnation": str(self.incarnation),
-            "pause": self.pause.to_json() if self.pause else None,
-        }
-        entry = {"identifier": self.identifier, "health": self.health.value, "flotilla": sparse(ours)}
+        ours = write_fields(
+            self,
+            incarnation=str(self.incarnation),
+            pause=self.pause.to_json() if self.pause else None,
+        )
+        entry = {"identifier": self.identifier, "health": self.health.value, "flotilla": ours}
         return entry if self.status is None else {**entry, "status": self.status}
 
     @property
@@ -115,22 +104,22 @@ class Work:
     preserve: bool = False
 
     # Ours, under `spec.flotilla`; a hand-made Work has none of them.
-    template: Object | None = None
+    template: Object | None = stored_as("template", None)
     """A reference to the template."""
-    template_digest: str = ""
-    revision: str = ""
+    template_digest: str = stored_as("templateDigest", "")
+    revision: str = stored_as("revision", "")
     """Under a staged rollout, the revision that it was rendered from."""
-    binding_uid: str = ""
+    binding_uid: str = stored_as("bindingUID", "")
     """A restore gives the binding a new UID, and this keeps the old one until the template has been seen again."""
-    replicas: int | None = None
-    retain_replicas: bool = False
+    replicas: int | None = stored_as("replicas", None)
+    retain_replicas: bool = stored_as("retainReplicas", False)
     drift: DriftPolicy = field(default_factory=DriftPolicy)
-    dependency: bool = False
+    dependency: bool = stored_as("dependency", False)
     """It is on this member only for the sake of other workloads."""
     withdrawal: Withdrawal | None = None
-    successors: tuple[str, ...] = ()
+    successors: tuple[str, ...] = stored_as("successors", ())
     """The members that had taken over when the withdrawal was ordered. It waits while one of them is down."""
-    evicted: bool = False
+    evicted: bool = stored_as("evicted", False)
     """It was left in a graceful eviction, so its withdrawal also waits while no successor is healthy."""
     finished: Health | None = None
     """How its run ended. It is an annotation, which outlives the status and does not outdate it."""
@@ -148,40 +137,24 @@ class Work:
             overwrite=annotations_of(obj).get(names.CONFLICT_RESOLUTION_ANNOTATION) == "overwrite",
             suspended=bool(spec.get("suspendDispatching")),
             preserve=bool(spec.get("preserveResourcesOnDeletion")),
-            template=ours.get("template"),
-            template_digest=ours.get("templateDigest") or "",
-            revision=ours.get("revision") or "",
-            binding_uid=ours.get("bindingUID") or "",
-            replicas=ours.get("replicas"),
-            retain_replicas=bool(ours.get("retainReplicas")),
             drift=DriftPolicy.parse(ours.get("drift")),
-            dependency=bool(ours.get("dependency")),
             withdrawal=Withdrawal(ours["withdrawal"]) if ours.get("withdrawal") in _WITHDRAWALS else None,
-            successors=tuple(ours.get("successors") or ()),
-            evicted=bool(ours.get("evicted")),
             finished=_HEALTHS.get(annotations_of(obj).get(names.FINISHED_ANNOTATION, "")),
             stored=obj,
+            **read_fields(cls, ours),
         )
 
     def to_object(self, binding: Binding | None = None) -> Object:
-        ours = {
-            "template": self.template,
-            "templateDigest": self.template_digest,
-            "revision": self.revision,
-            "bindingUID": self.binding_uid,
-            "replicas": self.replicas,
-            "retainReplicas": self.retain_replicas or None,
-            "drift": self.drift.to_json(),
-            "dependency": self.dependency or None,
-            "withdrawal": self.withdrawal.value if self.withdrawal else None,
-            "successors": list(self.successors),
-            "evicted": self.evicted or None,
-        }
+        ours = write_fields(
+            self,
+            drift=self.drift.to_json(),
+            withdrawal=self.withdrawal.value if self.withdrawal else None,
+        )
         spec = {
             "workload": {"manifests": list(self.manifests)},
             "suspendDispatching": self.suspended or None,
             "preserveResourcesOnDeletion": self.preserve or None,
-            "flotilla": sparse(ours),
+            "flotilla": ours,
         }
         annotations = {names.CONFLICT_RESOLUTION_ANNOTATION: "overwrite" if self.overwrite else "abort"}
         if self.finished:

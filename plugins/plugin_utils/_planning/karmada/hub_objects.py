@@ -19,7 +19,7 @@ from ..._api.kinds.bindings import Binding
 from ..._api.kinds.policies import PropagationPolicy
 from ..._api.kinds.policy_spec import PolicySpec, PurgeMode
 from ..._api.kinds.works import APPLIED, Report, Withdrawal, Work
-from ..._api.managed_fields import field_entries
+from ..._api.managed_fields import field_entries, with_entries
 from ..._api.objects import (
     GroupKind,
     Object,
@@ -33,7 +33,7 @@ from ..._api.objects import (
 )
 from ..._api.ownership import with_metadata
 from ..._api.patches import same, sparse
-from ..._api.resources import BINDING_KINDS, CLUSTER, CLUSTER_PROPAGATION_POLICY, PROPAGATION_POLICY, WORK
+from ..._api.resources import BINDING_KINDS, CLUSTER, CLUSTER_PROPAGATION_POLICY, JOB, PROPAGATION_POLICY, WORK
 from ..._api.times import parse_time
 from ..._api.validation.own_kinds import with_defaults
 from ..._interpreters.builtin import builtin_interpreter
@@ -48,7 +48,6 @@ from ..state.binding_index import selects
 from ..state.record_index import RecordIndex
 
 _POLICY_KINDS = (PROPAGATION_POLICY.group_kind, CLUSTER_PROPAGATION_POLICY.group_kind)
-_JOB = GroupKind("batch", "Job")
 # Karmada takes the generated labels out of these, and leaves the empty maps.
 _EMPTIED_IN_JOBS = (("spec", "selector", "matchLabels"), ("spec", "template", "metadata", "labels"))
 _UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -232,12 +231,11 @@ def _manifest(sent: Object, template: Object | None) -> Object:
     manifest = unmarked(sent)
     if template is None or names.CONFLICT_RESOLUTION_ANNOTATION not in annotations_of(template):
         manifest = without_annotations(manifest, names.CONFLICT_RESOLUTION_ANNOTATION)
-    if GroupKind.of(manifest) == _JOB:
+    if GroupKind.of(manifest) == JOB.group_kind:
         for path in _EMPTIED_IN_JOBS:
             if dig(manifest, *path) == {}:
                 manifest = without_at(manifest, path[:-1], path[-1])
-    metadata = {**manifest["metadata"], "managedFields": field_entries(template) if template else []}
-    return unscripted(manifest).prune({**manifest, "metadata": metadata})
+    return unscripted(manifest).prune(with_entries(manifest, field_entries(template) if template else []))
 
 
 def _digest_if_current(work: Work, manifest: Object, template: Object | None) -> str:

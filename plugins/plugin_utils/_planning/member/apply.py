@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._api import names
+from ..._api.editing import without_annotations
 from ..._api.managed_fields import FieldSet
 from ..._api.objects import Object, ObjectKey, annotations_of, digest
 from ..._api.ownership import Mark, applied_fields
@@ -106,8 +107,4 @@ def _without_members_fields(
 
 def without_bookkeeping(manifest: Object) -> Object:
     """The template's generation moves with every edit, also one that means nothing to this member."""
-    annotations = dict(annotations_of(manifest))
-    if annotations.pop(names.TEMPLATE_GENERATION_ANNOTATION, None) is None:
-        return manifest
-    metadata = {key: value for key, value in manifest["metadata"].items() if key != "annotations"}
-    return {**manifest, "metadata": {**metadata, "annotations": annotations} if annotations else metadata}
+    return without_annotations(manifest, names.TEMPLATE_GENERATION_ANNOTATION)

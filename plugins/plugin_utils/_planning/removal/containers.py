@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
+from ..._api.definitions import defined_kind
 from ..._api.kind_order import CONTAINER_KINDS
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.works import Withdrawal, Work
@@ -29,8 +30,7 @@ class ContainerScope:
     def of(cls, container: Object) -> ContainerScope:
         if GroupKind.of(container) == NAMESPACE.group_kind:
             return cls(container["metadata"]["name"])
-        spec = container.get("spec")
-        return cls(kind=GroupKind(dig(spec, "group", default=""), dig(spec, "names", "kind", default="")))
+        return cls(kind=defined_kind(container))
 
     def holds(self, key: ObjectKey) -> bool:
         return key.namespace == self.namespace if self.namespace else key.group_kind == self.kind

@@ -123,8 +123,7 @@ def _grows(wanted: Work, stored: Work | None) -> bool:
 
 def _stamped(manifest: Object, generation: int | str | None, incarnation: Incarnation) -> Object:
     """With the annotations by which a status names its subject."""
-    if names.INCARNATION_ANNOTATION in annotations_of(manifest):
-        manifest = without_annotations(manifest, names.INCARNATION_ANNOTATION)
+    manifest = without_annotations(manifest, names.INCARNATION_ANNOTATION)
     subject = {
         names.TEMPLATE_GENERATION_ANNOTATION: str(generation or ""),
         names.INCARNATION_ANNOTATION: str(incarnation),
