@@ -27,7 +27,7 @@ class ActionModule(Action):
             if not task.options["repair"]:
                 return audit_result(audit) | _fail_on(task, audit.result.findings)
             options = RepairOptions(
-                orphans=task.options["remove_orphans"], precious=task.options["remove_protected_kinds"]
+                orphans=task.options["remove_orphans"], protected=task.options["remove_protected_kinds"]
             )
             plan = await plan_repair(auditor, audit, options)
             if len(plan.deletions) > task.options["max_deletions"]:
@@ -39,8 +39,8 @@ class ActionModule(Action):
 
 def _preview(task: Task, plan: RepairPlan) -> Result:
     addressed = plan.addressed
-    matters = {finding.matter for finding in addressed}
-    remaining = [finding for finding in plan.audit.result.findings if finding.matter not in matters]
+    matters = {finding.identity for finding in addressed}
+    remaining = [finding for finding in plan.audit.result.findings if finding.identity not in matters]
     repair = repair_result(addressed, plan.deletions if addressed else [])
     changes = {"changed": bool(addressed), "diff": repair_diff(addressed)}
     return audit_result(plan.audit) | repair | changes | _fail_on(task, remaining)

@@ -17,7 +17,7 @@ from .result_size import FINDINGS_BYTES, GRID_BYTES, REPAIR_BYTES, as_many_as_fi
 def audit_result(audit: Audit) -> Object:
     found, evidence = audit.result, audit.result.evidence
     by_type = Counter(finding.type for finding in found.findings)
-    rows = grid_rows(found.lease_observer, found.findings)
+    rows = grid_rows(found.copies, found.findings)
     return {
         "hub_id": evidence.hub_id,
         "time": format_time(evidence.snapshot.now),
@@ -29,7 +29,7 @@ def audit_result(audit: Audit) -> Object:
             "clusters": [{"name": name, "reachable": not held.failure} for name, held in evidence.members.items()],
             "workloads": as_many_as_fit((row.to_json() for row in rows), GRID_BYTES),
             "workload_count": len(rows),
-            "sound_count": sum(row.is_sound for row in rows),
+            "sound_count": sum(row.is_healthy for row in rows),
         },
     }
 

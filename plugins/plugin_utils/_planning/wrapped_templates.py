@@ -19,7 +19,7 @@ from .._interpreters.interpreter import Interpreter, InterpreterError
 from .selection.policies import exclusion_reason
 
 _UNSCOPED = frozenset(cluster_scoped_kinds(()))
-_MISFIT = "spec.template does not fit the schema of its kind; flotilla.kube.plan names the field"
+_INVALID = "spec.template does not fit the schema of its kind; flotilla.kube.plan names the field"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,16 +34,16 @@ class Unwrapped:
     def of(cls, wrapper: Object) -> Unwrapped:
         place, content = ObjectKey.of(wrapper), dig(wrapper, "spec", "template", default={})
         if not isinstance(content, dict):
-            return cls(place, fault=_MISFIT)
-        if faults := list(envelope_errors(content)):
-            return cls(place, fault=str(refusal(f"spec.template ({title_of(content)})", faults)))
+            return cls(place, fault=_INVALID)
+        if errors := list(envelope_errors(content)):
+            return cls(place, fault=str(refusal(f"spec.template ({title_of(content)})", errors)))
         try:
             template = unwrap(wrapper)
             if fault := _why_misplaced(template, place):
                 return cls(place, fault=fault)
             _read_as_planning_does(template)
         except MISREAD:
-            return cls(place, fault=_MISFIT)
+            return cls(place, fault=_INVALID)
         return cls(place, template)
 
     def why_not(self, key: ObjectKey) -> str:

@@ -55,7 +55,7 @@ def test_adding_editing_and_deleting_a_customization_takes_effect_at_once(hub, w
         until(lambda: status_on_hub(hub, widget) == {"members": 2} and hub.is_healthy(widget), "status is scripted")
 
         hub.apply(widgets.scripts(**scripts(healthInterpretation="if obj.spec.size < 2 then return false end")))
-        until(lambda: errors_of(hub, widget).count("member2: its health is unhealthy"), "the new rule is applied")
+        until(lambda: errors_of(hub, widget).count("member2: it is unhealthy"), "the new rule is applied")
 
         hub.server.delete(widgets.scripts())
         until(lambda: sizes(hub, widget) == {"member1": 4, "member2": 4} and hub.is_healthy(widget), "defaults return")

@@ -94,7 +94,7 @@ class Requirer:
 
 @dataclass(frozen=True, slots=True)
 class Binding:
-    """Two views are equal when storing one over the other would change nothing."""
+    """Where one template is placed. Two are equal when storing one over the other would change nothing."""
 
     name: str
     resource: Object

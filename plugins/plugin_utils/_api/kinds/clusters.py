@@ -43,7 +43,7 @@ class Taint:
 
 @dataclass(frozen=True, slots=True)
 class Observations:
-    """When the member half last looked. These move with every probe."""
+    """When the member controller last looked. These move with every probe."""
 
     probed: float | None = None
     seen: float | None = None
@@ -57,7 +57,7 @@ class Observations:
     stale_works: Mapping[str, float | None] = field(default_factory=dict)
     """The Works that `synced` does not cover, each with its own time."""
     failing_works: frozenset[str] = frozenset()
-    """Those of them whose passes keep failing."""
+    """Those of them whose reconciles keep failing."""
     ahead: float = 0.0
     """By how much, at least, the clock that wrote these times was ahead of the hub's."""
 
@@ -118,7 +118,7 @@ class Cluster:
     ready_since: float = field(default=0.0, compare=False)
     leaving: bool = False
     removes_workloads: bool = False
-    """Whether its copies are deleted when it leaves, or only let go of."""
+    """Whether its copies are deleted when it leaves, or only orphaned."""
     apis: frozenset[tuple[str, str]] | None = None
     """The served (apiVersion, kind) pairs; None for a Cluster with no status, which counts as serving any."""
     free: Amounts | None = field(default=None, compare=False)

@@ -37,7 +37,7 @@ class Pause:
     """A member's object asks to be left alone."""
 
     until: float | None
-    """None where the annotation is not a time. That pauses nothing, or a slip could pause for ever."""
+    """None where the annotation is not a time. That pauses nothing, or a typo could pause for ever."""
 
     @classmethod
     def on(cls, live: Object, now: float) -> Pause | None:

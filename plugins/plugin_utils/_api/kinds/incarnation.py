@@ -1,4 +1,4 @@
-"""Which of the objects that have had one name a binding, a copy or a status belongs to."""
+"""Tells a template apart from an earlier one of the same name, so that it inherits no status."""
 
 from __future__ import annotations
 

@@ -6,7 +6,7 @@ import re
 
 from ..objects import Object, ObjectKey, annotations_of, dig, labels_of
 
-# On members' objects, and in the manifests that they were made from. A hand-made Work gives only the first of each.
+# On members' objects, and in the manifests that they were made from. A standalone Work gives only the first of each.
 WORK_ID_LABEL = "work.karmada.io/permanent-id"
 MANAGED_LABEL = "karmada.io/managed"
 MARK_LABELS = (

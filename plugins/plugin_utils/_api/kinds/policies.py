@@ -186,7 +186,7 @@ def _closest(selectors: Iterable[ResourceSelector], template: Object) -> Match:
 
 def _ignored_fields(spec: Object, selectors: Iterable[ResourceSelector], ref: PolicyRef) -> Iterable[str]:
     if spec.get("schedulePriority"):
-        yield "spec.schedulePriority is not implemented: workloads are placed in the order in which they fall due"
+        yield "spec.schedulePriority is not implemented: workloads are placed in the order in which they are queued"
     for index, selector in enumerate(selectors):
         if selector.name and selector.label_selector is not None:
             yield f"spec.resourceSelectors[{index}].labelSelector is ignored, because the selector has a name"

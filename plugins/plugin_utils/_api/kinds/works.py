@@ -1,4 +1,4 @@
-"""A typed view of a Work: what one member should hold, and what the member half found there."""
+"""A typed view of a Work: what one member should hold, and what the member controller found there."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Health(StrEnum):
 
 
 class Withdrawal(StrEnum):
-    """The hub half's order for a copy that is no longer wanted. Without one, deleting a Work removes nothing."""
+    """The hub's order for a copy that is no longer wanted. Without one, deleting a Work removes nothing."""
 
     DELETE = "Delete"
     PURGE = "Purge"
@@ -46,7 +46,7 @@ _HEALTHS = {health.value: health for health in Health}
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """What the member half last saw of one manifest."""
+    """What the member controller last saw of one manifest."""
 
     identifier: Object
     status: Object | None = None
@@ -94,7 +94,7 @@ class Report:
 
 @dataclass(frozen=True, slots=True)
 class Work:
-    """Two views are equal when they ask the same of the member."""
+    """The manifests for one member. Two are equal when they ask the same of it."""
 
     cluster: str
     name: str
@@ -103,7 +103,7 @@ class Work:
     suspended: bool = False
     preserve: bool = False
 
-    # Ours, under `spec.flotilla`; a hand-made Work has none of them.
+    # Ours, under `spec.flotilla`; a standalone Work has none of them.
     template: Object | None = stored_as("template", None)
     """A reference to the template."""
     template_digest: str = stored_as("templateDigest", "")
@@ -171,7 +171,7 @@ class Work:
 
     @property
     def key(self) -> ObjectKey | None:
-        """The template that this Work carries; None for a hand-made Work."""
+        """The template that this Work carries; None for a standalone Work."""
         return ObjectKey.from_reference(self.template) if self.template else None
 
     @property

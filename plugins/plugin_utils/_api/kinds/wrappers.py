@@ -29,7 +29,7 @@ def wrap(template: Object) -> Object:
 
 
 def unwrap(wrapper: Object) -> Object:
-    """The template as a server would hold it, but for defaults. Its envelope must be sound."""
+    """The template as a server would hold it, but for defaults. Its envelope must be valid."""
     outer, template = wrapper["metadata"], _as_chosen(wrapper["spec"]["template"])
     metadata = template["metadata"] | {part: outer[part] for part in _LENT_METADATA if part in outer}
     if not metadata.get("namespace") and outer["namespace"] != names.SYSTEM_NAMESPACE:

@@ -69,7 +69,7 @@ class Auditor:
             await asyncio.sleep(self.recheck_after)
             audit, before = await self._collect(), standing
             standing = still_standing(before, audit.result.findings)
-            if [found.matter for found in standing] == [found.matter for found in before]:
+            if [found.identity for found in standing] == [found.identity for found in before]:
                 break
         return Audit(audit.snapshot, replace(audit.result, findings=standing), holder)
 

@@ -56,18 +56,18 @@ class RepairPlan:
                 finding.place in spared or finding.cluster in unreachable
             ):
                 return False
-            return finding.converges or finding.place in removed
+            return finding.self_healing or finding.place in removed
 
         return list(filter(is_addressed, self.audit.result.findings))
 
     def repaired_in(self, after: Audit) -> list[Finding]:
         """A finding that has turned into another, or can no longer be seen, is not repaired."""
-        earlier = {finding.matter for finding in self.audit.result.findings}
-        remaining = {finding.matter for finding in after.result.findings}
+        earlier = {finding.identity for finding in self.audit.result.findings}
+        remaining = {finding.identity for finding in after.result.findings}
         turned = {
             finding.place
             for finding in after.result.findings
-            if finding.matter not in earlier and finding.type is not FindingType.STALE_STATUS
+            if finding.identity not in earlier and finding.type is not FindingType.STALE_STATUS
         }
 
         def was_scanned(finding: Finding) -> bool:
@@ -75,7 +75,7 @@ class RepairPlan:
             about_member = finding.link is StatusLink.CLUSTER
             return member_scan is None or about_member or member_scan.shows(finding.subject.key.group_kind)
 
-        gone = (finding for finding in self.addressed if finding.matter not in remaining)
+        gone = (finding for finding in self.addressed if finding.identity not in remaining)
         return [finding for finding in gone if finding.place not in turned and was_scanned(finding)]
 
 

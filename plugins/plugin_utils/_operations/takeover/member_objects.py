@@ -115,11 +115,11 @@ async def _convert(
     objects = member.member_scan.objects
 
     def is_released(live: Object) -> bool:
-        found = karmada_objects.inheritance(live)
+        found = karmada_objects.find(live)
         return bool(found and found.work and ObjectKey.of(found.work.stored) in retired)
 
     def converted(live: Object) -> Object:
-        if found := karmada_objects.inheritance(live):
+        if found := karmada_objects.find(live):
             return found.released(hub_id) if is_released(live) else found.adopted(hub_id)
         return live
 
@@ -127,6 +127,6 @@ async def _convert(
         if resource := member.catalog.find(objects[key]["apiVersion"], key.kind):
             await amend_metadata(member.client, resource, objects[key], converted)
 
-    inherited = sorted(key for key, live in objects.items() if karmada_objects.inheritance(live))
+    inherited = sorted(key for key, live in objects.items() if karmada_objects.find(live))
     await for_each(member.client, recorder, "adopt", write, [key for key in inherited if not is_released(objects[key])])
     await for_each(member.client, recorder, "release", write, [key for key in inherited if is_released(objects[key])])

@@ -1,4 +1,4 @@
-"""One look at the whole fleet: every finding, and every wanted copy as it really is."""
+"""Evaluates an audit: every finding, and the actual state of every wanted copy."""
 
 from __future__ import annotations
 
@@ -25,16 +25,18 @@ from .residuals import NOT_WANTED, UntrackedObject, carried_by
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
+    """All that an audit has read from the hub and the members."""
+
     hub_id: str
     snapshot: Snapshot
     plans: Mapping[ObjectKey, Plan]
     works: Sequence[Work]
-    """All that are stored, the hand-made ones too."""
+    """All that are stored, the standalone ones too."""
     members: Mapping[str, MemberScan]
     """Those that are audited."""
     untracked_objects: Sequence[UntrackedObject]
     templates: frozenset[ObjectKey]
-    """Those that exist, among the keys of plans, Works and strays."""
+    """Those that exist, among the keys of plans, Works and untracked objects."""
     unreadable: Mapping[GroupKind, str]
     """The kinds of template that the hub would not list."""
     kinds_with_status: frozenset[GroupKind]
@@ -50,7 +52,7 @@ class Evidence:
 class AuditResult:
     evidence: Evidence
     findings: list[Finding] = field(default_factory=list)
-    lease_observer: list[ObservedCopy] = field(default_factory=list)
+    copies: list[ObservedCopy] = field(default_factory=list)
     residuals: list[UntrackedObject] = field(default_factory=list)
     orphans: list[Work] = field(default_factory=list)
     """Those that are on a member, and have neither a binding nor a template."""
@@ -68,9 +70,9 @@ def evaluate(evidence: Evidence) -> AuditResult:
         with _contained(found, work.cluster, Subject.of(work.stored)):
             _add_work(found, work)
     for untracked in evidence.untracked_objects:
-        _add_stray(found, untracked)
-    found.findings += (finding for sighting in found.lease_observer for finding in sighting.findings)
-    found.findings.sort(key=lambda finding: finding.matter)
+        _add_untracked(found, untracked)
+    found.findings += (finding for copy in found.copies for finding in copy.findings)
+    found.findings.sort(key=lambda finding: finding.identity)
     return found
 
 
@@ -103,7 +105,7 @@ def wanted_versions(plans: Iterable[Plan], works: Iterable[Work]) -> dict[str, s
 
 
 def dropped_by(work: Work) -> set[ObjectKey]:
-    """What the member half is to take off its member for a Work that no plan speaks of."""
+    """What the member controller is to take off its member for a Work that no plan speaks of."""
     if work.template:
         return carried_by(work) if work.withdrawal else set()
     if work.terminating:
@@ -126,7 +128,7 @@ def _about_servers(evidence: Evidence) -> Iterator[Finding]:
         if member_scan.was_tried and evidence.snapshot.is_ready(name) == bool(member_scan.failure):
             said, truth = ("ready", "cannot be read") if member_scan.failure else ("not ready", "answers")
             message = f"its Cluster says that it is {said}, but it {truth}"
-            yield Finding(FindingType.STALE_STATUS, name, subject, message, StatusLink.CLUSTER, converges=True)
+            yield Finding(FindingType.STALE_STATUS, name, subject, message, StatusLink.CLUSTER, self_healing=True)
     for kind, problem in evidence.unreadable.items():
         subject = Subject(f"{kind.group}/*".lstrip("/"), ObjectKey(*kind, "", "*"))
         yield Finding(FindingType.UNREACHABLE, None, subject, f"the hub's templates cannot be listed: {problem}")
@@ -138,18 +140,18 @@ def _add_plan(found: AuditResult, plan: Plan) -> None:
     if clusters and clusters.isdisjoint(evidence.members) and not evidence.covers_fleet:
         return
     has_status = plan.workload.key.group_kind in evidence.kinds_with_status
-    judge = karmada_findings if evidence.on_karmada else plan_findings
+    check = karmada_findings if evidence.on_karmada else plan_findings
     if plan.bound.set_aside:
-        judge = _set_aside_findings
+        check = _set_aside_findings
     found.findings += (
         finding
-        for finding in judge(plan, evidence.snapshot, template_has_status=has_status)
+        for finding in check(plan, evidence.snapshot, template_has_status=has_status)
         if finding.cluster is None or finding.cluster in evidence.members or evidence.covers_fleet
     )
     if evidence.on_karmada and plan.workload.binding is None:
         return  # Where it would go is only our guess.
     for cluster, wanted in plan.rendering.works.items():
-        _add_sightings(found, wanted, plan.workload.works.get(cluster))
+        _add_copies(found, wanted, plan.workload.works.get(cluster))
 
 
 def _set_aside_findings(plan: Plan, snapshot: Snapshot, *, template_has_status: bool) -> Iterator[Finding]:
@@ -158,11 +160,11 @@ def _set_aside_findings(plan: Plan, snapshot: Snapshot, *, template_has_status: 
         yield Finding(FindingType.STUCK_BINDING, None, Subject.from_reference(plan.binding.resource), message)
 
 
-def _add_sightings(found: AuditResult, wanted: Work, stored: Work | None) -> None:
+def _add_copies(found: AuditResult, wanted: Work, stored: Work | None) -> None:
     evidence = found.evidence
     if member_scan := evidence.members.get(wanted.cluster):
         check = WorkCheck(wanted, stored, member_scan, evidence.hub_id, evidence.snapshot, evidence.on_karmada)
-        found.lease_observer += check.lease_observer()
+        found.copies += check.copies()
 
 
 def _add_work(found: AuditResult, work: Work) -> None:
@@ -179,12 +181,12 @@ def _add_work(found: AuditResult, work: Work) -> None:
     elif work.template:
         _add_unbound(found, work, Subject.from_reference(work.template))
     else:
-        _add_hand_made(found, work)
+        _add_standalone(found, work)
 
 
 def _add_unbound(found: AuditResult, work: Work, subject: Subject) -> None:
     evidence = found.evidence
-    _add_sightings(found, work, work)
+    _add_copies(found, work, work)
     if subject.key in evidence.templates:
         message = "no policy selects the template and it has no binding, so this copy keeps its last rendering"
         found.findings.append(Finding(FindingType.UNCLAIMED, work.cluster, subject, message))
@@ -194,20 +196,20 @@ def _add_unbound(found: AuditResult, work: Work, subject: Subject) -> None:
         found.orphans.append(work)
 
 
-def _add_hand_made(found: AuditResult, work: Work) -> None:
+def _add_standalone(found: AuditResult, work: Work) -> None:
     try:
         listed_keys(work)
     except InvalidInput as error:
         found.findings.append(Finding(FindingType.MISSING, work.cluster, Subject.of(work.stored), str(error)))
         return
-    _add_sightings(found, work, work)
+    _add_copies(found, work, work)
     held = found.evidence.members[work.cluster].objects
     for key in dropped_by(work) & held.keys():
         why = f"the Work {work.name} no longer holds it"
         found.findings.append(owed_removal(work, Subject.of(held[key]), order_of(work), why))
 
 
-def _add_stray(found: AuditResult, untracked: UntrackedObject) -> None:
+def _add_untracked(found: AuditResult, untracked: UntrackedObject) -> None:
     evidence, subject = found.evidence, Subject.of(untracked.live)
     if untracked.key.group_kind in evidence.unreadable:
         return

@@ -1,4 +1,4 @@
-"""One thing that is stale, stuck or left behind."""
+"""An audit finding: one thing that is stale, stuck or left behind."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ class Subject:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """Two are equal when nothing about the matter has moved between them."""
+    """One entry of an audit's report."""
 
     type: FindingType
     cluster: str | None
@@ -62,15 +62,15 @@ class Finding:
     message: str
     link: StatusLink | None = None
     differences: tuple[Difference, ...] = ()
-    converges: bool = False
-    """Whether a run of the engine should put it right."""
+    self_healing: bool = False
+    """Whether a reconcile should fix it."""
 
     @property
     def place(self) -> tuple[str | None, ObjectKey]:
         return self.cluster, self.subject.key
 
     @property
-    def matter(self) -> tuple[int, ObjectKey, str, str]:
+    def identity(self) -> tuple[int, ObjectKey, str, str]:
         """What it is about, whatever the details. Findings sort by it."""
         return _RANKS[self.type], self.subject.key, self.cluster or "", self.link or ""
 
@@ -95,16 +95,16 @@ def still_standing(earlier: Sequence[Finding], now: Sequence[Finding]) -> list[F
     What a run would put right must not have moved at all. The rest may differ in its details. An unread member
     excuses nothing: it counts itself, and so does what it shows once it can be read.
     """
-    unmoved = {(found.matter, found.message): found for found in earlier}
-    beyond_a_run = {found.matter for found in earlier if not found.converges}
+    unmoved = {(found.identity, found.message): found for found in earlier}
+    beyond_a_run = {found.identity for found in earlier if not found.self_healing}
     newly_read = _unread(earlier) - _unread(now)
 
     def stands(found: Finding) -> bool:
         if found.type is FindingType.UNREACHABLE or found.cluster in newly_read:
             return True
-        if found.converges:
-            return unmoved.get((found.matter, found.message)) == found
-        return found.matter in beyond_a_run
+        if found.self_healing:
+            return unmoved.get((found.identity, found.message)) == found
+        return found.identity in beyond_a_run
 
     return list(filter(stands, now))
 

@@ -1,4 +1,4 @@
-"""Workloads by clusters, from what the members really hold."""
+"""The audit's table of workloads by clusters."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Row:
     """Those that are about no one member."""
 
     @property
-    def is_sound(self) -> bool:
+    def is_healthy(self) -> bool:
         cells = self.cells.values()
         return not self.findings and all(cell.state == Health.HEALTHY and not cell.findings for cell in cells)
 
@@ -41,12 +41,12 @@ class Row:
         return {"object": self.subject.to_json(), "findings": self.findings, "clusters": cells}
 
 
-def grid_rows(lease_observer: Iterable[ObservedCopy], findings: Iterable[Finding]) -> list[Row]:
+def grid_rows(copies: Iterable[ObservedCopy], findings: Iterable[Finding]) -> list[Row]:
     """Those that need attention come first."""
     rows: dict[ObjectKey, Row] = {}
-    for sighting in lease_observer:
-        row = rows.setdefault(sighting.subject.key, Row(sighting.subject))
-        row.cells[sighting.cluster] = Cell(sighting.state, sighting.replicas)
+    for copy in copies:
+        row = rows.setdefault(copy.subject.key, Row(copy.subject))
+        row.cells[copy.cluster] = Cell(copy.state, copy.replicas)
     for finding in findings:
         key = finding.subject.key
         if key not in rows and finding.type not in (*_LEFT_BEHIND, FindingType.STUCK_BINDING):
@@ -57,4 +57,4 @@ def grid_rows(lease_observer: Iterable[ObservedCopy], findings: Iterable[Finding
         types = row.cells[finding.cluster].findings if finding.cluster in row.cells else row.findings
         if finding.type not in types:
             types.append(finding.type.value)
-    return sorted(rows.values(), key=lambda row: (row.is_sound, row.subject.key.namespace, row.subject.key.name))
+    return sorted(rows.values(), key=lambda row: (row.is_healthy, row.subject.key.namespace, row.subject.key.name))

@@ -22,10 +22,10 @@ def plan_findings(plan: Plan, snapshot: Snapshot, *, template_has_status: bool) 
     subject = Subject.from_reference(plan.binding.resource)
     if plan.can_delete_binding:
         if plan.workload.binding:
-            message = "its binding records nothing any more, but is still on the hub"
-            yield Finding(FindingType.STUCK_DELETION, None, subject, message, converges=True)
+            message = "its binding is no longer needed, but is still on the hub"
+            yield Finding(FindingType.STUCK_DELETION, None, subject, message, self_healing=True)
         return
-    yield from _standstills(plan, subject)
+    yield from _stuck_findings(plan, subject)
     for cluster, order in plan.rendering.withdrawals.items():
         yield owed_removal(plan.workload.works[cluster], subject, order, _why_leaving(plan))
     writes = plan.writes()
@@ -38,17 +38,17 @@ def plan_findings(plan: Plan, snapshot: Snapshot, *, template_has_status: bool) 
 
 def owed_removal(work: Work, subject: Subject, order: Withdrawal, why: str) -> Finding:
     outcome: Object = work.outcome or {}
-    undone = "has not been let go of" if order is Withdrawal.KEEP else "has not been removed"
+    undone = "still carries this hub's mark" if order is Withdrawal.KEEP else "has not been removed"
     cause = f": {outcome['message']}" if outcome.get("reason") == "Deleting" else ""
     message = f"{why}, but the copy {undone}{cause}"
-    return Finding(FindingType.STUCK_DELETION, work.cluster, subject, message, converges=True)
+    return Finding(FindingType.STUCK_DELETION, work.cluster, subject, message, self_healing=True)
 
 
 def _why_leaving(plan: Plan) -> str:
     return "its template is deleted" if plan.binding.template_deleted else "it is no longer wanted on this member"
 
 
-def _standstills(plan: Plan, subject: Subject) -> Iterator[Finding]:
+def _stuck_findings(plan: Plan, subject: Subject) -> Iterator[Finding]:
     """What no run of the engine can change."""
     claimed, schedule = plan.summary.condition("Claimed"), plan.bound.schedule
     if claimed and claimed.reason == "Unclaimed" and plan.binding.clusters:
@@ -78,12 +78,12 @@ def _unwritten(plan: Plan, writes: Writes, subject: Subject) -> Iterator[Finding
     if wanted.template_deleted:
         return
     if writes.binding:
-        yield Finding(FindingType.STUCK_BINDING, None, subject, _binding_lag(stored, wanted), converges=True)
+        yield Finding(FindingType.STUCK_BINDING, None, subject, _binding_lag(stored, wanted), self_healing=True)
         return
     for work in writes.works:
         present = plan.workload.works.get(work.cluster)
         state = "does not exist" if present is None else "is being deleted" if present.terminating else "is out of date"
-        yield Finding(FindingType.STUCK_BINDING, work.cluster, subject, f"its Work {state}", converges=True)
+        yield Finding(FindingType.STUCK_BINDING, work.cluster, subject, f"its Work {state}", self_healing=True)
 
 
 def _binding_lag(stored: Binding | None, wanted: Binding) -> str:
@@ -110,7 +110,7 @@ def _stale_statuses(plan: Plan, subject: Subject, snapshot: Snapshot, template_h
     for link, (status, holder) in expected.items():
         if differences := status_differences(_timeless(status), _timeless((holder or {}).get("status") or {})):
             message = f"its {link}'s status is behind its Works"
-            yield Finding(FindingType.STALE_STATUS, None, subject, message, link, differences, converges=True)
+            yield Finding(FindingType.STALE_STATUS, None, subject, message, link, differences, self_healing=True)
 
 
 def _timeless(status: Object) -> Object:

@@ -37,9 +37,9 @@ def karmada_findings(plan: Plan, snapshot: Snapshot, *, template_has_status: boo
     elif workload.binding is None:
         if plan.summary.condition("Claimed") is None:
             message = f"{plan.binding.claim} selects it, but it has no binding"
-            yield Finding(FindingType.STUCK_BINDING, None, subject, message, converges=True)
+            yield Finding(FindingType.STUCK_BINDING, None, subject, message, self_healing=True)
     else:
-        yield from _standstills(plan, subject, snapshot)
+        yield from _stuck_findings(plan, subject, snapshot)
         for cluster, order in plan.rendering.withdrawals.items():
             yield owed_removal(workload.works[cluster], subject, order, "it is no longer wanted on this member")
         yield from _stale_statuses(plan, subject, snapshot, template_has_status)
@@ -64,7 +64,7 @@ def _has_script(subject: Subject, operation: Operation, snapshot: Snapshot) -> b
     return operation in snapshot.interpreters.scripts(subject.api_version, subject.key.kind)
 
 
-def _standstills(plan: Plan, subject: Subject, snapshot: Snapshot) -> Iterator[Finding]:
+def _stuck_findings(plan: Plan, subject: Subject, snapshot: Snapshot) -> Iterator[Finding]:
     binding, schedule = plan.binding, plan.bound.schedule
     if unclaimed := plan.summary.condition("Claimed"):
         yield Finding(FindingType.UNCLAIMED, None, subject, unclaimed.message)
@@ -72,7 +72,7 @@ def _standstills(plan: Plan, subject: Subject, snapshot: Snapshot) -> Iterator[F
         yield Finding(FindingType.STUCK_BINDING, None, subject, schedule.condition.message)
     elif _awaits_scheduler(binding):
         message = "Karmada's scheduler has not seen the binding's latest change"
-        yield Finding(FindingType.STUCK_BINDING, None, subject, message, converges=True)
+        yield Finding(FindingType.STUCK_BINDING, None, subject, message, self_healing=True)
     policy = snapshot.policies.get(binding.claim) if binding.claim else None
     follows_template = not (unclaimed or (policy and policy.lazy))
     for cluster in sorted(binding.targets):
@@ -83,7 +83,7 @@ def _standstills(plan: Plan, subject: Subject, snapshot: Snapshot) -> Iterator[F
             state = "is out of date"
         else:
             continue
-        yield Finding(FindingType.STUCK_BINDING, cluster, subject, f"its Work {state}", converges=True)
+        yield Finding(FindingType.STUCK_BINDING, cluster, subject, f"its Work {state}", self_healing=True)
 
 
 def _awaits_scheduler(binding: Binding) -> bool:
@@ -112,4 +112,4 @@ def _stale_statuses(plan: Plan, subject: Subject, snapshot: Snapshot, template_h
     for link, differences in lags.items():
         if differences:
             message = f"its {link}'s status is behind its Works"
-            yield Finding(FindingType.STALE_STATUS, None, subject, message, link, differences, converges=True)
+            yield Finding(FindingType.STALE_STATUS, None, subject, message, link, differences, self_healing=True)

@@ -46,18 +46,18 @@ class WorkCheck:
     snapshot: Snapshot
     on_karmada: bool = False
 
-    def lease_observer(self) -> Iterator[ObservedCopy]:
+    def copies(self) -> Iterator[ObservedCopy]:
         reports = {report.key: report for report in (self.stored.reports if self.stored else ())}
         for manifest in self.wanted.manifests:
             if self.wanted.template is None:
                 manifest = self.snapshot.interpreters.of(manifest["apiVersion"], manifest["kind"]).prune(manifest)
-            yield self._sight(manifest, remembered(self.wanted, reports.get(ObjectKey.of(manifest))))
+            yield self._observe(manifest, remembered(self.wanted, reports.get(ObjectKey.of(manifest))))
 
     @property
     def _mark(self) -> Mark:
         return Mark(self.hub_id, self.wanted.name)
 
-    def _sight(self, manifest: Object, report: Report) -> ObservedCopy:
+    def _observe(self, manifest: Object, report: Report) -> ObservedCopy:
         cluster, subject = self.wanted.cluster, Subject.of(manifest)
         if not self.member_scan.shows(subject.key.group_kind):
             return ObservedCopy(cluster, subject, Health.UNKNOWN)
@@ -72,7 +72,7 @@ class WorkCheck:
         elif self.wanted.template or report.identifier:
             lag = lag_behind_member(subject, live, seen, report, self.snapshot)
         else:
-            lag = ()  # Karmada collects no status for a hand-made Work.
+            lag = ()  # Karmada collects no status for a standalone Work.
         findings = (*self._drift(manifest, live, report), *self._staleness(subject, lag))
         try:
             replicas = interpreter.replicas(live)
@@ -88,7 +88,7 @@ class WorkCheck:
         if self.wanted.suspended:
             return ObservedCopy(cluster, subject, SUSPENDED, findings=stale)
         message = self._with_cause("the member does not hold it, or not under this hub's mark")
-        missing = Finding(FindingType.MISSING, cluster, subject, message, converges=True)
+        missing = Finding(FindingType.MISSING, cluster, subject, message, self_healing=True)
         return ObservedCopy(cluster, subject, MISSING, findings=(missing, *stale))
 
     def _drift(self, manifest: Object, live: Object, report: Report) -> Iterator[Finding]:
@@ -117,11 +117,11 @@ class WorkCheck:
                 yield self._drifted(manifest, self._with_cause(message), differences)
             else:
                 finding = self._drifted(manifest, f"{message}; drift.policy is Report", differences)
-                yield replace(finding, converges=False)
+                yield replace(finding, self_healing=False)
 
     def _drifted(self, manifest: Object, message: str, differences: tuple[Difference, ...] = ()) -> Finding:
         cluster, subject = self.wanted.cluster, Subject.of(manifest)
-        return Finding(FindingType.DRIFTED, cluster, subject, message, differences=differences, converges=True)
+        return Finding(FindingType.DRIFTED, cluster, subject, message, differences=differences, self_healing=True)
 
     def _staleness(self, subject: Subject, differences: tuple[Difference, ...]) -> Iterator[Finding]:
         if self.stored and differences:
@@ -130,8 +130,8 @@ class WorkCheck:
             yield Finding(FindingType.STALE_STATUS, cluster, subject, message, StatusLink.WORK, differences, True)
 
     def _with_cause(self, message: str) -> str:
-        refusal = dig(self.stored.outcome, "message") if self.stored else None
-        return f"{message}; the last apply failed: {refusal}" if refusal else message
+        failure = dig(self.stored.outcome, "message") if self.stored else None
+        return f"{message}; the last apply failed: {failure}" if failure else message
 
 
 def _lag(seen: Report, report: Report) -> tuple[Difference, ...]:

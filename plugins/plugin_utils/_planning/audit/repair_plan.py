@@ -18,7 +18,7 @@ class RepairOptions:
     """What the user allows beyond a plain repair."""
 
     orphans: bool = False
-    precious: bool = False
+    protected: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +40,10 @@ class PlannedRemoval:
     def deletes(self) -> bool:
         return self.order is not Withdrawal.KEEP and self.live is not None and not is_terminating(self.live)
 
-    def is_allowed(self, consent: RepairOptions) -> bool:
-        if self.orphan and not consent.orphans:
+    def is_allowed(self, options: RepairOptions) -> bool:
+        if self.orphan and not options.orphans:
             return False
-        return consent.precious or not (self.deletes and self.key.group_kind in PROTECTED_KINDS)
+        return options.protected or not (self.deletes and self.key.group_kind in PROTECTED_KINDS)
 
 
 def removals(found: AuditResult, outcomes: Mapping[ObjectKey, SimulatedResult]) -> Sequence[PlannedRemoval]:

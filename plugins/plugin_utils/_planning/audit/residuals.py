@@ -35,7 +35,7 @@ class UntrackedObject:
         return str(self.live["metadata"]["uid"])
 
     def is_residual(self, binding: Binding | None, *, has_template: bool) -> bool:
-        """The hub must have let go of it. A template with no binding, or the reverse, may be half of a restore."""
+        """The hub must no longer want it. A template with no binding, or the reverse, may be a partial restore."""
         if binding is None:
             work = self.mark.work
             came_from_template = work == names.unique_name(self.key) or is_karmadas_work_name(work, self.key)
@@ -70,7 +70,7 @@ def untracked_among(
 
 
 def made_by_any(untracked: UntrackedObject, works: Container[ObjectKey]) -> bool:
-    """What a rejected Work has made is no stray, so that nothing is removed on its account."""
+    """What a rejected Work has made is not a residual, so that nothing is removed on its account."""
     return ObjectKey(*WORK.group_kind, names.execution_namespace(untracked.cluster), untracked.mark.work) in works
 
 

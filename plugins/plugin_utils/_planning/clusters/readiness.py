@@ -29,7 +29,7 @@ def readiness(cluster: Object, probe_ok: bool, threshold: float, now: float) -> 
 
 
 def unknown_status(cluster: Object, reason: str, message: str, now: float) -> Object:
-    """The patch to a Cluster's status. Its probe time moves on, since seeing the silence is an observation too."""
+    """The patch to a Cluster's status. Its probe time moves on, since a missing heartbeat is an observation too."""
     ready = stored_conditions([Condition("Ready", None, reason, message)], cluster, now)
     others = [found for found in dig(cluster, "status", "conditions", default=()) if found.get("type") != "Ready"]
     return {"conditions": ready + others, "flotilla": {"lastProbeTime": format_micro_time(now), CHANGING_SINCE: None}}

@@ -51,7 +51,7 @@ def _needed_on(dependent: Binding, held: frozenset[str], binding_index: BindingI
 
 
 def inherited_policy(dependents: list[Binding], present: Binding | None) -> PolicySpec:
-    """The terms of a template that only dependents want. The last ones stay, to govern its removal."""
+    """For a template that only dependents want. Its last policy spec stays, to govern its removal."""
     if not dependents and present:
         return present.policy_spec
     return PolicySpec(

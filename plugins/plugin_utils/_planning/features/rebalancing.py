@@ -27,5 +27,5 @@ def requests(rebalancer: Object) -> dict[ObjectKey, Object]:
 
 
 def rebalance_request(now: float) -> Object:
-    """The patch to a binding that has it placed afresh."""
+    """The patch to a binding that has it rescheduled from scratch."""
     return {"spec": {"rescheduleTriggeredAt": format_micro_time(now)}}

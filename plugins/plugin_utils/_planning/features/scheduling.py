@@ -41,6 +41,8 @@ class Schedule:
 
 @dataclass(frozen=True, slots=True)
 class Scheduler:
+    """Places one workload, and records the result in its binding."""
+
     workload: Workload
     placement: Placement
     snapshot: Snapshot

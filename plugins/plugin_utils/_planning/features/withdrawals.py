@@ -1,4 +1,4 @@
-"""Puts one workload's old copies and surplus replicas before the removal gate, with what the hub knows."""
+"""Asks the removal gate whether one workload's old copies and surplus replicas may go."""
 
 from __future__ import annotations
 

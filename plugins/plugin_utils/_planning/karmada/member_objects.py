@@ -80,7 +80,7 @@ class KarmadaObjects:
         self._namespace = names.execution_namespace(cluster)
         self._works = {key: work for work in works if work.cluster == cluster for key in carried_by(work)}
 
-    def inheritance(self, live: Object) -> KarmadaObject | None:
+    def find(self, live: Object) -> KarmadaObject | None:
         if karmada.WORK_ID_LABEL not in labels_of(live):
             return None
         if work := self._works.get(ObjectKey.of(live)):
@@ -96,7 +96,7 @@ class KarmadaObjects:
 
     def for_audit(self, member_scan: MemberScan, hub_id: str) -> MemberScan:
         def seen(live: Object) -> Object:
-            found = self.inheritance(live)
+            found = self.find(live)
             return found.for_audit(hub_id) if found else live
 
         return replace(

@@ -1,4 +1,4 @@
-"""What the member half sends for one manifest, and how it tells, with no write, that a copy is still as it was sent.
+"""Builds the apply for one manifest, and tells, with no write, whether a copy is still as it was sent.
 
 Comparing values cannot tell drift from a server's own rewriting (`0.5` to `500m`, a webhook's additions). Field
 ownership can: whoever changes or removes a field that we applied takes it out of our set.
@@ -25,6 +25,8 @@ _LEFT_OUT: Any = object()
 
 @dataclass(frozen=True, slots=True)
 class ApplyConfiguration:
+    """The body of a server-side apply, and the digests that tell later whether it is still in place."""
+
     body: Object
     digest: str
     """Of the manifest, whatever was retained."""

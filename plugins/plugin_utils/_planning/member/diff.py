@@ -1,4 +1,4 @@
-"""Where two objects really differ, in a form that is fit to show.
+"""Diffs a manifest against its live object, or two statuses, with Secret data masked.
 
 A server rewrites what it is sent: `0.5` becomes `500m`, a zero is dropped, a webhook changes an image's registry.
 None of that takes a field from its owner, whereas every edit does. So a value that we still own has not drifted.

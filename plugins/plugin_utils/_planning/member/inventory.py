@@ -1,4 +1,4 @@
-"""The manifests of a hand-made Work, and the record of every object that it may have put on its member.
+"""The manifests of a standalone Work, and the record of every object that it may have put on its member.
 
 The record is written before anything is applied. So a manifest that is dropped is still removed, however quickly
 the Work was edited and wherever the engine was killed.

@@ -1,4 +1,4 @@
-"""A Work's status: what the member half found, whether or not it could apply."""
+"""A Work's status: what the member controller found, whether or not it could apply."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def identifier(ordinal: int, manifest: Object, resource: Resource | None) -> Obj
 
 
 def observe(previous: Report, live: Object, interpreter: Interpreter, *, count_replicas: bool, now: float) -> Report:
-    """Computed afresh each time; only the receipt and the age of an unchanged health carry over. May run Lua."""
+    """Computed from scratch each time; only the receipt and the age of an unchanged health carry over. May run Lua."""
     marks = annotations_of(live)
     generation = marks.get(names.TEMPLATE_GENERATION_ANNOTATION, "")
     report = Report(

@@ -1,4 +1,4 @@
-"""Decisions in words."""
+"""Explains placement decisions, for conditions and task results."""
 
 from __future__ import annotations
 

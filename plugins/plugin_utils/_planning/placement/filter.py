@@ -1,4 +1,4 @@
-"""What a policy makes of each cluster, before anything is known of one workload but its kind."""
+"""Filters clusters by a policy's placement and a workload's kind, like the scheduler's filter phase."""
 
 from __future__ import annotations
 

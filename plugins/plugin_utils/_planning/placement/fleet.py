@@ -1,4 +1,4 @@
-"""The clusters at one moment."""
+"""The clusters at one moment, with cached filter results."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .filter import filter_clusters
 
 
 class Fleet:
-    """Immutable, so it can remember each screening: thousands of workloads share a few policies."""
+    """Immutable, so it can cache each filter result: thousands of workloads share a few policies."""
 
     def __init__(self, clusters: Iterable[Cluster]) -> None:
         ordered = sorted(clusters, key=attrgetter("name"))

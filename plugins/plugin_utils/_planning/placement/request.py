@@ -1,4 +1,4 @@
-"""What placement is asked, and what it answers."""
+"""The input and the result of a placement."""
 
 from __future__ import annotations
 

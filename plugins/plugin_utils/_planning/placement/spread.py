@@ -89,7 +89,7 @@ def _best_domains(candidates: Candidates, members: Mapping[str, Sequence[str]], 
 
 
 def _keeps_its_domains(candidates: Candidates) -> bool:
-    """Full copies are placed again on every pass, and would otherwise hop about as capacity moves."""
+    """Full copies are placed again on every reconcile, and would otherwise hop about as capacity moves."""
     request = candidates.request
     return not request.reschedule and not (request.divided and request.replicas)
 

@@ -61,6 +61,8 @@ class Contents:
 
 @dataclass(frozen=True, slots=True)
 class RemovalRequest:
+    """A copy that is to be removed or scaled down, with the evidence for it."""
+
     key: ObjectKey
     cause: RemovalCause
     successors: Sequence[Successor] = ()
@@ -99,6 +101,8 @@ class RemovalRequest:
 
 @dataclass(frozen=True, slots=True)
 class RemovalDecision:
+    """How a copy is removed, or what the removal waits for."""
+
     order: Withdrawal
     """What becomes of the copy, once nothing is awaited."""
     waits_for: str = ""

@@ -1,4 +1,4 @@
-"""Whether so much has gone at once that it looks like an accident.
+"""Detects a mass deletion: so many templates gone at once that it looks like an accident.
 
 Each namespace is judged for itself, and as a part of the hub. There, another namespace weighs no more than a few
 workloads, so that no single one can set off the hold for others, or keep it from them.

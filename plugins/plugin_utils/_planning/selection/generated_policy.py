@@ -137,8 +137,10 @@ def _tolerating_drain(spec: Object) -> Object:
     path = ("placement", "clusterTolerations")
     given = dig(spec, *path, default=[])
     ours = [{"key": key, "operator": "Exists"} for key in (names.CORDON_TAINT, names.DRAIN_TAINT)]
-    is_sound = isinstance(given, list) and isinstance(spec.get("placement", {}), dict)  # Else validation says why not.
-    return with_value(spec, path, [*given, *ours]) if is_sound else spec
+    is_healthy = isinstance(given, list) and isinstance(
+        spec.get("placement", {}), dict
+    )  # Else validation says why not.
+    return with_value(spec, path, [*given, *ours]) if is_healthy else spec
 
 
 def _merged(base: Any, patch: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What a settled forecast means for the objects on members."""
+"""The changes to objects on members that a simulation predicts."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ def _sending(wanted: Work, present: Work | None) -> MemberChange | None:
     held = present.report.applied_digest if present.report else ""
     if not same(before, after):
         return replace(creation, action=ChangeType.UPDATE, before=before) if held or present.applied else creation
-    # One that the member refused is tried again, but only a change of its terms is likely to help.
+    # One that the member refused is tried again, but only a change of its Work is likely to help.
     refused = present.outcome is not None and not present.suspended and present.overwrite == wanted.overwrite
     if present.applied or refused or held == digest(present.manifests[0]):
         return None
@@ -105,7 +105,7 @@ def standalone_changes(work: Work, snapshot: Snapshot) -> Iterator[MemberChange]
         listed = dict(zip(listed_keys(work), work.manifests, strict=True))
         recorded = inventory(work)
     except InvalidInput:
-        return  # The member half acts on no part of such a Work.
+        return  # The member controller acts on no part of such a Work.
     if work.outcome and not work.terminating and not work.suspended:
         return
     delay, reports = _delay(work, snapshot), {report.key: report for report in work.reports}

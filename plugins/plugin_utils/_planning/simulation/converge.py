@@ -1,6 +1,6 @@
-"""Where a forecast leads after many passes, if every member that is ready does as it is told.
+"""Simulates reconciles until nothing changes, assuming that every ready member applies its Works.
 
-One pass does not show it all: an old copy goes only when the new one has arrived, and a dependency only after that.
+One is not enough: an old copy goes only when the new one has arrived, and a dependency only after that.
 """
 
 from __future__ import annotations
@@ -17,13 +17,15 @@ from ..state.snapshot import Snapshot
 from ..workload.plan import Plan
 from .planner import OfflinePlanner
 
-# A move takes three passes and its dependencies two more, and a rollout may take the clusters one by one.
+# A move takes three reconciles and its dependencies two more, and a rollout may take the clusters one by one.
 _MAX_PASSES = 16
 _MORE_FOR_A_CLUSTER = 3
 
 
 @dataclass(frozen=True, slots=True)
 class SimulatedResult:
+    """One workload's plans, from the first simulated reconcile to the last."""
+
     first: Plan
     """Made from what the hub holds now."""
     deciding: Plan
@@ -100,8 +102,8 @@ def is_awaited(work: Work, snapshot: Snapshot) -> bool:
 
 
 def _held_back(present: Work) -> Object:
-    refusal = {"type": APPLIED, "status": "False", "reason": PAUSED, "message": "it is paused on the member"}
-    return {"metadata": {}, "status": {**present.stored["status"], "conditions": [refusal]}}
+    paused = {"type": APPLIED, "status": "False", "reason": PAUSED, "message": "it is paused on the member"}
+    return {"metadata": {}, "status": {**present.stored["status"], "conditions": [paused]}}
 
 
 def _applied(work: Work, present: Work | None, snapshot: Snapshot) -> Work:

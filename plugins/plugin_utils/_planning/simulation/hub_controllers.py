@@ -1,4 +1,4 @@
-"""The hub's objects as a run of the engine would find them once it has done its small duties and probed each member."""
+"""The hub's objects as they would be once the hub controllers have run and each member is probed."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Plans for a whole hub from a list of its objects, with no server: what the engine's next pass would decide."""
+"""Plans for a whole hub from a list of its objects, with no server: what the next reconcile would decide."""
 
 from __future__ import annotations
 
@@ -126,7 +126,7 @@ class OfflinePlanner:
         return self._kinds.get(kind, [])
 
     def plan(self, key: ObjectKey) -> Plan | None:
-        """One pass for one workload. None for what is no workload, or where its template was not looked for."""
+        """One reconcile. None for what is no workload, or where its template was not looked for."""
         self.failures.pop(key, None)
         try:
             return self._plan(key)

@@ -1,4 +1,4 @@
-"""Whether a stored object counts as a record. Whatever reads the hub's own kinds asks `admit`.
+"""Validates the stored objects of our API before they are used. Whatever reads the hub's own kinds asks `admit`.
 
 A record has the authority of its namespace, and one that cannot be read harms only itself. Where it still says which
 workload it belongs to, the fields that can be read are kept, so that its copies never seem to be nobody's.

@@ -1,4 +1,4 @@
-"""Step one of a plan: which policy claims a template, and what its interpreter says of it."""
+"""Step one of a plan: finds which policy claims a template, and what its interpreter says of it."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from .snapshot import Snapshot, Workload
 
 @dataclass(frozen=True, slots=True)
 class Claim:
+    """The policy that governs a template, and the spec that is in force."""
+
     policy: PolicyRef | None
     policy_spec: PolicySpec
     activated_for: str = ""

@@ -11,7 +11,7 @@ from ..._api.objects import ObjectKey, dig, digest
 from .incarnations import incarnation_of
 from .snapshot import Snapshot, Workload
 
-_STALE = "its status on the hub is not up to date, because the member's reconciler keeps failing at its Work"
+_STALE = "its status on the hub is not up to date, because the member's reconciler keeps failing to reconcile its Work"
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,4 +134,5 @@ def why_not_healthy(copy: MemberStatus) -> str:
         return copy.message
     if not copy.current:
         return "it keeps an older version of the template"
-    return (copy.report.message if copy.report else "") or f"its health is {copy.health.lower()}"
+    problem = "it is unhealthy" if copy.health is Health.UNHEALTHY else f"its health is {copy.health.lower()}"
+    return (copy.report.message if copy.report else "") or problem

@@ -79,7 +79,7 @@ class PolicyStore:
     def _record_cluster(self, name: str, cluster: Cluster | None) -> None:
         if cluster != self.clusters.get(name):
             self._fleet = None
-        self.clusters = dict(self.clusters)  # A World that was handed out keeps the old one.
+        self.clusters = dict(self.clusters)  # A Snapshot that was handed out keeps the old one.
         _put(self.clusters, name, cluster)
 
     @property

@@ -14,6 +14,8 @@ _AWAITED = "it waits for a fresh observation of"
 
 
 class RequeueHints:
+    """Answers questions about time and freshness. Each "no" records the timer or probe to requeue on."""
+
     def __init__(self, snapshot: Snapshot, works: Mapping[str, Work] | None = None) -> None:
         """`works` are the workload's own, by cluster. Without them, any stale Work on a member counts against it."""
         self.timers: list[float] = []

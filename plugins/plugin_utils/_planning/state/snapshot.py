@@ -22,6 +22,8 @@ from .admission import Rejection
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
+    """The policies, interpreters and clusters at one moment."""
+
     policies: Policies
     overrides: Overrides
     interpreters: Interpreters
@@ -50,6 +52,8 @@ class Snapshot:
 
 @dataclass(frozen=True, slots=True)
 class Workload:
+    """One template, with its binding, Works and revisions."""
+
     key: ObjectKey
     template: Object | None
     """None when it is deleted, or when nobody can tell."""

@@ -31,6 +31,8 @@ FIELDS_IGNORED = "FieldsIgnored"
 
 @dataclass(frozen=True, slots=True)
 class BindResult:
+    """The binding that is wanted, and what rendering and status need to know of it."""
+
     binding: Binding
     schedule: Schedule = field(default_factory=Schedule)
     rollout_state: RolloutState = field(default_factory=RolloutState)
@@ -90,17 +92,15 @@ def bind(
         fate = expire_unclaimed(binding, workload, binding_index, snapshot.now, confirmed=confirmed)
         claim = replace(claim, hold=fate.condition, in_doubt=fate.in_doubt)
         binding, waiting = fate.binding, Schedule(wake_at=fate.wake_at)
-    divided_in_vain = tuple(division_warnings(workload, binding, divided=claim.placement.divided))
-    conditions = _conditions(
-        replace(claim, warnings=claim.warnings + divided_in_vain), interpretation, snapshot, attached
-    )
+    division = tuple(division_warnings(workload, binding, divided=claim.placement.divided))
+    conditions = _conditions(replace(claim, warnings=claim.warnings + division), interpretation, snapshot, attached)
     if interpretation.error:
         return BindResult(binding, waiting, frozen=binding.targets, conditions=conditions, in_doubt=claim.in_doubt)
     if claim.hold:
         staying = {name: count for name, count in binding.clusters.items() if not snapshot.is_leaving(name)}
         binding = replace(binding, clusters=staying)
         return BindResult(binding, waiting, frozen=frozenset(staying), conditions=conditions, in_doubt=claim.in_doubt)
-    binding = _with_facts(binding, workload, template, claim, interpretation, snapshot)
+    binding = _with_interpretation(binding, workload, template, claim, interpretation, snapshot)
 
     retaining = (
         retaining_clusters(workload, template, snapshot, binding_index) if interpretation.replicas else frozenset()
@@ -162,7 +162,7 @@ def _free_name(key: ObjectKey, binding_index: BindingIndex) -> str:
     return next((name for name in preferred if not binding_index.is_taken(BindingName(key.namespace, name))), unique)
 
 
-def _with_facts(
+def _with_interpretation(
     binding: Binding,
     workload: Workload,
     template: Object,

@@ -19,7 +19,7 @@ _CONFIRM = "Restore it, or confirm with `workload` and `state: absent`, or `reco
 
 @dataclass(frozen=True, slots=True)
 class AbsenceEvidence:
-    """The evidence. None is what has not been looked up, since that takes a wait or a request."""
+    """What is known of a missing template. None is what has not been looked up, since that takes time."""
 
     confirmed: bool = False
     """Whether the task means the template to be gone."""
@@ -36,7 +36,7 @@ class AbsenceEvidence:
 class Needs(Enum):
     """The part of the evidence without which there is no decision."""
 
-    CENSUS = auto()
+    MASS_DELETION_CHECK = auto()
     KIND_STATE = auto()
     VERIFICATION = auto()
 
@@ -63,16 +63,20 @@ def _doubt(workload: Workload, binding: Binding, evidence: AbsenceEvidence) -> B
     if workload.restored:
         return _held(binding, "BindingRestored", "the binding was restored without its template")
     if evidence.mass_deletion is None:
-        return Needs.CENSUS
+        return Needs.MASS_DELETION_CHECK
     if count := evidence.mass_deletion.alarm_for(workload.key.namespace):
-        return _held(binding, "MassDeletion", f"the template went missing with {count.missing} of {count.total}")
+        return _held(
+            binding,
+            "MassDeletion",
+            f"it went missing with {count.missing} of {count.total} templates",
+        )
     if evidence.kind_terminating is None:
         return Needs.KIND_STATE
     return _kind_withdrawn(binding) if evidence.kind_terminating else None
 
 
 def _kind_withdrawn(binding: Binding) -> BindResult:
-    return _held(binding, "KindWithdrawn", "the template went with its kind, which the hub no longer serves")
+    return _held(binding, "KindWithdrawn", "the template is gone because the hub no longer serves its kind")
 
 
 def _standing_hold(binding: Binding) -> BindResult | None:

@@ -49,6 +49,8 @@ class Writes:
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    """The desired binding, Works and status of one workload."""
+
     workload: Workload
     bound: BindResult
     rendering: Rendering

@@ -29,6 +29,8 @@ from .bind import BindResult
 
 @dataclass(frozen=True, slots=True)
 class Rendering:
+    """The Works that a workload should have, and those that are to go."""
+
     works: Mapping[str, Work] = field(default_factory=dict)
     """Every Work that should exist, including those that only stay as they are."""
     removals: Mapping[str, RemovalDecision] = field(default_factory=dict)
@@ -86,7 +88,7 @@ def render(
         for cluster in [name for name, work in fresh.items() if _grows(work, workload.works.get(name))]:
             obstacles[cluster] = f"it waits until the old copy on {', '.join(purged)} is gone"
             del fresh[cluster]
-    vouched = _vouched_for(bound)
+    vouched = _confirmed_clusters(bound)
     kept = {
         cluster: replace(
             work, withdrawal=None, successors=(), binding_uid=binding.uid if cluster in vouched else work.binding_uid
@@ -110,7 +112,7 @@ def uses_jinja(workload: Workload, bound: BindResult, snapshot: Snapshot) -> boo
     return snapshot.overrides.use_jinja_on(workload.template) or any(policy.uses_jinja for policy in kept)
 
 
-def _vouched_for(bound: BindResult) -> frozenset[str]:
+def _confirmed_clusters(bound: BindResult) -> frozenset[str]:
     """The clusters whose Works the binding takes for its own, having met its template and policy on this hub."""
     if bound.in_doubt:
         return frozenset()

@@ -145,12 +145,12 @@ def _scheduled_as_before(bound: BindResult) -> Condition:
 def _health(copies: Sequence[MemberStatus], scheduled: Condition) -> Condition:
     if not copies or scheduled.holds is False:
         return Condition(HEALTHY, None, "NotScheduled", scheduled.message)
-    ailing = {copy.cluster: why_not_healthy(copy) for copy in copies if not copy.healthy}
-    if not ailing:
+    unhealthy = {copy.cluster: why_not_healthy(copy) for copy in copies if not copy.healthy}
+    if not unhealthy:
         return Condition(HEALTHY, True, "Healthy")
     if any(copy.health is Health.UNHEALTHY for copy in copies):
-        return Condition(HEALTHY, False, "Unhealthy", by_cluster(ailing))
-    return Condition(HEALTHY, None, "Unknown", by_cluster(ailing))
+        return Condition(HEALTHY, False, "Unhealthy", by_cluster(unhealthy))
+    return Condition(HEALTHY, None, "Unknown", by_cluster(unhealthy))
 
 
 def by_cluster(messages: Mapping[str, str]) -> str:

@@ -171,7 +171,7 @@ def test_what_could_not_be_listed_is_not_taken_for_absent():
 )
 def test_a_second_look_excuses_only_what_a_reconciler_may_be_busy_with(earlier, now, stands):
     def look(kind, message, converges):
-        return [Finding(FindingType(kind), "east", Subject.of(THING), message, converges=converges)]
+        return [Finding(FindingType(kind), "east", Subject.of(THING), message, self_healing=converges)]
 
     assert still_standing(look(*earlier), look(*now)) == (look(*now) if stands else [])
 

@@ -49,7 +49,7 @@ class MissingTemplateCheck:
             unreadable=self._templates.why_unreadable(key),
         )
         while isinstance(verdict := decide(workload, binding, evidence), Needs):
-            if verdict is Needs.CENSUS:
+            if verdict is Needs.MASS_DELETION_CHECK:
                 if wait := self._quiet_period_left():
                     return Result(requeue_after=wait, awaited=True)
                 evidence = replace(evidence, mass_deletion=self._count_missing())

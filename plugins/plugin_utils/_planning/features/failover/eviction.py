@@ -130,7 +130,7 @@ class Failover:
             if copy.finished or name in binding.finished:
                 continue  # It has run to its end, and must not run again elsewhere.
             yield from taint_causes(cluster, binding.policy_spec, self._scheduler.placement, self._snapshot)
-            # A revision that is on trial is the rollout's to judge.
+            # The rollout decides about a revision that it is still rolling out.
             if binding.progress is None or name not in binding.progress.running:
                 yield from health_causes(cluster, copy, binding.policy_spec)
 
@@ -164,7 +164,7 @@ class Failover:
         total = len(self._snapshot.clusters)
         down = total - len(up)
         if down * 2 > total:
-            message = f"{down} of {total} members look down at once, so the fault may be on the reconciler's side"
+            message = f"{down} of {total} members look down at once, so the reconciler's own network may be at fault"
             raise _Blocked("MostMembersDown", message)
         seen = sum(
             (cluster.observations.seen or 0) >= max(since, self._snapshot.fresh_from(cluster.name)) for cluster in up

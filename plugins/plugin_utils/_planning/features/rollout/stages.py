@@ -22,6 +22,8 @@ _AWAITING_APPROVAL = "AwaitingApproval"
 
 
 class Stages:
+    """Advances one workload's rollout by one reconcile."""
+
     def __init__(
         self, strategy: RolloutStrategy, binding: Binding, workload: Workload, snapshot: Snapshot, waits: RequeueHints
     ) -> None:
@@ -43,7 +45,7 @@ class Stages:
                     return progress, self._explained(standstill)
                 passed = (*progress.passed, stage.name)
                 progress = replace(progress, passed=passed, progressed_at="", soaking=False)
-            # A cluster that joins a stage after it has passed needs no trial of its own.
+            # A cluster that joins a stage after it has passed gets the revision at once.
             progress = replace(progress, running={**progress.running, **dict.fromkeys(members, progress.target)})
             earlier += members
         done = Progress(
@@ -59,7 +61,7 @@ class Stages:
         self, stage: Stage, members: list[str], earlier: list[str], progress: Progress
     ) -> tuple[Progress, Condition | None]:
         """No condition means that the stage has passed."""
-        if held := self._held_by_people(stage, members, progress):
+        if held := self._manual_hold(stage, members, progress):
             return replace(progress, progressed_at=""), held
         now = format_micro_time(self._snapshot.now)
         progress = replace(progress, progressed_at=progress.progressed_at or now)
@@ -84,7 +86,7 @@ class Stages:
             return progress, None
         return replace(progress, soaking=True), _progressing(f"{stage} soaks until {format_time(soaked)}", "Soaking")
 
-    def _held_by_people(self, stage: Stage, members: list[str], progress: Progress) -> Condition | None:
+    def _manual_hold(self, stage: Stage, members: list[str], progress: Progress) -> Condition | None:
         controls = self._binding.controls
         if controls.paused:
             return _progressing(f"it is paused at {stage}", _PAUSED)
@@ -99,7 +101,7 @@ class Stages:
         work = self._workload.works.get(cluster)
         if work and work.revision == progress.target:
             return member_status(cluster, self._workload, self._snapshot, work.template_digest)
-        # If the revision cannot be rendered for this cluster, the last pass has said why.
+        # If the revision cannot be rendered for this cluster, the last reconcile has said why.
         entries = dig(self._binding.stored, "status", "aggregatedStatus", default=())
         told = next((entry.get("appliedMessage") for entry in entries if entry["clusterName"] == cluster), None)
         return member_status(
@@ -117,7 +119,7 @@ class Stages:
             began = max(began, min(map(self._trying_since, unhealthy.values()), default=0))
         due = began + self._strategy.deadline
         if not (self._waits.has_passed(due) and self._is_confirmed(unhealthy, due)):
-            awaited = ", ".join(sorted(unhealthy)) or "a cluster, having lost those that it had"
+            awaited = ", ".join(sorted(unhealthy)) or "a cluster, since it no longer matches any"
             return progress, _progressing(f"{stage} waits for {awaited}")
         causes = "; ".join(f"{name}: {why_not_healthy(copy)}" for name, copy in sorted(unhealthy.items()))
         failure = f"{stage} was not healthy within {self._strategy.deadline} s ({causes or 'it lost its clusters'})"
@@ -148,7 +150,7 @@ def members_by_stage(strategy: RolloutStrategy, binding: Binding, snapshot: Snap
 
 
 def idle_stages(strategy: RolloutStrategy, snapshot: Snapshot) -> Iterator[str]:
-    """Warnings. A slip in a stage's clusters would otherwise skip its trial, or its approval, without a word."""
+    """Warnings. A typo in a stage's clusters would otherwise silently skip that stage, and its approval."""
     used = {_stage_of(cluster, strategy).name for cluster in snapshot.clusters.values()}
     for stage in strategy.stages[:-1]:
         if stage.name not in used:

@@ -92,7 +92,7 @@ def test_a_bad_revision_stops_at_the_deadline_and_is_not_tried_again(on_failure,
     table = Release(stage("a"), onFailure=on_failure)
     assert table.release("bad") == table.after(99) == "bad 1 1"
     assert (table.after(1), table.phase) == (images, phase)
-    assert "a: its health is unhealthy" in table.plan.summary.condition("RolledOut").message
+    assert "a: it is unhealthy" in table.plan.summary.condition("RolledOut").message
     table.bad_images = set()
     assert table.after(10_000) == images
     assert table.command("retry") == "bad bad bad"
