@@ -10,6 +10,7 @@ from ..plugin_utils._ansible.deliveries import delivered, predicted, wait_option
 from ..plugin_utils._ansible.result_size import WORKLOADS_BYTES, as_many_as_fit
 from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._ansible.sources import read_sources
+from ..plugin_utils._api.conditions import ConditionType
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.manifests import Manifest
 from ..plugin_utils._api.objects import Object, ObjectKey
@@ -21,7 +22,6 @@ from ..plugin_utils._operations.workload.apply import prepare, store
 from ..plugin_utils._operations.workload.delete import delete_wave, prepare_removal, remove
 from ..plugin_utils._operations.workload.wait import wait_until_ready
 from ..plugin_utils._planning.selection.generated_policy import InlinePlacement
-from ..plugin_utils._planning.workload.status import HEALTHY
 
 
 class ActionModule(Action):
@@ -85,7 +85,7 @@ async def _preview(
 
 
 def _result(task: Task, outcome: WaitResult, message: str) -> Result:
-    plans = sorted(outcome.plans, key=lambda plan: plan.summary.holds(HEALTHY))
+    plans = sorted(outcome.plans, key=lambda plan: plan.summary.holds(ConditionType.HEALTHY))
     reports = as_many_as_fit((workload_report(plan, outcome.snapshot) for plan in plans), WORKLOADS_BYTES)
     result = delivered(task, outcome.run, outcome.unmet, message)
     return result | {"workloads": reports, "workload_count": len(plans)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 
 from .objects import Object, dig
 from .times import format_time
@@ -11,9 +12,35 @@ from .times import format_time
 _MAX_MESSAGE_LENGTH = 2048
 
 
+class ConditionType(StrEnum):
+    # Of a Cluster or a ResourceTemplate.
+    READY = "Ready"
+    # Of a Work.
+    APPLIED = "Applied"
+    DISPATCHING = "Dispatching"
+    PAUSED = "Paused"
+    # Of a binding.
+    ACCEPTED = "Accepted"
+    CLAIMED = "Claimed"
+    CLEANED_UP = "CleanedUp"
+    DELETION_HELD = "DeletionHeld"
+    DRIFTED = "Drifted"
+    FAILOVER_BLOCKED = "FailoverBlocked"
+    FIELDS_IGNORED = "FieldsIgnored"
+    FULLY_APPLIED = "FullyApplied"
+    HEALTHY = "Healthy"
+    INTERPRETED = "Interpreted"
+    PLANNED = "Planned"
+    ROLLED_OUT = "RolledOut"
+    SCALE_DOWN_HELD = "ScaleDownHeld"
+    SCHEDULED = "Scheduled"
+    TEMPLATE_KNOWN = "TemplateKnown"
+    TEMPLATE_UPDATED = "TemplateUpdated"
+
+
 @dataclass(frozen=True, slots=True)
 class Condition:
-    type: str
+    type: ConditionType
     holds: bool | None
     """None is stored as Unknown."""
     reason: str
@@ -39,7 +66,7 @@ def stored_conditions(conditions: Iterable[Condition], previous: Object | None, 
         old = find_condition(previous, condition.type) or {}
         since = old.get("lastTransitionTime") if old.get("status") == status else None
         entry: Object = {
-            "type": condition.type,
+            "type": condition.type.value,
             "status": status,
             "reason": condition.reason,
             "message": condition.message[:_MAX_MESSAGE_LENGTH],

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from .._api.conditions import ConditionType
 from .._api.editing import without
-from .._api.kinds.drift import DRIFTED
 from .._api.objects import Object, ObjectKey
 from .._api.times import format_time
-from .._planning.features.rollout.stages import ROLLED_OUT
-from .._planning.features.scheduling import SCHEDULED
-from .._planning.workload.bind import FIELDS_IGNORED
 from .._planning.workload.plan import Plan
 
-_REPORTED_ELSEWHERE = ("FullyApplied", "Healthy", "CleanedUp", DRIFTED, FIELDS_IGNORED)
+_REPORTED_ELSEWHERE = (
+    ConditionType.FULLY_APPLIED,
+    ConditionType.HEALTHY,
+    ConditionType.CLEANED_UP,
+    ConditionType.DRIFTED,
+    ConditionType.FIELDS_IGNORED,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +41,9 @@ class Pending:
 def plan_pending(plan: Plan) -> Iterator[Pending]:
     subject, summary = without(plan.binding.resource, "uid"), plan.summary
     for condition in summary.conditions:
-        if condition.type in _REPORTED_ELSEWHERE or (condition.type == ROLLED_OUT and condition.holds):
+        if condition.type in _REPORTED_ELSEWHERE or (condition.type == ConditionType.ROLLED_OUT and condition.holds):
             continue
-        if condition.type != SCHEDULED or (not condition.holds and plan.bound.schedule.condition):
+        if condition.type != ConditionType.SCHEDULED or (not condition.holds and plan.bound.schedule.condition):
             yield Pending(condition.reason, condition.message, None, subject)
     for copy in summary.copies:
         if not copy.applied:

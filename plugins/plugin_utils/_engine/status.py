@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from .._api import names
-from .._api.conditions import find_condition
+from .._api.conditions import ConditionType, find_condition
 from .._api.editing import without
 from .._api.kinds.clusters import Cluster, ignored_fields
 from .._api.kinds.works import Work
@@ -16,7 +16,6 @@ from .._fleet.write_counts import WriteKind
 from .._kube.errors import KubeError
 from .._planning.state.binding_index import BindingIndex
 from .._planning.state.snapshot import Snapshot
-from .._planning.workload.bind import FIELDS_IGNORED
 from .._planning.workload.plan import Plan
 from .convergence import Convergence
 from .member.controller import MemberController
@@ -100,7 +99,7 @@ class EngineStatus(Convergence):
         return [find_condition(cluster, "Ready") for cluster in self._cache[CLUSTER].values()]
 
     def warnings(self) -> list[str]:
-        ignored = (plan.summary.condition(FIELDS_IGNORED) for plan in self.plans.values())
+        ignored = (plan.summary.condition(ConditionType.FIELDS_IGNORED) for plan in self.plans.values())
         warnings = {found.message for found in ignored if found}
         return sorted(
             warnings.union(self._context.journal.warnings, *map(ignored_fields, self._cache[CLUSTER].values()))
@@ -188,7 +187,7 @@ class EngineStatus(Convergence):
 
     def _why_unwritten(self, plan: Plan | None) -> str:
         """What the Lease's holder has said of a workload may be more than a plan can know."""
-        applied = find_condition(plan.binding.stored, "FullyApplied") if plan else None
+        applied = find_condition(plan.binding.stored, ConditionType.FULLY_APPLIED) if plan else None
         cause = applied["message"] if applied and applied["status"] == "False" else ""
         return cause or f"it waits for the reconciler {self.other_leader or 'that holds the Lease'}"
 

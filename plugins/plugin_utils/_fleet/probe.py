@@ -7,7 +7,7 @@ import contextlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from .._api.conditions import Condition, condition_holds, find_condition, stored_conditions
+from .._api.conditions import Condition, ConditionType, condition_holds, find_condition, stored_conditions
 from .._api.errors import FlotillaError
 from .._api.kinds.clusters import Cluster
 from .._api.objects import Object, dig
@@ -161,9 +161,11 @@ def probed_status(cluster: Object, probe: ProbeResult, ready: bool, capacity: Ob
 def _ready_condition(cluster: Object, probe: ProbeResult, ready: bool, now: float) -> Object:
     standing = find_condition(cluster, "Ready")
     if ready == probe.ok:
-        condition = Condition("Ready", ready, probe.reason, probe.message)
+        condition = Condition(ConditionType.READY, ready, probe.reason, probe.message)
     elif standing and condition_holds(cluster, "Ready") == ready:
         return standing
     else:
-        condition = Condition("Ready", ready, READY if ready else NOT_READY, "the last probe has yet to be confirmed")
+        condition = Condition(
+            ConditionType.READY, ready, READY if ready else NOT_READY, "the last probe has yet to be confirmed"
+        )
     return stored_conditions([condition], cluster, now)[0]

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from .._api.conditions import ConditionType
 from .._api.editing import without
 from .._api.errors import MISREAD, describe
 from .._api.kinds.bindings import BindingName
@@ -27,7 +28,6 @@ from .._planning.simulation.planner import Coverage, OfflinePlanner
 from .._planning.state.admission import Rejection
 from .._planning.state.record_index import RecordIndex
 from .._planning.state.snapshot import Snapshot
-from .._planning.workload.bind import FIELDS_IGNORED
 from .._runtime.transforms import trim_template
 from .snapshot import HubSnapshot, read_hub
 
@@ -80,7 +80,7 @@ class Preview:
         }
         unknown |= {f"{key} cannot be planned: {why}" for key, why in self.failures.items()}
         unknown |= {rejection.message for rejection in self.rejections}
-        ignored = (outcome.last.summary.condition(FIELDS_IGNORED) for outcome in self.outcomes.values())
+        ignored = (outcome.last.summary.condition(ConditionType.FIELDS_IGNORED) for outcome in self.outcomes.values())
         return sorted(unknown | {condition.message for condition in ignored if condition})
 
     @property

@@ -6,11 +6,10 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from .._api.conditions import Condition
+from .._api.conditions import Condition, ConditionType
 from .._api.objects import dig
 from .._engine import EngineStatus
 from .._fleet.write_counts import WriteKind
-from .._planning.workload.status import HEALTHY
 from .supervisor import Supervisor
 
 with contextlib.suppress(ImportError):
@@ -56,7 +55,7 @@ def _own_state(status: EngineStatus) -> Iterator[Metric]:
 def _fleet_state(status: EngineStatus) -> Iterator[Metric]:
     ready = Counter(dig(condition, "status", default="Unknown").lower() for condition in status.ready_conditions())
     yield _gauge("flotilla_members", "Members, by their Ready condition.", "ready", ready, ("true", "false", "unknown"))
-    health = Counter(_health(plan.summary.condition(HEALTHY)) for plan in status.plans.values())
+    health = Counter(_health(plan.summary.condition(ConditionType.HEALTHY)) for plan in status.plans.values())
     yield _gauge("flotilla_workloads", "Workloads, by health.", "health", health, ("healthy", "unhealthy", "unknown"))
     pending = Counter(entry.reason for entry in status.pending())
     yield _gauge("flotilla_pending", "What is not as the hub wants it, by reason.", "reason", pending)

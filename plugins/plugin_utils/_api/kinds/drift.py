@@ -10,7 +10,7 @@ from ..objects import Object, annotations_of
 from ..patches import sparse
 from ..times import format_time, parse_time
 
-# Each is the type of a condition, and a reason for `Applied` to be false.
+# Reasons for a Work's `Applied` to be false.
 DRIFTED = "Drifted"
 PAUSED = "Paused"
 

@@ -28,7 +28,8 @@ def read_fields(view: type, stored: Object) -> dict[str, Any]:
 
 def write_fields(view: object, **others: Any) -> Object:
     """`others` are the keys whose values need converting."""
-    found = {key: value for name, key, default in _declared(type(view)) if (value := getattr(view, name)) != default}
+    view_class: type = type(view)
+    found = {key: value for name, key, default in _declared(view_class) if (value := getattr(view, name)) != default}
     return sparse({key: list(value) if isinstance(value, tuple) else value for key, value in found.items()} | others)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from .. import names
-from ..conditions import condition_holds, find_condition
+from ..conditions import ConditionType, condition_holds, find_condition
 from ..objects import Object, ObjectKey, annotations_of, dig, is_terminating
 from ..patches import sparse
 from ..resources import WORK
@@ -15,7 +15,6 @@ from .drift import DriftPolicy, Pause
 from .incarnation import Incarnation
 from .stored_fields import read_fields, stored_as, write_fields
 
-APPLIED = "Applied"
 # Reasons for `Applied` to be false on a Work that has a withdrawal: the removal has begun, or it has not.
 DELETING = "Deleting"
 REMOVAL_HELD = "RemovalHeld"
@@ -185,13 +184,13 @@ class Work:
     @property
     def outcome(self) -> Object | None:
         """The Applied condition, if it speaks of the present spec."""
-        condition = find_condition(self.stored, APPLIED)
+        condition = find_condition(self.stored, ConditionType.APPLIED)
         generation = dig(self.stored, "metadata", "generation")
         return condition if condition and condition.get("observedGeneration") == generation else None
 
     @property
     def applied(self) -> bool:
-        return self.outcome is not None and condition_holds(self.stored, APPLIED)
+        return self.outcome is not None and condition_holds(self.stored, ConditionType.APPLIED)
 
     @property
     def last_health(self) -> Health:

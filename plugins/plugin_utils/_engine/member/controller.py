@@ -5,9 +5,8 @@ from __future__ import annotations
 import asyncio
 
 from ..._api import names
-from ..._api.conditions import find_condition
+from ..._api.conditions import ConditionType, find_condition
 from ..._api.errors import describe
-from ..._api.kinds.drift import PAUSED
 from ..._api.kinds.works import Work
 from ..._api.objects import GroupKind, Object, annotations_of, dig
 from ..._api.ownership import Mark, applied_fields
@@ -198,7 +197,12 @@ class MemberController:
     def _wake_after_pause(self, name: str, began: float) -> None:
         """Also for a pause that has ended since the reconcile `began`, which may still have obeyed it."""
         work = self._works.get(name)
-        if work and find_condition(work.stored, PAUSED) and (pause := work.pause_at(began)) and pause.until:
+        if (
+            work
+            and find_condition(work.stored, ConditionType.PAUSED)
+            and (pause := work.pause_at(began))
+            and pause.until
+        ):
             self.queue.add_after(name, pause.until - self._context.settings.clock())
 
     def _count_as_swept(self, name: str) -> None:

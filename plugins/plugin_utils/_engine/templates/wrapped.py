@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from ..._api.conditions import Condition, stored_conditions
+from ..._api.conditions import Condition, ConditionType, stored_conditions
 from ..._api.definitions import defined_kind
 from ..._api.kinds.wrappers import wrapper_key
 from ..._api.objects import GroupKind, Object, ObjectKey, dig
@@ -15,8 +15,6 @@ from ..._planning.wrapped_templates import Unwrapped
 from ..._runtime.informer import Listener
 from ..._runtime.writer import CachingWriter
 from ..core.context import Context
-
-_READY = "Ready"
 
 
 class WrappedTemplates:
@@ -101,7 +99,7 @@ class WrappedTemplates:
         wrapper = self._wrapper_of(template)
         if wrapper is None or health is None:
             return False
-        ready = replace(health, type=_READY, observed_generation=template["metadata"]["generation"])
+        ready = replace(health, type=ConditionType.READY, observed_generation=template["metadata"]["generation"])
         return await self._write_status(
             store, wrapper, ready, dig(wrapper, "status", "template") if status is None else status
         )
@@ -112,7 +110,7 @@ class WrappedTemplates:
         if found is None or wrapper is None:
             return False
         reason, message = ("Ignored", found.fault) if found.fault else ("Unclaimed", "no policy selects the template")
-        ready = Condition(_READY, False, reason, message, wrapper["metadata"]["generation"])
+        ready = Condition(ConditionType.READY, False, reason, message, wrapper["metadata"]["generation"])
         return await self._write_status(store, wrapper, ready, None)
 
     async def _write_status(

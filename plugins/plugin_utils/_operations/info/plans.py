@@ -5,15 +5,14 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
+from ..._api.conditions import ConditionType
 from ..._api.editing import without
 from ..._api.kinds.bindings import Binding
 from ..._api.objects import Object
-from ..._planning.features.scheduling import SCHEDULED
 from ..._planning.member.apply import without_bookkeeping
 from ..._planning.overrides import OverrideError, apply_overrides
 from ..._planning.simulation.converge import SimulatedResult
 from ..._planning.state.snapshot import Snapshot
-from ..._planning.workload.bind import FIELDS_IGNORED
 from ..._planning.workload.plan import Plan
 from ..preview import Preview
 from .workloads import obstructions, policy_reference
@@ -31,7 +30,7 @@ def plan_entries(preview: Preview) -> list[Object]:
 def _entry(outcome: SimulatedResult, template: Object, snapshot: Snapshot) -> Object:
     plan, binding = outcome.last, outcome.last.binding
     present = outcome.first.workload.binding
-    ignored = plan.summary.condition(FIELDS_IGNORED)
+    ignored = plan.summary.condition(ConditionType.FIELDS_IGNORED)
     manifests = {
         cluster: without_bookkeeping(outcome.works[cluster].manifests[0])
         for cluster in sorted(binding.targets & outcome.works.keys())
@@ -40,7 +39,7 @@ def _entry(outcome: SimulatedResult, template: Object, snapshot: Snapshot) -> Ob
         "template": without(binding.resource, "uid"),
         "policy": policy_reference(binding.claim),
         "replicas": binding.replicas,
-        "clusters": shares(binding) if plan.summary.holds(SCHEDULED) else None,
+        "clusters": shares(binding) if plan.summary.holds(ConditionType.SCHEDULED) else None,
         "present": shares(present) if present else {},
         "reasons": _reasons(outcome),
         "manifests": manifests,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._api.conditions import Condition
+from ..._api.conditions import Condition, ConditionType
 from ..._api.editing import without
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.policies import PolicyRef
@@ -13,28 +13,31 @@ from ..._api.objects import Object, dig, reference_to
 from ..._api.patches import sparse
 from ..._api.times import parse_time
 from ..._interpreters.interpreter import BEHIND
-from ..._planning.features.scheduling import SCHEDULED
 from ..._planning.selection.policies import exclusion_reason
 from ..._planning.state.member_status import MemberStatus, why_not_healthy
 from ..._planning.state.snapshot import Snapshot
-from ..._planning.workload.bind import FIELDS_IGNORED
 from ..._planning.workload.plan import Plan
-from ..._planning.workload.status import FULLY_APPLIED, HEALTHY, by_cluster
+from ..._planning.workload.status import by_cluster
 
-_PER_CLUSTER_CONDITIONS = (FULLY_APPLIED, HEALTHY, "CleanedUp", FIELDS_IGNORED)
+_PER_CLUSTER_CONDITIONS = (
+    ConditionType.FULLY_APPLIED,
+    ConditionType.HEALTHY,
+    ConditionType.CLEANED_UP,
+    ConditionType.FIELDS_IGNORED,
+)
 
 
 def workload_report(plan: Plan, snapshot: Snapshot) -> Object:
     summary = plan.summary
     clusters = {copy.cluster: _copy_report(copy, plan, snapshot) for copy in summary.copies}
-    applied = summary.holds(FULLY_APPLIED) and all(copy["applied"] for copy in clusters.values())
+    applied = summary.holds(ConditionType.FULLY_APPLIED) and all(copy["applied"] for copy in clusters.values())
     ages = [copy["age"] for copy in clusters.values()]
     return {
         "template": without(plan.binding.resource, "uid"),
         "policy": policy_reference(plan.binding.claim),
         "generation": dig(plan.workload.template, "metadata", "generation"),
         "applied": applied,
-        "healthy": summary.holds(HEALTHY),
+        "healthy": summary.holds(ConditionType.HEALTHY),
         "message": "; ".join(dict.fromkeys(filter(None, _problems(plan, clusters)))),
         "age": None if None in ages else max(ages, default=None),
         "conditions": [_condition_report(condition) for condition in summary.conditions],
@@ -65,7 +68,8 @@ def obstructions(plan: Plan) -> list[str]:
     messages = (
         condition.message
         for condition in plan.summary.conditions
-        if condition.type not in _PER_CLUSTER_CONDITIONS and not (condition.type == SCHEDULED and condition.holds)
+        if condition.type not in _PER_CLUSTER_CONDITIONS
+        and not (condition.type == ConditionType.SCHEDULED and condition.holds)
     )
     return list(dict.fromkeys(filter(None, messages)))
 
@@ -135,4 +139,4 @@ def _leaving(plan: Plan) -> dict[str, str]:
 
 def _condition_report(condition: Condition) -> Object:
     status = "Unknown" if condition.holds is None else str(condition.holds)
-    return {"type": condition.type, "status": status, "reason": condition.reason, "message": condition.message}
+    return {"type": condition.type.value, "status": status, "reason": condition.reason, "message": condition.message}

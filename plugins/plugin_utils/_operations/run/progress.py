@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
+from ..._api.conditions import ConditionType
 from ..._engine import EngineStatus
 
 _SUMMARY_INTERVAL_SECONDS = 2.0
@@ -50,7 +51,7 @@ def _summary(status: EngineStatus) -> str:
     plans, clusters = status.plans.values(), status.clusters.values()
     parts = [
         f"{sum(cluster.ready for cluster in clusters)} of {len(clusters)} members ready",
-        f"{len(plans)} workloads, {sum(plan.summary.holds('Healthy') for plan in plans)} healthy",
+        f"{len(plans)} workloads, {sum(plan.summary.holds(ConditionType.HEALTHY) for plan in plans)} healthy",
     ]
     if changing := [cluster.name for cluster in clusters if cluster.observations.is_changing]:
         parts.append(f"waiting out a change of Ready on {', '.join(sorted(changing))}")

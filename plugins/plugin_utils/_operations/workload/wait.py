@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from ..._api import resources
+from ..._api.conditions import ConditionType
 from ..._api.editing import without
 from ..._api.kind_order import ApplyOrder
 from ..._api.objects import Object, ObjectKey, dig, reference_to
@@ -16,7 +17,6 @@ from ..._planning.features.rollout.revisions import has_failed
 from ..._planning.selection.generated_policy import policy_key
 from ..._planning.state.member_status import why_not_healthy
 from ..._planning.workload.plan import Plan
-from ..._planning.workload.status import HEALTHY
 from ..run.health_details import with_hints
 from ..run.runner import UNFINISHED, EngineRun, engine_run, unfinished_unless
 from ..run.scope import AffectedWorkloads, WaitOptions, WaitResult
@@ -124,8 +124,8 @@ class _ReadyWaiter:
         template = plan.workload.template
         if any(self._status.stale_status_pending(plan.workload.works.values())) or any(self._unobserved(plan)):
             return False
-        if plan.summary.holds(HEALTHY) or plan.binding.claim or template is None:
-            return plan.summary.holds(HEALTHY)
+        if plan.summary.holds(ConditionType.HEALTHY) or plan.binding.claim or template is None:
+            return plan.summary.holds(ConditionType.HEALTHY)
         dependents = dependents_of(plan.workload.key, template, self._status.binding_index)
         needed_on = frozenset[str]().union(*(dependent.targets for dependent in dependents))
         return bool(needed_on) and needed_on <= {copy.cluster for copy in plan.summary.copies if copy.healthy}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._api.conditions import ConditionType
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.works import Withdrawal, Work
 from ..._api.objects import Object
 from ..member.diff import status_differences
 from ..state.snapshot import Snapshot
-from ..workload.missing_template import DELETION_HELD
 from ..workload.plan import Plan, Writes
 from ..workload.status import binding_status
 from .finding import Finding, FindingType, StatusLink, Subject
@@ -50,18 +50,18 @@ def _why_leaving(plan: Plan) -> str:
 
 def _stuck_findings(plan: Plan, subject: Subject) -> Iterator[Finding]:
     """What no run of the engine can change."""
-    claimed, schedule = plan.summary.condition("Claimed"), plan.bound.schedule
+    claimed, schedule = plan.summary.condition(ConditionType.CLAIMED), plan.bound.schedule
     if claimed and claimed.reason == "Unclaimed" and plan.binding.clusters:
         yield Finding(FindingType.UNCLAIMED, None, subject, claimed.message)
     for cluster, decision in plan.rendering.removals.items():
         if plan.binding.template_deleted and not decision.allowed:
             message = f"its template is deleted, but the copy stays until {decision.waits_for}"
             yield Finding(FindingType.STUCK_DELETION, cluster, subject, message)
-    if held := plan.summary.condition(DELETION_HELD):
+    if held := plan.summary.condition(ConditionType.DELETION_HELD):
         yield Finding(FindingType.STUCK_DELETION, None, subject, f"its deletion is held: {held.message}")
     causes = (
         claimed if claimed and claimed.reason not in _INTENDED_HOLDS else None,
-        plan.summary.condition("Interpreted"),
+        plan.summary.condition(ConditionType.INTERPRETED),
         schedule.condition if schedule.failed else None,
         schedule.blocked,
     )

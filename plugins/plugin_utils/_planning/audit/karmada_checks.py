@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._api.conditions import ConditionType
 from ..._api.editing import only, without
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.customizations import Operation
@@ -35,7 +36,7 @@ def karmada_findings(plan: Plan, snapshot: Snapshot, *, template_has_status: boo
     if workload.template is None:
         yield from plan_findings(plan, snapshot, template_has_status=False)
     elif workload.binding is None:
-        if plan.summary.condition("Claimed") is None:
+        if plan.summary.condition(ConditionType.CLAIMED) is None:
             message = f"{plan.binding.claim} selects it, but it has no binding"
             yield Finding(FindingType.STUCK_BINDING, None, subject, message, self_healing=True)
     else:
@@ -66,7 +67,7 @@ def _has_script(subject: Subject, operation: Operation, snapshot: Snapshot) -> b
 
 def _stuck_findings(plan: Plan, subject: Subject, snapshot: Snapshot) -> Iterator[Finding]:
     binding, schedule = plan.binding, plan.bound.schedule
-    if unclaimed := plan.summary.condition("Claimed"):
+    if unclaimed := plan.summary.condition(ConditionType.CLAIMED):
         yield Finding(FindingType.UNCLAIMED, None, subject, unclaimed.message)
     if schedule.condition:
         yield Finding(FindingType.STUCK_BINDING, None, subject, schedule.condition.message)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..._api.conditions import Condition, find_condition, stored_conditions
+from ..._api.conditions import Condition, ConditionType, find_condition, stored_conditions
 from ..._api.kinds.clusters import Cluster
 from ..._api.objects import Object, dig
 from ..._api.times import format_micro_time, parse_time
@@ -30,7 +30,7 @@ def readiness(cluster: Object, probe_ok: bool, threshold: float, now: float) -> 
 
 def unknown_status(cluster: Object, reason: str, message: str, now: float) -> Object:
     """The patch to a Cluster's status. Its probe time moves on, since a missing heartbeat is an observation too."""
-    ready = stored_conditions([Condition("Ready", None, reason, message)], cluster, now)
+    ready = stored_conditions([Condition(ConditionType.READY, None, reason, message)], cluster, now)
     others = [found for found in dig(cluster, "status", "conditions", default=()) if found.get("type") != "Ready"]
     return {"conditions": ready + others, "flotilla": {"lastProbeTime": format_micro_time(now), CHANGING_SINCE: None}}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from ..._api.conditions import Condition
+from ..._api.conditions import Condition, ConditionType
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.works import Health, Work
 from ..._api.objects import GroupKind, Object, dig
@@ -79,7 +79,9 @@ def would_run_again(binding: Binding, clusters: Mapping[str, int] | None) -> boo
 
 def finished_condition(binding: Binding) -> Condition:
     where = ", ".join(sorted(binding.finished.keys() - {_SOMEWHERE}))
-    return Condition("Scheduled", True, "Finished", f"it has finished on {where or 'a member'} and stays there")
+    return Condition(
+        ConditionType.SCHEDULED, True, "Finished", f"it has finished on {where or 'a member'} and stays there"
+    )
 
 
 def lost_part_condition(clusters: Iterable[str]) -> Condition:
@@ -87,7 +89,7 @@ def lost_part_condition(clusters: Iterable[str]) -> Condition:
         f"its part on {', '.join(sorted(clusters))} had not finished when that member left, and no other can take it. "
         "Let its policy choose another member that has no part of it, or delete it and make it again"
     )
-    return Condition("Scheduled", False, "NoClusterFit", message)
+    return Condition(ConditionType.SCHEDULED, False, "NoClusterFit", message)
 
 
 def is_indivisible(template: Object | None) -> bool:

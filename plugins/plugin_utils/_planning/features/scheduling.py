@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from ..._api.conditions import Condition
+from ..._api.conditions import Condition, ConditionType
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.placement import Placement
 from ..._api.kinds.policy_spec import DEFAULT_SCHEDULER
@@ -14,8 +14,6 @@ from ..placement import Decision, PlacementRequest, place
 from ..state.binding_index import BindingIndex
 from ..state.snapshot import Snapshot, Workload
 from .jobs import finished_condition, is_indivisible, lost_part_condition, would_run_again
-
-SCHEDULED = "Scheduled"
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,14 +50,16 @@ class Scheduler:
         """Why this binding's clusters are not ours to decide now."""
         if binding.policy_spec.scheduler != DEFAULT_SCHEDULER:
             message = f"the scheduler {binding.policy_spec.scheduler} sets spec.clusters"
-            return Condition(SCHEDULED, True if binding.clusters else None, "OtherScheduler", message)
+            return Condition(ConditionType.SCHEDULED, True if binding.clusters else None, "OtherScheduler", message)
         if binding.scheduling_suspended:
-            return Condition(SCHEDULED, None, "Suspended", "spec.suspension.scheduling is set on the binding")
+            return Condition(
+                ConditionType.SCHEDULED, None, "Suspended", "spec.suspension.scheduling is set on the binding"
+            )
         # A Cluster that a restore has not brought back yet is no reason to move anything.
         works, known = self.workload.works, self.snapshot.clusters
         if unknown := [name for name in binding.clusters if name not in known and name in works]:
             message = f"no Cluster is named {', '.join(unknown)}: join it again, or remove it with `state: absent`"
-            return Condition(SCHEDULED, False, "UnknownCluster", message)
+            return Condition(ConditionType.SCHEDULED, False, "UnknownCluster", message)
         return None
 
     def decide(self, binding: Binding, avoid: Mapping[str, str], *, reschedule: bool = False) -> Decision:
@@ -90,7 +90,7 @@ class Scheduler:
                 return binding, Schedule(lost_part_condition(lost))
             return staying, Schedule(finished_condition(binding))
         if decision.clusters is None:
-            failure = Condition(SCHEDULED, False, "NoClusterFit", decision.message)
+            failure = Condition(ConditionType.SCHEDULED, False, "NoClusterFit", decision.message)
             return self._staying(binding), Schedule(failure, decision.reasons)
         moves = self._moves(binding, decision.clusters)
         placed = replace(
@@ -101,7 +101,7 @@ class Scheduler:
             affinity_name=decision.affinity_name,
             rebalanced_at=binding.rebalance_request,
         )
-        return placed, Schedule(Condition(SCHEDULED, True, "Success"), decision.reasons)
+        return placed, Schedule(Condition(ConditionType.SCHEDULED, True, "Success"), decision.reasons)
 
     def _moves(self, binding: Binding, clusters: Mapping[str, int]) -> bool:
         """As against only growing, or only following the template's replicas down."""

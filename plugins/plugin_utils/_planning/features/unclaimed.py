@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..._api.conditions import Condition, find_condition
+from ..._api.conditions import Condition, ConditionType, find_condition
 from ..._api.kinds.bindings import Binding
 from ..._api.times import format_time, parse_time
 from ..state.binding_index import BindingIndex
@@ -63,16 +63,16 @@ def _obstacle(binding: Binding, workload: Workload) -> Condition | None:
 
 def _doubt(binding: Binding, binding_index: BindingIndex) -> Condition | None:
     """A hold stays until it is confirmed, even when its cause has passed."""
-    stored = find_condition(binding.stored, "Claimed")
+    stored = find_condition(binding.stored, ConditionType.CLAIMED)
     if stored and stored.get("reason") == _HELD:
-        return Condition("Claimed", False, _HELD, stored.get("message") or _CONFIRM)
+        return Condition(ConditionType.CLAIMED, False, _HELD, stored.get("message") or _CONFIRM)
     if count := binding_index.unclaimed_check(binding.key.namespace).alarm_for(binding.key.namespace):
         return _held(f"{count.missing} of {count.total} workloads lost their policies at once. {_CONFIRM}")
     return None
 
 
 def _unclaimed(consequence: str) -> Condition:
-    return Condition("Claimed", False, "Unclaimed", f"{_UNCLAIMED}, {consequence}")
+    return Condition(ConditionType.CLAIMED, False, "Unclaimed", f"{_UNCLAIMED}, {consequence}")
 
 
 def _staying(cause: str) -> Condition:

@@ -12,13 +12,14 @@ from dataclasses import replace
 from typing import Any
 
 from ..._api import names
+from ..._api.conditions import ConditionType
 from ..._api.editing import with_list, without, without_annotations, without_at
 from ..._api.errors import InvalidInput
 from ..._api.kinds import karmada
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.policies import PropagationPolicy
 from ..._api.kinds.policy_spec import PolicySpec, PurgeMode
-from ..._api.kinds.works import APPLIED, Report, Withdrawal, Work
+from ..._api.kinds.works import Report, Withdrawal, Work
 from ..._api.managed_fields import field_entries, with_entries
 from ..._api.objects import (
     GroupKind,
@@ -254,7 +255,7 @@ def _digest_if_current(work: Work, manifest: Object, template: Object | None) ->
 def _work_status(work: Work) -> Object:
     """It says what the member was sent, so that a plan does not take the copy for one that is yet to be made."""
     status = work.stored.get("status") or {}
-    outcome = next((each for each in status.get("conditions") or () if each["type"] == APPLIED), None)
+    outcome = next((each for each in status.get("conditions") or () if each["type"] == ConditionType.APPLIED), None)
     if outcome is None:
         return status
     was_applied = outcome["status"] == "True"

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..._api.conditions import Condition, find_condition
+from ..._api.conditions import Condition, ConditionType, find_condition
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.works import Withdrawal
 from ..._api.objects import ObjectKey
-from ..features.scheduling import SCHEDULED, Schedule
+from ..features.scheduling import Schedule
 from ..removal.gate import RemovalDecision
 from ..state.snapshot import Snapshot
 from ..workload.bind import BindResult
@@ -37,7 +37,9 @@ def _recorded(plan: Plan, binding: Binding, snapshot: Snapshot) -> Plan:
             for cluster in sorted(workload.works.keys() - binding.targets)
         },
     )
-    unclaimed = Condition("Claimed", False, "Unclaimed", "no policy has claimed the template, so its copies stay")
+    unclaimed = Condition(
+        ConditionType.CLAIMED, False, "Unclaimed", "no policy has claimed the template, so its copies stay"
+    )
     conditions = (unclaimed,) if binding.claim is None and binding.clusters else ()
     bound = BindResult(binding, Schedule(_scheduled(binding)), conditions=conditions)
     summary = summarize(workload, bound, rendering, plan.template_digest, snapshot)
@@ -45,7 +47,9 @@ def _recorded(plan: Plan, binding: Binding, snapshot: Snapshot) -> Plan:
 
 
 def _scheduled(binding: Binding) -> Condition | None:
-    found = find_condition(binding.stored, SCHEDULED)
+    found = find_condition(binding.stored, ConditionType.SCHEDULED)
     if found is None or found["status"] != "False":
         return None
-    return Condition(SCHEDULED, False, found["reason"], f"Karmada cannot schedule it: {found.get('message', '')}")
+    return Condition(
+        ConditionType.SCHEDULED, False, found["reason"], f"Karmada cannot schedule it: {found.get('message', '')}"
+    )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..._api import names
-from ..._api.conditions import Condition
+from ..._api.conditions import Condition, ConditionType
 from ..._api.kinds.drift import DRIFTED, PAUSED, DriftPolicy, Pause
 from ..._api.objects import Object, annotations_of, is_terminating
 from .apply import ApplyConfiguration
@@ -25,16 +25,16 @@ def skip_repair_condition(
     if is_terminating(live) or not (paused or (was_sent and not policy.repairs)):
         return None
     if not was_sent:
-        return Condition(DRIFTED, True, PAUSED, f"{pause}, and gets the present manifest then")
+        return Condition(ConditionType.DRIFTED, True, PAUSED, f"{pause}, and gets the present manifest then")
     paths = ", ".join(difference.path for difference in drift(wanted.body, live))
     if paused:
-        return Condition(DRIFTED, bool(paths), PAUSED, f"{pause}, and was changed there: {paths}")
+        return Condition(ConditionType.DRIFTED, bool(paths), PAUSED, f"{pause}, and was changed there: {paths}")
     message = f"it was changed on the member, and stays so under drift.policy Report: {paths}"
-    return Condition(DRIFTED, bool(paths), DRIFTED, message)
+    return Condition(ConditionType.DRIFTED, bool(paths), DRIFTED, message)
 
 
 def pause_condition(pauses: Iterable[Pause], message: str) -> Condition:
     """For at least one pause."""
     if any(pause.until is not None for pause in pauses):
-        return Condition(PAUSED, True, "PausedOnMember", message)
-    return Condition(PAUSED, False, "InvalidPause", message)
+        return Condition(ConditionType.PAUSED, True, "PausedOnMember", message)
+    return Condition(ConditionType.PAUSED, False, "InvalidPause", message)

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..._api import names
-from ..._api.conditions import Condition, stored_conditions
+from ..._api.conditions import Condition, ConditionType, stored_conditions
 from ..._api.kinds.drift import Pause
 from ..._api.kinds.incarnation import Incarnation
-from ..._api.kinds.works import APPLIED, Health, Report, Work
+from ..._api.kinds.works import Health, Report, Work
 from ..._api.objects import GroupKind, Object, annotations_of, is_terminating
 from ..._api.patches import sparse, without_nulls
 from ..._api.resources import POD, Resource
@@ -94,11 +94,11 @@ def work_status(work: Work, reports: Sequence[Report], failures: Sequence[ApplyF
     generation = work.stored["metadata"]["generation"]
     if failures:
         message = "; ".join(failure.message for failure in failures)
-        conditions = [Condition(APPLIED, False, failures[0].reason, message, generation)]
+        conditions = [Condition(ConditionType.APPLIED, False, failures[0].reason, message, generation)]
     else:
-        conditions = [Condition(APPLIED, True, "AppliedSuccessful", "", generation)]
+        conditions = [Condition(ConditionType.APPLIED, True, "AppliedSuccessful", "", generation)]
     if work.suspended:
-        conditions.append(Condition("Dispatching", False, "SuspendDispatching", "dispatching is suspended"))
+        conditions.append(Condition(ConditionType.DISPATCHING, False, "SuspendDispatching", "dispatching is suspended"))
     if pauses := {report.key: report.pause for report in reports if report.pause}:
         message = "; ".join(f"{key}: {pause}" for key, pause in pauses.items())
         conditions.append(pause_condition(pauses.values(), message))

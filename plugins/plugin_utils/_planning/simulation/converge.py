@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ..._api.kinds.drift import PAUSED
-from ..._api.kinds.works import APPLIED, Health, Report, Withdrawal, Work
+from ..._api.kinds.works import Health, Report, Withdrawal, Work
 from ..._api.objects import Object, ObjectKey
 from ..._api.resources import CRD
 from ..._api.times import format_micro_time
@@ -102,7 +102,7 @@ def is_awaited(work: Work, snapshot: Snapshot) -> bool:
 
 
 def _held_back(present: Work) -> Object:
-    paused = {"type": APPLIED, "status": "False", "reason": PAUSED, "message": "it is paused on the member"}
+    paused = {"type": "Applied", "status": "False", "reason": PAUSED, "message": "it is paused on the member"}
     return {"metadata": {}, "status": {**present.stored["status"], "conditions": [paused]}}
 
 
@@ -111,5 +111,5 @@ def _applied(work: Work, present: Work | None, snapshot: Snapshot) -> Work:
     if previous.incarnation != work.incarnation:
         previous = Report(previous.identifier, incarnation=work.incarnation)
     report = replace(previous, health=Health.HEALTHY, health_since=format_micro_time(snapshot.now))
-    status = {"conditions": [{"type": APPLIED, "status": "True"}], "manifestStatuses": [report.to_json()]}
+    status = {"conditions": [{"type": "Applied", "status": "True"}], "manifestStatuses": [report.to_json()]}
     return replace(work, stored={"metadata": {}, "status": status})

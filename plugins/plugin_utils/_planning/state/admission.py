@@ -13,7 +13,7 @@ from functools import cache
 from typing import Generic, TypeAlias, TypeVar
 
 from ..._api import names, resources
-from ..._api.conditions import Condition
+from ..._api.conditions import Condition, ConditionType
 from ..._api.crds import schema_of
 from ..._api.crds.placement import PLACEMENT
 from ..._api.crds.schema import Schema, list_of
@@ -32,7 +32,6 @@ from ..._api.validation.envelope import envelope_errors
 from ..._api.validation.openapi import Check, Mode, compile_schema
 from ..selection.policies import is_selectable_kind
 
-ACCEPTED = "Accepted"
 # The reasons for it to be false.
 INVALID = "Invalid"
 NOT_PERMITTED = "NotPermitted"
@@ -63,7 +62,7 @@ class Rejection:
 
     @property
     def condition(self) -> Condition:
-        return Condition(ACCEPTED, False, self.reason, self.message)
+        return Condition(ConditionType.ACCEPTED, False, self.reason, self.message)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..._api.conditions import Condition
+from ..._api.conditions import Condition, ConditionType
 from ..._api.kinds.placement import Placement
 from ..._api.kinds.policies import PolicyRef, PropagationPolicy
 from ..._api.kinds.policy_spec import PolicySpec
@@ -93,17 +93,17 @@ def _claim(workload: Workload, template: Object, interpretation: Interpretation,
     former = binding.claim if binding else None
     if binding and former and _awaits_restore(workload, snapshot):
         message = f"the binding was restored without its policy, {former}; restore that too, or rebalance the workload"
-        hold = Condition("Claimed", False, "PolicyNotRestored", message)
+        hold = Condition(ConditionType.CLAIMED, False, "PolicyNotRestored", message)
         return replace(_as_before(workload, former, hold), in_doubt=True)
     policy = snapshot.policies.select(template, former)
     if policy is None:
         message = "no policy selects the template, so its copies keep their last rendering"
-        return _as_before(workload, None, Condition("Claimed", False, "Unclaimed", message))
+        return _as_before(workload, None, Condition(ConditionType.CLAIMED, False, "Unclaimed", message))
     if missing := [
         name for name in policy.dependent_overrides if not snapshot.overrides.exists(policy.ref.namespace, name)
     ]:
         message = f"{policy.ref} waits for the override policies {', '.join(missing)}"
-        return _as_before(workload, policy.ref, Condition("Claimed", False, "MissingOverrides", message))
+        return _as_before(workload, policy.ref, Condition(ConditionType.CLAIMED, False, "MissingOverrides", message))
     claim = Claim(policy.ref, policy.spec, warnings=policy.warnings + _idle_weights(policy, snapshot))
     return _lazily(claim, policy, workload, template, interpretation) if policy.lazy else claim
 
@@ -146,7 +146,7 @@ def _lazily(
     hold = None
     if binding is None or not (binding.placed_for or binding.policy_spec == claim.policy_spec):
         message = f"{policy.ref} is lazy, and takes effect when the template next changes"
-        hold = Condition("Claimed", False, "AwaitingChange", message)
+        hold = Condition(ConditionType.CLAIMED, False, "AwaitingChange", message)
     return replace(
         _as_before(workload, policy.ref, hold), activated_for=interpretation.digest, warnings=policy.warnings
     )

@@ -6,7 +6,7 @@ sees its template replaced. Copies carry that in an annotation, and a status cou
 
 from __future__ import annotations
 
-from ..._api.conditions import find_condition
+from ..._api.conditions import ConditionType, find_condition
 from ..._api.kinds.incarnation import Incarnation
 from ..._api.objects import GroupKind, Object, dig, digest
 from ..._api.resources import JOB, POD
@@ -64,7 +64,7 @@ def _is_made_again(workload: Workload, template: Object) -> bool:
         return True
     if workload.restored or not (workload.works or binding.known_as):
         return False
-    if find_condition(binding.stored, "DeletionHeld") is None:
+    if find_condition(binding.stored, ConditionType.DELETION_HELD) is None:
         return True
     # The engine has asked for this very template to be restored.
     return digest(_portable(template)) not in {work.template_digest for work in workload.works.values()}

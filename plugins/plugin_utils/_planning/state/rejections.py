@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from ..._api.conditions import Condition
+from ..._api.conditions import Condition, ConditionType
 from ..._api.kinds.bindings import Binding
 from ..._api.resources import CLUSTER_OVERRIDE_POLICY, OVERRIDE_POLICY
-from .admission import ACCEPTED, INVALID
+from .admission import INVALID
 from .snapshot import Snapshot
 
 _OVERRIDES = (OVERRIDE_POLICY.kind, CLUSTER_OVERRIDE_POLICY.kind)
 
 
 def own_rejection(binding: Binding) -> Condition | None:
-    return Condition(ACCEPTED, False, INVALID, binding.fault) if binding.fault else None
+    return Condition(ConditionType.ACCEPTED, False, INVALID, binding.fault) if binding.fault else None
 
 
 def blocking_rejection(binding: Binding, snapshot: Snapshot) -> Condition | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from ..._api import names
-from ..._api.conditions import Condition
+from ..._api.conditions import Condition, ConditionType
 from ..._api.kinds.bindings import Binding, BindingName
 from ..._api.kinds.placement import Placement
 from ..._api.objects import Object, ObjectKey, dig, labels_of, reference_to
@@ -25,8 +25,6 @@ from ..state.member_status import member_status
 from ..state.rejections import blocking_rejection
 from ..state.requeue import RequeueHints
 from ..state.snapshot import Snapshot, Workload
-
-FIELDS_IGNORED = "FieldsIgnored"
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,7 +203,7 @@ def _conditions(
     if claim.hold and not attached:
         conditions.append(claim.hold)
     if interpretation.error:
-        conditions.append(Condition("Interpreted", False, "InterpreterFailed", interpretation.error))
+        conditions.append(Condition(ConditionType.INTERPRETED, False, "InterpreterFailed", interpretation.error))
     rollout = claim.policy_spec.rollout if claim.policy else None
     idle = idle_stages(rollout, snapshot) if rollout else ()
     if warnings := (
@@ -214,5 +212,5 @@ def _conditions(
         *_uncounted_needs(claim.placement, interpretation),
         *idle,
     ):
-        conditions.append(Condition(FIELDS_IGNORED, True, "NotImplemented", "; ".join(warnings)))
+        conditions.append(Condition(ConditionType.FIELDS_IGNORED, True, "NotImplemented", "; ".join(warnings)))
     return tuple(conditions)

@@ -5,14 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from ..._api.conditions import Condition, find_condition
+from ..._api.conditions import Condition, ConditionType, find_condition
 from ..._api.kinds.bindings import Binding
 from ..removal.mass_deletion import MassDeletionCheck
 from ..state.rejections import own_rejection
 from ..state.snapshot import Workload
 from .bind import BindResult, hold, set_aside, unbind
-
-DELETION_HELD = "DeletionHeld"
 
 _CONFIRM = "Restore it, or confirm with `workload` and `state: absent`, or `reconcile` and `confirm_deletions: true`"
 
@@ -50,7 +48,7 @@ def decide(workload: Workload, binding: Binding, evidence: AbsenceEvidence) -> B
     if evidence.unserved:
         return unbind(binding) if confirmed else _kind_withdrawn(binding)
     if evidence.unreadable:
-        unknown = Condition("TemplateKnown", False, "TemplateUnreadable", evidence.unreadable)
+        unknown = Condition(ConditionType.TEMPLATE_KNOWN, False, "TemplateUnreadable", evidence.unreadable)
         return _standing_hold(binding) or hold(binding, unknown)
     if not confirmed and (doubt := _doubt(workload, binding, evidence)):
         return doubt
@@ -81,11 +79,16 @@ def _kind_withdrawn(binding: Binding) -> BindResult:
 
 def _standing_hold(binding: Binding) -> BindResult | None:
     """A hold stays until the template is back or the deletion is confirmed, even when its cause has passed."""
-    held = find_condition(binding.stored, DELETION_HELD)
+    held = find_condition(binding.stored, ConditionType.DELETION_HELD)
     if held is None:
         return None
-    return hold(binding, Condition(DELETION_HELD, True, held.get("reason") or "Held", held.get("message") or _CONFIRM))
+    return hold(
+        binding,
+        Condition(ConditionType.DELETION_HELD, True, held.get("reason") or "Held", held.get("message") or _CONFIRM),
+    )
 
 
 def _held(binding: Binding, reason: str, cause: str) -> BindResult:
-    return hold(binding, Condition(DELETION_HELD, True, reason, f"{cause}, so its copies stay. {_CONFIRM}"))
+    return hold(
+        binding, Condition(ConditionType.DELETION_HELD, True, reason, f"{cause}, so its copies stay. {_CONFIRM}")
+    )

@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..._api import names
-from ..._api.conditions import Condition
+from ..._api.conditions import Condition, ConditionType
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.placement import Placement
 from ..._api.kinds.rollouts import Revision
@@ -122,7 +122,7 @@ def complete(
 def failed_plan(workload: Workload, cause: str) -> Plan:
     """In place of one that raised: all stays as it is, and nothing is said of its copies."""
     binding = workload.binding or Binding(names.unique_name(workload.key), reference_to(workload.template or {}))
-    failure = Condition("Planned", False, "PlanningFailed", f"it cannot be planned: {cause}")
+    failure = Condition(ConditionType.PLANNED, False, "PlanningFailed", f"it cannot be planned: {cause}")
     as_stored = replace(workload, binding=binding, revisions={})
     return Plan(
         as_stored, set_aside(binding, failure), Rendering(workload.works), AggregatedStatus((), {}, (failure,), None)

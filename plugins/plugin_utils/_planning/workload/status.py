@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..._api.conditions import Condition, stored_conditions
+from ..._api.conditions import Condition, ConditionType, stored_conditions
 from ..._api.errors import MISREAD
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.drift import DRIFTED
@@ -19,7 +19,6 @@ from ..._api.resources import JOB
 from ..._api.times import format_time
 from ..._interpreters.builtin.jobs import Job
 from ..._interpreters.interpreter import InterpreterError, StatusItem
-from ..features.scheduling import SCHEDULED
 from ..member.drift import pause_condition
 from ..removal.gate import RemovalDecision
 from ..state.incarnations import incarnation_of
@@ -27,11 +26,6 @@ from ..state.member_status import MemberStatus, member_status, why_not_healthy
 from ..state.snapshot import Snapshot, Workload
 from .bind import BindResult
 from .render import Rendering
-
-FULLY_APPLIED = "FullyApplied"
-HEALTHY = "Healthy"
-INTERPRETED = "Interpreted"
-SCALE_DOWN_HELD = "ScaleDownHeld"
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +37,10 @@ class AggregatedStatus:
     template_status: Object | None
     """None leaves the template's status alone."""
 
-    def condition(self, condition_type: str) -> Condition | None:
+    def condition(self, condition_type: ConditionType) -> Condition | None:
         return next((found for found in self.conditions if found.type == condition_type), None)
 
-    def holds(self, condition_type: str) -> bool:
+    def holds(self, condition_type: ConditionType) -> bool:
         condition = self.condition(condition_type)
         return condition is not None and condition.holds is True
 
@@ -76,7 +70,7 @@ def summarize(
 
     conditions = {found.type: found for found in _conditions(bound, copies, leaving)}
     if rendering.surplus_waits_for:
-        conditions[SCALE_DOWN_HELD] = _scale_down_held(bound.binding, rendering.surplus_waits_for)
+        conditions[ConditionType.SCALE_DOWN_HELD] = _scale_down_held(bound.binding, rendering.surplus_waits_for)
     conditions |= {found.type: found for found in _members_edits(workload, copies)}
     template_status, script_error = None, rendering.script_error
     if workload.template is not None:
@@ -87,7 +81,9 @@ def summarize(
         except MISREAD:  # A pull member's agent can report anything, which must not keep changes from other members.
             script_error = script_error or "the status of a copy does not fit the schema of its kind"
     if script_error:
-        conditions.setdefault(INTERPRETED, Condition(INTERPRETED, False, "InterpreterFailed", script_error))
+        conditions.setdefault(
+            ConditionType.INTERPRETED, Condition(ConditionType.INTERPRETED, False, "InterpreterFailed", script_error)
+        )
     return AggregatedStatus(copies, leaving, tuple(conditions.values()), template_status)
 
 
@@ -101,7 +97,9 @@ def _why_still_there(work: Work, decision: RemovalDecision, snapshot: Snapshot) 
 
 def _scale_down_held(binding: Binding, waits_for: str) -> Condition:
     kept = ", ".join(f"{name} keeps {binding.share_of(name)}" for name in sorted(binding.surplus))
-    return Condition(SCALE_DOWN_HELD, True, "AwaitingSuccessors", f"{kept} of its replicas until {waits_for}")
+    return Condition(
+        ConditionType.SCALE_DOWN_HELD, True, "AwaitingSuccessors", f"{kept} of its replicas until {waits_for}"
+    )
 
 
 def _conditions(bound: BindResult, copies: Sequence[MemberStatus], leaving: Mapping[str, str]) -> Iterator[Condition]:
@@ -109,16 +107,16 @@ def _conditions(bound: BindResult, copies: Sequence[MemberStatus], leaving: Mapp
     yield scheduled
     unapplied = {copy.cluster: copy.message for copy in copies if not copy.applied}
     if not copies or scheduled.holds is False:
-        yield Condition(FULLY_APPLIED, False, "NotScheduled", scheduled.message)
+        yield Condition(ConditionType.FULLY_APPLIED, False, "NotScheduled", scheduled.message)
     elif unapplied:
-        yield Condition(FULLY_APPLIED, False, "FullyAppliedFailed", by_cluster(unapplied))
+        yield Condition(ConditionType.FULLY_APPLIED, False, "FullyAppliedFailed", by_cluster(unapplied))
     else:
-        yield Condition(FULLY_APPLIED, True, "FullyAppliedSuccess")
+        yield Condition(ConditionType.FULLY_APPLIED, True, "FullyAppliedSuccess")
     yield _health(copies, scheduled)
     yield from bound.conditions
     yield from filter(None, (bound.schedule.blocked, bound.rollout_state.condition))
     if leaving:
-        yield Condition("CleanedUp", False, "OldCopiesRemain", by_cluster(leaving))
+        yield Condition(ConditionType.CLEANED_UP, False, "OldCopiesRemain", by_cluster(leaving))
 
 
 def _members_edits(workload: Workload, copies: Sequence[MemberStatus]) -> Iterator[Condition]:
@@ -128,7 +126,7 @@ def _members_edits(workload: Workload, copies: Sequence[MemberStatus]) -> Iterat
     if drifted := {
         name: found["message"] for name, found in outcomes.items() if found and found.get("reason") == DRIFTED
     }:
-        yield Condition(DRIFTED, True, "ChangedOnMember", by_cluster(drifted))
+        yield Condition(ConditionType.DRIFTED, True, "ChangedOnMember", by_cluster(drifted))
     if pauses := {name: report.pause for name, report in reports.items() if report.pause}:
         yield pause_condition(pauses.values(), by_cluster({name: str(pause) for name, pause in pauses.items()}))
 
@@ -136,21 +134,23 @@ def _members_edits(workload: Workload, copies: Sequence[MemberStatus]) -> Iterat
 def _scheduled_as_before(bound: BindResult) -> Condition:
     binding = bound.binding
     if binding.template_deleted:
-        return Condition(SCHEDULED, False, "TemplateDeleted", "the template is deleted")
+        return Condition(ConditionType.SCHEDULED, False, "TemplateDeleted", "the template is deleted")
     if binding.targets:
-        return Condition(SCHEDULED, True, "Success" if binding.clusters else "Dependency")
-    return Condition(SCHEDULED, False, "NotScheduled", "; ".join(found.message for found in bound.conditions))
+        return Condition(ConditionType.SCHEDULED, True, "Success" if binding.clusters else "Dependency")
+    return Condition(
+        ConditionType.SCHEDULED, False, "NotScheduled", "; ".join(found.message for found in bound.conditions)
+    )
 
 
 def _health(copies: Sequence[MemberStatus], scheduled: Condition) -> Condition:
     if not copies or scheduled.holds is False:
-        return Condition(HEALTHY, None, "NotScheduled", scheduled.message)
+        return Condition(ConditionType.HEALTHY, None, "NotScheduled", scheduled.message)
     unhealthy = {copy.cluster: why_not_healthy(copy) for copy in copies if not copy.healthy}
     if not unhealthy:
-        return Condition(HEALTHY, True, "Healthy")
+        return Condition(ConditionType.HEALTHY, True, "Healthy")
     if any(copy.health is Health.UNHEALTHY for copy in copies):
-        return Condition(HEALTHY, False, "Unhealthy", by_cluster(unhealthy))
-    return Condition(HEALTHY, None, "Unknown", by_cluster(unhealthy))
+        return Condition(ConditionType.HEALTHY, False, "Unhealthy", by_cluster(unhealthy))
+    return Condition(ConditionType.HEALTHY, None, "Unknown", by_cluster(unhealthy))
 
 
 def by_cluster(messages: Mapping[str, str]) -> str:
@@ -222,7 +222,7 @@ def _others_items(ours: list[Object], live: list[Object], fields: FieldSet) -> l
 def binding_status(workload: Workload, binding: Binding, summary: AggregatedStatus, snapshot: Snapshot) -> Object:
     stored = binding.stored
     generation = dig(stored, "metadata", "generation")
-    scheduled = summary.holds(SCHEDULED)
+    scheduled = summary.holds(ConditionType.SCHEDULED)
     previously = dig(stored, "status", "lastScheduledTime")
     ours = {
         "clusters": ",".join(_share(binding, name) for name in sorted(binding.targets)),

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...._api.conditions import find_condition
+from ...._api.conditions import ConditionType, find_condition
 from ...._api.events import Event
 from ...._api.kinds.rollouts import Phase
 from ...._api.objects import Object, dig
 from ...._api.resources import SECRET
-from ...._planning.features.rollout.stages import ROLLED_OUT
-from ...._planning.state.admission import ACCEPTED
 
 _APPLY_FAILURES = ("AppliedFailed", "Conflict")
 # These are routine too: a dependency that nothing needs any more, and a workload on its way out.
 _NOT_SCHEDULED_ON_PURPOSE = ("NotScheduled", "TemplateDeleted")
 # The conditions that a binding has only while something is wrong, and the status that they then have.
-_ALARMS = {"FailoverBlocked": "True", "DeletionHeld": "True", "Interpreted": "False", ACCEPTED: "False"}
-_REASONS = {"Interpreted": "InterpreterFailed", ACCEPTED: "Rejected"}
+_ALARMS = {"FailoverBlocked": "True", "DeletionHeld": "True", "Interpreted": "False", ConditionType.ACCEPTED: "False"}
+_REASONS = {"Interpreted": "InterpreterFailed", ConditionType.ACCEPTED: "Rejected"}
 _WITHHELD = "see its status; the cause is not repeated here, since it is about a Secret"
 
 
@@ -32,7 +30,7 @@ def cluster_events(old: Object, new: Object) -> Iterator[Event]:
 
 
 def work_events(old: Object, new: Object) -> Iterator[Event]:
-    before, after = find_condition(old, "Applied") or {}, find_condition(new, "Applied") or {}
+    before, after = find_condition(old, ConditionType.APPLIED) or {}, find_condition(new, ConditionType.APPLIED) or {}
     failed, fails = (found.get("reason") in _APPLY_FAILURES for found in (before, after))
     if fails and not failed:
         manifests = dig(new, "spec", "workload", "manifests", default=())
@@ -55,7 +53,7 @@ def binding_events(old: Object, new: Object) -> Iterator[Event]:
 
 
 def _rollout_events(old: Object, new: Object, secret: bool) -> Iterator[Event]:
-    before, after = (find_condition(binding, ROLLED_OUT) or {} for binding in (old, new))
+    before, after = (find_condition(binding, ConditionType.ROLLED_OUT) or {} for binding in (old, new))
     if after.get("reason") in (Phase.HALTED, Phase.ROLLED_BACK) and after["reason"] != before.get("reason"):
         yield Event(f"Rollout{after['reason']}", _cause(after, secret))
 
@@ -81,7 +79,7 @@ def _evictions(old: Object, new: Object) -> Iterator[Event]:
 
 
 def _scheduling_failure(binding: Object) -> Object | None:
-    found = find_condition(binding, "Scheduled")
+    found = find_condition(binding, ConditionType.SCHEDULED)
     failed = found and found["status"] == "False" and found.get("reason") not in _NOT_SCHEDULED_ON_PURPOSE
     return found if failed else None
 

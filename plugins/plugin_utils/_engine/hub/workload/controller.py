@@ -11,7 +11,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
-from ...._api.conditions import Condition
+from ...._api.conditions import Condition, ConditionType
 from ...._api.errors import FlotillaError
 from ...._api.names import SYSTEM_NAMESPACE
 from ...._api.objects import Object, ObjectKey
@@ -24,7 +24,7 @@ from ...._planning.state.snapshot import Snapshot, Workload
 from ...._planning.workload.bind import BindResult, bind, is_managed
 from ...._planning.workload.plan import Plan, Writes, complete
 from ...._planning.workload.render import uses_jinja
-from ...._planning.workload.status import HEALTHY, INTERPRETED, binding_status, by_cluster
+from ...._planning.workload.status import binding_status, by_cluster
 from ...._runtime.controller import Permission, Result
 from ...._runtime.workqueue import Priority
 from ...core.context import Context
@@ -163,7 +163,7 @@ class WorkloadController(HubController):
         await self._write_statuses(plan, snapshot)
         if failures:
             raise FlotillaError(by_cluster(failures))
-        if failed_script := plan.summary.condition(INTERPRETED):
+        if failed_script := plan.summary.condition(ConditionType.INTERPRETED):
             raise FlotillaError(failed_script.message)  # It may work next time, and no event need come to say so.
 
     async def _retire(self, plan: Plan) -> None:
@@ -215,7 +215,7 @@ class WorkloadController(HubController):
                 return
             except ApiError as error:
                 refusal = error
-                refused = Condition("TemplateUpdated", False, "StatusRefused", str(error))
+                refused = Condition(ConditionType.TEMPLATE_UPDATED, False, "StatusRefused", str(error))
                 summary = replace(summary, conditions=(*summary.conditions, refused))
         wanted = binding_status(plan.workload, replace(plan.binding, stored=stored), summary, snapshot)
         if not self._lease.held and merge_diff(stored.get("status") or {}, wanted):
@@ -241,7 +241,7 @@ class WorkloadController(HubController):
             # A revised list would be sent whole, so the patch must land on the version that it was made from.
             wrote = await self._templates.revise(self._writer, template, plan.template_patch)
         else:
-            health = summary.condition(HEALTHY)
+            health = summary.condition(ConditionType.HEALTHY)
             wrote = await self._templates.report(self._writer, template, summary.template_status, health)
         if wrote:
             self._context.journal.count(WriteKind.STATUS)

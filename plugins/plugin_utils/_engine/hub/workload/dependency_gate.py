@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...._api.conditions import find_condition
-from ...._api.kinds.works import APPLIED, Work
+from ...._api.conditions import ConditionType, find_condition
+from ...._api.kinds.works import Work
 from ...._api.objects import GroupKind, ObjectKey
 from ...._api.resources import NAMESPACE
 from ...._planning.selection.policies import exclusion_reason, is_selectable_kind
@@ -75,4 +75,6 @@ class DependencyGate:
     def _was_tried(self, key: ObjectKey, cluster: str) -> bool:
         """One that the member refused holds nothing up: an object of that name may well be there already."""
         work = self._binding_index.works.get(key, {}).get(cluster)
-        return work is not None and not work.withdrawal and find_condition(work.stored, APPLIED) is not None
+        return (
+            work is not None and not work.withdrawal and find_condition(work.stored, ConditionType.APPLIED) is not None
+        )

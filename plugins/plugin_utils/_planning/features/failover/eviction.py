@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from ...._api.conditions import Condition, find_condition
+from ...._api.conditions import Condition, ConditionType, find_condition
 from ...._api.kinds.bindings import Binding, Eviction
 from ...._api.kinds.policy_spec import PurgeMode
 from ...._api.times import format_time
@@ -20,7 +20,7 @@ from ...state.member_status import MemberStatus, status_as_given
 from ...state.requeue import RequeueHints
 from ...state.snapshot import Snapshot, Workload
 from ..jobs import unseen_runs, would_run_again
-from ..scheduling import SCHEDULED, Schedule, Scheduler, wants_rebalance
+from ..scheduling import Schedule, Scheduler, wants_rebalance
 from ..withdrawals import Withdrawals
 from .causes import DRAINED, UNHEALTHY, EvictionCause, health_causes, taint_causes
 from .failback import fail_back
@@ -29,7 +29,7 @@ from .state_preservation import StateUnavailable, preserved_labels
 
 class _Blocked(Exception):
     def __init__(self, reason: str, message: str) -> None:
-        self.condition = Condition("FailoverBlocked", True, reason, message)
+        self.condition = Condition(ConditionType.FAILOVER_BLOCKED, True, reason, message)
 
 
 class Failover:
@@ -54,7 +54,9 @@ class Failover:
         moves = placed.clusters.keys() != binding.clusters.keys()
         if moves and (unseen := unseen_runs(self._workload, binding, self._snapshot, self._waits)):
             message = f"it may have finished on {', '.join(unseen)}, so it moves only after a fresh look there"
-            return binding, Schedule(Condition(SCHEDULED, None, "AwaitingObservation", message), watches_fleet=True)
+            return binding, Schedule(
+                Condition(ConditionType.SCHEDULED, None, "AwaitingObservation", message), watches_fleet=True
+            )
         return placed, schedule
 
     def _schedule(self, binding: Binding, *, may_evict: bool) -> tuple[Binding, Schedule]:
@@ -69,9 +71,11 @@ class Failover:
                 break
             except _Blocked as block:
                 blocked = block.condition
-        awaited = self._waits.explanation(find_condition(binding.stored, "FailoverBlocked"))
+        awaited = self._waits.explanation(find_condition(binding.stored, ConditionType.FAILOVER_BLOCKED))
         if awaited and not (moved or blocked):
-            blocked = Condition("FailoverBlocked", True, "AwaitingObservation", f"a failover is due, but {awaited}")
+            blocked = Condition(
+                ConditionType.FAILOVER_BLOCKED, True, "AwaitingObservation", f"a failover is due, but {awaited}"
+            )
         if moved and may_evict:
             binding, schedule = moved
         else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from ...._api.conditions import Condition
+from ...._api.conditions import Condition, ConditionType
 from ...._api.kinds.bindings import Binding
 from ...._api.kinds.rollouts import Controls, HistoryEntry, Phase, Progress, Revision, RolloutStrategy
 from ...._api.objects import Object, digest, reference_to
@@ -13,7 +13,7 @@ from ...._api.times import format_time
 from ...state.claim import Interpretation
 from ...state.requeue import RequeueHints
 from ...state.snapshot import Snapshot, Workload
-from .stages import ROLLED_OUT, Stages
+from .stages import Stages
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,4 +128,4 @@ def _with_history(progress: Progress, strategy: RolloutStrategy, known: Mapping[
 def has_failed(condition: Condition | None) -> bool:
     """Whether this is the condition of a rollout that will go no further by itself."""
     stopped = (Phase.HALTED, Phase.ROLLED_BACK)
-    return condition is not None and condition.type == ROLLED_OUT and condition.reason in stopped
+    return condition is not None and condition.type == ConditionType.ROLLED_OUT and condition.reason in stopped

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...._api.conditions import Condition, find_condition
+from ...._api.conditions import Condition, ConditionType, find_condition
 from ...._api.kinds.bindings import Binding
 from ...._api.kinds.clusters import Cluster
 from ...._api.kinds.rollouts import Phase, Progress, RolloutStrategy, Stage
@@ -16,7 +16,6 @@ from ...state.member_status import MemberStatus, member_status, why_not_healthy
 from ...state.requeue import RequeueHints
 from ...state.snapshot import Snapshot, Workload
 
-ROLLED_OUT = "RolledOut"
 _PAUSED = "Paused"
 _AWAITING_APPROVAL = "AwaitingApproval"
 
@@ -54,7 +53,7 @@ class Stages:
         return done, _ended(done)
 
     def _explained(self, standstill: Condition) -> Condition:
-        awaited = self._waits.explanation(find_condition(self._binding.stored, ROLLED_OUT))
+        awaited = self._waits.explanation(find_condition(self._binding.stored, ConditionType.ROLLED_OUT))
         return replace(standstill, message=f"{standstill.message}; {awaited}") if awaited else standstill
 
     def _work_on(
@@ -170,8 +169,8 @@ def _health_since(copy: MemberStatus) -> float:
 
 
 def _progressing(message: str, reason: str = Phase.PROGRESSING.value) -> Condition:
-    return Condition(ROLLED_OUT, False, reason, message)
+    return Condition(ConditionType.ROLLED_OUT, False, reason, message)
 
 
 def _ended(progress: Progress) -> Condition:
-    return Condition(ROLLED_OUT, progress.phase is Phase.COMPLETE, progress.phase.value, progress.failure)
+    return Condition(ConditionType.ROLLED_OUT, progress.phase is Phase.COMPLETE, progress.phase.value, progress.failure)
