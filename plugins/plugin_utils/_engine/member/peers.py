@@ -12,6 +12,7 @@ from ..._api.resources import LEASE
 from ..._api.times import format_micro_time
 from ..._kube.errors import KubeError
 from ..._runtime.leader_election import LEASE_DURATION_SECONDS, LeaderElector
+from ..._runtime.writer import CachingWriter
 from ..core.context import Context
 from .sharding import Peer
 
@@ -28,6 +29,7 @@ class Peers:
     def __init__(self, context: Context, hub_lease: LeaderElector) -> None:
         self._context = context
         self._hub = context.hub.urgent()
+        self._writer, self._leases = CachingWriter(self._hub), context.hub_cache[LEASE]
         self._hub_lease = hub_lease
         self._lease_observer = context.hub_cache.lease_observer
         self._name = _PREFIX + digest([context.holder])[:16]
@@ -50,7 +52,7 @@ class Peers:
                     async with asyncio.timeout(_RENEW_INTERVAL_SECONDS):
                         if self._is_fit:
                             await self._hub.apply(LEASE, self._announcement())
-                        await self._forget_the_dead()
+                        await self._delete_expired()
                 await asyncio.sleep(_RENEW_INTERVAL_SECONDS)
         finally:
             await self._withdraw()
@@ -79,23 +81,13 @@ class Peers:
         spec = {"holderIdentity": context.holder, "leaseDurationSeconds": LEASE_DURATION_SECONDS, "renewTime": now}
         return {"apiVersion": LEASE.api_version, "kind": LEASE.kind, "metadata": metadata, "spec": spec}
 
-    async def _forget_the_dead(self) -> None:
+    async def _delete_expired(self) -> None:
         for name, lease in self._announcements().items():
             if self._hub_lease.held and not self._lease_observer.holder(name):
-                await self._delete(lease)
+                await self._writer.remove(self._leases, lease)
 
     async def _withdraw(self) -> None:
         with contextlib.suppress(KubeError, TimeoutError):
             async with asyncio.timeout(2):
                 if stored := await self._hub.get(LEASE, names.SYSTEM_NAMESPACE, self._name):
-                    await self._delete(stored)
-
-    async def _delete(self, lease: Object) -> None:
-        metadata = lease["metadata"]
-        await self._hub.delete(
-            LEASE,
-            names.SYSTEM_NAMESPACE,
-            metadata["name"],
-            uid=metadata["uid"],
-            resource_version=metadata["resourceVersion"],
-        )
+                    await self._writer.remove(self._leases, stored)
