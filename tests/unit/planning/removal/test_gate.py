@@ -163,12 +163,12 @@ def test_the_deletion_that_a_failover_owes_waits_while_no_successor_is_healthy()
     table.down = {"a"}
     table.run(1)
     assert table.running == {"b": 4}
-    table.sick = {"b"}
+    table.unhealthy = {"b"}
     table.run(1)
     table.down = set()
     table.run(1)
     assert table.running == {"a": 4, "b": 4}
-    table.sick = set()
+    table.unhealthy = set()
     table.run(1)
     assert set(table.works) == {"b"}
 
