@@ -14,7 +14,7 @@ description:
   - While a reconciler holds a Lease, it looks again after O(recheck_after) seconds, and reports only what has
     not moved.
   - It also reads a Karmada control plane and its push members, without O(repair); see C(docs/karmada.md).
-  - The collection's C(docs/recovery.md) gives the cause and the cure of each finding.
+  - The collection's C(docs/recovery.md) gives the cause and the fix of each finding.
 options:
   clusters:
     description:
@@ -41,20 +41,20 @@ options:
       - StaleStatus
       - Unclaimed
   recheck_after:
-    description: Seconds that a live reconciler is given to carry out a change, before that counts as a finding.
+    description: Seconds that a running reconciler is given to carry out a change, before that counts as a finding.
     type: float
     default: 5
   repair:
     description:
       - Run the engine until it has converged, delete the residuals, and audit again.
-      - Each residual is confirmed afresh on the hub and on the member, and no object is deleted that was not counted
+      - Each residual is checked again on the hub and on the member, and no object is deleted that was not counted
         against O(max_deletions) first. A held deletion stays held.
     type: bool
     default: false
   max_deletions:
     description:
       - If the repair would delete more objects on members than this, it changes nothing at all, and fails.
-      - Deletions that the hub already owes count too.
+      - Deletions that are already pending on the hub count too.
     type: int
     default: 20
   remove_orphans:
@@ -70,7 +70,7 @@ options:
     type: bool
     default: false
   timeout:
-    description: The most seconds for which a repair runs the engine.
+    description: The timeout, in seconds, for the run of the engine that a repair makes.
     type: float
     default: 600
 extends_documentation_fragment:
@@ -97,7 +97,7 @@ EXAMPLES = r"""
   check_mode: true
   register: preview
 
-- name: Repair one member, and insist that nothing remains
+- name: Repair one member, and assert that nothing remains
   flotilla.kube.audit:
     kubeconfig: hub.kubeconfig
     clusters: [ams-1]
@@ -109,7 +109,7 @@ EXAMPLES = r"""
 RETURN = r"""
 findings:
   description:
-    - What is amiss, by type and then by object.
+    - What is wrong, by type and then by object.
     - After a repair, what remains. In check mode nothing is repaired, so all are here.
   returned: when the hub could be read
   type: list
@@ -205,7 +205,7 @@ time:
   returned: when the hub could be read
   type: str
 lease_holder:
-  description: A reconciler that was at work during the audit, or null.
+  description: A reconciler that held a Lease during the audit, or null.
   returned: when the hub could be read
   type: str
 """

@@ -19,7 +19,7 @@ options:
     type: str
     required: true
   state:
-    description: What is to become of the member.
+    description: The wanted state of the member.
     type: str
     default: present
     choices:
@@ -56,7 +56,7 @@ options:
       copy: Store the given credentials on the hub. They must not rely on an exec plugin.
       local: Store only the name of the context. Every run needs a kubeconfig that has it.
   sync_mode:
-    description: Who carries Works to the member. A new member gets V(push), and a joined one keeps what it has.
+    description: What applies Works to the member. A new member gets V(push), and a joined one keeps what it has.
     type: str
     choices:
       push: Any reconciler, with the member's O(credentials).

@@ -34,7 +34,7 @@ EXAMPLES = r"""
     labels: {geo: eu}
   register: europe
 
-- name: Insist that all were ready within the last minute
+- name: Assert that all were ready within the last minute
   ansible.builtin.assert:
     that: item.ready and item.age < 60
   loop: "{{ europe.clusters }}"
@@ -71,7 +71,7 @@ clusters:
       type: float
     reconciler:
       description:
-        - Whether the member's reconciler or agent is V(running), has V(stopped) in good order, as between two runs, or
+        - Whether the member's reconciler or agent is V(running), has V(stopped) cleanly, as between two runs, or
           is V(lost), which also gives a warning. Null on Karmada, and without the right to list Leases.
       type: str
     last_seen:
@@ -87,7 +87,7 @@ clusters:
       description: V(push) or V(pull).
       type: str
     credentials:
-      description: One of V(service_account), V(copy) and V(local), or null for a pull member or a hand-made Cluster.
+      description: One of V(service_account), V(copy) and V(local), or null for a pull member or one made by hand.
       type: str
     labels:
       description: Its labels.

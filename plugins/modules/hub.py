@@ -60,7 +60,7 @@ options:
   allow_changes:
     description:
       - Take over even if the engine's first run would then create, change or move something on a member. Otherwise
-        that is refused, with the list. Deletions that Karmada owes need no such leave.
+        that is refused, with the list. Deletions that Karmada has pending do not need this.
     type: bool
     default: false
   member_kubeconfig:

@@ -64,7 +64,7 @@ EXAMPLES = r"""
   flotilla.kube.interpret:
     customization: "{{ lookup('file', 'widget-interpreter.yaml') }}"
 
-- name: Insist that a Widget with no status yet is unhealthy
+- name: Assert that a Widget with no status yet is unhealthy
   flotilla.kube.interpret:
     customization: "{{ lookup('file', 'widget-interpreter.yaml') }}"
     operation: InterpretHealth

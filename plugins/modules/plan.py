@@ -45,12 +45,12 @@ EXAMPLES = r"""
     offline: true
   register: plan
 
-- name: Insist that a policy selects each application
+- name: Assert that a policy selects each application
   ansible.builtin.assert:
     that: item in plan.workloads | map(attribute='template.name')
   loop: [web, api]
 
-- name: Insist that everything has a place, and that every override applies
+- name: Assert that everything has a place, and that every override applies
   ansible.builtin.assert:
     that: item.clusters is not none and not item.problems
     fail_msg: "{{ item.message or item.problems }}"

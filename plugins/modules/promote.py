@@ -50,7 +50,7 @@ options:
         member with stored credentials, O(member_kubeconfig) is used only together with this.
     type: str
   wait_timeout:
-    description: The most seconds to wait for the adoption. The task does not wait for health.
+    description: The timeout, in seconds, for the adoption. The task does not wait for health.
     type: float
     default: 120
 extends_documentation_fragment:
@@ -114,7 +114,7 @@ counts:
   type: dict
 pending:
   description:
-    - What is not as the hub wants it, and why, as returned by M(flotilla.kube.reconcile). At most 500 entries.
+    - What has not converged, and why, as returned by M(flotilla.kube.reconcile). At most 500 entries.
     - A further reason is V(NotAdopted).
   returned: when the engine ran
   type: list

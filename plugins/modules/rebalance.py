@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: rebalance
-short_description: Place workloads afresh
+short_description: Reschedule workloads from scratch
 version_added: 0.1.0
 author: The flotilla.kube contributors (@flotilla)
 description:
@@ -13,8 +13,8 @@ description:
     workloads as if they were new, from their first affinity group, and forgets where their application failed.
   - It runs the engine until every member has been probed, asks for a new placement of each workload that would change,
     and goes on until those have converged. Where another reconciler holds the Lease, it waits for that one.
-  - A workload that cannot be placed afresh stays where it is, with a warning.
-  - A workload must meet all the options that choose. At least one is required, or else O(all).
+  - A workload that cannot be rescheduled stays where it is, with a warning.
+  - A workload must meet all the options that select. At least one is required, or else O(all).
   - In check mode it contacts no member, so it goes by their last probes.
 options:
   workloads:
@@ -39,7 +39,7 @@ options:
         type: str
         required: true
   all:
-    description: With no other option that chooses, rebalance every workload.
+    description: With no other option that selects, rebalance every workload.
     type: bool
     default: false
   timeout:
@@ -96,7 +96,7 @@ workloads:
       type: list
       elements: str
     message:
-      description: Why it cannot be placed afresh, or an empty string.
+      description: Why it cannot be rescheduled, or an empty string.
       type: str
 changes:
   description: What the rebalance calls for on members, as M(flotilla.kube.plan) returns it. At most 1000 entries.

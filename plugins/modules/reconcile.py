@@ -10,7 +10,7 @@ version_added: 0.1.0
 author: The flotilla.kube contributors (@flotilla)
 description:
   - Runs the engine. It probes members, places templates, writes bindings and Works, applies and repairs copies,
-    carries out owed deletions and failovers, and writes status back to the hub.
+    carries out pending deletions and failovers, and writes status back to the hub.
   - All state is on the hub, so a series of short runs reaches the same result as one long run, and a run may be killed
     at any moment.
   - It writes only under a Lease. Where another reconciler holds that, this one watches, and takes over if the other
@@ -23,8 +23,8 @@ options:
     description:
       - Run for this many seconds.
       - When unset, run until converged, that is, until all caches are in sync, every member has been probed, and
-        nothing is due. A member that is down, or a workload that keeps failing, does not prevent that; it is returned
-        in RV(pending).
+        nothing is queued. A member that is down, or a workload that keeps failing, does not prevent that; it is
+        returned in RV(pending).
     type: float
   timeout:
     description: Without O(duration), fail if not converged after this many seconds.
@@ -65,7 +65,7 @@ options:
     description:
       - When a member's C(Ready) condition returns, it is searched for objects that this hub made and that nothing
         wants any more. They are returned in RV(pending) with the reason V(Residual). This option deletes them instead.
-      - Each is confirmed afresh first. None is deleted on a member that has more than 20, and a Namespace,
+      - Each is checked again first. None is deleted on a member that has more than 20, and a Namespace,
         CustomResourceDefinition, PersistentVolumeClaim or PersistentVolume never is. M(flotilla.kube.audit) can
         remove those.
     type: bool
@@ -84,7 +84,7 @@ EXAMPLES = r"""
     kubeconfig: hub.kubeconfig
   register: run
 
-- name: Insist that nothing is left undone
+- name: Assert that nothing is left undone
   ansible.builtin.assert:
     that: run.pending == []
 
@@ -105,7 +105,7 @@ change_count:
   returned: in check mode and in diff mode
   type: int
 converged:
-  description: Whether nothing was due when the run ended.
+  description: Whether nothing was queued when the run ended.
   returned: when the engine ran
   type: bool
 counts:
@@ -139,7 +139,7 @@ counts:
       type: int
 pending:
   description:
-    - What is not as the hub wants it, and why. At most 500 entries.
+    - What has not converged, and why. At most 500 entries.
     - In check mode, it holds the objects that a member refuses, and would refuse again.
   returned: when the engine ran, and in check mode
   type: list

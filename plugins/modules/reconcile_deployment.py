@@ -15,11 +15,11 @@ description:
     run after half that time renews it.
 options:
   state:
-    description: What is to become of the objects.
+    description: The wanted state of the objects.
     type: str
     default: present
     choices:
-      present: They are applied. An object of the same name is refused if it is a stranger's or another reconciler's.
+      present: They are applied. An object of the same name is refused if it is unmanaged, or another reconciler's.
       absent: They are deleted, except for the namespace. Another reconciler's objects stay.
       rendered: They are returned, without the Secret. No server is contacted.
   image:

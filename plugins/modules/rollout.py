@@ -57,7 +57,7 @@ options:
     type: bool
     default: false
   wait_timeout:
-    description: The most seconds to run the engine for, with or without O(wait).
+    description: The timeout, in seconds, for running the engine, with or without O(wait).
     type: float
     default: 300
 extends_documentation_fragment:

@@ -62,7 +62,7 @@ options:
           hub: No nodes, and only the namespace, garbage collector and service account controllers.
           bare: The API server alone.
       state:
-        description: What is to become of the cluster.
+        description: The wanted state of the cluster.
         type: str
         default: started
         choices:

@@ -61,7 +61,7 @@ options:
     type: bool
     default: false
   wait_timeout:
-    description: The most seconds to run the engine for, with or without O(wait).
+    description: The timeout, in seconds, for running the engine, with or without O(wait).
     type: float
     default: 300
 extends_documentation_fragment:
@@ -109,7 +109,7 @@ counts:
   returned: when the engine ran
   type: dict
 pending:
-  description: What is not as the task wants it, and why, as returned by M(flotilla.kube.reconcile).
+  description: What has not converged, and why, as returned by M(flotilla.kube.reconcile).
   returned: when the engine ran
   type: list
   elements: dict

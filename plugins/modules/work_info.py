@@ -68,7 +68,7 @@ works:
       description: The Work's name.
       type: str
     template:
-      description: The C(apiVersion), C(kind), C(namespace) and C(name) of its template, or null for a hand-made Work.
+      description: The C(apiVersion), C(kind), C(namespace) and C(name) of its template, or null for a standalone Work.
       type: dict
     applied:
       description: Whether the member has applied the Work as it is now.
@@ -93,7 +93,7 @@ works:
       type: float
     reconciler:
       description:
-        - Whether the member's reconciler or agent is V(running), has V(stopped) in good order, as between two runs, or
+        - Whether the member's reconciler or agent is V(running), has V(stopped) cleanly, as between two runs, or
           is V(lost), which also gives a warning. Null on Karmada, and without the right to list Leases.
       type: str
     objects:

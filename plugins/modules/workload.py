@@ -112,7 +112,7 @@ options:
     type: bool
     default: false
   wait_timeout:
-    description: The most seconds to run the engine for, with or without O(wait).
+    description: The timeout, in seconds, for running the engine, with or without O(wait).
     type: float
     default: 300
 extends_documentation_fragment:
@@ -182,8 +182,8 @@ workload_count:
   type: int
 changes:
   description:
-    - What the engine would create, change or delete on each member, as foreseen before anything was written. That
-      includes other workloads that move, and whatever else is due on the hub.
+    - What the engine would create, change or delete on each member, as previewed before anything was written. That
+      includes other workloads that move, and whatever else is pending on the hub.
     - At most 1000 entries.
   returned: in check mode and in diff mode
   type: list
@@ -215,7 +215,7 @@ counts:
   type: dict
 pending:
   description:
-    - What is not as the task wants it, and why, as returned by M(flotilla.kube.reconcile). At most 500 entries.
+    - What has not converged, and why, as returned by M(flotilla.kube.reconcile). At most 500 entries.
     - Further reasons are V(Outranked) for a O(placement) that another policy overrules, V(Occupied) for a Namespace or
       CRD that is kept, V(NoMatch) for a WorkloadRebalancer's unknown workload or a wait for policies that select
       nothing, and V(NotDeleted).

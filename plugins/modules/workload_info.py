@@ -9,7 +9,7 @@ short_description: Report whether workloads are applied and healthy, and if not,
 version_added: 0.1.0
 author: The flotilla.kube contributors (@flotilla)
 description:
-  - Plans each workload afresh and compares that with what members last reported to the hub. So a template or a policy
+  - Plans each workload again and compares that with what members last reported to the hub. So a template or a policy
     that was edited while no engine ran is not reported as applied.
   - It contacts no member. RV(workloads[].age) says how old the members' reports are.
   - With O(kind), templates of that kind that no policy selects are returned too. With O(name) alone, so are those of
@@ -33,7 +33,7 @@ EXAMPLES = r"""
     name: web
   register: web
 
-- name: Insist that it was healthy everywhere within the last minute
+- name: Assert that it was healthy everywhere within the last minute
   ansible.builtin.assert:
     that: web is flotilla.kube.healthy(max_age=60)
     fail_msg: "{{ web.workloads | map(attribute='message') }}"

@@ -1,4 +1,4 @@
-"""How much a member can hold, and how much of that is taken. Only one page of Pods is in memory at a time."""
+"""Measures a member's allocatable and allocated resources. Only one page of Pods is in memory at a time."""
 
 from __future__ import annotations
 

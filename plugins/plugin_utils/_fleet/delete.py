@@ -1,4 +1,4 @@
-"""Takes a copy off a member. This is the only place where anything is deleted there, and it asks the gate first."""
+"""Deletes or orphans an object on a member. Nothing else deletes there, and this asks the removal gate first."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ from .write_counts import WriteCounts, WriteKind
 
 
 class DeletionPending(FlotillaError):
-    """The copy is being deleted."""
+    """The object is terminating, and has not gone yet."""
 
 
 class RemovalHeld(FlotillaError):
-    """The gate has not let the deletion begin."""
+    """The removal gate does not allow the deletion yet."""
 
 
 async def remove_copy(
@@ -67,8 +67,8 @@ async def _contents(connection: MemberConnection, container: Object, hub_id: str
     scope, catalog = ContainerScope.of(container), await connection.discovery.refresh()
     if catalog.failed and (scope.kind is None or not catalog.is_certain_about(scope.kind.group)):
         unknown = ", ".join(sorted(catalog.failed))
-        raise KindNotServed(f"the member cannot say what {container['metadata']['name']} holds of {unknown}")
-    # What takes no delete, such as a metric, is not stored.
+        raise KindNotServed(f"{container['metadata']['name']} may not be empty: API discovery failed for {unknown}")
+    # A kind without the verb delete, such as a metric, is not stored.
     kinds = {each.group_kind: each for each in catalog.resources if each.verbs >= {"list", "delete"}}
     inside = (each for kind, each in kinds.items() if scope.may_hold(kind, namespaced=each.namespaced))
     lists = await asyncio.gather(

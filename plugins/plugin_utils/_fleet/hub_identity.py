@@ -1,4 +1,4 @@
-"""Reads which hub a server is."""
+"""Reads a hub's identity: its ID, and whether its templates are native or wrapped."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ async def read_identity(client: Client) -> HubIdentity:
     identity = await read_hub_or_karmada_identity(client)
     if identity.is_karmada:
         raise UnusableHub(
-            "The server is a control plane of Karmada's, so it is only read: by audit without repair, plan and the "
+            "The server is a Karmada control plane, so it is only read: by audit without repair, plan and the "
             "_info modules. To make it a hub, stop Karmada's controllers and run flotilla.kube.hub with takeover: true."
         )
     return identity

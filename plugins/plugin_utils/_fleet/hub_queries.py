@@ -22,6 +22,8 @@ from .hub_identity import read_identity
 
 @dataclass(frozen=True, slots=True)
 class TemplateSearch:
+    """Which templates the hub has, and the kinds that could not be listed."""
+
     found: frozenset[ObjectKey]
     unreadable: Mapping[GroupKind, str]
 
@@ -67,7 +69,7 @@ async def _search_native(hub: Client, keys: Collection[ObjectKey]) -> TemplateSe
             if served := catalog.versions(kind):
                 found.update(map(ObjectKey.of, await hub.list(served[0], metadata_only=True)))
             elif not catalog.is_certain_about(kind.group):
-                unreadable[kind] = f"the hub cannot say whether it serves the kind {kind}"
+                unreadable[kind] = f"API discovery on the hub failed for the kind {kind}"
         except KubeError as error:
             unreadable[kind] = str(error)
     return TemplateSearch(frozenset(found.intersection(keys)), unreadable)

@@ -1,4 +1,4 @@
-"""Two engines on one hub would undo each other's work, so ours does not write where Karmada's is running."""
+"""Refuses to write to a hub where Karmada's controllers run: the two would undo each other's work."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ _KARMADA_PREFIXES = (*_KARMADA_LEASES, "karmada-descheduler", "karmada-agent-")
 
 
 class KarmadaIsRunning(FlotillaError):
-    pass
+    """Karmada's controllers are active on the hub."""
 
 
 def is_karmadas_lease(lease: Object) -> bool:
-    """That of one of its programs, or the one by which an agent shows that its member is alive."""
+    """A Karmada component's leader election Lease, or an agent's heartbeat."""
     key = ObjectKey.of(lease)
     return key.name.startswith(_KARMADA_PREFIXES) or key.namespace == names.CREDENTIALS_NAMESPACE
 

@@ -1,4 +1,4 @@
-"""One connection to one member, and the caches of this hub's objects there."""
+"""A connection to one member, with informers on this hub's objects there."""
 
 from __future__ import annotations
 
@@ -21,10 +21,12 @@ _REDISCOVERY_SECONDS = 0.2
 
 
 class KindNotServed(FlotillaError):
-    pass
+    """The member does not serve a kind, or its API discovery failed."""
 
 
 class MemberConnection:
+    """A member's client and discovery, and an informer for each kind in use."""
+
     def __init__(
         self, name: str, connection: Connection, hub_id: str, on_change: Listener, on_state: Callable[[Informer], None]
     ) -> None:
@@ -49,11 +51,11 @@ class MemberConnection:
 
     @property
     def is_listening(self) -> bool:
-        """Whether every cache follows the member, or is refused by it."""
+        """Whether every informer is synced, or was refused by the API server."""
         return all(informer.synced or isinstance(informer.error, ApiError) for informer in self._informers.values())
 
     def relist(self) -> None:
-        """After an outage a watch may be open and deaf, and the member may have been restored."""
+        """After an outage a watch may be open but get no events, and the member may have been restored."""
         for informer in self._informers.values():
             informer.error = None
             informer.relist()
@@ -83,11 +85,11 @@ class MemberConnection:
             return known[0]
         catalog = await self.discovery.refresh()
         if not catalog.versions(kind) and not catalog.is_certain_about(kind.group):
-            raise KindNotServed(f"the member cannot say just now whether it serves {kind}")
+            raise KindNotServed(f"API discovery on the member failed for {kind}")
         return next(iter(catalog.versions(kind)), None)
 
     async def informer(self, resource: Resource) -> Informer:
-        """A cache that is in sync, or the reason why there is none."""
+        """Waits for the informer to sync, and raises its error if it cannot."""
         if resource not in self._informers:
             self._start(resource)
         informer, task = self._informers[resource], self._tasks[resource]

@@ -1,4 +1,4 @@
-"""How a member is reached, from what the hub says about it.
+"""Builds a member's connection from its Cluster and Secret on the hub.
 
 The hub is not trusted with this machine. What it stores can name no file and no command; for `local` credentials it
 names only a context, which is looked up in the kubeconfig that the running task was given.
@@ -31,6 +31,8 @@ def secret_name(cluster: Object) -> str | None:
 
 @dataclass(frozen=True, slots=True)
 class MemberCredentials:
+    """Finds a member's credentials, on the hub or in the task's own kubeconfig."""
+
     local_kubeconfig: str | Object | None = field(default=None, repr=False)
     """Paths joined as in KUBECONFIG, or content; None for wherever kubectl would look."""
     environment: Mapping[str, str] | None = field(default=None, repr=False)

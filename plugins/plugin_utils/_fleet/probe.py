@@ -1,4 +1,4 @@
-"""One look at a member, and the Cluster status that follows from it."""
+"""Probes a member's health and identity, and computes the Cluster status that follows."""
 
 from __future__ import annotations
 
@@ -32,6 +32,8 @@ _READY_MESSAGE = "the member is healthy and accepts the credentials"
 
 @dataclass(frozen=True, slots=True)
 class ProbeResult:
+    """What one probe of a member found."""
+
     ok: bool
     reachable: bool
     """Whether a server answered at all."""
@@ -51,7 +53,7 @@ class ProbeResult:
 
 
 async def cluster_id(client: Client) -> str:
-    """What a cluster is known by: it is the same at every address, and new when the cluster is rebuilt."""
+    """The UID of kube-system: it is the same at every address, and new when the cluster is rebuilt."""
     return str((await _kube_system(client))["metadata"]["uid"])
 
 
@@ -63,7 +65,7 @@ async def _kube_system(client: Client) -> Object:
 
 
 async def probe(client: Client, discovery: Discovery, expected_id: str, timeout: float = PROBE_SECONDS) -> ProbeResult:
-    """Never raises for a fault of the server. An empty `expected_id` accepts any cluster."""
+    """A server's error is returned, not raised. An empty `expected_id` accepts any cluster."""
     urgent = client.urgent()
     deadline = asyncio.get_running_loop().time() + timeout
     try:
@@ -139,7 +141,7 @@ def probed_status(cluster: Object, probe: ProbeResult, ready: bool, capacity: Ob
     """The whole status of `cluster` after `probe`. Whatever was not observed stays as it was.
 
     `ready` differs from `probe.ok` while a change waits out its threshold. `now` must not be later than the start
-    of the probe and of the count of `capacity`, for it vouches that they reflect everything before it.
+    of the probe and of the count of `capacity`, since it claims that they reflect everything before it.
     """
     status: Object = dict(cluster.get("status") or {})
     times = {"lastProbeTime": format_micro_time(now)}

@@ -1,4 +1,4 @@
-"""Judges and removes residuals, for `audit` and for the reconciler. Nothing here is read from a cache."""
+"""Finds and removes residuals: objects that this hub made and no longer wants. It reads no informer cache."""
 
 from __future__ import annotations
 
@@ -26,13 +26,15 @@ from .write_counts import WriteCounts
 
 @dataclass(frozen=True, slots=True)
 class Residual:
+    """An object on a member that no Work accounts for, with its binding if it has one."""
+
     untracked: UntrackedObject
     binding: Binding | None
 
     def request(
         self, order: Withdrawal, members: Mapping[str, Cluster], fresh_from: Callable[[str], float]
     ) -> RemovalRequest:
-        """Whoever asks has seen to it that a protected kind is confirmed."""
+        """The caller has checked that the user allows deleting a protected kind."""
         binding = self.binding
         preserve = order is Withdrawal.KEEP or (binding is not None and binding.policy_spec.preserve)
         request = RemovalRequest(self.untracked.key, RemovalCause.UNNEEDED, preserve=preserve, confirmed=True)
@@ -80,6 +82,8 @@ async def residuals_among(hub: Client, hub_id: str, cluster: str, objects: Colle
 
 @dataclass(frozen=True, slots=True)
 class ResidualCollector:
+    """Deletes or orphans one member's residuals."""
+
     hub: Client
     hub_id: str
     connection: MemberConnection
@@ -90,10 +94,10 @@ class ResidualCollector:
     """From when an observation of a member belongs to this run."""
 
     async def remove(self, orders: Sequence[tuple[UntrackedObject, Withdrawal]]) -> dict[ObjectKey, str]:
-        """Confirms each afresh, on the hub and on the member. Returns why some were left."""
+        """Checks each again, on the hub and on the member. Returns why some were left."""
         objects = [untracked.live for untracked, _order in orders]
-        standing = await residuals_among(self.hub, self.hub_id, self.connection.client.name, objects)
-        confirmed = {residual.untracked.key: residual for residual in standing}
+        current = await residuals_among(self.hub, self.hub_id, self.connection.client.name, objects)
+        confirmed = {residual.untracked.key: residual for residual in current}
         members = {each.name: each for each in map(Cluster.parse, await self.hub.list(CLUSTER))}
         left = {}
         for untracked, order in orders:
@@ -107,7 +111,7 @@ class ResidualCollector:
 
     async def _remove(self, residual: Residual | None, order: Withdrawal, members: Mapping[str, Cluster]) -> str:
         if residual is None:
-            return "the hub has not let go of it"
+            return "the hub may still need it: it has a Work, a binding or a template"
         untracked = residual.untracked
         resource = await self.connection.any_version(untracked.key.group_kind)
         live = (
@@ -118,7 +122,7 @@ class ResidualCollector:
         if live is None:
             return ""
         if live["metadata"]["uid"] != untracked.uid or maker_of(live, self.hub_id) != untracked.mark:
-            return "it has changed hands since it was found"
+            return "it was replaced, or got another owner, since it was found"
         request = residual.request(order, members, self.fresh_from)
         # One that waits for its finalizers is no residual any more.
         with contextlib.suppress(DeletionPending):

@@ -1,4 +1,4 @@
-"""Lists all that a member holds under the hub's label, of whatever kind, with no cache in between."""
+"""Lists the objects of every kind that carry the hub's label on a member, from its API server."""
 
 from __future__ import annotations
 

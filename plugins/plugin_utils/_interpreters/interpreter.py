@@ -1,4 +1,4 @@
-"""What the engine needs to know about a kind, and what it assumes about a kind that nobody has described.
+"""The interpreter interface: what the engine needs to know about a kind, with defaults for unknown kinds.
 
 No method changes its input, and a result may share parts with it.
 """
@@ -37,6 +37,8 @@ class InterpreterError(FlotillaError):
 
 @dataclass(frozen=True, slots=True)
 class Replicas:
+    """An object's replica count, and what each replica needs."""
+
     count: int
     requirements: Object | None = None
     """What one replica needs, as a binding's `replicaRequirements`."""
@@ -74,7 +76,7 @@ class StatusItem:
 
     cluster: str
     status: Object | None
-    """None for a member that is silent or unreachable."""
+    """None for a member that has not reported, or is unreachable."""
     applied: bool = True
     message: str = ""
     health: str = ""
@@ -83,10 +85,12 @@ class StatusItem:
 
 
 class Interpreter:
-    """The usual conventions: `observedGeneration`, a Ready condition, and the paths of the scale subresource."""
+    """The default interpreter: it reads `observedGeneration`, a Ready condition, and the scale subresource."""
 
     scripted = False
     """Whether a call runs a user's script, and so may be slow."""
+    server_annotations: tuple[str, ...] = ()
+    """Those that a server or its controllers add, and that no member is sent."""
 
     def __init__(
         self,
@@ -115,7 +119,7 @@ class Interpreter:
         """What is sent to members: what the user chose, and nothing that the hub's API server added."""
         metadata = {key: obj["metadata"][key] for key in _PORTABLE_METADATA if obj["metadata"].get(key)}
         portable = without_nulls({**without(obj, "status"), "metadata": metadata})
-        return without_annotations(portable, _LAST_APPLIED)
+        return without_annotations(portable, _LAST_APPLIED, *self.server_annotations)
 
     def retain(self, desired: Object, observed: Object) -> Object:
         """`desired` with whatever applying it would wrongly take from the member; itself when that is nothing."""

@@ -1,4 +1,4 @@
-"""Ways to make one status out of several without saying more than the members did."""
+"""Merges the members' statuses into one, without claiming more than they reported."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .._api.objects import Object, dig
 Statuses: TypeAlias = Mapping[str, Object | None]
 """By cluster, in the order of their names. A silent member has None."""
 
-# Conditions that report trouble or unfinished work hold for the fleet as soon as they hold anywhere.
+# Conditions that report a failure or unfinished work hold for the fleet as soon as they hold anywhere.
 _TRUE_IF_ANY = frozenset(
     {"Degraded", "DisruptionTarget", "Error", "Failed", "Failure", "Reconciling", "ReplicaFailure", "Stalled"}
 )
@@ -74,7 +74,7 @@ def _merge_condition(found: dict[str, Object], statuses: Statuses, true_if_any: 
                 return _attributed(condition, cluster) if len(statuses) > 1 else condition
 
     latest = max(found.values(), key=lambda condition: str(condition.get("lastTransitionTime", "")))
-    # A member that reports, and names no trouble, has none.
+    # A member that reports, and has no such condition, is not failing.
     missing = [name for name, status in statuses.items() if name not in found and (status is None or not true_if_any)]
     if not missing and all(condition.get("status") == good for condition in found.values()):
         return latest

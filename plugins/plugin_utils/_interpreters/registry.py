@@ -15,7 +15,7 @@ from .lua.scripted import ScriptedInterpreter
 
 
 class Interpreters:
-    """A snapshot: build another when a customization or a CRD changes. Building one runs no script."""
+    """The interpreters of all kinds. Build another when a customization or a CRD changes. That runs no script."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Says where everything would go and why, from files alone or on top of what a hub holds."""
+"""Plans where each workload would go and why, from files alone or on top of what a hub holds."""
 
 from __future__ import annotations
 
@@ -100,7 +100,7 @@ def _interpreter_errors(manifests: Sequence[Manifest]) -> Iterator[str]:
         except InterpreterError as error:
             yield f"{manifest.source}: {error}"
         except MISREAD:
-            yield f"{manifest.source}: {title_of(obj)}: does not fit the schema of its kind; a hub names the field"
+            yield f"{manifest.source}: {title_of(obj)}: does not fit the schema of its kind; plan on a hub to see why"
 
 
 def _affected(whole: Preview, given: Container[ObjectKey]) -> Iterator[ObjectKey]:

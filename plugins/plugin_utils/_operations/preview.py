@@ -1,4 +1,4 @@
-"""What the engine would do to the members, if some objects were stored on the hub or deleted from it."""
+"""Previews what the engine would do to the members if some objects were stored on the hub, or deleted."""
 
 from __future__ import annotations
 
@@ -36,6 +36,8 @@ _SERVER_METADATA = ("uid", "creationTimestamp", "generation")
 
 @dataclass(frozen=True, slots=True)
 class Preview:
+    """The simulated result for each workload, and the changes on members that follow."""
+
     outcomes: Mapping[ObjectKey, SimulatedResult]
     changes: Sequence[MemberChange]
     """By cluster, then by object."""
@@ -69,7 +71,7 @@ class Preview:
 
     @property
     def changed(self) -> bool:
-        """Whether a run would write to a member, or record another decision. Status cannot be foreseen."""
+        """Whether a run would write to a member, or record another decision. Status cannot be predicted."""
         decides = any(outcome.first.writes().records_a_decision for outcome in self.outcomes.values())
         return decides or any(not change.delay for change in self.changes)
 

@@ -1,4 +1,4 @@
-"""Reads all that a forecast needs from a hub, with plain lists: no watch, no Lease and no write."""
+"""Reads all that a preview or an audit needs from a hub, with plain lists: no watch, no Lease and no write."""
 
 from __future__ import annotations
 
@@ -39,6 +39,8 @@ from .._runtime.transforms import crd_outline, trim_template, without_managed_fi
 
 @dataclass(frozen=True, slots=True)
 class HubSnapshot:
+    """What a hub held at one read."""
+
     identity: HubIdentity
     catalog: Catalog
     objects: Mapping[ObjectKey, Object]
@@ -174,7 +176,7 @@ def _dependency_kinds(templates: Iterable[Object], store: PolicyStore) -> dict[G
 
 
 def _passing_on_dependencies(templates: Iterable[Object], store: PolicyStore) -> Iterator[Object]:
-    """Those that such a policy matches, whether or not it is the one that governs them."""
+    """Those that a policy with propagateDeps matches, whether or not it is the one that governs them."""
     policies = Policies(policy for policy in store.policy_objects.values() if policy.spec.propagate_deps)
     return filter(policies.select, templates)
 
@@ -203,7 +205,7 @@ class _TemplateReader:
             if self._catalog.is_certain_about(kind.group):
                 self._unserved.add(kind)
             else:
-                self._unreadable[kind] = f"the hub cannot say whether it serves the kind {kind}"
+                self._unreadable[kind] = f"API discovery on the hub failed for the kind {kind}"
             return
         try:
             found = [trim_template(obj) async for page in self._hub.pages(resource) for obj in page]

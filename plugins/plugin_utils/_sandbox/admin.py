@@ -1,7 +1,7 @@
-"""The admin's line to one sandbox API server.
+"""The admin's client for one sandbox API server.
 
 It is blocking and knows one kind of login, which is all that provisioning and the simulator need. It shares no code
-with the engine's client, so a fault there cannot hide in the fleet that tests it.
+with the engine's client, so a bug there cannot hide in the fleet that tests it.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ _WATCH_SECONDS = 600
 
 
 class RequestFailed(SandboxError):
-    """`status` is None where the server gave no answer."""
+    """A request failed. `status` is None where the server gave no answer."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
@@ -30,7 +30,7 @@ class RequestFailed(SandboxError):
 
 
 class Admin:
-    """Keeps its connection open between requests, so it is for one thread."""
+    """A blocking client. It keeps its connection open, so it is for one thread."""
 
     def __init__(self, folder: Path, port: int) -> None:
         self._cluster = folder.name

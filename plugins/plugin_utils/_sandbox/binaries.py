@@ -1,4 +1,4 @@
-"""Where the programs come from: the user's folder, or conda-forge by way of a cache that all sandboxes share."""
+"""Provides the Kubernetes binaries: the user's folder, or conda-forge by way of a cache that all sandboxes share."""
 
 from __future__ import annotations
 

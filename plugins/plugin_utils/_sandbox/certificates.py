@@ -18,7 +18,7 @@ _SERVER_NAMES = ("localhost", "kubernetes", "kubernetes.default", "kubernetes.de
 
 
 class KeyPair(NamedTuple):
-    """Both in PEM."""
+    """A certificate and its key, in PEM."""
 
     certificate: str
     key: str
@@ -29,7 +29,7 @@ def new_signing_key() -> str:
 
 
 class Authority:
-    """Its key is never stored: a cluster gets all its certificates when it is made."""
+    """A CA whose key is never stored: a cluster gets all its certificates when it is made."""
 
     def __init__(self, name: str) -> None:
         self._key = _new_key()

@@ -34,6 +34,8 @@ def url_of(settings: ClusterSettings) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class SandboxCluster:
+    """Creates, starts, stops and snapshots one cluster."""
+
     folder: Path
 
     @property

@@ -86,7 +86,7 @@ def _api_server(cluster: str, settings: ClusterSettings) -> list[str]:
         f"--bind-address={LOOPBACK}",
         f"--advertise-address={LOOPBACK}",
         f"--secure-port={settings.port}",
-        "--permit-address-sharing",  # Connections of its last life may linger on the port.
+        "--permit-address-sharing",  # Connections from before a restart may linger on the port.
         "--endpoint-reconciler-type=none",
         f"--service-cluster-ip-range=10.{service_network}.0.0/16",
         "--tls-cert-file=server.crt",

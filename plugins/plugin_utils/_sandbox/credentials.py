@@ -11,7 +11,7 @@ from .certificates import Authority, new_signing_key
 from .files import write_private
 
 ADMIN = "admin"
-# As mighty as the admin. It exists so that an audit log can tell the program under test from the test.
+# It has the admin's rights. It exists so that an audit log can tell the program under test from the test.
 ENGINE = "engine"
 _SUPERUSERS = "system:masters"
 

@@ -1,7 +1,7 @@
 """Programs that outlive the task that starts them.
 
 A process inherits a lock on its own pid file, and the kernel releases that lock when it dies. So a pid counts only
-while its file is locked: after a crash, a reboot or a copy of the folder, a stranger with the same pid is safe.
+while its file is locked: after a crash, a reboot or a copy of the folder, an unrelated process with that pid is safe.
 """
 
 from __future__ import annotations
@@ -28,6 +28,8 @@ _DETACH = 'pid_file=$1; shift; "$@" & echo $! > "$pid_file"'
 
 @dataclass(frozen=True)
 class Process:
+    """One background program, with its pid file and log."""
+
     folder: Path
     name: str
 

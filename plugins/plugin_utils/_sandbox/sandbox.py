@@ -39,11 +39,15 @@ class ClusterAccess:
 
 @dataclass(frozen=True)
 class SandboxResult:
+    """What changed, and how to reach each cluster."""
+
     changes: list[str]
     clusters: dict[str, ClusterAccess]
 
 
 class Sandbox:
+    """Brings the clusters in one folder to their requested states."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder.expanduser().resolve()
         self._simulator = Process(self.folder, "simulator")

@@ -1,4 +1,4 @@
-"""What a cluster is like, and what a caller asks of it."""
+"""A sandbox cluster's stored settings, and a request to change them."""
 
 from __future__ import annotations
 
@@ -34,14 +34,14 @@ class ClusterState(StrEnum):
 
 @dataclass(frozen=True)
 class ClusterSettings:
-    """Stored in the cluster's folder. `binaries` is the user's own folder, and takes the place of the version."""
+    """The settings in a cluster's folder. `binaries` is the user's own folder, and takes the place of the version."""
 
     port: int
     role: Role = Role.MEMBER
     kubernetes_version: str = DEFAULT_VERSION
     binaries: str | None = None
     audit_log: bool = False
-    sealed: bool | None = True  # None in a folder from before there was a seal: it has none, and is owed one.
+    sealed: bool | None = True  # None in a folder from before there was a seal: it is sealed at the next run.
     nodes: int = 2
     node_capacity: Mapping[str, str] = field(default_factory=lambda: DEFAULT_CAPACITY)
 
@@ -51,7 +51,7 @@ class ClusterSettings:
 
 @dataclass(frozen=True)
 class ClusterRequest:
-    """A setting left at None stays as it is, so that stopping a cluster does not take its whole description."""
+    """What a task asks of a cluster. A setting left at None stays as it is."""
 
     name: str
     state: ClusterState = ClusterState.STARTED

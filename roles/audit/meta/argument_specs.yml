@@ -58,10 +58,10 @@ argument_specs:
         description: Where to write the result as JSON on the control node. When unset, it is not written.
         type: path
       audit_recheck_after:
-        description: Seconds that a live reconciler is given to carry out a change, before that counts as a finding.
+        description: Seconds that a running reconciler is given to carry out a change, before that counts as a finding.
         type: float
       audit_repair:
-        description: Put right what can be put right, as O(flotilla.kube.audit#module:repair) does.
+        description: Repair what can be repaired, as O(flotilla.kube.audit#module:repair) does.
         type: bool
         default: false
       audit_max_deletions:
@@ -74,7 +74,7 @@ argument_specs:
         description: Let the repair delete Namespaces, CustomResourceDefinitions, and persistent volumes and their claims.
         type: bool
       audit_timeout:
-        description: The most seconds for which a repair runs the engine.
+        description: The timeout, in seconds, for the run of the engine that a repair makes.
         type: float
       audit_failure_threshold:
         description: During a repair, how many seconds a changed probe result must last before C(Ready) flips.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from ..._api.editing import only, with_list, without_annotations
+from ..._api.editing import only, with_list
 from ..._api.names import TEMPLATE_GENERATION_ANNOTATION
 from ..._api.objects import Object, annotations_of, dig
 from ..._api.patches import without_nulls
@@ -67,11 +67,7 @@ class _Replicated(_PodController):
 
 class Deployment(_Replicated):
     optional_counters = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas", "unavailableReplicas")
-
-    def prune(self, obj: Object) -> Object:
-        return without_annotations(
-            super().prune(obj), "deployment.kubernetes.io/revision", "deployment.kubernetes.io/revision-history"
-        )
+    server_annotations = ("deployment.kubernetes.io/revision", "deployment.kubernetes.io/revision-history")
 
     def _rolled_out(self, observed: Object, status: Object) -> bool:
         updated: int = status.get("updatedReplicas", 0)
@@ -103,7 +99,7 @@ class StatefulSet(_Replicated):
         ]
 
     def aggregate(self, template: Object, items: Sequence[StatusItem]) -> Object:
-        # `kubectl rollout status` waits for the two revisions to be equal, so a member where they differ speaks.
+        # `kubectl rollout status` waits for the two revisions to be equal, so a member where they differ decides.
         revisions = [only(status, *self.also_reflected) for status in reported(statuses_of(items))]
         updating = [pair for pair in revisions if pair.get("currentRevision") != pair.get("updateRevision")]
         agreed = revisions if all(pair == revisions[0] for pair in revisions) else []
@@ -118,9 +114,7 @@ class StatefulSet(_Replicated):
 class DaemonSet(_PodController):
     counters = ("currentNumberScheduled", "desiredNumberScheduled", "numberMisscheduled", "numberReady")
     optional_counters = ("updatedNumberScheduled", "numberAvailable", "numberUnavailable")
-
-    def prune(self, obj: Object) -> Object:
-        return without_annotations(super().prune(obj), "deprecated.daemonset.template.generation")
+    server_annotations = ("deprecated.daemonset.template.generation",)
 
     def _rolled_out(self, observed: Object, status: Object) -> bool:
         updated = status.get("updatedNumberScheduled", 0)

@@ -1,8 +1,8 @@
 """Jobs and CronJobs.
 
-An API server holds a Job's status to a one-way story: counts of ended pods never fall, times are set once, a verdict
-is announced (FailureTarget, SuccessCriteriaMet) no later than it is given (Failed, Complete), and a Job with a
-verdict has no active pod. The merged status tells such a story whatever the members do.
+An API server validates a Job's status: counts of ended pods never fall, times are set once, FailureTarget or
+SuccessCriteriaMet comes no later than Failed or Complete, and a finished Job has no active pod. The merged status
+keeps to these rules whatever the members report.
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ class Job(Interpreter):
 
     def reflect(self, observed: Object) -> Object | None:
         status = without_nulls(only(observed.get("status") or {}, *_REFLECTED))
-        # A pod stops being active one write before it is counted, and a merged verdict given in between is final.
+        # A pod stops being active one write before it is counted, and a merged result set in between is final.
         for name in ("succeeded", "failed"):
             if uncounted := dig(observed, "status", "uncountedTerminatedPods", name):
                 status[name] = status.get(name, 0) + len(uncounted)

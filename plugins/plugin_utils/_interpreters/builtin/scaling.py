@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._api.editing import only, without_annotations
+from ..._api.editing import only
 from ..._api.objects import Object, dig
 from ..interpreter import BEHIND, Interpreter, StatusItem, settled_generation, statuses_of
 from ..merging import reported, totals
@@ -13,13 +13,11 @@ _BUDGET_COUNTERS = ("currentHealthy", "desiredHealthy", "disruptionsAllowed", "e
 
 
 class HorizontalPodAutoscaler(Interpreter):
-    def prune(self, obj: Object) -> Object:
-        # autoscaling/v1 shows the rest of the status in annotations.
-        return without_annotations(
-            super().prune(obj),
-            "autoscaling.alpha.kubernetes.io/conditions",
-            "autoscaling.alpha.kubernetes.io/current-metrics",
-        )
+    # autoscaling/v1 shows the rest of the status in annotations.
+    server_annotations = (
+        "autoscaling.alpha.kubernetes.io/conditions",
+        "autoscaling.alpha.kubernetes.io/current-metrics",
+    )
 
     def reflect(self, observed: Object) -> Object | None:
         """Leaves out the metrics, which would cost a write on the hub at every sample."""

@@ -1,4 +1,4 @@
-"""PersistentVolumeClaims and PersistentVolumes. Which claim is bound to which volume is each member's own affair."""
+"""PersistentVolumeClaims and PersistentVolumes. Each member binds claims to volumes by itself."""
 
 from __future__ import annotations
 

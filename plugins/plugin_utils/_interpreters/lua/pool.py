@@ -18,7 +18,7 @@ with contextlib.suppress(ImportError):
 
 
 class LuaPool:
-    """Runs requests, blocking the calling thread. Workers start when they are first needed."""
+    """Runs Lua in worker processes, and blocks the calling thread. Workers start when they are first needed."""
 
     def __init__(self, workers: int = 4) -> None:
         self._slots = threading.Semaphore(workers)

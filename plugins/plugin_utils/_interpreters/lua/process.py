@@ -31,7 +31,7 @@ class WorkerLost(Exception):
 
 
 class WorkerProcess:
-    """`kill` may be called from any thread; the rest from one at a time."""
+    """One Lua worker. `kill` may be called from any thread; the rest from one at a time."""
 
     def __init__(self) -> None:
         paths = [str(_PLUGINS), *(str(Path(path).absolute()) for path in sys.path if path)]

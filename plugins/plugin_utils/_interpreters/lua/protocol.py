@@ -14,6 +14,8 @@ READY = b"ready\n"
 
 @dataclass(frozen=True, slots=True)
 class ScriptRequest:
+    """One call of a function in a script."""
+
     source: str
     function: str
     arguments: list[Any] | None = None
@@ -23,6 +25,8 @@ class ScriptRequest:
 
 @dataclass(frozen=True, slots=True)
 class ScriptReply:
+    """The values that a call returned, or why it failed."""
+
     values: list[Any] = field(default_factory=list)
     """Every empty table is an empty list, since Lua cannot tell the two apart."""
     repeatable: bool = False
@@ -30,6 +34,6 @@ class ScriptReply:
     failure: str | None = None
     line: int | None = None
     may_quote_input: bool = False
-    """The script had a hand in the text of `failure`."""
+    """The text of `failure` comes from the script."""
     retire: bool = False
     """The call reached a limit or took much memory, which a process never gives back."""

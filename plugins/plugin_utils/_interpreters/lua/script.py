@@ -21,7 +21,7 @@ _WITHHELD = "the script failed; its message is withheld because the object is a 
 
 @dataclass(frozen=True, slots=True)
 class Script:
-    """Call only the method that belongs to `operation`."""
+    """One Lua script. Call only the method that belongs to `operation`."""
 
     customization: str
     operation: Operation

@@ -12,6 +12,8 @@ from .script import Script, all_dependencies
 
 
 class ScriptedInterpreter(Interpreter):
+    """Runs the Lua scripts of a kind, and asks `fallback` where there is none."""
+
     scripted = True
 
     def __init__(self, scripts: Mapping[Operation, Sequence[Script]], fallback: Interpreter) -> None:

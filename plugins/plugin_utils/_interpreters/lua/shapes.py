@@ -19,6 +19,8 @@ _LUA_TYPES = {type(None): "nil", bool: "a boolean", str: "a string", list: "a li
 
 
 class WrongShape(Exception):
+    """A script's result has the wrong type."""
+
     def __init__(self, path: str, expected: str, value: Any) -> None:
         super().__init__(f"{path} must be {expected}, but is {_LUA_TYPES.get(type(value), 'a number')}")
 

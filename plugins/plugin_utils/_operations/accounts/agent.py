@@ -54,6 +54,8 @@ async def revoke_agent(hub: Client, member: str, recorder: ChangeRecorder) -> No
 
 @dataclass(frozen=True, slots=True)
 class AgentFile:
+    """The kubeconfig file with which a pull member's agent reaches the hub."""
+
     member: str
     path: Path
     hub: Endpoint
@@ -95,7 +97,7 @@ class AgentFile:
         return parse(read_file(self.path, "agent's kubeconfig"), str(self.path))
 
     def _kubeconfig(self, token: Token) -> Object:
-        # Our way through a proxy is not the agent's.
+        # The agent does not use this task's proxy.
         endpoint = (
             self.hub._replace(server=self.hub_url, proxy_url="", tls_server_name="") if self.hub_url else self.hub
         )

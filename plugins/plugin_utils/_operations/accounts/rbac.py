@@ -1,4 +1,4 @@
-"""Objects that exist so that a reconciler can run: accounts, their rights, and workloads."""
+"""Builds, applies and deletes the ServiceAccounts, roles and Deployments that a reconciler needs."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ async def check_ownership(client: Client, objects: Sequence[Object]) -> None:
 
 
 async def held_by_another(client: Client, objects: Iterable[Object]) -> str:
-    """Tells of those that another reconciler of the same name has; "" if there are none."""
+    """A message about those that belong to another reconciler of the same name; "" if there are none."""
     marks = {}
     for wanted in objects:
         if (stored := await read(client, wanted)) and (mark := _contradicted_mark(stored, wanted)):
@@ -94,7 +94,7 @@ async def held_by_another(client: Client, objects: Iterable[Object]) -> str:
 
 
 async def ensure_present(client: Client, objects: Iterable[Object], recorder: ChangeRecorder) -> None:
-    """The caller has made sure of `check_ownership`, before its first write."""
+    """Call `check_ownership` first."""
     for wanted in objects:
         resource, stored = _RESOURCES[wanted["kind"]], await read(client, wanted)
         after = await client.apply(resource, wanted, dry_run=True, strict=True) if stored else wanted

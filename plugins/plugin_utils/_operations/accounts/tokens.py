@@ -22,6 +22,8 @@ _LIFETIME_SECONDS = 365 * 24 * 3600
 
 @dataclass(frozen=True, slots=True)
 class Token:
+    """A ServiceAccount's token, with its claims."""
+
     text: str = field(repr=False)
     subject: str
     issued: float

@@ -1,4 +1,4 @@
-"""Turns a task's manifests into the objects to send, with every check that needs no more than a server's catalog."""
+"""Turns a task's manifests into the objects to apply, with every check that needs only API discovery."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ _NOT_WORKLOADS = {
 
 @dataclass(frozen=True, slots=True)
 class ApplyItem:
+    """One object to apply, with the place in the input that it came from."""
+
     source: str
     resource: Resource
     body: Object = field(repr=False)
@@ -52,7 +54,7 @@ class ApplyItem:
 
 
 class Kinds:
-    """Those that a server has, and those that the task's own CRDs add to it."""
+    """The kinds that a server has, and those that the task's own CRDs add to it."""
 
     def __init__(self, server: str, catalog: Catalog, manifests: Iterable[Manifest]) -> None:
         defined = [resource for manifest in manifests for resource in defined_resources(manifest.body)]
@@ -74,7 +76,7 @@ class Kinds:
 
     def _unknown(self, obj: Object) -> FieldError:
         if not self._catalog.is_certain_about(group_of(obj["apiVersion"])):
-            return FieldError(("apiVersion",), f"{self._server} cannot say just now what it serves in this group")
+            return FieldError(("apiVersion",), f"API discovery on {self._server} failed for this group; try again")
         known = self._catalog.resources
         if versions := [resource.api_version for resource in known if resource.kind == obj["kind"]]:
             return FieldError(

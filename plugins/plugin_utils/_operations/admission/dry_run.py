@@ -27,12 +27,14 @@ _BOOKKEEPING = ("resourceVersion", "generation", "managedFields")
 
 @dataclass(frozen=True, slots=True)
 class PlannedWrite:
+    """An object before and after its write, as a dry run predicts it."""
+
     item: ApplyItem
     before: Object | None = field(repr=False)
     after: Object = field(repr=False)
     """As the server would store it; as it was given where the server could not be asked."""
     verified: bool = True
-    """False where the dry run must be made up for, once the namespaces and CRDs are stored."""
+    """False where the dry run has to wait until the namespaces and CRDs are stored."""
 
     @property
     def is_needed(self) -> bool:
@@ -44,7 +46,7 @@ def _content(obj: Object) -> Object:
 
 
 class DryRun:
-    """`present` holds what the server has of the entries, and of their namespaces."""
+    """Dry-runs `items` on one server. `present` holds those of them, and of their namespaces, that exist."""
 
     def __init__(self, client: Client, items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]) -> None:
         self.errors: list[str] = []
@@ -58,7 +60,7 @@ class DryRun:
         self._new_definitions: dict[GroupKind, Object | None] = {}
 
     async def run(self) -> list[PlannedWrite]:
-        """One for each entry that has no fault."""
+        """One for each item that passed. The others are described in `errors`."""
         definitions = [item for item in self._items if item.order is ApplyOrder.DEFINITION]
         first = await gather_or_cancel(self._check, definitions)
         for item, outcome in zip(definitions, first, strict=True):

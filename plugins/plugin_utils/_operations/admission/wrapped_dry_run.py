@@ -1,4 +1,4 @@
-"""Who can check a wrapped template: the hub if it has the kind, else a ready member, else the kind's own CRD."""
+"""Validates a wrapped template: on the hub if it has the kind, else on a ready member, else by the kind's CRD."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _ADDRESSES = ("clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "i
 
 
 class WrappedValidator:
-    """`catalog` finds them, and so comes before `errors`."""
+    """Finds a server that knows each kind, and dry-runs there. Call `catalog` before `errors`."""
 
     def __init__(self, hub: Client, access: MemberCredentials) -> None:
         self._hub = hub
@@ -112,7 +112,7 @@ async def _validate_on(server: Client, items: Sequence[ApplyItem]) -> list[str]:
 
 
 class _SchemaDryRun(DryRun):
-    """Asks only whether an object is well-formed. What this server runs, allows or has allocated is no matter."""
+    """Asks only whether an object is well-formed. What this server runs, allows or has allocated does not matter."""
 
     async def _dry_run(self, item: ApplyItem, namespace_missing: bool) -> Object:
         if item.resource.group_kind == GroupKind("", "Service") and isinstance(item.body.get("spec"), dict):

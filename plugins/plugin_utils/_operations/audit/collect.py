@@ -1,4 +1,4 @@
-"""Reads the hub and the members themselves, and says what is amiss. It writes nothing, and takes no Lease."""
+"""Reads the hub and the members, and reports where they differ. It writes nothing, and takes no Lease."""
 
 from __future__ import annotations
 
@@ -32,20 +32,24 @@ from ..._planning.state.admission import Rejection
 from ..._runtime.leader_election import live_holder
 from ..snapshot import HubSnapshot, read_hub_or_karmada
 
-# Looks go on while a reconciler works its way through the findings, but not for ever.
+# The audit is repeated while a running reconciler is still fixing findings, up to this many times.
 _MAX_ROUNDS = 6
 
 
 @dataclass(frozen=True, slots=True)
 class Audit:
+    """The findings of an audit, and the hub snapshot that they are based on."""
+
     snapshot: HubSnapshot
     result: AuditResult
     holder: str = ""
-    """A reconciler that was at work meanwhile."""
+    """A reconciler that held a Lease during the audit."""
 
 
 @dataclass(frozen=True, slots=True)
 class Auditor:
+    """Audits a hub and the selected members."""
+
     hub: Client
     options: EngineOptions
     lua: LuaPool
@@ -53,7 +57,7 @@ class Auditor:
     recheck_after: float = 5.0
 
     async def audit(self) -> Audit:
-        """Beside a live reconciler, a finding counts only if it stands at every look."""
+        """While a reconciler runs, a finding counts only if every round finds it."""
         holder = await self._holder()
         audit = await self._collect()
         holder = await self._holder() or holder
@@ -61,7 +65,7 @@ class Auditor:
         if not (holder or audit.snapshot.identity.is_karmada):
             return audit
         standing = audit.result.findings
-        for _collect in range(_MAX_ROUNDS - 1):
+        for _round in range(_MAX_ROUNDS - 1):
             if not standing:
                 break
             busy = f"{holder} is at work" if holder else "Karmada may be at work"

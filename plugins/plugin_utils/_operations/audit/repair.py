@@ -1,4 +1,4 @@
-"""Puts right what an audit found. It deletes only what it counted beforehand."""
+"""Repairs what an audit found. It deletes only what it counted beforehand."""
 
 from __future__ import annotations
 
@@ -30,10 +30,12 @@ from .collect import Audit, Auditor
 
 @dataclass(frozen=True, slots=True)
 class RepairPlan:
+    """What a repair would remove, worked out before any write."""
+
     audit: Audit
     removals: Sequence[PlannedRemoval]
     spared: Sequence[PlannedRemoval]
-    """Those that need a consent that was not given."""
+    """Those that need remove_orphans or remove_protected_kinds, which was not set."""
 
     @property
     def deletions(self) -> list[PlannedRemoval]:
@@ -46,7 +48,7 @@ class RepairPlan:
 
     @property
     def addressed(self) -> list[Finding]:
-        """The findings that it sets out to put right."""
+        """The findings that it tries to repair."""
         removed = {removal.place for removal in self.removals}
         spared = {removal.place for removal in self.spared}
         unreachable = self.audit.result.evidence.members.keys() - self.members
@@ -83,7 +85,7 @@ async def plan_repair(auditor: Auditor, audit: Audit, options: RepairOptions) ->
     snapshot, now = audit.snapshot, math.ceil(auditor.options.timed_by(auditor.hub).clock())
     planner = OfflinePlanner(simulate_hub_controllers(snapshot.objects, now), auditor.lua, now, snapshot.coverage)
     outcomes = await asyncio.to_thread(simulate, planner)
-    # Beside a live reconciler, the last look may show a residual or an orphan that is only passing.
+    # While a reconciler runs, the last round may show a residual or an orphan that is only transient.
     standing = {finding.place for finding in audit.result.findings}
     found = [
         removal
@@ -96,6 +98,8 @@ async def plan_repair(auditor: Auditor, audit: Audit, options: RepairOptions) ->
 
 @dataclass(slots=True)
 class Repair:
+    """Carries out a RepairPlan, and counts its writes."""
+
     auditor: Auditor
     plan: RepairPlan
     counts: Counter[str] = field(default_factory=Counter)
@@ -111,7 +115,7 @@ class Repair:
         await asyncio.gather(*(self._remove_residuals(cluster, began) for cluster in sorted(clusters)))
 
     async def _remove_orphan_works(self) -> None:
-        """Gives the order that the hub half would have given, had there been a binding."""
+        """Marks them for removal, as the hub controllers would if there were a binding."""
         hub = self.auditor.hub
         keys = {removal.key for removal in self.plan.removals if removal.orphan}
         bindings = await read_bindings(hub, {key.namespace for key in keys})

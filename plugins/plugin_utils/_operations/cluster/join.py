@@ -29,14 +29,7 @@ from ..accounts.agent import AgentFile, revoke_agent
 from ..requests.recorder import ChangeRecorder
 from ..requests.retry import retry_on_conflict
 from ..requests.system_objects import OWN_LABELS, ensure_namespace, remove_own_secret
-from .registration import (
-    LOCAL,
-    SERVICE_ACCOUNT,
-    PullRegistration,
-    PushRegistration,
-    check_identity,
-    checked_source,
-)
+from .registration import LOCAL, SERVICE_ACCOUNT, PullRegistration, PushRegistration, check_identity, checked_source
 from .spec import ClusterSpecUpdate
 
 _Registration: TypeAlias = PushRegistration | PullRegistration
@@ -44,7 +37,7 @@ _Registration: TypeAlias = PushRegistration | PullRegistration
 
 @dataclass(frozen=True, slots=True)
 class Membership:
-    """What the user asks for."""
+    """A request to join or change a member."""
 
     name: str
     spec_update: ClusterSpecUpdate = field(default_factory=ClusterSpecUpdate)
@@ -83,9 +76,7 @@ async def join(hub: Client, membership: Membership, recorder: ChangeRecorder) ->
             await revoke_agent(hub, membership.name, recorder)
         renewed = bool(recorder.changes)
         await ensure_namespace(hub, names.execution_namespace(membership.name), recorder, OWN_LABELS)
-        cluster = await retry_on_conflict(lambda: _write(hub, membership, registration, recorder))
-        if stored is None and not recorder.check_mode:
-            await _undo_if_duplicate(hub, cluster, registration, recorder)
+        cluster = await _register(hub, membership, registration, recorder, is_new=stored is None)
         await registration.remove_unused_credentials(hub, identity.id, recorder)
 
     another = dig(stored, "spec", "id") != registration.member_id
@@ -116,9 +107,7 @@ async def _join_pull_member(
         with contextlib.suppress(CredentialsError, Forbidden, Unauthorized):
             async with await member_client(hub, stored, membership.access) as member:
                 await member_account.revoke(member, hub_id, recorder)
-    cluster = await retry_on_conflict(lambda: _write(hub, membership, registration, recorder))
-    if stored is None and not recorder.check_mode:
-        await _undo_if_duplicate(hub, cluster, registration, recorder)
+    cluster = await _register(hub, membership, registration, recorder, is_new=stored is None)
     await remove_own_secret(hub, name, recorder)
 
     known = find_condition(cluster, "Ready") and dig(stored, "spec", "id") == registration.member_id
@@ -210,16 +199,19 @@ async def _write(
     return await recorder.update(hub, CLUSTER, stored, wanted)
 
 
-async def _undo_if_duplicate(
-    hub: Client, cluster: Object, registration: _Registration, recorder: ChangeRecorder
-) -> None:
+async def _register(
+    hub: Client, membership: Membership, registration: _Registration, recorder: ChangeRecorder, *, is_new: bool
+) -> Object:
     """Two forks can join one cluster under two names at the same moment. At least one sees the other here."""
-    try:
-        await check_identity(hub, registration, rebuilt=False)
-    except InvalidInput:
-        await recorder.delete(hub, CLUSTER, cluster)
-        await remove_own_secret(hub, registration.name, recorder)
-        raise
+    cluster = await retry_on_conflict(lambda: _write(hub, membership, registration, recorder))
+    if is_new and not recorder.check_mode:
+        try:
+            await check_identity(hub, registration, rebuilt=False)
+        except InvalidInput:
+            await recorder.delete(hub, CLUSTER, cluster)
+            await remove_own_secret(hub, registration.name, recorder)
+            raise
+    return cluster
 
 
 async def _record_first_probe(

@@ -1,4 +1,4 @@
-"""Checks who a kubeconfig leads to, and turns it into the credentials that the hub keeps for that member."""
+"""Checks which cluster a kubeconfig leads to, and builds the credentials that the hub keeps for it."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import contextlib
 from dataclasses import dataclass, replace
 
 from ..._api import names
+from ..._api.editing import without
 from ..._api.errors import InvalidInput
 from ..._api.kinds.clusters import PULL
 from ..._api.kinds.hubs import WRAPPED
@@ -31,7 +32,7 @@ _SUPERSEDED = ("secretRef", "insecureSkipTLSVerification", "proxyURL", "proxyHea
 
 @dataclass(frozen=True, slots=True)
 class PushRegistration:
-    """A member that has been identified, with the client that the user's own credentials give."""
+    """Registers a push member. `member` is a client with the user's own credentials."""
 
     name: str
     mode: str
@@ -40,10 +41,7 @@ class PushRegistration:
     member_id: str
 
     def applied_to(self, cluster: Object) -> Object:
-        wanted = clone(cluster)
-        spec = wanted.setdefault("spec", {})
-        for superseded in _SUPERSEDED:
-            spec.pop(superseded, None)
+        spec = without(clone(cluster.get("spec", {})), *_SUPERSEDED)
         spec |= {"id": self.member_id, "syncMode": "Push", "apiEndpoint": endpoint_of(self.source).server}
         spec["flotilla"] = {**spec.get("flotilla", {}), "credentials": self.mode}
         if self.mode == LOCAL:
@@ -51,7 +49,7 @@ class PushRegistration:
         else:
             spec["flotilla"].pop("context", None)
             spec["secretRef"] = {"namespace": names.CREDENTIALS_NAMESPACE, "name": self.name}
-        return wanted
+        return {**cluster, "spec": spec}
 
     async def store(self, hub: Client, hub_id: str, recorder: ChangeRecorder) -> None:
         """Puts the credentials on the hub, once they are known to work."""
@@ -103,24 +101,20 @@ class PushRegistration:
 
 @dataclass(frozen=True, slots=True)
 class PullRegistration:
-    """A member that fetches its Works. The hub knows who it is, but not how to reach it."""
+    """Registers a pull member. The hub stores its ID, but no address and no credentials."""
 
     name: str
     member_id: str
 
     def applied_to(self, cluster: Object) -> Object:
-        wanted = clone(cluster)
-        spec = wanted.setdefault("spec", {})
-        for superseded in (*_SUPERSEDED, "apiEndpoint"):
-            spec.pop(superseded, None)
-        for superseded in ("credentials", "context"):
-            spec.get("flotilla", {}).pop(superseded, None)
-        spec |= {"id": self.member_id, "syncMode": PULL}
-        return wanted
+        spec = without(cluster.get("spec", {}), *_SUPERSEDED, "apiEndpoint")
+        if "flotilla" in spec:
+            spec = {**spec, "flotilla": without(spec["flotilla"], "credentials", "context")}
+        return {**cluster, "spec": spec | {"id": self.member_id, "syncMode": PULL}}
 
 
 def checked_source(name: str, mode: str, source: Connection) -> Connection:
-    """`source`, held to the context that it names now. Refuses one that `mode` cannot keep."""
+    """`source`, pinned to the context that it names now. Refuses one that `mode` cannot keep."""
     if mode == LOCAL and isinstance(source.kubeconfig, dict):
         raise InvalidInput(f"{name}: credentials: local needs member_kubeconfig as a path, for later runs to read.")
     try:

@@ -20,7 +20,7 @@ _HEALTH_KEYS = (names.NOT_READY_TAINT, names.UNREACHABLE_TAINT)
 
 @dataclass(frozen=True, slots=True)
 class ClusterSpecUpdate:
-    """A field that is None is left as it is."""
+    """A task's changes to a Cluster. A field that is None is left as it is."""
 
     state: str = "present"
     """`joined` leaves a cordon or a drain as it is."""

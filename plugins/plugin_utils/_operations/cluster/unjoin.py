@@ -1,4 +1,4 @@
-"""Takes a member out of the fleet.
+"""Unjoins a member.
 
 The Cluster is deleted first and held by a finalizer, which tells the engine to withdraw its Works. It goes last, so a
 removal that was killed at any step is found and finished by the next run.
@@ -42,7 +42,7 @@ class UnjoinBlocked(FlotillaError):
 
 @dataclass(frozen=True, slots=True)
 class UnjoinRequest:
-    """What the user asks for."""
+    """A request to unjoin a member."""
 
     name: str
     access: MemberCredentials
@@ -189,7 +189,7 @@ async def _remove_records(hub: Client, cluster: Object, recorder: ChangeRecorder
     async def gone() -> bool:
         return await hub.get(CLUSTER, "", name) is None
 
-    message = f"the Cluster {name} is still held by another tool's finalizer."
+    message = f"the Cluster {name} is still held by another tool's finalizer. See its metadata.finalizers."
     await poll_until(gone, message, _FINALIZER_SECONDS)
     await _remove_lease(hub, name, recorder)
 

@@ -1,4 +1,4 @@
-"""What users are told about a member. It is made from the Cluster alone, so it can hold no credential."""
+"""Builds the report on a member. It is made from the Cluster alone, so it can hold no credential."""
 
 from __future__ import annotations
 

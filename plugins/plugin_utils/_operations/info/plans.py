@@ -1,4 +1,4 @@
-"""A preview as the module and the filter `plan` give it."""
+"""Turns a preview into the result of the module and the filter `plan`."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def _reasons(outcome: SimulatedResult) -> dict[str, str]:
         needed_only = (cluster for cluster in requirer.clusters if cluster not in binding.clusters)
         reasons |= dict.fromkeys(needed_only, f"Chosen as a dependency of {requirer.binding.name}.")
     for cluster in binding.clusters:
-        reasons.setdefault(cluster, "Kept as it is: placement is not asked.")
+        reasons.setdefault(cluster, "Kept as it is: the workload is not being rescheduled.")
     return dict(sorted(reasons.items()))
 
 

@@ -1,4 +1,4 @@
-"""Whether anybody keeps a member's status up to date, for the tasks that only read it."""
+"""Reports whether each member's reconciler is running, for the tasks that only read status."""
 
 from __future__ import annotations
 

@@ -18,7 +18,7 @@ from .workloads import unselected_report, workload_report
 
 @dataclass(frozen=True, slots=True)
 class WorkloadFilter:
-    """None admits any."""
+    """Selects workloads. A field that is None matches any."""
 
     api_version: str | None = None
     kind: str | None = None
@@ -44,6 +44,8 @@ class WorkloadFilter:
 
 @dataclass(frozen=True, slots=True)
 class Found:
+    """The reports on the matching workloads, and the kinds that could not be listed."""
+
     workloads: list[Object]
     unreadable: Mapping[GroupKind, str]
 

@@ -1,4 +1,4 @@
-"""What users are told about a workload: whether it is applied and healthy, and if not, why not."""
+"""Builds the report on a workload: whether it is applied and healthy, and if not, why not."""
 
 from __future__ import annotations
 
@@ -113,7 +113,7 @@ def _copy_report(copy: MemberStatus, plan: Plan, snapshot: Snapshot) -> Object:
 
 
 def _why_unwritten(cluster: str, plan: Plan) -> str:
-    """What an engine met when it came to write this Work, which may be more than a plan can know."""
+    """The error that an engine got when it wrote this Work, which a plan cannot know."""
     if cluster in plan.workload.works or cluster in plan.rendering.obstacles or plan.changes_binding:
         return ""
     entries = dig(plan.binding.stored, "status", "aggregatedStatus", default=())

@@ -1,4 +1,4 @@
-"""What users are told about a Work. It holds no manifest and no digest, so it says nothing of a Secret's data."""
+"""Builds the report on a Work. It holds no manifest and no digest, so it says nothing of a Secret's data."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ def work_report(work: Work, cluster: Cluster | None, now: float, *, on_karmada: 
 
 
 def _named(work: Work) -> list[Object]:
-    """A hand-made Work may hold anything; its message then says what is wrong."""
+    """A standalone Work may hold anything; its message then says what is wrong."""
     return list(filter(has_identity, work.manifests))
 
 

@@ -25,6 +25,8 @@ class PromotionState(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Classification:
+    """What a promotion does with one object, and why."""
+
     subject: Object
     state: PromotionState
     reason: str = ""
@@ -39,6 +41,8 @@ class Classification:
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
+    """An object to adopt, with the template that is made from it."""
+
     resource: Resource
     live: Object = field(repr=False)
     template: Object = field(repr=False)
@@ -50,6 +54,8 @@ class Candidate:
 
 
 class Classifier:
+    """Classifies an object and its dependencies."""
+
     def __init__(self, source: SourceCluster, hub_id: str, planner: OfflinePlanner) -> None:
         self.classifications: dict[ObjectKey, Classification] = {}
         self.to_adopt: list[Candidate] = []

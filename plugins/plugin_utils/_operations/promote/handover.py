@@ -1,7 +1,7 @@
 """Lets the hub take over one object on one member, once, and only if that leaves the object as it is.
 
-The consent is the annotation that a released copy has. It is applied under the engine's name, so the engine's first
-apply removes it.
+It sets the adoptable annotation, as an orphaned copy has it. That is applied under the engine's field manager, so the
+engine's first apply removes it.
 """
 
 from __future__ import annotations
@@ -30,11 +30,13 @@ _MAX_ATTEMPTS = 8
 
 
 class WouldChange(FlotillaError):
-    """The object is not what the hub wants it to be."""
+    """Applying the hub's version would change the object."""
 
 
 @dataclass(frozen=True, slots=True)
 class Handover:
+    """Marks one object on a member as adoptable by the hub."""
+
     member: Client
     resource: Resource
     live: Object = field(repr=False)
@@ -58,8 +60,8 @@ class Handover:
                 raise FlotillaError(f"{key} was deleted from {self.member.name} while it was being promoted.")
             if (mark := Mark.named_in(live)) != Mark.named_in(self.live):
                 if mark and mark.hub == self.hub_id:
-                    return  # A reconciler has acted on an earlier consent.
-                raise FlotillaError(f"{key} changed hands on {self.member.name} while it was being promoted.")
+                    return  # A reconciler has adopted it after an earlier handover.
+                raise FlotillaError(f"{key} got another owner on {self.member.name} while it was being promoted.")
             try:
                 body = await asyncio.to_thread(self._body, live)
                 applied = await self._dry_run(live, body)
@@ -68,10 +70,10 @@ class Handover:
                 return
             except Conflict:
                 continue
-        raise FlotillaError(f"{key} keeps changing on {self.member.name}. Run this again when it is at rest.")
+        raise FlotillaError(f"{key} keeps changing on {self.member.name}. Run this again when it has stopped changing.")
 
     def _body(self, live: Object) -> Object:
-        """What the engine would send, with the consent in place of the mark. May run Lua."""
+        """What the engine would send, with the adoptable annotation in place of the ownership mark. May run Lua."""
         manifest = without_marks(self.work.manifests[0])
         body = with_retained(manifest, live, self.interpreter, retain_replicas=self.work.retain_replicas)
         return with_metadata(body, annotations={names.ADOPTABLE_ANNOTATION: self.hub_id})
@@ -92,7 +94,7 @@ class Handover:
         return applied
 
     async def _write(self, applied: Object, body: Object) -> None:
-        """The fields come first: a reconciler may adopt the object as soon as the consent is there."""
+        """The fields come first: a reconciler may adopt the object as soon as it has the annotation."""
         migrated = await self._patch(applied, {"metadata": {"managedFields": handed_over(applied)}})
         await self.member.apply(self.resource, _at(migrated, body))
 

@@ -1,4 +1,4 @@
-"""The member that an object is promoted from: how it is reached, and what it holds."""
+"""Connects to the member that an object is promoted from, and reads objects there."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ from ..._planning.state.binding_index import selects
 
 @dataclass(frozen=True, slots=True)
 class SourceCluster:
+    """The member that an object is promoted from."""
+
     client: Client
     catalog: Catalog
 
@@ -35,7 +37,7 @@ class SourceCluster:
         found = [each for each in self.catalog.resources if each.kind == kind]
         found = [each for each in found if api_version in (None, each.api_version)]
         if not found and api_version and not self.catalog.is_certain_about(group_of(api_version)):
-            raise FlotillaError(f"{self.name} cannot say just now what it serves in {api_version}.")
+            raise FlotillaError(f"API discovery on {self.name} failed for {api_version}. Try again.")
         if not found:
             hint = f" in {api_version}" if api_version else did_you_mean(kind, (r.kind for r in self.catalog.resources))
             raise InvalidInput(f"kind: {self.name} does not serve {kind}{hint}")

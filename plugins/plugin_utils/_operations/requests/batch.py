@@ -1,4 +1,4 @@
-"""Many objects at once: reading them, running requests side by side, and telling all their faults together."""
+"""Runs many requests concurrently, and reads many objects with few requests."""
 
 from __future__ import annotations
 

@@ -11,6 +11,8 @@ from ..._kube.client import Client
 
 @dataclass(frozen=True, slots=True)
 class Change:
+    """One write, as a task reports it."""
+
     summary: str
     before: Object | None = field(default=None, repr=False)
     after: Object | None = field(default=None, repr=False)
@@ -18,6 +20,8 @@ class Change:
 
 @dataclass(frozen=True, slots=True)
 class ChangeRecorder:
+    """Makes and records a task's writes. In check mode it only records them."""
+
     check_mode: bool = False
     changes: list[Change] = field(default_factory=list)
 

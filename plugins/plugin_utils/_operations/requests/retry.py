@@ -1,4 +1,4 @@
-"""Waiting for a server to catch up, and trying again after a lost race."""
+"""Polls until a condition holds, and retries after a conflict."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ async def poll_until(check: Callable[[], Awaitable[_Value | None]], message: str
 
 
 async def retry_on_conflict(attempt: Callable[[], Awaitable[_Value]]) -> _Value:
-    """`attempt` must read afresh whatever it writes."""
+    """`attempt` must read again whatever it writes."""
     for _number in range(_MAX_ATTEMPTS - 1):
         with contextlib.suppress(Conflict):
             return await attempt()

@@ -33,7 +33,7 @@ async def ensure_namespace(client: Client, name: str, recorder: ChangeRecorder, 
             await recorder.create(client, NAMESPACE, NAMESPACE.new(name, labels=labels))
         return True
 
-    await poll_until(settled, f"the namespace {name} on {client.name} is still being deleted. See what holds it.")
+    await poll_until(settled, f"the namespace {name} on {client.name} is still being deleted. See its conditions.")
 
 
 async def ensure_system_namespaces(hub: Client, recorder: ChangeRecorder) -> None:

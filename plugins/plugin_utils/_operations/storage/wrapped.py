@@ -35,6 +35,8 @@ async def open_storage(hub: Client, access: MemberCredentials | None = None) -> 
 
 
 class WrappedStorage(TemplateStorage):
+    """For a hub that runs workloads, and so must not store a template as itself."""
+
     templates_take_effect = False
 
     def __init__(self, hub: Client, hub_id: str, access: MemberCredentials) -> None:
@@ -115,11 +117,11 @@ def _wrapped(item: ApplyItem) -> ApplyItem:
 
 
 def _template_in(wrapper: Object, resource: Resource, key: ObjectKey) -> Object:
-    """A wrapper that is ignored gives a stand-in, so that a task can replace or delete it."""
+    """A wrapper that is ignored gives a placeholder, so that a task can replace or delete it."""
     unwrapped = Unwrapped.of(wrapper)
     why = unwrapped.why_not(key)
     if unwrapped.template and not why:
         return unwrapped.template
     metadata = {"name": key.name, "namespace": key.namespace, "annotations": {"ignored": why}}
-    stand_in = {"apiVersion": resource.api_version, "kind": key.kind, "metadata": metadata}
-    return unwrap({**wrapper, "spec": {"template": stand_in}})
+    placeholder = {"apiVersion": resource.api_version, "kind": key.kind, "metadata": metadata}
+    return unwrap({**wrapper, "spec": {"template": placeholder}})

@@ -1,1 +1,1 @@
-"""Makes a hub of a Karmada control plane whose controllers are stopped. `sequence.py` has the steps in order."""
+"""Makes a hub of a Karmada control plane whose controllers are stopped. `steps.py` has the steps in order."""

@@ -1,4 +1,4 @@
-"""Carries the Clusters from the aggregated server's storage into our CRD, by way of a Secret each.
+"""Moves the Clusters from the aggregated server's storage into our CRD, by way of a Secret each.
 
 Secrets, because a Cluster can hold a proxy's login. For the same reason no Cluster appears in a diff.
 """

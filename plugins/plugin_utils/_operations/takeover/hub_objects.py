@@ -54,7 +54,7 @@ def system_works(stored: Mapping[ObjectKey, Object]) -> frozenset[ObjectKey]:
 async def convert(
     hub: Client, recorder: ChangeRecorder, stored: Mapping[ObjectKey, Object], wanted: Mapping[ObjectKey, Object]
 ) -> None:
-    """Works go first: until they have their orders, a binding that is being deleted is the only record of those."""
+    """Works go first: until they are marked for removal, a binding that is being deleted is the only record of that."""
 
     async def rewrite(key: ObjectKey) -> None:
         await _store(hub, _RECORDS[key.group_kind], wanted[key])

@@ -1,4 +1,4 @@
-"""Whether Karmada's controllers still run. They can be told to hold no Lease, so they are also given work to do."""
+"""Checks that Karmada's controllers are stopped. They can run without Leases, so they also get canary objects."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _NOTHING = {"apiVersion": "v1", "kind": "ConfigMap", "namespace": names.SYSTEM_N
 
 
 class _Canary(NamedTuple):
-    """An object about nothing, to which a program of Karmada's answers with a status."""
+    """A harmless object, which a running Karmada component gives a status."""
 
     program: str
     resource: Resource
@@ -39,7 +39,7 @@ class _Canary(NamedTuple):
         await hub.create(self.resource, {**canary, "spec": self.spec})
 
     async def remove(self, hub: Client) -> bool:
-        """Whether it was answered."""
+        """Whether it had got a status."""
         with contextlib.suppress(NotServed):
             if found := await hub.get(self.resource, self.namespace, names.TAKEOVER):
                 await hub.delete(self.resource, self.namespace, names.TAKEOVER, uid=found["metadata"]["uid"])

@@ -1,7 +1,7 @@
 """Puts our mark on Karmada's objects on the members.
 
 Every member must answer. The engine deletes only what carries our mark, so a deletion that is owed on a member that
-was passed over would be forgotten.
+was skipped would be forgotten.
 """
 
 from __future__ import annotations
@@ -35,6 +35,8 @@ from .patching import amend_metadata
 
 @dataclass(frozen=True, slots=True)
 class Member:
+    """A member that answered, with Karmada's objects on it."""
+
     cluster: Object
     """With the ID that the member really has."""
     client: Client
@@ -80,7 +82,7 @@ async def convert_all(
     hub_id: str,
     recorder: ChangeRecorder,
 ) -> None:
-    """The objects of the `retired` Works are let go of."""
+    """The objects of the `retired` Works are orphaned."""
     for member in members:
         await _convert(member, KarmadaObjects(member.client.name, works), retired, hub_id, recorder)
 

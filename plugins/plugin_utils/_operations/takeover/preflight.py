@@ -1,4 +1,4 @@
-"""What speaks against a takeover, and what its user should know. All of it is found before anything is written."""
+"""The preflight checks and warnings of a takeover. All of them come before the first write."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def refuse_invalid_objects(hub_snapshot: HubSnapshot) -> None:
         for kind, why in hub_snapshot.coverage.unreadable.items()
     ]
     rejected = [each.message for each in RecordIndex(hub_snapshot.objects.values()).rejections.values()]
-    refuse([*unread, *rejected, *_validation_errors(hub_snapshot)], "Nothing was changed. Mend these on Karmada first.")
+    refuse([*unread, *rejected, *_validation_errors(hub_snapshot)], "Nothing was changed. Fix these on Karmada first.")
 
 
 def _validation_errors(hub_snapshot: HubSnapshot) -> Iterator[str]:
@@ -75,7 +75,7 @@ async def check_first_run(
 def _is_expected(change: MemberChange, preview: Preview) -> bool:
     outcome = preview.outcomes.get(change.key)
     if outcome is None:
-        return True  # A hand-made Work says all there is to say.
+        return True  # A standalone Work is applied as it is, so nothing in it is unexpected.
     workload = outcome.first.workload
     if change.action in (ChangeType.DELETE, ChangeType.RELEASE):
         if workload.binding is None:
@@ -95,7 +95,7 @@ def _described(change: MemberChange) -> str:
 
 
 def _is_mass_deletion(withdrawn: Sequence[Work], stored: Collection[ObjectKey]) -> bool:
-    """These Works have no binding, so the engine would carry out their orders without counting them."""
+    """These Works have no binding, so the engine would remove their objects without the mass-deletion check."""
     going = {work.key for work in withdrawn if work.withdrawal is not Withdrawal.KEEP}
     return Count(len(going), len(going) + sum(key.group_kind in BINDING_KINDS for key in stored)).exceeded
 

@@ -31,6 +31,8 @@ from .liveness import WATCH_SECONDS, ensure_karmada_idle, refuse_held_leases
 
 @dataclass(frozen=True, slots=True)
 class Takeover:
+    """Converts a stopped Karmada control plane into a hub."""
+
     hub: Client
     recorder: ChangeRecorder
     say: Callable[[str], None]
@@ -63,7 +65,7 @@ class Takeover:
             await self._clean_up(await self._record())
         else:
             self.recorder.note(f"delete the saved Clusters and the ConfigMap {names.TAKEOVER} on {hub.name}")
-            await refuse_held_leases(hub)  # Last, so that a rehearsal is possible while Karmada still runs.
+            await refuse_held_leases(hub)  # Last, so that check mode is possible while Karmada still runs.
         return identity
 
     async def _convert(self, identity: HubIdentity) -> None:
@@ -80,7 +82,7 @@ class Takeover:
         fleet = [hub_snapshot.objects[ObjectKey.of(each)] for each in fleet]
 
         preflight.refuse_invalid_objects(hub_snapshot)
-        # Past the first CRD there is no way but forward.
+        # Once a CRD is replaced, the takeover can only be finished.
         if not definitions.is_any_ours(crds):
             await preflight.check_first_run(hub_snapshot, retired, self.warn, allowed=self.allow_changes)
         await preflight.warn_of_leftovers(hub, others, fleet, self.warn)

@@ -43,7 +43,7 @@ _SCHEMA_DELAY_SECONDS = 3.0
 
 @dataclass(frozen=True, slots=True)
 class ApplyPlan:
-    """What a task comes to, with nothing written yet."""
+    """The writes that a task needs, checked and not yet made."""
 
     storage: TemplateStorage
     writes: Sequence[PlannedWrite]
