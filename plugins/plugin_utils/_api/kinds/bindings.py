@@ -35,40 +35,21 @@ class Eviction:
     cluster: str
     purge_mode: str
     """A `PurgeMode`. The CRD allows any other text, which is kept and counts as graceful."""
-    reason: str
-    message: str
-    started: str
-    replicas: int | None = None
-    grace: int | None = None
-    suppressed: bool | None = None
+    reason: str = stored_as("reason", "")
+    message: str = stored_as("message", "")
+    started: str = stored_as("creationTimestamp", "")
+    replicas: int | None = stored_as("replicas", None)
+    grace: int | None = stored_as("gracePeriodSeconds", None)
+    suppressed: bool | None = stored_as("suppressDeletion", None)
     """Under `purgeMode: Never`, true until a person sets it to false."""
 
     @classmethod
     def parse(cls, task: Object) -> Eviction:
-        return cls(
-            cluster=task["fromCluster"],
-            purge_mode=task.get("purgeMode") or PurgeMode.GRACEFULLY,
-            reason=task.get("reason") or "",
-            message=task.get("message") or "",
-            started=task.get("creationTimestamp") or "",
-            replicas=task.get("replicas"),
-            grace=task.get("gracePeriodSeconds"),
-            suppressed=task.get("suppressDeletion"),
-        )
+        return cls(task["fromCluster"], task.get("purgeMode") or PurgeMode.GRACEFULLY, **read_fields(cls, task))
 
     def to_json(self) -> Object:
-        return sparse(
-            {
-                "fromCluster": self.cluster,
-                "purgeMode": str(self.purge_mode),
-                "reason": self.reason,
-                "message": self.message,
-                "producer": names.FIELD_MANAGER,
-                "creationTimestamp": self.started,
-                "replicas": self.replicas,
-                "gracePeriodSeconds": self.grace,
-                "suppressDeletion": self.suppressed,
-            }
+        return write_fields(
+            self, fromCluster=self.cluster, purgeMode=str(self.purge_mode), producer=names.FIELD_MANAGER
         )
 
     @property

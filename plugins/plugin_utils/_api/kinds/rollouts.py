@@ -8,7 +8,6 @@ from enum import StrEnum
 
 from .. import names
 from ..objects import Object, ObjectKey
-from ..patches import sparse
 from ..resources import REVISION
 from .placement import ClusterAffinity
 from .stored_fields import read_fields, stored_as, write_fields
@@ -173,39 +172,22 @@ class Revision:
     template: Object
     """A reference."""
     manifest: Object = field(repr=False)
-    template_digest: str
-    generation: int | None
-    overrides: tuple[Object, ...] = field(repr=False)
-    dependencies: tuple[Object, ...]
+    template_digest: str = stored_as("templateDigest", "")
+    generation: int | None = stored_as("templateGeneration", None)
+    overrides: tuple[Object, ...] = stored_as("overrides", (), shown=False)
+    dependencies: tuple[Object, ...] = stored_as("dependencies", ())
     stored: Object | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def parse(cls, obj: Object) -> Revision:
         spec = obj["spec"]
-        return cls(
-            digest=spec["digest"],
-            template=spec["template"],
-            manifest=spec["manifest"],
-            template_digest=spec["templateDigest"],
-            generation=spec.get("templateGeneration"),
-            overrides=tuple(spec.get("overrides") or ()),
-            dependencies=tuple(spec.get("dependencies") or ()),
-            stored=obj,
-        )
+        return cls(spec["digest"], spec["template"], spec["manifest"], stored=obj, **read_fields(cls, spec))
 
     def to_object(self) -> Object:
-        spec = {
-            "digest": self.digest,
-            "template": self.template,
-            "manifest": self.manifest,
-            "templateDigest": self.template_digest,
-            "templateGeneration": self.generation,
-            "overrides": list(self.overrides),
-            "dependencies": list(self.dependencies),
-        }
+        spec = write_fields(self, digest=self.digest, template=self.template, manifest=self.manifest)
         # It may hold a Secret, so it lives where rights are as narrow as for Works.
         metadata = {"name": f"{names.unique_name(self.key)}-{self.digest}", "namespace": names.SYSTEM_NAMESPACE}
-        return {"apiVersion": REVISION.api_version, "kind": REVISION.kind, "metadata": metadata, "spec": sparse(spec)}
+        return {"apiVersion": REVISION.api_version, "kind": REVISION.kind, "metadata": metadata, "spec": spec}
 
     @property
     def key(self) -> ObjectKey:

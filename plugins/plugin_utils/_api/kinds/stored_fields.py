@@ -12,12 +12,12 @@ from ..patches import sparse
 _Value = TypeVar("_Value")
 
 
-def stored_as(key: str, default: _Value) -> _Value:
+def stored_as(key: str, default: _Value, *, shown: bool = True) -> _Value:
     """A dataclass field that is stored under `key`, unless it has its default. That must be empty, false or None."""
     metadata = {"key": key, "default": default}
     if default == {}:
-        return cast(_Value, field(default_factory=dict, metadata=metadata))
-    return field(default=default, metadata=metadata)
+        return cast(_Value, field(default_factory=dict, repr=shown, metadata=metadata))
+    return field(default=default, repr=shown, metadata=metadata)
 
 
 def read_fields(view: type, stored: Object) -> dict[str, Any]:

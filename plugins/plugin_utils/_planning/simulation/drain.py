@@ -47,8 +47,7 @@ class DrainEffects:
 
 
 def _stays(binding: Binding, cluster: str) -> bool:
-    placement = binding.policy_spec.placement
-    return cluster in binding.finished or toleration_seconds(_DRAIN, placement) == float("inf")
+    return cluster in binding.finished or toleration_seconds(_DRAIN, binding.policy_spec.placement) == float("inf")
 
 
 def _gains(before: Binding, after: Binding) -> bool:

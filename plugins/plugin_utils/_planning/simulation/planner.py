@@ -51,17 +51,17 @@ class OfflinePlanner:
         self.failures: dict[ObjectKey, Exception] = {}
         """Why some workloads have no plan but to stay as they are."""
         self._coverage = coverage or Coverage()
-        self._rules = PolicyStore(lua)
-        self.binding_index = BindingIndex(self.templates.get, lambda: self._rules.interpreters, lambda: now)
+        self._policy_store = PolicyStore(lua)
+        self.binding_index = BindingIndex(self.templates.get, lambda: self._policy_store.interpreters, lambda: now)
         for crd in self._coverage.definitions:
-            self._rules.record(crd)
+            self._policy_store.record(crd)
         for obj in objects:
             if GroupKind.of(obj) in RECORD_KINDS:
                 self.binding_index.record(obj)
             else:
-                self._rules.record(obj)
+                self._policy_store.record(obj)
                 self.templates[ObjectKey.of(obj)] = obj
-        self.snapshot = self._rules.snapshot(now)
+        self.snapshot = self._policy_store.snapshot(now)
         self._stored = dict(self.binding_index.bindings)
         self._placed = frozenset(self.binding_index.works)
         self._kinds: dict[GroupKind, list[ObjectKey]] = {}
@@ -74,7 +74,7 @@ class OfflinePlanner:
 
     @property
     def rejections(self) -> list[Rejection]:
-        found = self._rules.rejections | self.binding_index.stored.rejections
+        found = self._policy_store.rejections | self.binding_index.stored.rejections
         return [found[key] for key in sorted(found)]
 
     def plans(self, keys: Iterable[ObjectKey] | None = None) -> dict[ObjectKey, Plan]:
@@ -121,8 +121,8 @@ class OfflinePlanner:
         status = self.templates[key]["status"]
         enabled = [*(status["apiEnablements"] or ()), *added]
         self.templates[key] = {**self.templates[key], "status": {**status, "apiEnablements": enabled}}
-        self._rules.record(self.templates[key])
-        self.snapshot = self._rules.snapshot(self.snapshot.now)
+        self._policy_store.record(self.templates[key])
+        self.snapshot = self._policy_store.snapshot(self.snapshot.now)
         return self._kinds.get(kind, [])
 
     def plan(self, key: ObjectKey) -> Plan | None:
@@ -141,22 +141,22 @@ class OfflinePlanner:
         workload = self.binding_index.workload(key, template)
         if not is_managed(workload, self.snapshot, self.binding_index):
             return None
-        examined = None
+        interpretation = None
         if template is not None:
-            examined = resolve(workload, template, self.snapshot)
-            self.binding_index.record_derived(key, examined[1].dependencies, examined[1].requirements)
-            confirmed = key in self._coverage.confirmed
+            claim, interpretation = resolve(workload, template, self.snapshot)
+            self.binding_index.record_derived(key, interpretation.dependencies, interpretation.requirements)
+            confirmed, index = key in self._coverage.confirmed, self.binding_index
             bound = bind(
-                workload, template, *examined, self.snapshot, self.binding_index, may_evict=True, confirmed=confirmed
+                workload, template, claim, interpretation, self.snapshot, index, may_evict=True, confirmed=confirmed
             )
-        elif verdict := self._judge_absence(workload, self._stored[key]):
+        elif verdict := self._decide_absence(workload, self._stored[key]):
             bound = verdict
         else:
             return None
         self.binding_index.record_binding(key, bound.binding)
-        return complete(workload, bound, examined, self.snapshot)
+        return complete(workload, bound, interpretation, self.snapshot)
 
-    def _judge_absence(self, workload: Workload, binding: Binding) -> BindResult | None:
+    def _decide_absence(self, workload: Workload, binding: Binding) -> BindResult | None:
         coverage, kind = self._coverage, workload.key.group_kind
         evidence = AbsenceEvidence(
             confirmed=workload.key in coverage.confirmed,

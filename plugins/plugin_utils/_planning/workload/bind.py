@@ -111,9 +111,7 @@ def bind(
     binding = with_late_finish(binding, workload)
     scheduler = Scheduler(workload, claim.placement, snapshot, binding_index)
     waits = RequeueHints(snapshot, workload.works)
-    binding, schedule = Failover(workload, interpretation, snapshot, scheduler, waits).schedule(
-        binding, may_evict=may_evict
-    )
+    binding, schedule = Failover(scheduler, interpretation, waits).schedule(binding, may_evict=may_evict)
     binding = with_forgotten_run(binding, workload)
     binding, rollout_state = stage(binding, workload, template, interpretation, snapshot, waits)
     follows = (

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from ..._api import names
 from ..._api.conditions import Condition, ConditionType
 from ..._api.kinds.bindings import Binding
-from ..._api.kinds.placement import Placement
 from ..._api.kinds.rollouts import Revision
 from ..._api.kinds.works import Work
 from ..._api.objects import Object, reference_to
@@ -17,7 +16,7 @@ from ..._interpreters.interpreter import InterpreterError
 from ..features.scheduling import Schedule
 from ..features.withdrawals import Withdrawals
 from ..removal.gate import RemovalDecision
-from ..state.claim import Claim, Interpretation
+from ..state.claim import Interpretation
 from ..state.requeue import RequeueHints
 from ..state.snapshot import Snapshot, Workload
 from .bind import BindResult, set_aside
@@ -100,18 +99,15 @@ class Plan:
         return replace(self, rendering=rendering, summary=summary)
 
 
-def complete(
-    workload: Workload, bound: BindResult, examined: tuple[Claim, Interpretation] | None, snapshot: Snapshot
-) -> Plan:
-    """May run Lua. `examined` is None where there is no template."""
-    placement, interpretation = (examined[0].placement, examined[1]) if examined else (Placement.parse(None), None)
+def complete(workload: Workload, bound: BindResult, interpretation: Interpretation | None, snapshot: Snapshot) -> Plan:
+    """May run Lua. `interpretation` is None where there is no template."""
     template_digest = interpretation.digest if interpretation else ""
     waits = RequeueHints(snapshot, workload.works)
     if bound.set_aside:
         workload, rendering = replace(workload, revisions={}), unchanged(workload, bound.binding)
     else:
         gate = Withdrawals(workload, template_digest, snapshot, waits)
-        rendering = render(workload, bound, interpretation, placement, snapshot, gate)
+        rendering = render(workload, bound, interpretation, snapshot, gate)
     if rendering.removals or bound.binding.surplus:
         bound = replace(bound, schedule=_awaiting_successors(bound.schedule, waits))
     summary = summarize(workload, bound, rendering, template_digest, snapshot)

@@ -10,7 +10,6 @@ from ..._api import names
 from ..._api.editing import without_annotations
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.incarnation import Incarnation
-from ..._api.kinds.placement import Placement
 from ..._api.kinds.policies import OverridePolicy
 from ..._api.kinds.rollouts import Revision
 from ..._api.kinds.works import Health, Withdrawal, Work
@@ -55,12 +54,7 @@ def _is_stored(wanted: Work, stored: Work | None) -> bool:
 
 
 def render(
-    workload: Workload,
-    bound: BindResult,
-    interpretation: Interpretation | None,
-    placement: Placement,
-    snapshot: Snapshot,
-    gate: Withdrawals,
+    workload: Workload, bound: BindResult, interpretation: Interpretation | None, snapshot: Snapshot, gate: Withdrawals
 ) -> Rendering:
     """May run Lua. Without `interpretation` there is no template to render."""
     binding = bound.binding
@@ -68,7 +62,7 @@ def render(
     obstacles: dict[str, str] = {}
     script_error = ""
     if interpretation and workload.template:
-        renderer = _Renderer(workload, workload.template, bound, interpretation, placement, snapshot)
+        renderer = _Renderer(workload, workload.template, bound, interpretation, snapshot)
         for cluster in sorted(binding.targets - bound.frozen):
             if cluster not in snapshot.clusters or snapshot.is_leaving(cluster):
                 obstacles[cluster] = "the cluster is not a member"
@@ -151,7 +145,6 @@ class _Renderer:
         template: Object,
         bound: BindResult,
         interpretation: Interpretation,
-        placement: Placement,
         snapshot: Snapshot,
     ) -> None:
         self._workload = workload
@@ -167,9 +160,8 @@ class _Renderer:
             generation=template["metadata"].get("generation"),
         )
         self._revised: dict[tuple[str, int], Object] = {}
-        self._completions = (
-            completions_by_cluster(workload, bound.binding, interpretation.manifest) if placement.divided else {}
-        )
+        divided = bound.binding.policy_spec.placement.divided
+        self._completions = completions_by_cluster(workload, bound.binding, interpretation.manifest) if divided else {}
 
     def work_for(self, cluster: str) -> Work:
         binding, rollout_state = self._bound.binding, self._bound.rollout_state

@@ -19,7 +19,7 @@ from ...._api.patches import merge_diff
 from ...._api.resources import BINDING, CLUSTER_BINDING, NAMESPACE, REVISION, WORK, Resource
 from ...._fleet.write_counts import WriteKind
 from ...._kube.errors import ApiError, NotFound
-from ...._planning.state.claim import Claim, Interpretation, resolve
+from ...._planning.state.claim import Interpretation, resolve
 from ...._planning.state.snapshot import Snapshot, Workload
 from ...._planning.workload.bind import BindResult, bind, is_managed
 from ...._planning.workload.plan import Plan, Writes, complete
@@ -92,14 +92,14 @@ class WorkloadController(HubController):
         decided = await self._decide(workload, snapshot)
         if isinstance(decided, Result):
             return decided
-        bound, examined = decided
+        bound, interpretation = decided
         # The next decision must see this one, though it is not stored yet.
         provisional = self._lease.held and bound.binding != workload.binding
         displaced = self._binding_index.bindings.get(key)  # It may have changed while a script ran.
         if provisional:
             self._binding_index.record_binding(key, bound.binding)
         try:
-            completion = partial(complete, workload, bound, examined, snapshot)
+            completion = partial(complete, workload, bound, interpretation, snapshot)
             scripted = workload.interpreter(snapshot).scripted or uses_jinja(workload, bound, snapshot)
             plan = await self._context.scripts.call(kind, completion, scripted=scripted)
             await self._carry_out(plan, snapshot)
@@ -114,7 +114,7 @@ class WorkloadController(HubController):
 
     async def _decide(
         self, workload: Workload, snapshot: Snapshot
-    ) -> tuple[BindResult, tuple[Claim, Interpretation] | None] | Result:
+    ) -> tuple[BindResult, Interpretation | None] | Result:
         key, template = workload.key, workload.template
         if template is None:
             verdict = await self._missing_templates.judge(workload, self._binding_index.bindings[key])
@@ -131,7 +131,7 @@ class WorkloadController(HubController):
             return Result(requeue_after=_REQUEUE_SECONDS, awaited=True)
         if bound.schedule.evicted and self._lease.held:
             self._eviction_limiter.spend(key)  # Before the next await, or every running reconcile would get this turn.
-        return bound, examined
+        return bound, examined[1]
 
     async def _carry_out(self, plan: Plan, snapshot: Snapshot) -> None:
         key = plan.workload.key

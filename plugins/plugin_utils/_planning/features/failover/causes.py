@@ -37,16 +37,14 @@ class EvictionCause:
         return self.due if self.confirmed == math.inf else min(self.confirmed, self.due + 1)
 
 
-def taint_causes(
-    cluster: Cluster, policy_spec: PolicySpec, placement: Placement, snapshot: Snapshot
-) -> Iterator[EvictionCause]:
-    timed = any(toleration.seconds is not None for toleration in placement.tolerations)
+def taint_causes(cluster: Cluster, policy_spec: PolicySpec, snapshot: Snapshot) -> Iterator[EvictionCause]:
+    timed = any(toleration.seconds is not None for toleration in policy_spec.placement.tolerations)
     opted_in = timed or policy_spec.failover.cluster is not None
     for taint in cluster.taints:
         drained = taint.key == names.DRAIN_TAINT
         if taint.effect != "NoExecute" or not (opted_in or drained):
             continue
-        due = (taint.added or 0) + toleration_seconds(taint, placement)
+        due = (taint.added or 0) + toleration_seconds(taint, policy_spec.placement)
         if due < math.inf:
             is_outage = ends_with_outage(taint, cluster, snapshot.taint_policies)
             yield EvictionCause(

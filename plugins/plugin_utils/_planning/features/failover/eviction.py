@@ -18,7 +18,6 @@ from ...placement import Decision
 from ...state.claim import Interpretation
 from ...state.member_status import MemberStatus, status_as_given
 from ...state.requeue import RequeueHints
-from ...state.snapshot import Snapshot, Workload
 from ..jobs import unseen_runs, would_run_again
 from ..scheduling import Schedule, Scheduler, wants_rebalance
 from ..withdrawals import Withdrawals
@@ -35,17 +34,10 @@ class _Blocked(Exception):
 class Failover:
     """One workload's scheduling at one moment. It notes on the way what it has to wait for."""
 
-    def __init__(
-        self,
-        workload: Workload,
-        interpretation: Interpretation,
-        snapshot: Snapshot,
-        scheduler: Scheduler,
-        waits: RequeueHints,
-    ) -> None:
-        self._workload = workload
+    def __init__(self, scheduler: Scheduler, interpretation: Interpretation, waits: RequeueHints) -> None:
+        self._workload = scheduler.workload
         self._interpretation = interpretation
-        self._snapshot = snapshot
+        self._snapshot = scheduler.snapshot
         self._scheduler = scheduler
         self._waits = waits
 
@@ -98,11 +90,10 @@ class Failover:
         """The clusters that the workload would only have to leave again."""
         for name in binding.failed_on.keys() - binding.clusters.keys():
             yield name, "this revision of the application failed there"
-        placement = self._scheduler.placement
-        if not placement.tolerations:
+        if not binding.policy_spec.placement.tolerations:
             return  # Placement itself passes over every tainted cluster.
         for name, cluster in self._snapshot.clusters.items():
-            causes = taint_causes(cluster, binding.policy_spec, placement, self._snapshot) if cluster.taints else ()
+            causes = taint_causes(cluster, binding.policy_spec, self._snapshot) if cluster.taints else ()
             if name not in binding.clusters and any(cause.due <= self._snapshot.now for cause in causes):
                 yield name, "the toleration of its taint has run out"
 
@@ -133,7 +124,7 @@ class Failover:
             copy = self._copy(name)
             if copy.finished or name in binding.finished:
                 continue  # It has run to its end, and must not run again elsewhere.
-            yield from taint_causes(cluster, binding.policy_spec, self._scheduler.placement, self._snapshot)
+            yield from taint_causes(cluster, binding.policy_spec, self._snapshot)
             # The rollout decides about a revision that it is still rolling out.
             if binding.progress is None or name not in binding.progress.running:
                 yield from health_causes(cluster, copy, binding.policy_spec)
