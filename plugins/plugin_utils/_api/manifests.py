@@ -1,4 +1,4 @@
-"""Kubernetes objects from files and from inline data, read as kubectl reads them.
+"""Reads Kubernetes objects from files and from inline data, as kubectl reads them.
 
 No error quotes a value: the input may be a Secret.
 """
@@ -21,6 +21,8 @@ from .validation.envelope import envelope_errors, title_of
 
 @dataclass(frozen=True, slots=True)
 class Manifest:
+    """One object that the user gave."""
+
     source: str
     """Where it was found, such as "app.yml, document 3"."""
     body: Object
@@ -105,9 +107,8 @@ def _items(listing: Object, source: str) -> list[Any]:
 
 
 def _checked(obj: Object, source: str) -> Manifest:
-    faults = list(envelope_errors(obj))
-    if faults:
-        raise refusal(f"{source}: {title_of(obj)}", faults)
+    if errors := list(envelope_errors(obj)):
+        raise refusal(f"{source}: {title_of(obj)}", errors)
     # A server stores a label or an annotation that has no value as "".
     emptied = {
         field: {key: value or "" for key, value in entries.items()}

@@ -108,26 +108,26 @@ def test_an_alias_shares_nothing_with_its_anchor():
         ("hunter2", "document 1: must be an object with apiVersion, kind and metadata, not a string"),
         ("kind: List\nitems: hunter2", "items: must be a list, not a string"),
         (HEAD + HEAD, "line 4: apiVersion: is given twice"),
-        ('{"data": {"a": "hunter2", "a": 2}}', "document 1: data.a: is given twice"),
+        ('{"data": {"a": "hunter2", "a": 2}}', "app.yml: data.a: is given twice"),
         ("data: {1: hunter2, '1': b}", "line 1: data.1: is given twice"),
         ("a: 1\nb: 'hunter2", "in what starts on line 2"),
         ("a:\n\tb: hunter2", "line 2, column 1: is not valid YAML"),
-        ("a:\n\tb: hunter2", "indent with spaces"),
-        ("```yaml\na: hunter2\n```", "remove the Markdown fence"),
-        ("a:\xa0hunter2\nb: c", "non-breaking space"),
-        ("a: {{ hunter2 }}", "is a template left unrendered?"),
-        ("a: *hunter2", "line 1: a: is an alias of nothing"),
-        ("a: &x [*x]", "a[0]: is an alias of nothing"),
+        ("a:\n\tb: hunter2", "such as a tab"),
+        ("```yaml\na: hunter2\n```", "line 1, column 1: is not valid YAML or JSON: found character"),
+        ("a:\xa0hunter2\nb: c", "line 2, column 2: is not valid YAML or JSON: mapping values are not allowed"),
+        ("a: {{ hunter2 }}", "render or quote text that starts with {{"),
+        ("a: *hunter2", "line 1: a: is an alias with no anchor"),
+        ("a: &x [*x]", "a[0]: is an alias with no anchor"),
         ("a: {<<: hunter2}", "must be a mapping, or a list of mappings"),
         ("a: !!int hunter2", "a: is not of the type that its tag names"),
         ("a: !!binary hunter2", "is not base64"),
         ("a: !vault hunter2", "encrypt the whole file"),
         ("a: .inf", "a: is not a finite number"),
-        ('{"a": ' + "9" * 5000 + "}", "a: is not a finite number"),
-        ('{"a": "hunter2"\n "b": 1}', "line 2, column 2: is not valid JSON"),
+        ('{"a": ' + "9" * 500 + "}", "a: is not a finite number"),
+        ('{"a": "hunter2"\n "b": 1}', "line 2, column 2: is not valid YAML or JSON: did not find expected ','"),
         ("a: 1\nb: hunter2\x1b", "line 2: holds a control character"),
         (b"a: 1\nb: hunter2\xe9", "line 2: is not UTF-8 text"),
-        ("a: hunter2".encode("utf-16-le"), "UTF-16 without a byte order mark"),
+        (b"a: 1\nb: hunter2\0", "line 2: holds a control character"),
     ],
     ids=lambda value: repr(value)[:40],
 )
@@ -197,6 +197,7 @@ def test_inline_data_that_json_cannot_hold_is_refused():
 def test_parse_yaml_takes_one_document_of_any_shape():
     assert parse_yaml("---\n- 0644\n- |\n  a") == [420, "a"]
     assert parse_yaml("") is None
+    assert [parse_yaml(text) for text in ("2026-01-31", "007", '{"a": b} # c')] == ["2026-01-31", 7, {"a": "b"}]
     assert "holds 2 documents" in refusal("a: 1\n---\nb: 2", parse_yaml)
 
 

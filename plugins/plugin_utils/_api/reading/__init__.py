@@ -1,1 +1,1 @@
-"""Text and inline data into plain JSON values, by kubectl's rules and within limits. `manifests` is the way in."""
+"""Reads text and inline data into plain JSON values, by kubectl's rules and within limits."""

@@ -1,4 +1,4 @@
-"""How much one source may hold."""
+"""Limits on the size and depth of one file or inline definition."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ MAX_LEVELS = 128
 
 
 class Unreadable(Exception):
-    """A fault in a source whose name is known only to the caller."""
+    """An error in a file or inline definition. The caller adds which one."""
 
     def __init__(self, problem: str, path: FieldPath = (), *, where: str = "") -> None:
         self.fault = FieldError(path, problem)

@@ -1,4 +1,4 @@
-"""Python data, from a JSON parser or from a playbook, into plain JSON values."""
+"""Turns Python data, from a JSON parser or from a playbook, into plain JSON values."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def _mapping(entries: Iterable[tuple[Any, Any]], budget: Budget, path: FieldPath
 def new_key(key: object, taken: Container[str], path: FieldPath) -> str:
     name = key_text(key)
     if name is None:
-        raise Unreadable("has a key that is null, a list or a mapping; is a template left unrendered?", path)
+        raise Unreadable("has a key that is null, a list or a mapping; render or quote text that starts with {{", path)
     if name in taken:
         raise Unreadable("is given twice; remove one, or put --- between two objects", (*path, name))
     return name

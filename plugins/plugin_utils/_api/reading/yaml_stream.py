@@ -1,4 +1,4 @@
-"""YAML into plain JSON values.
+"""Reads YAML into plain JSON values.
 
 Values are built here from the parser's events. PyYAML's own loaders read words otherwise than kubectl does, let a
 repeated key pass, and overflow the C stack on deep nesting before any limit could be checked.
@@ -7,7 +7,6 @@ repeated key pass, and overflow the C stack on deep nesting before any limit cou
 from __future__ import annotations
 
 import base64
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -26,13 +25,6 @@ _TAGGED_TYPES = {
     f"{_STANDARD}float": (int, float),
     f"{_STANDARD}bool": (bool,),
     f"{_STANDARD}null": (type(None),),
-}
-_SLIPS = {
-    r"^ *\t": "indent with spaces, not tabs",
-    r"^```": "remove the Markdown fence",
-    r"^ *//": "a comment starts with #, and JSON has none",
-    r"\xa0": "is a non-breaking space in place of a space?",
-    r"\{[{%]": "is a template left unrendered?",
 }
 
 
@@ -55,24 +47,21 @@ def yaml_documents(text: str, budget: Budget) -> Iterator[Any]:
                 budget.spend(())
                 yield _Document(events, budget).read()
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, text) from None
+        raise _syntax_error(error) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + 1
         raise Unreadable("holds a control character, which YAML does not allow", where=f"line {line}") from None
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
+def _syntax_error(error: yaml.MarkedYAMLError) -> Unreadable:
     # libyaml's messages are fixed phrases. Those of the pure Python parser quote the text.
     cause = f": {error.problem}" if yaml.__with_libyaml__ else ""
+    cause = cause.replace("any token", "any token, such as a tab, @, % or `")
     mark, start = error.problem_mark, error.context_mark
-    if mark is None:
-        return Unreadable(f"is not valid YAML{cause}")
-    if start and start.line != mark.line:
+    if mark and start and start.line != mark.line:
         cause += f", in what starts on line {start.line + 1}"
-    # The slip may be a little above the line where the parser gives up.
-    lines = "\n".join(text.split("\n", mark.line + 1)[max(mark.line - 2, 0) : mark.line + 1])
-    cause += next((f"; {advice}" for sign, advice in _SLIPS.items() if re.search(sign, lines, re.MULTILINE)), "")
-    return Unreadable(f"is not valid YAML{cause}", where=f"line {mark.line + 1}, column {mark.column + 1}")
+    where = f"line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+    return Unreadable(f"is not valid YAML or JSON{cause}", where=where)
 
 
 class _Document:
@@ -112,7 +101,9 @@ class _Document:
 
     def _alias(self, anchor: str | None, path: FieldPath) -> Any:
         if anchor not in self._anchors:
-            raise Unreadable("is an alias of nothing above it in this document; quote text that starts with *", path)
+            raise Unreadable(
+                "is an alias with no anchor earlier in this document; quote text that starts with *", path
+            )
         target = self._anchors[anchor]
         self._budget.spend(path, values=target.values, characters=target.characters, levels=target.levels)
         self._deepest = max(self._deepest, len(path) + target.levels)
