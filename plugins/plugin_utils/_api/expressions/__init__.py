@@ -1,7 +1,7 @@
-"""Jinja from the hub, which is untrusted: a subset whose cost is bounded by construction.
+"""The subset of Jinja that overrides may use. Policies are untrusted, so its time and memory are bounded.
 
 Jinja parses the text, and never compiles or runs it. Its own sandbox guards Python's objects, but not time or memory.
-`syntax` admits a tree that has no loop, call or assignment, and `evaluation` walks it once, over plain JSON values.
+`syntax` accepts a tree that has no loop, call or assignment, and `evaluation` walks it once, over plain JSON values.
 """
 
 from __future__ import annotations

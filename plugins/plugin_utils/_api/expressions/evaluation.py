@@ -1,7 +1,8 @@
-"""The value of admitted Jinja. Each node is visited at most once, and each result is paid for."""
+"""Evaluates the Jinja subset. Each node is visited at most once, and each result counts against a size limit."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -22,10 +23,10 @@ from .operations import (
 )
 from .syntax import VARIABLE, has_expression, parse
 
-_MAX_SOURCE = 16 * 1024
+_MAX_SOURCE_TOTAL = 16 * 1024
 # What any value costs beside its characters, which also bounds the number of steps.
 _COST_OF_A_VALUE = 32
-_LARGEST_NUMBER = 2**63 - 1
+_MAX_NUMBER = 2**63 - 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +35,11 @@ class _Undefined:
 
 
 class Evaluator:
-    """Serves one copy of one workload. All of its expressions share one budget, however many policies they are in."""
+    """Evaluates the expressions for one workload on one cluster. They share one budget, over all policies."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._source_left = _MAX_SOURCE
+        self._source_left = _MAX_SOURCE_TOTAL
         self._characters_left = MAX_CHARACTERS
 
     def expand(self, value: Any) -> Any:
@@ -51,7 +52,9 @@ class Evaluator:
             return value
         self._source_left -= len(value)
         if self._source_left < 0:
-            raise ExpressionError(f"the expressions for one copy are longer than {_MAX_SOURCE} characters in all")
+            raise ExpressionError(
+                f"the expressions for one copy are longer than {_MAX_SOURCE_TOTAL} characters in all"
+            )
         outputs = list(self._outputs(parse(value).body))
         if len(outputs) == 1:
             return self._value(outputs[0])
@@ -68,6 +71,11 @@ class Evaluator:
     def _text(self, parts: Iterable[nodes.Node]) -> str:
         return "".join(as_text(self._value(part)) for part in parts)
 
+    def _key(self, node: nodes.Node) -> str:
+        if not isinstance(key := self._value(node), str):
+            raise ExpressionError("the key of a map must be a string; put it in quotes")
+        return key
+
     def _value(self, node: nodes.Node) -> Any:
         value = self._defined(node)
         self._pay_for(value)
@@ -83,7 +91,7 @@ class Evaluator:
         self._characters_left -= _COST_OF_A_VALUE + (len(value) if isinstance(value, str) else 0)
         if self._characters_left < 0:
             raise ExpressionError(TOO_LARGE)
-        if isinstance(value, int | float) and not abs(value) <= _LARGEST_NUMBER:
+        if isinstance(value, int | float) and not abs(value) <= _MAX_NUMBER:
             raise ExpressionError("a number is out of range")
         if isinstance(value, str):
             _attempt("UTF-8", str.encode, value)  # A literal may spell half of a surrogate pair.
@@ -98,7 +106,7 @@ class Evaluator:
             case nodes.List():
                 return [self._value(item) for item in node.items]
             case nodes.Dict():
-                return {as_text(self._value(pair.key)): self._value(pair.value) for pair in node.items}
+                return {self._key(pair.key): self._value(pair.value) for pair in node.items}
             case nodes.Name():
                 return _fields_of(self._cluster)
             case nodes.Getattr() | nodes.Getitem():
@@ -123,7 +131,7 @@ class Evaluator:
             case nodes.Not():
                 return not self._value(node.node)
             case nodes.Neg():
-                return _attempt("-", ARITHMETIC["-"], 0, self._value(node.node))
+                return _attempt("-", ARITHMETIC["*"], -1, self._value(node.node))
             case nodes.BinExpr():
                 operands = self._value(node.left), self._value(node.right)
                 return _attempt(node.operator, ARITHMETIC[node.operator], *operands)
@@ -137,6 +145,8 @@ class Evaluator:
         """Only ever a key or an index, never an attribute of a Python object."""
         holder = self._defined(node.node) if _is_reference(node.node) else self._value(node.node)
         key = node.attr if isinstance(node, nodes.Getattr) else self._value(node.arg)
+        if isinstance(key, slice):
+            return _attempt("a slice", operator.getitem, holder, key)
         try:
             return holder[key]
         except (LookupError, TypeError, ValueError):

@@ -26,11 +26,14 @@ def as_text(value: Any) -> str:
         return value
     if not isinstance(value, int | float):
         raise ExpressionError("only a string, a number or a boolean can be part of a text; use join or tojson")
-    return canonical(value).decode()
+    text = canonical(value).decode()
+    if isinstance(value, float) and text != str(value):
+        raise ExpressionError("a number this large or small cannot be part of a text; write it as a string")
+    return text
 
 
 def _require_room(characters: int) -> None:
-    """Asked beforehand by the filters whose result can be many times their input."""
+    """Called first by the filters whose result can be many times their input."""
     if characters > MAX_CHARACTERS:
         raise ExpressionError(TOO_LARGE)
 
@@ -51,6 +54,16 @@ def _int(value: Any) -> int:
         return int(value)
     except ValueError:
         return int(float(value))
+
+
+def _extreme(choose: Callable[..., Any]) -> Callable[[Any], Any]:
+    def of(items: Any) -> Any:
+        chosen = choose(items)
+        if isinstance(chosen, str) and chosen != choose(items, key=str.lower):  # Jinja ignores case.
+            raise ExpressionError(f"{choose.__name__} of these strings depends on their case; use lower on each")
+        return chosen
+
+    return of
 
 
 def _numeric(operation: Callable[..., Any]) -> Callable[..., Any]:
@@ -96,8 +109,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "last": lambda items: items[-1],
     "length": len,
     "lower": lambda value: as_text(value).lower(),
-    "max": max,
-    "min": min,
+    "max": _extreme(max),
+    "min": _extreme(min),
     "replace": _replace,
     "split": lambda value, separator=None: as_text(value).split(separator),
     "string": as_text,
@@ -105,6 +118,9 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "trim": lambda value: as_text(value).strip(),
     "upper": lambda value: as_text(value).upper(),
 }
+
+ARGUMENT_COUNTS = {"default": (0, 1, 2), "join": (0, 1), "replace": (2,), "split": (0, 1)}
+"""Other filters take none. In Jinja they may, with another meaning: `3 | max(5)` does not compare 3 with 5."""
 
 # Only these may be given something that is undefined.
 DEFAULT = "default"

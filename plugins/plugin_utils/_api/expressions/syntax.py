@@ -1,4 +1,4 @@
-"""Which Jinja is admitted."""
+"""Parses Jinja, and refuses whatever is outside the subset that overrides may use."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ import jinja2
 from jinja2 import nodes
 
 from ..field_errors import FieldError, FieldPath, did_you_mean
-from .operations import DEFAULT, FILTERS, TESTS, ExpressionError
+from .operations import ARGUMENT_COUNTS, DEFAULT, FILTERS, TESTS, ExpressionError
 
 VARIABLE = "cluster"
 _FIELDS = ("name", "labels", "annotations", "provider", "region", "zones")
 
 _MAX_SOURCE_LENGTH = 4096
-_DEEPEST = 32
-_ADMITTED = (
+_MAX_DEPTH = 32
+_ALLOWED = (
     *(nodes.Output, nodes.TemplateData, nodes.If, nodes.CondExpr, nodes.Filter, nodes.Test),
     *(nodes.Const, nodes.List, nodes.Dict, nodes.Pair, nodes.Name, nodes.Getattr, nodes.Getitem, nodes.Slice),
     *(nodes.Add, nodes.Sub, nodes.Mul, nodes.Div, nodes.FloorDiv, nodes.Mod, nodes.Neg, nodes.Concat),
@@ -42,12 +42,12 @@ def parse(source: str) -> nodes.Template:
         raise ExpressionError(f"it is not valid Jinja: {error.message}") from None
     except (RecursionError, ValueError):
         raise ExpressionError("it is nested too deeply, or has too long a number") from None
-    _admit_children(tree, depth=0)
+    _check_children(tree, depth=0, is_text=True)
     return tree
 
 
 def faults_in(value: Any, path: FieldPath) -> Iterator[FieldError]:
-    """What can be told of the strings in a value without a cluster."""
+    """The errors in the strings of a value that show without a cluster."""
     if isinstance(value, dict | list):
         for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
             yield from faults_in(inner, (*path, step))
@@ -58,16 +58,19 @@ def faults_in(value: Any, path: FieldPath) -> Iterator[FieldError]:
             yield FieldError(path, str(error))
 
 
-def _admit_children(parent: nodes.Node, depth: int) -> None:
-    if depth > _DEEPEST:
+def _check_children(parent: nodes.Node, depth: int, *, is_text: bool) -> None:
+    """`is_text` says that the value of `parent` goes straight into the output."""
+    if depth > _MAX_DEPTH:
         raise ExpressionError("it is nested too deeply")
     for node in parent.iter_child_nodes():
-        if objection := _objection(node):
-            raise ExpressionError(objection)
-        _admit_children(node, depth + 1)
+        is_branch = isinstance(parent, nodes.CondExpr) and node is not parent.test
+        as_text = isinstance(parent, nodes.Output | nodes.Concat) or (is_text and is_branch)
+        if error := _error_in(node, is_text=as_text):
+            raise ExpressionError(error)
+        _check_children(node, depth + 1, is_text=as_text)
 
 
-def _objection(node: nodes.Node) -> str:
+def _error_in(node: nodes.Node, *, is_text: bool) -> str:
     match node:
         case nodes.Name(name=name) if name != VARIABLE:
             return f"{name} is undefined; the only variable is {VARIABLE}"
@@ -79,6 +82,11 @@ def _objection(node: nodes.Node) -> str:
             return f"the test {name} is not available in this form; use `is defined` or `is undefined`"
         case nodes.Filter() | nodes.Test() if node.dyn_args or node.dyn_kwargs:
             return "arguments cannot be unpacked"
-    if type(node) in _ADMITTED:
+        case nodes.Filter(name=name, kwargs=[]) if len(node.args) not in (counts := ARGUMENT_COUNTS.get(name, (0,))):
+            advice = f"; write [a, b] | {name}" if name in ("max", "min") else ""
+            return f"the filter {name} takes {' or '.join(map(str, counts))} arguments{advice}"
+        case nodes.CondExpr(expr2=None) if not is_text:  # Jinja makes it undefined, which only in a text means "".
+            return "`x if c` needs an else, unless it is a whole expression or part of a text"
+    if type(node) in _ALLOWED:
         return ""
     return f"{_REFUSED.get(type(node), type(node).__name__)} is not among the Jinja that an override may use"
