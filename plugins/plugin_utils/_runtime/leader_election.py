@@ -1,12 +1,13 @@
-"""A Kubernetes Lease, which makes one reconciler the only writer of its part."""
+"""Leader election through Kubernetes Leases: only the holder of a Lease writes to the hub or member that it covers."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from .._kube.client import ONLY_IF_ABSENT, Client
 from .._kube.errors import Conflict, KubeError, NotFound
 from .holder_identity import has_died
 
+_LOGGER = logging.getLogger(__name__)
 LEASE_DURATION_SECONDS = 15
 _POLL_SECONDS = 0.25
 
@@ -40,7 +42,7 @@ _MAX_RENEWAL_GAP_SECONDS = DEFAULT_TIMINGS.renew_interval + 1
 
 
 class NotLeader(FlotillaError):
-    pass
+    """A write was not sent, because its Lease is no longer held."""
 
 
 class _Observation(NamedTuple):
@@ -50,15 +52,15 @@ class _Observation(NamedTuple):
 
 
 class LeaseObserver:
-    """The one judge of Leases. One has lapsed when it stays unchanged for its duration, by our monotonic clock.
+    """Decides who holds each Lease. One has expired when it stays unchanged for its duration, by our monotonic clock.
 
-    For how long it was unchanged before we first saw it, the hub says: it has stamped the last renewal by its own
+    Its age when we first see it comes from managedFields, where the hub records the last renewal by its own
     clock. What the holder's clock wrote into `renewTime` never ends a Lease, and never keeps one for long.
     """
 
     def __init__(self, hub_time: Callable[[], float], longest: float = LEASE_DURATION_SECONDS) -> None:
         self.is_current = False
-        """Whether a watch tells of every change."""
+        """Whether a watch reports every change."""
         self._hub_time = hub_time
         self._longest = longest
         self._seen: dict[str, _Observation] = {}
@@ -85,7 +87,7 @@ class LeaseObserver:
         return name in self._seen and self._seen[name].changed > self._seen[name].first
 
     def looks_current(self, lease: Object) -> bool:
-        """By what its holder wrote."""
+        """Whether it is unexpired by the `renewTime` that its holder wrote."""
         renewed = parse_time(dig(lease, "spec", "renewTime")) or 0
         return abs(self._hub_time() - renewed) < self._duration(lease)
 
@@ -99,7 +101,7 @@ class LeaseObserver:
         return min(age, max(self._duration(lease) - _MAX_RENEWAL_GAP_SECONDS, 0)) if self.looks_current(lease) else age
 
     def is_claimed(self, name: str) -> bool:
-        """Whether it names a holder, alive or not. One who stops in good order gives it up."""
+        """Whether it names a holder, alive or not. A holder that shuts down cleanly releases it."""
         return name in self._seen and bool(dig(self._seen[name].lease, "spec", "holderIdentity"))
 
     def known_for(self, name: str) -> float:
@@ -111,31 +113,40 @@ class LeaseObserver:
 
 async def live_holder(hub: Client, lease: Object | None) -> str:
     """Who holds a Lease that was just read; "" for nobody. If the holder's clock and the hub's differ, it watches."""
-    lease_observer, deadline = LeaseObserver(hub.now, longest=math.inf), time.monotonic() + LEASE_DURATION_SECONDS
-    lease_observer.note("", lease)
-    while (
-        lease
-        and lease_observer.holder("")
-        and not (lease_observer.looks_current(lease) or lease_observer.was_renewed(""))
-    ):
+    observer, deadline = LeaseObserver(hub.now, longest=math.inf), time.monotonic() + LEASE_DURATION_SECONDS
+    observer.note("", lease)
+    while lease and observer.holder("") and not (observer.looks_current(lease) or observer.was_renewed("")):
         if time.monotonic() > deadline:
             return ""
         await asyncio.sleep(_POLL_SECONDS)
         key = ObjectKey.of(lease)
         lease = await hub.urgent().get(LEASE, key.namespace, key.name)
-        lease_observer.note("", lease)
-    return lease_observer.holder("")
+        observer.note("", lease)
+    return observer.holder("")
+
+
+def renewed_lease(name: str, holder: str, now: float) -> Object:
+    spec = {
+        "holderIdentity": holder,
+        "leaseDurationSeconds": LEASE_DURATION_SECONDS,
+        "renewTime": format_micro_time(now),
+    }
+    metadata = {"name": name, "namespace": names.SYSTEM_NAMESPACE}
+    return {"apiVersion": LEASE.api_version, "kind": LEASE.kind, "metadata": metadata, "spec": spec}
 
 
 class LeaderElector:
-    """`on_resumed` takes the place of `on_acquired` when a renewal was only late, and nobody else held it meanwhile."""
+    """Acquires and renews one Lease.
+
+    `on_resumed` takes the place of `on_acquired` when a renewal was only late, and nobody else held it meanwhile.
+    """
 
     def __init__(
         self,
         client: Client,
         name: str,
         identity: str,
-        on_acquired: Callable[[], None],
+        on_acquired: Callable[[], None] = lambda: None,
         on_resumed: Callable[[], None] | None = None,
         *,
         timings: LeaseTimings = DEFAULT_TIMINGS,
@@ -156,7 +167,7 @@ class LeaderElector:
         self._may_be_ours = False
 
     def follow(self, lease_observer: LeaseObserver, is_wanted: Callable[[], bool]) -> None:
-        """Has it go by a shared watch instead of polling, and be held only while it is wanted."""
+        """Uses a shared watch instead of polling, and holds the Lease only while it is wanted."""
         self._lease_observer, self._is_wanted = lease_observer, is_wanted
 
     @property
@@ -174,7 +185,7 @@ class LeaderElector:
             raise NotLeader(f"this reconciler does not hold the Lease {self.name}")
 
     async def run(self) -> None:
-        """Acquires the Lease as soon as it is free, keeps it, and gives it up when cancelled."""
+        """Acquires the Lease as soon as it is free, renews it, and releases it when cancelled."""
         try:
             while True:
                 began = time.monotonic()
@@ -199,19 +210,23 @@ class LeaderElector:
                 self._may_be_ours = True
                 self._note(await self._write())
         except (Conflict, NotFound):
+            _LOGGER.debug("the Lease %s is not held: somebody else changed it", self.name)
             self._valid_until = 0.0
             return False
         except KubeError as error:
             self.error = error
             return False
         except TimeoutError:
+            _LOGGER.debug("the Lease %s was not acquired or renewed: the hub did not answer in time", self.name)
             return False
         was_held = self.held
         self._valid_until, self.error = began + self._timings.renew_deadline, None
         last_acquired_at, self._acquired_at = self._acquired_at, dig(self._stored, "spec", "acquireTime")
         if self._acquired_at != last_acquired_at:
+            _LOGGER.debug("the Lease %s was acquired as %s", self.name, self._identity)
             self._on_acquired()
         elif not was_held:
+            _LOGGER.debug("the Lease %s was renewed late, and is held again", self.name)
             self._on_resumed()
         return True
 
@@ -226,15 +241,13 @@ class LeaderElector:
         self._lease_observer.note(self.name, stored)
 
     async def _write(self) -> Object:
-        now = format_micro_time(self._client.now())
-        spec = {"holderIdentity": self._identity, "leaseDurationSeconds": LEASE_DURATION_SECONDS, "renewTime": now}
+        lease = renewed_lease(self.name, self._identity, self._client.now())
         if dig(self._stored, "spec", "holderIdentity") != self._identity:
-            spec["acquireTime"] = now
+            lease["spec"]["acquireTime"] = lease["spec"]["renewTime"]
         if self._stored is not None:
-            return await self._patch(self._stored, spec)
+            return await self._patch(self._stored, lease["spec"])
         # An apply, because RBAC cannot limit a POST by name.
-        metadata = {"name": self.name, "namespace": names.SYSTEM_NAMESPACE, **ONLY_IF_ABSENT}
-        lease = {"apiVersion": LEASE.api_version, "kind": LEASE.kind, "metadata": metadata, "spec": spec}
+        lease["metadata"] |= ONLY_IF_ABSENT
         return await self._client.apply(LEASE, lease)
 
     async def _patch(self, stored: Object, spec: Object) -> Object:
@@ -245,10 +258,25 @@ class LeaderElector:
         self._valid_until = 0.0
         if not self._may_be_ours:
             return
-        # One that cannot be given up expires by itself.
+        # One that cannot be released expires by itself.
         with contextlib.suppress(KubeError, TimeoutError):
             async with asyncio.timeout(2):
                 stored = await self._client.get(LEASE, names.SYSTEM_NAMESPACE, self.name)
                 if stored and dig(stored, "spec", "holderIdentity") == self._identity:
                     self._note(await self._patch(stored, {"holderIdentity": None}))
+                    _LOGGER.debug("the Lease %s was released", self.name)
             self._may_be_ours = False
+
+
+@contextlib.asynccontextmanager
+async def contending(*electors: LeaderElector) -> AsyncIterator[None]:
+    """Runs the electors during the block, which begins once each has tried for its Lease, successfully or not."""
+    tasks = [asyncio.create_task(elector.run()) for elector in electors]
+    try:
+        for elector in electors:
+            await elector.tried.wait()
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

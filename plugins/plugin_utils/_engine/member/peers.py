@@ -9,16 +9,14 @@ from collections.abc import Iterator
 from ..._api import names
 from ..._api.objects import Object, annotations_of, digest
 from ..._api.resources import LEASE
-from ..._api.times import format_micro_time
 from ..._kube.errors import KubeError
-from ..._runtime.leader_election import LEASE_DURATION_SECONDS, LeaderElector
+from ..._runtime.leader_election import DEFAULT_TIMINGS, LeaderElector, renewed_lease
 from ..._runtime.writer import CachingWriter
 from ..core.context import Context
 from .sharding import Peer
 
 _PREFIX = "flotilla-reconciler-"
 _CLUSTERS_ANNOTATION = "flotilla.kube/clusters"
-_RENEW_INTERVAL_SECONDS = 4.0
 # One that crashes soon after each start never gets this far, and so takes no member from the others.
 _PROBATION_SECONDS = 5.0
 # One that cannot read the hub for this long leaves its members to those that may.
@@ -49,11 +47,11 @@ class Peers:
         try:
             while True:
                 with contextlib.suppress(KubeError, TimeoutError):
-                    async with asyncio.timeout(_RENEW_INTERVAL_SECONDS):
+                    async with asyncio.timeout(DEFAULT_TIMINGS.renew_interval):
                         if self._is_fit:
                             await self._hub.apply(LEASE, self._announcement())
                         await self._delete_expired()
-                await asyncio.sleep(_RENEW_INTERVAL_SECONDS)
+                await asyncio.sleep(DEFAULT_TIMINGS.renew_interval)
         finally:
             await self._withdraw()
 
@@ -74,12 +72,10 @@ class Peers:
 
     def _announcement(self) -> Object:
         context = self._context
-        metadata: Object = {"name": self._name, "namespace": names.SYSTEM_NAMESPACE}
+        lease = renewed_lease(self._name, context.holder, self._hub.now())
         if context.settings.clusters is not None:
-            metadata["annotations"] = {_CLUSTERS_ANNOTATION: ",".join(sorted(context.settings.clusters))}
-        now = format_micro_time(self._hub.now())
-        spec = {"holderIdentity": context.holder, "leaseDurationSeconds": LEASE_DURATION_SECONDS, "renewTime": now}
-        return {"apiVersion": LEASE.api_version, "kind": LEASE.kind, "metadata": metadata, "spec": spec}
+            lease["metadata"]["annotations"] = {_CLUSTERS_ANNOTATION: ",".join(sorted(context.settings.clusters))}
+        return lease
 
     async def _delete_expired(self) -> None:
         for name, lease in self._announcements().items():

@@ -23,7 +23,7 @@ from ..._planning.simulation.converge import simulate
 from ..._planning.simulation.hub_controllers import simulate_hub_controllers
 from ..._planning.simulation.planner import OfflinePlanner
 from ..._runtime.holder_identity import new_identity
-from ..._runtime.leader_election import LeaderElector
+from ..._runtime.leader_election import LeaderElector, contending
 from ..run.runner import converge
 from .collect import Audit, Auditor
 
@@ -160,11 +160,6 @@ class Repair:
     @contextlib.asynccontextmanager
     async def _fenced(self, member: Client) -> AsyncIterator[Client]:
         """Under the member's Lease if that is free. Another holder has no Work for a residual, and so ignores it."""
-        lease = LeaderElector(self.auditor.hub, names.member_lease(member.name), new_identity(), lambda: None)
-        holding = asyncio.create_task(lease.run())
-        try:
-            await lease.tried.wait()
+        lease = LeaderElector(self.auditor.hub, names.member_lease(member.name), new_identity())
+        async with contending(lease):
             yield member if lease.holder else member.fenced(lease.check)
-        finally:
-            holding.cancel()
-            await asyncio.gather(holding, return_exceptions=True)

@@ -1,14 +1,14 @@
 """Removes the hub from an API server, without touching any member or any native template.
 
 To a running engine this would look like the deletion of everything. So the removal is refused while an engine holds
-a Lease, and holds them all itself meanwhile, against one that is standing by.
+a Lease, and holds them all itself meanwhile, so that no standby engine takes over.
 """
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 
 from ..._api import names
 from ..._api.crds import CRD_LABEL
@@ -17,15 +17,14 @@ from ..._api.kinds.clusters import is_pulled
 from ..._api.kinds.hubs import WRAPPED, HubIdentity, api_of
 from ..._api.objects import Object, ObjectKey, group_of, is_terminating
 from ..._api.resources import CLUSTER, CONFIG_MAP, CRD, LEASE, NAMESPACE, SECRET, SERVICE_ACCOUNT, Resource
-from ..._api.times import format_micro_time
 from ..._fleet.hub_identity import find_identity
 from ..._fleet.member_credentials import secret_name
 from ..._kube.client import Client
 from ..._kube.errors import NotServed
-from ..._runtime.leader_election import LEASE_DURATION_SECONDS, live_holder
+from ..._runtime.leader_election import LeaderElector, contending, live_holder
 from ..accounts.agent import revoke_agent
 from ..requests.recorder import ChangeRecorder
-from ..requests.retry import TimedOut, poll_until, retry_on_conflict
+from ..requests.retry import TimedOut, poll_until
 from ..requests.system_objects import has_own_finalizer, is_own, strip_finalizers
 from .install import installed_definitions
 
@@ -49,18 +48,12 @@ async def uninstall(hub: Client, journal: ChangeRecorder, warn: Callable[[str], 
     execution = [found for name, found in namespaces.items() if name.startswith(names.EXECUTION_PREFIX)]
 
     leases = await _free_leases(hub, namespaces.get(names.SYSTEM_NAMESPACE))
-    if journal.check_mode:
-        await _remove_api(hub, journal, installed)
-    elif installed:
-        await _claim_all(hub, leases)
-        async with asyncio.TaskGroup() as tasks:
-            renewal = tasks.create_task(_keep_claiming(hub.urgent(), leases))
-            await _remove_api(hub, journal, installed)
-            renewal.cancel()
-
-    for namespace_object in execution:
-        await journal.delete(hub, NAMESPACE, namespace_object)
-    await journal.delete(hub, CONFIG_MAP, await hub.get(CONFIG_MAP, names.SYSTEM_NAMESPACE, names.HUB_IDENTITY))
+    async with _holding(hub, leases if installed and not journal.check_mode else ()) as fenced:
+        if installed or journal.check_mode:
+            await _remove_api(fenced, journal, installed)
+        for namespace_object in execution:
+            await journal.delete(fenced, NAMESPACE, namespace_object)
+        await journal.delete(fenced, CONFIG_MAP, await hub.get(CONFIG_MAP, names.SYSTEM_NAMESPACE, names.HUB_IDENTITY))
     for lease in await _engine_leases(hub):
         await journal.delete(hub, LEASE, lease)
     for namespace_object in own:
@@ -75,7 +68,7 @@ async def _is_shared(hub: Client, namespace: Object, warn: Callable[[str], None]
     name = namespace["metadata"]["name"]
     accounts = {found["metadata"]["name"] for found in await hub.list(SERVICE_ACCOUNT, name, metadata_only=True)}
     if others := sorted(accounts - {"default"}):
-        warn(f"The namespace {name} stays, because it holds the ServiceAccounts {', '.join(others)}.")
+        warn(f"The namespace {name} was not deleted, because it holds the ServiceAccounts {', '.join(others)}.")
     return bool(others)
 
 
@@ -103,34 +96,26 @@ async def _refuse_if_held(hub: Client, lease: Object | None) -> None:
         )
 
 
-async def _claim_all(hub: Client, leases: Iterable[str]) -> None:
-    await asyncio.gather(*(_claim(hub, name) for name in leases))
+@contextlib.asynccontextmanager
+async def _holding(hub: Client, leases: Iterable[str]) -> AsyncIterator[Client]:
+    """Gives a client that writes only while all these Leases are held."""
+    electors = [LeaderElector(hub, name, _HOLDER) for name in leases]
 
+    async def acquired() -> bool:
+        for elector in electors:
+            if elector.error:
+                raise elector.error
+            if not elector.held:
+                await _refuse_if_held(hub, await hub.get(LEASE, names.SYSTEM_NAMESPACE, elector.name))
+        return all(elector.held for elector in electors)
 
-async def _claim(hub: Client, name: str) -> None:
-    namespace = names.SYSTEM_NAMESPACE
+    def fence() -> None:
+        for elector in electors:
+            elector.check()
 
-    async def attempt() -> None:
-        stored = await hub.get(LEASE, namespace, name)
-        await _refuse_if_held(hub, stored)
-        now = format_micro_time(hub.now())
-        spec = {"holderIdentity": _HOLDER, "leaseDurationSeconds": LEASE_DURATION_SECONDS, "renewTime": now}
-        if stored:
-            version = {"resourceVersion": stored["metadata"]["resourceVersion"]}
-            await hub.merge_patch(LEASE, namespace, name, {"metadata": version, "spec": spec})
-        else:
-            metadata = {"namespace": namespace, "name": name}
-            await hub.create(
-                LEASE, {"apiVersion": LEASE.api_version, "kind": "Lease", "metadata": metadata, "spec": spec}
-            )
-
-    await retry_on_conflict(attempt)
-
-
-async def _keep_claiming(hub: Client, leases: Iterable[str]) -> None:
-    while True:
-        await asyncio.sleep(LEASE_DURATION_SECONDS / 4)
-        await _claim_all(hub, leases)
+    async with contending(*electors):
+        await poll_until(acquired, "the hub's Leases could not be acquired. Stop all reconcilers, and run this again.")
+        yield hub.fenced(fence)
 
 
 async def _remove_api(hub: Client, journal: ChangeRecorder, installed: Mapping[str, Object]) -> None:
@@ -146,8 +131,8 @@ async def _remove_api(hub: Client, journal: ChangeRecorder, installed: Mapping[s
         return not await hub.list(CRD, labels=CRD_LABEL, metadata_only=True)
 
     if not journal.check_mode:
-        complaint = "some CRDs are still being deleted. Remove other tools' finalizers from their objects."
-        await poll_until(gone, complaint, seconds=300)
+        message = "some CRDs are still being deleted. Remove other tools' finalizers from their objects."
+        await poll_until(gone, message, seconds=300)
 
 
 async def _remove_credentials(hub: Client, journal: ChangeRecorder) -> None:
