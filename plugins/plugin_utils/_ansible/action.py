@@ -19,14 +19,16 @@ import os
 from collections.abc import Mapping
 from typing import Any, ClassVar, TypeAlias
 
+from ansible.errors import AnsibleError
 from ansible.module_utils.basic import missing_required_lib
 from ansible.plugins.action import ActionBase
 from ansible.utils.vars import transform_to_native_types
 
-from .._api.errors import FlotillaError
+from .._api.errors import FlotillaError, describe, stack_of
 from .._runtime.gc_tuning import tune_gc
 from .files import Files
 from .interruption import run_interruptibly
+from .logs import displaying_log
 from .masking import CredentialMask
 from .options import Constraints, validated_options
 from .task import Task
@@ -38,8 +40,10 @@ Result: TypeAlias = dict[str, Any]
 
 
 class Action(ActionBase):  # type: ignore[misc]
+    """An action plugin that runs on the control node. A subclass implements `execute`."""
+
     constraints: ClassVar[Constraints] = Constraints()
-    libraries: ClassVar[tuple[str, ...]] = ("aiohttp", "jsonpatch", "jsonpath", "lupa", "orjson")
+    libraries: ClassVar[tuple[str, ...]] = ("aiohttp", "jsonpath", "lupa", "orjson")
 
     _requires_connection = False
 
@@ -55,10 +59,11 @@ class Action(ActionBase):  # type: ignore[misc]
         arguments = transform_to_native_types(self._task.args, redact=False)
         environment = self._environment()
         mask = CredentialMask({**arguments, "environment": {"api_key": environment.get("K8S_AUTH_API_KEY")}})
-        try:
-            result = run_interruptibly(self._perform(arguments, environment, task_vars or {}, mask))
-        except* FlotillaError as errors:
-            result = failure(errors)
+        with displaying_log(mask, no_log=bool(self._task.no_log)):
+            try:
+                result = run_interruptibly(self._perform(arguments, environment, task_vars or {}, mask))
+            except Exception as error:
+                result = failure(error)
 
         if "msg" in result:
             result["msg"] = mask(result["msg"])
@@ -98,10 +103,15 @@ class Action(ActionBase):  # type: ignore[misc]
 
 
 def failure(error: BaseException) -> Result:
-    return {"failed": True, "msg": "; ".join(dict.fromkeys(_messages(error)))}
+    """The result of a task that raised `error`. Ansible's own report of an unexpected one would quote its text."""
+    errors = _flattened(error)
+    messages = (str(each) if isinstance(each, AnsibleError) else describe(each) for each in errors)
+    stacks = [stack_of(each) for each in errors if not isinstance(each, FlotillaError)]
+    result = {"failed": True, "msg": "; ".join(dict.fromkeys(messages))}
+    return result | {"exception": "\n".join(stacks)} if stacks else result
 
 
-def _messages(error: BaseException) -> list[str]:
+def _flattened(error: BaseException) -> list[BaseException]:
     if isinstance(error, BaseExceptionGroup):
-        return [message for inner in error.exceptions for message in _messages(inner)]
-    return [str(error)]
+        return [leaf for inner in error.exceptions for leaf in _flattened(inner)]
+    return [error]

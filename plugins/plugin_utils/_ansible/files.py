@@ -1,4 +1,4 @@
-"""Files on the control node, found as in any role."""
+"""Finds, reads and renders files on the control node, as any role does."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ class Files:
     variables: dict[str, Any]
 
     def find(self, name: str, folder: str) -> Path:
+        """Looks under `folder`, then beside it."""
         try:
             return Path(str(self.loader.path_dwim_relative_stack(self.search_path, folder, name)))
         except AnsibleFileNotFound as error:
@@ -28,6 +29,7 @@ class Files:
             raise InvalidInput(f"{name} is not on the control node; looked for {searched}") from error
 
     def read(self, path: Path) -> bytes:
+        """Decrypts a vault."""
         try:
             # The public readers either decode the text or leave the plaintext of a vault in a temporary file.
             return bytes(self.loader._get_file_contents(str(path))[0])  # noqa: SLF001

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
@@ -59,14 +59,7 @@ def _validated(
     plugin: str, documented: Mapping[str, Any], given: Mapping[str, Any], constraints: Constraints
 ) -> dict[str, Any]:
     spec = _argument_spec(documented)
-    outcome = ArgumentSpecValidator(
-        spec,
-        mutually_exclusive=constraints.mutually_exclusive,
-        required_together=constraints.required_together,
-        required_one_of=constraints.required_one_of,
-        required_if=constraints.required_if,
-        required_by=constraints.required_by,
-    ).validate(given)
+    outcome = ArgumentSpecValidator(spec, **asdict(constraints)).validate(given)
     if outcome.unsupported_parameters:
         raise InvalidInput(f"Unsupported parameters for {plugin}: {outcome.error_messages[-1]}")
     if outcome.error_messages:

@@ -1,4 +1,4 @@
-"""The objects that a task names in `definition`, `src` and `template`."""
+"""Reads the objects that a task names in `definition`, `src` and `template`."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ def read_sources(task: Task) -> list[Manifest]:
     """For a module with the fragment `flotilla.kube.sources`. A file or folder that gives no object is an error."""
     manifests = manifests_from(task.options["definition"], "definition")
     for name in _names(task, "src"):
-        files = _files(task.find(name))
-        found = [manifest for file in files for manifest in read_manifests(task.read(file), str(file))]
+        files = _files(task.files.find(name, "files"))
+        found = [manifest for file in files for manifest in read_manifests(task.files.read(file), str(file))]
         manifests += _not_empty(found, f"src {name}")
     for name in _names(task, "template"):
-        path = task.find(name, "templates")
+        path = task.files.find(name, "templates")
         manifests += _not_empty(manifests_from(task.files.render(path), str(path)), f"template {name}")
     return manifests
 

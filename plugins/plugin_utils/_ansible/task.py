@@ -1,10 +1,9 @@
-"""What an action is given to work with."""
+"""The running task, as an action sees it: its options, its hub client, its files and its output."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from ansible.utils.display import Display
@@ -28,7 +27,7 @@ class Task:
     files: Files = field(repr=False)
     mask: CredentialMask
     given: frozenset[str] = frozenset()
-    """The options that the task itself sets, as against their defaults."""
+    """The options that the task itself sets, as opposed to defaults."""
     _hub: Client | None = field(default=None, init=False)
 
     @property
@@ -51,14 +50,6 @@ class Task:
     def warn(self, *warnings: str) -> None:
         for text in () if self.no_log else warnings:
             Display().warning(self.mask(text))
-
-    def find(self, name: str, folder: str = "files") -> Path:
-        """The file or directory `name`, looked for as in any role: under `folder`, then beside it."""
-        return self.files.find(name, folder)
-
-    def read(self, path: Path) -> bytes:
-        """The file's content, decrypted if it is a vault."""
-        return self.files.read(path)
 
     async def close(self) -> None:
         if self._hub is not None:

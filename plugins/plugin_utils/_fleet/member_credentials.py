@@ -15,7 +15,7 @@ from .._api.kinds.clusters import is_pulled
 from .._api.objects import Object, dig
 from .._api.resources import SECRET
 from .._kube.client import Client
-from .._kube.credentials import Connection, Endpoint
+from .._kube.credentials import Connection, Endpoint, kubeconfig_of
 from .._kube.errors import CredentialsError
 
 KUBECONFIG_KEY = "kubeconfig"
@@ -64,20 +64,7 @@ class MemberCredentials:
 
 
 def token_connection(endpoint: Endpoint, token: str) -> Connection:
-    server = {
-        "server": endpoint.server,
-        "certificate-authority-data": base64.b64encode(endpoint.ca_pem.encode()).decode(),
-        "insecure-skip-tls-verify": endpoint.insecure,
-        "proxy-url": endpoint.proxy_url,
-        "tls-server-name": endpoint.tls_server_name,
-    }
-    kubeconfig = {
-        "current-context": "member",
-        "contexts": [{"name": "member", "context": {"cluster": "member", "user": "member"}}],
-        "clusters": [{"name": "member", "cluster": server}],
-        "users": [{"name": "member", "user": {"token": token}}],
-    }
-    return Connection(kubeconfig, trusted=False)
+    return Connection(kubeconfig_of("member", endpoint, {"token": token}), trusted=False)
 
 
 def _is_local(cluster: Object) -> bool:

@@ -20,6 +20,8 @@ _IMPERSONATION_FIELDS = ("as", "as-uid", "as-groups", "as-user-extra")
 
 @dataclass(frozen=True, slots=True)
 class Connection:
+    """The connection options, as the user gave them."""
+
     kubeconfig: str | Object | None = field(default=None, repr=False)
     context: str | None = None
     host: str | None = None
@@ -50,7 +52,7 @@ class Connection:
 
 
 class Endpoint(NamedTuple):
-    """Where a server is, without who we are. What is not set is ""."""
+    """Where a server is and how to trust it, without credentials. What is not set is ""."""
 
     server: str
     ca_pem: str
@@ -66,6 +68,17 @@ class Endpoint(NamedTuple):
         return cls(
             cluster["server"], ca_pem, insecure, cluster.get("proxy-url", ""), cluster.get("tls-server-name", "")
         )
+
+    def to_json(self) -> Object:
+        """As a kubeconfig's cluster."""
+        cluster = {
+            "server": self.server,
+            "certificate-authority-data": _encode(self.ca_pem.encode()),
+            "insecure-skip-tls-verify": self.insecure,
+            "proxy-url": self.proxy_url,
+            "tls-server-name": self.tls_server_name,
+        }
+        return _without_empty(cluster)
 
 
 def resolve(connection: Connection) -> Profile:
@@ -102,27 +115,24 @@ def portable_kubeconfig(connection: Connection) -> Object:
                 f"context {profile.context!r} gets its credentials from an {plugin} plugin, which cannot be copied"
                 " to the hub. Use credentials: service_account or local."
             )
-    endpoint = Endpoint.of(profile)
-    cluster = {
-        "server": endpoint.server,
-        "certificate-authority-data": _encode(endpoint.ca_pem.encode()),
-        "insecure-skip-tls-verify": endpoint.insecure,
-        "proxy-url": endpoint.proxy_url,
-        "tls-server-name": endpoint.tls_server_name,
-    }
     user = {
         "token": token_of(profile.user),
         "client-certificate-data": _encode(pem_of(profile.user, "client-certificate")),
         "client-key-data": _encode(pem_of(profile.user, "client-key")),
         **{name: profile.user.get(name) for name in ("username", "password", *_IMPERSONATION_FIELDS)},
     }
+    return kubeconfig_of("default", Endpoint.of(profile), user)
+
+
+def kubeconfig_of(name: str, endpoint: Endpoint, user: Object) -> Object:
+    """A kubeconfig whose one context, cluster and user are all called `name`."""
     return {
         "apiVersion": "v1",
         "kind": "Config",
-        "current-context": "default",
-        "contexts": [{"name": "default", "context": {"cluster": "default", "user": "default"}}],
-        "clusters": [{"name": "default", "cluster": _without_empty(cluster)}],
-        "users": [{"name": "default", "user": _without_empty(user)}],
+        "current-context": name,
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        "clusters": [{"name": name, "cluster": endpoint.to_json()}],
+        "users": [{"name": name, "user": _without_empty(user)}],
     }
 
 

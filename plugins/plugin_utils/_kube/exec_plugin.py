@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import base64
 import contextlib
 import json
 import os
@@ -18,8 +17,8 @@ from .credentials import Endpoint
 from .errors import CredentialsError
 from .kubeconfig import Profile
 
-_TIMEOUT = 60
-_STDERR_LIMIT = 500
+_TIMEOUT_SECONDS = 60
+_MAX_STDERR_CHARACTERS = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,13 +46,13 @@ async def run_plugin(profile: Profile, environment: Mapping[str, str]) -> Identi
     try:
         code, stdout, stderr = await _run(command, {**environment, **variables})
     except TimeoutError:
-        raise CredentialsError(f"{label} did not end within {_TIMEOUT} s. Does it wait for a login?") from None
+        raise CredentialsError(f"{label} did not end within {_TIMEOUT_SECONDS} s. Does it wait for a login?") from None
     except OSError as error:
         hint = plugin.get("installHint") or "Install it, or correct the kubeconfig."
         raise CredentialsError(f"{label} cannot be started: {error.strerror}. {hint}") from None
     if code:
-        complaint = stderr.decode(errors="replace").strip()[-_STDERR_LIMIT:]
-        raise CredentialsError(f"{label} failed with exit code {code}: {complaint or 'it gave no reason'}")
+        said = stderr.decode(errors="replace").strip()[-_MAX_STDERR_CHARACTERS:]
+        raise CredentialsError(f"{label} failed with exit code {code}: {said or 'it gave no reason'}")
     return _parse(stdout, label)
 
 
@@ -66,7 +65,7 @@ async def _run(command: list[str], environment: Mapping[str, str]) -> tuple[int 
     try:
         # Cancelled while it starts, asyncio would kill only the first process, and then wait for the others.
         process = await asyncio.shield(starting)
-        async with asyncio.timeout(_TIMEOUT):
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             stdout, stderr = await process.communicate()
     except BaseException:
         process = await starting
@@ -81,17 +80,10 @@ async def _run(command: list[str], environment: Mapping[str, str]) -> tuple[int 
 def _exec_info(plugin: Object, profile: Profile) -> Object:
     spec: Object = {"interactive": False}
     if plugin.get("provideClusterInfo"):
-        endpoint = Endpoint.of(profile)
         extensions = {entry.get("name"): entry.get("extension") for entry in profile.cluster.get("extensions", [])}
-        cluster = {
-            "server": endpoint.server,
-            "certificate-authority-data": base64.b64encode(endpoint.ca_pem.encode()).decode(),
-            "insecure-skip-tls-verify": endpoint.insecure,
-            "proxy-url": endpoint.proxy_url,
-            "tls-server-name": endpoint.tls_server_name,
-            "config": extensions.get("client.authentication.k8s.io/exec"),
-        }
-        spec["cluster"] = {name: value for name, value in cluster.items() if value}
+        spec["cluster"] = Endpoint.of(profile).to_json()
+        if config := extensions.get("client.authentication.k8s.io/exec"):
+            spec["cluster"]["config"] = config
     return {"apiVersion": plugin["apiVersion"], "kind": "ExecCredential", "spec": spec}
 
 

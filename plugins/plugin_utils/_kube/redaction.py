@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-MASK = "********"
+from .._api.redaction import MASK
 
 # A refused patch is quoted as the whole patched object, with values that the request never held.
 _QUOTED_OBJECT = re.compile(r'(Invalid value: )"(?:\{|\[|map\[)(?:[^"\\]|\\.)*"')

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import logging
 import os
 import random
 import re
@@ -24,6 +25,7 @@ with contextlib.suppress(ImportError):
 
     from .fences import FencedBody
 
+_LOGGER = logging.getLogger(__name__)
 _USER_AGENT = "flotilla"
 _THROTTLED_TRIES = 10
 _WARNING_LIMIT = 100
@@ -112,12 +114,15 @@ class Transport:
                 async with asyncio.timeout(request.timeout or self._timeout):
                     response = await self._start(session, request, access, fence)
                 try:
-                    self.clock.note(response.headers.get("Date", ""), sent, time.monotonic())
+                    received = time.monotonic()
+                    _LOGGER.debug("%s: %s: %d in %d ms", self._name, request, response.status, 1000 * (received - sent))
+                    self.clock.note(response.headers.get("Date", ""), sent, received)
                     self._note_warnings(request, response)
                     yield response
                 finally:
                     _let_go(response)
-        except Unreachable:
+        except Unreachable as error:
+            _LOGGER.debug("%s", error)
             # What broke this connection has probably broken the idle ones, and each would cost a timeout.
             if self._session is session:
                 self._session = None

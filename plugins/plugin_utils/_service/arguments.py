@@ -36,9 +36,12 @@ _TRUTHS = {
 
 @dataclass(frozen=True, slots=True)
 class Invocation:
+    """The parsed command line."""
+
     hub: Connection
     settings: EngineOptions
     address: tuple[str, int]
+    log_level: str = "info"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -48,7 +51,7 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Invocation:
     flags = _flags_in(arguments)
-    return Invocation(_connection(flags, environment), _settings(flags), flags.listen)
+    return Invocation(_connection(flags, environment), _settings(flags), flags.listen, flags.log_level)
 
 
 def check(arguments: Sequence[str]) -> None:
@@ -77,6 +80,7 @@ def build_parser() -> _Parser:
     )
     add = parser.add_argument
     add("--listen", type=_address, default=f"127.0.0.1:{PORT}", metavar="HOST:PORT", help="default: %(default)s")
+    add("--log-level", choices=("info", "debug"), default="info", help="debug adds each request and failed reconcile")
 
     add = parser.add_argument_group(
         "the hub",

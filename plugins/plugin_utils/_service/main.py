@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Sequence
 from http import HTTPStatus
 
-from .._api.errors import FlotillaError, InvalidInput
+from .._api.errors import LOGGER, FlotillaError, InvalidInput, describe
 from .._kube.credentials import resolve
 from .._runtime.gc_tuning import tune_gc
 from .arguments import Invocation, parse
@@ -21,9 +21,9 @@ from .logs import log, start_logging
 from .metrics import CONTENT_TYPE, Metrics
 from .supervisor import Supervisor
 
-_LIBRARIES = ("aiohttp", "jsonpatch", "jsonpath", "lupa", "orjson", "prometheus_client")
+_LIBRARIES = ("aiohttp", "jsonpath", "lupa", "orjson", "prometheus_client")
 _CLEANUP_SECONDS = 4.0
-# For what no new start would cure.
+# The exit code for what a restart would not fix.
 _MISCONFIGURED = 2
 
 _OK = Answer(HTTPStatus.OK, "ok\n")
@@ -34,6 +34,7 @@ def main(arguments: Sequence[str]) -> int:
     start_logging()
     try:
         invocation = parse(arguments, os.environ)
+        LOGGER.setLevel(invocation.log_level.upper())
         if missing := [library for library in _LIBRARIES if not importlib.util.find_spec(library)]:
             raise InvalidInput(f"Python lacks {', '.join(missing)}. Install the collection's requirements.txt.")
         resolve(invocation.hub)
@@ -42,6 +43,9 @@ def main(arguments: Sequence[str]) -> int:
     except FlotillaError as error:
         log(str(error), logging.ERROR)
         return _MISCONFIGURED
+    except Exception as error:  # Python's own report would quote the error's text.
+        describe(error)
+        return 1
     log("stopped")
     return 0
 

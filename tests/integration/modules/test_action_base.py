@@ -17,12 +17,13 @@ module: echo
 options:
   linger: {type: str, choices: [tidily, stubbornly]}
   error: {type: str}
+  crash: {type: str}
 extends_documentation_fragment: [flotilla.kube.hub, flotilla.kube.sources]
 """
 '''
 
 ACTION = """
-import asyncio, os, pathlib, time
+import asyncio, logging, os, pathlib, time
 from ansible_collections.flotilla.kube.plugins.plugin_utils._ansible.action import Action, Constraints
 from ansible_collections.flotilla.kube.plugins.plugin_utils._ansible.sources import read_sources
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
@@ -33,6 +34,9 @@ class ActionModule(Action):
     async def execute(self, task):
         if task.options["error"]:
             raise ExceptionGroup("", [InvalidInput(task.options["error"])])
+        if task.options["crash"]:
+            logging.getLogger("ansible_collections.flotilla.kube.echo").debug("sent %s", task.options["api_key"])
+            return {}[task.options["crash"]]
         if task.options["linger"]:
             await self.linger(task)
         return {"options": task.options, "objects": [manifest.body for manifest in read_sources(task)]}
@@ -101,6 +105,20 @@ def test_bad_options_and_errors_fail_cleanly_with_only_credentials_masked(projec
     assert "must be one of" in choice["msg"]
     assert "mutually exclusive" in exclusive["msg"]
     assert masked["failed"] and masked["msg"] == "someone sent ******** to apps/v1"
+
+
+def test_an_unexpected_error_gives_its_stack_without_its_text_and_vvv_shows_the_masked_log(project):
+    crash = echo(crash="hunter2", api_key="t0ken-value")
+    log = project / "ansible.log"
+    environment = {"ANSIBLE_LOG_PATH": log, "ANSIBLE_DISPLAY_TRACEBACK": "error"}
+    run = run_tasks([crash, crash | {"no_log": True}], project, "-vvv", environment=environment)
+
+    assert run[0]["msg"].startswith("unexpected KeyError at echo.py:")
+    assert ", in execute" in str(run[0]["exception"])
+    assert run.output.count("sent ********") == 1
+    assert ", in execute\nKeyError" in run.output
+    for secret in ("hunter2", "t0ken-value"):
+        assert secret not in run.output + log.read_text() + str(run.results)
 
 
 def test_sources_are_found_as_in_a_role_and_only_templates_are_rendered(project):

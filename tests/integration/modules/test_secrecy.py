@@ -267,7 +267,7 @@ class Story:
         refused = encoded(Path(self.bad_kubeconfigs(self.fleet["member2"])[0]).read_text())
         flags = [f"--kubeconfig={self.hub_kubeconfig}", "--probe-interval=1", "--failure-threshold=0"]
         awaited = {"ApplyFailed", "InterpreterFailed", "ClusterNotReady"}
-        with Service(self.folder, *flags) as service:
+        with Service(self.folder, *flags, "--log-level=debug") as service:
             service.logged(message="the hub is read")
             until(lambda: service.metrics().get(("flotilla_leases_held", "member")) == 2, "it serves both members")
             work = ref("work.karmada.io/v1alpha1", "Work", "key", "karmada-es-first")
@@ -337,6 +337,8 @@ def test_a_module_leaks_no_secret_when_it_succeeds_or_fails_in_either_mode(recor
         ("arrival", "******** (changed)"),
         ("departure", "Drifted"),
         ("service log", "ApplyFailed"),
+        ("service log", "hub: GET /api"),
+        ("arrival", "hub: GET /api"),
         ("metrics", "flotilla_pending"),
         ("Events", "InterpreterFailed"),
         ("audit.html", "/data/key"),

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.redaction import MASK, scrub
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.redaction import MASK
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.redaction import scrub
 
 SECRET = {"kind": "Secret", "data": {"a": "aHVudGVyMg=="}, "stringData": {"b": 'two\n"<lines>', "c": 4711, "d": "e"}}
 WORK = {"kind": "Work", "spec": {"workload": {"manifests": [{"kind": "ConfigMap", "data": {"a": "public"}}, SECRET]}}}
