@@ -24,7 +24,7 @@ export PYTHONWARNINGS ?= ignore:DSA is deprecated
 unexport PYTHONDONTWRITEBYTECODE
 
 MAKEFLAGS += --no-print-directory
-.PHONY: help demo down clean test lint $(LINTERS) unit integration slow molecule bench env
+.PHONY: help demo down clean test lint $(LINTERS) unit integration slow molecule bench crds env
 
 help:
 	@sed -n 's/^## //p' Makefile
@@ -83,7 +83,7 @@ unit:
 integration:
 	$(ON_SERVERS) -m 'not slow' $(ARGS)
 
-## make slow         the long stories among them; CI runs these after `make test`
+## make slow         the long ones among them; CI runs these after `make test`
 slow:
 	$(ON_SERVERS) -m slow $(ARGS)
 
@@ -93,9 +93,13 @@ molecule:
 	molecule destroy
 	molecule test --all
 
-## make bench        measure speed and memory; ARGS=--help lists the trials
+## make bench        measure speed and memory; ARGS=--help lists the benchmarks
 bench: $(VENV)/runtime
 	python -m benchmarks $(ARGS)
+
+## make crds         write the generated CRDs to docs/crds, where a change to them can be reviewed
+crds: $(VENV)/runtime
+	cd tests && python -m support.crd_files
 
 ## make env          for eval "$(make -s env)", which gives a shell the tools and this checkout's collection
 env: $(VENV)/tools

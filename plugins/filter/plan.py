@@ -59,7 +59,7 @@ from ..plugin_utils._api.objects import Object
 from ..plugin_utils._operations.info.plans import plan_entries
 from ..plugin_utils._operations.plan import plan_offline
 
-_LIBRARIES = ("jsonpatch", "jsonpath", "lupa", "orjson")
+_LIBRARIES = ("jsonpath", "lupa", "orjson")
 
 
 def plan_filter(objects: Any, *, namespace: str | None = None) -> list[Object]:
