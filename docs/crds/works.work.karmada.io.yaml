@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: 1ab2d8cb1e530e8d
+    flotilla.kube/digest: 51632075b8220cae
 spec:
   group: work.karmada.io
   scope: Namespaced
@@ -103,6 +103,8 @@ spec:
                     type: array
                     items:
                       type: string
+                  evicted:
+                    type: boolean
                 x-kubernetes-map-type: atomic
           status:
             type: object
