@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
-from .._api.errors import FlotillaError
 from .._operations.requests.recorder import Change, ChangeRecorder
 from .action import Result, Task, failure
 from .diffs import diff_of, hub_diff
@@ -38,6 +37,6 @@ async def _run(task: Task, operation: _Operation) -> tuple[Result, list[Change]]
     recorder = ChangeRecorder(task.check_mode)
     try:
         result = await operation(task, recorder)
-    except* FlotillaError as errors:
-        result = failure(errors)
+    except Exception as error:
+        result = failure(error)
     return result, recorder.changes

@@ -1,4 +1,4 @@
-"""From a task's options to the settings of a connection."""
+"""Turns a task's options into the settings of a connection."""
 
 from __future__ import annotations
 

@@ -21,13 +21,13 @@ def wait_options(task: Task) -> WaitOptions:
     return WaitOptions(task.options["wait"], task.options["wait_timeout"])
 
 
-def delivered(task: Task, run: RunResult, unmet: Sequence[Pending], complaint: str) -> Result:
+def delivered(task: Task, run: RunResult, unmet: Sequence[Pending], message: str) -> Result:
     result = {**run_result(task, run), "changed": has_acted(run), "converged": run.reached}
     result["pending"] = as_many_as_fit(result["pending"], PENDING_BYTES)
     if unmet:
-        return result | {"failed": True, "msg": f"{complaint}.\n{explain(unmet)}"}
+        return result | {"failed": True, "msg": f"{message}.\n{explain(unmet)}"}
     if not run.reached:
-        task.warn("The task ended before the engine had finished. The next run carries on.")
+        task.warn("The task ended before reconciling had finished. The next run continues from here.")
     _warn_of(task, run.pending)
     return result
 
@@ -53,4 +53,4 @@ def _warn_of(task: Task, pending: Sequence[Pending]) -> None:
     for entry in pending[:_MAX_WARNED]:
         task.warn(str(entry))
     if len(pending) > _MAX_WARNED:
-        task.warn(f"{len(pending) - _MAX_WARNED} more things are pending; see the task's result.")
+        task.warn(f"{len(pending) - _MAX_WARNED} more entries are pending; see the task's result.")

@@ -1,4 +1,4 @@
-"""From the options of the fragment `flotilla.kube.filters` to a filter of workloads."""
+"""Turns the options of the fragment `flotilla.kube.filters` into a filter of workloads."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Ends a task's process promptly, but tidily, when the playbook is stopped.
+"""Ends a task's process promptly, after a short cleanup, when the playbook is stopped.
 
 Ansible's own handlers kill a worker at once, which would leave its Leases held. AWX cancels a job by killing
 `ansible-playbook` alone, which would leave the worker running for good. A thread watches for both, so that

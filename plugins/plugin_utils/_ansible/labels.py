@@ -1,4 +1,4 @@
-"""Labels as users write them in YAML."""
+"""Turns label values, as users write them in YAML, into strings."""
 
 from __future__ import annotations
 

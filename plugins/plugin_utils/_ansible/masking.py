@@ -16,7 +16,7 @@ _CREDENTIAL_KEYS = (
     *("token", "client-key-data", "id-token", "access-token", "refresh-token", "client-secret"),
 )
 # Masking a shorter value would garble ordinary words, and so give the value away.
-_SHORTEST = 6
+_MIN_LENGTH = 6
 
 
 class CredentialMask:
@@ -35,7 +35,7 @@ def _credentials(value: Any) -> Iterator[str]:
             yield from _credentials(element)
     elif isinstance(value, Mapping):
         for key, element in value.items():
-            if key in _CREDENTIAL_KEYS and isinstance(element, str) and len(element) >= _SHORTEST:
+            if key in _CREDENTIAL_KEYS and isinstance(element, str) and len(element) >= _MIN_LENGTH:
                 yield element
             else:
                 yield from _credentials(element)

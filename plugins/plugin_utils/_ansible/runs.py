@@ -1,4 +1,4 @@
-"""What the modules that run the engine have in common."""
+"""Turns a task's options into the engine's, and the engine's run into a task's result."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a task says of a token that it handed out."""
+"""Reports when a ServiceAccount token that a task issued expires."""
 
 from __future__ import annotations
 

@@ -22,12 +22,14 @@ from .exec_plugin import Identity, run_plugin
 from .kubeconfig import Profile, pem_of, token_of
 from .sharing import SharedCall
 
-_TOKEN_FILE_LIFETIME = 60
-_EXPIRY_MARGIN = 10
+_TOKEN_FILE_LIFETIME_SECONDS = 60
+_EXPIRY_MARGIN_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Access:
+    """The address, TLS context and headers for a request."""
+
     server: str
     tls: ssl.SSLContext
     tls_server_name: str | None
@@ -38,6 +40,8 @@ class Access:
 
 
 class Authenticator:
+    """Loads and caches the credentials for one server."""
+
     def __init__(self, connection: Connection, name: str) -> None:
         self._connection = connection
         self._name = name
@@ -50,8 +54,8 @@ class Authenticator:
     async def current(self) -> Access:
         return self._unexpired() or await self._renew()
 
-    def doubt(self, access: Access) -> None:
-        """Have the credentials loaded afresh, unless that has happened since `access` was handed out."""
+    def invalidate(self, access: Access) -> None:
+        """Has the credentials loaded again, unless that has happened since `access` was handed out."""
         if self._access is access:
             self._access = None
 
@@ -68,7 +72,7 @@ class Authenticator:
     async def _load(self) -> Access:
         profile = resolve(self._connection)
         endpoint = Endpoint.of(profile)
-        self._stay_with(profile.context, endpoint.server)
+        self._pin_server(profile.context, endpoint.server)
         environment = self._connection.effective_environment()
         identity = await _identify(profile, environment)
         proxy = endpoint.proxy_url
@@ -87,13 +91,13 @@ class Authenticator:
             renew_at=_renewal_time(identity.expires),
         )
 
-    def _stay_with(self, context: str, server: str) -> None:
+    def _pin_server(self, context: str, server: str) -> None:
         """Someone's `kubectl config use-context` must not point a running engine at another cluster."""
         if not self._server:
             self._server = server
             self._connection = dataclasses.replace(self._connection, context=context or None)
         elif server != self._server:
-            raise CredentialsError(f"the kubeconfig now leads to {server}, not {self._server}. Start again to use it.")
+            raise CredentialsError(f"the kubeconfig now leads to {server}, not {self._server}. Restart to use it.")
 
 
 async def _identify(profile: Profile, environment: Mapping[str, str]) -> Identity:
@@ -103,7 +107,7 @@ async def _identify(profile: Profile, environment: Mapping[str, str]) -> Identit
     # As in kubectl, a credential that is spelt out comes before a plugin.
     if "exec" in user and not (token or certificate or "username" in user):
         return await run_plugin(profile, environment)
-    expires = time.time() + _TOKEN_FILE_LIFETIME if "tokenFile" in user else None
+    expires = time.time() + _TOKEN_FILE_LIFETIME_SECONDS if "tokenFile" in user else None
     return Identity(token, certificate, pem_of(user, "client-key"), expires)
 
 
@@ -125,7 +129,7 @@ def _renewal_time(expires: float | None) -> float:
         return math.inf
     now = time.time()
     # A plugin may hand out its cached token to the very end; do not run it for every request meanwhile.
-    return max(expires - _EXPIRY_MARGIN, (now + expires) / 2, now + 1)
+    return max(expires - _EXPIRY_MARGIN_SECONDS, (now + expires) / 2, now + 1)
 
 
 def _headers(user: Object, token: str) -> Iterator[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""The Kubernetes API's verbs, on plain JSON, for one server."""
+"""A Kubernetes API client for one server, on plain JSON."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .._api.objects import Object, dig, is_terminating
 from .._api.resources import NAMESPACE, Resource
 from .credentials import Connection
 from .errors import Gone, Invalid, NotFound, NotServed
-from .messages import APPLY, JSON, MERGE_PATCH, Reply, Request, nonsense
+from .messages import APPLY, JSON, MERGE_PATCH, Reply, Request, unexpected_reply
 from .transport import Transport
 
 PAGE_SIZE = 500
@@ -42,7 +42,7 @@ def is_gone(obj: Object) -> bool:
 
 
 class Client:
-    """Each client has its own connections and its own limit, so a server that hangs delays no other."""
+    """A client with its own connections and its own concurrency limit, so a server that hangs delays no other."""
 
     def __init__(self, connection: Connection, *, name: str, concurrency: int = 16, timeout: float = 30) -> None:
         self.name = name
@@ -133,7 +133,7 @@ class Client:
         request = Request("GET", self.path(resource, namespace), params, headers={"Accept": accept})
         listed = await self._object(request)
         if "items" not in listed:
-            raise nonsense(self.name, request)
+            raise unexpected_reply(self.name, request)
         objects = listed["items"] or []
         for obj in objects:
             obj["apiVersion"], obj["kind"] = resource.api_version, resource.kind
@@ -191,7 +191,7 @@ class Client:
     ) -> Object | None:
         """Returns the object if it is still terminating. Raises Conflict if another one now has that name."""
         if not uid:
-            raise self._invalid(f"{resource.kind} {name} is not deleted without its UID")
+            raise self._invalid(f"{resource.kind} {name} cannot be deleted without its UID")
         preconditions = {"uid": uid, "resourceVersion": resource_version} if resource_version else {"uid": uid}
         options = {"preconditions": preconditions, "propagationPolicy": "Foreground" if foreground else "Background"}
         try:
@@ -237,7 +237,7 @@ class Client:
     async def _object(self, request: Request) -> Object:
         content = (await self.send(request)).content
         if not isinstance(content, dict) or not isinstance(content.get("metadata"), dict):
-            raise nonsense(self.name, request)
+            raise unexpected_reply(self.name, request)
         return content
 
     async def _on_object(

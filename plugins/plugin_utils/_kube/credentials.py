@@ -1,4 +1,4 @@
-"""How to reach one server: the user's options laid over a kubeconfig, with kubernetes.core's precedence."""
+"""Resolves how to connect to one server: the user's options over a kubeconfig, with kubernetes.core's precedence."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which kinds a server serves, and which groups it cannot speak for just now."""
+"""API discovery: which kinds a server serves, and which groups are unavailable just now."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from .._api.objects import GroupKind, Object, dig, group_of
 from .._api.resources import Resource
 from .client import Client
 from .errors import ApiError, KubeError, Unreachable
-from .messages import JSON, Request, nonsense
+from .messages import JSON, Request, unexpected_reply
 from .sharing import SharedCall
 
 _AGGREGATED = f"{JSON};g=apidiscovery.k8s.io;as=APIGroupDiscoveryList"
 _ACCEPT = f"{_AGGREGATED};v=v2,{_AGGREGATED};v=v2beta1,{JSON}"
-_GROUP_TIMEOUT = 10
+_GROUP_TIMEOUT_SECONDS = 10
 # Readiness checks that have no bearing on discovery.
 _UNRELATED_CHECKS = ("etcd", "etcd-readiness", "kms-providers", "shutdown")
 
@@ -97,7 +97,7 @@ class Discovery:
                 return await self._read_each(path, reply.content["versions"])
             case "APIGroupList":
                 return await self._read_each(path, list(_preferred_first(reply.content)))
-        raise nonsense(self._client.name, request)
+        raise unexpected_reply(self._client.name, request)
 
     async def _read_each(self, root: str, api_versions: list[str]) -> _Root:
         """A server without aggregated discovery is asked about each group version."""
@@ -109,7 +109,7 @@ class Discovery:
 
     async def _read_one(self, root: str, api_version: str) -> list[Resource] | None:
         try:
-            listed = await self._client.request("GET", f"{root}/{api_version}", timeout=_GROUP_TIMEOUT)
+            listed = await self._client.request("GET", f"{root}/{api_version}", timeout=_GROUP_TIMEOUT_SECONDS)
         except KubeError:
             return None
         entries = dig(listed, "resources")

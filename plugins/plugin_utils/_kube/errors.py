@@ -1,4 +1,4 @@
-"""What can go wrong with a server, in classes that callers can act on."""
+"""The errors of a request to an API server, in classes that callers can act on."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class Invalid(ApiError):
 
 
 class Forbidden(ApiError):
-    """The user lacks a right, or admission refused."""
+    """The user lacks a permission, or admission refused."""
 
 
 class Unauthorized(ApiError):

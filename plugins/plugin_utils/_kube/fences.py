@@ -1,4 +1,4 @@
-"""Stops a write at the last moment at which that is possible."""
+"""Fencing: a request body that checks, as it is sent, that the write is still allowed (its Lease is still held)."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A request, its reply, and the error that a refusal stands for."""
+"""Requests and replies, and the error that each failed reply stands for."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ MERGE_PATCH = "application/merge-patch+json"
 
 Fence: TypeAlias = Callable[[], None]
 
-_DETAIL_LIMIT = 2000
+_MAX_DETAIL_CHARACTERS = 2000
 _BY_STATUS: dict[int, type[errors.ApiError]] = {
     400: errors.Invalid,
     401: errors.Unauthorized,
@@ -99,13 +99,13 @@ def decode(raw: bytes) -> Any:
     return parse_shallow(raw) if is_too_deep(raw, content) else content
 
 
-def refusal(server: str, request: Request, code: int, content: Any) -> errors.ApiError:
+def api_error(server: str, request: Request, code: int, content: Any) -> errors.ApiError:
     """The error for a reply with HTTP status `code`. `content` is a Status, or whatever a proxy sent."""
     status: Object = content if isinstance(content, dict) and content.get("kind") == "Status" else {}
-    said = str(status.get("message", "") if status else content).strip()
+    text = str(status.get("message", "") if status else content).strip()
     reason = str(status.get("reason", ""))
-    kind = _classify(request, code, said, status)
-    detail = _shorten(_plainly(request.scrub(said)))
+    kind = _classify(request, code, text, status)
+    detail = _shorten(_simplified(request.scrub(text)))
     outcome = f"{code} {reason}".strip()
     message = f"{server}: {request} failed with {outcome}: {detail.rstrip('.')}.{_ADVICE.get(kind, '')}"
     error = kind(message, status=code, reason=reason, detail=detail)
@@ -116,35 +116,35 @@ def refusal(server: str, request: Request, code: int, content: Any) -> errors.Ap
     return error
 
 
-def nonsense(server: str, request: Request) -> errors.Unreachable:
+def unexpected_reply(server: str, request: Request) -> errors.Unreachable:
     """The error for a success that holds something else than was asked for, such as a proxy's login page."""
     return errors.Unreachable(
         f"{server}: the reply to {request} is not from a Kubernetes API server. Check the address and any proxy."
     )
 
 
-def _classify(request: Request, code: int, said: str, status: Object) -> type[errors.ApiError]:
+def _classify(request: Request, code: int, text: str, status: Object) -> type[errors.ApiError]:
     if code == 404:
         missing = dig(status, "details", "name")
-        if not missing or said.startswith("the server could not find the requested resource"):
+        if not missing or text.startswith("the server could not find the requested resource"):
             return errors.NotServed
         # Admission can also miss a third object, such as the Role of a RoleBinding.
         return errors.NotFound if missing in unquote(request.path).split("/") else errors.ApiError
-    if code in (429, 500) and _TOO_LARGE.search(said):
+    if code in (429, 500) and _TOO_LARGE.search(text):
         return errors.TooLarge
-    if code == 500 and _MALFORMED_APPLY.search(said):
+    if code == 500 and _MALFORMED_APPLY.search(text):
         return errors.Invalid
     return _BY_STATUS.get(code, errors.ApiError)
 
 
-def _plainly(said: str) -> str:
+def _simplified(text: str) -> str:
     # "failed to create typed patch object (shop/web; apps/v1, Kind=Deployment): .spec.replics: field not declared..."
-    if said.startswith("failed to create typed patch object") and (fault := said.partition("): ")[2]):
-        return fault.replace("field not declared in schema", "unknown field").removeprefix(".")
-    return said
+    if text.startswith("failed to create typed patch object") and (cause := text.partition("): ")[2]):
+        return cause.replace("field not declared in schema", "unknown field").removeprefix(".")
+    return text
 
 
 def _shorten(text: str) -> str:
     """Keeps both ends, since the cause of a wrapped error comes last."""
-    half = _DETAIL_LIMIT // 2
-    return text if len(text) <= _DETAIL_LIMIT else f"{text[:half]} ... {text[-half:]}"
+    half = _MAX_DETAIL_CHARACTERS // 2
+    return text if len(text) <= _MAX_DETAIL_CHARACTERS else f"{text[:half]} ... {text[-half:]}"

@@ -1,4 +1,4 @@
-"""A server stores JSON that is nested deeper than we can parse or write. One such object must not spoil a list."""
+"""Parses replies that are nested too deeply for orjson, so that one such object does not fail a whole list."""
 
 from __future__ import annotations
 

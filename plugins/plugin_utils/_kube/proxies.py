@@ -1,4 +1,4 @@
-"""Which proxy, if any, stands before a server."""
+"""Chooses the HTTP proxy for a server, from options and the environment."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A server's clock, as the Date headers of its replies tell it.
+"""Estimates a server's clock from the Date headers of its replies.
 
 A header gives whole seconds, and was written at some time between a request and its reply. So each one bounds the
 server's offset from our monotonic clock, and the bounds narrow as replies come in.
@@ -17,7 +17,7 @@ _TICK = 2e-6
 
 class ServerClock:
     def __init__(self) -> None:
-        self._least, self._most = -math.inf, math.inf
+        self._min_offset, self._max_offset = -math.inf, math.inf
         self._last = -math.inf
 
     def note(self, date: str, sent: float, received: float) -> None:
@@ -26,16 +26,16 @@ class ServerClock:
         if second is None:
             return
         least, most = second - received, second + 1 - sent
-        if least <= self._most and most >= self._least:
-            self._least, self._most = max(least, self._least), min(most, self._most)
+        if least <= self._max_offset and most >= self._min_offset:
+            self._min_offset, self._max_offset = max(least, self._min_offset), min(most, self._max_offset)
             return
         # The server's clock was set or has drifted, or this machine was asleep.
-        self._least, self._most = least, most
+        self._min_offset, self._max_offset = least, most
 
     def now(self) -> float:
-        """This machine's own time while the replies bear it out, since that is the finer reading."""
+        """This machine's own time while the replies agree with it, since that is the finer reading."""
         local, elapsed = time.time(), time.monotonic()
-        reading = local if self._least <= local - elapsed <= self._most else elapsed + self._least
+        reading = local if self._min_offset <= local - elapsed <= self._max_offset else elapsed + self._min_offset
         # A better estimate must not put two readings out of order. A clock that was set back is followed.
         if 0 <= self._last - reading <= 1:
             reading = self._last + _TICK

@@ -1,4 +1,4 @@
-"""Lets many callers share one slow call, without handing any of them an answer older than their question."""
+"""Lets many callers share one slow call, each getting the result of a call that began after it asked."""
 
 from __future__ import annotations
 

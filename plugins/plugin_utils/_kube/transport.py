@@ -1,4 +1,4 @@
-"""HTTP to one server: its pool of connections, the retries that are safe, and a name for each way to fail."""
+"""HTTP to one server: the connection pool, safe retries, and an error for each way to fail."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from collections.abc import AsyncIterator, Iterator
 from .access import Access, Authenticator
 from .credentials import Connection
 from .errors import Invalid, Unreachable
-from .messages import JSON, Fence, Reply, Request, decode, refusal
+from .messages import JSON, Fence, Reply, Request, api_error, decode
 from .server_clock import ServerClock
 
 with contextlib.suppress(ImportError):
@@ -27,16 +27,18 @@ with contextlib.suppress(ImportError):
 
 _LOGGER = logging.getLogger(__name__)
 _USER_AGENT = "flotilla"
-_THROTTLED_TRIES = 10
-_WARNING_LIMIT = 100
+_MAX_THROTTLED_TRIES = 10
+_MAX_WARNINGS = 100
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
-class _Cut(Unreachable):
+class _Disconnected(Unreachable):
     """The connection ended before the reply began, as an idle one does that the other side has closed."""
 
 
 class Transport:
+    """Sends requests to one server, and collects its warnings."""
+
     def __init__(self, connection: Connection, name: str, timeout: float) -> None:
         self.warnings: set[str] = set()
         self.clock = ServerClock()
@@ -56,7 +58,7 @@ class Transport:
     @contextlib.asynccontextmanager
     async def open(self, request: Request, fence: Fence | None = None) -> AsyncIterator[aiohttp.ClientResponse]:
         """A successful response whose body is still to be read. A failure to read it becomes Unreachable."""
-        retries = _Retries(request, patience=request.timeout or self._timeout)
+        retries = _Retries(request, timeout=request.timeout or self._timeout)
         access = await self._authenticator.current()
         while True:
             try:
@@ -65,15 +67,15 @@ class Transport:
                         retries.delivered = True
                         yield response
                         return
-                    error = refusal(self._name, request, response.status, await self._read(request, response))
-            except _Cut:
-                if retries.after_cut():
+                    error = api_error(self._name, request, response.status, await self._read(request, response))
+            except _Disconnected:
+                if retries.after_disconnect():
                     continue
                 raise
 
             tried = access
             if response.status == 401:
-                self._authenticator.doubt(access)
+                self._authenticator.invalidate(access)
                 access = await self._authenticator.current()
                 if access == tried or not retries.after_renewal():
                     raise error
@@ -120,7 +122,7 @@ class Transport:
                     self._note_warnings(request, response)
                     yield response
                 finally:
-                    _let_go(response)
+                    _release(response)
         except Unreachable as error:
             _LOGGER.debug("%s", error)
             # What broke this connection has probably broken the idle ones, and each would cost a timeout.
@@ -167,9 +169,9 @@ class Transport:
             yield
         except (aiohttp.ClientError, OSError) as error:
             if isinstance(error, aiohttp.ClientSSLError):
-                self._authenticator.doubt(access)  # The kubeconfig may have a new CA by now.
+                self._authenticator.invalidate(access)  # The kubeconfig may have a new CA by now.
             connected = not isinstance(error, aiohttp.ClientConnectorError)
-            kind = _Cut if connected and isinstance(error, aiohttp.ClientConnectionError) else Unreachable
+            kind = _Disconnected if connected and isinstance(error, aiohttp.ClientConnectionError) else Unreachable
             # Not chained, because aiohttp's errors carry the request's headers and the proxy's password.
             raise kind(f"{self._name}: {request} at {access.server} failed: {_cause(error)}.") from None
 
@@ -181,21 +183,21 @@ class Transport:
     def _note_warnings(self, request: Request, response: aiohttp.ClientResponse) -> None:
         for header in response.headers.getall("Warning", ()):
             for quoted in _WARNING.findall(header):
-                if len(self.warnings) < _WARNING_LIMIT:
+                if len(self.warnings) < _MAX_WARNINGS:
                     self.warnings.add(request.scrub(re.sub(r"\\(.)", r"\1", quoted)))
 
 
 class _Retries:
     """What one request may still try. A 401 or a 429 was not acted on, so any request can follow it up."""
 
-    def __init__(self, request: Request, patience: float) -> None:
+    def __init__(self, request: Request, timeout: float) -> None:
         self.delivered = False
         self._may_repeat = request.is_repeatable
         self._may_renew = True
-        self._pauses = _THROTTLED_TRIES
-        self._patience = patience
+        self._pauses = _MAX_THROTTLED_TRIES
+        self._seconds_left = timeout
 
-    def after_cut(self) -> bool:
+    def after_disconnect(self) -> bool:
         allowed, self._may_repeat = self._may_repeat and not self.delivered, False
         return allowed
 
@@ -209,8 +211,8 @@ class _Retries:
         asked = response.headers.get("Retry-After", "")
         pause = (int(asked) if asked.isdecimal() else 1) + random.uniform(0.05, 0.25)
         self._pauses -= 1
-        self._patience -= pause
-        return pause if self._pauses > 0 and self._patience > 0 else None
+        self._seconds_left -= pause
+        return pause if self._pauses > 0 and self._seconds_left > 0 else None
 
 
 def _new_session() -> aiohttp.ClientSession:
@@ -223,8 +225,8 @@ def _new_session() -> aiohttp.ClientSession:
     )
 
 
-def _let_go(response: aiohttp.ClientResponse) -> None:
-    # Only an unfinished response still has a connection. A polite TLS goodbye would hold its socket for 30 s.
+def _release(response: aiohttp.ClientResponse) -> None:
+    # Only an unfinished response still has a connection. A clean TLS shutdown would hold its socket for 30 s.
     if response.connection and response.connection.transport:
         response.connection.transport.abort()
     response.release()

@@ -1,4 +1,4 @@
-"""List, then watch: one unbroken account of a scope, which ends as soon as it may have a gap.
+"""Lists a scope and then watches it, and stops as soon as an event may have been missed.
 
 Each watch asks the server to end it after a short while, so a connection that stays silent for longer is dead.
 Only a watch that ends on time is resumed. After anything else the server may have been restored from a backup,
@@ -18,7 +18,7 @@ from typing import Protocol
 from .._api.objects import Object, dig
 from .client import PAGE_SIZE, Client
 from .errors import Gone
-from .messages import Request, decode, nonsense, refusal
+from .messages import Request, api_error, decode, unexpected_reply
 from .scope import Scope
 
 with contextlib.suppress(ImportError):
@@ -34,6 +34,8 @@ class WatchTiming:
 
 
 class Observer(Protocol):
+    """Receives what a ListWatch sees."""
+
     def list_began(self) -> None: ...
 
     def page_listed(self, objects: list[Object]) -> None: ...
@@ -97,9 +99,9 @@ class ListWatch:
         event = decode(line)
         obj = dig(event, "object")
         if not isinstance(obj, dict):
-            raise nonsense(self._client.name, request)
+            raise unexpected_reply(self._client.name, request)
         if event["type"] == "ERROR":
-            raise refusal(self._client.name, request, obj.get("code", 500), obj)
+            raise api_error(self._client.name, request, obj.get("code", 500), obj)
         self._version = obj["metadata"]["resourceVersion"]
         if event["type"] != "BOOKMARK":
             self._observer.changed(obj, deleted=event["type"] == "DELETED")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import logging
 import math
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
@@ -15,6 +16,7 @@ from typing import Generic, NamedTuple, TypeVar
 from .._api.errors import describe
 
 Key = TypeVar("Key", bound=Hashable)
+_LOGGER = logging.getLogger(__name__)
 
 # A burst of status changes within this time becomes one reconcile.
 _DEBOUNCE_SECONDS = 0.05
@@ -247,6 +249,7 @@ class WorkQueue(Generic[Key]):
         except Exception as error:  # One object that we cannot handle must not stop the others.
             tries = self.failures[key].tries + 1 if key in self.failures else 1
             self.failures[key] = Failure(tries, describe(error))
+            _LOGGER.debug("reconciling %s failed (try %d): %s", key, tries, self.failures[key].message)
             delay = min(_INITIAL_BACKOFF_SECONDS * 2 ** min(tries - 1, 16), _MAX_BACKOFF_SECONDS)
             self.add_after(key, delay, awaited=tries < _PROMPT_TRIES)
         else:

@@ -1,4 +1,4 @@
-"""Puts the service's manifests on servers, or takes them off."""
+"""Applies or deletes the service's manifests, for the module `reconcile_deployment`."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ async def deploy(site: Site, blueprint: Blueprint, journal: ChangeRecorder) -> T
 
 
 async def undeploy(site: Site, blueprint: Blueprint, journal: ChangeRecorder) -> list[str]:
-    """Returns warnings of what has stayed."""
+    """Returns warnings about what was not deleted."""
     blueprint = await _marked(site, blueprint, await _hub_to_leave(site, blueprint))
     warnings = []
     for client, objects in (
@@ -88,7 +88,7 @@ async def _hub_to_leave(site: Site, blueprint: Blueprint) -> str:
 
 
 async def _marked(site: Site, blueprint: Blueprint, hub_id: str) -> Blueprint:
-    """Two reconcilers of one name would otherwise take each other's rights on a hub, or pods on a target."""
+    """Two reconcilers of one name would otherwise take each other's permissions on a hub, or pods on a target."""
     cluster = "hub" if blueprint.on_hub else await _target_id(site.target, blueprint.namespace)
     marks = {names.SERVED_HUB_ANNOTATION: hub_id, names.PODS_ANNOTATION: f"{cluster}/{blueprint.namespace}"}
     return replace(blueprint, marks=sparse(marks))

@@ -1,4 +1,4 @@
-"""The HTTP endpoints. Threads take the requests and the event loop answers them, so a blocked loop fails them."""
+"""The health and metrics endpoints. Threads take requests and the event loop answers, so a stuck loop fails them."""
 
 from __future__ import annotations
 

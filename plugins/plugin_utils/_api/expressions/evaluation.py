@@ -52,9 +52,7 @@ class Evaluator:
             return value
         self._source_left -= len(value)
         if self._source_left < 0:
-            raise ExpressionError(
-                f"the expressions for one copy are longer than {_MAX_SOURCE_TOTAL} characters in all"
-            )
+            raise ExpressionError(f"the expressions for one copy are longer than {_MAX_SOURCE_TOTAL} characters in all")
         outputs = list(self._outputs(parse(value).body))
         if len(outputs) == 1:
             return self._value(outputs[0])

@@ -101,9 +101,7 @@ class _Document:
 
     def _alias(self, anchor: str | None, path: FieldPath) -> Any:
         if anchor not in self._anchors:
-            raise Unreadable(
-                "is an alias with no anchor earlier in this document; quote text that starts with *", path
-            )
+            raise Unreadable("is an alias with no anchor earlier in this document; quote text that starts with *", path)
         target = self._anchors[anchor]
         self._budget.spend(path, values=target.values, characters=target.characters, levels=target.levels)
         self._deepest = max(self._deepest, len(path) + target.levels)
