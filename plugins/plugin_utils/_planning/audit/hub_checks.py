@@ -11,7 +11,7 @@ from ..._api.objects import Object
 from ..member.diff import status_differences
 from ..state.snapshot import Snapshot
 from ..workload.plan import Plan, Writes
-from ..workload.status import binding_status
+from ..workload.status import binding_status, comparable
 from .finding import Finding, FindingType, StatusLink, Subject
 
 # A lazy policy that waits for its template to change does just what it was told to.
@@ -108,7 +108,8 @@ def _stale_statuses(plan: Plan, subject: Subject, snapshot: Snapshot, template_h
     if template_has_status and summary.template_status is not None:
         expected[StatusLink.TEMPLATE] = (summary.template_status, workload.template)
     for link, (status, holder) in expected.items():
-        if differences := status_differences(_timeless(status), _timeless((holder or {}).get("status") or {})):
+        essentials = comparable if link is StatusLink.BINDING else _timeless
+        if differences := status_differences(essentials(status), essentials((holder or {}).get("status") or {})):
             message = f"its {link}'s status is behind its Works"
             yield Finding(FindingType.STALE_STATUS, None, subject, message, link, differences, self_healing=True)
 
@@ -118,4 +119,4 @@ def _timeless(status: Object) -> Object:
     conditions = status.get("conditions")
     if isinstance(conditions, list) and all(isinstance(entry, dict) for entry in conditions):
         conditions = [{**entry, "lastTransitionTime": None} for entry in conditions]
-    return {**status, "conditions": conditions, "lastScheduledTime": None}
+    return {**status, "conditions": conditions}

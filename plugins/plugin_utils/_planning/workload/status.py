@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..._api.conditions import Condition, ConditionType, stored_conditions
+from ..._api.editing import only, without, without_at
 from ..._api.errors import MISREAD
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.drift import DRIFTED
@@ -231,15 +232,28 @@ def binding_status(workload: Workload, binding: Binding, summary: AggregatedStat
         "leaving": [{"clusterName": name, "message": summary.leaving[name]} for name in sorted(summary.leaving)],
     }
     moved = ours["clusters"] != dig(stored, "status", "flotilla", "clusters", default="")
+    # With the generation, `kubectl wait` takes no condition of an earlier placement for this one's.
+    conditions = (replace(condition, observed_generation=generation) for condition in summary.conditions)
     status = {
         "schedulerObservedGeneration": generation,
         "schedulerObservingAffinityName": binding.affinity_name,
         "lastScheduledTime": format_time(snapshot.now) if scheduled and (moved or not previously) else previously,
-        "conditions": stored_conditions(summary.conditions, stored, snapshot.now),
+        "conditions": stored_conditions(conditions, stored, snapshot.now),
         "aggregatedStatus": [_entry(copy, snapshot) for copy in summary.copies],
         "flotilla": sparse(ours),
     }
     return sparse(status)
+
+
+def comparable(status: Object) -> Object:
+    """A binding's status without its wording and stamps, which differ between looks and between releases."""
+    entries = status.get("aggregatedStatus") or ()
+    return {
+        **without(status, "lastScheduledTime"),
+        "conditions": [only(each, "type", "status", "reason") for each in status.get("conditions") or ()],
+        "aggregatedStatus": [without_at(without(each, "appliedMessage"), ["flotilla"], "message") for each in entries],
+        "flotilla": without(status.get("flotilla") or {}, "leaving"),
+    }
 
 
 def _share(binding: Binding, cluster: str) -> str:

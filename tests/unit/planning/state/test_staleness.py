@@ -8,6 +8,7 @@ import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import Observations
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time, format_time
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.requeue import RequeueHints
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.workload.status import binding_status, comparable
 from support.examples import deployment, on, policy
 from support.placements import application_failover, in_turn
 from support.tabletop import Tabletop
@@ -109,3 +110,18 @@ def test_stale_works_are_forgotten_when_an_earlier_release_records_a_sync():
 def test_junk_for_stale_works_costs_no_other_work_its_time(works):
     times = observed(lastSyncTime=NOW, staleWorks={"asOf": format_micro_time(NOW), "works": works})
     assert times.synced_for("other") == NOW
+
+
+def test_a_bindings_conditions_name_its_generation_and_their_wording_makes_no_status_stale():
+    web = deployment("shop")
+    table = Tabletop(web, policy(web, on("a")))
+    table.unhealthy = {"a"}
+    table.run()
+    plan = table.plan
+    binding = replace(plan.binding, stored={"metadata": {"generation": 7}})
+    status = binding_status(plan.workload, binding, plan.summary, table.snapshot)
+    assert {condition["observedGeneration"] for condition in status["conditions"]} == {7}
+
+    reworded = [condition | {"message": "in other words"} for condition in status["conditions"]]
+    assert comparable(status | {"conditions": reworded}) == comparable(status)
+    assert comparable(status | {"conditions": [each | {"status": "True"} for each in reworded]}) != comparable(status)

@@ -24,7 +24,7 @@ from ...._planning.state.snapshot import Snapshot, Workload
 from ...._planning.workload.bind import BindResult, bind, is_managed
 from ...._planning.workload.plan import Plan, Writes, complete
 from ...._planning.workload.render import uses_jinja
-from ...._planning.workload.status import binding_status, by_cluster
+from ...._planning.workload.status import binding_status, by_cluster, comparable
 from ...._runtime.controller import Permission, Result
 from ...._runtime.workqueue import Priority
 from ...core.context import Context
@@ -218,7 +218,7 @@ class WorkloadController(HubController):
                 refused = Condition(ConditionType.TEMPLATE_UPDATED, False, "StatusRefused", str(error))
                 summary = replace(summary, conditions=(*summary.conditions, refused))
         wanted = binding_status(plan.workload, replace(plan.binding, stored=stored), summary, snapshot)
-        if not self._lease.held and merge_diff(stored.get("status") or {}, wanted):
+        if not self._lease.held and merge_diff(comparable(stored.get("status") or {}), comparable(wanted)):
             self._hub.unwritten.add(key)
             return
         self._hub.unwritten.discard(key)
