@@ -108,9 +108,11 @@ def test_bad_options_and_errors_fail_cleanly_with_only_credentials_masked(projec
 
 
 def test_an_unexpected_error_gives_its_stack_without_its_text_and_vvv_shows_the_masked_log(project):
-    crash = echo(crash="hunter2", api_key="t0ken-value")
+    # From the environment, because Ansible quotes the playbook around a task that fails.
+    crash = echo(crash="{{ lookup('env', 'PASSWORD') }}")
     log = project / "ansible.log"
     environment = {"ANSIBLE_LOG_PATH": log, "ANSIBLE_DISPLAY_TRACEBACK": "error"}
+    environment |= {"PASSWORD": "hunter2", "K8S_AUTH_API_KEY": "t0ken-value"}
     run = run_tasks([crash, crash | {"no_log": True}], project, "-vvv", environment=environment)
 
     assert run[0]["msg"].startswith("unexpected KeyError at echo.py:")
