@@ -56,7 +56,7 @@ options:
   wait:
     description:
       - Wait until every object is applied and healthy, or with O(state=absent) until the Work has gone. Fail, with the
-        cause, if that does not happen.
+        cause, if that does not happen. A Job must have completed, unless it is suspended.
       - Without it, the task ends when the engine has done what it can, and warns of what is pending.
     type: bool
     default: false

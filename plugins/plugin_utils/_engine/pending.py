@@ -35,7 +35,8 @@ class Pending:
     def __str__(self) -> str:
         subject = str(ObjectKey.from_reference(self.subject)) if self.subject else ""
         place = " on ".join(filter(None, (subject, self.cluster)))
-        return f"{place}: {self.message.removeprefix(f'{subject}: ')}" if place else self.message
+        message = self.message.removeprefix(f"{subject or self.cluster}: ")
+        return f"{place}: {message}" if place else self.message
 
 
 def plan_pending(plan: Plan) -> Iterator[Pending]:

@@ -27,7 +27,8 @@ from .._fleet.probe import PROBE_SECONDS
 from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import KubeError
-from .._planning.state.member_status import manifest_status, why_not_healthy
+from .._planning.features.jobs import awaited_problem
+from .._planning.state.member_status import manifest_status
 from .admission.checks import Kinds, admit
 from .admission.dry_run import DryRun, namespace_key
 from .requests.batch import read_objects
@@ -165,8 +166,8 @@ class StandaloneWork:
         for manifest in work.manifests:
             # A member that is not ready is pending by itself.
             copy = manifest_status(work, ObjectKey.of(manifest), cluster, reachable=True)
-            if not copy.healthy:
-                message = with_hints(why_not_healthy(copy), copy.report.status if copy.report else None)
+            if problem := awaited_problem(manifest, copy):
+                message = with_hints(problem, copy.report.status if copy.report else None)
                 yield Pending("NotHealthy", message, self.member, reference_to(manifest))
 
 

@@ -107,3 +107,16 @@ def test_check_mode_reports_an_object_that_a_member_goes_on_refusing(hub, namesp
     _real, checked = run_tasks([task, task | {"check_mode": True}], tmp_path, hub=hub.kubeconfig).succeeded()
     assert [(entry["cluster"], entry["reason"]) for entry in checked["pending"]] == [("member1", "NotApplied")]
     assert not checked["changed"]
+
+
+@pytest.mark.slow
+def test_a_wait_lasts_until_a_job_has_completed(hub, namespace, tmp_path):
+    def deploy(name, phase, timeout):
+        batch = job(namespace, name, {"sandbox.flotilla.kube/phase": phase}, backoffLimit=0)
+        options = {"definition": batch, "placement": {"clusters": ["member1"]}, "wait": True, "wait_timeout": timeout}
+        return {"flotilla.kube.workload": options}
+
+    tasks = [deploy("done", "Succeeded", 90), deploy("broken", "Failed", 90), deploy("endless", "Running", 8)]
+    done, broken, endless = run_tasks(tasks, tmp_path, hub=hub.kubeconfig)
+    assert (done["failed"], broken["failed"], endless["failed"]) == (False, True, True)
+    assert is_complete(hub, job(namespace, "done")) and "Failed=True" in broken["msg"]

@@ -13,9 +13,9 @@ from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._engine import EngineOptions, Pending
 from ..._kube.client import Client
 from ..._planning.features.dependencies import dependents_of
+from ..._planning.features.jobs import awaited_problem
 from ..._planning.features.rollout.revisions import has_failed
 from ..._planning.selection.generated_policy import policy_key
-from ..._planning.state.member_status import why_not_healthy
 from ..._planning.workload.plan import Plan
 from ..run.health_details import with_hints
 from ..run.runner import UNFINISHED, EngineRun, engine_run, unfinished_unless
@@ -59,7 +59,7 @@ class _ReadyWaiter:
             yield UNFINISHED
             yield from self._causes(self._affected.own()) if self._wait else ()
         elif self._wait:
-            # No wait helps a template that no policy places, or whose rollout has failed.
+            # No wait helps a template that no policy places, or whose rollout or run has failed.
             if (misplaced := list(self._misplaced())) or all(map(self._has_stopped, self._unhealthy())):
                 yield from (replace(entry, terminal=True) for entry in misplaced or self._causes(self._unhealthy()))
             else:
@@ -77,7 +77,11 @@ class _ReadyWaiter:
         return filter(None, (self._status.cached(resources.REBALANCER, "", name) for name in self._rebalancer_names))
 
     def _has_stopped(self, key: ObjectKey) -> bool:
-        return key in self._plans and has_failed(self._plans[key].bound.rollout_state.condition)
+        plan = self._plans.get(key)
+        if plan is None:
+            return False
+        run_has_failed = any(copy.finished and copy.failing for copy in plan.summary.copies)
+        return run_has_failed or has_failed(plan.bound.rollout_state.condition)
 
     def result(self, unmet: list[Pending]) -> WaitResult:
         keys, settled = self._affected.all(), self._has_settled()
@@ -125,7 +129,7 @@ class _ReadyWaiter:
         if any(self._status.stale_status_pending(plan.workload.works.values())) or any(self._unobserved(plan)):
             return False
         if plan.summary.holds(ConditionType.HEALTHY) or plan.binding.claim or template is None:
-            return plan.summary.holds(ConditionType.HEALTHY)
+            return plan.summary.holds(ConditionType.HEALTHY) and not any(_health_causes(plan))
         dependents = dependents_of(plan.workload.key, template, self._status.binding_index)
         needed_on = frozenset[str]().union(*(dependent.targets for dependent in dependents))
         return bool(needed_on) and needed_on <= {copy.cluster for copy in plan.summary.copies if copy.healthy}
@@ -155,6 +159,9 @@ def _health_causes(plan: Plan) -> Iterator[Pending]:
     """For the copies that are applied; the others are pending already."""
     subject = without(plan.binding.resource, "uid")
     for copy in plan.summary.copies:
-        if copy.applied and not copy.healthy and copy.cluster not in plan.bound.rollout_state.behind:
-            message = with_hints(why_not_healthy(copy), copy.report.status if copy.report else None)
+        if not copy.applied or copy.cluster in plan.bound.rollout_state.behind:
+            continue
+        manifest = next(iter(plan.workload.works[copy.cluster].manifests), subject)
+        if problem := awaited_problem(manifest, copy):
+            message = with_hints(problem, copy.report.status if copy.report else None)
             yield Pending("NotHealthy", message, copy.cluster, subject)

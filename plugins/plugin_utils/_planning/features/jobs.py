@@ -15,6 +15,7 @@ from ..._interpreters.builtin import builtin_interpreter
 from ..clusters.readiness import looks_down
 from ..placement import split
 from ..state.incarnations import incarnation_of, runs_to_completion
+from ..state.member_status import MemberStatus, why_not_healthy
 from ..state.requeue import RequeueHints
 from ..state.snapshot import Snapshot, Workload
 
@@ -90,6 +91,15 @@ def lost_part_condition(clusters: Iterable[str]) -> Condition:
         "Let its policy choose another member that has no part of it, or delete it and make it again"
     )
     return Condition(ConditionType.SCHEDULED, False, "NoClusterFit", message)
+
+
+def awaited_problem(manifest: Object, copy: MemberStatus) -> str:
+    """Why a task must wait for this copy; "" if it need not. A Job is healthy while it runs, but not done."""
+    if not copy.healthy:
+        return why_not_healthy(copy)
+    is_paused = dig(manifest, "spec", "suspend") or dig(manifest, "spec", "parallelism") == 0
+    is_running = GroupKind.of(manifest) == JOB.group_kind and not (copy.finished or is_paused)
+    return "it has not completed yet" if is_running else ""
 
 
 def is_indivisible(template: Object | None) -> bool:

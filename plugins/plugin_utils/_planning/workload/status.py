@@ -107,13 +107,18 @@ def _conditions(bound: BindResult, copies: Sequence[MemberStatus], leaving: Mapp
     scheduled = bound.schedule.condition or _scheduled_as_before(bound)
     yield scheduled
     unapplied = {copy.cluster: copy.message for copy in copies if not copy.applied}
-    if not copies or scheduled.holds is False:
+    # A Job that has finished on members which have left the fleet is as healthy as it ended.
+    ended = {run["health"] for run in bound.binding.finished.values()} if not copies and scheduled.holds else set()
+    if not (copies or ended) or scheduled.holds is False:
         yield Condition(ConditionType.FULLY_APPLIED, False, "NotScheduled", scheduled.message)
     elif unapplied:
         yield Condition(ConditionType.FULLY_APPLIED, False, "FullyAppliedFailed", by_cluster(unapplied))
     else:
         yield Condition(ConditionType.FULLY_APPLIED, True, "FullyAppliedSuccess")
-    yield _health(copies, scheduled)
+    if ended:
+        yield Condition(ConditionType.HEALTHY, ended == {Health.HEALTHY}, "Finished", scheduled.message)
+    else:
+        yield _health(copies, scheduled)
     yield from bound.conditions
     yield from filter(None, (bound.schedule.blocked, bound.rollout_state.condition))
     if leaving:

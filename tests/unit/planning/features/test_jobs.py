@@ -32,7 +32,7 @@ def test_a_finished_job_is_not_placed_again_when_its_member_leaves_the_fleet():
     table.clusters["a"]["metadata"]["deletionTimestamp"] = "2027-01-15T08:00:00Z"
     assert (table.run(1), table.works) == ({}, {})
     del table.clusters["a"]
-    assert (table.run(1), table.works) == ({}, {})
+    assert (table.run(1), table.works, table.plan.summary.holds("Healthy")) == ({}, {}, True)
 
 
 def test_a_part_that_has_not_finished_can_still_leave_but_takes_no_finished_one_along():
