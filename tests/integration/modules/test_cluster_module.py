@@ -10,6 +10,7 @@ import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names
 from support.api import ApiError, ref
 from support.fleet import extra_server
+from support.hubs import Hub
 from support.playbooks import run_tasks
 from support.waiting import until
 
@@ -40,9 +41,9 @@ def accepts(member, token):
 
 
 @pytest.fixture(scope="module")
-def own_hub(sandbox, tmp_path_factory):
+def own_hub(sandbox):
     with extra_server(sandbox, "hub") as server:
-        run_tasks([{"flotilla.kube.hub": {}}], tmp_path_factory.mktemp("hub"), hub=server.kubeconfig).succeeded()
+        Hub(server, members=[], proxies={}, templates="native")
         yield server
 
 

@@ -14,6 +14,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests
 from support.api import ref
 from support.clients import client_for
 from support.fleet import extra_server
+from support.hubs import Hub
 from support.playbooks import run_tasks
 
 IDENTITY = ref("v1", "ConfigMap", "flotilla-hub", "karmada-system")
@@ -31,9 +32,9 @@ def shared_server(sandbox):
 
 
 @pytest.fixture
-def installed(shared_server, tmp_path):
+def installed(shared_server):
     if shared_server.get(IDENTITY) is None:
-        run_tasks([hub()], tmp_path, hub=shared_server.kubeconfig).succeeded()
+        Hub(shared_server, members=[], proxies={}, templates="native")
     return shared_server
 
 

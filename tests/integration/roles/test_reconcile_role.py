@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 from support.fleet import extra_server
+from support.hubs import Hub
 from support.playbooks import run_tasks
 
 ROLE = {"ansible.builtin.import_role": {"name": "flotilla.kube.reconcile"}}
@@ -14,9 +15,9 @@ REMOTE_HOSTS = {"all": {"hosts": {"web1.invalid": None}, "vars": {"ansible_conne
 
 
 @pytest.fixture(scope="module")
-def hub(sandbox, tmp_path_factory):
+def hub(sandbox):
     with extra_server(sandbox, "hub") as server:
-        run_tasks([{"flotilla.kube.hub": {}}], tmp_path_factory.mktemp("install"), hub=server.kubeconfig).succeeded()
+        Hub(server, members=[], proxies={}, templates="native")
         yield server
 
 
