@@ -85,6 +85,7 @@ async def test_callers_share_a_request_but_never_one_that_began_before_them(bare
             assert discovery.catalog is early.result()
 
 
+@pytest.mark.slow
 async def test_a_starting_server_never_seems_to_have_lost_its_custom_kinds(new_server):
     server = new_server()
     widgets, crd = widget_kind("restart.example")

@@ -256,6 +256,7 @@ async def test_a_watch_picks_up_a_rotated_token(bare_server, proxy, namespace, p
         await listener.hears("a", "1")
 
 
+@pytest.mark.slow
 async def test_a_restored_server_wins_over_newer_versions_and_late_replies(new_server):
     server = new_server()
     server.apply(config_map("default", "a", v="old"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pytest
 from support.examples import NEVER_READY, deployment, on, policy
 from support.placements import in_turn, shares, told
 from support.playbooks import run_tasks, start_tasks
@@ -50,6 +51,7 @@ def test_a_good_release_goes_stage_by_stage_and_a_bad_one_is_rolled_back(hub, na
     assert hub.server.list(*REVISIONS) == []
 
 
+@pytest.mark.slow
 def test_a_rollout_goes_on_after_the_engine_is_killed_in_the_middle(hub, namespace, tmp_path):
     web = deployment(namespace, replicas=1, image="1")
     hub.apply(staged(web, soakSeconds=1000), web)
@@ -67,6 +69,7 @@ def test_a_rollout_goes_on_after_the_engine_is_killed_in_the_middle(hub, namespa
     assert images(hub, web) == ["2"] * 3
 
 
+@pytest.mark.slow
 def test_a_bad_release_is_rolled_back_after_the_engine_is_killed_in_the_middle(hub, namespace, tmp_path):
     web = deployment(namespace, replicas=1, image="1")
     hub.apply(staged(web), web)

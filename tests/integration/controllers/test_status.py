@@ -39,6 +39,7 @@ def entries(hub, template):
     return {entry["clusterName"]: entry for entry in hub.binding(template)["status"].get("aggregatedStatus", [])}
 
 
+@pytest.mark.slow
 def test_status_converges_though_the_event_for_it_was_never_seen(hub, widgets, monkeypatch):
     widget, proxy = widgets.new(), hub.proxies["member1"]
     hub.apply(widgets.scripts(**PHASE_SCRIPTS), policy(widget, on("member1")), widget)
@@ -266,6 +267,7 @@ def refused_statuses(hub, *works):
     until(lambda: not is_refused(), "the hub accepts again")
 
 
+@pytest.mark.slow
 def test_a_status_that_the_hub_refuses_is_pending_and_the_old_one_does_not_pass_for_fresh(hub, widgets, tmp_path):
     def last(time):
         return hub.cluster("member1")["status"]["flotilla"][time]

@@ -93,6 +93,7 @@ def test_no_credential_is_shown_at_any_verbosity(hub, fleet, run, tmp_path):
     assert "(changed)" in played.output
 
 
+@pytest.mark.slow
 def test_changing_the_mode_leaves_nothing_of_the_old_one(hub, fleet, run):
     member = fleet["member3"]
     run([cluster("modes", member_kubeconfig=member.kubeconfig)]).succeeded()

@@ -306,6 +306,7 @@ def test_a_custom_resource_needs_its_definition_only_on_a_native_hub(either_hub,
             server.delete(crd)
 
 
+@pytest.mark.slow
 def test_a_pull_members_object_is_read_through_a_kubeconfig_and_adopted_by_its_agent(hub, namespace, tmp_path):
     member, settings = hub["member3"], config_map(namespace)
     running_on(member, namespace, settings)

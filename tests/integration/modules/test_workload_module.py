@@ -251,6 +251,7 @@ def test_a_crd_comes_and_goes_with_its_instances_and_takes_nobody_elses(hub, tmp
     assert not any(hub.real.get(hub.stored(obj)) or hub["member1"].get(obj) for obj in (crd, space))
 
 
+@pytest.mark.slow
 def test_many_objects_are_stored_and_a_held_deletion_is_confirmed(hub, tmp_path):
     maps = [config_map(hub.namespace, f"map-{number}") for number in range(40)]
     (tmp_path / "maps.yml").write_text(yaml.safe_dump_all(maps))
@@ -266,6 +267,7 @@ def test_many_objects_are_stored_and_a_held_deletion_is_confirmed(hub, tmp_path)
     assert left - {"kube-root-ca.crt"} == {"map-0", "map-39"}
 
 
+@pytest.mark.slow
 def test_a_rerun_leaves_the_count_that_members_chose(hub, tmp_path):
     retained = deployment(hub.namespace, labels={"resourcetemplate.karmada.io/retain-replicas": "true"})
     evenly = {"clusters": ["member1", "member2"], "divide": "evenly"}

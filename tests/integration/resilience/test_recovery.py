@@ -121,6 +121,7 @@ def test_a_member_that_is_restored_or_comes_back_empty_gets_its_objects_again(hu
         assert any("spare came back empty" in line for line in reconciler.lines)
 
 
+@pytest.mark.slow
 def test_an_older_cluster_at_a_members_address_is_sent_nothing(hub, namespace, spare):
     made = spare.get(ref("v1", "Namespace", "kube-system"))["metadata"]["creationTimestamp"]
     until(lambda: time.time() > parse_time(made) + 1, "it is older than its next probe")

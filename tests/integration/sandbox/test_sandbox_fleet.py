@@ -150,6 +150,7 @@ def test_keys_and_kubeconfigs_are_private(fleet):
     assert {path.stat().st_mode & 0o777 for path in secret_files} == {0o600}
 
 
+@pytest.mark.slow
 def test_the_scheduler_honours_the_nodes_capacity_as_it_changes(new_server):
     small = new_server("member", nodes=1, node_capacity={"pods": "2"})
     web = small.apply(deployment("default", 5))

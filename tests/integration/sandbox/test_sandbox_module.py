@@ -40,6 +40,7 @@ def is_alive(pid):
     return state.strip()[:1] not in ("", "Z")
 
 
+@pytest.mark.slow
 def test_the_role_starts_clusters_that_outlive_it_and_absent_leaves_nothing(own, run):
     one = {"name": "one", "nodes": 1, "node_capacity": {"cpu": 0.5, "memory": "1024Mi"}}
     variables = {"sandbox_path": own.folder, "sandbox_clusters": [one]}
