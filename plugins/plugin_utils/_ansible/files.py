@@ -21,7 +21,7 @@ class Files:
     variables: dict[str, Any]
 
     def find(self, name: str, folder: str) -> Path:
-        """Looks under `folder`, then beside it."""
+        """The file or directory `name`, looked for as in any role: under `folder`, then beside it."""
         try:
             return Path(str(self.loader.path_dwim_relative_stack(self.search_path, folder, name)))
         except AnsibleFileNotFound as error:
@@ -29,7 +29,7 @@ class Files:
             raise InvalidInput(f"{name} is not on the control node; looked for {searched}") from error
 
     def read(self, path: Path) -> bytes:
-        """Decrypts a vault."""
+        """The file's content, decrypted if it is a vault."""
         try:
             # The public readers either decode the text or leave the plaintext of a vault in a temporary file.
             return bytes(self.loader._get_file_contents(str(path))[0])  # noqa: SLF001

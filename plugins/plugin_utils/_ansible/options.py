@@ -22,7 +22,6 @@ class Constraints:
     """Rules between options, which documentation cannot state. They mean what they do for `AnsibleModule`."""
 
     mutually_exclusive: Sequence[Sequence[str]] = ()
-    required_together: Sequence[Sequence[str]] = ()
     required_one_of: Sequence[Sequence[str]] = ()
     required_if: Sequence[Sequence[Any]] = ()
     required_by: Mapping[str, Sequence[str]] = field(default_factory=dict)

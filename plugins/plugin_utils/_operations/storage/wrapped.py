@@ -80,7 +80,7 @@ class WrappedStorage(TemplateStorage):
         changed = [write.item for write in writes if write.item.is_template and write.is_needed]
         invalid = await self._validator.errors([*changed, *(item for item, _error in ignored)])
         # A server names the field, which is more than unwrapping can.
-        return writes, dry_run.errors + (invalid or [f"{item}: {fault}" for item, fault in ignored])
+        return writes, dry_run.errors + (invalid or [f"{item}: {why}" for item, why in ignored])
 
     def new_namespace(self, name: str) -> Object:
         """If the hub is a member too, a Namespace template may take it over."""
