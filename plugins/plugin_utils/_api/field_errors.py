@@ -77,4 +77,4 @@ def explain(pending: Sequence[object], most: int = 20) -> str:
 def refuse(errors: Sequence[str], outcome: str = "Nothing was written.") -> None:
     """Raises if there is any error."""
     if errors:
-        raise InvalidInput(f"The input is not valid. {outcome}\n{explain(errors, _MAX_ERRORS)}")
+        raise InvalidInput(f"The input is not valid. {outcome}\n{explain(errors)}")
