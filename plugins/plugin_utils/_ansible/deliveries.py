@@ -1,4 +1,4 @@
-"""The results of the modules that run the engine, or preview a run."""
+"""Builds the results of the modules that run the engine, or preview a run."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What `--diff` shows of a task's writes and of the changes on members. Secrets are masked."""
+"""Builds the `--diff` output for a task's writes and for the changes on members. Secrets are masked."""
 
 from __future__ import annotations
 

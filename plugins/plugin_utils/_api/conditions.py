@@ -40,6 +40,8 @@ class ConditionType(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Condition:
+    """One entry of `status.conditions`, without its `lastTransitionTime`."""
+
     type: ConditionType
     holds: bool | None
     """None is stored as Unknown."""

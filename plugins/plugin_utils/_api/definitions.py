@@ -1,4 +1,4 @@
-"""What a CustomResourceDefinition says of its kind."""
+"""Reads what a CustomResourceDefinition declares about its kind."""
 
 from __future__ import annotations
 

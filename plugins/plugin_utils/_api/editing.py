@@ -1,4 +1,4 @@
-"""Edits that leave their input alone and copy only the maps on the way to the change."""
+"""Copy-on-write edits of objects: only the maps on the path to the change are copied."""
 
 from __future__ import annotations
 

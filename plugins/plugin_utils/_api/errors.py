@@ -13,11 +13,14 @@ LOGGER.addHandler(logging.NullHandler())
 
 
 class FlotillaError(Exception):
-    """Its message names the object, the cluster, the cause and what to do, and holds no secret."""
+    """An error for users to read.
+
+    Its message names the object, the cluster, the cause and what to do, and holds no secret.
+    """
 
 
 class InvalidInput(FlotillaError):
-    """What the user gave cannot be used; trying again will not help."""
+    """The user's input is invalid, so a retry will not help."""
 
 
 MISREAD = (ArithmeticError, AttributeError, InvalidInput, LookupError, RecursionError, TypeError, ValueError)

@@ -1,4 +1,4 @@
-"""What a Kubernetes Event says, apart from the object that it is about."""
+"""The reason, message and type of a Kubernetes Event, without the object that it is about."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What is wrong with a field, in words that never repeat its value: it may be a secret."""
+"""Validation errors for single fields. They never repeat the value, which may be a secret."""
 
 from __future__ import annotations
 

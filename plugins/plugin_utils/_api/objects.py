@@ -37,7 +37,7 @@ class GroupKind(NamedTuple):
 
 
 class ObjectKey(NamedTuple):
-    """What makes an object the same object on the hub and on every member. No namespace is ""."""
+    """An object's identity, the same on the hub and on every member. A cluster-scoped one has the namespace ""."""
 
     group: str
     kind: str

@@ -1,4 +1,4 @@
-"""Which hub and Work own an object on a member, and which of its fields we have applied."""
+"""Ownership of objects on a member: which hub and Work own one, and which of its fields we have applied."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .objects import Object, annotations_of, dig, labels_of
 
 @dataclass(frozen=True, slots=True)
 class Mark:
-    """A hub's claim to an object, on behalf of one Work.
+    """The ownership mark: it says that a hub manages an object, on behalf of one Work.
 
     It takes both a label and an annotation, because controllers copy one or the other to their children: a
     ReplicaSet gets its Deployment's annotations, and an EndpointSlice its Service's labels.

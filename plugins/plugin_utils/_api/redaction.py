@@ -1,4 +1,4 @@
-"""Copies of objects that are fit to show: the values of Secrets are masked, also inside Works and lists.
+"""Redacts objects for output: the values of Secrets are masked, also inside Works and lists.
 
 A mask says nothing about its value, not even a length or a hash, which would let a weak password be guessed.
 """

@@ -1,4 +1,4 @@
-"""Where a kind lives in a server's API, and the resources that the collection itself relies on."""
+"""API resources: where a server serves a kind, and the resources that the collection itself relies on."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from .objects import GroupKind, Object, group_of
 
 @dataclass(frozen=True, slots=True)
 class Resource:
+    """An API resource in one version, as `kubectl api-resources` lists it."""
+
     api_version: str
     kind: str
     plural: str

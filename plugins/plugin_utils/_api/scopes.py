@@ -1,4 +1,4 @@
-"""Which kinds have no namespace, as far as that can be told without asking a server."""
+"""Tells which kinds are cluster-scoped, as far as that is known without API discovery."""
 
 from __future__ import annotations
 

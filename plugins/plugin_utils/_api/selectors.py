@@ -10,6 +10,8 @@ from .objects import Object
 
 @dataclass(frozen=True, slots=True)
 class Requirement:
+    """One requirement of a selector, as in `matchExpressions`."""
+
     key: str
     operator: str
     values: frozenset[str]
@@ -37,7 +39,7 @@ class Requirement:
 
 @dataclass(frozen=True, slots=True)
 class LabelSelector:
-    """Matches when all of its requirements do, so an empty one matches everything."""
+    """A label selector. It matches when all of its requirements do, so an empty one matches everything."""
 
     requirements: tuple[Requirement, ...] = ()
 

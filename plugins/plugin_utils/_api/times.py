@@ -1,4 +1,4 @@
-"""Times are seconds since the epoch in memory, and RFC 3339 in objects."""
+"""Converts times, which are seconds since the epoch in memory and RFC 3339 in objects."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""When a field was written, by the API server's own clock. It stamps each writer's entry in `managedFields`."""
+"""Reads when a field was written, from the time that the API server stamps on each entry of `managedFields`."""
 
 from __future__ import annotations
 

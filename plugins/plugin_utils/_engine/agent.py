@@ -57,7 +57,7 @@ def index_for_agent(context: Context, binding_index: BindingIndex) -> None:
 
 @dataclass(frozen=True, slots=True)
 class _OwnAccess(MemberCredentials):
-    """The agent's own credentials. Nothing on the hub has a say in them."""
+    """The agent's own credentials for its member. Nothing on the hub affects them."""
 
     context: str | None = None
 

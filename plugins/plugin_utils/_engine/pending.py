@@ -1,4 +1,4 @@
-"""One thing that a run leaves undone, and those that a workload's plan shows."""
+"""The `pending` entries of a result: what a run has left undone, and why."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a run did: counts of its writes, and the few things that are worth a line."""
+"""Counts a run's writes by kind, and reports the few that deserve a line of output."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _MAX_WARNINGS = 100
 
 
 class WriteKind(StrEnum):
-    """The values are the keys of the `counts` that modules return."""
+    """What a write is counted as. The values are the keys of the `counts` that modules return."""
 
     BINDING = "bindings"
     WORK = "works"

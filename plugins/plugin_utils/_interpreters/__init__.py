@@ -1,1 +1,1 @@
-"""What a kind means: its replicas, dependencies, status and health. Built in, or in Lua."""
+"""Resource interpreters, built in or in Lua: they read a kind's replicas, dependencies, status and health."""

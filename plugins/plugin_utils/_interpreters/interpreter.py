@@ -32,7 +32,7 @@ BEHIND = "flotilla.kube/behind"
 
 
 class InterpreterError(FlotillaError):
-    """An operation gave no answer. That is never the same as an empty answer."""
+    """An interpreter operation failed. That is never the same as an empty result."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ class Replicas:
 
 @dataclass(frozen=True, slots=True)
 class Dependency:
-    """An object by name, or every object that a label selector matches."""
+    """A dependency of a workload: an object by name, or every object that a label selector matches."""
 
     api_version: str
     kind: str
@@ -72,7 +72,7 @@ class Dependency:
 
 @dataclass(frozen=True, slots=True)
 class StatusItem:
-    """What one of a workload's present clusters says about its copy."""
+    """The status of a workload's copy on one of its present clusters, as input to status aggregation."""
 
     cluster: str
     status: Object | None

@@ -1,4 +1,4 @@
-"""Turns a Connection into what each request needs, and does so again when that expires or is refused."""
+"""Loads the TLS context and credentials for a Connection, and reloads them when they expire or are refused."""
 
 from __future__ import annotations
 

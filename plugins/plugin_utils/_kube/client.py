@@ -27,6 +27,8 @@ _METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}
 
 
 class Page(NamedTuple):
+    """One page of a paginated list."""
+
     objects: list[Object]
     resource_version: str
     continue_token: str

@@ -21,7 +21,7 @@ _UNRELATED_CHECKS = ("etcd", "etcd-readiness", "kms-providers", "shutdown")
 
 
 class Catalog:
-    """What one discovery found. The kinds of a `failed` group version are unknown, not absent."""
+    """The result of one API discovery. The kinds of a `failed` group version are unknown, not absent."""
 
     def __init__(self, resources: Iterable[Resource], failed: Iterable[str] = ()) -> None:
         self.resources = tuple(resources)

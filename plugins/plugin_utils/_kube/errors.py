@@ -6,7 +6,7 @@ from .._api.errors import FlotillaError
 
 
 class KubeError(FlotillaError):
-    """Its message starts with the server's name."""
+    """A request to an API server failed. The message starts with the server's name."""
 
 
 class Unreachable(KubeError):

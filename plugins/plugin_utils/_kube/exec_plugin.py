@@ -23,6 +23,8 @@ _MAX_STDERR_CHARACTERS = 500
 
 @dataclass(frozen=True, slots=True)
 class Identity:
+    """The token or client certificate that a request authenticates with, and when it expires."""
+
     token: str = field(default="", repr=False)
     certificate: bytes = field(default=b"", repr=False)
     key: bytes = field(default=b"", repr=False)

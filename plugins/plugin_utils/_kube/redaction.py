@@ -1,4 +1,4 @@
-"""Keeps Secret data out of what a server says back: its errors and warnings quote the request."""
+"""Redacts Secret data from a server's errors and warnings, which quote the request."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The part of a resource that a list or a watch covers."""
+"""The scope of a list or a watch: a resource, a namespace, and label and field selectors."""
 
 from __future__ import annotations
 

@@ -27,6 +27,8 @@ with contextlib.suppress(ImportError):
 
 @dataclass(frozen=True, slots=True)
 class WatchTiming:
+    """The timeouts of a watch, in seconds."""
+
     # A watch lasts between this long and half as long again: below the idle limit of common load balancers.
     seconds: int = 30
     # How much longer a silent connection is trusted.

@@ -1,1 +1,1 @@
-"""What a task does: install, join, deploy, inspect."""
+"""The work behind each module: install, join, deploy, inspect."""

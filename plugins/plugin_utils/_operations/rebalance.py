@@ -26,7 +26,7 @@ from .snapshot import HubSnapshot, read_hub
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """The workloads that `wanted` admits, among `references` if there are any."""
+    """The workloads to reschedule: those that match `wanted`, among `references` if there are any."""
 
     references: frozenset[ObjectKey] = frozenset()
     wanted: WorkloadFilter = field(default_factory=WorkloadFilter)
@@ -48,6 +48,8 @@ class Selection:
 
 @dataclass(frozen=True, slots=True)
 class Move:
+    """One workload's binding before and after it is rescheduled."""
+
     before: Binding
     after: Binding
     message: str = ""
@@ -70,6 +72,8 @@ class Move:
 
 @dataclass(frozen=True, slots=True)
 class Rebalancing:
+    """The result of a rebalance, or of its preview."""
+
     moves: Mapping[ObjectKey, Move]
     preview: Preview
     run: RunResult | None = None

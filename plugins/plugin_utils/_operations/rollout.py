@@ -29,6 +29,8 @@ from .snapshot import HubSnapshot, read_hub
 
 @dataclass(frozen=True, slots=True)
 class Rollout:
+    """The present state of one workload's rollout."""
+
     plan: Plan
     snapshot: Snapshot
     progress: Progress
@@ -96,6 +98,8 @@ class Rollout:
 
 @dataclass(frozen=True, slots=True)
 class CommandResult:
+    """The result of a rollout command, or of its preview."""
+
     rollout: Rollout
     changed: bool
     preview: Preview

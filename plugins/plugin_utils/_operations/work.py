@@ -1,4 +1,4 @@
-"""One Work that a person writes, with no template and no policy."""
+"""Applies or deletes a standalone Work: one that a user writes, with no template and no policy."""
 
 from __future__ import annotations
 

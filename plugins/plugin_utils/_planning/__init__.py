@@ -1,1 +1,1 @@
-"""Pure functions from a snapshot of the hub to what is wanted, with the reasons."""
+"""Pure functions from a snapshot of the hub to the desired state, with the reasons."""

@@ -1,4 +1,4 @@
-"""Which ResourceTemplates count. No server has checked what one holds, and its author may be any tenant."""
+"""Validates and unwraps ResourceTemplates. No server has checked what one holds, and its author may be any tenant."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _INVALID = "spec.template does not fit the schema of its kind; flotilla.kube.pla
 
 @dataclass(frozen=True, slots=True)
 class Unwrapped:
-    """A template, or why there is none."""
+    """The template in a ResourceTemplate, or why it is ignored."""
 
     place: ObjectKey
     template: Object | None = field(default=None, repr=False)

@@ -12,6 +12,8 @@ from .workqueue import Priority, WorkQueue
 
 
 class Result(NamedTuple):
+    """The result of a reconcile: whether, and when, to requeue the key."""
+
     requeue_after: float | None = None
     """Seconds until the key is reconciled again, unless an event comes first."""
     awaited: bool = False
@@ -29,7 +31,10 @@ class Permission(NamedTuple):
 
 
 class Controller(ABC):
-    """The manager derives informers, resync, idleness, pending entries, queue depth and RBAC rules from this."""
+    """The base class of controllers.
+
+    The manager derives informers, resync, idleness, pending entries, queue depth and RBAC rules from this.
+    """
 
     watches: ClassVar[Sequence[Resource]]
     """Each gets an informer, and the right to read it."""

@@ -1,4 +1,4 @@
-"""Suits Python's garbage collector to a process that holds a whole fleet."""
+"""Tunes Python's garbage collector for a process that caches a whole fleet."""
 
 from __future__ import annotations
 

@@ -83,7 +83,10 @@ class _Contents:
 
 
 class Informer:
-    """`on_change(old, new)` fires once for each change; None stands for absent. `trim` must keep the UID."""
+    """A cache of one resource, kept current by a list and a watch.
+
+    `on_change(old, new)` fires once for each change; None stands for absent. `trim` must keep the UID.
+    """
 
     def __init__(
         self,

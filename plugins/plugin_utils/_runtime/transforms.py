@@ -1,4 +1,4 @@
-"""What a cache keeps of an object. `managedFields` is most of its size, and little of it is ever needed."""
+"""Trims objects before an informer caches them. `managedFields` is most of their size, and little of it is needed."""
 
 from __future__ import annotations
 

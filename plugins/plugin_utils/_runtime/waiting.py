@@ -1,4 +1,4 @@
-"""A pause that an event cuts short."""
+"""Waits for an event, or until a timeout."""
 
 from __future__ import annotations
 

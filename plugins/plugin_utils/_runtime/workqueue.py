@@ -44,6 +44,8 @@ class Priority(IntEnum):
 
 
 class Failure(NamedTuple):
+    """How often a key's reconcile has failed in a row, and the last error."""
+
     tries: int
     message: str
 
@@ -121,8 +123,9 @@ class _Lane(Generic[Key]):
 
 
 class WorkQueue(Generic[Key]):
-    """Each lane runs up to `width` reconciles of its own, so that a slow kind holds up no other.
+    """A queue of keys to reconcile, and the workers that run them.
 
+    Each lane runs up to `width` reconciles of its own, so that a slow kind holds up no other.
     `expects_edits` says that a lane is in a flood, however slowly that reaches it.
     """
 

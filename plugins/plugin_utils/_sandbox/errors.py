@@ -1,4 +1,4 @@
-"""What goes wrong while running a sandbox."""
+"""The error of a sandbox operation."""
 
 from __future__ import annotations
 

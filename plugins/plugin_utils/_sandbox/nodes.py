@@ -1,4 +1,4 @@
-"""A member's Node objects, behind which there are no machines."""
+"""Builds a member's simulated Nodes, behind which there are no machines."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ _SIMULATED = "sandbox.flotilla.kube/simulated"
 
 
 class Write(NamedTuple):
+    """A write request for the member's API server."""
+
     method: str
     path: str
     body: Object | None = None

@@ -1,4 +1,4 @@
-"""Loopback ports that a cluster can keep for life."""
+"""Allocates loopback ports that a cluster can keep for life."""
 
 from __future__ import annotations
 

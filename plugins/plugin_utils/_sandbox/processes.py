@@ -1,4 +1,4 @@
-"""Programs that outlive the task that starts them.
+"""Starts and stops background processes that outlive the task that starts them.
 
 A process inherits a lock on its own pid file, and the kernel releases that lock when it dies. So a pid counts only
 while its file is locked: after a crash, a reboot or a copy of the folder, an unrelated process with that pid is safe.

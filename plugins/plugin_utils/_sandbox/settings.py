@@ -20,12 +20,16 @@ _VERSION = re.compile(r"1\.\d{2}(\.\d{1,2})?")
 
 
 class Role(StrEnum):
+    """What a cluster is for, which decides the programs that it runs. A bare one has only etcd and an API server."""
+
     HUB = "hub"
     MEMBER = "member"
     BARE = "bare"
 
 
 class ClusterState(StrEnum):
+    """The state that a task asks a cluster to be in."""
+
     STARTED = "started"
     STOPPED = "stopped"
     WIPED = "wiped"

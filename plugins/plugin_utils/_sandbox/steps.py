@@ -1,4 +1,4 @@
-"""The steps from what a cluster is to what was asked. Check mode names them, and a real run takes them."""
+"""Plans the steps from a cluster's present state to the requested one. Check mode names them, and a run takes them."""
 
 from __future__ import annotations
 

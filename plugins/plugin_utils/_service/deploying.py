@@ -33,6 +33,8 @@ _UNKNOWN = "unknown"
 
 @dataclass(frozen=True, slots=True)
 class Site:
+    """The hub that the service reconciles, and the cluster on which it is deployed."""
+
     hub: Client
     hub_connection: Connection
     target: Client

@@ -16,6 +16,8 @@ from .._api.errors import InvalidInput, describe
 
 
 class Answer(NamedTuple):
+    """An HTTP response."""
+
     status: HTTPStatus
     text: str
     content_type: str = "text/plain; charset=utf-8"

@@ -1,4 +1,4 @@
-"""What runs the service on Kubernetes, with the least rights on the hub that work."""
+"""Builds the manifests that run the service on Kubernetes, with the least RBAC rights on the hub that work."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ _COLLECTIONS = "/usr/share/ansible/collections"
 
 @dataclass(frozen=True, slots=True)
 class Blueprint:
+    """The settings of one deployment of the service, from which its manifests are built."""
+
     name: str
     namespace: str
     image: str = ""

@@ -1,4 +1,4 @@
-"""What Prometheus is told. No label names a workload or a member, so the series do not grow with the fleet."""
+"""The service's Prometheus metrics. No label names a workload or a member, so the series do not grow with the fleet."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class Metrics:
-    """Read from the engine at each scrape, on its own thread."""
+    """A Prometheus collector. It reads the engine at each scrape, on the engine's own thread."""
 
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor

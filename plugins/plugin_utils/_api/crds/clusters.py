@@ -1,4 +1,4 @@
-"""Cluster and ClusterTaintPolicy."""
+"""The CRD schemas of Cluster and ClusterTaintPolicy."""
 
 from __future__ import annotations
 

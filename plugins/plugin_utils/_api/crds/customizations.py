@@ -1,4 +1,4 @@
-"""ResourceInterpreterCustomization."""
+"""The CRD schema of ResourceInterpreterCustomization."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What we add to a propagation policy, under `spec.flotilla`, and the revisions that a rollout keeps."""
+"""The schemas of a propagation policy's `spec.flotilla`, and of the revisions that a rollout keeps."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""OverridePolicy and ClusterOverridePolicy."""
+"""The CRD schemas of OverridePolicy and ClusterOverridePolicy."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The `placement` of a propagation policy."""
+"""The schema of a propagation policy's `placement`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""PropagationPolicy and ClusterPropagationPolicy."""
+"""The CRD schemas of PropagationPolicy and ClusterPropagationPolicy."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""WorkloadRebalancer."""
+"""The CRD schema of WorkloadRebalancer."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A small vocabulary for writing OpenAPI schemas.
+"""Functions that build OpenAPI schemas.
 
 A schema is a dict in the form that a CRD holds, but for two values that carry more than a server needs, so that the
 offline check can work from the same definitions: `Rule` and `Form`. `published` reduces them to JSON.
@@ -44,7 +44,7 @@ class Rule:
 
 @dataclass(frozen=True, slots=True)
 class Form:
-    """What a string must look like. The expression means the same to Python and to Go."""
+    """A string format, as a regular expression that means the same to Python and to Go."""
 
     expression: str
     name: str

@@ -1,4 +1,4 @@
-"""What the engine keeps under `spec.flotilla` of bindings and Works, and under `flotilla` in a Work's reports.
+"""The schemas of the engine's own state: `spec.flotilla` of bindings and Works, and `flotilla` in a Work's reports.
 
 Each part stays open to unknown fields, so that a hub keeps what a later release stores.
 """

@@ -1,4 +1,4 @@
-"""ResourceBinding, ClusterResourceBinding and Work.
+"""The CRD schemas of ResourceBinding, ClusterResourceBinding and Work.
 
 The engine writes these thousands of times, and compares what it reads with what it wants. So they have no CEL, which
 costs the server time, and no defaults, which would make a stored object differ from the one that was sent.

@@ -1,4 +1,4 @@
-"""ResourceTemplate."""
+"""The CRD schema of ResourceTemplate."""
 
 from __future__ import annotations
 

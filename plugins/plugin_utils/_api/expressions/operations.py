@@ -18,7 +18,7 @@ TOO_LARGE = f"the expressions for one copy handle more than {MAX_CHARACTERS} cha
 
 
 class ExpressionError(FlotillaError):
-    """May quote the expression, but never a value."""
+    """An expression is invalid or failed. The message may quote the expression, but never a value."""
 
 
 def as_text(value: Any) -> str:

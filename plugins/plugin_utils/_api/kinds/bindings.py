@@ -30,7 +30,7 @@ class BindingName(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Eviction:
-    """A copy that the workload has left, and that stays until it is safe to remove."""
+    """A graceful eviction task: the copy on a cluster that the workload has left stays until it is safe to remove."""
 
     cluster: str
     purge_mode: str
@@ -59,7 +59,7 @@ class Eviction:
 
 @dataclass(frozen=True, slots=True)
 class Requirer:
-    """Another binding that needs this one's template on some clusters."""
+    """One entry of `requiredBy`: another binding that needs this one's template on some clusters."""
 
     binding: BindingName
     clusters: tuple[str, ...]

@@ -43,7 +43,7 @@ class Taint:
 
 @dataclass(frozen=True, slots=True)
 class Observations:
-    """When the member controller last looked. These move with every probe."""
+    """The times of a member's last probe, sync and capacity count. These move with every probe."""
 
     probed: float | None = None
     seen: float | None = None
@@ -105,7 +105,7 @@ class Observations:
 
 @dataclass(frozen=True, slots=True)
 class Cluster:
-    """Two views are equal unless they differ in something that could move or change a placed workload."""
+    """A member cluster. Two are equal unless they differ in something that could move or change a placed workload."""
 
     name: str
     labels: Mapping[str, str] = field(default_factory=dict)

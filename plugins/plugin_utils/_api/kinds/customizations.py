@@ -10,7 +10,7 @@ from ..objects import Object, dig
 
 
 class Operation(Enum):
-    """Named as in `karmadactl interpret`, with the field that holds the script and the function that it defines."""
+    """An interpreter operation, named as in `karmadactl interpret`, with its script's field and Lua function."""
 
     Retain = "retention", "Retain"
     InterpretReplica = "replicaResource", "GetReplicas"

@@ -1,4 +1,4 @@
-"""What is done about edits on a member: a policy's `spec.flotilla.drift`, and the pause on one object."""
+"""Typed views of the drift settings: a policy's `spec.flotilla.drift`, and the pause annotation on one object."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)
 
 @dataclass(frozen=True, slots=True)
 class DriftPolicy:
+    """A policy's `spec.flotilla.drift`: whether edits on a member are repaired, and which fields are ignored."""
+
     repairs: bool = True
     ignored: tuple[str, ...] = ()
     """JSON pointers, in which `*` is any key or index."""
@@ -34,7 +36,7 @@ class DriftPolicy:
 
 @dataclass(frozen=True, slots=True)
 class Pause:
-    """A member's object asks to be left alone."""
+    """The annotation on a member's object that pauses drift repair until a given time."""
 
     until: float | None
     """None where the annotation is not a time. That pauses nothing, or a typo could pause for ever."""

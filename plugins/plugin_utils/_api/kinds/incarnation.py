@@ -9,7 +9,7 @@ from ..objects import Object, dig
 
 
 class Incarnation(NamedTuple):
-    """Both parts are empty for a template that is still the one that its binding was made for."""
+    """Identifies a recreated template. Both parts are empty while it is the one that its binding was made for."""
 
     uid: str = ""
     """The UID that the template had when it was made again."""

@@ -1,4 +1,4 @@
-"""What Karmada itself writes on a control plane and on members, beyond the API that we share with it."""
+"""Recognizes what Karmada itself writes on a control plane and on members, beyond the API that we share with it."""
 
 from __future__ import annotations
 

@@ -23,7 +23,7 @@ def field_values(cluster: Cluster, field: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True, slots=True)
 class ClusterAffinity:
-    """Matches the clusters that pass all of its parts, so an empty one matches every cluster."""
+    """A cluster selector. A cluster must match all of its parts, so an empty one matches every cluster."""
 
     names: frozenset[str] = frozenset()
     exclude: frozenset[str] = frozenset()
@@ -64,7 +64,7 @@ class AffinityGroup:
 
 @dataclass(frozen=True, slots=True)
 class Toleration:
-    """An empty key or effect stands for any."""
+    """One entry of `clusterTolerations`. An empty key or effect stands for any."""
 
     key: str = ""
     operator: str = "Equal"
@@ -110,6 +110,8 @@ class SpreadConstraint:
 
 @dataclass(frozen=True, slots=True)
 class StaticWeight:
+    """One entry of `staticWeightList`: the weight of each cluster that `target` matches."""
+
     target: ClusterAffinity
     weight: int
 
@@ -120,7 +122,7 @@ class StaticWeight:
 
 @dataclass(frozen=True, slots=True)
 class Bounds:
-    """The least and the most replicas for one cluster."""
+    """The minimum and maximum replicas for one cluster."""
 
     least: int = 0
     most: int | None = None
@@ -152,6 +154,8 @@ class BoundsRule:
 
 
 class Strategy(Enum):
+    """The `replicaScheduling` strategy: every cluster gets all replicas, or they are divided in one of three ways."""
+
     DUPLICATED = "Duplicated"
     STATIC_WEIGHTS = "static weights"
     DYNAMIC_WEIGHTS = "dynamic weights"

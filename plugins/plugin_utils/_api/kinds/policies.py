@@ -44,6 +44,8 @@ class Match(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class ResourceSelector:
+    """One entry of a policy's `resourceSelectors`."""
+
     api_version: str
     kind: str
     namespace: str = ""
@@ -121,6 +123,8 @@ class PropagationPolicy:
 
 @dataclass(frozen=True, slots=True)
 class OverrideRule:
+    """The overriders of one rule of an override policy, and the clusters that they apply to."""
+
     path: str
     """Where the rule stands in its policy, for messages."""
     clusters: ClusterAffinity

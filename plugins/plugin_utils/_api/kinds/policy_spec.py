@@ -1,4 +1,4 @@
-"""What a propagation policy asks for, as typed values. The CRD schemas take their defaults from these classes."""
+"""Typed views of a propagation policy's spec. The CRD schemas take their defaults from these classes."""
 
 from __future__ import annotations
 
@@ -52,6 +52,8 @@ class FailoverRule:
 
 @dataclass(frozen=True)
 class FailoverPolicy:
+    """A policy's `spec.failover`."""
+
     cluster: FailoverRule | None = None
     application: FailoverRule | None = None
 
@@ -63,18 +65,22 @@ class FailoverPolicy:
 
 @dataclass(frozen=True)
 class FailbackPolicy:
+    """A policy's `spec.flotilla.failback`: when a workload returns to the clusters that it prefers."""
+
     after_seconds: int = 300
 
 
 @dataclass(frozen=True)
 class UnclaimedPolicy:
+    """Whether, and after what grace period, a template's copies are removed once no policy selects it."""
+
     removes: bool = False
     grace_seconds: int = 300
 
 
 @dataclass(frozen=True)
 class PolicySpec:
-    """What a policy asks for. The binding keeps a copy, which outlives the policy.
+    """A propagation policy's spec. The binding keeps a copy, which outlives the policy.
 
     The raw fields are only for storing it again. Their typed values are parsed on first use, not on each watch event.
     """

@@ -1,4 +1,4 @@
-"""Staged rollouts: what a policy asks for, how far a binding has come, and the revisions that are kept."""
+"""Typed views of a staged rollout: the policy's strategy, the binding's progress, and the stored revisions."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ LAST_STAGE = "*"
 
 @dataclass(frozen=True, slots=True)
 class Stage:
+    """One stage of a rollout: the clusters that it updates, and the conditions for moving on."""
+
     name: str
     clusters: ClusterAffinity = field(default_factory=ClusterAffinity)
     soak: int = 0
@@ -68,6 +70,8 @@ class Phase(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class HistoryEntry:
+    """One revision in a rollout's history, with its outcome."""
+
     number: int
     revision: str
     began: str
@@ -141,7 +145,7 @@ class Progress:
 
 @dataclass(frozen=True, slots=True)
 class Controls:
-    """What people have asked of a rollout, in the binding's `spec.flotilla.rolloutControls`."""
+    """The pause, approvals and rollback or retry request in a binding's `spec.flotilla.rolloutControls`."""
 
     paused: bool = stored_as("paused", False)
     approved_revision: str = stored_as("approvedRevision", "")
@@ -166,7 +170,7 @@ class Controls:
 
 @dataclass(frozen=True, slots=True)
 class Revision:
-    """A template and its overrides as they once were: enough to render it for any cluster, at any scale."""
+    """A stored version of a template and its overrides: enough to render it for any cluster, at any scale."""
 
     digest: str
     template: Object

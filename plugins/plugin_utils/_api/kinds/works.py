@@ -45,7 +45,7 @@ _HEALTHS = {health.value: health for health in Health}
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """What the member controller last saw of one manifest."""
+    """The status of one manifest of a Work, as the member controller last saw it."""
 
     identifier: Object
     status: Object | None = None

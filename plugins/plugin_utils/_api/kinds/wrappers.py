@@ -1,4 +1,4 @@
-"""ResourceTemplates, in which a hub that is an ordinary cluster holds its templates, so that it does not run them."""
+"""Wraps templates in ResourceTemplates, so that a hub that is an ordinary cluster stores them without running them."""
 
 from __future__ import annotations
 

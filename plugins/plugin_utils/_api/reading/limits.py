@@ -23,7 +23,7 @@ class Unreadable(Exception):
 
 @dataclass(slots=True)
 class Budget:
-    """What a source has used so far. Whatever an alias repeats is counted again."""
+    """Counts one file or inline definition against the limits. Whatever a YAML alias repeats is counted again."""
 
     values: int = 0
     characters: int = 0

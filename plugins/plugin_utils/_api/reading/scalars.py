@@ -1,4 +1,4 @@
-"""What an unquoted YAML word means to kubectl, whose rules are neither those of YAML 1.1 nor of 1.2."""
+"""Resolves unquoted YAML scalars as kubectl does, whose rules are neither those of YAML 1.1 nor of 1.2."""
 
 from __future__ import annotations
 

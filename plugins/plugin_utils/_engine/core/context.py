@@ -1,4 +1,4 @@
-"""What all controllers of one engine share."""
+"""The context that all controllers of one engine share: the hub's client, the options and the caches."""
 
 from __future__ import annotations
 

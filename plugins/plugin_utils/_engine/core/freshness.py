@@ -1,4 +1,4 @@
-"""Which of the status on the hub was observed after this run began.
+"""Tracks which of the status on the hub was observed after this run began.
 
 No stored time can tell, since another machine's clock wrote it. So a probe counts when the order of events shows
 that it began in this run, and its time is then the reference for that member's other times.

@@ -1,4 +1,4 @@
-"""All that the hub controllers and the member controllers of one process share, besides the objects on the hub.
+"""In-process signals between the hub controllers and the member controllers: all they share besides the hub's objects.
 
 These only change when something happens, never what: the two sides may as well run in different processes.
 """
@@ -15,6 +15,8 @@ from .freshness import Freshness
 
 
 class Prober(Protocol):
+    """The part of a member's cluster status controller that the hub controllers may call."""
+
     @property
     def awaits_first_count(self) -> bool: ...
     def request(self) -> None: ...

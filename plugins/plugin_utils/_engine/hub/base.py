@@ -19,7 +19,7 @@ from ..templates.wrapped import WrappedTemplates
 
 
 class HubState:
-    """The hub's Lease, and what the workload controller knows. An agent uses only its index of Works."""
+    """What hub controllers share: the Lease, templates, indexes and plans. An agent uses only the index of Works."""
 
     def __init__(self, context: Context, template_form: str) -> None:
         self._hub_cache, settings = context.hub_cache, context.settings
@@ -50,7 +50,10 @@ class HubState:
 
 
 class HubController(Controller):
-    """By default it reconciles the objects of its first watch, and a change in any other enqueues them all."""
+    """A controller that runs under the hub's Lease.
+
+    By default it reconciles the objects of its first watch, and a change in any other enqueues them all.
+    """
 
     def __init__(self, context: Context, hub: HubState) -> None:
         super().__init__()

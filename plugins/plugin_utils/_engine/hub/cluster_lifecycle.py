@@ -29,7 +29,7 @@ _CHECK_INTERVAL_SECONDS = 0.5
 
 
 class ClusterLifecycleController(HubController):
-    """It polls each Cluster, since no event says that a Lease has expired."""
+    """Watches over members' heartbeats. It polls each Cluster, since no event says that a Lease has expired."""
 
     watches = (CLUSTER,)
     permissions = (Permission([CLUSTER], ["patch"], "status"),)

@@ -38,6 +38,8 @@ class _Refused(Exception):
 
 @dataclass(frozen=True, slots=True)
 class ApplyResult:
+    """The outcome of applying one manifest: its status, any failure, and whether the member was written to."""
+
     report: Report
     failure: ApplyFailure | None = None
     wrote: bool = False

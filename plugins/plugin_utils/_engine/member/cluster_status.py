@@ -1,4 +1,4 @@
-"""Probes one member, and keeps its Cluster's status true."""
+"""Probes one member, and updates its Cluster's status."""
 
 from __future__ import annotations
 
@@ -40,6 +40,8 @@ _PAUSE_WHILE_AWAITED = 1.0
 
 
 class Backlog(NamedTuple):
+    """How far the status of a member's Works lags behind the member."""
+
     stale: dict[str, bool]
     """The Works that are set aside so as to hold up no other, each with whether its reconciles keep failing."""
     lag: float
@@ -47,6 +49,8 @@ class Backlog(NamedTuple):
 
 
 class Contact(Protocol):
+    """The part of the member controller that the cluster status controller calls: its connection and its backlog."""
+
     async def link_to(self, connection: Connection) -> MemberConnection: ...
     def make_contact(self) -> None: ...
     def note_recovery(self) -> None: ...

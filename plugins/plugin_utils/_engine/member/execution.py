@@ -34,7 +34,7 @@ class ReportedFailure(FlotillaError):
 
 
 class AwaitingProbe(Exception):
-    """A removal rests on a member that this run is about to probe."""
+    """A removal has to wait for another member's status, which this run is about to probe."""
 
 
 class WorkReconciler:

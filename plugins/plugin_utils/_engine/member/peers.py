@@ -1,4 +1,4 @@
-"""Long-running reconcilers announce themselves with a Lease each, and so learn whom to share the members with."""
+"""Peer discovery: long-running reconcilers hold a Lease each, and so learn whom to share the members with."""
 
 from __future__ import annotations
 

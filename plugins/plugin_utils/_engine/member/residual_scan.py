@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.1
 
 
 class ResidualScanner:
-    """`contact` gives the link to the member, while that answers."""
+    """Scans one member for residuals. `contact` gives the connection to the member, while that is reachable."""
 
     def __init__(
         self, name: str, context: Context, lease: LeaderElector, contact: Callable[[], MemberConnection | None]

@@ -1,4 +1,4 @@
-"""Which reconciler should serve which member. Pure, so all that see the same Leases come to the same answer."""
+"""Shards the members among reconcilers. Pure, so all that see the same Leases come to the same answer."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Peer:
+    """A long-running reconciler to which members can be assigned."""
+
     identity: str
     clusters: frozenset[str] | None = None
     """The members that it may serve; None for all."""

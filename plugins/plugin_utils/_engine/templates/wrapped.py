@@ -18,7 +18,10 @@ from ..core.context import Context
 
 
 class WrappedTemplates:
-    """An ignored ResourceTemplate is among `keys` under its own key, with no template, so that its status says why."""
+    """The `TemplateSource` of a wrapped hub.
+
+    An ignored ResourceTemplate is among `keys` under its own key, with no template, so that its status says why.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context = context

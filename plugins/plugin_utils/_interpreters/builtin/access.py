@@ -1,4 +1,4 @@
-"""Secrets, ServiceAccounts and ClusterRoles: each has a part that every cluster fills in for itself."""
+"""Interpreters for Secrets, ServiceAccounts and ClusterRoles, parts of which every cluster fills in for itself."""
 
 from __future__ import annotations
 

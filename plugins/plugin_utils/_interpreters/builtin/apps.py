@@ -1,4 +1,4 @@
-"""Deployments, ReplicaSets, StatefulSets and DaemonSets."""
+"""Interpreters for Deployments, ReplicaSets, StatefulSets and DaemonSets."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _MAX_DIGITS = 18
 
 
 class _PodController(Interpreter, ABC):
-    """Keeps pods running from `spec.template`, and counts them in its status."""
+    """The base for kinds that run pods from `spec.template`, and count them in their status."""
 
     counters: tuple[str, ...] = ()
     """Stored even at zero."""

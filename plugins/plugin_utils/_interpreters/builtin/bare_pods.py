@@ -1,4 +1,4 @@
-"""Pods that are propagated by themselves, with no controller above them."""
+"""The interpreter for bare Pods, which are propagated with no controller above them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Namespaces and CustomResourceDefinitions. The hub serves them too, so their status there is the hub's own."""
+"""Interpreters for Namespaces and CRDs. The hub serves them too, so their status there is the hub's own."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Jobs and CronJobs.
+"""Interpreters for Jobs and CronJobs.
 
 An API server validates a Job's status: counts of ended pods never fall, times are set once, FailureTarget or
 SuccessCriteriaMet comes no later than Failed or Complete, and a finished Job has no active pod. The merged status

@@ -1,4 +1,4 @@
-"""Services, Ingresses and ServiceImports."""
+"""Interpreters for Services, Ingresses and ServiceImports."""
 
 from __future__ import annotations
 

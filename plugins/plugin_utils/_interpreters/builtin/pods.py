@@ -1,4 +1,4 @@
-"""What a pod template needs from a cluster, and which other objects it names."""
+"""Reads a pod template's resource and node requirements, and the objects that it depends on."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""HorizontalPodAutoscalers and PodDisruptionBudgets."""
+"""Interpreters for HorizontalPodAutoscalers and PodDisruptionBudgets."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""PersistentVolumeClaims and PersistentVolumes. Each member binds claims to volumes by itself."""
+"""Interpreters for PersistentVolumeClaims and PersistentVolumes. Each member binds claims to volumes by itself."""
 
 from __future__ import annotations
 

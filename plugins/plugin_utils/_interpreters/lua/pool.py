@@ -101,7 +101,10 @@ class LuaPool:
 
 
 class _RecentReplies:
-    """The engine repeats its calls on objects that have not changed. Replies stay encoded, so callers share nothing."""
+    """A cache of script replies.
+
+    The engine repeats its calls on objects that have not changed. Replies stay encoded, so callers share nothing.
+    """
 
     _CAPACITY_BYTES = 16 << 20
     _OVERHEAD_BYTES = 200

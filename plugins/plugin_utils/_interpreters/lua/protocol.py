@@ -1,4 +1,4 @@
-"""What the pool and a worker say to each other, one line of JSON at a time, and the limits on a call."""
+"""The protocol between the pool and a worker, one line of JSON at a time, and the limits on a call."""
 
 from __future__ import annotations
 

@@ -112,7 +112,7 @@ async def _validate_on(server: Client, items: Sequence[ApplyItem]) -> list[str]:
 
 
 class _SchemaDryRun(DryRun):
-    """Asks only whether an object is well-formed. What this server runs, allows or has allocated does not matter."""
+    """A dry run that checks only that an object is well-formed, whatever this server runs, allows or has allocated."""
 
     async def _dry_run(self, item: ApplyItem, namespace_missing: bool) -> Object:
         if item.resource.group_kind == GroupKind("", "Service") and isinstance(item.body.get("spec"), dict):

@@ -24,7 +24,7 @@ _NAMED_IN_A_MESSAGE = 10
 
 @dataclass(frozen=True, slots=True)
 class RemainingWorks:
-    """What is still placed on a member."""
+    """The Works that are still placed on a member."""
 
     works: list[Object]
     causes: str = ""
@@ -67,7 +67,7 @@ async def preview_drain(hub: Client, name: str, profile: ClusterSpecUpdate) -> D
 
 @dataclass(frozen=True, slots=True)
 class Drain:
-    """The member must already be drained or leaving: it is that which makes the engine move its workloads."""
+    """Runs the engine until a member's workloads have moved. The Cluster must already be drained or leaving."""
 
     hub: Client
     cluster: str

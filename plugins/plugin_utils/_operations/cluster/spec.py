@@ -1,4 +1,4 @@
-"""The part of a Cluster that users describe: labels, topology, taints, and whether it takes workloads. Pure."""
+"""Updates the part of a Cluster that users describe: labels, topology, taints, and whether it takes workloads. Pure."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""What the _info modules and the results of other tasks show."""
+"""Builds the reports that the _info modules and other tasks return."""

@@ -18,6 +18,8 @@ from .source_cluster import SourceCluster
 
 
 class PromotionState(StrEnum):
+    """Whether a promotion adopts an object, finds it managed already, or skips it."""
+
     ADOPTED = "adopted"
     MANAGED = "managed"
     SKIPPED = "skipped"

@@ -1,4 +1,4 @@
-"""Brings an object that runs on a member under the hub: every check, then the consents, the templates, the engine.
+"""Brings an object that runs on a member under the hub: checks, marks it adoptable, stores templates, runs the engine.
 
 In that order a reconciler never meets a template that it may not adopt, and a rerun finds each step done or undone.
 """
@@ -37,7 +37,7 @@ from .source_cluster import SourceCluster
 
 @dataclass(frozen=True, slots=True)
 class Promotion:
-    """What a task comes to, with nothing written yet."""
+    """The plan for a promotion, checked and with nothing written yet."""
 
     verdicts: Sequence[Classification]
     """The first is for the object that was named."""

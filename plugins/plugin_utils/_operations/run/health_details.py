@@ -1,4 +1,4 @@
-"""What a member's own status tells of why an object is not healthy."""
+"""Explains why an object is unhealthy, from its status on the member."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The live lines of a run: few enough for AWX, and never so few that it takes the job for dead."""
+"""Prints a run's progress: few enough lines for AWX, and never so few that it takes the job for dead."""
 
 from __future__ import annotations
 

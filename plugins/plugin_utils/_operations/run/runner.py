@@ -30,6 +30,8 @@ _MAX_PENDING = 500
 
 @dataclass(frozen=True, slots=True)
 class RunResult:
+    """The outcome of an engine run: whether it reached its goal, what it wrote, and what is still pending."""
+
     reached: bool
     counts: Mapping[str, int]
     pending: Sequence[Pending]

@@ -1,4 +1,4 @@
-"""Which workloads a task has to do with, and what it learns of them from the engine.
+"""Tracks the workloads that a task affects, and reads their state from the engine.
 
 Nothing here asks who holds the Leases: the engine writes where it does, and watches where another reconciler does.
 """
@@ -24,6 +24,8 @@ _OBSERVATIONS = (WriteKind.STATUS.value, WriteKind.CLUSTER.value)
 
 @dataclass(frozen=True, slots=True)
 class WaitOptions:
+    """A task's `wait` option and its timeout."""
+
     wait: bool
     """Whether to wait for health, or for copies to be gone, as well as for the engine."""
     timeout: float
@@ -31,6 +33,8 @@ class WaitOptions:
 
 @dataclass(frozen=True, slots=True)
 class WaitResult:
+    """The outcome of a task's wait: the engine run, the affected workloads' plans, and what is still unmet."""
+
     run: RunResult
     plans: Sequence[Plan]
     snapshot: Snapshot
@@ -44,7 +48,7 @@ def has_acted(run: RunResult) -> bool:
 
 
 class AffectedWorkloads:
-    """The workloads that a task has to do with. It only grows, so one that a policy no longer selects stays."""
+    """The workloads that a task affects. The set only grows, so one that a policy no longer selects stays."""
 
     def __init__(self, status: EngineStatus, templates: Iterable[ObjectKey], rules: Sequence[Object]) -> None:
         self._status = status

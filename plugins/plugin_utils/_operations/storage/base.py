@@ -32,7 +32,7 @@ _MAX_NAMED = 3
 
 
 class UnknownContents(Exception):
-    """Discovery failed for the kinds or API groups that it names."""
+    """A Namespace's or CRD's contents are unknown, since discovery failed for the kinds or API groups that it names."""
 
 
 class TemplateStorage(ABC):

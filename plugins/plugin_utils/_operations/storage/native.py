@@ -14,7 +14,7 @@ from .base import TemplateStorage, UnknownContents, list_user_objects
 
 
 class NativeStorage(TemplateStorage):
-    """For a hub that runs no workloads itself."""
+    """The `TemplateStorage` of a hub that runs no workloads itself."""
 
     templates_take_effect = True
 

@@ -35,7 +35,7 @@ async def open_storage(hub: Client, access: MemberCredentials | None = None) -> 
 
 
 class WrappedStorage(TemplateStorage):
-    """For a hub that runs workloads, and so must not store a template as itself."""
+    """The `TemplateStorage` of a hub that runs workloads, and so must not store a template as itself."""
 
     templates_take_effect = False
 

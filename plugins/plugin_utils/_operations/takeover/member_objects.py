@@ -1,4 +1,4 @@
-"""Puts our mark on Karmada's objects on the members.
+"""Puts our ownership mark on Karmada's objects on the members.
 
 Every member must answer. The engine deletes only what carries our mark, so a deletion that is owed on a member that
 was skipped would be forgotten.

@@ -36,7 +36,7 @@ _FINALIZER_GRACE_SECONDS = 30.0
 
 @dataclass(frozen=True, slots=True)
 class DeletePlan:
-    """What a task comes to, with nothing deleted yet."""
+    """The deletions that a task needs, with nothing deleted yet."""
 
     storage: TemplateStorage
     entries: Sequence[ApplyItem]

@@ -1,1 +1,1 @@
-"""What an audit finds, as pure functions of the hub's plans and of what the members really hold."""
+"""The checks of an audit, as pure functions of the hub's plans and of the live objects on members."""

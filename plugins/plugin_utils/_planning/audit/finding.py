@@ -11,7 +11,7 @@ from ..member.diff import Difference
 
 
 class FindingType(StrEnum):
-    """In the order of a report: first what hides other findings, and last what harms nothing yet."""
+    """The types of finding, in report order: first what hides other findings, and last what harms nothing yet."""
 
     UNREACHABLE = "Unreachable"
     REJECTED = "Rejected"
@@ -26,7 +26,7 @@ class FindingType(StrEnum):
 
 
 class StatusLink(StrEnum):
-    """Where a status is stored on its way from a member to a template."""
+    """One of the places where a status is stored on its way from a member to a template."""
 
     CLUSTER = "cluster"
     WORK = "work"
@@ -36,6 +36,8 @@ class StatusLink(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Subject:
+    """A reference to the object that a finding is about."""
+
     api_version: str
     key: ObjectKey
 

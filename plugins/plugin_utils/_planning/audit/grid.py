@@ -16,6 +16,8 @@ _LEFT_BEHIND = (FindingType.RESIDUAL, FindingType.STUCK_DELETION, FindingType.UN
 
 @dataclass(slots=True)
 class Cell:
+    """One workload's state on one cluster."""
+
     state: str
     replicas: int | None = None
     findings: list[str] = field(default_factory=list)
@@ -23,6 +25,8 @@ class Cell:
 
 @dataclass(slots=True)
 class Row:
+    """One workload, with a cell for each of its clusters."""
+
     subject: Subject
     cells: dict[str, Cell] = field(default_factory=dict)
     findings: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Where Karmada's records disagree with each other or with a member.
+"""Finds where Karmada's records disagree with each other or with a member.
 
 Karmada keeps fewer status fields than we do, and merges them by other rules. So a status is behind only where a
 field that it does keep has another value.

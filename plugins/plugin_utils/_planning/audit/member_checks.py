@@ -37,7 +37,7 @@ class ObservedCopy:
 
 @dataclass(frozen=True, slots=True)
 class WorkCheck:
-    """`wanted` is the Work as it is planned, and `stored` as it is on the hub. May run Lua."""
+    """Checks one Work's copies. `wanted` is the Work as planned, and `stored` as it is on the hub. May run Lua."""
 
     wanted: Work
     stored: Work | None

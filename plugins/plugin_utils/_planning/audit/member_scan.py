@@ -1,4 +1,4 @@
-"""What one member was seen to hold under the hub's label, and what could not be seen."""
+"""The result of scanning a member: the objects with the hub's label, and the kinds that could not be listed."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Everything that a repair would take off members, known before it starts."""
+"""Plans everything that a repair would delete or orphan on members, before it starts."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ class RepairOptions:
 
 @dataclass(frozen=True, slots=True)
 class PlannedRemoval:
+    """One object that a repair would delete or orphan on a member."""
+
     cluster: str
     key: ObjectKey
     order: Withdrawal

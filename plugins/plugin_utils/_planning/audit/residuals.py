@@ -1,4 +1,4 @@
-"""Objects of ours on a member that no Work accounts for, and which of them are residuals."""
+"""Finds our objects on a member that no Work accounts for, and decides which of them are residuals."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ NOT_WANTED = "it carries this hub's mark, but no Work holds it and nothing wants
 
 @dataclass(frozen=True, slots=True)
 class UntrackedObject:
+    """An object on a member that has this hub's ownership mark, and that no Work accounts for."""
+
     cluster: str
     live: Object
     mark: Mark

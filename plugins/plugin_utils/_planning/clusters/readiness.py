@@ -1,4 +1,4 @@
-"""When a member's `Ready` condition follows its probes."""
+"""Decides a member's `Ready` condition from its probes, which must disagree with it for a while to change it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Dependencies follow the workloads that name them, and leave with the last one."""
+"""Propagates dependencies: they follow the workloads that name them, and leave with the last one."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Jobs and bare Pods: what has finished does not run again, and what cannot be divided is not."""
+"""Scheduling rules for Jobs and bare Pods: a finished one does not run again, and an indivisible one is not divided."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a WorkloadRebalancer still asks for."""
+"""Reads which workloads a WorkloadRebalancer has yet to reschedule, and builds the request for that."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Asks placement where a binding goes, and records the answer in it."""
+"""Schedules a binding: asks `placement` for its clusters, and records the answer in it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .jobs import finished_condition, is_indivisible, lost_part_condition, would
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
-    """How placement went, and what could make it go otherwise."""
+    """The result of scheduling one workload, and the timers and changes on which to schedule it again."""
 
     condition: Condition | None = None
     """`Scheduled`; None when placement was not asked."""

@@ -21,6 +21,8 @@ _CONFIRM = "Give it a policy, or confirm with `reconcile` and `confirm_deletions
 
 @dataclass(frozen=True, slots=True)
 class UnclaimedResult:
+    """The binding and condition of a template that no policy selects, and when to requeue it."""
+
     binding: Binding
     condition: Condition
     wake_at: float | None = None

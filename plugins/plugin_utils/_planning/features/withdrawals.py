@@ -21,7 +21,7 @@ _UNWRITTEN = "its Work is not written yet"
 
 
 class Withdrawals:
-    """It notes in `waits` the timers and probes on which an answer depends."""
+    """Decides one workload's removals, and notes in `waits` the timers and probes on which they depend."""
 
     def __init__(self, workload: Workload, template_digest: str, snapshot: Snapshot, waits: RequeueHints) -> None:
         self._workload = workload
@@ -126,7 +126,7 @@ class Withdrawals:
         )
 
     def _was_evicted(self, work: Work) -> bool:
-        """As against being let go by a person, under `purgeMode: Never`."""
+        """As against being removed by a user, under `purgeMode: Never`."""
         task = self._graceful_task(work)
         return work.evicted or (task is not None and task.suppressed is None)
 

@@ -1,1 +1,1 @@
-"""Karmada's stored state in our own form. A takeover stores the translation, and a reader keeps it in memory."""
+"""Translates Karmada's stored state into ours. A takeover stores the translation, and a reader keeps it in memory."""

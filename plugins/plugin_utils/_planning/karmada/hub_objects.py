@@ -1,4 +1,4 @@
-"""The objects of Karmada's control plane as our engine would have left them.
+"""Translates the objects of Karmada's control plane into what our engine would have stored.
 
 A takeover may be cut short at any object, so each of these gives the same result for what is translated already.
 """

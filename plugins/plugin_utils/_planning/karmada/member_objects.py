@@ -1,4 +1,4 @@
-"""Karmada's objects on a member as ours: with our mark, and with the fields that Karmada set as our own."""
+"""Translates Karmada's objects on a member into ours: with our ownership mark, and owning the fields that it set."""
 
 from __future__ import annotations
 

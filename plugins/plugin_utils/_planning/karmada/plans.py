@@ -1,4 +1,4 @@
-"""Plans that hold what Karmada decided. Our own decisions may differ, and that says nothing against Karmada's."""
+"""Builds plans from what Karmada decided. Our own decisions may differ, and that says nothing against Karmada's."""
 
 from __future__ import annotations
 

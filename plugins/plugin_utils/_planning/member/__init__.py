@@ -1,1 +1,1 @@
-"""What is sent to a member for one manifest, and what is reported back."""
+"""Decides what is applied to a member for one manifest, and which status is reported back."""

@@ -1,4 +1,4 @@
-"""Taking over an object that is already on a member."""
+"""Decides whether an object that is already on a member may be adopted, and which of its fields become ours."""
 
 from __future__ import annotations
 

@@ -29,7 +29,7 @@ _QUANTITY_FIELDS = ("requests", "limits", "hard", "capacity", "overhead", "sizeL
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    """None stands for a field that is absent."""
+    """One field whose actual value is not the expected one. None stands for a field that is absent."""
 
     path: str
     expected: Any
@@ -88,7 +88,7 @@ def _between(place: _Place, expected: Any, actual: Any) -> Iterator[Difference]:
 
 @dataclass(frozen=True, slots=True)
 class _Drift:
-    """`owned` is always our part of `managedFields` at the place in question, or None where we own nothing."""
+    """Finds drifted fields. `owned` is our part of `managedFields` at that place, or None where we own nothing."""
 
     was_applied: bool
     """Whether this very manifest was applied. Otherwise, owning a field says nothing about its value."""

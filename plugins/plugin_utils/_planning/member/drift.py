@@ -1,4 +1,4 @@
-"""When a copy that differs from its manifest is left as it is, and how the hub says so."""
+"""Decides when drift is not repaired, and builds the condition that says so."""
 
 from __future__ import annotations
 

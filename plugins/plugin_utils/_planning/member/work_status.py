@@ -1,4 +1,4 @@
-"""A Work's status: what the member controller found, whether or not it could apply."""
+"""Builds a Work's status from what the member controller found, whether or not it could apply."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ _GENERATION = re.compile(r"[0-9]{1,18}")
 
 @dataclass(frozen=True, slots=True)
 class ApplyFailure:
+    """Why a manifest was not applied, and whether to retry."""
+
     reason: str
     message: str
     retry: bool = True

@@ -19,11 +19,16 @@ _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "namespace"), ("metadata",
 
 
 class OverrideError(FlotillaError):
-    """Names the policy, the rule and the path, but no value from the manifest, which may be a Secret."""
+    """An override failed.
+
+    Names the policy, the rule and the path, but no value from the manifest, which may be a Secret.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class Overridden:
+    """A manifest after overrides, with the policies that were applied to it."""
+
     manifest: Object
     applied: tuple[PolicyRef, ...] = ()
     """The policies that had a rule for the cluster, in the order in which they were applied."""

@@ -1,4 +1,4 @@
-"""JSON and YAML documents inside a string field.
+"""Reads and writes JSON and YAML documents inside a string field.
 
 They are written back as Karmada writes them. Other text would be just as valid, but in a pod template it would
 restart the pods of whoever moves here from there.
@@ -33,7 +33,7 @@ _NOT_READ_AS_TEXT = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class _Number:
-    """As it was written: a float could lose digits."""
+    """A number as it was written: a float could lose digits."""
 
     text: str
 

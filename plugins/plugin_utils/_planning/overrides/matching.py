@@ -1,4 +1,4 @@
-"""Which override policies concern a template, and in what order."""
+"""Finds the override policies that match a template, in the order in which they apply."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
-"""Which clusters a workload runs on, and with how many replicas each.
+"""The scheduler: decides which clusters a workload runs on, and with how many replicas each.
 
-For each affinity group in turn, `screening` and `candidates` find the clusters that may take the workload, `spread`
-selects among them, and `division` shares out the replicas. `explanation` puts the result in words.
+For each affinity group in turn, `filter` and `candidates` find the clusters that may take the workload, `spread`
+selects among them, and `assign` divides the replicas. `explanation` puts the result in words.
 """
 
 from __future__ import annotations

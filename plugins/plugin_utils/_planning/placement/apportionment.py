@@ -1,4 +1,4 @@
-"""Sharing a whole number out in proportion to weights, by the Webster (Sainte-Laguë) method."""
+"""Divides a whole number in proportion to weights, by the Webster (Sainte-Laguë) method."""
 
 from __future__ import annotations
 

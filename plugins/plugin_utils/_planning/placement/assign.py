@@ -1,4 +1,4 @@
-"""How many replicas each selected cluster gets."""
+"""Divides a workload's replicas among the selected clusters."""
 
 from __future__ import annotations
 

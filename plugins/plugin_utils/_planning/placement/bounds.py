@@ -1,4 +1,4 @@
-"""Whether `replicaBounds` can be met, and if not, the numbers that say why."""
+"""Checks that `replicaBounds` can be met, and if not, gives the numbers that say why."""
 
 from __future__ import annotations
 

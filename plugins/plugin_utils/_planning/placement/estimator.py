@@ -1,4 +1,4 @@
-"""How many replicas fit in a cluster's free capacity."""
+"""Estimates how many replicas fit in a cluster's free capacity."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ class GroupFailure:
 
 
 class Reasons(Mapping[str, str]):
-    """A sentence for each cluster, written only when it is read: most never are."""
+    """Why each cluster was or was not chosen. A sentence is written only when it is read: most never are."""
 
     def __init__(self, names: Collection[str], explain: Callable[[str], str]) -> None:
         self._names = names

@@ -15,7 +15,7 @@ _NOT_READY = Taint(NOT_READY_TAINT, "NoSchedule")
 
 
 class Cause(Enum):
-    """Why a cluster is passed over. Each value follows a count: of one cluster, and of several."""
+    """Why a cluster is filtered out. Each value is the text after a count: of one cluster, and of several."""
 
     AFFINITY = ("excluded by clusterAffinity", "excluded by clusterAffinity")
     LEAVING = ("is leaving the fleet", "are leaving the fleet")
@@ -34,6 +34,8 @@ class Cause(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Obstacle:
+    """Why one cluster is filtered out, with the detail for its message."""
+
     cause: Cause
     detail: str
     """A clause, such as "it is not ready"."""
@@ -41,6 +43,8 @@ class Obstacle:
 
 @dataclass(frozen=True, slots=True)
 class FilterResult:
+    """The clusters that a policy allows, with their weights and bounds, and why it excludes the others."""
+
     tiers: Mapping[str, int]
     """The clusters that the policy allows, by name: 0 in the group itself, then 1, 2, ... in its overflow groups."""
     excluded: Mapping[str, Obstacle]

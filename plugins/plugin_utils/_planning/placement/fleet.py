@@ -12,7 +12,7 @@ from .filter import filter_clusters
 
 
 class Fleet:
-    """Immutable, so it can cache each filter result: thousands of workloads share a few policies."""
+    """An immutable set of clusters. It caches each filter result, since thousands of workloads share a few policies."""
 
     def __init__(self, clusters: Iterable[Cluster]) -> None:
         ordered = sorted(clusters, key=attrgetter("name"))

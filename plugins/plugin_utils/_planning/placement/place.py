@@ -1,4 +1,4 @@
-"""Whether a workload needs placing again, and in which of its affinity groups."""
+"""Places one workload: decides whether it needs rescheduling, and tries its affinity groups in order."""
 
 from __future__ import annotations
 

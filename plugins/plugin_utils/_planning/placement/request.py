@@ -11,6 +11,8 @@ from ..._api.objects import Object, ObjectKey
 
 @dataclass(frozen=True, slots=True)
 class PlacementRequest:
+    """The scheduler's input for one workload."""
+
     key: ObjectKey
     api_version: str
     placement: Placement
@@ -42,6 +44,8 @@ class PlacementRequest:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """The scheduler's result for one workload: its clusters and replicas, or why it is unschedulable."""
+
     clusters: Mapping[str, int] | None
     """Replicas by cluster; None when the workload cannot be placed."""
     reasons: Mapping[str, str]
@@ -56,7 +60,7 @@ class Shortfall(Exception):
 
 
 class NoRoom(Shortfall):
-    """It does not say how much room there is: that moves all the time, and each new message would cost a write."""
+    """The replicas do not fit. The message omits the free capacity, since each change of it would cost a write."""
 
     def __init__(self, replicas: int, where: str = "") -> None:
         super().__init__(

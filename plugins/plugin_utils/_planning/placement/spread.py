@@ -1,4 +1,4 @@
-"""Narrowing the candidates to those that the spread constraints ask for."""
+"""Selects among the candidate clusters by the spread constraints."""
 
 from __future__ import annotations
 

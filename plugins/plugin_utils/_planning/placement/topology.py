@@ -1,4 +1,4 @@
-"""Choosing among failure domains: regions, zones or providers.
+"""Chooses among failure domains: regions, zones or providers.
 
 The choice is defined over all combinations of domains, but found by dynamic programming, in polynomial time.
 """
@@ -16,6 +16,8 @@ from ..._api.kinds.placement import field_values
 
 @dataclass(frozen=True, slots=True)
 class Domain:
+    """One region, zone or provider, with its candidate clusters. `lot` breaks a tie in `score`."""
+
     clusters: Sequence[str]
     """Best first."""
     score: int
@@ -24,6 +26,8 @@ class Domain:
 
 @dataclass(frozen=True, slots=True)
 class Demand:
+    """How many domains, and how many clusters in all, the spread constraints require."""
+
     min_domains: int
     max_domains: int
     min_clusters: int
@@ -33,7 +37,7 @@ class Demand:
 
 
 class _Combination(NamedTuple):
-    """Of two combinations, the better compares as the greater."""
+    """A set of domains. Of two, the better compares as the greater."""
 
     score: int = 0
     clusters: int = 0

@@ -1,4 +1,4 @@
-"""Whether an object on a member may be promoted, the policy that keeps it there, and what a plan says against it."""
+"""The checks of a promotion: whether an object may be promoted, and which policy keeps it on its member."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The template for an object that runs on a member: all of it but what is that member's own."""
+"""Exports an object on a member as a template, without the fields that are specific to that member."""
 
 from __future__ import annotations
 

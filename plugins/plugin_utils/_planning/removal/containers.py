@@ -1,4 +1,4 @@
-"""What a Namespace or a CRD holds, as evidence for the removal gate."""
+"""Finds the objects that belong to a Namespace or a CRD, as evidence for the removal gate."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _ENDPOINTS = GroupKind("", "Endpoints")
 
 @dataclass(frozen=True, slots=True)
 class ContainerScope:
-    """A namespace's objects, or else a kind's."""
+    """The objects that a deletion would cascade to: a namespace's, or else a kind's."""
 
     namespace: str = ""
     kind: GroupKind | None = None

@@ -21,6 +21,8 @@ _MAX_NAMED = 3
 
 
 class RemovalCause(Enum):
+    """Why a copy is no longer wanted on a member."""
+
     DELETED = auto()
     """Somebody deleted its template, or its manifest from a standalone Work."""
     UNNEEDED = auto()
@@ -51,7 +53,7 @@ class Successor:
 
 @dataclass(frozen=True, slots=True)
 class Contents:
-    """What a Namespace or a CRD would take along on one member."""
+    """The objects on one member that would be deleted with a Namespace or a CRD."""
 
     managed: Sequence[ObjectKey] = ()
     """Copies that the hub still holds there."""

@@ -21,6 +21,8 @@ _MAX_WEIGHT = MASS_DELETION // 2
 
 @dataclass(frozen=True, slots=True)
 class Count:
+    """How many of a set of workloads have lost their template or policy, out of how many."""
+
     missing: int = 0
     total: int = 0
 
@@ -35,7 +37,7 @@ def _is_alarming(missing: Fraction | int, total: int) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class MassDeletionCheck:
-    """By namespace."""
+    """The counts, by namespace, that decide whether deletions are held."""
 
     bound: Mapping[str, Count]
     placed: Mapping[str, Count]

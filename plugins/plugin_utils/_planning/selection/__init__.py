@@ -1,1 +1,1 @@
-"""Which policy governs a template."""
+"""Selects the policy that governs a template."""

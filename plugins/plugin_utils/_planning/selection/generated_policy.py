@@ -1,4 +1,4 @@
-"""The short form of a propagation policy, and the policies that it stands for.
+"""Generates propagation policies from a task's inline placement options.
 
 Each template gets a policy of its own, named after it. So the policy is the same whichever task writes it and
 whatever else that task holds: no two tasks share one, and a new placement edits the policy that holds the claim.
@@ -37,6 +37,8 @@ _FAILOVERS: Mapping[str, Object] = {
 
 @dataclass(frozen=True, slots=True)
 class InlinePlacement:
+    """The placement options of a task, which are the short form of a propagation policy."""
+
     clusters: Sequence[str] | None = None
     exclude: Sequence[str] = ()
     labels: Mapping[str, Any] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Which propagation policy governs a template, and what no policy may touch."""
+"""Selects the propagation policy that governs a template, and excludes the objects that no policy may select."""
 
 from __future__ import annotations
 

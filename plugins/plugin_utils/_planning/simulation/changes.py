@@ -29,6 +29,8 @@ class ChangeType(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class MemberChange:
+    """One predicted change to one object on a member."""
+
     cluster: str
     action: ChangeType
     subject: Object

@@ -1,4 +1,4 @@
-"""What a drain comes to: which workloads stay on purpose, and which go with nothing in their place."""
+"""Predicts a drain's effects: which workloads stay on purpose, and which are deleted with no replacement."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _DRAIN = Taint(names.DRAIN_TAINT, "NoExecute", added=0)
 
 @dataclass(frozen=True, slots=True)
 class DrainEffects:
-    """References to templates, by key."""
+    """The workloads that a drain does not move, as references to their templates, by key."""
 
     staying: Mapping[ObjectKey, Object]
     """What tolerates a drain, or has finished on the member, and its dependencies."""

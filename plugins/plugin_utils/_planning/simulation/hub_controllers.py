@@ -1,4 +1,4 @@
-"""The hub's objects as they would be once the hub controllers have run and each member is probed."""
+"""Simulates the hub controllers: the hub's objects as they would be once those have run and each member is probed."""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ _MAX_ROUNDS = 8
 
 @dataclass(frozen=True, slots=True)
 class Coverage:
-    """What a template's absence means. A binding of which none of this speaks gets no plan."""
+    """Which templates were looked for, and so what an absence means. A binding that it does not cover gets no plan."""
 
     listed: frozenset[GroupKind] = frozenset()
     """The kinds of which every template is there."""

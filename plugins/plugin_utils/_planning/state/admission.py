@@ -45,7 +45,7 @@ _COPIED_FROM_POLICY = ("placement", "failover", "suspension")
 
 @dataclass(frozen=True, slots=True)
 class Rejection:
-    """Why an object, or a part of it, does not count. It quotes no value but names."""
+    """Why a stored object, or a part of it, is ignored. It quotes no value but names."""
 
     subject: Object
     """A reference to the object."""
@@ -67,7 +67,7 @@ class Rejection:
 
 @dataclass(frozen=True, slots=True)
 class Admission(Generic[_Record]):
-    """With both, the record is what could be read of the object."""
+    """The result of validating a stored object. With both fields set, the record is the part that could be read."""
 
     record: _Record | None = None
     rejection: Rejection | None = None

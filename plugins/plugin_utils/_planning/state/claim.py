@@ -34,6 +34,8 @@ class Claim:
 
 @dataclass(frozen=True, slots=True)
 class Interpretation:
+    """What a template's interpreter says of it: its manifest, replicas and dependencies."""
+
     manifest: Object
     """The template as members get it, before replicas and overrides."""
     digest: str

@@ -1,4 +1,4 @@
-"""Which object a template is: one that is deleted and made again is a new one, and inherits no status.
+"""Detects a template that was deleted and created again: it is a new object, and inherits no status.
 
 A UID cannot say so by itself, because a restore renews every UID. So a binding records an *incarnation* only when it
 sees its template replaced. Copies carry that in an annotation, and a status counts only if it names the present one.

@@ -1,4 +1,4 @@
-"""What the hub knows of a copy on one member, and the one decision on whether that is healthy."""
+"""The status of a copy on one member as the hub knows it, and the one decision on whether it is healthy."""
 
 from __future__ import annotations
 

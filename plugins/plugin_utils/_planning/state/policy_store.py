@@ -22,7 +22,10 @@ _Key = TypeVar("_Key")
 
 
 class PolicyStore:
-    """Each index is built when it is next needed, so a burst of changes builds it once. `None` removes an object."""
+    """Holds the parsed objects, and builds snapshots of them.
+
+    Each index is built when it is next needed, so a burst of changes builds it once. `None` removes an object.
+    """
 
     def __init__(self, lua: LuaPool, fresh_since: float = 0.0) -> None:
         self.clusters: dict[str, Cluster] = {}

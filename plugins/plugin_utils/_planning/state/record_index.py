@@ -1,4 +1,4 @@
-"""The stored bindings, Works and revisions that count, whatever the order in which they were read."""
+"""Indexes the stored bindings, Works and revisions that are valid, with the same result in any order of reading."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ Record: TypeAlias = Binding | Work | Revision
 
 
 class _Slot(NamedTuple):
-    """A workload has one binding, one Work for each cluster, and one revision for each digest."""
+    """A record's key: a workload has one binding, one Work for each cluster, and one revision for each digest."""
 
     workload: ObjectKey
     kind: type
@@ -27,7 +27,7 @@ class _Slot(NamedTuple):
 
 
 class RecordChange(NamedTuple):
-    """What counts for one of a workload's records, before and after. At least one is set."""
+    """A change of the record that is in effect for a workload. At least one of `old` and `new` is set."""
 
     workload: ObjectKey
     old: Record | None

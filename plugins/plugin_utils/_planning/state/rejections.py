@@ -1,4 +1,4 @@
-"""When a rejected object keeps a workload as it is: nothing is placed, rendered or removed for it."""
+"""Decides when a rejected object freezes a workload: nothing is placed, rendered or removed for it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a plan has to wait for. No step is taken on a timer alone: it needs an observation from this run, too."""
+"""Collects the timers and probes to requeue on. No step is taken on a timer alone, without a status from this run."""
 
 from __future__ import annotations
 

@@ -12,6 +12,8 @@ from ..._api.objects import Object, ObjectKey, dig
 
 
 class Reservation(NamedTuple):
+    """The replicas that one placement added to a cluster, assumed until its capacity is measured after `until`."""
+
     until: float
     replicas: int
     requirements: Object | None

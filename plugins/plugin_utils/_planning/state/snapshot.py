@@ -1,4 +1,4 @@
-"""What planning reads: the rules that all workloads share, and the present state of one."""
+"""The input of planning: a snapshot of what all workloads share, and the present state of one workload."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The one decision on a binding whose template is not to be seen: is the template deleted?"""
+"""Decides whether a binding's missing template is deleted. The engine and check mode share this one decision."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class AbsenceEvidence:
 
 
 class Needs(Enum):
-    """The part of the evidence without which there is no decision."""
+    """The evidence that the caller must still gather before there is a decision."""
 
     MASS_DELETION_CHECK = auto()
     KIND_STATE = auto()

@@ -31,6 +31,8 @@ from .render import Rendering
 
 @dataclass(frozen=True, slots=True)
 class AggregatedStatus:
+    """A workload's status over all its clusters: each copy, the binding's conditions, and the template's status."""
+
     copies: tuple[MemberStatus, ...]
     leaving: Mapping[str, str]
     """Clusters that are no targets and may still run a copy, with the reason."""

@@ -1,4 +1,4 @@
-"""The changes on a hub that a person should hear of: evictions, failures and recoveries. Pure."""
+"""Derives Events from changes of the hub's objects: evictions, failures and recoveries. Pure."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What must reach a member before a workload does: its dependencies, and its Namespace if that is propagated."""
+"""Holds back a Work until its member has been sent the dependencies, and the Namespace if that is propagated."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from ...templates.source import TemplateSource
 
 
 class Wait(NamedTuple):
+    """The object that a Work is waiting for, and the message that says so."""
+
     prerequisite: ObjectKey
     message: str
 

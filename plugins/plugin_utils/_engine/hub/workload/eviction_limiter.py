@@ -1,4 +1,4 @@
-"""Spaces evictions out, so that a member's failure does not land on the others all at once."""
+"""Rate-limits evictions, so that a member's failure does not land on the others all at once."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _RESERVATION_TTL_SECONDS = 2.0
 
 
 class EvictionRateLimiter:
-    """Each workload that has to wait books a turn, so that a long line does not all ask again at once."""
+    """Limits evictions per second. A workload that must wait reserves a turn, so they do not all retry at once."""
 
     def __init__(self, per_second: float) -> None:
         self._gap = 1 / per_second

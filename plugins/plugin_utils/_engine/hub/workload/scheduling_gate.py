@@ -1,4 +1,4 @@
-"""Puts a placement off for a moment, while what it would rest on is known to be about to change.
+"""Delays scheduling for a moment, while the capacity or API discovery that it would use is about to change.
 
 Divided replicas stay where they first land. So they must not be placed by the capacity that an earlier run measured,
 or on whichever member happens to serve a new CRD first.

@@ -1,1 +1,1 @@
-"""Evictions from members, and the way back."""
+"""Failover and failback: evictions from members, and the return to them."""

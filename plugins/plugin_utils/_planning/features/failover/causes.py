@@ -1,4 +1,4 @@
-"""Whether, and from when, a workload should leave a cluster: for a taint there, or for being unhealthy there."""
+"""Finds the causes for evicting a workload from a cluster: a taint there, or being unhealthy there."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ UNHEALTHY = "ApplicationFailure"
 
 @dataclass(frozen=True, slots=True)
 class EvictionCause:
+    """A reason to evict a workload from one cluster, and the time from which it applies."""
+
     cluster: str
     reason: str
     message: str

@@ -32,7 +32,7 @@ class _Blocked(Exception):
 
 
 class Failover:
-    """One workload's scheduling at one moment. It notes on the way what it has to wait for."""
+    """Schedules one workload, with any evictions. It records the timers and probes that it has to wait for."""
 
     def __init__(self, scheduler: Scheduler, interpretation: Interpretation, waits: RequeueHints) -> None:
         self._workload = scheduler.workload

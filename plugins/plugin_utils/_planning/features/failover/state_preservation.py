@@ -19,6 +19,7 @@ _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?", re.ASCII)
 
 
 class StateUnavailable(FlotillaError):
+    # A value to preserve cannot be read from the old copy's status, or is not a valid label value.
     pass
 
 

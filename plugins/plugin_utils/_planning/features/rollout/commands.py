@@ -1,4 +1,4 @@
-"""What a person's command changes in a rollout's controls. Giving the same command again changes nothing."""
+"""Applies a user's command to a rollout's controls. Giving the same command again changes nothing."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from ...._api.kinds.rollouts import Controls, Phase, Progress, RolloutStrategy
 
 @dataclass(frozen=True, slots=True)
 class Command:
+    """A rollout operation that a user asks for, with the stage or revision that it names."""
+
     operation: str
     stage: str | None = None
     revision: int | None = None

@@ -1,4 +1,4 @@
-"""Which revision each cluster is to run, and which revisions are kept."""
+"""Decides which revision each cluster is to run, and which revisions are kept."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ from .stages import Stages
 
 @dataclass(frozen=True, slots=True)
 class RolloutState:
+    """A rollout's revisions after one reconcile, and the clusters that stay on an earlier one."""
+
     kept: Mapping[str, Revision] = field(default_factory=dict)
     """The revisions of the binding's history, by digest."""
     present: str = ""
