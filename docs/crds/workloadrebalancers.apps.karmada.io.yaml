@@ -106,7 +106,7 @@ spec:
                 pattern: ^([1-9][0-9]{3}(-[0-9]{2}){2}T[0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9]))$
         required:
         - spec
-        description: Asks for workloads to be placed afresh.
+        description: Asks for workloads to be scheduled again.
     additionalPrinterColumns:
     - name: Finished
       type: string

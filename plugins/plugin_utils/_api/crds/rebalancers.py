@@ -6,7 +6,7 @@ from .fragments import reference
 from .schema import int32, int64, list_of, record, required, string, timestamp
 
 REBALANCER = record(
-    "Asks for workloads to be placed afresh.",
+    "Asks for workloads to be scheduled again.",
     spec=required(
         record(
             workloads=required(list_of(reference(), "Their templates.", minItems=1)),
