@@ -45,7 +45,8 @@ def killed_run(hub):
 
     async def mortal_write(client, request):
         victim = VICTIM.search(f"{request.path} {request.body}")
-        if victim is None:
+        # A Cluster's status names the Works that are failing, but is no write of theirs.
+        if victim is None or "/clusters/" in request.path:
             return await write(client, request)
         begun[victim[0]] += 1
         left = int(victim[2]) - begun[victim[0]]
