@@ -6,6 +6,8 @@ product's favour. The rules take the history for complete up to the state that t
 
 from __future__ import annotations
 
+import operator
+
 from support.faults.history import HUB, Key
 
 # A write may be on its way for this long when the engine learns of what would have stopped it.
@@ -123,7 +125,9 @@ def healthy_binding(history, binding):
     versions, made = {template.version for template in templates}, templates[0].created
     shares = {entry["clusterName"]: None for entry in binding.status.get("aggregatedStatus", ())}
     shares |= {target["name"]: target.get("replicas") for target in binding.spec.get("clusters", ())}
-    wrong = [name for name, share in shares.items() if not _was_healthy(history, name, key, versions, made, share)]
+    # Only a binding that says so may count a member that still runs more than its share.
+    fits = operator.ge if binding.condition("ScaleDownHeld") else operator.eq
+    wrong = [name for name in shares if not _was_healthy(history, name, key, versions, made, shares[name], fits)]
     if wrong and not _has_completed(history, key, versions, made):
         yield f"the binding calls {key} ({templates[-1].version}) healthy, which it never was on {', '.join(wrong)}"
 
@@ -187,10 +191,10 @@ def _has_completed(history, key, versions, since):
     return any(copy.condition("Complete") for copy in copies)
 
 
-def _was_healthy(history, member, key, versions, since, share=None):
+def _was_healthy(history, member, key, versions, since, share=None, fits=operator.eq):
     copies = _copies_since(history, member, key, versions, since)
     if key.kind == "Deployment":
-        return any(_is_rolled_out(copy) and share in (None, copy.spec["replicas"]) for copy in copies)
+        return any(_is_rolled_out(copy) and (share is None or fits(copy.spec["replicas"], share)) for copy in copies)
     return bool(copies)
 
 
