@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 
 from ..plugin_utils._ansible.action import Action, Result, Task
-from ..plugin_utils._ansible.deliveries import preview_result
 from ..plugin_utils._ansible.sources import read_sources
+from ..plugin_utils._ansible.workload_result import preview_result
 from ..plugin_utils._api.editing import without
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.redaction import redact

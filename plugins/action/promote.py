@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.changes import with_changes
-from ..plugin_utils._ansible.deliveries import delivered
 from ..plugin_utils._ansible.runs import engine_options
+from ..plugin_utils._ansible.workload_result import wait_result
 from ..plugin_utils._interpreters.lua import LuaPool
 from ..plugin_utils._operations.promote.promote import await_adoption, hand_over, prepare_promotion
 from ..plugin_utils._operations.promote.source_cluster import connect
@@ -27,9 +27,9 @@ async def _promote(task: Task, recorder: ChangeRecorder) -> Result:
             )
             task.warn(*promotion.warnings)
             await hand_over(task.hub, promotion, recorder)
-    result = {"objects": [verdict.to_json() for verdict in promotion.verdicts]}
-    if task.check_mode or not promotion.consents:
+    result = {"objects": [classified.to_json() for classified in promotion.classifications]}
+    if task.check_mode or not promotion.handovers:
         return result
-    run = await await_adoption(task.hub, promotion.consents, run_options, options["wait_timeout"], task.progress)
+    run = await await_adoption(task.hub, promotion.handovers, run_options, options["wait_timeout"], task.progress)
     message = "The templates are stored, but the adoption is not complete. The next run carries on"
-    return result | delivered(task, run, () if run.reached else run.pending, message)
+    return result | wait_result(task, run, () if run.reached else run.pending, message)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Result, Task
-from ..plugin_utils._ansible.deliveries import preview_result
 from ..plugin_utils._ansible.filters import workload_filter
 from ..plugin_utils._ansible.runs import engine_options
+from ..plugin_utils._ansible.workload_result import preview_result
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._api.objects import ObjectKey, group_of

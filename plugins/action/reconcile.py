@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
-from ..plugin_utils._ansible.deliveries import predicted
 from ..plugin_utils._ansible.runs import engine_options, run_result
+from ..plugin_utils._ansible.workload_result import predicted_result
 from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._engine import EngineOptions
 from ..plugin_utils._operations.preview import preview
@@ -37,4 +37,4 @@ async def _preview(task: Task, run_options: EngineOptions) -> Result:
     if run_options.clusters is not None:
         previewed = previewed.on(run_options.clusters)
         refusals = [entry for entry in refusals if entry.cluster in run_options.clusters]
-    return predicted(task, previewed, refusals)
+    return predicted_result(task, previewed, refusals)

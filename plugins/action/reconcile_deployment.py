@@ -13,7 +13,7 @@ from ..plugin_utils._kube.client import Client
 from ..plugin_utils._kube.credentials import Connection
 from ..plugin_utils._operations.requests.recorder import ChangeRecorder
 from ..plugin_utils._service.deploying import Site, deploy, undeploy
-from ..plugin_utils._service.manifests import Blueprint
+from ..plugin_utils._service.manifests import ServiceSpec
 
 
 class ActionModule(Action):
@@ -22,39 +22,39 @@ class ActionModule(Action):
             raise InvalidInput("image is required: name an execution environment that has this collection.")
         if task.options["state"] != "rendered":
             return await with_changes(task, _applied)
-        blueprint = _blueprint(task)
-        return {"hub_manifests": blueprint.hub_objects(), "manifests": blueprint.pod_objects()}
+        spec = _spec(task)
+        return {"hub_manifests": spec.hub_objects(), "manifests": spec.pod_objects()}
 
 
 async def _applied(task: Task, recorder: ChangeRecorder) -> Result:
-    options, blueprint = task.options, _blueprint(task)
+    options, spec = task.options, _spec(task)
     async with contextlib.AsyncExitStack() as stack:
         target = task.hub
         if _names_target(task):
-            if blueprint.on_hub:
+            if spec.on_hub:
                 raise InvalidInput("on_hub cannot be true when target_kubeconfig or target_context is given.")
             kubeconfig = kubeconfig_option(options, "target_kubeconfig")
             connection = Connection(kubeconfig, options["target_context"], environment=task.environment)
             target = await stack.enter_async_context(Client(connection, name="target"))
-        elif not blueprint.on_hub:
+        elif not spec.on_hub:
             raise InvalidInput("Name the cluster that is to run the pods in target_kubeconfig or target_context.")
         site = Site(task.hub, hub_connection(options, task.environment), target)
         if options["state"] == "absent":
-            task.warn(*await undeploy(site, blueprint, recorder))
+            task.warn(*await undeploy(site, spec, recorder))
             return {}
-        return token_result(task, await deploy(site, blueprint, recorder))
+        return token_result(task, await deploy(site, spec, recorder))
 
 
 def _names_target(task: Task) -> bool:
     return task.options["target_kubeconfig"] is not None or bool(task.options["target_context"])
 
 
-def _blueprint(task: Task) -> Blueprint:
+def _spec(task: Task) -> ServiceSpec:
     options = task.options
     if options["on_hub"] and options["agent_for"]:
         raise InvalidInput("on_hub cannot be true with agent_for: an agent runs on its member.")
     elsewhere = _names_target(task) or bool(options["agent_for"])
-    return Blueprint(
+    return ServiceSpec(
         name=options["name"] or ("flotilla-agent" if options["agent_for"] else "flotilla-reconciler"),
         namespace=options["namespace"],
         image=options["image"] or "",

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
-from ..plugin_utils._ansible.deliveries import preview_result, wait_options
 from ..plugin_utils._ansible.runs import engine_options
+from ..plugin_utils._ansible.workload_result import preview_result, wait_options
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._api.objects import ObjectKey, group_of

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._ansible.changes import with_hub_changes
-from ..plugin_utils._ansible.deliveries import delivered, wait_options
 from ..plugin_utils._ansible.runs import engine_options
+from ..plugin_utils._ansible.workload_result import wait_options, wait_result
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.kinds.works import Work
 from ..plugin_utils._api.manifests import manifests_from
@@ -33,7 +33,7 @@ async def _ensure(task: Task, recorder: ChangeRecorder) -> Result:
     if task.check_mode:
         return {}
     run, unmet = await target.dispatch(run_options, wait_options(task), task.progress, present=present)
-    return delivered(task, run, unmet, "The Work is not healthy" if present else "The Work has not gone")
+    return wait_result(task, run, unmet, "The Work is not healthy" if present else "The Work has not gone")
 
 
 async def _wanted(task: Task, target: StandaloneWork) -> Work:

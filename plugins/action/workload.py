@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._ansible.changes import with_hub_changes
-from ..plugin_utils._ansible.deliveries import delivered, predicted, wait_options
 from ..plugin_utils._ansible.result_size import WORKLOADS_BYTES, as_many_as_fit
 from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._ansible.sources import read_sources
+from ..plugin_utils._ansible.workload_result import predicted_result, wait_options, wait_result
 from ..plugin_utils._api.conditions import ConditionType
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.manifests import Manifest
@@ -81,11 +81,11 @@ async def _preview(
     if not (task.check_mode or task.diff):
         return {}
     previewed = await preview(task.hub, stored, deleted)
-    return predicted(task, previewed, previewed.about(own).refusals if own else None)
+    return predicted_result(task, previewed, previewed.about(own).refusals if own else None)
 
 
 def _result(task: Task, outcome: WaitResult, message: str) -> Result:
     plans = sorted(outcome.plans, key=lambda plan: plan.summary.holds(ConditionType.HEALTHY))
     reports = as_many_as_fit((workload_report(plan, outcome.snapshot) for plan in plans), WORKLOADS_BYTES)
-    result = delivered(task, outcome.run, outcome.unmet, message)
+    result = wait_result(task, outcome.run, outcome.unmet, message)
     return result | {"workloads": reports, "workload_count": len(plans)}

@@ -238,12 +238,12 @@ class GeneratedHub:
             hub=reads,
             hub_id="hub",
             holder="test",
-            settings=EngineOptions(clock=lambda: NOW, deletion_window=0),
+            options=EngineOptions(clock=lambda: NOW, deletion_window=0),
             hub_cache=hub_cache,
             freshness=SimpleNamespace(since=None, without_agent=frozenset()),
-            rules=PolicyStore(lua),
-            scripts=InterpreterThreads(),
-            journal=WriteCounts(lambda line: None),
+            policy_store=PolicyStore(lua),
+            threads=InterpreterThreads(),
+            write_counts=WriteCounts(lambda line: None),
             signals=Signals(SimpleNamespace(request_probe=lambda name: None)),
         )
         state = HubState(context, WRAPPED)
@@ -267,7 +267,7 @@ class GeneratedHub:
                 await controller.reconcile(key)
             except Exception:  # As its queue would.
                 failed.add(key)
-        context.scripts.close()
+        context.threads.close()
         return state.plans, failed
 
 

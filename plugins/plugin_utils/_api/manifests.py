@@ -52,7 +52,7 @@ def _reading(source: str) -> Iterator[None]:
     try:
         yield
     except Unreadable as error:
-        raise refusal(f"{source}, {error.where}" if error.where else source, [error.fault]) from None
+        raise refusal(f"{source}, {error.where}" if error.where else source, [error.field_error]) from None
 
 
 def _in_text(data: bytes | str, source: str, budget: Budget) -> Iterator[Manifest]:

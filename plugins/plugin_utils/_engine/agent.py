@@ -49,9 +49,9 @@ def agent_scopes(member: str | None) -> list[Scope]:
 
 def index_for_agent(context: Context, binding_index: BindingIndex) -> None:
     """In any other engine, the workload controller's event handlers keep these indexes."""
-    listen, rules = context.hub_cache.listen, context.rules
+    listen, policy_store = context.hub_cache.listen, context.policy_store
     kinds = (resources.CLUSTER, resources.CUSTOMIZATION, resources.CRD)
-    listen(lambda old, new: rules.record(new or old or {}, present=new is not None), *kinds)
+    listen(lambda old, new: policy_store.record(new or old or {}, present=new is not None), *kinds)
     listen(lambda old, new: binding_index.record(new or old or {}, present=new is not None), resources.WORK)
 
 
@@ -65,11 +65,11 @@ class _OwnAccess(MemberCredentials):
         return Connection(self.local_kubeconfig, self.context, environment=self.environment)
 
 
-async def agent_settings(hub: Client, member: str, settings: EngineOptions) -> EngineOptions:
-    if settings.clusters is not None:
+async def agent_settings(hub: Client, member: str, options: EngineOptions) -> EngineOptions:
+    if options.clusters is not None:
         raise InvalidInput("clusters cannot be given with agent_for: an agent serves its one member.")
     cluster = await hub.get(resources.CLUSTER, "", member)
     if not is_pulled(cluster):
         raise InvalidInput(f"agent_for: no pull member is named {member}. Join it with sync_mode: pull.")
-    access = _OwnAccess(settings.access.local_kubeconfig, settings.access.environment, settings.member_context)
-    return replace(settings, access=access, clusters=frozenset({member}))
+    access = _OwnAccess(options.access.local_kubeconfig, options.access.environment, options.member_context)
+    return replace(options, access=access, clusters=frozenset({member}))

@@ -66,7 +66,7 @@ class Convergence:
 
     def has_seen(self, work: Work) -> bool:
         """Whether the Work's status was observed after this run began."""
-        controller, cluster = self._members.get(work.cluster), self._context.rules.clusters.get(work.cluster)
+        controller, cluster = self._members.get(work.cluster), self._context.policy_store.clusters.get(work.cluster)
         if controller and controller.lease.held:
             return controller.has_swept(work.name)
         if cluster and self._context.freshness.covers(work, cluster):
@@ -96,7 +96,7 @@ class Convergence:
         if not controller.lease.holder:
             return is_pulled(stored) and self._lifecycle is not None and self._lifecycle.has_verdict(name)
         # Another reconciler serves this member, so its Works' status is all that there is to go by.
-        cluster, freshness = self._context.rules.clusters[name], self._context.freshness
+        cluster, freshness = self._context.policy_store.clusters[name], self._context.freshness
         concerned = [work for work in controller.works if works is None or work.name in works] if cluster.ready else []
         failing = cluster.observations.failing_works
         # A status that was written in this run shows by itself that the holder is alive.

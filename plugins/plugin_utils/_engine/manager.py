@@ -81,7 +81,7 @@ class Engine:
 
     def __init__(self, context: Context, identity: HubIdentity, on_event: EventListener | None) -> None:
         self._context = context
-        self._is_agent = bool(context.settings.agent_for)
+        self._is_agent = bool(context.options.agent_for)
         self._hub = hub = HubState(context, identity.templates)
         self._controllers = [] if self._is_agent else [controller(context, hub) for controller in HUB_CONTROLLERS]
         for controller in self._controllers:
@@ -96,7 +96,7 @@ class Engine:
     async def request_reschedule(self, binding: Binding) -> None:
         """The reply feeds the cache, so the workload is queued when this returns."""
         if binding.stored:
-            request = rebalance_request(self._context.settings.clock())
+            request = rebalance_request(self._context.options.clock())
             await CachingWriter(self._context.hub).patch(self._context.hub_cache[binding.api], binding.stored, request)
 
     @contextlib.asynccontextmanager
@@ -110,7 +110,7 @@ class Engine:
         except ExceptionGroup as errors:
             raise _first(errors) from None
         finally:
-            self._context.scripts.close()
+            self._context.threads.close()
 
     async def _run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -131,12 +131,12 @@ class Engine:
             tasks.create_task(controller.queue.run())
         tasks.create_task(self._hub.templates.run())
         tasks.create_task(self._events.run())
-        if self._context.settings.long_running:
+        if self._context.options.long_running:
             tasks.create_task(self._peers.run())
 
     async def _resync(self) -> None:
         while True:
-            await asyncio.sleep(self._context.settings.resync_interval)
+            await asyncio.sleep(self._context.options.resync_interval)
             for controller in self._controllers:
                 controller.enqueue_all(Priority.LOW)
             for member in self._members.controllers.values():
@@ -144,7 +144,7 @@ class Engine:
 
     async def _check_hub(self) -> None:
         while True:
-            await asyncio.sleep(self._context.settings.hub_check_interval)
+            await asyncio.sleep(self._context.options.hub_check_interval)
             with contextlib.suppress(KubeError):
                 if not self._is_agent:
                     await ensure_karmada_stopped(self._context.hub)
@@ -157,29 +157,29 @@ class Engine:
 
 @contextlib.asynccontextmanager
 async def running(
-    hub: Client, settings: EngineOptions, say: Callable[[str], None], on_event: EventListener | None = None
+    hub: Client, options: EngineOptions, display: Callable[[str], None], on_event: EventListener | None = None
 ) -> AsyncIterator[Engine]:
     """An error that stops the engine interrupts the caller's block, and is raised from here."""
-    settings = settings.timed_by(hub)
-    if settings.agent_for:
-        settings = await agent_settings(hub, settings.agent_for, settings)
+    options = options.timed_by(hub)
+    if options.agent_for:
+        options = await agent_settings(hub, options.agent_for, options)
     else:
         with expecting_no_agent():
             await ensure_karmada_stopped(hub)
     identity, holder = await read_identity(hub), new_identity()
-    hub_cache = HubCache(hub, hub_scopes(identity.templates), agent_scopes(settings.agent_for))
+    hub_cache = HubCache(hub, hub_scopes(identity.templates), agent_scopes(options.agent_for))
     freshness = Freshness(hub, hub_cache, holder)
     with LuaPool() as lua:
         context = Context(
             hub=hub,
             hub_id=identity.id,
             holder=holder,
-            settings=settings,
+            options=options,
             hub_cache=hub_cache,
             freshness=freshness,
-            rules=PolicyStore(lua, fresh_since=settings.clock()),
-            scripts=InterpreterThreads(),
-            journal=WriteCounts(say),
+            policy_store=PolicyStore(lua, fresh_since=options.clock()),
+            threads=InterpreterThreads(),
+            write_counts=WriteCounts(display),
             signals=Signals(freshness),
         )
         engine = Engine(context, identity, on_event)

@@ -58,7 +58,7 @@ class EngineStatus(Convergence):
     @property
     def unknown_members(self) -> list[str]:
         """Those that the options name, and that are not joined."""
-        return sorted(set(self._context.settings.clusters or ()) - self.clusters.keys())
+        return sorted(set(self._context.options.clusters or ()) - self.clusters.keys())
 
     @property
     def queue_depths(self) -> dict[str, int]:
@@ -69,11 +69,11 @@ class EngineStatus(Convergence):
 
     @property
     def write_counts(self) -> Counter[WriteKind]:
-        return self._context.journal.counts.copy()
+        return self._context.write_counts.counts.copy()
 
     @property
     def clusters(self) -> Mapping[str, Cluster]:
-        return self._context.rules.clusters
+        return self._context.policy_store.clusters
 
     @property
     def plans(self) -> Mapping[ObjectKey, Plan]:
@@ -102,7 +102,7 @@ class EngineStatus(Convergence):
         ignored = (plan.summary.condition(ConditionType.FIELDS_IGNORED) for plan in self.plans.values())
         warnings = {found.message for found in ignored if found}
         return sorted(
-            warnings.union(self._context.journal.warnings, *map(ignored_fields, self._cache[CLUSTER].values()))
+            warnings.union(self._context.write_counts.warnings, *map(ignored_fields, self._cache[CLUSTER].values()))
         )
 
     def pending(self) -> list[Pending]:
@@ -113,7 +113,7 @@ class EngineStatus(Convergence):
             found += self.member_pending(controller.name)
             found += self._standalone_pending(controller)
             found += _residuals_pending(controller)
-        if not self._context.settings.agent_for:  # An agent reads no binding.
+        if not self._context.options.agent_for:  # An agent reads no binding.
             found += self._unbound_pending()
         failing = (controller.queue.failures for controller in self._controllers)
         return found + self.workloads_pending(set(self.plans).union(*failing))
@@ -194,7 +194,7 @@ class EngineStatus(Convergence):
     def _rejected_pending(self) -> Iterator[Pending]:
         """A binding that still counts in part has a plan, which reports it."""
         stored = self.binding_index.stored
-        for key, rejection in sorted((self._context.rules.rejections | stored.rejections).items()):
+        for key, rejection in sorted((self._context.policy_store.rejections | stored.rejections).items()):
             if key.group_kind not in BINDING_KINDS or stored.is_ignored(key):
                 yield Pending(rejection.reason, rejection.message, None, rejection.subject)
 

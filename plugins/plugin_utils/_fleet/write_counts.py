@@ -23,8 +23,8 @@ class WriteKind(StrEnum):
 
 
 class WriteCounts:
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self.say = say
+    def __init__(self, display: Callable[[str], None]) -> None:
+        self.display = display
         self.counts: Counter[WriteKind] = Counter()
         self.warnings: deque[str] = deque(maxlen=_MAX_WARNINGS)
 
@@ -33,5 +33,5 @@ class WriteCounts:
 
     def warn(self, line: str) -> None:
         """For what was done otherwise than asked."""
-        self.say(line)
+        self.display(line)
         self.warnings.append(line)

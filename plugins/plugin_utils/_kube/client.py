@@ -141,10 +141,12 @@ class Client:
             obj["apiVersion"], obj["kind"] = resource.api_version, resource.kind
         return Page(objects, listed["metadata"].get("resourceVersion", ""), listed["metadata"].get("continue", ""))
 
-    async def create(self, resource: Resource, obj: Object, *, dry_run: bool = False, vetted: bool = False) -> Object:
-        """`vetted` spares the server a search for unknown fields, here and in a patch."""
+    async def create(
+        self, resource: Resource, obj: Object, *, dry_run: bool = False, skip_validation: bool = False
+    ) -> Object:
+        """`skip_validation` spares the server a search for unknown fields, here and in a patch."""
         path = self.path(resource, dig(obj, "metadata", "namespace", default=""))
-        return await self._object(Request("POST", path, _write_params(dry_run, vetted), obj))
+        return await self._object(Request("POST", path, _write_params(dry_run, skip_validation), obj))
 
     async def apply(
         self,
@@ -172,9 +174,9 @@ class Client:
         *,
         subresource: str = "",
         dry_run: bool = False,
-        vetted: bool = False,
+        skip_validation: bool = False,
     ) -> Object:
-        params = _write_params(dry_run, vetted)
+        params = _write_params(dry_run, skip_validation)
         return await self._on_object(resource, namespace, name, subresource, "PATCH", params, patch, MERGE_PATCH)
 
     async def replace(self, resource: Resource, obj: Object, *, subresource: str = "", dry_run: bool = False) -> Object:
@@ -276,9 +278,9 @@ class Client:
         return Invalid(f"{self.name}: {detail}.", status=400, reason="BadRequest", detail=detail)
 
 
-def _write_params(dry_run: bool, vetted: bool = False) -> dict[str, str]:
+def _write_params(dry_run: bool, skip_validation: bool = False) -> dict[str, str]:
     return {
         "fieldManager": FIELD_MANAGER,
         "dryRun": "All" if dry_run else "",
-        "fieldValidation": "Ignore" if vetted else "",
+        "fieldValidation": "Ignore" if skip_validation else "",
     }

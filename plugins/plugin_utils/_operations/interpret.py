@@ -193,4 +193,4 @@ def _plain(value: Any, option: str) -> Any:
     try:
         return plain(value, Budget())
     except Unreadable as error:
-        raise refusal(option, [error.fault]) from None
+        raise refusal(option, [error.field_error]) from None

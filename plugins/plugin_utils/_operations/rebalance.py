@@ -85,10 +85,10 @@ async def preview_rebalance(hub: Client, choice: Selection) -> Rebalancing:
 
 
 async def rebalance(
-    hub: Client, choice: Selection, settings: EngineOptions, say: Callable[[str], None], *, timeout: float
+    hub: Client, choice: Selection, engine_options: EngineOptions, display: Callable[[str], None], *, timeout: float
 ) -> Rebalancing:
     before = choice.bindings(await read_hub(hub))
-    async with engine_run(hub, settings, say, timeout) as run:
+    async with engine_run(hub, engine_options, display, timeout) as run:
         status = run.status
         # The reason for a rebalance is often a member that is back, which the hub may not know yet.
         unmet = await run.run_until(lambda: unfinished_unless(_knows_the_fleet(status, before)))

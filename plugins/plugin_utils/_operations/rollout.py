@@ -45,7 +45,7 @@ class Rollout:
             raise InvalidInput(f"{key} has no staged rollout: its policy has no spec.flotilla.rollout.")
         return cls(plan, snapshot, binding.progress, binding.policy_spec.rollout)
 
-    def steered(self, command: Command) -> Binding:
+    def after(self, command: Command) -> Binding:
         binding = self.plan.binding
         controls = apply_command(binding.controls, command, self.progress, self.strategy, secrets.token_hex(8))
         return replace(binding, controls=controls)
@@ -113,7 +113,7 @@ async def get_status(hub: Client, key: ObjectKey) -> Rollout:
 async def preview_command(hub: Client, key: ObjectKey, command: Command) -> CommandResult:
     contents = await read_hub(hub)
     rollout = await asyncio.to_thread(_planned, contents, key)
-    wanted = rollout.steered(command)
+    wanted = rollout.after(command)
     if stored := wanted.stored:
         spec = wanted.to_object()["spec"]
         contents = replace(contents, objects={**contents.objects, ObjectKey.of(stored): {**stored, "spec": spec}})
@@ -125,15 +125,15 @@ async def run_command(
     hub: Client,
     key: ObjectKey,
     command: Command,
-    settings: EngineOptions,
+    engine_options: EngineOptions,
     options: WaitOptions,
-    say: Callable[[str], None],
+    display: Callable[[str], None],
 ) -> CommandResult:
     """The command is stored before the engine starts, so that a pause is not overtaken by this very run."""
     previewed = await preview_command(hub, key, command)
     if previewed.changed:
         await _store(hub, previewed.rollout, command)
-    async with engine_run(hub, settings, say, options.timeout) as run:
+    async with engine_run(hub, engine_options, display, options.timeout) as run:
         status = run.status
         unmet = await run.run_until(
             lambda: unfinished_unless(status.has_settled([key]) and (not options.wait or _is_seen_at_rest(status, key)))
@@ -164,6 +164,6 @@ async def _store(hub: Client, rollout: Rollout, command: Command) -> None:
     binding = rollout.plan.binding
     if binding.stored is None:
         raise InvalidInput(f"No engine has placed {binding.key} yet. Run flotilla.kube.reconcile first.")
-    controls = merge_diff(binding.controls.to_json(), rollout.steered(command).controls.to_json())
+    controls = merge_diff(binding.controls.to_json(), rollout.after(command).controls.to_json())
     patch = {"metadata": {"uid": binding.uid}, "spec": {"flotilla": {"rolloutControls": controls}}}
     await hub.merge_patch(binding.api, *binding.full_name, patch)

@@ -119,14 +119,16 @@ async def with_wrapped_templates(
     hub: Client, objects: Mapping[ObjectKey, Object]
 ) -> tuple[dict[ObjectKey, Object], Coverage]:
     wrappers = [Unwrapped.of(trim_template(obj)) async for page in hub.pages(resources.WRAPPER) for obj in page]
-    places = {wrapper.place: wrapper for wrapper in wrappers}
+    by_stored_key = {wrapper.stored_key: wrapper for wrapper in wrappers}
     templates = {ObjectKey.of(wrapper.template): wrapper.template for wrapper in wrappers if wrapper.template}
     own = {key: obj for key, obj in objects.items() if key.group_kind in OWN_KINDS}
     bound = _bindings_among(own.values()).keys()
     coverage = Coverage(
         listed=frozenset(key.group_kind for key in (*templates, *bound)),
         ignored={
-            key: found.why_not(key) for key in bound - templates.keys() if (found := places.get(wrapper_key(key)))
+            key: found.why_not(key)
+            for key in bound - templates.keys()
+            if (found := by_stored_key.get(wrapper_key(key)))
         },
         definitions=tuple(obj for key, obj in objects.items() if key not in own),
         wrapped=True,

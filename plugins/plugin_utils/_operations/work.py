@@ -74,30 +74,30 @@ class StandaloneWork:
         self, manifests: Sequence[Manifest], access: MemberCredentials, warn: Callable[[str], None]
     ) -> tuple[Object, ...]:
         """The manifests as the Work holds them, which is the same whether or not the member could be asked."""
-        entries, faults = admit(manifests, "", _as_written)
-        refuse(faults)
+        entries, errors = admit(manifests, "", _as_written)
+        refuse(errors)
         bodies = tuple(without_nulls(entry.body) for entry in entries)
         stored = await self.read()
         if stored is None or Work.parse(stored).manifests != bodies:
             try:
-                refuse(await self._member_faults(manifests, access))
+                refuse(await self._member_errors(manifests, access))
             except (KubeError, TimeoutError) as error:
                 warn(f"The manifests could not be checked on {self.member}: {str(error) or 'it did not answer'}")
         return bodies
 
-    async def _member_faults(self, manifests: Sequence[Manifest], access: MemberCredentials) -> list[str]:
+    async def _member_errors(self, manifests: Sequence[Manifest], access: MemberCredentials) -> list[str]:
         async with Client(await access.look_up(self.hub, self.cluster), name=self.member) as client:
             catalog = await asyncio.wait_for(Discovery(client).refresh(), PROBE_SECONDS)
             kinds = Kinds(self.member, catalog, manifests)
-            entries, faults = admit(manifests, "", lambda obj: _in_scope(obj, kinds.exact(obj)))
+            entries, errors = admit(manifests, "", lambda obj: _in_scope(obj, kinds.exact(obj)))
             namespaces = {entry.key.namespace for entry in entries} - {""}
             wanted = [(entry.resource, entry.key) for entry in entries]
             present = await read_objects(client, wanted + [(NAMESPACE, namespace_key(name)) for name in namespaces])
-            rehearsal = DryRun(client, entries, present)
-            await rehearsal.run()
-        return faults + rehearsal.errors
+            dry_run = DryRun(client, entries, present)
+            await dry_run.run()
+        return errors + dry_run.errors
 
-    async def put(self, work: Work, journal: ChangeRecorder) -> None:
+    async def put(self, work: Work, recorder: ChangeRecorder) -> None:
         wanted = work.to_object()
         validate(wanted)
         if is_terminating(self.cluster):
@@ -106,31 +106,31 @@ class StandaloneWork:
         async def attempt() -> None:
             stored = await self.read()
             if stored is None:
-                await journal.create(self.hub, WORK, wanted)
+                await recorder.create(self.hub, WORK, wanted)
             elif is_terminating(stored):
                 raise InvalidInput(f"The Work {self.name} on {self.member} is being deleted. Wait until it has gone.")
             elif Work.parse(stored) != work:
                 edited = with_metadata(stored, annotations=annotations_of(wanted)) | {"spec": wanted["spec"]}
-                await journal.update(self.hub, WORK, stored, edited)
+                await recorder.update(self.hub, WORK, stored, edited)
 
         await retry_on_conflict(attempt)
 
-    async def delete(self, journal: ChangeRecorder, *, preserve: bool) -> None:
+    async def delete(self, recorder: ChangeRecorder, *, preserve: bool) -> None:
         async def attempt() -> None:
             stored = await self.read()
             if stored and preserve:
                 spec = {**stored["spec"], "preserveResourcesOnDeletion": True}
-                stored = await journal.update(self.hub, WORK, stored, {**stored, "spec": spec})
-            await journal.delete(self.hub, WORK, stored)
+                stored = await recorder.update(self.hub, WORK, stored, {**stored, "spec": spec})
+            await recorder.delete(self.hub, WORK, stored)
 
         await retry_on_conflict(attempt)
 
     async def dispatch(
-        self, settings: EngineOptions, options: WaitOptions, say: Callable[[str], None], *, present: bool
+        self, engine_options: EngineOptions, options: WaitOptions, display: Callable[[str], None], *, present: bool
     ) -> tuple[RunResult, list[Pending]]:
         """Runs the engine for this member alone. Also returns what a wait has not seen come about."""
-        settings = replace(settings, clusters=frozenset({self.member}))
-        async with engine_run(self.hub, settings, say, options.timeout) as run:
+        engine_options = replace(engine_options, clusters=frozenset({self.member}))
+        async with engine_run(self.hub, engine_options, display, options.timeout) as run:
             status = run.status
 
             def goal() -> Iterator[Pending]:

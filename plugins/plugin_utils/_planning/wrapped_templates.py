@@ -26,41 +26,41 @@ _INVALID = "spec.template does not fit the schema of its kind; flotilla.kube.pla
 class Unwrapped:
     """The template in a ResourceTemplate, or why it is ignored."""
 
-    place: ObjectKey
+    stored_key: ObjectKey
     template: Object | None = field(default=None, repr=False)
-    fault: str = ""
+    error: str = ""
 
     @classmethod
     def of(cls, wrapper: Object) -> Unwrapped:
-        place, content = ObjectKey.of(wrapper), dig(wrapper, "spec", "template", default={})
+        stored_key, content = ObjectKey.of(wrapper), dig(wrapper, "spec", "template", default={})
         if not isinstance(content, dict):
-            return cls(place, fault=_INVALID)
+            return cls(stored_key, error=_INVALID)
         if errors := list(envelope_errors(content)):
-            return cls(place, fault=str(refusal(f"spec.template ({title_of(content)})", errors)))
+            return cls(stored_key, error=str(refusal(f"spec.template ({title_of(content)})", errors)))
         try:
             template = unwrap(wrapper)
-            if fault := _why_misplaced(template, place):
-                return cls(place, fault=fault)
+            if error := _why_misplaced(template, stored_key):
+                return cls(stored_key, error=error)
             _read_as_planning_does(template)
         except MISREAD:
-            return cls(place, fault=_INVALID)
-        return cls(place, template)
+            return cls(stored_key, error=_INVALID)
+        return cls(stored_key, template)
 
     def why_not(self, key: ObjectKey) -> str:
         """For a key whose place this is. While anything is there, its template is not deleted; "" if this is it."""
         held = ObjectKey.of(self.template) if self.template else None
         if held == key:
             return ""
-        return f"{self.place} holds {held} instead" if held else f"{self.place} is ignored: {self.fault}"
+        return f"{self.stored_key} holds {held} instead" if held else f"{self.stored_key} is ignored: {self.error}"
 
 
-def _why_misplaced(template: Object, place: ObjectKey) -> str:
+def _why_misplaced(template: Object, stored_key: ObjectKey) -> str:
     key = ObjectKey.of(template)
     if key.namespace and key.group_kind in _UNSCOPED:
         return f"a {key.kind} has no namespace, so its ResourceTemplate belongs in {names.SYSTEM_NAMESPACE}"
     if why := exclusion_reason(template):
         return f"{key} cannot be propagated, because {why}"
-    if (proper := wrapper_key(key)) != place:
+    if (proper := wrapper_key(key)) != stored_key:
         return f"the ResourceTemplate of {key} must be named {proper.name}, in the namespace {proper.namespace}"
     return ""
 

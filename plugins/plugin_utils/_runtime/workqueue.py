@@ -218,9 +218,9 @@ class WorkQueue(Generic[Key]):
                     while (key := lane.take(loop.time())) is not None:
                         self._start(key, lane)
                 if any(len(lane) and lane.has_room for lane in self._lanes.values()):
-                    alarm = loop.call_later(_DEBOUNCE_SECONDS / 2, self._wakeup.set)
+                    timer = loop.call_later(_DEBOUNCE_SECONDS / 2, self._wakeup.set)
                     await self._wakeup.wait()
-                    alarm.cancel()
+                    timer.cancel()
         finally:
             for timer in self._timers.values():
                 timer.cancel()

@@ -16,7 +16,7 @@ class CachingWriter:
 
     async def create(self, cache: Informer, obj: Object) -> Object:
         return cache.record_reply(
-            await self._client.create(cache.resource, obj, vetted=cache.resource in OWN_RESOURCES)
+            await self._client.create(cache.resource, obj, skip_validation=cache.resource in OWN_RESOURCES)
         )
 
     async def patch(
@@ -34,7 +34,7 @@ class CachingWriter:
                 metadata["name"],
                 guarded,
                 subresource=subresource,
-                vetted=cache.resource in OWN_RESOURCES,
+                skip_validation=cache.resource in OWN_RESOURCES,
             )
         except NotFound:
             cache.record_deletion(obj)

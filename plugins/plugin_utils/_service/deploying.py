@@ -25,7 +25,7 @@ from .._operations.accounts.rbac import check_ownership, ensure_absent, ensure_p
 from .._operations.accounts.tokens import Token, is_good, request_token
 from .._operations.requests.recorder import ChangeRecorder
 from .._operations.requests.system_objects import ensure_namespace
-from .manifests import Blueprint
+from .manifests import ServiceSpec
 
 # As a mark, it matches none that is stored.
 _UNKNOWN = "unknown"
@@ -41,59 +41,59 @@ class Site:
     """Where the pods run, which may be the hub."""
 
 
-async def deploy(site: Site, blueprint: Blueprint, journal: ChangeRecorder) -> Token | None:
+async def deploy(site: Site, spec: ServiceSpec, recorder: ChangeRecorder) -> Token | None:
     """Returns the token that the pods have for the hub, if they are not on it."""
     identity = await read_identity(site.hub)
-    if blueprint.on_hub and identity.templates == NATIVE:
+    if spec.on_hub and identity.templates == NATIVE:
         raise InvalidInput("This hub runs no pods. Name a cluster that does in target_kubeconfig or target_context.")
-    token = await _agents_token(site, blueprint.agent_for) if blueprint.agent_for else None
-    blueprint = await _marked(site, blueprint, identity.id)
-    await check_ownership(site.hub, blueprint.hub_objects())
-    await check_ownership(site.target, [*blueprint.pod_objects(), *([] if blueprint.on_hub else [blueprint.secret])])
+    token = await _agents_token(site, spec.agent_for) if spec.agent_for else None
+    spec = await _marked(site, spec, identity.id)
+    await check_ownership(site.hub, spec.hub_objects())
+    await check_ownership(site.target, [*spec.pod_objects(), *([] if spec.on_hub else [spec.secret])])
 
-    await ensure_namespace(site.target, blueprint.namespace, journal, {})
-    await ensure_present(site.hub, blueprint.hub_objects(), journal)
-    if blueprint.agent_for:
-        await ensure_present(site.target, [_secret(blueprint, portable_kubeconfig(site.hub_connection))], journal)
-    elif not blueprint.on_hub:
-        token = await _store_token(site, blueprint, journal)
-    await ensure_present(site.target, blueprint.pod_objects(), journal)
+    await ensure_namespace(site.target, spec.namespace, recorder, {})
+    await ensure_present(site.hub, spec.hub_objects(), recorder)
+    if spec.agent_for:
+        await ensure_present(site.target, [_secret(spec, portable_kubeconfig(site.hub_connection))], recorder)
+    elif not spec.on_hub:
+        token = await _store_token(site, spec, recorder)
+    await ensure_present(site.target, spec.pod_objects(), recorder)
     return token
 
 
-async def undeploy(site: Site, blueprint: Blueprint, journal: ChangeRecorder) -> list[str]:
+async def undeploy(site: Site, spec: ServiceSpec, recorder: ChangeRecorder) -> list[str]:
     """Returns warnings about what was not deleted."""
-    blueprint = await _marked(site, blueprint, await _hub_to_leave(site, blueprint))
+    spec = await _marked(site, spec, await _hub_to_leave(site, spec))
     warnings = []
     for client, objects in (
-        (site.target, [blueprint.secret, *blueprint.pod_objects()]),
-        (site.hub, blueprint.hub_objects()),
+        (site.target, [spec.secret, *spec.pod_objects()]),
+        (site.hub, spec.hub_objects()),
     ):
-        await ensure_absent(client, objects, journal)
+        await ensure_absent(client, objects, recorder)
         if taken := await held_by_another(client, objects):
             warnings.append(f"Not everything was deleted. {taken}")
     return warnings
 
 
-async def _hub_to_leave(site: Site, blueprint: Blueprint) -> str:
+async def _hub_to_leave(site: Site, spec: ServiceSpec) -> str:
     """The hub's ID. One that was removed first, or has revoked its agent, is known by its address in the Secret."""
-    with contextlib.suppress(*([Unauthorized, Forbidden] if blueprint.agent_for else [])):
+    with contextlib.suppress(*([Unauthorized, Forbidden] if spec.agent_for else [])):
         if identity := await find_identity(site.hub):
             return identity.id
-    if blueprint.on_hub:
+    if spec.on_hub:
         return ""
-    secret = await read(site.target, blueprint.secret)
+    secret = await read(site.target, spec.secret)
     servers = [dig(entry, "cluster", "server") for entry in _kubeconfig_in(secret).get("clusters") or ()]
     if secret and servers == [endpoint_of(site.hub_connection).server]:
         return annotations_of(secret).get(names.SERVED_HUB_ANNOTATION, "")
     return _UNKNOWN
 
 
-async def _marked(site: Site, blueprint: Blueprint, hub_id: str) -> Blueprint:
+async def _marked(site: Site, spec: ServiceSpec, hub_id: str) -> ServiceSpec:
     """Two reconcilers of one name would otherwise take each other's permissions on a hub, or pods on a target."""
-    cluster = "hub" if blueprint.on_hub else await _target_id(site.target, blueprint.namespace)
-    marks = {names.SERVED_HUB_ANNOTATION: hub_id, names.PODS_ANNOTATION: f"{cluster}/{blueprint.namespace}"}
-    return replace(blueprint, marks=sparse(marks))
+    cluster = "hub" if spec.on_hub else await _target_id(site.target, spec.namespace)
+    marks = {names.SERVED_HUB_ANNOTATION: hub_id, names.PODS_ANNOTATION: f"{cluster}/{spec.namespace}"}
+    return replace(spec, marks=sparse(marks))
 
 
 async def _target_id(target: Client, namespace: str) -> str:
@@ -114,15 +114,15 @@ async def _agents_token(site: Site, member: str) -> Token:
     return token
 
 
-async def _store_token(site: Site, blueprint: Blueprint, journal: ChangeRecorder) -> Token | None:
+async def _store_token(site: Site, spec: ServiceSpec, recorder: ChangeRecorder) -> Token | None:
     endpoint = endpoint_of(site.hub_connection)
-    token = Token.within(_kubeconfig_in(await read(site.target, blueprint.secret)))
-    if not (token and token.is_of(blueprint.hub_account) and await is_good(token, endpoint)):
-        if journal.check_mode:
-            journal.note(f"store a new token for the hub on {site.target.name}")
+    token = Token.within(_kubeconfig_in(await read(site.target, spec.secret)))
+    if not (token and token.is_of(spec.hub_account) and await is_good(token, endpoint)):
+        if recorder.check_mode:
+            recorder.note(f"store a new token for the hub on {site.target.name}")
             return None
-        token = await request_token(site.hub, blueprint.hub_account)
-    await ensure_present(site.target, [_secret(blueprint, token.kubeconfig(endpoint))], journal)
+        token = await request_token(site.hub, spec.hub_account)
+    await ensure_present(site.target, [_secret(spec, token.kubeconfig(endpoint))], recorder)
     return token
 
 
@@ -131,5 +131,5 @@ def _kubeconfig_in(secret: Object | None) -> Object:
     return parse(base64.b64decode(stored), "the kubeconfig in the reconciler's Secret")
 
 
-def _secret(blueprint: Blueprint, kubeconfig: Object) -> Object:
-    return {**blueprint.secret, "data": {KUBECONFIG_KEY: base64.b64encode(canonical(kubeconfig)).decode()}}
+def _secret(spec: ServiceSpec, kubeconfig: Object) -> Object:
+    return {**spec.secret, "data": {KUBECONFIG_KEY: base64.b64encode(canonical(kubeconfig)).decode()}}

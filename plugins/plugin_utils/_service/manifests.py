@@ -25,7 +25,7 @@ _COLLECTIONS = "/usr/share/ansible/collections"
 
 
 @dataclass(frozen=True, slots=True)
-class Blueprint:
+class ServiceSpec:
     """The settings of one deployment of the service, from which its manifests are built."""
 
     name: str

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import ansible_runner
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import Blueprint
+from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import ServiceSpec
 from support.api import ref
 from support.checkout import CHECKOUT
 from support.examples import config_map, deployment, on, policy, weighted
@@ -70,7 +70,7 @@ class Job:
 def launch(hub, namespace, tmp_path):
     """`launch(playbook)` starts a job, whose token has only the rights that the guide gives it."""
     kinds = ["configmaps", "deployments.apps"]
-    account, *rights = hub.apply(*Blueprint(namespace, "karmada-system", template_kinds=kinds).hub_objects())
+    account, *rights = hub.apply(*ServiceSpec(namespace, "karmada-system", template_kinds=kinds).hub_objects())
     kubeconfig = json.loads(kubeconfig_of(hub.server, account, tmp_path / "token").read_text())
     credential = {
         "K8S_AUTH_HOST": hub.server.url,

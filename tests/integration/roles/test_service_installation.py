@@ -23,7 +23,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.accounts
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.accounts.tokens import request_token
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from ansible_collections.flotilla.kube.plugins.plugin_utils._service.deploying import Site, deploy, undeploy
-from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import Blueprint
+from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import ServiceSpec
 from support.api import Api, ref
 from support.clients import client_for
 from support.examples import config_map, deployment, on, policy
@@ -105,17 +105,17 @@ def test_the_deployment_is_accepted_and_the_engine_needs_no_more_than_its_accoun
 
 
 async def test_a_deployment_does_not_take_over_a_role_of_its_name(hub):
-    blueprint, journal = Blueprint("view", "default", "flotilla:1", on_hub=False), ChangeRecorder(check_mode=True)
+    spec, recorder = ServiceSpec("view", "default", "flotilla:1", on_hub=False), ChangeRecorder(check_mode=True)
     async with client_for(hub.server.kubeconfig) as client, client_for(hub["member1"].kubeconfig) as target:
         with pytest.raises(InvalidInput, match=r"ClusterRole view .* was not made by flotilla\.kube"):
-            await deploy(Site(client, Connection(hub.server.kubeconfig), target), blueprint, journal)
-    assert journal.changes == []
+            await deploy(Site(client, Connection(hub.server.kubeconfig), target), spec, recorder)
+    assert recorder.changes == []
 
 
 @pytest.mark.parametrize(("member", "home"), [("member1", "elsewhere"), ("member2", "default")])
 async def test_a_reconciler_leaves_alone_the_rights_of_another_of_its_name(hub, namespace, member, home):
-    first, second = (Blueprint(namespace, each, "flotilla:1", on_hub=False) for each in ("default", home))
-    connection, journal = Connection(hub.server.kubeconfig), ChangeRecorder(check_mode=False)
+    first, second = (ServiceSpec(namespace, each, "flotilla:1", on_hub=False) for each in ("default", home))
+    connection, recorder = Connection(hub.server.kubeconfig), ChangeRecorder(check_mode=False)
     async with (
         client_for(hub.server.kubeconfig) as client,
         client_for(hub["member1"].kubeconfig) as target,
@@ -123,43 +123,43 @@ async def test_a_reconciler_leaves_alone_the_rights_of_another_of_its_name(hub, 
     ):
         await deploy(Site(client, connection, target), first, ChangeRecorder(check_mode=False))
         with pytest.raises(InvalidInput, match=r"another reconciler .* flotilla\.kube/pods"):
-            await deploy(Site(client, connection, other_target), second, journal)
-        (warning,) = await undeploy(Site(client, connection, other_target), second, journal)
-        assert journal.changes == [] and f"ClusterRoleBinding {namespace}" in warning
-        await undeploy(Site(client, connection, target), first, journal)
-    assert len(journal.changes) == len(first.hub_objects()) + 2
+            await deploy(Site(client, connection, other_target), second, recorder)
+        (warning,) = await undeploy(Site(client, connection, other_target), second, recorder)
+        assert recorder.changes == [] and f"ClusterRoleBinding {namespace}" in warning
+        await undeploy(Site(client, connection, target), first, recorder)
+    assert len(recorder.changes) == len(first.hub_objects()) + 2
 
 
 async def test_a_reconciler_leaves_alone_the_pods_of_another_hubs(hub, namespace):
-    blueprint, journal = Blueprint(namespace, "default", "flotilla:1", on_hub=False), ChangeRecorder(check_mode=False)
+    spec, recorder = ServiceSpec(namespace, "default", "flotilla:1", on_hub=False), ChangeRecorder(check_mode=False)
     theirs = {"metadata": {"annotations": {"flotilla.kube/served-hub": "another"}}}
     async with client_for(hub.server.kubeconfig) as client, client_for(hub["member1"].kubeconfig) as target:
         site = Site(client, Connection(hub.server.kubeconfig), target)
-        await deploy(site, blueprint, journal)
-        taken = [hub["member1"].merge(obj, theirs) for obj in (blueprint.secret, *blueprint.pod_objects())]
+        await deploy(site, spec, recorder)
+        taken = [hub["member1"].merge(obj, theirs) for obj in (spec.secret, *spec.pod_objects())]
         with pytest.raises(InvalidInput, match=r"another reconciler .* flotilla\.kube/served-hub"):
-            await deploy(site, blueprint, journal)
-        await undeploy(site, blueprint, journal)
+            await deploy(site, spec, recorder)
+        await undeploy(site, spec, recorder)
     assert all(hub["member1"].get(obj) for obj in taken)
 
 
 async def test_a_hub_that_cannot_be_identified_is_known_by_its_address(hub, namespace):
-    blueprint, journal = Blueprint(namespace, "default", "flotilla:1", on_hub=False), ChangeRecorder(check_mode=False)
-    (pods,), no_hub = blueprint.pod_objects(), hub["member2"].kubeconfig
+    spec, recorder = ServiceSpec(namespace, "default", "flotilla:1", on_hub=False), ChangeRecorder(check_mode=False)
+    (pods,), no_hub = spec.pod_objects(), hub["member2"].kubeconfig
     async with (
         client_for(hub.server.kubeconfig) as client,
         client_for(no_hub) as uninstalled,
         client_for(hub["member1"].kubeconfig) as target,
     ):
-        await deploy(Site(client, Connection(hub.server.kubeconfig), target), blueprint, journal)
-        (warning,) = await undeploy(Site(uninstalled, Connection(no_hub), target), blueprint, journal)
+        await deploy(Site(client, Connection(hub.server.kubeconfig), target), spec, recorder)
+        (warning,) = await undeploy(Site(uninstalled, Connection(no_hub), target), spec, recorder)
         assert hub["member1"].get(pods) and "flotilla.kube/served-hub" in warning
-        assert await undeploy(Site(uninstalled, Connection(hub.server.kubeconfig), target), blueprint, journal) == []
+        assert await undeploy(Site(uninstalled, Connection(hub.server.kubeconfig), target), spec, recorder) == []
     assert hub["member1"].get(pods) is None
 
 
 async def test_a_target_needs_rights_only_in_the_namespace_of_the_pods(hub, namespace):
-    member, blueprint = hub["member1"], Blueprint(namespace, namespace, "flotilla:1", on_hub=False)
+    member, spec = hub["member1"], ServiceSpec(namespace, namespace, "flotilla:1", on_hub=False)
     account = blank(SERVICE_ACCOUNT, "deployer", namespace)
     member.create_namespace(namespace)
     for obj in (
@@ -170,11 +170,11 @@ async def test_a_target_needs_rights_only_in_the_namespace_of_the_pods(hub, name
     async with client_for(member.kubeconfig) as admin:
         narrow = (await request_token(admin, account)).kubeconfig(endpoint_of(Connection(member.kubeconfig)))
     async with client_for(hub.server.kubeconfig) as client, Client(Connection(narrow), name="target") as target:
-        site, journal = Site(client, Connection(hub.server.kubeconfig), target), ChangeRecorder(check_mode=False)
-        await deploy(site, blueprint, journal)
-        assert member.get(blueprint.secret)
-        assert await undeploy(site, blueprint, journal) == []
-    assert member.get(blueprint.secret) is None
+        site, recorder = Site(client, Connection(hub.server.kubeconfig), target), ChangeRecorder(check_mode=False)
+        await deploy(site, spec, recorder)
+        assert member.get(spec.secret)
+        assert await undeploy(site, spec, recorder) == []
+    assert member.get(spec.secret) is None
 
 
 def test_a_unit_names_the_variable_whose_file_is_missing_and_not_its_value(tmp_path):

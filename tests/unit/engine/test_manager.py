@@ -6,7 +6,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api import resource
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import manager
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub.base import HubController
 from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.controller import Permission
-from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import Blueprint
+from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import ServiceSpec
 
 READ, WRITE = {"get", "list", "watch"}, {"create", "patch", "delete"}
 
@@ -15,7 +15,7 @@ def granted():
     """The verbs of the service's roles, by namespace, resource and the names that a rule is limited to."""
     return {
         (role["metadata"].get("namespace", ""), *rule["resources"], *rule.get("resourceNames", ())): set(rule["verbs"])
-        for role in Blueprint("reconciler", "flotilla").hub_objects()
+        for role in ServiceSpec("reconciler", "flotilla").hub_objects()
         for rule in role.get("rules", ())
     }
 

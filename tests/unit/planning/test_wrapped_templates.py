@@ -48,7 +48,7 @@ def test_a_wrapped_services_addresses_are_the_users_choice():
 
 
 @pytest.mark.parametrize(
-    ("wrapper", "fault"),
+    ("wrapper", "error"),
     [
         (holding({}, config_map("shop")), "kind: is required"),
         (holding(config_map("bank"), config_map("shop")), "in the namespace bank"),
@@ -61,10 +61,10 @@ def test_a_wrapped_services_addresses_are_the_users_choice():
         (wrap(definition("example.com", scale={"specReplicasPath": 1})), "does not fit"),
     ],
 )
-def test_a_wrapper_is_ignored_with_its_reason(wrapper, fault):
+def test_a_wrapper_is_ignored_with_its_reason(wrapper, error):
     unwrapped = Unwrapped.of(wrapper)
     assert unwrapped.template is None
-    assert fault in unwrapped.fault
+    assert error in unwrapped.error
 
 
 def test_a_wrapped_secret_is_masked():

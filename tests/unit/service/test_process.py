@@ -14,7 +14,7 @@ from ansible_collections.flotilla.kube.plugins.modules import reconcile
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import OWN_RESOURCES
 from ansible_collections.flotilla.kube.plugins.plugin_utils._service import arguments, endpoints
-from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import Blueprint
+from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import ServiceSpec
 
 
 def test_it_listens_on_loopback_unless_told_otherwise():
@@ -61,7 +61,7 @@ async def test_a_blocked_event_loop_fails_the_health_probe():
 
 def test_the_reconciler_may_read_all_our_kinds_and_write_no_policy_secret_or_role():
     kinds = ["secrets", "clusterroles.rbac.authorization.k8s.io"]
-    objects = Blueprint("name", "namespace", template_kinds=kinds).hub_objects()
+    objects = ServiceSpec("name", "namespace", template_kinds=kinds).hub_objects()
     rules = [rule for obj in objects for rule in obj.get("rules", ())]
     rights = {(verb, plural) for rule in rules for verb in rule["verbs"] for plural in rule["resources"]}
 

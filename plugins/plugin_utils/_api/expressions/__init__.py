@@ -8,6 +8,6 @@ from __future__ import annotations
 
 from .evaluation import Evaluator
 from .operations import ExpressionError
-from .syntax import faults_in
+from .syntax import syntax_errors
 
-__all__ = ["Evaluator", "ExpressionError", "faults_in"]
+__all__ = ["Evaluator", "ExpressionError", "syntax_errors"]

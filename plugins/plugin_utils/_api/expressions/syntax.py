@@ -46,11 +46,11 @@ def parse(source: str) -> nodes.Template:
     return tree
 
 
-def faults_in(value: Any, path: FieldPath) -> Iterator[FieldError]:
+def syntax_errors(value: Any, path: FieldPath) -> Iterator[FieldError]:
     """The errors in the strings of a value that show without a cluster."""
     if isinstance(value, dict | list):
         for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from faults_in(inner, (*path, step))
+            yield from syntax_errors(inner, (*path, step))
     elif isinstance(value, str) and has_expression(value):
         try:
             parse(value)

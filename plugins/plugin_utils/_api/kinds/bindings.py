@@ -130,7 +130,7 @@ class Binding:
     progress: Progress | None = None
     controls: Controls = field(default_factory=Controls)
 
-    fault: str = ""
+    error: str = ""
     """Set where a part of the stored object could not be read, and is missing from this view."""
     stored: Object | None = field(default=None, compare=False, repr=False)
     """The object on the hub that this view was made from, or that it is to replace."""

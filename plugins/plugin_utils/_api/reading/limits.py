@@ -16,9 +16,9 @@ class Unreadable(Exception):
     """An error in a file or inline definition. The caller adds which one."""
 
     def __init__(self, problem: str, path: FieldPath = (), *, where: str = "") -> None:
-        self.fault = FieldError(path, problem)
+        self.field_error = FieldError(path, problem)
         self.where = where
-        super().__init__(str(self.fault))
+        super().__init__(str(self.field_error))
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ from typing import Any
 from ..crds import schema_of
 from ..crds.fragments import LABEL_KEY, LABEL_VALUE, SUBDOMAIN
 from ..crds.schema import Schema
-from ..expressions import faults_in
+from ..expressions import syntax_errors
 from ..field_errors import FieldError, FieldPath, did_you_mean, refusal
 from ..objects import Object, annotations_of, dig, group_of, labels_of
 from ..resources import CLUSTER_OVERRIDE_POLICY, OVERRIDE_POLICY, OWN_RESOURCES, PROPAGATION_POLICY, Resource
@@ -101,7 +101,7 @@ def _bad_jinja(policy: Object, resource: Resource) -> Iterator[FieldError]:
     rules |= {("spec", "overrideRules", index): rule for index, rule in enumerate(spec.get("overrideRules", ()))}
     for path, rule in rules.items():
         for index, step in enumerate(dig(rule, "overriders", "flotilla", "jinja", default=())):
-            yield from faults_in(step.get("value"), (*path, "overriders", "flotilla", "jinja", index, "value"))
+            yield from syntax_errors(step.get("value"), (*path, "overriders", "flotilla", "jinja", index, "value"))
 
 
 def _metadata_errors(obj: Object) -> Iterator[FieldError]:

@@ -21,14 +21,17 @@ class Context:
     hub_id: str
     holder: str
     """This run's name in Leases."""
-    settings: EngineOptions
+    options: EngineOptions
     hub_cache: HubCache
     freshness: Freshness
-    rules: PolicyStore
-    scripts: InterpreterThreads
-    journal: WriteCounts
+    policy_store: PolicyStore
+    threads: InterpreterThreads
+    write_counts: WriteCounts
     signals: Signals
 
+    def display(self, line: str) -> None:
+        self.write_counts.display(line)
+
     def snapshot(self) -> Snapshot:
-        snapshot = self.rules.snapshot(self.settings.clock())
+        snapshot = self.policy_store.snapshot(self.options.clock())
         return replace(snapshot, fresh_on=self.freshness.since, without_agent=self.freshness.without_agent)

@@ -77,7 +77,7 @@ class HubCache:
     def failing_for(self) -> float:
         return 0.0 if self._failing_since is None else time.monotonic() - self._failing_since
 
-    def announce(self) -> None:
+    def notify(self) -> None:
         """Has whatever was skipped enqueued, now or when the caches are in sync."""
         for callback in self._on_synced if self.synced else ():
             callback()
@@ -103,4 +103,4 @@ class HubCache:
         self._failing_since = (self._failing_since or time.monotonic()) if self.error else None
         was_synced, self.synced = self.synced, all(cache.synced for cache in self._watched)
         if not was_synced:
-            self.announce()
+            self.notify()

@@ -22,20 +22,22 @@ class HubState:
     """What hub controllers share: the Lease, templates, indexes and plans. An agent uses only the index of Works."""
 
     def __init__(self, context: Context, template_form: str) -> None:
-        self._hub_cache, settings = context.hub_cache, context.settings
+        self._hub_cache, options = context.hub_cache, context.options
         # After a renewal that was only late, listing everything again would make a slow hub slower.
         self.lease = LeaderElector(
             context.hub,
             names.HUB_LEASE,
             context.holder,
             self._relist,
-            self._hub_cache.announce,
-            timings=settings.lease_timings,
+            self._hub_cache.notify,
+            timings=options.lease_timings,
         )
         self.templates: TemplateSource = (
-            WrappedTemplates(context) if template_form == WRAPPED else NativeTemplates(context.hub, context.rules)
+            WrappedTemplates(context)
+            if template_form == WRAPPED
+            else NativeTemplates(context.hub, context.policy_store)
         )
-        self.binding_index = BindingIndex(self.templates.get, lambda: context.rules.interpreters, settings.clock)
+        self.binding_index = BindingIndex(self.templates.get, lambda: context.policy_store.interpreters, options.clock)
         self.plans: dict[ObjectKey, Plan] = {}
         """The latest for each workload."""
         self.unwritten: set[ObjectKey] = set()

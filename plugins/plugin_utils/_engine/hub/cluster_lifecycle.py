@@ -59,7 +59,7 @@ class ClusterLifecycleController(HubController):
         cluster = self._cache[CLUSTER].get("", key.name)
         if cluster and self._cache.synced and self._lease_observer.is_current and self._is_silent(cluster):
             self._noticed.setdefault(key.name, time.monotonic())
-            if self._hub.lease.held and self._is_due(cluster):
+            if self._hub.lease.held and self._needs_update(cluster):
                 await self._record(cluster)
         else:
             self._noticed.pop(key.name, None)
@@ -83,31 +83,31 @@ class ClusterLifecycleController(HubController):
         return is_unknown(cluster) and find_condition(cluster, "Ready") is not None
 
     def _is_silent(self, cluster: Object) -> bool:
-        name, settings = cluster["metadata"]["name"], self._context.settings
+        name, options = cluster["metadata"]["name"], self._context.options
         lease = names.member_lease(name)
         if self._lease_observer.holder(lease):
             return False
         if is_pulled(cluster):
             return True
-        if settings.clusters is None or name in settings.clusters:
+        if options.clusters is None or name in options.clusters:
             return False  # This reconciler, or a peer, is about to take it over.
         # Scheduled jobs may each serve a part of the fleet at their own times. Those give their Leases up.
-        return settings.long_running or self._lease_observer.is_claimed(lease)
+        return options.long_running or self._lease_observer.is_claimed(lease)
 
     def _is_overdue(self, cluster: Object) -> bool:
-        settings, now = self._context.settings, time.monotonic()
+        options, now = self._context.options, time.monotonic()
         times = Observations.parse(cluster)
         probed = (times.probed or 0) - times.ahead
         watched = now - self._noticed.get(cluster["metadata"]["name"], now)
-        return max(settings.clock() - probed, watched) >= settings.failure_threshold
+        return max(options.clock() - probed, watched) >= options.failure_threshold
 
-    def _is_due(self, cluster: Object) -> bool:
-        name, settings, now = cluster["metadata"]["name"], self._context.settings, time.monotonic()
+    def _needs_update(self, cluster: Object) -> bool:
+        name, options, now = cluster["metadata"]["name"], self._context.options, time.monotonic()
         if is_unknown(cluster):
             is_requested = name in self._context.signals.probe_requests
-            return is_requested or now - self._recorded.get(name, -math.inf) >= settings.probe_interval
+            return is_requested or now - self._recorded.get(name, -math.inf) >= options.probe_interval
         return self._is_overdue(cluster) and now - self._noticed[name] >= min(
-            settings.failure_threshold, LEASE_DURATION_SECONDS
+            options.failure_threshold, LEASE_DURATION_SECONDS
         )
 
     async def _record(self, cluster: Object) -> None:
@@ -122,11 +122,11 @@ class ClusterLifecycleController(HubController):
         context, name = self._context, cluster["metadata"]["name"]
         missing = "its agent does not report" if is_pulled(cluster) else "no reconciler serves it"
         message = f"{name}: {missing}, so its state is not known."
-        status = unknown_status(cluster, "ClusterStatusUnknown", message, context.settings.clock())
+        status = unknown_status(cluster, "ClusterStatusUnknown", message, context.options.clock())
         # An agent that has spoken meanwhile wins.
         await self._writer.patch(self._cache[CLUSTER], cluster, {"status": status}, subresource="status", locked=True)
         context.signals.probe_requests.discard(name)
         self._recorded[name] = time.monotonic()
         if dig(find_condition(cluster, "Ready"), "status") != "Unknown":
-            context.journal.count(WriteKind.CLUSTER)
-            context.journal.say(f"not ready: {message}")
+            context.write_counts.count(WriteKind.CLUSTER)
+            context.display(f"not ready: {message}")

@@ -43,7 +43,7 @@ class IgnoredRecordController(HubController):
         if is_terminating(obj):
             await self._writer.remove(cache, obj, names.WORK_FINALIZER if resource == WORK else names.BINDING_FINALIZER)
         elif resource != WORK:
-            conditions = stored_conditions([records.rejections[key].condition], obj, self._context.settings.clock())
+            conditions = stored_conditions([records.rejections[key].condition], obj, self._context.options.clock())
             if await self._writer.update_status(cache, obj, {"conditions": conditions}):
-                self._context.journal.count(WriteKind.STATUS)
+                self._context.write_counts.count(WriteKind.STATUS)
         return Result()

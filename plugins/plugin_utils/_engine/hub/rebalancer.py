@@ -21,7 +21,7 @@ class RebalancerController(HubController):
     )
 
     async def reconcile(self, key: ObjectKey) -> Result:
-        rebalancer, now = self._get_if_leading(REBALANCER, key), self._context.settings.clock()
+        rebalancer, now = self._get_if_leading(REBALANCER, key), self._context.options.clock()
         if rebalancer is None or is_terminating(rebalancer):
             return Result()
         if is_finished(rebalancer):
@@ -33,7 +33,7 @@ class RebalancerController(HubController):
         status = sparse({"observedWorkloads": done, "observedGeneration": generation, "finishTime": format_time(now)})
         patch = {"status": merge_diff(rebalancer.get("status") or {}, status)}
         await self._writer.patch(self._cache[REBALANCER], rebalancer, patch, subresource="status")
-        self._context.journal.count(WriteKind.STATUS)
+        self._context.write_counts.count(WriteKind.STATUS)
         return Result()
 
     async def _reschedule(self, workload: ObjectKey, now: float) -> Object:
@@ -41,7 +41,7 @@ class RebalancerController(HubController):
         if binding is None or binding.stored is None:
             return {"result": "Failed", "reason": "ReferencedBindingNotFound"}
         await self._writer.patch(self._cache[binding.api], binding.stored, rebalance_request(now))
-        self._context.journal.count(WriteKind.BINDING)
+        self._context.write_counts.count(WriteKind.BINDING)
         return {"result": "Successful"}
 
     async def _expire(self, rebalancer: Object, now: float) -> Result:

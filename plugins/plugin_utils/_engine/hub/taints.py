@@ -18,8 +18,8 @@ class TaintController(HubController):
         cluster = self._get_if_leading(CLUSTER, key)
         if cluster is None or is_terminating(cluster):
             return Result()
-        taints = wanted_taints(cluster, self._cache[CLUSTER_TAINT_POLICY].values(), self._context.settings.clock())
+        taints = wanted_taints(cluster, self._cache[CLUSTER_TAINT_POLICY].values(), self._context.options.clock())
         if taints != dig(cluster, "spec", "taints", default=[]):
             await self._writer.patch(self._cache[CLUSTER], cluster, {"spec": {"taints": taints or None}}, locked=True)
-            self._context.journal.count(WriteKind.CLUSTER)
+            self._context.write_counts.count(WriteKind.CLUSTER)
         return Result()

@@ -52,7 +52,7 @@ class Applier:
     """Applies one manifest in one reconcile."""
 
     _context: Context
-    _link: MemberConnection
+    _member: MemberConnection
     _writer: Client
     _work: Work
     _manifest: Object
@@ -67,11 +67,11 @@ class Applier:
     async def run(self, ordinal: int, previous: Report | None) -> ApplyResult:
         report = replace(remembered(self._work, previous), identifier=identifier(ordinal, self._manifest, None))
         try:
-            resource = await self._link.resource(self._manifest["apiVersion"], self._key.kind)
+            resource = await self._member.resource(self._manifest["apiVersion"], self._key.kind)
             report = replace(report, identifier=identifier(ordinal, self._manifest, resource))
             if invalid := self._scope_error(resource):
                 return ApplyResult(unobserved(report, invalid), self._failure("AppliedFailed", invalid, retry=False))
-            cache = await self._link.informer(resource)
+            cache = await self._member.informer(resource)
         except (KindNotServed, ApiError) as error:
             return ApplyResult(unobserved(report, str(error)), self._failure("AppliedFailed", _cause(error)))
         failure = None
@@ -88,14 +88,14 @@ class Applier:
         live = self._ours(cache)
         if live is None:
             return ApplyResult(unobserved(report, "it is not on the member"), failure, self._wrote)
-        interpreter, now = self._interpreter, self._context.settings.clock()
+        interpreter, now = self._interpreter, self._context.options.clock()
         step = partial(observe, report, live, interpreter, count_replicas=self._work.retain_replicas, now=now)
-        report = await self._context.scripts.call(self._kind, step, scripted=interpreter.scripted)
+        report = await self._context.threads.call(self._kind, step, scripted=interpreter.scripted)
         return ApplyResult(report, failure, self._wrote, script_error=report.message)
 
     @property
     def _interpreter(self) -> Interpreter:
-        return self._context.rules.interpreters.of(self._manifest["apiVersion"], self._key.kind)
+        return self._context.policy_store.interpreters.of(self._manifest["apiVersion"], self._key.kind)
 
     def _failure(self, reason: str, cause: str, *, retry: bool = True) -> ApplyFailure:
         return ApplyFailure(reason, f"{self._key}: {cause}", retry)
@@ -128,7 +128,7 @@ class Applier:
             if look:
                 live = await self._read_and_claim(cache, was_ours=bool(previous.receipt))
                 wanted = await self._configuration(live)
-            if live and (held := skip_repair_condition(wanted, live, self._work.drift, self._context.settings.clock())):
+            if live and (held := skip_repair_condition(wanted, live, self._work.drift, self._context.options.clock())):
                 if held.holds:
                     raise _Refused(self._failure(held.reason, held.message, retry=False))
                 return previous.receipt
@@ -142,12 +142,14 @@ class Applier:
         return (await self._configuration(reply)).receipt(reply)
 
     async def _configuration(self, live: Object | None) -> ApplyConfiguration:
-        configure = partial(apply_configuration, self._manifest, live, self._mark, self._context.rules.interpreters)
+        configure = partial(
+            apply_configuration, self._manifest, live, self._mark, self._context.policy_store.interpreters
+        )
         step = partial(configure, retain_replicas=self._work.retain_replicas, ignored=self._work.drift.ignored)
-        return await self._context.scripts.call(self._kind, step, scripted=self._interpreter.scripted)
+        return await self._context.threads.call(self._kind, step, scripted=self._interpreter.scripted)
 
     async def _read_and_claim(self, cache: Informer, *, was_ours: bool) -> Object | None:
-        live = await self._link.client.get(cache.resource, self._key.namespace, self._key.name)
+        live = await self._member.client.get(cache.resource, self._key.namespace, self._key.name)
         if live is None:
             return None
         holder = Mark.named_in(live)
@@ -184,7 +186,7 @@ class Applier:
         return await self._replace(cache, live, cause)
 
     async def _replace(self, cache: Informer, live: Object, cause: str) -> Object:
-        hold = self._context.settings.hold_on_deletion(self._work.cluster, self._key)
+        hold = self._context.options.hold_on_deletion(self._work.cluster, self._key)
         request = RemovalRequest(self._key, RemovalCause.REPLACED, preserve=self._work.preserve, hold=hold)
         if decide_removal(request).order is Withdrawal.KEEP:
             advice = "The copy of the deleted template is never replaced: delete it on the member"
@@ -194,7 +196,7 @@ class Applier:
         with contextlib.suppress(Conflict):
             await self._writer.create(cache.resource, fresh.body, dry_run=True)
         try:
-            await remove_copy(self._link, self._writer, request, self._mark, self._context.journal)
+            await remove_copy(self._member, self._writer, request, self._mark, self._context.write_counts)
         except (RemovalHeld, DeletionPending) as error:
             raise _Refused(ApplyFailure("Terminating", str(error))) from error
         cache.record_deletion(live)
@@ -221,7 +223,7 @@ class Applier:
             reply = await self._writer.apply(cache.resource, body)
         if live is None or reply["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"]:
             self._wrote = True
-            self._context.journal.count(WriteKind.APPLIED)
+            self._context.write_counts.count(WriteKind.APPLIED)
             if self._kind == CRD.group_kind:
                 self._on_new_kind()
         cache.record_reply(reply)
@@ -231,8 +233,8 @@ class Applier:
         """It has no ownership label, so nothing ever deletes it."""
         metadata = {"name": self._key.namespace, "annotations": {names.ADOPTABLE_ANNOTATION: self._context.hub_id}}
         # One at a time, so that the many workloads of a new namespace do not all try to make it.
-        async with self._link.namespace_lock:
-            if await self._link.client.get(NAMESPACE, "", self._key.namespace) is None:
+        async with self._member.namespace_lock:
+            if await self._member.client.get(NAMESPACE, "", self._key.namespace) is None:
                 with contextlib.suppress(Conflict):
                     await self._writer.create(
                         NAMESPACE, {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}

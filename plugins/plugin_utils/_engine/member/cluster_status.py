@@ -48,10 +48,10 @@ class Backlog(NamedTuple):
     """For how long the oldest change of any other Work has been on its way to the hub."""
 
 
-class Contact(Protocol):
+class Connector(Protocol):
     """The part of the member controller that the cluster status controller calls: its connection and its backlog."""
 
-    async def link_to(self, connection: Connection) -> MemberConnection: ...
+    async def connect(self, connection: Connection) -> MemberConnection: ...
     def make_contact(self) -> None: ...
     def note_recovery(self) -> None: ...
     async def lose_contact(self) -> None: ...
@@ -60,13 +60,13 @@ class Contact(Protocol):
 
 
 class ClusterStatusController:
-    def __init__(self, name: str, context: Context, lease: LeaderElector, contact: Contact) -> None:
+    def __init__(self, name: str, context: Context, lease: LeaderElector, connector: Connector) -> None:
         self.problem = ""
         """Why the last probe failed, or could not be recorded."""
         self._name = name
         self._context = context
         self._lease = lease
-        self._contact = contact
+        self._connector = connector
         self._store = CachingWriter(context.hub.urgent().fenced(lease.check))
         self._requested = asyncio.Event()
         self._owed_probes = 1
@@ -114,7 +114,7 @@ class ClusterStatusController:
         self._requested.set()
 
     async def run(self) -> None:
-        settings = self._context.settings
+        options = self._context.options
         async with asyncio.TaskGroup() as tasks:
             while True:
                 self._requested.clear()
@@ -123,37 +123,37 @@ class ClusterStatusController:
                 if cluster and self._lease.held and self._context.hub_cache.synced:
                     await self._observe(cluster, tasks)
                     await asyncio.sleep(
-                        min(_MIN_PROBE_INTERVAL_SECONDS, settings.probe_interval) - (time.monotonic() - began)
+                        min(_MIN_PROBE_INTERVAL_SECONDS, options.probe_interval) - (time.monotonic() - began)
                     )
                     if self._owed_probes:
                         continue
-                pause = settings.probe_interval - (time.monotonic() - began)
+                pause = options.probe_interval - (time.monotonic() - began)
                 if self._flip_at is not None and self._lease.held:
-                    pause = min(pause, max(self._flip_at - settings.clock(), _MIN_PROBE_INTERVAL_SECONDS))
+                    pause = min(pause, max(self._flip_at - options.clock(), _MIN_PROBE_INTERVAL_SECONDS))
                 if self._awaited_sync is not None and self._in_touch and self._lease.held:
                     pause = min(pause, _PAUSE_WHILE_AWAITED)
                 await wait_for_event(self._requested, pause)
 
     async def _observe(self, cluster: Object, tasks: asyncio.TaskGroup) -> None:
-        settings = self._context.settings
-        now, request = settings.clock(), dig(cluster, "status", "flotilla", PROBE_REQUEST)
+        options = self._context.options
+        now, request = options.clock(), dig(cluster, "status", "flotilla", PROBE_REQUEST)
         if request != dig(cluster, "status", "flotilla", PROBE_ANSWER):
             self._awaited_sync = now
         try:
-            link, result = await self._probe(cluster)
-            state = readiness(cluster, result.ok, settings.failure_threshold, now)
-            if link and result.ok:
-                self._contact.make_contact()
-                self._measure_if_due(link, tasks)
+            member, result = await self._probe(cluster)
+            state = readiness(cluster, result.ok, options.failure_threshold, now)
+            if member and result.ok:
+                self._connector.make_contact()
+                self._measure_if_due(member, tasks)
                 if result.catalog:
-                    link.forget_unserved(result.catalog)
+                    member.forget_unserved(result.catalog)
             else:
-                await self._contact.lose_contact()
+                await self._connector.lose_contact()
             returning = state.ready and find_condition(cluster, "Ready") and not condition_holds(cluster, "Ready")
             if returning:
-                self._contact.note_recovery()
+                self._connector.note_recovery()
             # What the hub holds from before the outage must not count again before it has been refreshed.
-            caught_up = await self._contact.has_caught_up(_CATCH_UP_SECONDS if returning or not self._in_touch else 0)
+            caught_up = await self._connector.has_caught_up(_CATCH_UP_SECONDS if returning or not self._in_touch else 0)
             self._in_touch, self._lagging = result.ok, result.ok and not caught_up
             await self._record(result, state, caught_up, now, request)
         except Exception as error:  # The next probe tries again.
@@ -161,7 +161,7 @@ class ClusterStatusController:
             return
         self.problem = "" if result.ok else result.message
         self._recorded = True
-        self._flip_at = None if state.changing_since is None else state.changing_since + settings.failure_threshold
+        self._flip_at = None if state.changing_since is None else state.changing_since + options.failure_threshold
         self._owed_probes = max(self._owed_probes - 1, int(self._requested.is_set()), 0)
 
     async def _probe(self, cluster: Object) -> tuple[MemberConnection | None, ProbeResult]:
@@ -169,29 +169,29 @@ class ClusterStatusController:
         name = secret_name(cluster)
         secret = context.hub_cache[SECRET].get(names.CREDENTIALS_NAMESPACE, name) if name else None
         try:
-            link = await self._contact.link_to(context.settings.access.connection(cluster, secret))
+            member = await self._connector.connect(context.options.access.connection(cluster, secret))
         except FlotillaError as error:
             return None, ProbeResult.failed(error)
-        timeout = context.settings.probe_timeout
-        result = await probe(link.client, link.discovery, dig(cluster, "spec", "id", default=""), timeout)
+        timeout = context.options.probe_timeout
+        result = await probe(member.client, member.discovery, dig(cluster, "spec", "id", default=""), timeout)
         if result.unexpected_kube_system is None:
-            return link, result
-        await self._contact.lose_contact()
+            return member, result
+        await self._connector.lose_contact()
         fleet = context.hub_cache[CLUSTER].values()
-        skew = round(link.client.now() - context.hub.now(), 2)
+        skew = round(member.client.now() - context.hub.now(), 2)
         if doubt := rebuild_rejection(
-            cluster, result.unexpected_kube_system, endpoint_of(link.connection), fleet, skew
+            cluster, result.unexpected_kube_system, endpoint_of(member.connection), fleet, skew
         ):
-            return link, replace(result, message=f"{result.message} It is not taken for rebuilt, because {doubt}.")
+            return member, replace(result, message=f"{result.message} It is not taken for rebuilt, because {doubt}.")
         new_id = result.unexpected_kube_system["metadata"]["uid"]
         await self._accept_rebuilt(cluster, new_id)
-        return link, await probe(link.client, link.discovery, new_id, timeout)
+        return member, await probe(member.client, member.discovery, new_id, timeout)
 
     async def _accept_rebuilt(self, cluster: Object, new_id: str) -> None:
         await self._store.patch(self._context.hub_cache[CLUSTER], cluster, {"spec": {"id": new_id}}, locked=True)
         self._measured = -math.inf
-        self._context.journal.count(WriteKind.CLUSTER)
-        self._context.journal.say(f"{self._name} came back empty, as the cluster {new_id}, and gets its objects again")
+        self._context.write_counts.count(WriteKind.CLUSTER)
+        self._context.display(f"{self._name} came back empty, as the cluster {new_id}, and gets its objects again")
 
     async def _record(
         self, result: ProbeResult, state: Readiness, caught_up: bool, now: float, request: object
@@ -207,16 +207,16 @@ class ClusterStatusController:
         self._context.freshness.expect_own_probe(self._name, status["flotilla"]["lastProbeTime"])
         await self._patch_status(cluster, status)
         if dig(find_condition(cluster, "Ready"), "status") != str(state.ready):
-            self._context.journal.count(WriteKind.CLUSTER)
-            self._context.journal.say(f"{self._name} is ready" if state.ready else f"not ready: {result.message}")
+            self._context.write_counts.count(WriteKind.CLUSTER)
+            self._context.display(f"{self._name} is ready" if state.ready else f"not ready: {result.message}")
 
     def _sync_fields(self, cluster: Object, now: float) -> Object:
-        (stale, lag), stored = self._contact.backlog(), Observations.parse(cluster)
+        (stale, lag), stored = self._connector.backlog(), Observations.parse(cluster)
         self._failing_works = {name for name, is_failing in stale.items() if is_failing or name in stored.failing_works}
         if len(stale) > _MAX_STALE_WORKS:
             return {}
         # News that still waits for its turn is not on the hub, so nothing may be judged by what is.
-        synced = min(now, self._context.settings.clock() - lag)
+        synced = min(now, self._context.options.clock() - lag)
         if synced >= (self._awaited_sync or 0) and stale.keys() == self._failing_works:
             self._awaited_sync = None
         return stored.after_sync(synced, {name: name in self._failing_works for name in stale})
@@ -226,22 +226,22 @@ class ClusterStatusController:
         # The list of conditions is sent whole, and others may keep conditions in it.
         await self._store.patch(cache, cluster, {"status": patch}, subresource="status", locked="conditions" in patch)
 
-    def _measure_if_due(self, link: MemberConnection, tasks: asyncio.TaskGroup) -> None:
+    def _measure_if_due(self, member: MemberConnection, tasks: asyncio.TaskGroup) -> None:
         if time.monotonic() - self._measured >= _CAPACITY_INTERVAL_SECONDS and (
             not self._measuring or self._measuring.done()
         ):
             self._measured = time.monotonic()
-            self._measuring = tasks.create_task(self._measure(link))
+            self._measuring = tasks.create_task(self._measure(member))
 
-    async def _measure(self, link: MemberConnection) -> None:
+    async def _measure(self, member: MemberConnection) -> None:
         """Beside the probes, since counting a large member's pods takes a while."""
-        began = self._context.settings.clock()
+        began = self._context.options.clock()
         try:
-            capacity = await measure(link.client)
+            capacity = await measure(member.client)
             if cluster := self._context.hub_cache[CLUSTER].get("", self._name):
                 status = cluster.get("status") or {}
                 times = {**(status.get("flotilla") or {}), "lastCapacityTime": format_micro_time(began)}
                 await self._patch_status(cluster, {**status, **capacity, "flotilla": times})
         except Exception as error:  # The old figures stand, with their age.
-            self._context.journal.say(f"the capacity of {self._name} could not be measured: {describe(error)}")
+            self._context.display(f"the capacity of {self._name} could not be measured: {describe(error)}")
         self._counted = True

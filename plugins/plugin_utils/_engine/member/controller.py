@@ -43,16 +43,16 @@ class MemberController:
             context.holder,
             self._lease_acquired,
             self.resume,
-            timings=context.settings.lease_timings,
+            timings=context.options.lease_timings,
         )
         self.monitor = ClusterStatusController(name, context, self.lease, self)
-        self.recovery = ResidualScanner(name, context, self.lease, lambda: self._link if self.connected else None)
+        self.recovery = ResidualScanner(name, context, self.lease, lambda: self._member if self.connected else None)
         self.connected = False
         """Whether the last probe succeeded. While it has not, no Work is touched."""
         self.unreported: dict[str, str] = {}
         """The Works whose last reconcile failed without storing a status, and why."""
         self._context = context
-        self._link: MemberConnection | None = None
+        self._member: MemberConnection | None = None
         self._reconciler: WorkReconciler | None = None
         self._works: dict[str, Work] = {}
         # The Works that have not been reconciled since the member was connected.
@@ -65,8 +65,8 @@ class MemberController:
                 for part in (self.lease, self.queue, self.monitor, self.recovery):
                     tasks.create_task(part.run())
         finally:
-            if self._link:
-                await self._link.close()
+            if self._member:
+                await self._member.close()
 
     @property
     def works(self) -> list[Work]:
@@ -98,22 +98,22 @@ class MemberController:
 
     # What the monitor reports and asks.
 
-    async def link_to(self, connection: Connection) -> MemberConnection:
+    async def connect(self, connection: Connection) -> MemberConnection:
         """The present link, or a new one if the credentials have changed: probes and work share one client."""
-        if self._link is None or self._link.connection != connection:
+        if self._member is None or self._member.connection != connection:
             await self.lose_contact()
-            if self._link:
-                await self._link.close()
-            self._link = MemberConnection(
+            if self._member:
+                await self._member.close()
+            self._member = MemberConnection(
                 self.name, connection, self._context.hub_id, self._copy_changed, self._cache_changed
             )
-            self._reconciler = WorkReconciler(self._context, self.lease, self._link, self.monitor.expect_new_kinds)
-        return self._link
+            self._reconciler = WorkReconciler(self._context, self.lease, self._member, self.monitor.expect_new_kinds)
+        return self._member
 
     def make_contact(self) -> None:
-        if self.connected or self._link is None:
+        if self.connected or self._member is None:
             return
-        self._link.relist()
+        self._member.relist()
         self.connected = True
         self._unswept = set(self._works)
         self._swept.clear()
@@ -124,15 +124,15 @@ class MemberController:
 
     async def lose_contact(self) -> None:
         self.connected = False
-        if self._link:
-            await self._link.client.reset()
+        if self._member:
+            await self._member.client.reset()
 
     async def has_caught_up(self, timeout: float) -> bool:
         """Whether the status of every Work that is not set aside reflects the member."""
         if self._unswept:
             await wait_for_event(self._swept, timeout)
         is_swept = self._unswept <= self.backlog().stale.keys()
-        return self.connected and is_swept and self._link is not None and self._link.is_listening
+        return self.connected and is_swept and self._member is not None and self._member.is_listening
 
     def backlog(self) -> Backlog:
         lags, failures = self.queue.lags(), self.queue.failures
@@ -172,7 +172,7 @@ class MemberController:
         if not (self.connected and self.lease.held and hub_cache.synced and self._reconciler):
             return  # All Works are enqueued again when that changes.
         work = self._works.get(name)
-        began = self._context.settings.clock()
+        began = self._context.options.clock()
         try:
             if work and not await self._reconciler.sync(work):
                 self.queue.follow_up(name)
@@ -203,7 +203,7 @@ class MemberController:
             and (pause := work.pause_at(began))
             and pause.until
         ):
-            self.queue.add_after(name, pause.until - self._context.settings.clock())
+            self.queue.add_after(name, pause.until - self._context.options.clock())
 
     def _count_as_swept(self, name: str) -> None:
         self.unreported.pop(name, None)

@@ -39,12 +39,12 @@ class AwaitingProbe(Exception):
 
 class WorkReconciler:
     def __init__(
-        self, context: Context, lease: LeaderElector, link: MemberConnection, on_new_kind: Callable[[], None]
+        self, context: Context, lease: LeaderElector, member: MemberConnection, on_new_kind: Callable[[], None]
     ) -> None:
         self._context = context
-        self._link = link
+        self._member = member
         self._on_new_kind = on_new_kind
-        self._writer = link.client.fenced(lease.check)
+        self._writer = member.client.fenced(lease.check)
         self._store = CachingWriter(context.hub.fenced(lease.check))
         self._works = context.hub_cache[WORK]
         # Reports on what was just applied, by the Work's UID. Their write waits a moment for the member's controller.
@@ -87,12 +87,12 @@ class WorkReconciler:
         outcomes = {}
         for ordinal, manifest in in_order(work.manifests):
             sent = manifest if work.template else self._pruned(manifest)
-            applier = Applier(self._context, self._link, self._writer, work, sent, self._on_new_kind)
+            applier = Applier(self._context, self._member, self._writer, work, sent, self._on_new_kind)
             outcomes[ordinal] = await applier.run(ordinal, previous.get(ObjectKey.of(manifest)))
         return [outcomes[ordinal] for ordinal in sorted(outcomes)]
 
     def _pruned(self, manifest: Object) -> Object:
-        return self._context.rules.interpreters.of(manifest["apiVersion"], manifest["kind"]).prune(manifest)
+        return self._context.policy_store.interpreters.of(manifest["apiVersion"], manifest["kind"]).prune(manifest)
 
     async def _record_inventory(self, work: Work, keys: set[ObjectKey]) -> Work:
         metadata = finalizers_with(work.stored, names.WORK_FINALIZER)
@@ -100,7 +100,7 @@ class WorkReconciler:
             return work
         patch = {"metadata": {**metadata, "annotations": inventory_annotation(keys)}}
         stored = await self._store.patch(self._works, work.stored, patch)
-        self._context.journal.count(WriteKind.WORK)
+        self._context.write_counts.count(WriteKind.WORK)
         # The reply may hold a later spec, which this reconcile must not report as observed.
         generation = {"generation": work.stored["metadata"]["generation"]}
         return replace(work, stored={**stored, "metadata": stored["metadata"] | generation})
@@ -119,7 +119,7 @@ class WorkReconciler:
         elif not await self._goes_with_namespace(work):
             await self._remove(work, inventory(work), Withdrawal.KEEP if work.preserve else Withdrawal.DELETE)
         await self._store.remove(self._works, work.stored, names.WORK_FINALIZER)
-        self._context.journal.count(WriteKind.WORK)
+        self._context.write_counts.count(WriteKind.WORK)
 
     async def _goes_with_namespace(self, work: Work) -> bool:
         """Deleting an execution namespace deletes its Works, but is no order to delete what they hold."""
@@ -135,9 +135,9 @@ class WorkReconciler:
             if work.evicted and successors:
                 request = request.after_eviction(unhealthy=work.last_health is Health.UNHEALTHY)
             if order is not Withdrawal.KEEP:
-                request = replace(request, hold=self._context.settings.hold_on_deletion(work.cluster, key))
+                request = replace(request, hold=self._context.options.hold_on_deletion(work.cluster, key))
             try:
-                await remove_copy(self._link, self._writer, request, mark, self._context.journal)
+                await remove_copy(self._member, self._writer, request, mark, self._context.write_counts)
             except (RemovalHeld, DeletionPending) as error:
                 lingering.append(error)
         if lingering:
@@ -146,7 +146,7 @@ class WorkReconciler:
     def _successor(self, work: Work, name: str) -> Successor:
         """An order may be days old, so each member that it names is looked at again."""
         context, snapshot = self._context, self._context.snapshot()
-        if context.settings.agent_for:
+        if context.options.agent_for:
             return Successor(name, share=1)  # An agent sees no other member, and relies on the hub to take it back.
         stored = self._works.get(names.execution_namespace(name), work.name)
         theirs = admit_work(stored).record if stored else None
@@ -164,11 +164,11 @@ class WorkReconciler:
 
     def _is_probed(self, member: str) -> bool:
         """By this engine, or by a reconciler that is alive."""
-        hub_cache, chosen = self._context.hub_cache, self._context.settings.clusters
+        hub_cache, chosen = self._context.hub_cache, self._context.options.clusters
         is_ours = (chosen is None or member in chosen) and not is_pulled(hub_cache[CLUSTER].get("", member))
         return is_ours or bool(hub_cache.lease_observer.holder(names.member_lease(member)))
 
     async def _write_status(self, work: Work, reports: Sequence[Report], failures: Sequence[ApplyFailure]) -> None:
-        status = work_status(work, reports, failures, self._context.settings.clock())
+        status = work_status(work, reports, failures, self._context.options.clock())
         if await self._store.update_status(self._works, work.stored, status):
-            self._context.journal.count(WriteKind.STATUS)
+            self._context.write_counts.count(WriteKind.STATUS)

@@ -39,7 +39,7 @@ class Peers:
         context = self._context
         found = list(self._others())
         if self._is_fit:
-            found.append(Peer(context.holder, context.settings.clusters))
+            found.append(Peer(context.holder, context.options.clusters))
         return found
 
     async def run(self) -> None:
@@ -49,7 +49,7 @@ class Peers:
                 with contextlib.suppress(KubeError, TimeoutError):
                     async with asyncio.timeout(DEFAULT_TIMINGS.renew_interval):
                         if self._is_fit:
-                            await self._hub.apply(LEASE, self._announcement())
+                            await self._hub.apply(LEASE, self._own_lease())
                         await self._delete_expired()
                 await asyncio.sleep(DEFAULT_TIMINGS.renew_interval)
         finally:
@@ -59,26 +59,26 @@ class Peers:
     def _is_fit(self) -> bool:
         return self._informed.is_set() and self._context.hub_cache.failing_for < MAX_HUB_OUTAGE_SECONDS
 
-    def _announcements(self) -> dict[str, Object]:
+    def _peer_leases(self) -> dict[str, Object]:
         leases = self._lease_observer.leases()
         return {name: lease for name, lease in leases.items() if name.startswith(_PREFIX) and name != self._name}
 
     def _others(self) -> Iterator[Peer]:
-        for name, lease in self._announcements().items():
+        for name, lease in self._peer_leases().items():
             if identity := self._lease_observer.holder(name):
                 listed = annotations_of(lease).get(_CLUSTERS_ANNOTATION)
                 clusters = None if listed is None else frozenset(listed.split(","))
                 yield Peer(identity, clusters, steady=self._lease_observer.known_for(name) >= _PROBATION_SECONDS)
 
-    def _announcement(self) -> Object:
+    def _own_lease(self) -> Object:
         context = self._context
         lease = renewed_lease(self._name, context.holder, self._hub.now())
-        if context.settings.clusters is not None:
-            lease["metadata"]["annotations"] = {_CLUSTERS_ANNOTATION: ",".join(sorted(context.settings.clusters))}
+        if context.options.clusters is not None:
+            lease["metadata"]["annotations"] = {_CLUSTERS_ANNOTATION: ",".join(sorted(context.options.clusters))}
         return lease
 
     async def _delete_expired(self) -> None:
-        for name, lease in self._announcements().items():
+        for name, lease in self._peer_leases().items():
             if self._hub_lease.held and not self._lease_observer.holder(name):
                 await self._writer.remove(self._leases, lease)
 

@@ -23,10 +23,10 @@ _POLL_SECONDS = 0.1
 
 
 class ResidualScanner:
-    """Scans one member for residuals. `contact` gives the connection to the member, while that is reachable."""
+    """Scans one member for residuals. `connector` gives the connection to the member, while that is reachable."""
 
     def __init__(
-        self, name: str, context: Context, lease: LeaderElector, contact: Callable[[], MemberConnection | None]
+        self, name: str, context: Context, lease: LeaderElector, connector: Callable[[], MemberConnection | None]
     ) -> None:
         self.residuals: list[tuple[UntrackedObject, str]] = []
         """Those that are still there, each with what is to be said of it."""
@@ -35,7 +35,7 @@ class ResidualScanner:
         self._name = name
         self._context = context
         self._lease = lease
-        self._contact = contact
+        self._connector = connector
         self._requested = asyncio.Event()
         self._scanning = False
 
@@ -49,34 +49,34 @@ class ResidualScanner:
     async def run(self) -> None:
         while True:
             # What is reported is looked at again now and then, so that a long run's report stays true.
-            interval = self._context.settings.resync_interval if self.residuals or self.problem else None
+            interval = self._context.options.resync_interval if self.residuals or self.problem else None
             await wait_for_event(self._requested, interval)
             self._requested.clear()
             self._scanning = True
             try:
-                if (link := self._contact()) and self._lease.held:
-                    await self._scan(link)
+                if (member := self._connector()) and self._lease.held:
+                    await self._scan(member)
             except Exception as error:  # The member's own work goes on.
                 self.problem = describe(error)
             finally:
                 self._scanning = False
 
-    async def _scan(self, link: MemberConnection) -> None:
+    async def _scan(self, member: MemberConnection) -> None:
         context = self._context
-        member_scan = await scan(link.client, await link.discovery.refresh(), context.hub_id)
+        member_scan = await scan(member.client, await member.discovery.refresh(), context.hub_id)
         found = await residuals_among(context.hub, context.hub_id, self._name, member_scan.objects.values())
-        if found and context.settings.remove_residuals:
-            left = await self._remove(link, found)
+        if found and context.options.remove_residuals:
+            left = await self._remove(member, found)
             notes = {key: f"{NOT_WANTED}; it stays, since {why}" for key, why in left.items()}
         else:
             notes = {residual.untracked.key: NOT_WANTED for residual in found}
         known = {untracked.key for untracked, _note in self.residuals}
         for key in sorted({residual.untracked.key for residual in found} - known):
-            context.journal.say(f"{key} on {self._name} is a residual: {notes.get(key, 'it was removed')}")
+            context.display(f"{key} on {self._name} is a residual: {notes.get(key, 'it was removed')}")
         self.residuals = [(each.untracked, notes[each.untracked.key]) for each in found if each.untracked.key in notes]
         self.problem = member_scan.scan_errors
 
-    async def _remove(self, link: MemberConnection, found: Sequence[Residual]) -> dict[ObjectKey, str]:
+    async def _remove(self, member: MemberConnection, found: Sequence[Residual]) -> dict[ObjectKey, str]:
         context = self._context
         untracked_objects = [residual.untracked for residual in found]
         protected = [untracked.key for untracked in untracked_objects if untracked.key.group_kind in PROTECTED_KINDS]
@@ -88,8 +88,8 @@ class ResidualScanner:
         # A successor that has not been probed yet would hold the removal.
         while context.signals.is_measuring():  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
-        writer = link.client.fenced(self._lease.check)
+        writer = member.client.fenced(self._lease.check)
         collector = ResidualCollector(
-            context.hub, context.hub_id, link, writer, context.journal, context.snapshot().fresh_from
+            context.hub, context.hub_id, member, writer, context.write_counts, context.snapshot().fresh_from
         )
         return left | await collector.remove(orders)

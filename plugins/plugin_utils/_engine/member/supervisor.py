@@ -76,13 +76,13 @@ class MemberSupervisor:
 
     def _may_serve(self, name: str) -> bool:
         cluster = self._context.hub_cache[CLUSTER].get("", name)
-        return cluster is not None and is_pulled(cluster) == bool(self._context.settings.agent_for)
+        return cluster is not None and is_pulled(cluster) == bool(self._context.options.agent_for)
 
     def _should_serve(self, name: str) -> bool:
         context = self._context
         if not self._may_serve(name) or context.hub_cache.failing_for > MAX_HUB_OUTAGE_SECONDS:
             return False
-        if context.settings.agent_for or not context.settings.long_running:
+        if context.options.agent_for or not context.options.long_running:
             return True
         if time.monotonic() >= self._owners_expire:
             self._owners = assign_members(self._holders(), self._peers.present())
@@ -96,7 +96,7 @@ class MemberSupervisor:
 
     def _cluster_changed(self, old: Object | None, new: Object | None) -> None:
         name = (new or old or {})["metadata"]["name"]
-        chosen = self._context.settings.clusters
+        chosen = self._context.options.clusters
         if new is None or (chosen is not None and name not in chosen):
             self.controllers.pop(name, None)
             self._context.signals.probers.pop(name, None)

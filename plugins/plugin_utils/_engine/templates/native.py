@@ -34,9 +34,9 @@ class _Kind:
 
 
 class NativeTemplates:
-    def __init__(self, hub: Client, rules: PolicyStore) -> None:
+    def __init__(self, hub: Client, policy_store: PolicyStore) -> None:
         self._hub = hub
-        self._rules = rules
+        self._policy_store = policy_store
         self._discovery = Discovery(hub)
         self.on_change: Listener = lambda old, new: None
         self.on_state: Callable[[GroupKind], None] = lambda kind: None
@@ -153,7 +153,7 @@ class NativeTemplates:
                 if entry.cache is None:
                     self._set_problem(kind, entry, str(error))
             return
-        selected = self._rules.policies.kinds()
+        selected = self._policy_store.policies.kinds()
         for kind, entry in kinds.items():
             resource = template_resource(catalog, kind, selected.get(kind, ()), entry.named)
             certain = catalog.is_certain_about(kind.group)

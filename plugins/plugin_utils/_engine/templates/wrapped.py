@@ -28,7 +28,7 @@ class WrappedTemplates:
         self._wrappers = context.hub_cache[WRAPPER]
         self.on_change: Listener = lambda old, new: None
         self.on_state: Callable[[GroupKind], None] = lambda kind: None
-        self._places: dict[ObjectKey, Unwrapped] = {}
+        self._by_stored_key: dict[ObjectKey, Unwrapped] = {}
         self._kinds: dict[GroupKind, dict[ObjectKey, Unwrapped]] = defaultdict(dict)
         self._wanted: set[GroupKind] = set()
         context.hub_cache.listen(self._wrapper_changed, WRAPPER)
@@ -71,12 +71,12 @@ class WrappedTemplates:
             yield from self._kinds.get(each, ())
 
     def why_unreadable(self, key: ObjectKey) -> str:
-        occupant = self._places.get(wrapper_key(key))
+        occupant = self._by_stored_key.get(wrapper_key(key))
         return occupant.why_not(key) if occupant else self.problem(key.group_kind)
 
     async def is_deleted(self, key: ObjectKey) -> bool:
-        place = wrapper_key(key)
-        found = await self._context.hub.get(WRAPPER, place.namespace, place.name)
+        stored_key = wrapper_key(key)
+        found = await self._context.hub.get(WRAPPER, stored_key.namespace, stored_key.name)
         if found:
             self._wrappers.record_reply(found)
         return found is None
@@ -109,25 +109,25 @@ class WrappedTemplates:
 
     async def report_idle(self, store: CachingWriter, key: ObjectKey) -> bool:
         found = self._find(key)
-        wrapper = self._wrappers.get(found.place.namespace, found.place.name) if found else None
+        wrapper = self._wrappers.get(found.stored_key.namespace, found.stored_key.name) if found else None
         if found is None or wrapper is None:
             return False
-        reason, message = ("Ignored", found.fault) if found.fault else ("Unclaimed", "no policy selects the template")
+        reason, message = ("Ignored", found.error) if found.error else ("Unclaimed", "no policy selects the template")
         ready = Condition(ConditionType.READY, False, reason, message, wrapper["metadata"]["generation"])
         return await self._write_status(store, wrapper, ready, None)
 
     async def _write_status(
         self, store: CachingWriter, wrapper: Object, ready: Condition, merged: Object | None
     ) -> bool:
-        conditions = stored_conditions([ready], wrapper, self._context.settings.clock())
+        conditions = stored_conditions([ready], wrapper, self._context.options.clock())
         return await store.update_status(self._wrappers, wrapper, {"conditions": conditions, "template": merged})
 
     def _find(self, key: ObjectKey) -> Unwrapped | None:
         return self._kinds.get(key.group_kind, {}).get(key)
 
     def _wrapper_of(self, template: Object) -> Object | None:
-        place = wrapper_key(ObjectKey.of(template))
-        wrapper = self._wrappers.get(place.namespace, place.name)
+        stored_key = wrapper_key(ObjectKey.of(template))
+        wrapper = self._wrappers.get(stored_key.namespace, stored_key.name)
         return wrapper if wrapper and wrapper["metadata"]["uid"] == template["metadata"]["uid"] else None
 
     def _wrapper_changed(self, old: Object | None, new: Object | None) -> None:
@@ -148,20 +148,20 @@ class WrappedTemplates:
                 self.on_state(kind)
 
     def _take_out(self, wrapper: Object) -> Object:
-        seen = self._places.pop(ObjectKey.of(wrapper)).template or wrapper
+        seen = self._by_stored_key.pop(ObjectKey.of(wrapper)).template or wrapper
         del self._kinds[GroupKind.of(seen)][ObjectKey.of(seen)]
         return seen
 
     def _put_in(self, wrapper: Object) -> Object:
         unwrapped = Unwrapped.of(wrapper)
         seen = unwrapped.template or wrapper
-        self._places[unwrapped.place] = self._kinds[GroupKind.of(seen)][ObjectKey.of(seen)] = unwrapped
+        self._by_stored_key[unwrapped.stored_key] = self._kinds[GroupKind.of(seen)][ObjectKey.of(seen)] = unwrapped
         return seen
 
     def _tell(self, old: Object | None, new: Object | None) -> None:
         is_edited = any(dig(old, "metadata", part) != dig(new, "metadata", part) for part in ("uid", "generation"))
         if is_edited and GroupKind.of(new or old or {}) == CRD.group_kind:
             for crd in filter(None, (old, new)):
-                self._context.rules.record_wrapped_definition(crd, present=crd is new)
+                self._context.policy_store.record_wrapped_definition(crd, present=crd is new)
                 self.on_state(defined_kind(crd))
         self.on_change(old, new)

@@ -56,17 +56,17 @@ class WrappedValidator:
         return Catalog([*self._on_hub.resources, *self._members, *defined, *in_use], self._on_hub.failed)
 
     async def _find_members(self, kinds: set[tuple[str, str]]) -> None:
-        unfound = set(kinds)
+        missing = set(kinds)
         for stored in await self._hub.list(CLUSTER):
             cluster = Cluster.parse(stored)
-            if cluster.ready and any(cluster.serves(*typed) for typed in unfound):
+            if cluster.ready and any(cluster.serves(*typed) for typed in missing):
                 with contextlib.suppress(KubeError, TimeoutError):
                     connection = await self._access.look_up(self._hub, stored)
                     async with Client(connection, name=cluster.name) as member:
                         catalog = await asyncio.wait_for(Discovery(member).refresh(), PROBE_SECONDS)
-                    for resource in filter(None, [catalog.find(*typed) for typed in unfound]):
+                    for resource in filter(None, [catalog.find(*typed) for typed in missing]):
                         self._members[resource] = cluster.name, connection
-                        unfound.remove((resource.api_version, resource.kind))
+                        missing.remove((resource.api_version, resource.kind))
 
     async def errors(self, items: Sequence[ApplyItem]) -> list[str]:
         """`items` are new or changed, so a CRD among them outranks what any server has."""

@@ -53,7 +53,7 @@ class Auditor:
     hub: Client
     options: EngineOptions
     lua: LuaPool
-    say: Callable[[str], None]
+    display: Callable[[str], None]
     recheck_after: float = 5.0
 
     async def audit(self) -> Audit:
@@ -69,7 +69,7 @@ class Auditor:
             if not standing:
                 break
             busy = f"{holder} is at work" if holder else "Karmada may be at work"
-            self.say(f"{busy}; looking again at {len(standing)} findings in {self.recheck_after:g} s")
+            self.display(f"{busy}; looking again at {len(standing)} findings in {self.recheck_after:g} s")
             await asyncio.sleep(self.recheck_after)
             audit, before = await self._collect(), standing
             standing = still_standing(before, audit.result.findings)
@@ -100,7 +100,7 @@ class Auditor:
         chosen = self._selected_members(planner.snapshot.clusters.keys())
         plans = await asyncio.to_thread(snapshot.present_plans, planner)
         works = planner.binding_index.stored.works
-        self.say(f"the hub has {len(plans)} workloads; reading {len(chosen)} members")
+        self.display(f"the hub has {len(plans)} workloads; reading {len(chosen)} members")
 
         versions = wanted_versions(plans.values(), works)
         read = await asyncio.gather(*(self._read(name, snapshot, versions.get(name, ())) for name in chosen))

@@ -133,7 +133,7 @@ class Repair:
         auditor = self.auditor
         counted = frozenset(removal.place for removal in self.plan.removals)
         options = replace(auditor.options, deletable=counted)
-        run = await converge(auditor.hub, options, auditor.say, timeout=timeout)
+        run = await converge(auditor.hub, options, auditor.display, timeout=timeout)
         self.counts.update(run.counts)
         self.warnings += run.warnings
         if not run.reached:
@@ -144,7 +144,7 @@ class Repair:
         orders = [
             (each.untracked, each.order) for each in self.plan.removals if each.untracked and each.cluster == cluster
         ]
-        write_counts = WriteCounts(auditor.say)
+        write_counts = WriteCounts(auditor.display)
         try:
             async with auditor.connect(cluster, snapshot) as (member, _catalog), self._fenced(member.client) as writer:
                 collector = ResidualCollector(

@@ -71,22 +71,22 @@ class Drain:
 
     hub: Client
     cluster: str
-    settings: EngineOptions
-    say: Callable[[str], None]
+    engine_options: EngineOptions
+    display: Callable[[str], None]
     timeout: float
 
-    async def run(self, journal: ChangeRecorder) -> RemainingWorks:
+    async def run(self, recorder: ChangeRecorder) -> RemainingWorks:
         before = await RemainingWorks.read(self.hub, self.cluster)
-        if journal.check_mode or not before.works:
+        if recorder.check_mode or not before.works:
             return before
-        async with engine_run(self.hub, self.settings, self.say, self.timeout) as run:
+        async with engine_run(self.hub, self.engine_options, self.display, self.timeout) as run:
             status = run.status
             unmet = await run.run_until(lambda: unfinished_unless(self._is_over(status)))
             left = (key for key, works in status.binding_index.works.items() if self.cluster in works)
             result = run.result(not unmet, [*status.hub_pending(), *status.workloads_pending(left)])
         if result.changed:
             counts = ", ".join(f"{count} {what}" for what, count in result.counts.items() if count)
-            journal.note(f"run the engine: {counts}")
+            recorder.note(f"run the engine: {counts}")
         return await RemainingWorks.read(self.hub, self.cluster, explain(result.pending))
 
     def _is_over(self, status: EngineStatus) -> bool:

@@ -36,7 +36,7 @@ class HubInUse(FlotillaError):
     """An engine holds one of the hub's Leases."""
 
 
-async def uninstall(hub: Client, journal: ChangeRecorder, warn: Callable[[str], None]) -> HubIdentity | None:
+async def uninstall(hub: Client, recorder: ChangeRecorder, warn: Callable[[str], None]) -> HubIdentity | None:
     """Returns the identity that the hub had."""
     installed = await installed_definitions(hub)
     identity = await find_identity(hub)
@@ -48,17 +48,17 @@ async def uninstall(hub: Client, journal: ChangeRecorder, warn: Callable[[str], 
     execution = [found for name, found in namespaces.items() if name.startswith(names.EXECUTION_PREFIX)]
 
     leases = await _free_leases(hub, namespaces.get(names.SYSTEM_NAMESPACE))
-    async with _holding(hub, leases if installed and not journal.check_mode else ()) as fenced:
-        if installed or journal.check_mode:
-            await _remove_api(fenced, journal, installed)
+    async with _holding(hub, leases if installed and not recorder.check_mode else ()) as fenced:
+        if installed or recorder.check_mode:
+            await _remove_api(fenced, recorder, installed)
         for namespace_object in execution:
-            await journal.delete(fenced, NAMESPACE, namespace_object)
-        await journal.delete(fenced, CONFIG_MAP, await hub.get(CONFIG_MAP, names.SYSTEM_NAMESPACE, names.HUB_IDENTITY))
+            await recorder.delete(fenced, NAMESPACE, namespace_object)
+        await recorder.delete(fenced, CONFIG_MAP, await hub.get(CONFIG_MAP, names.SYSTEM_NAMESPACE, names.HUB_IDENTITY))
     for lease in await _engine_leases(hub):
-        await journal.delete(hub, LEASE, lease)
+        await recorder.delete(hub, LEASE, lease)
     for namespace_object in own:
-        await journal.delete(hub, NAMESPACE, namespace_object)
-    if not journal.check_mode:
+        await recorder.delete(hub, NAMESPACE, namespace_object)
+    if not recorder.check_mode:
         await _wait_for_namespaces(hub, [*execution, *own], warn)
     return identity
 
@@ -118,33 +118,33 @@ async def _holding(hub: Client, leases: Iterable[str]) -> AsyncIterator[Client]:
         yield hub.fenced(fence)
 
 
-async def _remove_api(hub: Client, journal: ChangeRecorder, installed: Mapping[str, Object]) -> None:
+async def _remove_api(hub: Client, recorder: ChangeRecorder, installed: Mapping[str, Object]) -> None:
     # Credentials go first: without them, nothing that follows can reach a member.
-    await _remove_credentials(hub, journal)
+    await _remove_credentials(hub, recorder)
     for resource in api_of(WRAPPED):
         if definition := installed.get(f"{resource.plural}.{group_of(resource.api_version)}"):
-            if not journal.check_mode:
+            if not recorder.check_mode:
                 await _strip_all(hub, resource)
-            await journal.delete(hub, CRD, definition)
+            await recorder.delete(hub, CRD, definition)
 
     async def gone() -> bool:
         return not await hub.list(CRD, labels=CRD_LABEL, metadata_only=True)
 
-    if not journal.check_mode:
+    if not recorder.check_mode:
         message = "some CRDs are still being deleted. Remove other tools' finalizers from their objects."
         await poll_until(gone, message, seconds=300)
 
 
-async def _remove_credentials(hub: Client, journal: ChangeRecorder) -> None:
+async def _remove_credentials(hub: Client, recorder: ChangeRecorder) -> None:
     clusters = []
     with contextlib.suppress(NotServed):
         clusters = await hub.list(CLUSTER)
     for cluster in filter(is_pulled, clusters):
-        await revoke_agent(hub, cluster["metadata"]["name"], journal)
+        await revoke_agent(hub, cluster["metadata"]["name"], recorder)
     referenced = set(map(secret_name, clusters))
     for secret in await hub.list(SECRET, names.CREDENTIALS_NAMESPACE, metadata_only=True):
         if is_own(secret) or secret["metadata"]["name"] in referenced:
-            await journal.delete(hub, SECRET, secret)
+            await recorder.delete(hub, SECRET, secret)
 
 
 async def _strip_all(hub: Client, resource: Resource) -> None:

@@ -39,19 +39,19 @@ from .source_cluster import SourceCluster
 class Promotion:
     """The plan for a promotion, checked and with nothing written yet."""
 
-    verdicts: Sequence[Classification]
+    classifications: Sequence[Classification]
     """The first is for the object that was named."""
-    consents: Sequence[Handover] = ()
-    deployment: ApplyPlan | None = None
+    handovers: Sequence[Handover] = ()
+    apply_plan: ApplyPlan | None = None
 
     @property
     def warnings(self) -> Iterator[str]:
-        for verdict in self.verdicts:
-            if verdict.state is PromotionState.SKIPPED:
-                yield f"The dependency {verdict.key} is left out: {verdict.reason}."
-        for consent in self.consents:
-            if tool := installer_of(consent.live):
-                yield f"{ObjectKey.of(consent.live)} was installed by {tool}. From now on the hub undoes its changes."
+        for classified in self.classifications:
+            if classified.state is PromotionState.SKIPPED:
+                yield f"The dependency {classified.key} is left out: {classified.reason}."
+        for handover in self.handovers:
+            if tool := installer_of(handover.live):
+                yield f"{ObjectKey.of(handover.live)} was installed by {tool}. From now on the hub undoes its changes."
 
 
 async def prepare_promotion(
@@ -72,37 +72,42 @@ class _Preparation:
         origin: SourceCluster,
         contents: HubSnapshot,
         planner: OfflinePlanner,
-        verdicts: Sequence[Classification],
+        classifications: Sequence[Classification],
     ) -> None:
         self._hub = hub
         self._origin = origin
         self._contents = contents
         self._planner = planner
-        self._verdicts = verdicts
-        self._main = verdicts[0].key
+        self._classifications = classifications
+        self._main = classifications[0].key
         self._present: Mapping[ObjectKey, Object] = {}
 
     async def run(self, candidates: Sequence[Candidate], access: MemberCredentials, *, dependencies: bool) -> Promotion:
-        if self._verdicts[0].state is PromotionState.SKIPPED:
-            self._refuse([f"{self._main}: {self._verdicts[0].reason}"])
+        if self._classifications[0].state is PromotionState.SKIPPED:
+            self._refuse([f"{self._main}: {self._classifications[0].reason}"])
         if not candidates:
-            return Promotion(self._verdicts)
+            return Promotion(self._classifications)
         if unserved := list(self._unserved(candidates)):
             self._refuse(unserved)
         storage = await open_storage(self._hub, access)
         self._present = await storage.read((candidate.resource, candidate.key) for candidate in candidates)
         objects = (obj for candidate in candidates for obj in self._to_store(candidate, dependencies))
         manifests = [Manifest(f"from {self._origin.name}", obj) for obj in objects]
-        deployment = await prepare(self._hub, manifests, "", None, access)
-        previewed = await preview(self._hub, [write.after for write in deployment.needed])
-        judged = await gather_or_cancel(lambda candidate: self._consent(candidate, previewed), candidates)
-        if faults := [*(fault for fault in judged if isinstance(fault, str)), *self._intruders(previewed)]:
-            self._refuse(faults)
-        return Promotion(self._verdicts, [consent for consent in judged if isinstance(consent, Handover)], deployment)
+        apply_plan = await prepare(self._hub, manifests, "", None, access)
+        previewed = await preview(self._hub, [write.after for write in apply_plan.needed])
+        checked = await gather_or_cancel(lambda candidate: self._handover(candidate, previewed), candidates)
+        if errors := [
+            *(error for error in checked if isinstance(error, str)),
+            *self._unexpected_dependencies(previewed),
+        ]:
+            self._refuse(errors)
+        return Promotion(
+            self._classifications, [handover for handover in checked if isinstance(handover, Handover)], apply_plan
+        )
 
-    def _refuse(self, faults: Sequence[str]) -> NoReturn:
+    def _refuse(self, errors: Sequence[str]) -> NoReturn:
         raise InvalidInput(
-            f"{self._main} cannot be promoted from {self._origin.name}. Nothing was written.\n{explain(faults)}"
+            f"{self._main} cannot be promoted from {self._origin.name}. Nothing was written.\n{explain(errors)}"
         )
 
     def _unserved(self, candidates: Sequence[Candidate]) -> Iterator[str]:
@@ -129,7 +134,7 @@ class _Preparation:
         if policy:
             yield policy
 
-    async def _consent(self, candidate: Candidate, previewed: Preview) -> Handover | str:
+    async def _handover(self, candidate: Candidate, previewed: Preview) -> Handover | str:
         key, cluster, resource = candidate.key, self._origin.name, candidate.resource
         if key in self._present and is_terminating(self._present[key]):
             return f"{key}: the hub's template of this name is being deleted, and would take it along"
@@ -143,12 +148,14 @@ class _Preparation:
         if candidate.autoscaled and not work.retain_replicas:
             return f"{key}: an autoscaler scales it, and the hub would undo that; {self._advice_on_scaling(key)}"
         interpreter = self._planner.snapshot.interpreters.of(resource.api_version, resource.kind)
-        consent = Handover(self._origin.client, resource, candidate.live, work, interpreter, self._contents.identity.id)
+        handover = Handover(
+            self._origin.client, resource, candidate.live, work, interpreter, self._contents.identity.id
+        )
         try:
-            await consent.check()
+            await handover.check()
         except WouldChange as error:
             return f"{key}: {error}{self._causes(candidate)}"
-        return consent
+        return handover
 
     def _advice_on_scaling(self, key: ObjectKey) -> str:
         if key in self._present:
@@ -163,12 +170,16 @@ class _Preparation:
         )
         return f"; see {' and '.join(causes)}" if causes else ""
 
-    def _intruders(self, previewed: Preview) -> Iterator[str]:
+    def _unexpected_dependencies(self, previewed: Preview) -> Iterator[str]:
         """The hub's namesakes of the dependencies that are left out would follow the workload to its pods."""
-        following = previewed.about([self._main]).outcomes.keys() - {verdict.key for verdict in self._verdicts}
+        following = previewed.about([self._main]).outcomes.keys() - {
+            classified.key for classified in self._classifications
+        }
         left_out = dict.fromkeys(sorted(following), "it is not being promoted")
         left_out |= {
-            verdict.key: verdict.reason for verdict in self._verdicts if verdict.state is PromotionState.SKIPPED
+            classified.key: classified.reason
+            for classified in self._classifications
+            if classified.state is PromotionState.SKIPPED
         }
         for key, reason in left_out.items():
             outcome = previewed.outcomes.get(key)
@@ -176,33 +187,37 @@ class _Preparation:
                 yield f"{key}: {reason}, but the hub has a template of this name and would send it"
 
 
-async def hand_over(hub: Client, promotion: Promotion, journal: ChangeRecorder) -> None:
-    for consent in promotion.consents:
-        key = ObjectKey.of(consent.live)
+async def hand_over(hub: Client, promotion: Promotion, recorder: ChangeRecorder) -> None:
+    for handover in promotion.handovers:
+        key = ObjectKey.of(handover.live)
         try:
-            if not journal.check_mode:
-                await consent.give()
+            if not recorder.check_mode:
+                await handover.give()
         except WouldChange as error:
             raise InvalidInput(f"{key} changed while it was being promoted: {error}. Run this again.") from error
-        journal.note(f"hand over {key} on {consent.member.name}")
-    if promotion.deployment:
-        await store(hub, promotion.deployment, journal)
+        recorder.note(f"hand over {key} on {handover.member.name}")
+    if promotion.apply_plan:
+        await store(hub, promotion.apply_plan, recorder)
 
 
 async def await_adoption(
-    hub: Client, consents: Sequence[Handover], settings: EngineOptions, timeout: float, say: Callable[[str], None]
+    hub: Client,
+    handovers: Sequence[Handover],
+    engine_options: EngineOptions,
+    timeout: float,
+    display: Callable[[str], None],
 ) -> RunResult:
     """Runs the engine, or watches the one that holds the Leases, until the member has applied each Work."""
-    async with engine_run(hub, settings, say, timeout) as run:
+    async with engine_run(hub, engine_options, display, timeout) as run:
         status = run.status
-        affected = AffectedWorkloads(status, (ObjectKey.of(consent.live) for consent in consents), ())
-        await run.run_until(lambda: unfinished_unless(affected.has_settled()) or _not_adopted(status, consents))
-        awaited = list(_not_adopted(status, consents))
+        affected = AffectedWorkloads(status, (ObjectKey.of(handover.live) for handover in handovers), ())
+        await run.run_until(lambda: unfinished_unless(affected.has_settled()) or _not_adopted(status, handovers))
+        awaited = list(_not_adopted(status, handovers))
         return run.result(not awaited, awaited + status.pending_for(affected.own()))
 
 
-def _not_adopted(status: EngineStatus, consents: Sequence[Handover]) -> Iterator[Pending]:
-    for consent in consents:
-        work = status.binding_index.works.get(ObjectKey.of(consent.live), {}).get(consent.work.cluster)
+def _not_adopted(status: EngineStatus, handovers: Sequence[Handover]) -> Iterator[Pending]:
+    for handover in handovers:
+        work = status.binding_index.works.get(ObjectKey.of(handover.live), {}).get(handover.work.cluster)
         if not (work and work.applied and status.has_seen(work)):
-            yield Pending("NotAdopted", "it is not adopted yet", consent.work.cluster, reference_to(consent.live))
+            yield Pending("NotAdopted", "it is not adopted yet", handover.work.cluster, reference_to(handover.live))

@@ -19,8 +19,8 @@ def with_hints(verdict: str, status: Object | None) -> str:
     conditions = dig(status, "conditions")
     for condition in conditions if isinstance(conditions, list) else ():
         name, holds = str(dig(condition, "type")), dig(condition, "status")
-        is_trouble = any(word in name for word in ("Fail", "Degraded", "Stalled"))
-        if holds == ("True" if is_trouble else "False"):
+        is_negative = any(word in name for word in ("Fail", "Degraded", "Stalled"))
+        if holds == ("True" if is_negative else "False"):
             said = dig(condition, "message") or dig(condition, "reason")
             hints.append(f"{name}={holds}: {said}" if said else f"{name}={holds}")
     return f"{verdict} ({'; '.join(hint[:_MAX_HINT_LENGTH] for hint in hints[:5])})" if hints else verdict

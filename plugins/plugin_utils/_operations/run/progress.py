@@ -14,11 +14,11 @@ _NOTES_A_SECOND = 5
 
 
 class ProgressReporter:
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self._say = say
+    def __init__(self, display: Callable[[str], None]) -> None:
+        self._display = display
         self._began = self._summarized = self._second = time.monotonic()
         self._summary = ""
-        self._notes = self._unsaid = 0
+        self._notes = self._skipped = 0
 
     @property
     def elapsed(self) -> float:
@@ -30,9 +30,9 @@ class ProgressReporter:
             self._second, self._notes = now, 0
         self._notes += 1
         if self._notes <= _NOTES_A_SECOND:
-            self._say(f"[{self.elapsed:5.0f}s] {line}")
+            self._display(f"[{self.elapsed:5.0f}s] {line}")
         else:
-            self._unsaid += 1
+            self._skipped += 1
 
     def tick(self, status: EngineStatus) -> None:
         quiet_for = time.monotonic() - self._summarized
@@ -40,9 +40,9 @@ class ProgressReporter:
             return
         summary = _summary(status)
         if summary != self._summary or quiet_for >= _HEARTBEAT_SECONDS:
-            unsaid = f" ({self._unsaid} more events)" if self._unsaid else ""
-            self._say(f"[{self.elapsed:5.0f}s] {summary}{unsaid}")
-            self._summary, self._summarized, self._unsaid = summary, time.monotonic(), 0
+            skipped = f" ({self._skipped} more events)" if self._skipped else ""
+            self._display(f"[{self.elapsed:5.0f}s] {summary}{skipped}")
+            self._summary, self._summarized, self._skipped = summary, time.monotonic(), 0
 
 
 def _summary(status: EngineStatus) -> str:

@@ -87,10 +87,10 @@ class EngineRun:
 
 @contextlib.asynccontextmanager
 async def engine_run(
-    hub: Client, settings: EngineOptions, say: Callable[[str], None], timeout: float
+    hub: Client, engine_options: EngineOptions, display: Callable[[str], None], timeout: float
 ) -> AsyncIterator[EngineRun]:
-    progress = ProgressReporter(say)
-    async with running(hub, settings, progress.note) as engine:
+    progress = ProgressReporter(display)
+    async with running(hub, engine_options, progress.note) as engine:
         yield EngineRun(engine, progress, timeout)
 
 
@@ -99,10 +99,15 @@ def unfinished_unless(is_done: bool) -> list[Pending]:
 
 
 async def converge(
-    hub: Client, settings: EngineOptions, say: Callable[[str], None], *, timeout: float, duration: float | None = None
+    hub: Client,
+    engine_options: EngineOptions,
+    display: Callable[[str], None],
+    *,
+    timeout: float,
+    duration: float | None = None,
 ) -> RunResult:
     """Until nothing is left to do or, given a `duration`, for that long."""
-    async with engine_run(hub, settings, say, timeout if duration is None else duration) as run:
+    async with engine_run(hub, engine_options, display, timeout if duration is None else duration) as run:
         status = run.status
         if not await run.run_until(status.hub_pending) and status.unknown_members:
             raise InvalidInput(f"clusters: no member is named {', '.join(status.unknown_members)}.")

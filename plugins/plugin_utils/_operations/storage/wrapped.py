@@ -53,11 +53,11 @@ class WrappedStorage(TemplateStorage):
     async def read(self, wanted: Iterable[tuple[Resource, ObjectKey]]) -> dict[ObjectKey, Object]:
         wanted = list(wanted)
         own = [(resource, key) for resource, key in wanted if resource in OWN_RESOURCES]
-        places = {wrapper_key(key): (resource, key) for resource, key in wanted if resource not in OWN_RESOURCES}
-        found = await super().read([*own, *((WRAPPER, place) for place in places)])
-        for place in places.keys() & found.keys():
-            resource, key = places[place]
-            found[key] = _template_in(found.pop(place), resource, key)
+        by_stored_key = {wrapper_key(key): (resource, key) for resource, key in wanted if resource not in OWN_RESOURCES}
+        found = await super().read([*own, *((WRAPPER, stored_key) for stored_key in by_stored_key)])
+        for stored_key in by_stored_key.keys() & found.keys():
+            resource, key = by_stored_key[stored_key]
+            found[key] = _template_in(found.pop(stored_key), resource, key)
         return found
 
     async def dry_run_all(
@@ -76,7 +76,7 @@ class WrappedStorage(TemplateStorage):
             elif template := (unwrapped := Unwrapped.of(write.after)).template:
                 writes.append(PlannedWrite(item, present.get(item.key), template))
             else:
-                ignored.append((item, unwrapped.fault))
+                ignored.append((item, unwrapped.error))
         changed = [write.item for write in writes if write.item.is_template and write.is_needed]
         invalid = await self._validator.errors([*changed, *(item for item, _error in ignored)])
         # A server names the field, which is more than unwrapping can.
@@ -96,8 +96,8 @@ class WrappedStorage(TemplateStorage):
             await super().delete(item, stored, recorder)
         elif stored and not is_terminating(stored):
             if not recorder.check_mode:
-                place = wrapper_key(item.key)
-                await self.hub.delete(WRAPPER, place.namespace, place.name, uid=stored["metadata"]["uid"])
+                stored_key = wrapper_key(item.key)
+                await self.hub.delete(WRAPPER, stored_key.namespace, stored_key.name, uid=stored["metadata"]["uid"])
             recorder.record(self.hub, stored, None)
 
     async def in_use_by(self, container: Object, leaving: Collection[ObjectKey]) -> str:
@@ -106,7 +106,7 @@ class WrappedStorage(TemplateStorage):
     async def _contents(self, scope: ContainerScope) -> set[ObjectKey]:
         """A wrapper that is ignored counts under its own name."""
         contents = map(Unwrapped.of, await self.hub.list(WRAPPER, scope.namespace))
-        keys = {ObjectKey.of(found.template) if found.template else found.place for found in contents}
+        keys = {ObjectKey.of(found.template) if found.template else found.stored_key for found in contents}
         if scope.namespace:
             keys |= await list_user_objects(self.hub, [PROPAGATION_POLICY, OVERRIDE_POLICY], scope.namespace)
         return set(filter(scope.holds, keys))

@@ -35,7 +35,7 @@ class Takeover:
 
     hub: Client
     recorder: ChangeRecorder
-    say: Callable[[str], None]
+    display: Callable[[str], None]
     warn: Callable[[str], None]
     access: MemberCredentials = field(default_factory=MemberCredentials)
     allow_changes: bool = False
@@ -57,7 +57,7 @@ class Takeover:
             raise UnusableHub(f"The takeover was begun with the ID {identity.id}. Give that as id, or leave id out.")
 
         if not self.recorder.check_mode:
-            self.say("making sure that Karmada's controllers are stopped")
+            self.display("making sure that Karmada's controllers are stopped")
             await ensure_karmada_idle(hub, self.watch_seconds, self.warn)
         await retry_on_conflict(lambda: self._convert(identity))
         await self.recorder.create(hub, CONFIG_MAP, identity.stored())
@@ -88,7 +88,7 @@ class Takeover:
         await preflight.warn_of_leftovers(hub, others, fleet, self.warn)
 
         async with contextlib.AsyncExitStack() as connections:
-            self.say(f"reading {len(fleet)} members")
+            self.display(f"reading {len(fleet)} members")
             reached = await member_objects.reach_all(hub, fleet, works, self.access, connections, self.warn)
             fleet = [member.cluster for member in reached]
 
@@ -98,7 +98,7 @@ class Takeover:
                 await recorder.create(hub, CONFIG_MAP, _record_of(identity))
             await definitions.remove_webhooks(hub, recorder)
             await definitions.replace(hub, recorder, crds, [each for each in OWN_RESOURCES if each != CLUSTER])
-            self.say(f"converting {len(works)} Works and their objects on the members")
+            self.display(f"converting {len(works)} Works and their objects on the members")
             await member_objects.convert_all(reached, works, retired, identity.id, recorder)
         await hub_objects.convert(hub, recorder, stored.objects, hub_snapshot.objects)
         await hub_objects.disown(hub, recorder, others)

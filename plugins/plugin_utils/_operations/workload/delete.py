@@ -81,9 +81,9 @@ async def prepare_removal(
 
 async def _require_preservation(hub: Client, keys: set[ObjectKey]) -> None:
     bindings = await read_bindings(hub, {key.namespace for key in keys})
-    doomed = [key for key in sorted(keys) if key in bindings and not bindings[key].policy_spec.preserve]
+    unpreserved = [key for key in sorted(keys) if key in bindings and not bindings[key].policy_spec.preserve]
     advice = "was not placed with preserve_on_deletion, so its copies would go; run with state: present first"
-    refuse([f"{key}: {advice}" for key in doomed], "Nothing was deleted.")
+    refuse([f"{key}: {advice}" for key in unpreserved], "Nothing was deleted.")
 
 
 async def _of_withdrawn_kinds(hub: Client, entries: Sequence[ApplyItem]) -> tuple[list[ApplyItem], list[ApplyItem]]:
@@ -99,21 +99,21 @@ async def _of_withdrawn_kinds(hub: Client, entries: Sequence[ApplyItem]) -> tupl
     return bound, unbound
 
 
-async def delete_wave(hub: Client, removal: DeletePlan, wave: Sequence[ApplyItem], journal: ChangeRecorder) -> None:
-    await gather_or_cancel(lambda entry: removal.storage.delete(entry, removal.present.get(entry.key), journal), wave)
+async def delete_wave(hub: Client, removal: DeletePlan, wave: Sequence[ApplyItem], recorder: ChangeRecorder) -> None:
+    await gather_or_cancel(lambda entry: removal.storage.delete(entry, removal.present.get(entry.key), recorder), wave)
     templates = [entry.key for entry in wave if entry.is_template]
     bindings = await read_bindings(hub, {key.namespace for key in templates})
 
     async def confirm(binding: Binding) -> None:
         if binding.template_deleted or binding.deletion_confirmed:
             return
-        if not journal.check_mode:
+        if not recorder.check_mode:
             metadata = {"uid": binding.uid, "annotations": {names.CONFIRMED_ANNOTATION: binding.resource.get("uid")}}
             # A running reconciler may have finished with it already.
             with contextlib.suppress(NotFound):
                 await hub.merge_patch(binding.api, *binding.full_name, {"metadata": metadata})
         if binding.key not in removal.present:
-            journal.note(f"confirm the deletion of {binding.key}")
+            recorder.note(f"confirm the deletion of {binding.key}")
 
     await gather_or_cancel(confirm, (bindings[key] for key in templates if key in bindings))
 
@@ -121,14 +121,14 @@ async def delete_wave(hub: Client, removal: DeletePlan, wave: Sequence[ApplyItem
 async def remove(
     hub: Client,
     removal: DeletePlan,
-    journal: ChangeRecorder,
-    settings: EngineOptions,
+    recorder: ChangeRecorder,
+    engine_options: EngineOptions,
     options: WaitOptions,
-    say: Callable[[str], None],
+    display: Callable[[str], None],
 ) -> WaitResult:
     first, *later = removal.waves
-    await delete_wave(hub, removal, first, journal)
-    async with engine_run(hub, settings, say, options.timeout) as run:
+    await delete_wave(hub, removal, first, recorder)
+    async with engine_run(hub, engine_options, display, options.timeout) as run:
         status, waiter = run.status, _DeleteWaiter(run.status, removal, first)
 
         async def is_recorded() -> bool:
@@ -139,7 +139,7 @@ async def remove(
             if not await is_recorded():
                 break
             waiter.begun += wave
-            await delete_wave(hub, removal, wave, journal)
+            await delete_wave(hub, removal, wave, recorder)
         else:
             await is_recorded()
         # After a wave that timed out, no time is left, and this only says what is unmet.

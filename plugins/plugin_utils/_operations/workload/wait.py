@@ -27,9 +27,13 @@ _NO_MATCH = "NoMatch"
 
 
 async def wait_until_ready(
-    hub: Client, apply_plan: ApplyPlan, settings: EngineOptions, options: WaitOptions, say: Callable[[str], None]
+    hub: Client,
+    apply_plan: ApplyPlan,
+    engine_options: EngineOptions,
+    options: WaitOptions,
+    display: Callable[[str], None],
 ) -> WaitResult:
-    async with engine_run(hub, settings, say, options.timeout) as run:
+    async with engine_run(hub, engine_options, display, options.timeout) as run:
         waiter = _ReadyWaiter(run, apply_plan, options.wait)
         return waiter.result(await run.run_until(waiter.unmet))
 

@@ -155,7 +155,7 @@ def _add_plan(found: AuditResult, plan: Plan) -> None:
 
 
 def _set_aside_findings(plan: Plan, snapshot: Snapshot, *, template_has_status: bool) -> Iterator[Finding]:
-    if not plan.binding.fault:  # Then the binding has a finding of its own.
+    if not plan.binding.error:  # Then the binding has a finding of its own.
         message = "; ".join(condition.message for condition in plan.bound.conditions)
         yield Finding(FindingType.STUCK_BINDING, None, Subject.from_reference(plan.binding.resource), message)
 

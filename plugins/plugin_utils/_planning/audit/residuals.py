@@ -42,7 +42,7 @@ class UntrackedObject:
             work = self.mark.work
             came_from_template = work == names.unique_name(self.key) or is_karmadas_work_name(work, self.key)
             return not (has_template and came_from_template)
-        if binding.fault:
+        if binding.error:
             return False
         if not has_template:
             return binding.template_deleted

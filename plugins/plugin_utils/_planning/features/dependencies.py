@@ -30,7 +30,7 @@ def requirers(
     covered: set[str] = set()
     held = present.targets if present else frozenset()
     for dependent in dependents:
-        if dependent.fault and any(known.binding == dependent.full_name for known in lost):
+        if dependent.error and any(known.binding == dependent.full_name for known in lost):
             continue
         clusters = _needed_on(dependent, held, binding_index)
         if clusters and (len(listed) < _LISTED_REQUIRERS or not clusters <= covered):

@@ -68,7 +68,7 @@ def _doubt(binding: Binding, binding_index: BindingIndex) -> Condition | None:
     stored = find_condition(binding.stored, ConditionType.CLAIMED)
     if stored and stored.get("reason") == _HELD:
         return Condition(ConditionType.CLAIMED, False, _HELD, stored.get("message") or _CONFIRM)
-    if count := binding_index.unclaimed_check(binding.key.namespace).alarm_for(binding.key.namespace):
+    if count := binding_index.unclaimed_check(binding.key.namespace).exceeded_in(binding.key.namespace):
         return _held(f"{count.missing} of {count.total} workloads lost their policies at once. {_CONFIRM}")
     return None
 

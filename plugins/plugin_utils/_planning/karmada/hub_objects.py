@@ -245,11 +245,11 @@ def _digest_if_current(work: Work, manifest: Object, template: Object | None) ->
         return ""
     portable = unscripted(template).prune(template)
     if generation := template["metadata"].get("generation"):
-        vouched = annotations_of(manifest).get(names.TEMPLATE_GENERATION_ANNOTATION) == str(generation)
+        confirmed = annotations_of(manifest).get(names.TEMPLATE_GENERATION_ANNOTATION) == str(generation)
     else:
         # With no generation and with overrides, nothing tells.
-        vouched = not annotations_of(work.stored).keys().isdisjoint(karmada.OVERRIDE_ANNOTATIONS)
-    return digest(portable) if vouched or same(without_bookkeeping(manifest), portable) else ""
+        confirmed = not annotations_of(work.stored).keys().isdisjoint(karmada.OVERRIDE_ANNOTATIONS)
+    return digest(portable) if confirmed or same(without_bookkeeping(manifest), portable) else ""
 
 
 def _work_status(work: Work) -> Object:

@@ -99,9 +99,9 @@ def _resize(candidates: Candidates, total: int, tier: list[str], bounds: Mapping
         kept = {name: share for name, share in kept.items() if name in candidates.stranded}
         room = {name: free + held.get(name, 0) for name, free in room.items() if name not in kept}
 
-    lawful = kept | {name: bound.clamp(kept.get(name, 0)) for name, bound in bounds.items()}
-    if total < sum(lawful.values()):
-        return _share_out(candidates, total, lawful, bounds)
+    within_bounds = kept | {name: bound.clamp(kept.get(name, 0)) for name, bound in bounds.items()}
+    if total < sum(within_bounds.values()):
+        return _share_out(candidates, total, within_bounds, bounds)
     rest = {name: bound.beyond(kept.get(name, 0)) for name, bound in bounds.items() if name in room}
     preferred = frozenset(kept.keys() & room.keys())
     added = _share_out(candidates, total - sum(kept.values()), room, rest, preferred)

@@ -43,10 +43,10 @@ def _across_clusters(candidates: Candidates, most: int | None) -> list[str]:
     for position in reversed(range(most)):
         if sum(map(candidates.reach, selected)) >= replicas:
             break
-        weak, roomiest = selected[position], max(others, key=candidates.reach)
-        if weak not in candidates.stranded and candidates.reach(roomiest) > candidates.reach(weak):
-            selected[position] = roomiest
-            others[others.index(roomiest)] = weak
+        weak, largest = selected[position], max(others, key=candidates.reach)
+        if weak not in candidates.stranded and candidates.reach(largest) > candidates.reach(weak):
+            selected[position] = largest
+            others[others.index(largest)] = weak
     if sum(map(candidates.reach, selected)) < replicas:
         raise NoRoom(replicas, "within the maxGroups of spreadConstraints")
     return selected
@@ -68,8 +68,8 @@ def _across_domains(candidates: Candidates, topology: SpreadConstraint, wanted: 
 
     leaders = [clusters[0] for clusters in chosen]
     others = (name for clusters in chosen for name in clusters[1:])
-    vacancies = (wanted.max_groups or wanted.min_groups) - len(leaders)
-    return leaders + candidates.ranked(others, max(vacancies, 0))
+    spare = (wanted.max_groups or wanted.min_groups) - len(leaders)
+    return leaders + candidates.ranked(others, max(spare, 0))
 
 
 def _settled_domains(candidates: Candidates, domains: Collection[Sequence[str]], demand: Demand) -> list[Sequence[str]]:

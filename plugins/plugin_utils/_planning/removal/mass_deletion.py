@@ -28,10 +28,10 @@ class Count:
 
     @property
     def exceeded(self) -> bool:
-        return _is_alarming(self.missing, self.total)
+        return _exceeds_limit(self.missing, self.total)
 
 
-def _is_alarming(missing: Fraction | int, total: int) -> bool:
+def _exceeds_limit(missing: Fraction | int, total: int) -> bool:
     return missing >= MASS_DELETION and missing * 2 >= total
 
 
@@ -53,7 +53,7 @@ class MassDeletionCheck:
         missing = set(filter(is_missing, undecided))
         return cls(_counts(undecided, missing), _counts([key for key in undecided if key in placed], missing))
 
-    def alarm_for(self, namespace: str) -> Count | None:
+    def exceeded_in(self, namespace: str) -> Count | None:
         """The count that holds this namespace's deletions, if one does."""
         own = self.bound.get(namespace, Count())
         if own.exceeded:
@@ -62,7 +62,7 @@ class MassDeletionCheck:
         missing = sum(
             Fraction(each.missing * min(each.total, _MAX_WEIGHT), each.total) for each in others if each.missing
         )
-        if not _is_alarming(own.missing + missing, own.total + sum(min(each.total, _MAX_WEIGHT) for each in others)):
+        if not _exceeds_limit(own.missing + missing, own.total + sum(min(each.total, _MAX_WEIGHT) for each in others)):
             return None
         return Count(sum(each.missing for each in (own, *others)), sum(each.total for each in (own, *others)))
 

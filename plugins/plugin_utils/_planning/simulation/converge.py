@@ -45,19 +45,19 @@ def simulate(planner: OfflinePlanner) -> dict[ObjectKey, SimulatedResult]:
     outcomes: dict[ObjectKey, SimulatedResult] = {}
     plans = planner.plans()
     for _pass in range(_MAX_PASSES + _MORE_FOR_A_CLUSTER * len(planner.snapshot.clusters)):
-        due: set[ObjectKey] = set()
+        queued: set[ObjectKey] = set()
         for key, plan in plans.items():
             outcomes[key] = _followed_by(outcomes.get(key), plan)
             works = _carried_out(plan, planner.snapshot)
             planner.store(plan, works)
             if key.group_kind == CRD.group_kind:
-                due.update(*(planner.serve(name, work.manifests[0]) for name, work in works.items() if work.applied))
+                queued.update(*(planner.serve(name, work.manifests[0]) for name, work in works.items() if work.applied))
             # A workload that had no copies has nothing to leave behind.
             if plan.workload.works and (plan.changes_binding or _differ(works, plan.workload.works)):
-                due.update((key,), planner.concerned_by(plan.binding))
-        if not due:
+                queued.update((key,), planner.concerned_by(plan.binding))
+        if not queued:
             break
-        plans = planner.plans(due)
+        plans = planner.plans(queued)
     return {key: outcomes[key] for key in sorted(outcomes)}
 
 

@@ -83,17 +83,17 @@ class OfflinePlanner:
         Each decision counts in those after it.
         """
         plans: dict[ObjectKey, Plan | None] = {}
-        due = self.templates.keys() | self._stored.keys() if keys is None else set(keys)
+        queued = self.templates.keys() | self._stored.keys() if keys is None else set(keys)
         for _round in range(_MAX_ROUNDS):
             affected: set[ObjectKey] = set()
-            for key in sorted(due):
+            for key in sorted(queued):
                 before = self.binding_index.bindings.get(key)
                 named = self.binding_index.foreign_dependencies(key)
                 plans[key] = self.plan(key)
                 after = self.binding_index.bindings.get(key)
                 if after != before or named != self.binding_index.foreign_dependencies(key):
                     affected.update(*(self.concerned_by(binding) for binding in (before, after) if binding))
-            due = affected
+            queued = affected
         return {key: plan for key in sorted(plans) if (plan := plans[key])}
 
     def concerned_by(self, binding: Binding) -> Iterator[ObjectKey]:
@@ -149,8 +149,8 @@ class OfflinePlanner:
             bound = bind(
                 workload, template, claim, interpretation, self.snapshot, index, may_evict=True, confirmed=confirmed
             )
-        elif verdict := self._decide_absence(workload, self._stored[key]):
-            bound = verdict
+        elif decision := self._decide_absence(workload, self._stored[key]):
+            bound = decision
         else:
             return None
         self.binding_index.record_binding(key, bound.binding)
@@ -167,8 +167,8 @@ class OfflinePlanner:
             stored_as = resources.WRAPPER.group_kind if coverage.wrapped else kind
             terminating = stored_as in self._terminating_kinds
             evidence = replace(evidence, mass_deletion=self._mass_deletion, kind_terminating=terminating, verified=True)
-        verdict = decide(workload, binding, evidence)
-        return verdict if isinstance(verdict, BindResult) else None
+        decision = decide(workload, binding, evidence)
+        return decision if isinstance(decision, BindResult) else None
 
     @cached_property
     def _terminating_kinds(self) -> set[GroupKind]:

@@ -115,7 +115,7 @@ def admit_binding(obj: Object) -> Admission[Binding]:
         return Admission(binding)
     cause = f"{errors[0]}. Its workload stays as it is until you undo the edit, or delete the binding"
     rejection = Rejection.of(obj, INVALID, cause)
-    return Admission(replace(binding, fault=rejection.message, template_deleted=False), rejection)
+    return Admission(replace(binding, error=rejection.message, template_deleted=False), rejection)
 
 
 def _karmada_annotation_errors(binding: Object) -> Iterator[FieldError]:

@@ -151,7 +151,7 @@ class BindingIndex:
         """Never more than the template asks for, nor from a time that has not come."""
         template = self._template_of(binding.key)
         is_postdated = (parse_time(binding.reserved_at) or 0) > self._clock() + _MAX_RESERVATION_SECONDS
-        if template is None or binding.fault or is_postdated:
+        if template is None or binding.error or is_postdated:
             return None
         count = min(binding.reserved[cluster], binding.clusters.get(cluster, 0))
         interpreter = self._interpreters().of(template["apiVersion"], template["kind"])
@@ -187,7 +187,7 @@ class BindingIndex:
         return name in self._named or ObjectKey(*api.group_kind, *name) in self.stored.rejections
 
     def is_readable(self, name: BindingName) -> bool:
-        return name in self._named and not self.bindings[self._named[name]].fault
+        return name in self._named and not self.bindings[self._named[name]].error
 
     def free(self, cluster: Cluster) -> Amounts | None:
         """None for a Cluster that was never probed, as in an offline plan. One that is not measured yet has no room."""
@@ -242,7 +242,7 @@ class BindingIndex:
             for binding in self._about("required by", requirer)
             if binding.key.namespace in ("", requirer.namespace)
             or (binding.key.group_kind, binding.key.namespace) in reached
-            or (not binding.fault and self._template_of(binding.key) is not None)
+            or (not binding.error and self._template_of(binding.key) is not None)
         ]
 
     def autoscaled_on(self, key: ObjectKey) -> frozenset[str]:

@@ -40,7 +40,7 @@ class RecordIndex:
         self.standalone: dict[ObjectKey, Work] = {}
         self._slots: dict[ObjectKey, _Slot] = {}
         self._candidates: dict[_Slot, dict[ObjectKey, Record]] = {}
-        self._faults: dict[ObjectKey, Rejection] = {}
+        self._errors: dict[ObjectKey, Rejection] = {}
         for obj in objects:
             if GroupKind.of(obj) in RECORD_KINDS:
                 self.record(obj)
@@ -74,10 +74,10 @@ class RecordIndex:
         former, slot = self._slots.pop(key, None), _slot_of(record)
         before = {each: self._chosen(each) for each in (former, slot) if each}
 
-        for entries in (self.rejections, self._faults, self.standalone, self._candidates[former] if former else {}):
+        for entries in (self.rejections, self._errors, self.standalone, self._candidates[former] if former else {}):
             entries.pop(key, None)
         if admission and admission.rejection:
-            self.rejections[key] = self._faults[key] = admission.rejection
+            self.rejections[key] = self._errors[key] = admission.rejection
         if record and slot:
             self._slots[key] = slot
             self._candidates.setdefault(slot, {})[key] = record
@@ -101,8 +101,8 @@ class RecordIndex:
             if record is not chosen:
                 cause = f"{slot.workload} has {ObjectKey.of(chosen.stored or {})} already. It is ignored; delete it"
                 self.rejections[key] = Rejection.of(record.stored or {}, DUPLICATE, cause)
-            elif key in self._faults:
-                self.rejections[key] = self._faults[key]
+            elif key in self._errors:
+                self.rejections[key] = self._errors[key]
             else:
                 self.rejections.pop(key, None)
         return chosen

@@ -12,7 +12,7 @@ _OVERRIDES = (OVERRIDE_POLICY.kind, CLUSTER_OVERRIDE_POLICY.kind)
 
 
 def own_rejection(binding: Binding) -> Condition | None:
-    return Condition(ConditionType.ACCEPTED, False, INVALID, binding.fault) if binding.fault else None
+    return Condition(ConditionType.ACCEPTED, False, INVALID, binding.error) if binding.error else None
 
 
 def blocking_rejection(binding: Binding, snapshot: Snapshot) -> Condition | None:

@@ -87,9 +87,9 @@ def bind(
     )
     waiting = Schedule()
     if is_expiring(binding):
-        fate = expire_unclaimed(binding, workload, binding_index, snapshot.now, confirmed=confirmed)
-        claim = replace(claim, hold=fate.condition, in_doubt=fate.in_doubt)
-        binding, waiting = fate.binding, Schedule(wake_at=fate.wake_at)
+        expiry = expire_unclaimed(binding, workload, binding_index, snapshot.now, confirmed=confirmed)
+        claim = replace(claim, hold=expiry.condition, in_doubt=expiry.in_doubt)
+        binding, waiting = expiry.binding, Schedule(wake_at=expiry.wake_at)
     division = tuple(division_warnings(workload, binding, divided=claim.placement.divided))
     conditions = _conditions(replace(claim, warnings=claim.warnings + division), interpretation, snapshot, attached)
     if interpretation.error:

@@ -62,7 +62,7 @@ def _doubt(workload: Workload, binding: Binding, evidence: AbsenceEvidence) -> B
         return _held(binding, "BindingRestored", "the binding was restored without its template")
     if evidence.mass_deletion is None:
         return Needs.MASS_DELETION_CHECK
-    if count := evidence.mass_deletion.alarm_for(workload.key.namespace):
+    if count := evidence.mass_deletion.exceeded_in(workload.key.namespace):
         return _held(
             binding,
             "MassDeletion",

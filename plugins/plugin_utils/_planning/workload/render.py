@@ -82,10 +82,10 @@ def render(
         for cluster in [name for name, work in fresh.items() if _grows(work, workload.works.get(name))]:
             obstacles[cluster] = f"it waits until the old copy on {', '.join(purged)} is gone"
             del fresh[cluster]
-    vouched = _confirmed_clusters(bound)
+    confirmed = _confirmed_clusters(bound)
     kept = {
         cluster: replace(
-            work, withdrawal=None, successors=(), binding_uid=binding.uid if cluster in vouched else work.binding_uid
+            work, withdrawal=None, successors=(), binding_uid=binding.uid if cluster in confirmed else work.binding_uid
         )
         for cluster, work in workload.works.items()
         if cluster not in removals or not removals[cluster].allowed

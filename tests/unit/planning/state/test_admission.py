@@ -175,4 +175,4 @@ def test_a_template_that_went_with_its_terminating_crd_is_not_deleted(metadata, 
 )
 def test_no_single_namespace_sets_off_or_dilutes_anothers_mass_deletion(own, others, held):
     placed = {f"team-{number}": Count(*count) for number, count in enumerate(others)}
-    assert bool(MassDeletionCheck({"shop": Count(*own)}, placed).alarm_for("shop")) == held
+    assert bool(MassDeletionCheck({"shop": Count(*own)}, placed).exceeded_in("shop")) == held

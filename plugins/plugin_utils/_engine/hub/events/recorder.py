@@ -69,7 +69,7 @@ class EventRecorder:
         def changed(old: Object | None, new: Object | None) -> None:
             if old and new and not self._is_ignored(ObjectKey.of(new)):
                 for event in events(old, new):
-                    self._announce(new, event)
+                    self._emit(new, event)
 
         self._context.hub_cache.listen(changed, *kinds)
 
@@ -79,10 +79,10 @@ class EventRecorder:
             self._unhealthy.discard(uid)
         elif old and (event := health_event(old, new, reported=uid in self._unhealthy)):
             (self._unhealthy.add if event.is_warning else self._unhealthy.discard)(uid)
-            self._announce(new, event)
+            self._emit(new, event)
 
-    def _announce(self, obj: Object, event: Event) -> None:
-        is_agent = bool(self._context.settings.agent_for)
+    def _emit(self, obj: Object, event: Event) -> None:
+        is_agent = bool(self._context.options.agent_for)
         if not (self._lease.held or is_agent) or self._is_repeat(obj, event):
             return
         if self._listener:

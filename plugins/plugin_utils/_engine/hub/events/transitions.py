@@ -14,7 +14,12 @@ _APPLY_FAILURES = ("AppliedFailed", "Conflict")
 # These are routine too: a dependency that nothing needs any more, and a workload on its way out.
 _NOT_SCHEDULED_ON_PURPOSE = ("NotScheduled", "TemplateDeleted")
 # The conditions that a binding has only while something is wrong, and the status that they then have.
-_ALARMS = {"FailoverBlocked": "True", "DeletionHeld": "True", "Interpreted": "False", ConditionType.ACCEPTED: "False"}
+_WARNING_STATES = {
+    "FailoverBlocked": "True",
+    "DeletionHeld": "True",
+    "Interpreted": "False",
+    ConditionType.ACCEPTED: "False",
+}
 _REASONS = {"Interpreted": "InterpreterFailed", ConditionType.ACCEPTED: "Rejected"}
 _WITHHELD = "see its status; the cause is not repeated here, since it is about a Secret"
 
@@ -47,9 +52,11 @@ def binding_events(old: Object, new: Object) -> Iterator[Event]:
     elif _scheduling_failure(old) and _status(new, "Scheduled") == "True":
         yield Event("ScheduleRecovered", f"it is placed on {_targets(new)}", is_warning=False)
     yield from _rollout_events(old, new, secret)
-    for alarm, status in _ALARMS.items():
-        if _status(new, alarm) == status != _status(old, alarm):
-            yield Event(_REASONS.get(alarm, alarm), _cause(find_condition(new, alarm) or {}, secret))
+    for condition_type, status in _WARNING_STATES.items():
+        if _status(new, condition_type) == status != _status(old, condition_type):
+            yield Event(
+                _REASONS.get(condition_type, condition_type), _cause(find_condition(new, condition_type) or {}, secret)
+            )
 
 
 def _rollout_events(old: Object, new: Object, secret: bool) -> Iterator[Event]:

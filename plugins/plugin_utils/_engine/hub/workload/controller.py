@@ -53,12 +53,12 @@ class WorkloadController(HubController):
         super().__init__(context, hub)
         context.signals.workload_queue = self.queue
         self._lease, self._templates, self._binding_index = hub.lease, hub.templates, hub.binding_index
-        self._missing_templates = MissingTemplateCheck(context.hub, hub.templates, hub.binding_index, context.settings)
+        self._missing_templates = MissingTemplateCheck(context.hub, hub.templates, hub.binding_index, context.options)
         self._handlers = EventHandlers(context, hub, self.queue, self._missing_templates)
         self._dependency_gate = DependencyGate(hub.templates, hub.binding_index)
         self._scheduling_gate = SchedulingGate(hub.templates, hub.binding_index)
-        self._eviction_limiter = EvictionRateLimiter(context.settings.eviction_rate)
-        self._writes = PlanWriter(context.hub.fenced(hub.lease.check), context.hub_cache, context.journal)
+        self._eviction_limiter = EvictionRateLimiter(context.options.eviction_rate)
+        self._writes = PlanWriter(context.hub.fenced(hub.lease.check), context.hub_cache, context.write_counts)
 
     def on_change(self, resource: Resource, old: Object | None, new: Object | None) -> None:
         EventHandlers.BY_RESOURCE[resource](self._handlers, old, new)
@@ -101,7 +101,7 @@ class WorkloadController(HubController):
         try:
             completion = partial(complete, workload, bound, interpretation, snapshot)
             scripted = workload.interpreter(snapshot).scripted or uses_jinja(workload, bound, snapshot)
-            plan = await self._context.scripts.call(kind, completion, scripted=scripted)
+            plan = await self._context.threads.call(kind, completion, scripted=scripted)
             await self._carry_out(plan, snapshot)
         finally:
             if provisional and self._binding_index.bindings.get(key) is bound.binding:
@@ -117,21 +117,23 @@ class WorkloadController(HubController):
     ) -> tuple[BindResult, Interpretation | None] | Result:
         key, template = workload.key, workload.template
         if template is None:
-            verdict = await self._missing_templates.judge(workload, self._binding_index.bindings[key])
-            return verdict if isinstance(verdict, Result) else (verdict, None)
+            decision = await self._missing_templates.check(workload, self._binding_index.bindings[key])
+            return decision if isinstance(decision, Result) else (decision, None)
         interpreter, measuring = workload.interpreter(snapshot), self._context.signals.is_measuring()
         step = partial(resolve, workload, template, snapshot)
-        examined = await self._context.scripts.call(key.group_kind, step, scripted=interpreter.scripted)
-        self._handlers.note_facts(key, examined[1])
-        may_evict, confirmed = self._eviction_limiter.admits(key), self._context.settings.confirm_deletions
+        resolved = await self._context.threads.call(key.group_kind, step, scripted=interpreter.scripted)
+        self._handlers.note_facts(key, resolved[1])
+        may_evict, confirmed = self._eviction_limiter.admits(key), self._context.options.confirm_deletions
         bound = bind(
-            workload, template, *examined, snapshot, self._binding_index, may_evict=may_evict, confirmed=confirmed
+            workload, template, *resolved, snapshot, self._binding_index, may_evict=may_evict, confirmed=confirmed
         )
-        if self._scheduling_gate.waits(workload, examined[0], bound, snapshot, measuring=measuring):
+        if self._scheduling_gate.waits(workload, resolved[0], bound, snapshot, measuring=measuring):
             return Result(requeue_after=_REQUEUE_SECONDS, awaited=True)
         if bound.schedule.evicted and self._lease.held:
-            self._eviction_limiter.spend(key)  # Before the next await, or every running reconcile would get this turn.
-        return bound, examined[1]
+            self._eviction_limiter.consume(
+                key
+            )  # Before the next await, or every running reconcile would get this turn.
+        return bound, resolved[1]
 
     async def _carry_out(self, plan: Plan, snapshot: Snapshot) -> None:
         key = plan.workload.key
@@ -158,7 +160,7 @@ class WorkloadController(HubController):
         if obstacles or failures:
             interpreter = plan.workload.interpreter(snapshot)
             step = partial(plan.obstructed, obstacles | failures, snapshot)
-            plan = await self._context.scripts.call(key.group_kind, step, scripted=interpreter.scripted)
+            plan = await self._context.threads.call(key.group_kind, step, scripted=interpreter.scripted)
             self._hub.plans[key] = plan
         await self._write_statuses(plan, snapshot)
         if failures:
@@ -181,10 +183,10 @@ class WorkloadController(HubController):
         failures = await self._writes.write_specs(plan, writes)
         for cluster, decision in writes.withdrawals.items():
             if decision.note:
-                self._context.journal.warn(f"{key} on {cluster} is released and not deleted: {decision.note}")
+                self._context.write_counts.warn(f"{key} on {cluster} is released and not deleted: {decision.note}")
         if evicted := plan.bound.schedule.evicted:
-            self._context.journal.count(WriteKind.EVICTION)
-            self._context.journal.say(f"{key} leaves {', '.join(evicted)} for {', '.join(plan.binding.clusters)}")
+            self._context.write_counts.count(WriteKind.EVICTION)
+            self._context.display(f"{key} leaves {', '.join(evicted)} for {', '.join(plan.binding.clusters)}")
         if failures or self._binding_index.workload(key, plan.workload.template) == plan.workload:
             return failures
         return None
@@ -192,14 +194,14 @@ class WorkloadController(HubController):
     def _report_rollout(self, earlier: Plan | None, plan: Plan) -> None:
         before, now = earlier and earlier.bound.rollout_state.condition, plan.bound.rollout_state.condition
         if now and now != before and (before or not now.holds):
-            self._context.journal.say(f"{plan.workload.key} rollout: {now.reason}. {now.message}".rstrip(". "))
+            self._context.display(f"{plan.workload.key} rollout: {now.reason}. {now.message}".rstrip(". "))
 
     def _schedule_requeues(self, plan: Plan, snapshot: Snapshot) -> None:
         key, schedule = plan.workload.key, plan.bound.schedule
         if schedule.wake_at is not None:
             self.queue.add_after(key, schedule.wake_at - snapshot.now)
         if schedule.throttled:
-            self.queue.add_after(key, self._eviction_limiter.book(key), awaited=True)
+            self.queue.add_after(key, self._eviction_limiter.reserve(key), awaited=True)
         if schedule.failed or schedule.blocked or schedule.watches_fleet:
             self._handlers.wake_with_fleet(key)
         self._handlers.wake_with_probes(key, schedule.awaited_probes)
@@ -223,7 +225,7 @@ class WorkloadController(HubController):
             return
         self._hub.unwritten.discard(key)
         if await self._writer.update_status(self._cache[plan.binding.api], stored, wanted):
-            self._context.journal.count(WriteKind.STATUS)
+            self._context.write_counts.count(WriteKind.STATUS)
         if refusal:
             raise refusal
 
@@ -244,9 +246,9 @@ class WorkloadController(HubController):
             health = summary.condition(ConditionType.HEALTHY)
             wrote = await self._templates.report(self._writer, template, summary.template_status, health)
         if wrote:
-            self._context.journal.count(WriteKind.STATUS)
+            self._context.write_counts.count(WriteKind.STATUS)
 
     async def _report_idle(self, key: ObjectKey) -> None:
         with contextlib.suppress(NotFound):
             if await self._templates.report_idle(self._writer, key):
-                self._context.journal.count(WriteKind.STATUS)
+                self._context.write_counts.count(WriteKind.STATUS)

@@ -24,7 +24,7 @@ class EvictionRateLimiter:
             del self._turns[key]
         return now >= self._turns.get(key, self._next_turn)
 
-    def book(self, key: ObjectKey) -> float:
+    def reserve(self, key: ObjectKey) -> float:
         """Seconds until the workload's turn."""
         now = time.monotonic()
         if key not in self._turns:
@@ -32,6 +32,6 @@ class EvictionRateLimiter:
             self._next_turn = self._turns[key] + self._gap
         return self._turns[key] - now
 
-    def spend(self, key: ObjectKey) -> None:
-        self.book(key)
+    def consume(self, key: ObjectKey) -> None:
+        self.reserve(key)
         del self._turns[key]

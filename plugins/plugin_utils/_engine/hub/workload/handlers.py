@@ -73,7 +73,7 @@ class EventHandlers:
 
     def _record(self, old: Object | None, new: Object | None) -> Object:
         obj = new or old or {}
-        self._context.rules.record(obj, present=new is not None)
+        self._context.policy_store.record(obj, present=new is not None)
         return obj
 
     def _template_changed(self, old: Object | None, new: Object | None) -> None:
@@ -95,11 +95,11 @@ class EventHandlers:
         self._wake(ObjectKey(*kind, "", ""))
 
     def _policy_changed(self, old: Object | None, new: Object | None) -> None:
-        rules, key = self._context.rules, ObjectKey.of(new or old or {})
-        before, was_rejected = rules.policy_objects.get(key), key in rules.rejections
+        policy_store, key = self._context.policy_store, ObjectKey.of(new or old or {})
+        before, was_rejected = policy_store.policy_objects.get(key), key in policy_store.rejections
         self._record(old, new)
-        after = rules.policy_objects.get(key)
-        if was_rejected or key in rules.rejections:
+        after = policy_store.policy_objects.get(key)
+        if was_rejected or key in policy_store.rejections:
             self.enqueue([bound for bound in self._binding_index.bindings if key.namespace in ("", bound.namespace)])
         if old and after and (before is None or before.selectors != after.selectors):
             self._templates.rediscover()  # It may name another version now.
@@ -146,10 +146,10 @@ class EventHandlers:
         self.enqueue(self._templates.keys(kind))
 
     def _cluster_changed(self, old: Object | None, new: Object | None) -> None:
-        rules, name = self._context.rules, (new or old or {})["metadata"]["name"]
-        before = rules.clusters.get(name)
+        policy_store, name = self._context.policy_store, (new or old or {})["metadata"]["name"]
+        before = policy_store.clusters.get(name)
         self._record(old, new)
-        after = rules.clusters.get(name)
+        after = policy_store.clusters.get(name)
         if before != after:
             self.enqueue(list(self._binding_index.bindings), Priority.NORMAL)
         elif before and after and _outlook(before) != _outlook(after):
@@ -230,7 +230,7 @@ class EventHandlers:
 
 
 def _version(binding: Binding | None) -> object:
-    return binding and (binding.uid, binding.fault, dig(binding.stored, "metadata", "generation"))
+    return binding and (binding.uid, binding.error, dig(binding.stored, "metadata", "generation"))
 
 
 def _is_edited(old: Object, new: Object) -> bool:

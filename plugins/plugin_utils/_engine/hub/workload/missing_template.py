@@ -41,25 +41,25 @@ class MissingTemplateCheck:
             self._wave_began = now
         self._last_change, self._mass_deletion = now, None
 
-    async def judge(self, workload: Workload, binding: Binding) -> BindResult | Result:
+    async def check(self, workload: Workload, binding: Binding) -> BindResult | Result:
         key = workload.key
         evidence = AbsenceEvidence(
             confirmed=self._options.confirm_deletions,
             unserved=self._templates.is_unserved(key.group_kind),
             unreadable=self._templates.why_unreadable(key),
         )
-        while isinstance(verdict := decide(workload, binding, evidence), Needs):
-            if verdict is Needs.MASS_DELETION_CHECK:
+        while isinstance(decision := decide(workload, binding, evidence), Needs):
+            if decision is Needs.MASS_DELETION_CHECK:
                 if wait := self._quiet_period_left():
                     return Result(requeue_after=wait, awaited=True)
                 evidence = replace(evidence, mass_deletion=self._count_missing())
-            elif verdict is Needs.KIND_STATE:
+            elif decision is Needs.KIND_STATE:
                 evidence = replace(evidence, kind_terminating=await self._is_kind_going(key))
             elif await self._templates.is_deleted(key):
                 evidence = replace(evidence, verified=True)
             else:
                 return Result(requeue_after=_REQUEUE_SECONDS, awaited=True)
-        return verdict
+        return decision
 
     def _quiet_period_left(self) -> float:
         if self._mass_deletion or len(self._binding_index.bindings) < MASS_DELETION:

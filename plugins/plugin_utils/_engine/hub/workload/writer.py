@@ -23,18 +23,18 @@ from ...core.hub_cache import HubCache
 
 
 class PlanWriter:
-    def __init__(self, hub: Client, hub_cache: HubCache, journal: WriteCounts) -> None:
+    def __init__(self, hub: Client, hub_cache: HubCache, write_counts: WriteCounts) -> None:
         self._hub = hub
         self._store = CachingWriter(hub)
         self._hub_cache = hub_cache
-        self._journal = journal
+        self._write_counts = write_counts
 
     async def write_specs(self, plan: Plan, writes: Writes) -> dict[str, str]:
         """Returns why Works could not be written, by cluster; one that fails holds up no other."""
         binding = await self._write_binding(plan)
         for revision in writes.new_revisions:
             await self._store.create(self._hub_cache[REVISION], revision.to_object())
-            self._journal.count(WriteKind.BINDING)
+            self._write_counts.count(WriteKind.BINDING)
         await self._drop_revisions(writes)
         stored = plan.workload.works
         requests = {
@@ -56,20 +56,20 @@ class PlanWriter:
     async def _drop_revisions(self, writes: Writes) -> None:
         for revision in writes.dropped_revisions:
             await self._store.remove(self._hub_cache[REVISION], revision.stored or {})
-            self._journal.count(WriteKind.BINDING)
+            self._write_counts.count(WriteKind.BINDING)
 
     async def remove_binding(self, plan: Plan) -> None:
         await self._drop_revisions(plan.writes())
         if (binding := plan.binding).stored:
             await self._store.remove(self._hub_cache[binding.api], binding.stored, names.BINDING_FINALIZER)
-            self._journal.count(WriteKind.BINDING)
+            self._write_counts.count(WriteKind.BINDING)
 
     async def release_deleted_works(self, works: Iterable[Work]) -> None:
         """For Works that have no binding. Nothing then records that their copies should go, so those stay."""
         for work in works:
             if work.terminating and not work.withdrawal:
                 await self._store.remove(self._hub_cache[WORK], work.stored, names.WORK_FINALIZER)
-                self._journal.count(WriteKind.WORK)
+                self._write_counts.count(WriteKind.WORK)
 
     async def _write_binding(self, plan: Plan) -> Binding:
         wanted, present = plan.binding, plan.workload.binding
@@ -86,7 +86,7 @@ class PlanWriter:
             stored = await self._store.patch(cache, present.stored, patch)
         else:
             return present
-        self._journal.count(WriteKind.BINDING)
+        self._write_counts.count(WriteKind.BINDING)
         return replace(wanted, stored=stored)
 
     async def _can_hold(self, namespace: str) -> bool:
@@ -109,7 +109,7 @@ class PlanWriter:
         else:
             patch = merge_diff(present.to_object(binding), wanted.to_object(binding))
             await self._store.patch(cache, present.stored, patch)
-        self._journal.count(WriteKind.WORK)
+        self._write_counts.count(WriteKind.WORK)
 
     async def _create_work(self, work: Object) -> None:
         try:
@@ -125,4 +125,4 @@ class PlanWriter:
         order = {"withdrawal": decision.order.value, "successors": list(decision.successors) or None}
         patch = {"metadata": metadata, "spec": {"flotilla": {**order, "evicted": decision.evicted or None}}}
         await self._store.patch(self._hub_cache[WORK], work.stored, patch)
-        self._journal.count(WriteKind.WORK)
+        self._write_counts.count(WriteKind.WORK)

@@ -100,9 +100,9 @@ class Failover:
     def _attempts(self, binding: Binding) -> Iterator[dict[str, EvictionCause]]:
         """All that is due, by cluster; then the drains alone, which a failover that is blocked must not hold up."""
         latest_first = sorted(self._causes(binding), key=lambda cause: cause.due, reverse=True)
-        ripe = list(filter(self._is_due, latest_first))
-        due = {cause.cluster: cause for cause in ripe}
-        drains = {cause.cluster: cause for cause in ripe if cause.reason == DRAINED}
+        expired = list(filter(self._is_due, latest_first))
+        due = {cause.cluster: cause for cause in expired}
+        drains = {cause.cluster: cause for cause in expired if cause.reason == DRAINED}
         if due:
             yield due
         if drains and drains != due:
@@ -135,11 +135,11 @@ class Failover:
         """None while a destination, or half of the fleet, has yet to be seen up."""
         latest = max(cause.due for cause in due.values())
         noticed = max(cause.noticed for cause in due.values())
-        calm = all(cause.reason == DRAINED for cause in due.values()) or self._is_fleet_seen_up(noticed)
+        is_fleet_up = all(cause.reason == DRAINED for cause in due.values()) or self._is_fleet_seen_up(noticed)
         avoid = {**excluded, **{name: cause.message for name, cause in due.items()}}
         decision = self._scheduler.decide(binding, avoid)
         receivers = self._receivers(binding, decision, due)
-        if not (self._waits.are_seen(receivers, latest) and calm):
+        if not (self._waits.are_seen(receivers, latest) and is_fleet_up):
             return None
         labels = self._state_of(due)
         placed, schedule = self._scheduler.record(binding, decision)

@@ -39,9 +39,9 @@ class Stages:
         self._waits.begin_step()
         for stage, members in members_by_stage(self._strategy, self._binding, self._snapshot).items():
             if stage.name not in progress.passed and (members or progress.started == stage.name):
-                progress, standstill = self._work_on(stage, members, earlier, progress)
-                if standstill:
-                    return progress, self._explained(standstill)
+                progress, blocked = self._work_on(stage, members, earlier, progress)
+                if blocked:
+                    return progress, self._explained(blocked)
                 passed = (*progress.passed, stage.name)
                 progress = replace(progress, passed=passed, progressed_at="", soaking=False)
             # A cluster that joins a stage after it has passed gets the revision at once.
@@ -52,9 +52,9 @@ class Stages:
         )
         return done, _ended(done)
 
-    def _explained(self, standstill: Condition) -> Condition:
+    def _explained(self, blocked: Condition) -> Condition:
         awaited = self._waits.explanation(find_condition(self._binding.stored, ConditionType.ROLLED_OUT))
-        return replace(standstill, message=f"{standstill.message}; {awaited}") if awaited else standstill
+        return replace(blocked, message=f"{blocked.message}; {awaited}") if awaited else blocked
 
     def _work_on(
         self, stage: Stage, members: list[str], earlier: list[str], progress: Progress
@@ -67,11 +67,11 @@ class Stages:
         reached = [name for name in members if progress.revision_on(name) == progress.target]
         copies = {name: self._copy(name, progress) for name in (*earlier, *reached)}
         well = [name for name in reached if copies[name].healthy]
-        relapsed = [name for name in earlier if copies[name].failing]
-        unhealthy = {name: copies[name] for name in (*relapsed, *reached) if not copies[name].healthy}
+        regressed = [name for name in earlier if copies[name].failing]
+        unhealthy = {name: copies[name] for name in (*regressed, *reached) if not copies[name].healthy}
 
         waiting = sorted(set(members) - set(reached), key=lambda name: (not self._snapshot.is_ready(name), name))
-        room = 0 if relapsed else max((stage.max_concurrent or len(members)) - len(unhealthy), 0)
+        room = 0 if regressed else max((stage.max_concurrent or len(members)) - len(unhealthy), 0)
         if waiting[:room] and self._waits.are_synced(well):
             running = {**progress.running, **dict.fromkeys(waiting[:room], progress.target)}
             progress = replace(progress, running=running, started=stage.name, progressed_at=now, soaking=False)

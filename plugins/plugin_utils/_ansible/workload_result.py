@@ -21,7 +21,7 @@ def wait_options(task: Task) -> WaitOptions:
     return WaitOptions(task.options["wait"], task.options["wait_timeout"])
 
 
-def delivered(task: Task, run: RunResult, unmet: Sequence[Pending], message: str) -> Result:
+def wait_result(task: Task, run: RunResult, unmet: Sequence[Pending], message: str) -> Result:
     result = {**run_result(task, run), "changed": has_acted(run), "converged": run.reached}
     result["pending"] = as_many_as_fit(result["pending"], PENDING_BYTES)
     if unmet:
@@ -38,7 +38,7 @@ def preview_result(task: Task, preview: Preview) -> Result:
     return {"changes": changes, "change_count": len(preview.changes), "diff": diff}
 
 
-def predicted(task: Task, preview: Preview, pending: Sequence[Pending] | None) -> Result:
+def predicted_result(task: Task, preview: Preview, pending: Sequence[Pending] | None) -> Result:
     """The result of check mode, or what diff mode shows before a run. `pending` is what would stay undone."""
     task.warn(*preview.warnings)
     result = {"changed": preview.changed, **preview_result(task, preview)}
