@@ -45,7 +45,7 @@ class Tabletop:
             self._probe(name)
         earlier = None
         for _round in range(_RECONCILES):
-            self._report()
+            self.report()
             objects = self._objects()
             if objects == earlier:
                 break  # Planning is pure, so the plan would be the same.
@@ -82,7 +82,8 @@ class Tabletop:
         policies = [other for other in self.others if other["kind"] == "ClusterTaintPolicy"]
         cluster["spec"]["taints"] = wanted_taints(cluster, policies, self.now)
 
-    def _report(self):
+    def report(self):
+        """The members that answer carry out their Works, and report on them."""
         for name in filter(self._answers, list(self.works)):
             work = self.works.pop(name)
             if work.withdrawal:

@@ -53,7 +53,16 @@ def with_late_finish(binding: Binding, workload: Workload) -> Binding:
     if binding.finished.keys().isdisjoint(left) or any(works[name].withdrawal for name in left):
         return binding
     started = {name: count for name, count in binding.clusters.items() if name in works and _has_started(works[name])}
-    return binding if started.keys() == binding.clusters.keys() else replace(binding, clusters=started | left)
+    if started.keys() == binding.clusters.keys():
+        return binding
+    # After two moves, it was also leaving a member on which it never started.
+    ran = {name: count for name, count in left.items() if name in binding.finished or _has_started(works[name])}
+    return replace(binding, clusters=started | (ran if sum(ran.values()) >= (binding.replicas or 0) else left))
+
+
+def must_not_start(work: Work, binding: Binding) -> bool:
+    """A Work that only waits for its removal would repeat a run that has finished elsewhere."""
+    return bool(binding.finished) and work.cluster not in binding.targets and not _has_started(work)
 
 
 def _has_started(work: Work) -> bool:

@@ -17,7 +17,7 @@ from ..._api.objects import Object, annotations_of, dig, reference_to
 from ..._api.ownership import with_metadata
 from ..._api.patches import same, sparse, without_nulls
 from ..._interpreters.interpreter import InterpreterError
-from ..features.jobs import completions_by_cluster
+from ..features.jobs import completions_by_cluster, must_not_start
 from ..features.withdrawals import Withdrawals
 from ..overrides import OverrideError, apply_overrides
 from ..removal.gate import RemovalDecision
@@ -85,7 +85,11 @@ def render(
     confirmed = _confirmed_clusters(bound)
     kept = {
         cluster: replace(
-            work, withdrawal=None, successors=(), binding_uid=binding.uid if cluster in confirmed else work.binding_uid
+            work,
+            withdrawal=None,
+            successors=(),
+            binding_uid=binding.uid if cluster in confirmed else work.binding_uid,
+            suspended=work.suspended or must_not_start(work, binding),
         )
         for cluster, work in workload.works.items()
         if cluster not in removals or not removals[cluster].allowed

@@ -120,3 +120,26 @@ def test_a_template_that_says_it_is_complete_does_not_run_when_a_member_comes_to
     table.run()
     table.policy["spec"]["placement"] = on("a")
     assert (table.run(1), table.works) == ({}, {})
+
+
+def test_a_successor_that_has_not_started_a_finished_job_may_not_start_it_while_its_removal_is_held():
+    table = finished(on("a"))
+    table.policy["spec"]["placement"], table.refusing = on("b"), {"b"}
+    table.run(1)
+    table.finished = {"a"}
+    table.report()
+    table.unprobed = {"a"}
+    assert table.run(1) == {"a": 1}
+    assert {name: work.suspended for name, work in table.works.items()} == {"a": False, "b": True}
+    table.unprobed = set()
+    assert (table.run(1), set(table.works)) == ({"a": 1}, {"a"})
+
+
+def test_a_job_that_finishes_after_two_moves_starts_on_neither_successor():
+    table = finished(on("a"))
+    table.refusing = {"b", "c"}
+    for successor in "bc":
+        table.policy["spec"]["placement"] = on(successor)
+        table.run(1)
+    table.finished = {"a"}
+    assert (table.run(1), set(table.works)) == ({"a": 1}, {"a"})
