@@ -15,12 +15,13 @@ from ..plugin_utils._api.resources import CLUSTER
 from ..plugin_utils._engine import EngineOptions
 from ..plugin_utils._kube.credentials import endpoint_of
 from ..plugin_utils._operations.accounts.agent import AgentFile
-from ..plugin_utils._operations.cluster.drain import Drain, preview_drain
+from ..plugin_utils._operations.cluster.drain import drain, preview_drain
 from ..plugin_utils._operations.cluster.join import Membership, join
 from ..plugin_utils._operations.cluster.spec import ClusterSpecUpdate
-from ..plugin_utils._operations.cluster.unjoin import UnjoinRequest, unjoin
+from ..plugin_utils._operations.cluster.unjoin import Unjoin
 from ..plugin_utils._operations.info.clusters import cluster_report, state_of
 from ..plugin_utils._operations.requests.recorder import ChangeRecorder
+from ..plugin_utils._operations.run.runner import Runner
 
 
 class ActionModule(Action):
@@ -88,7 +89,7 @@ async def _drained(task: Task, recorder: ChangeRecorder) -> Result:
             f"The drain deletes these from {name}, and no other member gains anything in their place. "
             f"placement.stay_on_drain keeps an add-on.\n{explain(list(effects.without_successor))}"
         )
-    remaining = (await _drain(task).run(recorder)).but(effects.staying)
+    remaining = (await drain(_runner(task), name, recorder)).but(effects.staying)
     if remaining.works and not task.check_mode:
         advice = "Give them somewhere to go, or delete them, and run this again."
         if result["cluster"]["ready"] is False and result["cluster"]["age"] is not None:
@@ -103,16 +104,15 @@ async def _drained(task: Task, recorder: ChangeRecorder) -> Result:
 
 
 async def _absent(task: Task, recorder: ChangeRecorder) -> Result:
-    options = task.options
-    request = UnjoinRequest(options["name"], task.member_access, options["workloads"], options["force"])
-    return {"left_behind": await unjoin(task.hub, request, _drain(task), recorder)}
+    unjoin = Unjoin(task.hub, recorder, task.options["name"], task.member_access, task.options["force"])
+    return {"left_behind": await unjoin.run(_runner(task), task.options["workloads"])}
 
 
-def _drain(task: Task) -> Drain:
+def _runner(task: Task) -> Runner:
     options = task.options
     run_options = EngineOptions(
         access=task.member_access,
         probe_interval=options["probe_interval"],
         failure_threshold=options["failure_threshold"],
     )
-    return Drain(task.hub, options["name"], run_options, task.progress, options["timeout"])
+    return Runner(task.hub, run_options, task.progress, options["timeout"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.changes import with_changes
-from ..plugin_utils._ansible.runs import engine_options
+from ..plugin_utils._ansible.runs import runner_for
 from ..plugin_utils._ansible.workload_result import wait_result
 from ..plugin_utils._interpreters.lua import LuaPool
 from ..plugin_utils._operations.promote.promote import await_adoption, hand_over, prepare_promotion
@@ -18,18 +18,18 @@ class ActionModule(Action):
 
 
 async def _promote(task: Task, recorder: ChangeRecorder) -> Result:
-    options, run_options = task.options, engine_options(task)
-    async with connect(task.hub, options["cluster"], run_options.access, options["member_context"]) as source:
+    options, runner, access = task.options, runner_for(task), task.member_access
+    async with connect(task.hub, options["cluster"], access, options["member_context"]) as source:
         live = await source.read(options["api_version"], options["kind"], options["namespace"], options["name"])
         with LuaPool() as lua:
             promotion = await prepare_promotion(
-                task.hub, source, live, run_options.access, lua, dependencies=options["dependencies"]
+                task.hub, source, live, access, lua, dependencies=options["dependencies"]
             )
             task.warn(*promotion.warnings)
             await hand_over(task.hub, promotion, recorder)
     result = {"objects": [classified.to_json() for classified in promotion.classifications]}
     if task.check_mode or not promotion.handovers:
         return result
-    run = await await_adoption(task.hub, promotion.handovers, run_options, options["wait_timeout"], task.progress)
+    run = await await_adoption(runner, promotion.handovers)
     message = "The templates are stored, but the adoption is not complete. The next run carries on"
-    return result | wait_result(task, run, () if run.reached else run.pending, message)
+    return result | wait_result(task, run, message)

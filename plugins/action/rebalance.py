@@ -4,21 +4,17 @@ from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.filters import workload_filter
-from ..plugin_utils._ansible.runs import engine_options
+from ..plugin_utils._ansible.runs import runner_for
 from ..plugin_utils._ansible.workload_result import preview_result
 from ..plugin_utils._api.errors import InvalidInput
-from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._api.objects import ObjectKey, group_of
 from ..plugin_utils._operations.rebalance import Selection, preview_rebalance, rebalance
 
 
 class ActionModule(Action):
     async def execute(self, task: Task) -> Result:
-        selection, run_options, timeout = _selection(task), engine_options(task), task.options["timeout"]
-        if task.check_mode:
-            outcome = await preview_rebalance(task.hub, selection)
-        else:
-            outcome = await rebalance(task.hub, selection, run_options, task.progress, timeout=timeout)
+        selection, runner = _selection(task), runner_for(task)
+        outcome = await (preview_rebalance(task.hub, selection) if task.check_mode else rebalance(runner, selection))
         if not outcome.moves:
             task.warn("No placed workload matches, so nothing was rebalanced.")
         for key, move in outcome.moves.items():
@@ -31,7 +27,7 @@ class ActionModule(Action):
             **preview_result(task, outcome.preview),
         }
         if outcome.run and not outcome.run.reached:
-            result |= {"failed": True, "msg": f"Not done after {timeout:g} s.\n{explain(outcome.run.pending)}".strip()}
+            result |= {"failed": True, "msg": f"Not done after {runner.timeout:g} s.\n{outcome.run.causes}"}
         return result
 
 

@@ -3,31 +3,27 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
-from ..plugin_utils._ansible.runs import engine_options, run_result
-from ..plugin_utils._ansible.workload_result import predicted_result
-from ..plugin_utils._api.field_errors import explain
+from ..plugin_utils._ansible.runs import runner_for
+from ..plugin_utils._ansible.workload_result import predicted_result, run_result
 from ..plugin_utils._engine import EngineOptions
 from ..plugin_utils._operations.preview import preview
-from ..plugin_utils._operations.run.runner import converge
 
 
 class ActionModule(Action):
     constraints = Constraints(required_by={"member_context": ["agent_for"]})
 
     async def execute(self, task: Task) -> Result:
-        timeout, duration = task.options["timeout"], task.options["duration"]
-        run_options = engine_options(task)
-        if run_options.agent_for and task.check_mode:
+        runner, duration = runner_for(task), task.options["duration"]
+        is_agent = bool(runner.options.agent_for)
+        if is_agent and task.check_mode:
             return {"skipped": True, "msg": "An agent may not read enough of the hub for a preview."}
-        previewed = (
-            await _preview(task, run_options) if (task.check_mode or task.diff) and not run_options.agent_for else {}
-        )
+        previewed = await _preview(task, runner.options) if (task.check_mode or task.diff) and not is_agent else {}
         if task.check_mode:
             return previewed
-        run = await converge(task.hub, run_options, task.progress, timeout=timeout, duration=duration)
-        result = {**previewed, **run_result(task, run), "converged": run.reached}
+        run = await runner.converge(duration)
+        result = previewed | run_result(task, run)
         if duration is None and not run.reached:
-            return {**result, "failed": True, "msg": f"Not converged after {timeout:g} s.\n{explain(run.pending)}"}
+            return {**result, "failed": True, "msg": f"Not converged after {runner.timeout:g} s.\n{run.causes}"}
         return result
 
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
-from ..plugin_utils._ansible.runs import engine_options
-from ..plugin_utils._ansible.workload_result import preview_result, wait_options
+from ..plugin_utils._ansible.runs import runner_for
+from ..plugin_utils._ansible.workload_result import preview_result
 from ..plugin_utils._api.errors import InvalidInput
-from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._api.objects import ObjectKey, group_of
 from ..plugin_utils._operations.info.reconcilers import add_reconcilers
 from ..plugin_utils._operations.rollout import CommandResult, get_status, preview_command, run_command
@@ -32,7 +31,7 @@ class ActionModule(Action):
             return status
         if task.check_mode:
             return _result(task, await preview_command(task.hub, key, command))
-        outcome = await run_command(task.hub, key, command, engine_options(task), wait_options(task), task.progress)
+        outcome = await run_command(runner_for(task), key, command, wait=options["wait"])
         return _result(task, outcome) | _failure(task, outcome, command)
 
 
@@ -45,7 +44,7 @@ def _result(task: Task, outcome: CommandResult) -> Result:
 def _failure(task: Task, outcome: CommandResult, command: Command) -> Result:
     run, condition = outcome.run, outcome.rollout.plan.bound.rollout_state.condition
     if run and not run.reached:
-        return {"failed": True, "msg": f"Not done after {task.options['wait_timeout']:g} s.\n{explain(run.pending)}"}
+        return {"failed": True, "msg": f"Not done after {task.options['wait_timeout']:g} s.\n{run.causes}"}
     if task.options["wait"] and command.operation != "rollback" and condition and has_failed(condition):
         return {"failed": True, "msg": f"The rollout has stopped: {condition.message}"}
     return {}

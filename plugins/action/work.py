@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._ansible.changes import with_hub_changes
-from ..plugin_utils._ansible.runs import engine_options
-from ..plugin_utils._ansible.workload_result import wait_options, wait_result
+from ..plugin_utils._ansible.runs import runner_for
+from ..plugin_utils._ansible.workload_result import wait_result
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.kinds.works import Work
 from ..plugin_utils._api.manifests import manifests_from
@@ -21,7 +21,7 @@ class ActionModule(Action):
 
 
 async def _ensure(task: Task, recorder: ChangeRecorder) -> Result:
-    options, run_options = task.options, engine_options(task)
+    options, runner = task.options, runner_for(task)
     present = options["state"] == "present"
     if present and options["wait"] and options["suspend"]:
         raise InvalidInput("wait cannot be used with suspend: a suspended Work is not applied.")
@@ -32,8 +32,8 @@ async def _ensure(task: Task, recorder: ChangeRecorder) -> Result:
         await target.delete(recorder, preserve=options["preserve_on_deletion"])
     if task.check_mode:
         return {}
-    run, unmet = await target.dispatch(run_options, wait_options(task), task.progress, present=present)
-    return wait_result(task, run, unmet, "The Work is not healthy" if present else "The Work has not gone")
+    run = await target.dispatch(runner, present=present, wait=options["wait"])
+    return wait_result(task, run, "The Work is not healthy" if present else "The Work has not gone")
 
 
 async def _wanted(task: Task, target: StandaloneWork) -> Work:

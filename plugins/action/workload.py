@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._ansible.changes import with_hub_changes
 from ..plugin_utils._ansible.result_size import WORKLOADS_BYTES, as_many_as_fit
-from ..plugin_utils._ansible.runs import engine_options
+from ..plugin_utils._ansible.runs import runner_for
 from ..plugin_utils._ansible.sources import read_sources
-from ..plugin_utils._ansible.workload_result import predicted_result, wait_options, wait_result
+from ..plugin_utils._ansible.workload_result import predicted_result, wait_result
 from ..plugin_utils._api.conditions import ConditionType
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.manifests import Manifest
@@ -32,22 +32,20 @@ class ActionModule(Action):
 
 
 async def _present(task: Task, recorder: ChangeRecorder) -> Result:
-    run_options = engine_options(task)
-    apply_plan = await prepare(
-        task.hub, _manifests(task), task.options["namespace"], _placement(task), run_options.access
-    )
+    runner, namespace = runner_for(task), task.options["namespace"]
+    apply_plan = await prepare(task.hub, _manifests(task), namespace, _placement(task), task.member_access)
     stored = [write.after for write in apply_plan.needed]
     own = [write.item.key for write in apply_plan.writes]
     previewed = await _preview(task, stored, [ObjectKey.of(policy) for policy in apply_plan.superseded], own)
     await store(task.hub, apply_plan, recorder)
     if task.check_mode:
         return previewed
-    outcome = await wait_until_ready(task.hub, apply_plan, run_options, wait_options(task), task.progress)
+    outcome = await wait_until_ready(runner, apply_plan, wait=task.options["wait"])
     return previewed | _result(task, outcome, "The workloads are not healthy")
 
 
 async def _absent(task: Task, recorder: ChangeRecorder) -> Result:
-    run_options, placement = engine_options(task), _placement(task)
+    runner, placement = runner_for(task), _placement(task)
     preserving = placement is not None and placement.preserve_on_deletion
     removal = await prepare_removal(task.hub, _manifests(task), task.options["namespace"], preserving=preserving)
     for entry in removal.unserved:
@@ -56,9 +54,9 @@ async def _absent(task: Task, recorder: ChangeRecorder) -> Result:
     if task.check_mode:
         task.warn(*map(str, removal.kept))
         for wave in removal.waves:
-            await delete_wave(task.hub, removal, wave, recorder)
+            await delete_wave(removal, wave, recorder)
         return previewed
-    outcome = await remove(task.hub, removal, recorder, run_options, wait_options(task), task.progress)
+    outcome = await remove(runner, removal, recorder, wait=task.options["wait"])
     return previewed | _result(task, outcome, "The workloads have not gone")
 
 
@@ -87,5 +85,5 @@ async def _preview(
 def _result(task: Task, outcome: WaitResult, message: str) -> Result:
     plans = sorted(outcome.plans, key=lambda plan: plan.summary.holds(ConditionType.HEALTHY))
     reports = as_many_as_fit((workload_report(plan, outcome.snapshot) for plan in plans), WORKLOADS_BYTES)
-    result = wait_result(task, outcome.run, outcome.unmet, message)
+    result = wait_result(task, outcome.run, message)
     return result | {"workloads": reports, "workload_count": len(plans)}

@@ -17,7 +17,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_creden
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.join import Membership, join
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.hub.install import install
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import converge
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import Runner
 from support.api import ApiError, ref
 from support.clients import client_for
 from support.examples import condition
@@ -130,7 +130,7 @@ class Hub:
 
         async def run():
             async with client_for(self.kubeconfig) as client:
-                return await converge(client, self.settings(**settings), print, timeout=timeout)
+                return await Runner(client, self.settings(**settings), print, timeout).converge()
 
         result = asyncio.run(run())
         assert result.reached, explain(result.pending)

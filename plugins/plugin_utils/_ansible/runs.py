@@ -1,17 +1,22 @@
-"""Turns a task's options into the engine's, and the engine's run into a task's result."""
+"""Turns a task's options into the engine's."""
 
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
 
 from .._api.errors import InvalidInput
 from .._engine import EngineOptions
-from .._operations.run.runner import RunResult
+from .._operations.run.runner import Runner
 from .task import Task
 
 _POSITIVE = ("probe_interval", "resync_interval", "eviction_rate", "timeout", "wait_timeout")
 _NOT_NEGATIVE = ("failure_threshold", "duration", "recheck_after", "max_deletions")
+
+
+def runner_for(task: Task) -> Runner:
+    """For a module that has either `timeout` or `wait_timeout`."""
+    options = engine_options(task)
+    return Runner(task.hub, options, task.progress, task.options.get("timeout") or task.options["wait_timeout"])
 
 
 def engine_options(task: Task) -> EngineOptions:
@@ -24,9 +29,3 @@ def engine_options(task: Task) -> EngineOptions:
     if "clusters" in given:
         given["clusters"] = frozenset(given["clusters"])
     return EngineOptions(access=task.member_access, **given)
-
-
-def run_result(task: Task, run: RunResult) -> dict[str, Any]:
-    for warning in run.warnings:
-        task.warn(warning)
-    return {"changed": run.changed, **run.to_json()}

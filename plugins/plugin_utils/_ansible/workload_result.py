@@ -6,26 +6,29 @@ from collections.abc import Sequence
 
 from .._api.field_errors import explain
 from .._engine import Pending
+from .._fleet.write_counts import WriteKind
 from .._operations.preview import Preview
 from .._operations.run.runner import RunResult
-from .._operations.run.scope import WaitOptions, has_acted
 from .action import Result, Task
 from .diffs import member_diffs
 from .result_size import MAX_MEMBER_CHANGES, PENDING_BYTES, as_many_as_fit
-from .runs import run_result
 
 _MAX_WARNED = 10
+# These are news of the members, and no change that the task made.
+_OBSERVATIONS = (WriteKind.STATUS.value, WriteKind.CLUSTER.value)
 
 
-def wait_options(task: Task) -> WaitOptions:
-    return WaitOptions(task.options["wait"], task.options["wait_timeout"])
+def run_result(task: Task, run: RunResult) -> Result:
+    task.warn(*run.warnings)
+    return {"changed": run.changed, **run.to_json(), "converged": run.reached}
 
 
-def wait_result(task: Task, run: RunResult, unmet: Sequence[Pending], message: str) -> Result:
-    result = {**run_result(task, run), "changed": has_acted(run), "converged": run.reached}
+def wait_result(task: Task, run: RunResult, message: str) -> Result:
+    has_acted = any(count for name, count in run.counts.items() if name not in _OBSERVATIONS)
+    result = {**run_result(task, run), "changed": has_acted}
     result["pending"] = as_many_as_fit(result["pending"], PENDING_BYTES)
-    if unmet:
-        return result | {"failed": True, "msg": f"{message}.\n{explain(unmet)}"}
+    if run.unmet:
+        return result | {"failed": True, "msg": f"{message}.\n{explain(run.unmet)}"}
     if not run.reached:
         task.warn("The task ended before reconciling had finished. The next run continues from here.")
     _warn_of(task, run.pending)

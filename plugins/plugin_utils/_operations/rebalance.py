@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from .._api.editing import without
 from .._api.errors import InvalidInput
 from .._api.kinds.bindings import Binding
 from .._api.objects import Object, ObjectKey
-from .._engine import EngineOptions, EngineStatus
+from .._engine import EngineStatus
 from .._kube.client import Client
 from .._planning.features.scheduling import wants_rebalance
 from .._planning.simulation.hub_controllers import with_rebalance_request
@@ -20,7 +20,7 @@ from .info.plans import shares
 from .info.search import WorkloadFilter
 from .info.workloads import obstructions
 from .preview import Preview, preview_of
-from .run.runner import RunResult, engine_run, unfinished_unless
+from .run.runner import Runner, RunResult, backlog_unless
 from .snapshot import HubSnapshot, read_hub
 
 
@@ -84,27 +84,25 @@ async def preview_rebalance(hub: Client, choice: Selection) -> Rebalancing:
     return await asyncio.to_thread(_previewed, contents, choice.bindings(contents))
 
 
-async def rebalance(
-    hub: Client, choice: Selection, engine_options: EngineOptions, display: Callable[[str], None], *, timeout: float
-) -> Rebalancing:
-    before = choice.bindings(await read_hub(hub))
-    async with engine_run(hub, engine_options, display, timeout) as run:
+async def rebalance(runner: Runner, choice: Selection) -> Rebalancing:
+    before = choice.bindings(await read_hub(runner.hub))
+    async with runner.start() as run:
         status = run.status
         # The reason for a rebalance is often a member that is back, which the hub may not know yet.
-        unmet = await run.run_until(lambda: unfinished_unless(_knows_the_fleet(status, before)))
-        contents = await read_hub(hub)
+        unmet = await run.run_until(lambda: backlog_unless(_knows_the_fleet(status, before), status))
+        contents = await read_hub(runner.hub)
         present = {key: binding for key, binding in _bindings(contents).items() if key in before}
         previewed = await asyncio.to_thread(_previewed, contents, present)
         keys = previewed.preview.outcomes.keys() | before.keys()
         if not unmet:
             moving = (move.before for move in previewed.moves.values() if move.changed)
             await asyncio.gather(*map(run.engine.request_reschedule, moving))
-            unmet = await run.run_until(lambda: unfinished_unless(status.has_settled(keys)))
+            unmet = await run.run_until(lambda: backlog_unless(status.has_settled(keys), status))
         after = status.binding_index.bindings
         moves = {
             key: Move(before[key], after.get(key, move.before), move.message) for key, move in previewed.moves.items()
         }
-        return Rebalancing(moves, previewed.preview, run.result(not unmet, status.workloads_pending(keys)))
+        return Rebalancing(moves, previewed.preview, run.result(not unmet, status.workloads_pending(keys), unmet))
 
 
 def _bindings(contents: HubSnapshot) -> dict[ObjectKey, Binding]:

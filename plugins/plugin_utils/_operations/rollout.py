@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import secrets
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from .._api.editing import without
@@ -13,7 +13,7 @@ from .._api.kinds.bindings import Binding
 from .._api.kinds.rollouts import Phase, Progress, RolloutStrategy
 from .._api.objects import Object, ObjectKey
 from .._api.patches import merge_diff
-from .._engine import EngineOptions, EngineStatus
+from .._engine import EngineStatus, Pending
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
 from .._planning.features.rollout.commands import Command, apply_command
@@ -22,8 +22,7 @@ from .._planning.state.snapshot import Snapshot
 from .._planning.workload.plan import Plan
 from .info.workloads import status_age
 from .preview import Preview, preview_of
-from .run.runner import RunResult, engine_run, unfinished_unless
-from .run.scope import WaitOptions
+from .run.runner import Runner, RunResult, waiting_for
 from .snapshot import HubSnapshot, read_hub
 
 
@@ -121,25 +120,16 @@ async def preview_command(hub: Client, key: ObjectKey, command: Command) -> Comm
     return CommandResult(rollout, wanted != rollout.plan.binding, preview.about([key]))
 
 
-async def run_command(
-    hub: Client,
-    key: ObjectKey,
-    command: Command,
-    engine_options: EngineOptions,
-    options: WaitOptions,
-    display: Callable[[str], None],
-) -> CommandResult:
+async def run_command(runner: Runner, key: ObjectKey, command: Command, *, wait: bool) -> CommandResult:
     """The command is stored before the engine starts, so that a pause is not overtaken by this very run."""
-    previewed = await preview_command(hub, key, command)
+    previewed = await preview_command(runner.hub, key, command)
     if previewed.changed:
-        await _store(hub, previewed.rollout, command)
-    async with engine_run(hub, engine_options, display, options.timeout) as run:
+        await _store(runner.hub, previewed.rollout, command)
+    async with runner.start() as run:
         status = run.status
-        unmet = await run.run_until(
-            lambda: unfinished_unless(status.has_settled([key]) and (not options.wait or _is_seen_at_rest(status, key)))
-        )
+        unmet = await run.run_until(lambda: _unmet(status, key, wait=wait))
         rollout = Rollout.of(key, status.plans[key], status.snapshot()) if key in status.plans else previewed.rollout
-        return replace(previewed, rollout=rollout, run=run.result(not unmet, status.pending_for([key])))
+        return replace(previewed, rollout=rollout, run=run.result(not unmet, status.pending_for([key]), unmet))
 
 
 def _planned(contents: HubSnapshot, key: ObjectKey) -> Rollout:
@@ -149,15 +139,19 @@ def _planned(contents: HubSnapshot, key: ObjectKey) -> Rollout:
         return Rollout.of(key, planner.plans([key]).get(key), planner.snapshot)
 
 
-def _is_seen_at_rest(status: EngineStatus, key: ObjectKey) -> bool:
-    rollout = Rollout.of(key, status.plans.get(key), status.snapshot())
-    if not rollout.is_at_rest:
-        return False
-    # That it has halted, or waits for a person, is the hub's own record. That it is served rests on the members.
-    if rollout.progress.phase in (Phase.PROGRESSING, Phase.HALTED):
-        return True
-    works = rollout.plan.workload.works
-    return all(status.has_seen(works[name]) for name in rollout.plan.binding.targets & works.keys())
+def _unmet(status: EngineStatus, key: ObjectKey, *, wait: bool) -> Iterator[Pending]:
+    if not status.has_settled([key]):
+        yield waiting_for(f"{key} to be reconciled on its members")
+    elif wait:
+        rollout = Rollout.of(key, status.plans.get(key), status.snapshot())
+        works = rollout.plan.workload.works
+        if not rollout.is_at_rest:
+            yield waiting_for("the rollout to end, and its copies to be healthy")
+        # That it has halted, or waits for a person, is the hub's own record. That it is served rests on the members.
+        elif rollout.progress.phase not in (Phase.PROGRESSING, Phase.HALTED):
+            for name in sorted(rollout.plan.binding.targets & works.keys()):
+                if not status.has_seen(works[name]):
+                    yield waiting_for("a fresh status", name)
 
 
 async def _store(hub: Client, rollout: Rollout, command: Command) -> None:

@@ -18,7 +18,7 @@ from .._api.patches import without_nulls
 from .._api.resources import CLUSTER, NAMESPACE, WORK, Resource
 from .._api.validation.envelope import title_of
 from .._api.validation.own_kinds import validate
-from .._engine import EngineOptions, EngineStatus, Pending
+from .._engine import EngineStatus, Pending
 from .._fleet.hub_identity import read_identity
 from .._fleet.hub_queries import get_cluster
 from .._fleet.karmada_guard import ensure_karmada_stopped
@@ -35,8 +35,7 @@ from .requests.batch import read_objects
 from .requests.recorder import ChangeRecorder
 from .requests.retry import retry_on_conflict
 from .run.health_details import with_hints
-from .run.runner import RunResult, engine_run, unfinished_unless
-from .run.scope import WaitOptions
+from .run.runner import Runner, RunResult, unfinished_unless
 
 _BINDING_MARKS = ("resourcebinding.karmada.io/name", "clusterresourcebinding.karmada.io/name")
 
@@ -125,22 +124,20 @@ class StandaloneWork:
 
         await retry_on_conflict(attempt)
 
-    async def dispatch(
-        self, engine_options: EngineOptions, options: WaitOptions, display: Callable[[str], None], *, present: bool
-    ) -> tuple[RunResult, list[Pending]]:
-        """Runs the engine for this member alone. Also returns what a wait has not seen come about."""
-        engine_options = replace(engine_options, clusters=frozenset({self.member}))
-        async with engine_run(self.hub, engine_options, display, options.timeout) as run:
+    async def dispatch(self, runner: Runner, *, present: bool, wait: bool) -> RunResult:
+        """Runs the engine for this member alone."""
+        options = replace(runner.options, clusters=frozenset({self.member}))
+        async with replace(runner, options=options).start() as run:
             status = run.status
 
             def goal() -> Iterator[Pending]:
                 yield from unfinished_unless(status.has_dispatched(self.member, [self.name]))
-                yield from self._pending(status, present=present, of_health=True) if options.wait else ()
+                yield from self._pending(status, present=present, of_health=True) if wait else ()
 
             unmet = await run.run_until(goal)
             reached = status.has_dispatched(self.member, [self.name])
-            result = run.result(reached, list(self._pending(status, present=present, of_health=False)))
-            return result, unmet if options.wait else []
+            pending = list(self._pending(status, present=present, of_health=False))
+            return run.result(reached, pending, unmet if wait else ())
 
     def _pending(self, status: EngineStatus, *, present: bool, of_health: bool) -> Iterator[Pending]:
         yield from status.hub_pending()

@@ -8,7 +8,7 @@ import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Work
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import EngineStatus
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import converge
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import Runner
 from support.clients import client_for
 from support.examples import config_map, on, policy
 from support.playbooks import run_tasks
@@ -50,7 +50,7 @@ def report_probe(hub, skew):
 def test_a_run_does_not_converge_on_what_a_frozen_holder_left(hub, placed, held_elsewhere):
     async def run():
         async with client_for(hub.kubeconfig) as client:
-            return await converge(client, hub.settings(), print, timeout=2)
+            return await Runner(client, hub.settings(), print, 2).converge()
 
     held_elsewhere(15)
     result = asyncio.run(run())

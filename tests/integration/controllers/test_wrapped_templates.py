@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.field_errors import explain
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import EngineOptions
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import converge
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import Runner
 from support.api import ref
 from support.clients import client_for
 from support.examples import condition, config_map, definition, deployment, on, policy
@@ -35,7 +35,7 @@ def workload(*objects, on=None, **options):
 def run_engine(hub):
     async def run():
         async with client_for(hub.kubeconfig) as client:
-            return await converge(client, EngineOptions(probe_interval=1, failure_threshold=0), print, timeout=90)
+            return await Runner(client, EngineOptions(probe_interval=1, failure_threshold=0), print, 90).converge()
 
     result = asyncio.run(run())
     assert result.reached, explain(result.pending)

@@ -8,7 +8,7 @@ import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.core.options import EngineOptions
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.manager import running
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import converge
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import Runner
 from support.api import ref
 from support.clients import client_for, eventually
 from support.fleet import extra_server, unique_name
@@ -70,7 +70,7 @@ class Scene:
     def converge(self):
         async def run():
             async with client_for(self.hub.kubeconfig) as client:
-                return await converge(client, EngineOptions(), print, timeout=90)
+                return await Runner(client, EngineOptions(), print, 90).converge()
 
         assert asyncio.run(run()).reached
 

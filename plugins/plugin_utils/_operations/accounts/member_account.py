@@ -11,6 +11,7 @@ import base64
 from ..._api import names
 from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._api.resources import SECRET, SERVICE_ACCOUNT, Resource
+from ..._fleet.member_credentials import MemberCredentials, member_client
 from ..._kube.client import Client
 from ..requests.recorder import ChangeRecorder
 from ..requests.retry import poll_until
@@ -43,6 +44,14 @@ async def ensure_token(member: Client, hub_id: str, recorder: ChangeRecorder) ->
 
 async def revoke(member: Client, hub_id: str, recorder: ChangeRecorder) -> None:
     await recorder.delete(member, CLUSTER_ROLE_BINDING, await member.get(CLUSTER_ROLE_BINDING, "", _name(hub_id)))
+
+
+async def revoke_stored(
+    hub: Client, cluster: Object, access: MemberCredentials, hub_id: str, recorder: ChangeRecorder
+) -> None:
+    """Revokes the account with its own token, which the hub holds."""
+    async with await member_client(hub, cluster, access) as member:
+        await revoke(member, hub_id, recorder)
 
 
 def account_references(hub_id: str) -> list[Object]:

@@ -24,7 +24,7 @@ from ..._planning.simulation.hub_controllers import simulate_hub_controllers
 from ..._planning.simulation.planner import OfflinePlanner
 from ..._runtime.holder_identity import new_identity
 from ..._runtime.leader_election import LeaderElector, contending
-from ..run.runner import converge
+from ..run.runner import Runner
 from .collect import Audit, Auditor
 
 
@@ -133,7 +133,7 @@ class Repair:
         auditor = self.auditor
         counted = frozenset(removal.place for removal in self.plan.removals)
         options = replace(auditor.options, deletable=counted)
-        run = await converge(auditor.hub, options, auditor.display, timeout=timeout)
+        run = await Runner(auditor.hub, options, auditor.display, timeout).converge()
         self.counts.update(run.counts)
         self.warnings += run.warnings
         if not run.reached:

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 
 from ..._api import names
-from ..._api.field_errors import explain
 from ..._api.kinds.works import has_identity
 from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._api.resources import CLUSTER, WORK
-from ..._engine import EngineOptions, EngineStatus
+from ..._engine import EngineStatus, Pending
 from ..._kube.client import Client
 from ..._planning.simulation.drain import DrainEffects
 from ..._planning.state.admission import template_of
 from ..preview import preview
 from ..requests.recorder import ChangeRecorder
-from ..run.runner import engine_run, unfinished_unless
+from ..run.runner import Runner, backlog_unless, waiting_for
 from .spec import ClusterSpecUpdate
 
 _NAMED_IN_A_MESSAGE = 10
@@ -28,10 +27,6 @@ class RemainingWorks:
 
     works: list[Object]
     causes: str = ""
-
-    @classmethod
-    async def read(cls, hub: Client, cluster: str, causes: str = "") -> RemainingWorks:
-        return cls(await hub.list(WORK, names.execution_namespace(cluster)), causes)
 
     @property
     def references(self) -> list[Object]:
@@ -56,43 +51,39 @@ class RemainingWorks:
         return f"{listing}. {advice}\n{self.causes}".rstrip()
 
 
-async def preview_drain(hub: Client, name: str, profile: ClusterSpecUpdate) -> DrainEffects:
+async def works_on(hub: Client, cluster: str) -> list[Object]:
+    return await hub.list(WORK, names.execution_namespace(cluster))
+
+
+async def preview_drain(hub: Client, name: str, spec_update: ClusterSpecUpdate) -> DrainEffects:
     """Call it before the Cluster is changed: a running reconciler would act on that at once."""
     stored = await hub.get(CLUSTER, "", name)
     if stored is None:
         return DrainEffects({}, {})
-    previewed = await preview(hub, [profile.applied_to(stored, (), hub.now())])
+    previewed = await preview(hub, [spec_update.applied_to(stored, (), hub.now())])
     return DrainEffects.of(name, previewed.outcomes)
 
 
-@dataclass(frozen=True, slots=True)
-class Drain:
+async def drain(runner: Runner, cluster: str, recorder: ChangeRecorder) -> RemainingWorks:
     """Runs the engine until a member's workloads have moved. The Cluster must already be drained or leaving."""
+    before = await works_on(runner.hub, cluster)
+    if recorder.check_mode or not before:
+        return RemainingWorks(before)
+    async with runner.start() as run:
+        status = run.status
+        unmet = await run.run_until(lambda: _unmet(status, cluster))
+        left = (key for key, works in status.binding_index.works.items() if cluster in works)
+        result = run.result(not unmet, [*status.hub_pending(), *status.workloads_pending(left)], unmet)
+    if result.changed:
+        counts = ", ".join(f"{count} {what}" for what, count in result.counts.items() if count)
+        recorder.note(f"run the engine: {counts}")
+    return RemainingWorks(await works_on(runner.hub, cluster), result.causes)
 
-    hub: Client
-    cluster: str
-    engine_options: EngineOptions
-    display: Callable[[str], None]
-    timeout: float
 
-    async def run(self, recorder: ChangeRecorder) -> RemainingWorks:
-        before = await RemainingWorks.read(self.hub, self.cluster)
-        if recorder.check_mode or not before.works:
-            return before
-        async with engine_run(self.hub, self.engine_options, self.display, self.timeout) as run:
-            status = run.status
-            unmet = await run.run_until(lambda: unfinished_unless(self._is_over(status)))
-            left = (key for key, works in status.binding_index.works.items() if self.cluster in works)
-            result = run.result(not unmet, [*status.hub_pending(), *status.workloads_pending(left)])
-        if result.changed:
-            counts = ", ".join(f"{count} {what}" for what, count in result.counts.items() if count)
-            recorder.note(f"run the engine: {counts}")
-        return await RemainingWorks.read(self.hub, self.cluster, explain(result.pending))
-
-    def _is_over(self, status: EngineStatus) -> bool:
-        """An old copy stays until its successor is healthy, and the engine counts as converged meanwhile."""
-        return status.is_converged and not any(
-            plan.bound.schedule.throttled
-            or any(task.cluster == self.cluster and not task.suppressed for task in plan.binding.evictions)
-            for plan in status.plans.values()
-        )
+def _unmet(status: EngineStatus, cluster: str) -> Iterator[Pending]:
+    """An old copy stays until its successor is healthy, and the engine counts as converged meanwhile."""
+    yield from backlog_unless(status.is_converged, status)
+    for key, plan in status.plans.items():
+        is_evicted = any(task.cluster == cluster and not task.suppressed for task in plan.binding.evictions)
+        if is_evicted or plan.bound.schedule.throttled:
+            yield waiting_for(f"the eviction of {key}")

@@ -105,8 +105,7 @@ async def _join_pull_member(
     if stored and _mode(stored) == SERVICE_ACCOUNT:
         # A token that is refused was revoked by a run that got no further.
         with contextlib.suppress(CredentialsError, Forbidden, Unauthorized):
-            async with await member_client(hub, stored, membership.access) as member:
-                await member_account.revoke(member, hub_id, recorder)
+            await member_account.revoke_stored(hub, stored, membership.access, hub_id, recorder)
     cluster = await _register(hub, membership, registration, recorder, is_new=stored is None)
     await remove_own_secret(hub, name, recorder)
 

@@ -5,7 +5,7 @@ In that order a reconciler never meets a template that it may not adopt, and a r
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -14,7 +14,7 @@ from ..._api.field_errors import explain
 from ..._api.kinds.hubs import WRAPPED
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, is_terminating, reference_to
-from ..._engine import EngineOptions, EngineStatus, Pending
+from ..._engine import EngineStatus, Pending
 from ..._fleet.member_credentials import MemberCredentials
 from ..._interpreters.lua import LuaPool
 from ..._kube.client import Client
@@ -25,7 +25,7 @@ from ..._planning.simulation.planner import OfflinePlanner
 from ..preview import Preview, preview
 from ..requests.batch import gather_or_cancel
 from ..requests.recorder import ChangeRecorder
-from ..run.runner import RunResult, engine_run, unfinished_unless
+from ..run.runner import Runner, RunResult, unfinished_unless
 from ..run.scope import AffectedWorkloads
 from ..snapshot import HubSnapshot, read_hub
 from ..storage.wrapped import open_storage
@@ -200,20 +200,15 @@ async def hand_over(hub: Client, promotion: Promotion, recorder: ChangeRecorder)
         await store(hub, promotion.apply_plan, recorder)
 
 
-async def await_adoption(
-    hub: Client,
-    handovers: Sequence[Handover],
-    engine_options: EngineOptions,
-    timeout: float,
-    display: Callable[[str], None],
-) -> RunResult:
+async def await_adoption(runner: Runner, handovers: Sequence[Handover]) -> RunResult:
     """Runs the engine, or watches the one that holds the Leases, until the member has applied each Work."""
-    async with engine_run(hub, engine_options, display, timeout) as run:
+    async with runner.start() as run:
         status = run.status
         affected = AffectedWorkloads(status, (ObjectKey.of(handover.live) for handover in handovers), ())
         await run.run_until(lambda: unfinished_unless(affected.has_settled()) or _not_adopted(status, handovers))
         awaited = list(_not_adopted(status, handovers))
-        return run.result(not awaited, awaited + status.pending_for(affected.own()))
+        pending = awaited + status.pending_for(affected.own())
+        return run.result(not awaited, pending, pending if awaited else ())
 
 
 def _not_adopted(status: EngineStatus, handovers: Sequence[Handover]) -> Iterator[Pending]:

@@ -7,12 +7,13 @@ import contextlib
 import itertools
 import math
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from ..._api.errors import InvalidInput
+from ..._api.field_errors import explain
 from ..._api.objects import Object
-from ..._engine import Engine, EngineOptions, Pending, running
+from ..._engine import Engine, EngineOptions, EngineStatus, Pending, running
 from ..._fleet.write_counts import WriteKind
 from ..._kube.client import Client
 from ..._kube.errors import Forbidden, NotServed, Unauthorized
@@ -38,10 +39,17 @@ class RunResult:
     warnings: Sequence[str]
     holder: str
     """Another reconciler that held the hub's Lease at the end."""
+    unmet: Sequence[Pending] = ()
+    """What the task was still waiting for."""
 
     @property
     def changed(self) -> bool:
         return any(self.counts.values())
+
+    @property
+    def causes(self) -> str:
+        """Why the goal was not reached, for a message."""
+        return explain([*self.pending, *self.unmet])
 
     def to_json(self) -> Object:
         return {
@@ -53,7 +61,7 @@ class RunResult:
 
 
 class EngineRun:
-    """An engine that runs for a task. `timeout` covers all of its waits together."""
+    """An engine that runs for a task."""
 
     def __init__(self, engine: Engine, progress: ProgressReporter, timeout: float) -> None:
         self.engine = engine
@@ -80,36 +88,53 @@ class EngineRun:
             # Asking must never take more than a small share of the engine's time.
             await asyncio.sleep(min(max(_POLL_SECONDS, 20 * (time.monotonic() - began)), deadline - began))
 
-    def result(self, reached: bool, pending: Sequence[Pending]) -> RunResult:
+    def result(self, reached: bool, pending: Sequence[Pending], unmet: Sequence[Pending] = ()) -> RunResult:
         counts = {kind.value: self.status.write_counts[kind] for kind in WriteKind}
-        return RunResult(reached, counts, pending, self.status.warnings(), self.status.other_leader)
+        return RunResult(reached, counts, pending, self.status.warnings(), self.status.other_leader, unmet)
 
 
-@contextlib.asynccontextmanager
-async def engine_run(
-    hub: Client, engine_options: EngineOptions, display: Callable[[str], None], timeout: float
-) -> AsyncIterator[EngineRun]:
-    progress = ProgressReporter(display)
-    async with running(hub, engine_options, progress.note) as engine:
-        yield EngineRun(engine, progress, timeout)
+@dataclass(frozen=True, slots=True)
+class Runner:
+    """Starts a task's engine. `timeout` covers all the waits of one run together."""
+
+    hub: Client
+    options: EngineOptions
+    display: Callable[[str], None]
+    timeout: float
+
+    @contextlib.asynccontextmanager
+    async def start(self) -> AsyncIterator[EngineRun]:
+        progress = ProgressReporter(self.display)
+        async with running(self.hub, self.options, progress.note) as engine:
+            yield EngineRun(engine, progress, self.timeout)
+
+    async def converge(self, duration: float | None = None) -> RunResult:
+        """Until nothing is left to do or, given a `duration`, for that long."""
+        async with (self if duration is None else replace(self, timeout=duration)).start() as run:
+            status = run.status
+            if not await run.run_until(status.hub_pending) and status.unknown_members:
+                raise InvalidInput(f"clusters: no member is named {', '.join(status.unknown_members)}.")
+            unmet = await run.run_until(
+                lambda: backlog_unless(status.is_converged, status) if duration is None else [UNFINISHED]
+            )
+            return run.result(status.is_converged, status.pending(), unmet)
 
 
 def unfinished_unless(is_done: bool) -> list[Pending]:
     return [] if is_done else [UNFINISHED]
 
 
-async def converge(
-    hub: Client,
-    engine_options: EngineOptions,
-    display: Callable[[str], None],
-    *,
-    timeout: float,
-    duration: float | None = None,
-) -> RunResult:
-    """Until nothing is left to do or, given a `duration`, for that long."""
-    async with engine_run(hub, engine_options, display, timeout if duration is None else duration) as run:
-        status = run.status
-        if not await run.run_until(status.hub_pending) and status.unknown_members:
-            raise InvalidInput(f"clusters: no member is named {', '.join(status.unknown_members)}.")
-        await run.run_until(lambda: unfinished_unless(duration is None and status.is_converged))
-        return run.result(status.is_converged, status.pending())
+def backlog_unless(is_done: bool, status: EngineStatus) -> Iterator[Pending]:
+    """Like `unfinished_unless`, but a wait that times out also learns what the engine is busy with."""
+    if is_done:
+        return
+    yield UNFINISHED
+    for name in sorted(status.clusters):
+        if not status.has_dispatched(name):
+            yield waiting_for("a probe, or for its Ready condition to settle", name)
+    if queued := sum(status.queue_depths.values()):
+        yield waiting_for(f"queued objects to be reconciled ({queued})")
+
+
+def waiting_for(awaited: str, cluster: str | None = None) -> Pending:
+    return Pending(UNFINISHED.reason, f"still waiting for {awaited}", cluster)

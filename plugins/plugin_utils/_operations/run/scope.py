@@ -11,40 +11,22 @@ from dataclasses import dataclass
 from ..._api import resources
 from ..._api.kinds.policies import OverridePolicy, PropagationPolicy
 from ..._api.objects import GroupKind, Object, ObjectKey
-from ..._engine import EngineStatus, Pending
-from ..._fleet.write_counts import WriteKind
+from ..._engine import EngineStatus
 from ..._planning.state.snapshot import Snapshot
 from ..._planning.workload.plan import Plan
 from .runner import RunResult
 
 _PROPAGATION = (resources.PROPAGATION_POLICY.kind, resources.CLUSTER_PROPAGATION_POLICY.kind)
 _OVERRIDES = (resources.OVERRIDE_POLICY.kind, resources.CLUSTER_OVERRIDE_POLICY.kind)
-_OBSERVATIONS = (WriteKind.STATUS.value, WriteKind.CLUSTER.value)
-
-
-@dataclass(frozen=True, slots=True)
-class WaitOptions:
-    """A task's `wait` option and its timeout."""
-
-    wait: bool
-    """Whether to wait for health, or for copies to be gone, as well as for the engine."""
-    timeout: float
 
 
 @dataclass(frozen=True, slots=True)
 class WaitResult:
-    """The outcome of a task's wait: the engine run, the affected workloads' plans, and what is still unmet."""
+    """The outcome of a task's wait: the engine run, and the affected workloads' plans."""
 
     run: RunResult
     plans: Sequence[Plan]
     snapshot: Snapshot
-    unmet: Sequence[Pending]
-    """What a wait has not seen come about; empty without one."""
-
-
-def has_acted(run: RunResult) -> bool:
-    """A status that moved on is news of the members, and no change that the task made."""
-    return any(count for name, count in run.counts.items() if name not in _OBSERVATIONS)
 
 
 class AffectedWorkloads:

@@ -7,7 +7,7 @@ policy for a moment could be claimed by another and moved; one that outlived its
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..._api import names
@@ -16,7 +16,7 @@ from ..._api.kind_order import CONTAINER_KINDS, deletion_wave
 from ..._api.kinds.bindings import Binding
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, is_terminating, reference_to
-from ..._engine import EngineOptions, EngineStatus, Pending
+from ..._engine import EngineStatus, Pending
 from ..._fleet.hub_queries import read_bindings
 from ..._kube.client import Client
 from ..._kube.errors import NotFound
@@ -24,8 +24,8 @@ from ..._planning.selection.generated_policy import is_generated, policy_key, po
 from ..admission.checks import ApplyItem, admit_for_removal
 from ..requests.batch import gather_or_cancel
 from ..requests.recorder import ChangeRecorder
-from ..run.runner import UNFINISHED, engine_run, unfinished_unless
-from ..run.scope import AffectedWorkloads, WaitOptions, WaitResult
+from ..run.runner import UNFINISHED, Runner, unfinished_unless
+from ..run.scope import AffectedWorkloads, WaitResult
 from ..storage.base import TemplateStorage
 from ..storage.wrapped import open_storage
 from .apply import GENERATED
@@ -99,7 +99,8 @@ async def _of_withdrawn_kinds(hub: Client, entries: Sequence[ApplyItem]) -> tupl
     return bound, unbound
 
 
-async def delete_wave(hub: Client, removal: DeletePlan, wave: Sequence[ApplyItem], recorder: ChangeRecorder) -> None:
+async def delete_wave(removal: DeletePlan, wave: Sequence[ApplyItem], recorder: ChangeRecorder) -> None:
+    hub = removal.storage.hub
     await gather_or_cancel(lambda entry: removal.storage.delete(entry, removal.present.get(entry.key), recorder), wave)
     templates = [entry.key for entry in wave if entry.is_template]
     bindings = await read_bindings(hub, {key.namespace for key in templates})
@@ -118,37 +119,31 @@ async def delete_wave(hub: Client, removal: DeletePlan, wave: Sequence[ApplyItem
     await gather_or_cancel(confirm, (bindings[key] for key in templates if key in bindings))
 
 
-async def remove(
-    hub: Client,
-    removal: DeletePlan,
-    recorder: ChangeRecorder,
-    engine_options: EngineOptions,
-    options: WaitOptions,
-    display: Callable[[str], None],
-) -> WaitResult:
+async def remove(runner: Runner, removal: DeletePlan, recorder: ChangeRecorder, *, wait: bool) -> WaitResult:
+    """With `wait`, it waits for the copies to be gone as well as for the engine."""
     first, *later = removal.waves
-    await delete_wave(hub, removal, first, recorder)
-    async with engine_run(hub, engine_options, display, options.timeout) as run:
+    await delete_wave(removal, first, recorder)
+    async with runner.start() as run:
         status, waiter = run.status, _DeleteWaiter(run.status, removal, first)
 
         async def is_recorded() -> bool:
-            grace = options.timeout if options.wait else _FINALIZER_GRACE_SECONDS
+            grace = runner.timeout if wait else _FINALIZER_GRACE_SECONDS
             return not (await run.run_until(waiter.unsettled) or await run.run_until(waiter.unrecorded, grace))
 
         for wave in filter(None, later):
             if not await is_recorded():
                 break
             waiter.begun += wave
-            await delete_wave(hub, removal, wave, recorder)
+            await delete_wave(removal, wave, recorder)
         else:
             await is_recorded()
         # After a wave that timed out, no time is left, and this only says what is unmet.
-        unmet = await run.run_until(waiter.unmet) if options.wait else []
+        unmet = await run.run_until(waiter.unmet) if wait else []
         keys, undone = waiter.affected.all(), list(waiter.undeleted())
         finished = waiter.affected.has_settled() and not undone
-        result = run.result(finished, [*undone, *status.pending_for(keys), *removal.kept])
+        result = run.result(finished, [*undone, *status.pending_for(keys), *removal.kept], unmet)
         plans = [status.plans[key] for key in sorted(keys) if key in status.plans]
-        return WaitResult(result, plans, status.snapshot(), unmet)
+        return WaitResult(result, plans, status.snapshot())
 
 
 class _DeleteWaiter:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ..._api import resources
@@ -10,31 +10,25 @@ from ..._api.conditions import ConditionType
 from ..._api.editing import without
 from ..._api.kind_order import ApplyOrder
 from ..._api.objects import Object, ObjectKey, dig, reference_to
-from ..._engine import EngineOptions, Pending
-from ..._kube.client import Client
+from ..._engine import Pending
 from ..._planning.features.dependencies import dependents_of
 from ..._planning.features.jobs import awaited_problem
 from ..._planning.features.rollout.revisions import has_failed
 from ..._planning.selection.generated_policy import policy_key
 from ..._planning.workload.plan import Plan
 from ..run.health_details import with_hints
-from ..run.runner import UNFINISHED, EngineRun, engine_run, unfinished_unless
-from ..run.scope import AffectedWorkloads, WaitOptions, WaitResult
+from ..run.runner import UNFINISHED, EngineRun, Runner, unfinished_unless
+from ..run.scope import AffectedWorkloads, WaitResult
 from .apply import GENERATED, ApplyPlan
 
 _UNCLAIMED = "Unclaimed"
 _NO_MATCH = "NoMatch"
 
 
-async def wait_until_ready(
-    hub: Client,
-    apply_plan: ApplyPlan,
-    engine_options: EngineOptions,
-    options: WaitOptions,
-    display: Callable[[str], None],
-) -> WaitResult:
-    async with engine_run(hub, engine_options, display, options.timeout) as run:
-        waiter = _ReadyWaiter(run, apply_plan, options.wait)
+async def wait_until_ready(runner: Runner, apply_plan: ApplyPlan, *, wait: bool) -> WaitResult:
+    """With `wait`, it waits for health as well as for the engine."""
+    async with runner.start() as run:
+        waiter = _ReadyWaiter(run, apply_plan, wait)
         return waiter.result(await run.run_until(waiter.unmet))
 
 
@@ -97,7 +91,7 @@ class _ReadyWaiter:
         ordered = sorted(keys, key=lambda key: (key not in self._templates, key))
         plans = [self._plans[key] for key in ordered if key in self._plans]
         return WaitResult(
-            self._run.result(settled, pending), plans, self._status.snapshot(), unmet if self._wait else []
+            self._run.result(settled, pending, unmet if self._wait else ()), plans, self._status.snapshot()
         )
 
     def _unmatched(self) -> Iterator[Pending]:

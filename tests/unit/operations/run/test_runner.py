@@ -6,7 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import Pending
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import UNFINISHED, EngineRun
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import (
+    UNFINISHED,
+    EngineRun,
+    backlog_unless,
+)
 
 UNHEALTHY = Pending("NotHealthy", "0 of 2 replicas ready")
 UNCLAIMED = Pending("Unclaimed", "no policy selects it", terminal=True)
@@ -39,3 +43,14 @@ async def test_a_poll_does_not_ask_for_the_causes():
             pytest.fail("finding the causes is slow, and may request probes")
 
     assert await run(600).run_until(goal) == []
+
+
+async def test_a_timeout_says_what_the_engine_was_busy_with():
+    status = SimpleNamespace(
+        clusters=["ams", "fra"], has_dispatched=lambda name: name == "ams", queue_depths={"hub": 2, "member": 1}
+    )
+    assert await run(0).run_until(lambda: backlog_unless(True, status)) == []
+    assert list(map(str, await run(0).run_until(lambda: backlog_unless(False, status)))) == [
+        "fra: still waiting for a probe, or for its Ready condition to settle",
+        "still waiting for queued objects to be reconciled (3)",
+    ]
