@@ -26,7 +26,7 @@ async def _promote(task: Task, recorder: ChangeRecorder) -> Result:
                 task.hub, source, live, access, lua, dependencies=options["dependencies"]
             )
             task.warn(*promotion.warnings)
-            await hand_over(task.hub, promotion, recorder)
+            await hand_over(promotion, recorder)
     result = {"objects": [classified.to_json() for classified in promotion.classifications]}
     if task.check_mode or not promotion.handovers:
         return result

@@ -37,7 +37,7 @@ async def _present(task: Task, recorder: ChangeRecorder) -> Result:
     stored = [write.after for write in apply_plan.needed]
     own = [write.item.key for write in apply_plan.writes]
     previewed = await _preview(task, stored, [ObjectKey.of(policy) for policy in apply_plan.superseded], own)
-    await store(task.hub, apply_plan, recorder)
+    await store(apply_plan, recorder)
     if task.check_mode:
         return previewed
     outcome = await wait_until_ready(runner, apply_plan, wait=task.options["wait"])

@@ -92,9 +92,8 @@ class StandaloneWork:
             namespaces = {entry.key.namespace for entry in entries} - {""}
             wanted = [(entry.resource, entry.key) for entry in entries]
             present = await read_objects(client, wanted + [(NAMESPACE, namespace_key(name)) for name in namespaces])
-            dry_run = DryRun(client, entries, present)
-            await dry_run.run()
-        return errors + dry_run.errors
+            _writes, refused = await DryRun(client, entries, present).run()
+        return errors + refused
 
     async def put(self, work: Work, recorder: ChangeRecorder) -> None:
         wanted = work.to_object()

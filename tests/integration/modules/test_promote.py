@@ -49,7 +49,7 @@ def handover_error(hub, obj, cluster="member1", *, kind=None, kubeconfig=None, c
             live = await origin.read(None if kind else obj["apiVersion"], kind or key.kind, key.namespace, key.name)
             with LuaPool() as lua:
                 promotion = await prepare_promotion(client, origin, live, access, lua, dependencies=dependencies)
-                await hand_over(client, promotion, ChangeRecorder())
+                await hand_over(promotion, ChangeRecorder())
 
     try:
         asyncio.run(run())

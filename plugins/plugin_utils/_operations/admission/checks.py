@@ -189,5 +189,5 @@ def _without_string_data(secret: Object) -> Object:
     if errors:
         raise refusal(title_of(secret), errors)
     encoded = {key: base64.b64encode((text or "").encode()).decode() for key, text in parts["stringData"].items()}
-    rest = {key: value for key, value in secret.items() if key != "stringData"}
+    rest = without(secret, "stringData")
     return rest | {"data": parts["data"] | encoded} if encoded else rest

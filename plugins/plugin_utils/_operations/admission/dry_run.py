@@ -49,7 +49,6 @@ class DryRun:
     """Dry-runs `items` on one server. `present` holds those of them, and of their namespaces, that exist."""
 
     def __init__(self, client: Client, items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]) -> None:
-        self.errors: list[str] = []
         self._client = client
         self._items = items
         self._present = present
@@ -59,8 +58,8 @@ class DryRun:
         # By the kind that each defines; None for one that the server refused.
         self._new_definitions: dict[GroupKind, Object | None] = {}
 
-    async def run(self) -> list[PlannedWrite]:
-        """One for each item that passed. The others are described in `errors`."""
+    async def run(self) -> tuple[list[PlannedWrite], list[str]]:
+        """A write for each item that passed, and the errors of the others."""
         definitions = [item for item in self._items if item.order is ApplyOrder.DEFINITION]
         first = await gather_or_cancel(self._check, definitions)
         for item, outcome in zip(definitions, first, strict=True):
@@ -68,11 +67,10 @@ class DryRun:
                 self._new_definitions[defined_kind(outcome.after)] = outcome.after
             elif isinstance(outcome, str):
                 self._new_definitions |= dict.fromkeys(each.group_kind for each in defined_resources(item.body))
-        rest = await gather_or_cancel(
-            self._check, (item for item in self._items if item.order is not ApplyOrder.DEFINITION)
-        )
-        self.errors = [outcome for outcome in (*first, *rest) if isinstance(outcome, str)]
-        return [outcome for outcome in (*first, *rest) if isinstance(outcome, PlannedWrite)]
+        others = (item for item in self._items if item.order is not ApplyOrder.DEFINITION)
+        outcomes = first + await gather_or_cancel(self._check, others)
+        errors = [outcome for outcome in outcomes if isinstance(outcome, str)]
+        return [outcome for outcome in outcomes if isinstance(outcome, PlannedWrite)], errors
 
     async def _check(self, item: ApplyItem) -> PlannedWrite | str:
         before, kind = self._present.get(item.key), item.resource.group_kind

@@ -106,9 +106,8 @@ async def _validate_on(server: Client, items: Sequence[ApplyItem]) -> list[str]:
         present = await read_objects(server, [(NAMESPACE, namespace_key(name)) for name in namespaces])
     except Forbidden:
         present = {}
-    dry_run = _SchemaDryRun(server, items, present)
-    await dry_run.run()
-    return dry_run.errors
+    _writes, errors = await _SchemaDryRun(server, items, present).run()
+    return errors
 
 
 class _SchemaDryRun(DryRun):

@@ -187,7 +187,7 @@ class _Preparation:
                 yield f"{key}: {reason}, but the hub has a template of this name and would send it"
 
 
-async def hand_over(hub: Client, promotion: Promotion, recorder: ChangeRecorder) -> None:
+async def hand_over(promotion: Promotion, recorder: ChangeRecorder) -> None:
     for handover in promotion.handovers:
         key = ObjectKey.of(handover.live)
         try:
@@ -197,7 +197,7 @@ async def hand_over(hub: Client, promotion: Promotion, recorder: ChangeRecorder)
             raise InvalidInput(f"{key} changed while it was being promoted: {error}. Run this again.") from error
         recorder.note(f"hand over {key} on {handover.member.name}")
     if promotion.apply_plan:
-        await store(hub, promotion.apply_plan, recorder)
+        await store(promotion.apply_plan, recorder)
 
 
 async def await_adoption(runner: Runner, handovers: Sequence[Handover]) -> RunResult:

@@ -2,21 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from ..._api.kinds.works import has_identity
 from ..._api.manifests import Manifest
-from ..._api.objects import Object, ObjectKey
+from ..._api.objects import Object, ObjectKey, dig, is_terminating
+from ..._api.resources import (
+    BINDING,
+    CLUSTER_BINDING,
+    NAMESPACE,
+    OVERRIDE_POLICY,
+    PROPAGATION_POLICY,
+    WORK,
+    Resource,
+)
+from ..._kube.client import Client
 from ..._kube.discovery import Discovery
+from ..._kube.errors import Forbidden
 from ..._planning.removal.containers import ContainerScope
+from ..._planning.selection.generated_policy import is_generated
+from ..._planning.selection.policies import exclusion_reason
+from ..._planning.state.record_index import RecordIndex
 from ..admission.checks import ApplyItem, Kinds
 from ..admission.dry_run import DryRun, PlannedWrite
-from .base import TemplateStorage, UnknownContents, list_user_objects
+from ..requests.batch import gather_or_cancel, read_objects
+from ..requests.recorder import ChangeRecorder
+
+_MAX_NAMED = 3
 
 
-class NativeStorage(TemplateStorage):
-    """The `TemplateStorage` of a hub that runs no workloads itself."""
+class _UnknownContents(Exception):
+    """A Namespace's or CRD's contents are unknown, since discovery failed for the kinds or API groups that it names."""
+
+
+class TemplateStorage:
+    """How a task reads and writes its objects on a hub. `WrappedStorage` overrides what differs for wrapped ones."""
 
     templates_take_effect = True
+    """Whether a Namespace or a CRD among the templates is one of the hub's own, too."""
+
+    def __init__(self, hub: Client) -> None:
+        self.hub = hub
 
     async def kinds(self, manifests: Sequence[Manifest]) -> Kinds:
         return Kinds("the hub", await Discovery(self.hub).refresh(), manifests)
@@ -27,10 +53,39 @@ class NativeStorage(TemplateStorage):
     async def dry_run_all(
         self, items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object], namespaces: Mapping[ObjectKey, Object]
     ) -> tuple[list[PlannedWrite], list[str]]:
-        dry_run = DryRun(self.hub, items, {**present, **namespaces})
-        return await dry_run.run(), dry_run.errors
+        """A write for each item that passed, and the errors of the others. `namespaces` are the hub's own."""
+        return await DryRun(self.hub, items, {**present, **namespaces}).run()
+
+    async def read(self, wanted: Iterable[tuple[Resource, ObjectKey]]) -> dict[ObjectKey, Object]:
+        return await read_objects(self.hub, wanted)
+
+    def new_namespace(self, name: str) -> Object:
+        return NAMESPACE.new(name)
+
+    async def apply(self, item: ApplyItem) -> Object:
+        return await self.hub.apply(item.resource, item.body)
+
+    async def delete(self, item: ApplyItem, stored: Object | None, recorder: ChangeRecorder) -> None:
+        await recorder.delete(self.hub, item.resource, stored)
+
+    async def in_use_by(self, container: Object, leaving: Collection[ObjectKey]) -> str:
+        """Why a Namespace or a CRD must stay when all of `leaving` has gone; "" if it need not.
+
+        Deleting either takes all that it holds, on the hub and on members.
+        """
+        scope = ContainerScope.of(container)
+        try:
+            keys = await self._contents(scope) | await _on_members(self.hub, scope)
+        except _UnknownContents as unknown:
+            return f"it may not be empty: API discovery on the hub failed for {unknown}"
+        except Forbidden as error:
+            return f"what it holds cannot be listed: {error.detail}"
+        others = sorted(key for key in keys if key not in leaving)
+        more = f" and {len(others) - _MAX_NAMED} more" if len(others) > _MAX_NAMED else ""
+        return f"it still holds {', '.join(map(str, others[:_MAX_NAMED]))}{more}" if others else ""
 
     async def _contents(self, scope: ContainerScope) -> set[ObjectKey]:
+        """What users have stored on the hub inside a Namespace or a CRD."""
         catalog = await Discovery(self.hub).refresh()
         if scope.kind is None:
             kinds = {resource.group_kind for resource in catalog.resources if resource.namespaced}
@@ -39,6 +94,29 @@ class NativeStorage(TemplateStorage):
             kinds = {scope.kind}
             unknown = [str(kind) for kind in kinds if not catalog.versions(kind)]
         if unknown:
-            raise UnknownContents(", ".join(unknown))
+            raise _UnknownContents(", ".join(unknown))
         listable = [resource for kind in kinds if "list" in (resource := catalog.versions(kind)[0]).verbs]
         return await list_user_objects(self.hub, listable, scope.namespace)
+
+
+async def list_user_objects(hub: Client, kinds: list[Resource], namespace: str) -> set[ObjectKey]:
+    # Listing Endpoints draws a warning from the server, and they go with their Service in any case.
+    wanted = (resource for resource in kinds if (resource.api_version, resource.kind) != ("v1", "Endpoints"))
+    listed = await gather_or_cancel(lambda resource: hub.list(resource, namespace, metadata_only=True), wanted)
+    return {ObjectKey.of(obj) for found in listed for obj in found if _is_user_object(obj)}
+
+
+def _is_user_object(obj: Object) -> bool:
+    if is_terminating(obj) or dig(obj, "metadata", "ownerReferences") or is_generated(obj):
+        return False
+    return obj["kind"] in (PROPAGATION_POLICY.kind, OVERRIDE_POLICY.kind) or not exclusion_reason(obj)
+
+
+async def _on_members(hub: Client, scope: ContainerScope) -> set[ObjectKey]:
+    """Copies that have no template: those whose deletion is held, and those of standalone Works."""
+    stored = await hub.list(BINDING, scope.namespace) + ([] if scope.namespace else await hub.list(CLUSTER_BINDING))
+    records = RecordIndex([*stored, *await hub.list(WORK)])
+    keys = {key for key, binding in records.bindings.items() if binding.targets}
+    for work in records.standalone.values():
+        keys.update(map(ObjectKey.of, filter(has_identity, work.manifests)))
+    return set(filter(scope.holds, keys))

@@ -18,11 +18,10 @@ from ..._kube.client import Client
 from ..._planning.removal.containers import ContainerScope
 from ..._planning.wrapped_templates import Unwrapped
 from ..admission.checks import ApplyItem, Kinds
-from ..admission.dry_run import DryRun, PlannedWrite, namespace_key
+from ..admission.dry_run import PlannedWrite, namespace_key
 from ..admission.wrapped_dry_run import WrappedValidator
 from ..requests.recorder import ChangeRecorder
-from .base import TemplateStorage, list_user_objects
-from .native import NativeStorage
+from .native import TemplateStorage, list_user_objects
 
 
 async def open_storage(hub: Client, access: MemberCredentials | None = None) -> TemplateStorage:
@@ -31,7 +30,7 @@ async def open_storage(hub: Client, access: MemberCredentials | None = None) -> 
     await ensure_karmada_stopped(hub)
     if identity.templates == WRAPPED:
         return WrappedStorage(hub, identity.id, access or MemberCredentials())
-    return NativeStorage(hub)
+    return TemplateStorage(hub)
 
 
 class WrappedStorage(TemplateStorage):
@@ -67,9 +66,9 @@ class WrappedStorage(TemplateStorage):
         stored_forms = [_wrapped(item) if item.is_template else item for item in items]
         own = {key: obj for key, obj in present.items() if wrapper_key(key) not in templates}
         system: dict[ObjectKey, Object] = {namespace_key(names.SYSTEM_NAMESPACE): {}}
-        dry_run = DryRun(self.hub, stored_forms, {**own, **namespaces, **system})
+        passed, refused = await super().dry_run_all(stored_forms, own, {**namespaces, **system})
         writes, ignored = [], []
-        for write in await dry_run.run():
+        for write in passed:
             item = templates.get(write.item.key)
             if item is None:
                 writes.append(write)
@@ -80,7 +79,7 @@ class WrappedStorage(TemplateStorage):
         changed = [write.item for write in writes if write.item.is_template and write.is_needed]
         invalid = await self._validator.errors([*changed, *(item for item, _error in ignored)])
         # A server names the field, which is more than unwrapping can.
-        return writes, dry_run.errors + (invalid or [f"{item}: {why}" for item, why in ignored])
+        return writes, refused + (invalid or [f"{item}: {why}" for item, why in ignored])
 
     def new_namespace(self, name: str) -> Object:
         """If the hub is a member too, a Namespace template may take it over."""

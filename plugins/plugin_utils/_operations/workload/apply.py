@@ -29,7 +29,7 @@ from ..admission.dry_run import PlannedWrite, describe_rejection, dry_run_item, 
 from ..requests.batch import gather_or_cancel, read_objects
 from ..requests.recorder import ChangeRecorder
 from ..requests.retry import TimedOut, poll_until
-from ..storage.base import TemplateStorage
+from ..storage.native import TemplateStorage
 from ..storage.wrapped import open_storage
 from .replica_sync import keep_synced_counts
 
@@ -75,12 +75,8 @@ async def prepare(
 
     namespaces = sorted({item.key.namespace for item in items} - {""})
     hub_namespaces = await read_objects(hub, ((NAMESPACE, namespace_key(name)) for name in namespaces))
-    present = await storage.read(
-        [
-            *((item.resource, item.key) for item in items),
-            *((policy_resource(key), policy_key(key)) for key in selected),
-        ]
-    )
+    policies = [(policy_resource(key), policy_key(key)) for key in selected]
+    present = await storage.read([(item.resource, item.key) for item in items] + policies)
     errors += _terminating(items, present)
     writes, refused = await storage.dry_run_all(await keep_synced_counts(hub, items, present), present, hub_namespaces)
     refuse(errors + refused)
@@ -140,8 +136,8 @@ def _terminating(items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]
             yield f"{item}: is still being deleted from the hub; run this again when it has gone"
 
 
-async def store(hub: Client, apply_plan: ApplyPlan, recorder: ChangeRecorder) -> None:
-    storage = apply_plan.storage
+async def store(apply_plan: ApplyPlan, recorder: ChangeRecorder) -> None:
+    storage, hub = apply_plan.storage, apply_plan.storage.hub
     await gather_or_cancel(lambda name: _create_namespace(apply_plan, name, recorder), apply_plan.new_namespaces)
     for order in ApplyOrder:
         writes = [write for write in apply_plan.writes if write.item.order is order]

@@ -26,7 +26,7 @@ from ..requests.batch import gather_or_cancel
 from ..requests.recorder import ChangeRecorder
 from ..run.runner import UNFINISHED, Runner, unfinished_unless
 from ..run.scope import AffectedWorkloads, WaitResult
-from ..storage.base import TemplateStorage
+from ..storage.native import TemplateStorage
 from ..storage.wrapped import open_storage
 from .apply import GENERATED
 
