@@ -11,7 +11,7 @@ from ..plugin_utils._api.errors import FlotillaError
 from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._fleet.hub_identity import read_identity
 from ..plugin_utils._interpreters.lua import LuaPool
-from ..plugin_utils._operations.audit.collect import Audit, Auditor
+from ..plugin_utils._operations.audit.collect import Auditor
 from ..plugin_utils._operations.audit.repair import Repair, RepairPlan, plan_repair
 from ..plugin_utils._planning.audit.finding import Finding
 from ..plugin_utils._planning.audit.repair_plan import RepairOptions
@@ -50,17 +50,14 @@ async def _repair(task: Task, auditor: Auditor, plan: RepairPlan) -> Result:
     repair = Repair(auditor, plan)
     try:
         await repair.carry_out(task.options["timeout"])
-        result = _outcome(task, plan, await auditor.audit())
+        after = await auditor.audit()
+        repaired = plan.repaired_in(after)
+        changes = repair_result(repaired, plan.deletions) | {"diff": repair_diff(repaired)}
+        result = audit_result(after) | changes | _fail_on(task, after.result.findings)
     except* FlotillaError as errors:
         result = failure(errors)
     task.warn(*repair.warnings)
-    return {**result, "changed": any(repair.counts.values())}
-
-
-def _outcome(task: Task, plan: RepairPlan, after: Audit) -> Result:
-    repaired = plan.repaired_in(after)
-    changes = repair_result(repaired, plan.deletions) | {"diff": repair_diff(repaired)}
-    return audit_result(after) | changes | _fail_on(task, after.result.findings)
+    return {**result, "changed": repair.changed}
 
 
 def _too_many_deletions(task: Task, plan: RepairPlan) -> Result:

@@ -27,7 +27,7 @@ async def _promote(task: Task, recorder: ChangeRecorder) -> Result:
             )
             task.warn(*promotion.warnings)
             await hand_over(promotion, recorder)
-    result = {"objects": [classified.to_json() for classified in promotion.classifications]}
+    result = {"objects": [classified.to_json() for classified in promotion.classifications.values()]}
     if task.check_mode or not promotion.handovers:
         return result
     run = await await_adoption(runner, promotion.handovers)

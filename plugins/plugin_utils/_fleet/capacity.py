@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter
 from fractions import Fraction
 
 from .._api.conditions import condition_holds
@@ -17,27 +17,12 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _IN_BYTES = ("memory", "ephemeral-storage", "hugepages-")
 
 
-class _Total:
-    def __init__(self) -> None:
-        self._amounts: defaultdict[str, Fraction] = defaultdict(Fraction)
-
-    def add(self, amounts: Amounts) -> None:
-        for name, amount in amounts.items():
-            self._amounts[name] += amount
-
-    def quantities(self) -> dict[str, str]:
-        return {
-            name: format_quantity(amount, binary=name.startswith(_IN_BYTES))
-            for name, amount in sorted(self._amounts.items())
-        }
-
-
 async def measure(client: Client) -> Object:
     """The `nodeSummary` and `resourceSummary` of a Cluster's status.
 
     A Node that is not ready, or is cordoned, offers nothing, so the Pods on it take nothing either.
     """
-    allocatable, allocated, allocating = _Total(), _Total(), _Total()
+    allocatable, allocated, allocating = Counter[str](), Counter[str](), Counter[str]()
     nodes = {"totalNum": 0, "readyNum": 0}
     usable = set()
     async for page in client.pages(NODE):
@@ -47,18 +32,20 @@ async def measure(client: Client) -> Object:
             nodes["readyNum"] += ready
             if ready and not dig(node, "spec", "unschedulable"):
                 usable.add(node["metadata"]["name"])
-                allocatable.add(parse_amounts(dig(node, "status", "allocatable")))
-
+                allocatable.update(parse_amounts(dig(node, "status", "allocatable")))
     async for page in client.pages(POD, fields=_UNFINISHED):
         for pod in page:
             node_name = dig(pod, "spec", "nodeName")
             if not node_name:
-                allocating.add(_demand(pod))
+                allocating.update(_demand(pod))
             elif node_name in usable:
-                allocated.add(_demand(pod))
-
+                allocated.update(_demand(pod))
     totals = {"allocatable": allocatable, "allocated": allocated, "allocating": allocating}
-    return {"nodeSummary": nodes, "resourceSummary": {part: total.quantities() for part, total in totals.items()}}
+    return {"nodeSummary": nodes, "resourceSummary": {part: _quantities(total) for part, total in totals.items()}}
+
+
+def _quantities(total: Counter[str]) -> dict[str, str]:
+    return {name: format_quantity(Fraction(total[name]), binary=name.startswith(_IN_BYTES)) for name in sorted(total)}
 
 
 def _demand(pod: Object) -> Amounts:

@@ -35,8 +35,6 @@ class ProbeResult:
     """What one probe of a member found."""
 
     ok: bool
-    reachable: bool
-    """Whether a server answered at all."""
     reason: str
     message: str
     version: str | None = None
@@ -48,8 +46,7 @@ class ProbeResult:
     @classmethod
     def failed(cls, error: FlotillaError) -> ProbeResult:
         """Also for a member that was never asked, because its credentials cannot be used."""
-        answered = isinstance(error, ApiError)
-        return cls(False, answered, NOT_READY if answered else NOT_REACHABLE, str(error))
+        return cls(False, NOT_READY if isinstance(error, ApiError) else NOT_REACHABLE, str(error))
 
 
 async def cluster_id(client: Client) -> str:
@@ -75,7 +72,7 @@ async def probe(client: Client, discovery: Discovery, expected_id: str, timeout:
             kube_system = await _kube_system(urgent)
             version = dig(await urgent.request("GET", "/version"), "gitVersion")
     except TimeoutError:
-        return ProbeResult(False, False, NOT_REACHABLE, f"{client.name}: no answer within {timeout:g} s.")
+        return ProbeResult(False, NOT_REACHABLE, f"{client.name}: no answer within {timeout:g} s.")
     except KubeError as error:
         return ProbeResult.failed(error)
     found_id = kube_system["metadata"]["uid"]
@@ -84,14 +81,14 @@ async def probe(client: Client, discovery: Discovery, expected_id: str, timeout:
             f"{client.name}: its credentials lead to the cluster {found_id}, not to {expected_id}, which was joined. "
             "Correct them or, if the member was rebuilt, run flotilla.kube.cluster with rebuilt: true."
         )
-        return ProbeResult(False, True, WRONG_CLUSTER, message, unexpected_kube_system=kube_system)
+        return ProbeResult(False, WRONG_CLUSTER, message, unexpected_kube_system=kube_system)
 
     catalog = None
     # Discovery queues behind the member's other requests, and a member that is merely busy is still ready.
     with contextlib.suppress(TimeoutError, KubeError):
         async with asyncio.timeout_at(deadline):
             catalog = await discovery.refresh()
-    return ProbeResult(True, True, READY, _READY_MESSAGE, version, catalog)
+    return ProbeResult(True, READY, _READY_MESSAGE, version, catalog)
 
 
 async def require_ready(client: Client, discovery: Discovery, cluster: Object) -> Catalog:

@@ -112,13 +112,9 @@ class ResidualCollector:
     async def _remove(self, residual: Residual | None, order: Withdrawal, members: Mapping[str, Cluster]) -> str:
         if residual is None:
             return "the hub may still need it: it has a Work, a binding or a template"
-        untracked = residual.untracked
-        resource = await self.connection.any_version(untracked.key.group_kind)
-        live = (
-            await self.connection.client.get(resource, untracked.key.namespace, untracked.key.name)
-            if resource
-            else None
-        )
+        untracked, key = residual.untracked, residual.untracked.key
+        resource = await self.connection.any_version(key.group_kind)
+        live = await self.connection.client.get(resource, key.namespace, key.name) if resource else None
         if live is None:
             return ""
         if live["metadata"]["uid"] != untracked.uid or maker_of(live, self.hub_id) != untracked.mark:

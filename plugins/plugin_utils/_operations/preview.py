@@ -127,29 +127,22 @@ async def preview(
     hub: Client, stored: Sequence[Object] = (), deleted: Sequence[ObjectKey] = (), *, confirm_deletions: bool = False
 ) -> Preview:
     """`stored` are best the replies to dry runs, which have the server's defaults. `deleted` counts as confirmed."""
-    hub_snapshot = await read_hub(hub, upcoming=stored)
-    return await asyncio.to_thread(preview_of, hub_snapshot, stored, deleted, confirm_deletions=confirm_deletions)
-
-
-def preview_of(
-    hub_snapshot: HubSnapshot,
-    stored: Sequence[Object] = (),
-    deleted: Sequence[ObjectKey] = (),
-    *,
-    confirm_deletions: bool = False,
-) -> Preview:
-    """Blocks, and may run Lua."""
-    objects = _without(hub_snapshot.objects, frozenset(deleted))
-    for obj in stored:
-        key = ObjectKey.of(obj)
-        objects[key] = _as_stored(obj, objects.get(key), hub_snapshot.clock())
-    confirmed = set(deleted)
+    hub_snapshot = await read_hub(hub, stored)
+    objects, confirmed = _without(hub_snapshot.objects, frozenset(deleted)), set(deleted)
     if confirm_deletions:
         confirmed |= RecordIndex(objects.values()).bindings.keys()
     ignored = {key: why for key, why in hub_snapshot.coverage.ignored.items() if key not in deleted}
-    return Preview.of(
-        objects, replace(hub_snapshot.coverage, confirmed=frozenset(confirmed), ignored=ignored), hub_snapshot.clock
-    )
+    coverage = replace(hub_snapshot.coverage, confirmed=frozenset(confirmed), ignored=ignored)
+    return await asyncio.to_thread(preview_of, replace(hub_snapshot, objects=objects, coverage=coverage), stored)
+
+
+def preview_of(hub_snapshot: HubSnapshot, stored: Sequence[Object] = ()) -> Preview:
+    """Blocks, and may run Lua."""
+    objects = dict(hub_snapshot.objects)
+    for obj in stored:
+        key = ObjectKey.of(obj)
+        objects[key] = _as_stored(obj, objects.get(key), hub_snapshot.clock())
+    return Preview.of(objects, hub_snapshot.coverage, hub_snapshot.clock)
 
 
 def _requirers(outcome: SimulatedResult) -> list[BindingName]:

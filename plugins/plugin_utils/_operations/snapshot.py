@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .._api import resources
@@ -64,9 +64,9 @@ class HubSnapshot:
         return as_recorded(planner.plans(), planner.snapshot) if self.identity.is_karmada else planner.plans()
 
 
-async def read_hub(hub: Client, also: Iterable[GroupKind] = (), upcoming: Sequence[Object] = ()) -> HubSnapshot:
+async def read_hub(hub: Client, upcoming: Sequence[Object] = ()) -> HubSnapshot:
     """`upcoming` are objects about to be stored: the kinds that they name are read too."""
-    return await read_stored(hub, await read_identity(hub), resources.OWN_RESOURCES, also, upcoming)
+    return await read_stored(hub, await read_identity(hub), upcoming=upcoming)
 
 
 async def read_hub_or_karmada(
@@ -75,7 +75,7 @@ async def read_hub_or_karmada(
     """For a task that writes nothing. Karmada's objects come translated."""
     identity = await read_hub_or_karmada_identity(hub)
     if not identity.is_karmada:
-        return await read_stored(hub, identity, resources.OWN_RESOURCES, also, upcoming)
+        return await read_stored(hub, identity, also=also, upcoming=upcoming)
     stored = await read_stored(hub, identity, [resources.CLUSTER, *await defined_kinds(hub)], also, upcoming)
     return replace(stored, objects=translated(stored.objects))
 
@@ -90,7 +90,7 @@ async def defined_kinds(hub: Client) -> list[Resource]:
 async def read_stored(
     hub: Client,
     identity: HubIdentity,
-    own: Iterable[Resource],
+    own: Iterable[Resource] = resources.OWN_RESOURCES,
     also: Iterable[GroupKind] = (),
     upcoming: Sequence[Object] = (),
 ) -> HubSnapshot:
@@ -167,20 +167,15 @@ def _carried_kinds(objects: Iterable[Object]) -> set[GroupKind]:
 
 
 def _dependency_kinds(templates: Iterable[Object], store: PolicyStore) -> dict[GroupKind, set[str]]:
-    """May run Lua."""
+    """Of the templates that a policy with propagateDeps matches, whether or not it governs them. May run Lua."""
+    policies = Policies(policy for policy in store.policy_objects.values() if policy.spec.propagate_deps)
     named: dict[GroupKind, set[str]] = {}
-    for template in _passing_on_dependencies(templates, store):
+    for template in filter(policies.select, templates):
         # The template's plan runs the same script, and reports its failure.
         with contextlib.suppress(InterpreterError, *MISREAD):
             for dependency in store.interpreters.of(template["apiVersion"], template["kind"]).dependencies(template):
                 named.setdefault(GroupKind.of(dependency.to_json()), set()).add(dependency.api_version)
     return named
-
-
-def _passing_on_dependencies(templates: Iterable[Object], store: PolicyStore) -> Iterator[Object]:
-    """Those that a policy with propagateDeps matches, whether or not it is the one that governs them."""
-    policies = Policies(policy for policy in store.policy_objects.values() if policy.spec.propagate_deps)
-    return filter(policies.select, templates)
 
 
 class _TemplateReader:

@@ -29,12 +29,12 @@ async def test_a_member_stored_in_karmadas_form_is_ready_if_it_is_the_one_that_w
     right = await probed(connection, bare_server.get(ref("v1", "Namespace", "kube-system"))["metadata"]["uid"])
     assert right.ok and right.version.startswith("v1.") and right.catalog.find("apps/v1", "Deployment")
     wrong = await probed(connection, "another")
-    assert (wrong.ok, wrong.reachable, wrong.reason, wrong.catalog) == (False, True, "WrongCluster", None)
+    assert (wrong.ok, wrong.reason, wrong.catalog) == (False, "WrongCluster", None)
 
 
 async def test_a_healthy_member_that_refuses_the_token_is_not_ready(bare_server):
     result = await probed(Connection(host=bare_server.url, api_key="revoked", ca_cert=bare_server.ca_file))
-    assert (result.ok, result.reachable, result.reason) == (False, True, "ClusterNotReady")
+    assert (result.ok, result.reason) == (False, "ClusterNotReady")
 
 
 async def test_a_member_that_hangs_or_refuses_connections_is_not_reachable():
@@ -45,7 +45,7 @@ async def test_a_member_that_hangs_or_refuses_connections_is_not_reachable():
         silent.listen()
         hanging = await probed(connection, timeout=0.3)
     for result in (refusing, hanging):
-        assert (result.ok, result.reachable, result.reason) == (False, False, "ClusterNotReachable")
+        assert (result.ok, result.reason) == (False, "ClusterNotReachable")
 
 
 async def test_capacity_counts_usable_nodes_and_unfinished_pods_exactly(new_server):

@@ -11,8 +11,8 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.probe import 
 )
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.discovery import Catalog
 
-UP = ProbeResult(True, True, "ClusterReady", "fine", "v1.34.0", Catalog([POD]))
-DOWN = ProbeResult(False, False, "ClusterNotReachable", "refused")
+UP = ProbeResult(True, "ClusterReady", "fine", "v1.34.0", Catalog([POD]))
+DOWN = ProbeResult(False, "ClusterNotReachable", "refused")
 CAPACITY = {"nodeSummary": {"totalNum": 1, "readyNum": 1}, "resourceSummary": {"allocatable": {"cpu": "2"}}}
 
 

@@ -112,10 +112,8 @@ class Auditor:
             }
         rejections = planner.rejections
         untracked_objects = _untracked_objects(members, works, rejections, snapshot.identity.id)
-        unplanned = (
-            {work.key for work in works if work.key} | {untracked.key for untracked in untracked_objects}
-        ) - plans.keys()
-        search = await search_templates(self.hub, unplanned, snapshot.identity)
+        held_keys = {work.key for work in works if work.key} | {untracked.key for untracked in untracked_objects}
+        search = await search_templates(self.hub, held_keys - plans.keys(), snapshot.identity)
         evidence = Evidence(
             hub_id=snapshot.identity.id,
             snapshot=planner.snapshot,

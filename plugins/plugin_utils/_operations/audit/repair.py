@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import math
-from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -15,7 +14,7 @@ from ..._api.resources import WORK
 from ..._fleet.hub_queries import read_bindings, search_templates
 from ..._fleet.karmada_guard import ensure_karmada_stopped
 from ..._fleet.residuals import ResidualCollector
-from ..._fleet.write_counts import WriteCounts, WriteKind
+from ..._fleet.write_counts import WriteCounts
 from ..._kube.client import Client
 from ..._planning.audit.finding import Finding, FindingType, StatusLink
 from ..._planning.audit.repair_plan import PlannedRemoval, RepairOptions, removals
@@ -42,21 +41,15 @@ class RepairPlan:
         return [removal for removal in self.removals if removal.deletes]
 
     @property
-    def members(self) -> frozenset[str]:
-        """Those that answered."""
-        return frozenset(name for name, held in self.audit.result.evidence.members.items() if not held.failure)
-
-    @property
     def addressed(self) -> list[Finding]:
         """The findings that it tries to repair."""
         removed = {removal.place for removal in self.removals}
         spared = {removal.place for removal in self.spared}
-        unreachable = self.audit.result.evidence.members.keys() - self.members
+        unreachable = {name for name, held in self.audit.result.evidence.members.items() if held.failure}
 
         def is_addressed(finding: Finding) -> bool:
-            if finding.type is FindingType.STUCK_DELETION and (
-                finding.place in spared or finding.cluster in unreachable
-            ):
+            is_out_of_reach = finding.place in spared or finding.cluster in unreachable
+            if finding.type is FindingType.STUCK_DELETION and is_out_of_reach:
                 return False
             return finding.self_healing or finding.place in removed
 
@@ -98,11 +91,11 @@ async def plan_repair(auditor: Auditor, audit: Audit, options: RepairOptions) ->
 
 @dataclass(slots=True)
 class Repair:
-    """Carries out a RepairPlan, and counts its writes."""
+    """Carries out a RepairPlan, and notes whether it wrote anything."""
 
     auditor: Auditor
     plan: RepairPlan
-    counts: Counter[str] = field(default_factory=Counter)
+    changed: bool = False
     warnings: list[str] = field(default_factory=list)
 
     async def carry_out(self, timeout: float) -> None:
@@ -127,14 +120,14 @@ class Repair:
             guard = {"uid": work.stored["metadata"]["uid"]}
             patch = {"metadata": guard, "spec": {"flotilla": {"withdrawal": removal.order.value}}}
             await hub.merge_patch(WORK, work.namespace, work.name, patch)
-            self.counts[WriteKind.WORK.value] += 1
+            self.changed = True
 
     async def _converge(self, timeout: float) -> None:
         auditor = self.auditor
         counted = frozenset(removal.place for removal in self.plan.removals)
         options = replace(auditor.options, deletable=counted)
         run = await Runner(auditor.hub, options, auditor.display, timeout).converge()
-        self.counts.update(run.counts)
+        self.changed |= run.changed
         self.warnings += run.warnings
         if not run.reached:
             self.warnings.append(f"The repair had not converged after {timeout:g} s.")
@@ -155,7 +148,7 @@ class Repair:
             self.warnings += (f"{key} stays on {cluster}: {why}" for key, why in left.items())
         except FlotillaError as error:
             self.warnings.append(f"The residuals on {cluster} could not be removed: {error}")
-        self.counts.update({change.value: count for change, count in write_counts.counts.items()})
+        self.changed |= any(write_counts.counts.values())
 
     @contextlib.asynccontextmanager
     async def _fenced(self, member: Client) -> AsyncIterator[Client]:

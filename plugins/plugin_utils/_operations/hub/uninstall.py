@@ -15,7 +15,7 @@ from ..._api.crds import CRD_LABEL
 from ..._api.errors import FlotillaError
 from ..._api.kinds.clusters import is_pulled
 from ..._api.kinds.hubs import WRAPPED, HubIdentity, api_of
-from ..._api.objects import Object, ObjectKey, group_of, is_terminating
+from ..._api.objects import Object, ObjectKey, is_terminating
 from ..._api.resources import CLUSTER, CONFIG_MAP, CRD, LEASE, NAMESPACE, SECRET, SERVICE_ACCOUNT, Resource
 from ..._fleet.hub_identity import find_identity
 from ..._fleet.member_credentials import secret_name
@@ -122,7 +122,7 @@ async def _remove_api(hub: Client, recorder: ChangeRecorder, installed: Mapping[
     # Credentials go first: without them, nothing that follows can reach a member.
     await _remove_credentials(hub, recorder)
     for resource in api_of(WRAPPED):
-        if definition := installed.get(f"{resource.plural}.{group_of(resource.api_version)}"):
+        if definition := installed.get(resource.crd_name):
             if not recorder.check_mode:
                 await _strip_all(hub, resource)
             await recorder.delete(hub, CRD, definition)

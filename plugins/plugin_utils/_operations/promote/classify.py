@@ -33,10 +33,6 @@ class Classification:
     state: PromotionState
     reason: str = ""
 
-    @property
-    def key(self) -> ObjectKey:
-        return ObjectKey.from_reference(self.subject)
-
     def to_json(self) -> Object:
         return {"object": self.subject, "state": self.state.value, "reason": self.reason}
 
@@ -76,10 +72,9 @@ class Classifier:
         for dependency in await asyncio.to_thread(interpreter.dependencies, live) if dependencies else ():
             found = await self._source.matching(dependency)
             if dependency.name and not found:
-                missing = Classification(
-                    dependency.to_json(), PromotionState.SKIPPED, f"it is not on {self._source.name}"
-                )
-                self.classifications[missing.key] = missing
+                subject, why = dependency.to_json(), f"it is not on {self._source.name}"
+                missing = Classification(subject, PromotionState.SKIPPED, why)
+                self.classifications[ObjectKey.from_reference(subject)] = missing
             for obj in found:
                 key = ObjectKey.of(obj)
                 # What each cluster makes for itself is there wherever the workload goes.

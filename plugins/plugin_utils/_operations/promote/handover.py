@@ -45,14 +45,7 @@ class Handover:
     interpreter: Interpreter
     hub_id: str
 
-    async def check(self) -> None:
-        """Writes nothing."""
-        await self._attempt(dry_run=True)
-
-    async def give(self) -> None:
-        await self._attempt(dry_run=False)
-
-    async def _attempt(self, *, dry_run: bool) -> None:
+    async def run(self, *, dry_run: bool) -> None:
         key = ObjectKey.of(self.live)
         for _try in range(_MAX_ATTEMPTS):
             live = await self.member.get(self.resource, key.namespace, key.name)

@@ -6,8 +6,7 @@ In that order a reconciler never meets a template that it may not adopt, and a r
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NoReturn
+from dataclasses import dataclass, field
 
 from ..._api.errors import InvalidInput
 from ..._api.field_errors import explain
@@ -39,19 +38,22 @@ from .source_cluster import SourceCluster
 class Promotion:
     """The plan for a promotion, checked and with nothing written yet."""
 
-    classifications: Sequence[Classification]
+    classifications: Mapping[ObjectKey, Classification]
     """The first is for the object that was named."""
     handovers: Sequence[Handover] = ()
     apply_plan: ApplyPlan | None = None
 
     @property
     def warnings(self) -> Iterator[str]:
-        for classified in self.classifications:
-            if classified.state is PromotionState.SKIPPED:
-                yield f"The dependency {classified.key} is left out: {classified.reason}."
+        for key, reason in _skipped(self.classifications).items():
+            yield f"The dependency {key} is left out: {reason}."
         for handover in self.handovers:
             if tool := installer_of(handover.live):
                 yield f"{ObjectKey.of(handover.live)} was installed by {tool}. From now on the hub undoes its changes."
+
+
+def _skipped(classifications: Mapping[ObjectKey, Classification]) -> dict[ObjectKey, str]:
+    return {key: each.reason for key, each in classifications.items() if each.state is PromotionState.SKIPPED}
 
 
 async def prepare_promotion(
@@ -59,61 +61,49 @@ async def prepare_promotion(
 ) -> Promotion:
     contents = await read_hub(hub)
     planner = contents.planner(lua, contents.clock())
-    candidates = Classifier(origin, contents.identity.id, planner)
-    await candidates.gather(live, dependencies=dependencies)
-    preparation = _Preparation(hub, origin, contents, planner, list(candidates.classifications.values()))
-    return await preparation.run(candidates.to_adopt, access, dependencies=dependencies)
+    classifier = Classifier(origin, contents.identity.id, planner)
+    await classifier.gather(live, dependencies=dependencies)
+    preparation = _Preparation(hub, origin, contents, planner, ObjectKey.of(live), classifier.classifications)
+    return await preparation.run(classifier.to_adopt, access, dependencies=dependencies)
 
 
+@dataclass(slots=True)
 class _Preparation:
-    def __init__(
-        self,
-        hub: Client,
-        origin: SourceCluster,
-        contents: HubSnapshot,
-        planner: OfflinePlanner,
-        classifications: Sequence[Classification],
-    ) -> None:
-        self._hub = hub
-        self._origin = origin
-        self._contents = contents
-        self._planner = planner
-        self._classifications = classifications
-        self._main = classifications[0].key
-        self._present: Mapping[ObjectKey, Object] = {}
+    hub: Client
+    origin: SourceCluster
+    contents: HubSnapshot
+    planner: OfflinePlanner
+    main: ObjectKey
+    classifications: Mapping[ObjectKey, Classification]
+    present: Mapping[ObjectKey, Object] = field(default_factory=dict)
 
     async def run(self, candidates: Sequence[Candidate], access: MemberCredentials, *, dependencies: bool) -> Promotion:
-        if self._classifications[0].state is PromotionState.SKIPPED:
-            self._refuse([f"{self._main}: {self._classifications[0].reason}"])
+        if (main := self.classifications[self.main]).state is PromotionState.SKIPPED:
+            self._refuse([f"{self.main}: {main.reason}"])
         if not candidates:
-            return Promotion(self._classifications)
-        if unserved := list(self._unserved(candidates)):
-            self._refuse(unserved)
-        storage = await open_storage(self._hub, access)
-        self._present = await storage.read((candidate.resource, candidate.key) for candidate in candidates)
+            return Promotion(self.classifications)
+        self._refuse(list(self._unserved(candidates)))
+        storage = await open_storage(self.hub, access)
+        self.present = await storage.read((candidate.resource, candidate.key) for candidate in candidates)
         objects = (obj for candidate in candidates for obj in self._to_store(candidate, dependencies))
-        manifests = [Manifest(f"from {self._origin.name}", obj) for obj in objects]
-        apply_plan = await prepare(self._hub, manifests, "", None, access)
-        previewed = await preview(self._hub, [write.after for write in apply_plan.needed])
+        manifests = [Manifest(f"from {self.origin.name}", obj) for obj in objects]
+        apply_plan = await prepare(self.hub, manifests, "", None, access)
+        previewed = await preview(self.hub, [write.after for write in apply_plan.needed])
         checked = await gather_or_cancel(lambda candidate: self._handover(candidate, previewed), candidates)
-        if errors := [
-            *(error for error in checked if isinstance(error, str)),
-            *self._unexpected_dependencies(previewed),
-        ]:
-            self._refuse(errors)
-        return Promotion(
-            self._classifications, [handover for handover in checked if isinstance(handover, Handover)], apply_plan
-        )
+        errors = [error for error in checked if isinstance(error, str)]
+        self._refuse([*errors, *self._unexpected_dependencies(previewed)])
+        return Promotion(self.classifications, [each for each in checked if isinstance(each, Handover)], apply_plan)
 
-    def _refuse(self, errors: Sequence[str]) -> NoReturn:
-        raise InvalidInput(
-            f"{self._main} cannot be promoted from {self._origin.name}. Nothing was written.\n{explain(errors)}"
-        )
+    def _refuse(self, errors: Sequence[str]) -> None:
+        """Raises if there is any error."""
+        if errors:
+            outcome = f"{self.main} cannot be promoted from {self.origin.name}. Nothing was written."
+            raise InvalidInput(f"{outcome}\n{explain(errors)}")
 
     def _unserved(self, candidates: Sequence[Candidate]) -> Iterator[str]:
-        for candidate in () if self._contents.identity.templates == WRAPPED else candidates:
+        for candidate in () if self.contents.identity.templates == WRAPPED else candidates:
             resource = candidate.resource
-            if not self._contents.catalog.find(resource.api_version, resource.kind):
+            if not self.contents.catalog.find(resource.api_version, resource.kind):
                 yield (
                     f"{candidate.key}: the hub does not serve this kind in {resource.api_version}; "
                     "store its CustomResourceDefinition with flotilla.kube.workload first"
@@ -121,25 +111,25 @@ class _Preparation:
 
     def _to_store(self, candidate: Candidate, dependencies: bool) -> Iterator[Object]:
         """A template that the hub has is never written: other members may run it."""
-        stored = self._present.get(candidate.key)
+        stored = self.present.get(candidate.key)
         if stored is None:
             yield candidate.template
         policy = policy_to_write(
             stored or candidate.template,
-            self._origin.name,
-            self._contents.objects.get(policy_key(candidate.key)),
-            governed=stored is not None and self._planner.snapshot.policies.select(stored) is not None,
-            brings_dependencies=dependencies and candidate.key == self._main,
+            self.origin.name,
+            self.contents.objects.get(policy_key(candidate.key)),
+            governed=stored is not None and self.planner.snapshot.policies.select(stored) is not None,
+            brings_dependencies=dependencies and candidate.key == self.main,
         )
         if policy:
             yield policy
 
     async def _handover(self, candidate: Candidate, previewed: Preview) -> Handover | str:
-        key, cluster, resource = candidate.key, self._origin.name, candidate.resource
-        if key in self._present and is_terminating(self._present[key]):
+        key, cluster, resource = candidate.key, self.origin.name, candidate.resource
+        if key in self.present and is_terminating(self.present[key]):
             return f"{key}: the hub's template of this name is being deleted, and would take it along"
         # A dependency may follow the workload to where that already is.
-        allowed = None if key in self._present else {cluster, *self._planner.binding_index.works.get(self._main, ())}
+        allowed = None if key in self.present else {cluster, *self.planner.binding_index.works.get(self.main, ())}
         if why := why_not_in_place(previewed.outcomes.get(key), cluster, allowed):
             return f"{key}: {why}"
         work = previewed.outcomes[key].works[cluster]
@@ -147,43 +137,33 @@ class _Preparation:
             return f"{key}: the hub has it as {version}; give that as api_version"
         if candidate.autoscaled and not work.retain_replicas:
             return f"{key}: an autoscaler scales it, and the hub would undo that; {self._advice_on_scaling(key)}"
-        interpreter = self._planner.snapshot.interpreters.of(resource.api_version, resource.kind)
-        handover = Handover(
-            self._origin.client, resource, candidate.live, work, interpreter, self._contents.identity.id
-        )
+        interpreter = self.planner.snapshot.interpreters.of(resource.api_version, resource.kind)
+        handover = Handover(self.origin.client, resource, candidate.live, work, interpreter, self.contents.identity.id)
         try:
-            await handover.check()
+            await handover.run(dry_run=True)
         except WouldChange as error:
             return f"{key}: {error}{self._causes(candidate)}"
         return handover
 
     def _advice_on_scaling(self, key: ObjectKey) -> str:
-        if key in self._present:
+        if key in self.present:
             return "give the template on the hub the label resourcetemplate.karmada.io/retain-replicas=true"
         return "store its kind's CustomResourceDefinition, or a customization that reads its replicas, on the hub"
 
     def _causes(self, candidate: Candidate) -> str:
-        stored = self._present.get(candidate.key)
+        stored = self.present.get(candidate.key)
         causes = ["the template of this name that the hub already has"] if stored else []
-        causes += (
-            str(policy.ref) for policy in self._planner.snapshot.overrides.matching(stored or candidate.template)
-        )
+        causes += (str(policy.ref) for policy in self.planner.snapshot.overrides.matching(stored or candidate.template))
         return f"; see {' and '.join(causes)}" if causes else ""
 
     def _unexpected_dependencies(self, previewed: Preview) -> Iterator[str]:
         """The hub's namesakes of the dependencies that are left out would follow the workload to its pods."""
-        following = previewed.about([self._main]).outcomes.keys() - {
-            classified.key for classified in self._classifications
-        }
+        following = previewed.about([self.main]).outcomes.keys() - self.classifications.keys()
         left_out = dict.fromkeys(sorted(following), "it is not being promoted")
-        left_out |= {
-            classified.key: classified.reason
-            for classified in self._classifications
-            if classified.state is PromotionState.SKIPPED
-        }
+        left_out |= _skipped(self.classifications)
         for key, reason in left_out.items():
             outcome = previewed.outcomes.get(key)
-            if outcome and self._origin.name in gained(outcome):
+            if outcome and self.origin.name in gained(outcome):
                 yield f"{key}: {reason}, but the hub has a template of this name and would send it"
 
 
@@ -192,7 +172,7 @@ async def hand_over(promotion: Promotion, recorder: ChangeRecorder) -> None:
         key = ObjectKey.of(handover.live)
         try:
             if not recorder.check_mode:
-                await handover.give()
+                await handover.run(dry_run=False)
         except WouldChange as error:
             raise InvalidInput(f"{key} changed while it was being promoted: {error}. Run this again.") from error
         recorder.note(f"hand over {key} on {handover.member.name}")

@@ -13,7 +13,7 @@ from ..._api import names
 from ..._api.editing import only, without
 from ..._api.kinds.hubs import UnusableHub
 from ..._api.objects import Object, canonical, dig
-from ..._api.resources import API_SERVICE, CLUSTER, SECRET
+from ..._api.resources import CLUSTER, SECRET
 from ..._kube.client import Client
 from ..._kube.errors import KubeError
 from ..hub.install import aggregated_cluster_api
@@ -48,10 +48,6 @@ async def save(hub: Client, recorder: ChangeRecorder, clusters: Sequence[Object]
             await recorder.update(hub, SECRET, stored, {**stored, "data": secret["data"]})
     for unjoined in present.values():
         await recorder.delete(hub, SECRET, unjoined)
-
-
-async def remove_aggregated_api(hub: Client, recorder: ChangeRecorder) -> None:
-    await recorder.delete(hub, API_SERVICE, await aggregated_cluster_api(hub))
 
 
 async def restore(hub: Client, recorder: ChangeRecorder, clusters: Sequence[Object]) -> None:

@@ -75,18 +75,6 @@ async def reach_all(
     return list(filter(None, reached))
 
 
-async def convert_all(
-    members: Sequence[Member],
-    works: Collection[Work],
-    retired: Collection[ObjectKey],
-    hub_id: str,
-    recorder: ChangeRecorder,
-) -> None:
-    """The objects of the `retired` Works are orphaned."""
-    for member in members:
-        await _convert(member, KarmadaObjects(member.client.name, works), retired, hub_id, recorder)
-
-
 async def _connection(hub: Client, cluster: Object, access: MemberCredentials) -> Connection:
     name = cluster["metadata"]["name"]
     if is_pulled(cluster) and access.local_kubeconfig is not None:
@@ -107,14 +95,11 @@ async def _read(cluster: Object, client: Client, in_use: Collection[tuple[str, s
     return Member(with_value(cluster, ("spec", "id"), await cluster_id(client)), client, catalog, member_scan)
 
 
-async def _convert(
-    member: Member,
-    karmada_objects: KarmadaObjects,
-    retired: Collection[ObjectKey],
-    hub_id: str,
-    recorder: ChangeRecorder,
+async def convert(
+    member: Member, works: Collection[Work], retired: Collection[ObjectKey], hub_id: str, recorder: ChangeRecorder
 ) -> None:
-    objects = member.member_scan.objects
+    """The objects of the `retired` Works are orphaned."""
+    objects, karmada_objects = member.member_scan.objects, KarmadaObjects(member.client.name, works)
 
     def is_released(live: Object) -> bool:
         found = karmada_objects.find(live)

@@ -14,13 +14,13 @@ from dataclasses import dataclass, field, replace
 from ..._api import names
 from ..._api.kinds.hubs import KARMADA, HubIdentity, UnusableHub
 from ..._api.objects import Object, ObjectKey
-from ..._api.resources import CLUSTER, CONFIG_MAP, OWN_RESOURCES
+from ..._api.resources import API_SERVICE, CLUSTER, CONFIG_MAP, OWN_RESOURCES
 from ..._fleet.hub_identity import find_identity, has_karmadas_api
 from ..._fleet.member_credentials import MemberCredentials
 from ..._kube.client import Client
 from ..._planning.karmada.hub_objects import translated
 from ..._planning.state.record_index import RecordIndex
-from ..hub.install import require_native, require_valid_id
+from ..hub.install import aggregated_cluster_api, require_native, require_valid_id
 from ..requests.recorder import ChangeRecorder
 from ..requests.retry import retry_on_conflict
 from ..requests.system_objects import ensure_system_namespaces
@@ -99,10 +99,11 @@ class Takeover:
             await definitions.remove_webhooks(hub, recorder)
             await definitions.replace(hub, recorder, crds, [each for each in OWN_RESOURCES if each != CLUSTER])
             self.display(f"converting {len(works)} Works and their objects on the members")
-            await member_objects.convert_all(reached, works, retired, identity.id, recorder)
+            for member in reached:
+                await member_objects.convert(member, works, retired, identity.id, recorder)
         await hub_objects.convert(hub, recorder, stored.objects, hub_snapshot.objects)
         await hub_objects.disown(hub, recorder, others)
-        await clusters.remove_aggregated_api(hub, recorder)
+        await recorder.delete(hub, API_SERVICE, await aggregated_cluster_api(hub))
         await definitions.replace(hub, recorder, crds, [CLUSTER])
         await clusters.restore(hub, recorder, fleet)
 
