@@ -9,7 +9,6 @@ from typing import Any
 
 from .._api.errors import InvalidInput
 from .._api.objects import Object
-from .._fleet.member_credentials import MemberCredentials
 from .._kube.credentials import Connection
 
 _SAME_NAME = (
@@ -22,11 +21,6 @@ def hub_connection(options: Mapping[str, Any], environment: Mapping[str, str]) -
     """For a module with the fragment `flotilla.kube.hub`."""
     settings = Connection(kubeconfig_option(options, "kubeconfig"), environment=environment)
     return replace(settings, **{name: options[name] for name in _SAME_NAME})
-
-
-def member_access(options: Mapping[str, Any], environment: Mapping[str, str]) -> MemberCredentials:
-    """For a module with the fragment `flotilla.kube.engine`."""
-    return MemberCredentials(kubeconfig_option(options, "member_kubeconfig"), environment)
 
 
 def kubeconfig_option(options: Mapping[str, Any], name: str) -> str | Object | None:

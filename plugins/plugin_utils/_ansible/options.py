@@ -11,10 +11,11 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.module_utils.common.yaml import yaml_load
 
 from .._api.errors import InvalidInput
+from .._api.objects import Object
 
 _PLUGINS = __name__.partition(".plugin_utils.")[0]
 _SPEC_KEYS = ("type", "elements", "default", "choices", "required", "aliases")
-_HUB_FRAGMENT = "hub"
+_HUB_FRAGMENT = "flotilla.kube.hub"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,48 +32,35 @@ def validated_options(
     module: str, arguments: Mapping[str, Any], environment: Mapping[str, str], constraints: Constraints
 ) -> dict[str, Any]:
     """Every option of the module with that import path, under its main name; None if unset and without a default."""
-    documentation = yaml_load(importlib.import_module(module).DOCUMENTATION)
-    fragments = {name: _fragment_options(name) for name in _fragment_names(documentation)}
-    documented: dict[str, Any] = {}
-    for options in (*fragments.values(), documentation.get("options") or {}):
-        documented |= options
-    given = _given(arguments, fragments.get(_HUB_FRAGMENT, {}), environment)
-    return _validated(documentation["module"], documented, given, constraints)
+    return _validated(yaml_load(importlib.import_module(module).DOCUMENTATION), arguments, environment, constraints)
 
 
 def validated_hub_options(plugin: str, arguments: Mapping[str, Any], environment: Mapping[str, str]) -> dict[str, Any]:
     """The hub's connection options alone, for a plugin that is no module."""
-    documented = _fragment_options(_HUB_FRAGMENT)
-    return _validated(plugin, documented, _given(arguments, documented, environment), Constraints())
-
-
-def _given(
-    arguments: Mapping[str, Any], hub_options: Mapping[str, Any], environment: Mapping[str, str]
-) -> dict[str, Any]:
-    # A null is an omission, as it is for a module: it takes the default and conflicts with nothing.
-    given = {name: value for name, value in arguments.items() if value is not None}
-    return given | _from_environment(hub_options, given, environment)
+    documentation = {"module": plugin, "extends_documentation_fragment": [_HUB_FRAGMENT]}
+    return _validated(documentation, arguments, environment, Constraints())
 
 
 def _validated(
-    plugin: str, documented: Mapping[str, Any], given: Mapping[str, Any], constraints: Constraints
+    documentation: Object, arguments: Mapping[str, Any], environment: Mapping[str, str], constraints: Constraints
 ) -> dict[str, Any]:
-    spec = _argument_spec(documented)
+    fragments = {name: _fragment_options(name) for name in documentation["extends_documentation_fragment"]}
+    spec: dict[str, Any] = {}
+    for options in (*fragments.values(), documentation.get("options") or {}):
+        spec |= _argument_spec(options)
+    # A null is an omission, as it is for a module: it takes the default and conflicts with nothing.
+    given = {name: value for name, value in arguments.items() if value is not None}
+    given |= _from_environment(fragments.get(_HUB_FRAGMENT, {}), given, environment)
     outcome = ArgumentSpecValidator(spec, **asdict(constraints)).validate(given)
     if outcome.unsupported_parameters:
-        raise InvalidInput(f"Unsupported parameters for {plugin}: {outcome.error_messages[-1]}")
+        raise InvalidInput(f"Unsupported parameters for {documentation['module']}: {outcome.error_messages[-1]}")
     if outcome.error_messages:
         raise InvalidInput("; ".join(outcome.error_messages))
     return {name: outcome.validated_parameters[name] for name in spec}
 
 
-def _fragment_names(documentation: Mapping[str, Any]) -> list[str]:
-    names = documentation.get("extends_documentation_fragment") or []
-    return [name.removeprefix("flotilla.kube.") for name in ([names] if isinstance(names, str) else names)]
-
-
 def _fragment_options(name: str) -> dict[str, Any]:
-    file, _dot, section = name.partition(".")
+    file, _dot, section = name.removeprefix("flotilla.kube.").partition(".")
     fragment = importlib.import_module(f"{_PLUGINS}.doc_fragments.{file}").ModuleDocFragment
     return yaml_load(getattr(fragment, section.upper() or "DOCUMENTATION")).get("options") or {}
 

@@ -17,7 +17,8 @@ def read_sources(task: Task) -> list[Manifest]:
     """For a module with the fragment `flotilla.kube.sources`. A file or folder that gives no object is an error."""
     manifests = manifests_from(task.options["definition"], "definition")
     for name in _names(task, "src"):
-        files = _files(task.files.find(name, "files"))
+        path = task.files.find(name, "files")
+        files = list(_below(path, frozenset())) if path.is_dir() else [path]
         found = [manifest for file in files for manifest in read_manifests(task.files.read(file), str(file))]
         manifests += _not_empty(found, f"src {name}")
     for name in _names(task, "template"):
@@ -37,10 +38,6 @@ def _names(task: Task, option: str) -> list[str]:
     if any(map(is_content, names)):
         raise InvalidInput(f"{option} is text, not a path. Give objects and their text as definition.")
     return names
-
-
-def _files(path: Path) -> list[Path]:
-    return list(_below(path, frozenset())) if path.is_dir() else [path]
 
 
 def _below(folder: Path, parents: frozenset[Path]) -> Iterator[Path]:

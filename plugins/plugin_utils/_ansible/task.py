@@ -10,7 +10,7 @@ from ansible.utils.display import Display
 
 from .._fleet.member_credentials import MemberCredentials
 from .._kube.client import Client
-from .connections import hub_connection, member_access
+from .connections import hub_connection, kubeconfig_option
 from .files import Files
 from .masking import CredentialMask
 
@@ -40,7 +40,7 @@ class Task:
     @property
     def member_access(self) -> MemberCredentials:
         """How the engine reaches members, for a module with the fragment `flotilla.kube.engine`."""
-        return member_access(self.options, self.environment)
+        return MemberCredentials(kubeconfig_option(self.options, "member_kubeconfig"), self.environment)
 
     def progress(self, line: str) -> None:
         """Shows a line at once, on the terminal and in AWX."""

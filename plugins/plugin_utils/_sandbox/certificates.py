@@ -34,31 +34,21 @@ class Authority:
     def __init__(self, name: str) -> None:
         self._key = _new_key()
         self._name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
-        self.certificate = self._sign(self._draft(self._name, self._key, is_authority=True))
+        self.certificate = self._issue(self._name, self._key).certificate
 
     def issue_server(self) -> KeyPair:
-        key = _new_key()
         subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "kube-apiserver")])
-        names = [x509.IPAddress(IPv4Address(LOOPBACK)), *map(x509.DNSName, _SERVER_NAMES)]
-        draft = (
-            self._draft(subject, key)
-            .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-            .add_extension(x509.SubjectAlternativeName(names), critical=False)
-        )
-        return KeyPair(self._sign(draft), _key_pem(key))
+        names = x509.SubjectAlternativeName([x509.IPAddress(IPv4Address(LOOPBACK)), *map(x509.DNSName, _SERVER_NAMES)])
+        return self._issue(subject, _new_key(), x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), names)
 
     def issue_client(self, user: str, group: str) -> KeyPair:
-        key = _new_key()
         subject = x509.Name(
             [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group), x509.NameAttribute(NameOID.COMMON_NAME, user)]
         )
-        usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
-        return KeyPair(self._sign(self._draft(subject, key).add_extension(usage, critical=False)), _key_pem(key))
+        return self._issue(subject, _new_key(), x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH]))
 
-    def _draft(
-        self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, *, is_authority: bool = False
-    ) -> x509.CertificateBuilder:
-        now = datetime.now(UTC)
+    def _issue(self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, *extensions: x509.ExtensionType) -> KeyPair:
+        now, is_authority = datetime.now(UTC), key is self._key
         usage = x509.KeyUsage(
             digital_signature=True,
             key_cert_sign=is_authority,
@@ -70,7 +60,7 @@ class Authority:
             encipher_only=False,
             decipher_only=False,
         )
-        return (
+        draft = (
             x509.CertificateBuilder()
             .subject_name(subject)
             .issuer_name(self._name)
@@ -83,9 +73,10 @@ class Authority:
             .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
             .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()), critical=False)
         )
-
-    def _sign(self, draft: x509.CertificateBuilder) -> str:
-        return draft.sign(self._key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
+        for extension in extensions:
+            draft = draft.add_extension(extension, critical=False)
+        certificate = draft.sign(self._key, hashes.SHA256())
+        return KeyPair(certificate.public_bytes(serialization.Encoding.PEM).decode(), _key_pem(key))
 
 
 def _new_key() -> ec.EllipticCurvePrivateKey:
