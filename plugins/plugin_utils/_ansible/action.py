@@ -16,7 +16,6 @@ from __future__ import annotations
 
 import importlib.util
 import os
-from collections.abc import Mapping
 from typing import Any, ClassVar, TypeAlias
 
 from ansible.errors import AnsibleError
@@ -56,12 +55,23 @@ class Action(ActionBase):  # type: ignore[misc]
             return {"changed": False, "failed": True, "msg": missing_required_lib(", ".join(missing))}
 
         tune_gc()
+        module = type(self).__module__.replace(".plugins.action.", ".plugins.modules.")
         arguments = transform_to_native_types(self._task.args, redact=False)
         environment = self._environment()
         mask = CredentialMask({**arguments, "environment": {"api_key": environment.get("K8S_AUTH_API_KEY")}})
         with displaying_log(mask, no_log=bool(self._task.no_log)):
             try:
-                result = run_interruptibly(self._perform(arguments, environment, task_vars or {}, mask))
+                task = Task(
+                    options=validated_options(module, arguments, environment, self.constraints),
+                    environment=environment,
+                    check_mode=bool(self._task.check_mode),
+                    diff=bool(self._task.diff),
+                    no_log=bool(self._task.no_log),
+                    files=Files(self._task.get_search_path(), self._loader, self._templar, task_vars or {}),
+                    mask=mask,
+                    given=frozenset(name for name, value in arguments.items() if value is not None),
+                )
+                result = run_interruptibly(self._execute_and_close(task))
             except Exception as error:
                 result = failure(error)
 
@@ -71,24 +81,7 @@ class Action(ActionBase):  # type: ignore[misc]
             result.pop("diff", None)
         return {"changed": False, **result}
 
-    async def _perform(
-        self,
-        arguments: Mapping[str, Any],
-        environment: Mapping[str, str],
-        variables: dict[str, Any],
-        mask: CredentialMask,
-    ) -> Result:
-        module = type(self).__module__.replace(".plugins.action.", ".plugins.modules.")
-        task = Task(
-            options=validated_options(module, arguments, environment, self.constraints),
-            environment=environment,
-            check_mode=bool(self._task.check_mode),
-            diff=bool(self._task.diff),
-            no_log=bool(self._task.no_log),
-            files=Files(self._task.get_search_path(), self._loader, self._templar, variables),
-            mask=mask,
-            given=frozenset(name for name, value in arguments.items() if value is not None),
-        )
+    async def _execute_and_close(self, task: Task) -> Result:
         try:
             return await self.execute(task)
         finally:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from .._api.editing import without
@@ -18,6 +18,7 @@ from .._interpreters.lua import LuaPool
 from .._kube.client import Client
 from .._planning.features.rollout.commands import Command, apply_command
 from .._planning.features.rollout.stages import members_by_stage, needs_manual_action
+from .._planning.state.member_status import MemberStatus
 from .._planning.state.snapshot import Snapshot
 from .._planning.workload.plan import Plan
 from .info.workloads import status_age
@@ -71,28 +72,21 @@ class Rollout:
                 {"name": stage.name, "clusters": members, "passed": progress.has_passed(stage)}
                 for stage, members in stages.items()
             ],
-            "clusters": {
-                copy.cluster: {
-                    "revision": numbers.get(self._revision_on(copy.cluster)),
-                    "healthy": copy.is_serving,
-                    "age": status_age(
-                        self.plan.workload.works.get(copy.cluster),
-                        self.snapshot.clusters.get(copy.cluster),
-                        self.snapshot.now,
-                    ),
-                }
-                for copy in self.plan.summary.copies
-            },
+            "clusters": {copy.cluster: self._copy_report(copy, numbers) for copy in self.plan.summary.copies},
             "history": [
                 {"revision": entry.number, "began": entry.began, "outcome": entry.outcome.value}
                 for entry in progress.history
             ],
         }
 
-    def _revision_on(self, cluster: str) -> str:
-        """What the member has applied, which may be less than what it is to run."""
-        work = self.plan.workload.works.get(cluster)
-        return work.revision if work and work.applied else ""
+    def _copy_report(self, copy: MemberStatus, numbers: Mapping[str, int]) -> Object:
+        """The revision is what the member has applied, which may be less than what it is to run."""
+        work = self.plan.workload.works.get(copy.cluster)
+        return {
+            "revision": numbers.get(work.revision if work and work.applied else ""),
+            "healthy": copy.is_serving,
+            "age": status_age(work, self.snapshot.clusters.get(copy.cluster), self.snapshot.now),
+        }
 
 
 @dataclass(frozen=True, slots=True)

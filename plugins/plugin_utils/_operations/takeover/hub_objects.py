@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 from ..._api.kinds.hubs import UnusableHub
 from ..._api.kinds.karmada import is_system_work
@@ -24,16 +23,11 @@ _RECORDS = {resource.group_kind: resource for resource in (WORK, BINDING, CLUSTE
 _UNLIKELY_TEMPLATES = (GroupKind("", "Event"), GroupKind("events.k8s.io", "Event"), GroupKind("", "Endpoints"))
 
 
-@dataclass(frozen=True, slots=True)
-class Others:
-    """The metadata of all that the control plane holds besides Clusters, bindings and Works."""
+async def read_others(hub: Client, hub_snapshot: HubSnapshot) -> Mapping[ObjectKey, Object]:
+    """The metadata of all that the control plane holds besides Clusters, bindings and Works.
 
-    objects: Mapping[ObjectKey, Object]
-    catalog: Catalog
-
-
-async def read_others(hub: Client, hub_snapshot: HubSnapshot) -> Others:
-    """Of every kind, since a template keeps Karmada's marks after its policy and its binding have gone."""
+    It reads every kind, since a template keeps Karmada's marks after its policy and its binding have gone.
+    """
     catalog = hub_snapshot.catalog
     passed_over = {*_RECORDS, CLUSTER.group_kind, *_UNLIKELY_TEMPLATES} - hub_snapshot.coverage.listed
     readable = Catalog(
@@ -44,7 +38,7 @@ async def read_others(hub: Client, hub_snapshot: HubSnapshot) -> Others:
     found = await scan_labelled(hub, readable, "")
     if found.scan_errors:
         raise UnusableHub(f"On the hub, {found.scan_errors} Nothing was changed.")
-    return Others(found.objects, readable)
+    return found.objects
 
 
 def system_works(stored: Mapping[ObjectKey, Object]) -> frozenset[ObjectKey]:
@@ -74,13 +68,12 @@ async def convert(
         await for_each(hub, recorder, "remove", remove, obsolete)
 
 
-async def disown(hub: Client, recorder: ChangeRecorder, others: Others) -> None:
+async def disown(hub: Client, recorder: ChangeRecorder, others: Mapping[ObjectKey, Object], catalog: Catalog) -> None:
     async def amend(key: ObjectKey) -> None:
-        obj = others.objects[key]
-        if resource := others.catalog.find(obj["apiVersion"], obj["kind"]):
-            await amend_metadata(hub, resource, obj, disowned)
+        if resource := catalog.find(others[key]["apiVersion"], key.kind):
+            await amend_metadata(hub, resource, others[key], disowned)
 
-    marked = [key for key, obj in others.objects.items() if disowned(obj) != obj]
+    marked = [key for key, obj in others.items() if disowned(obj) != obj]
     await for_each(hub, recorder, "clear Karmada's marks from", amend, marked)
 
 

@@ -24,7 +24,6 @@ from ..._planning.simulation.changes import ChangeType, MemberChange
 from ..._planning.state.record_index import RecordIndex
 from ..preview import Preview
 from ..snapshot import HubSnapshot
-from .hub_objects import Others
 
 _WRITTEN_BY_USERS = OWN_KINDS - {WORK.group_kind, *BINDING_KINDS}
 _SERVICE_EXPORT = GroupKind("multicluster.x-k8s.io", "ServiceExport")
@@ -106,9 +105,9 @@ def _removal(work: Work) -> str:
 
 
 async def warn_of_leftovers(
-    hub: Client, others: Others, clusters: Sequence[Object], warn: Callable[[str], None]
+    hub: Client, others: Collection[ObjectKey], clusters: Sequence[Object], warn: Callable[[str], None]
 ) -> None:
-    kinds = Counter(key.group_kind for key in others.objects if key.group_kind not in OWN_KINDS)
+    kinds = Counter(key.group_kind for key in others if key.group_kind not in OWN_KINDS)
     for kind, count in sorted(kinds.items()):
         if is_karmadas_group(kind.group) or kind == _SERVICE_EXPORT:
             warn(f"{kind.kind} is not implemented. Its objects ({count}) stay on the hub, and nothing acts on them.")

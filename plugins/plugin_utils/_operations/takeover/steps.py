@@ -102,7 +102,7 @@ class Takeover:
             for member in reached:
                 await member_objects.convert(member, works, retired, identity.id, recorder)
         await hub_objects.convert(hub, recorder, stored.objects, hub_snapshot.objects)
-        await hub_objects.disown(hub, recorder, others)
+        await hub_objects.disown(hub, recorder, others, stored.catalog)
         await recorder.delete(hub, API_SERVICE, await aggregated_cluster_api(hub))
         await definitions.replace(hub, recorder, crds, [CLUSTER])
         await clusters.restore(hub, recorder, fleet)

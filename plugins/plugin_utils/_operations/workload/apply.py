@@ -70,7 +70,8 @@ async def prepare(
     errors += await asyncio.to_thread(_script_errors, items)
     selected = _selected_within(items)
     if placement:
-        errors += await _placement_errors(hub, placement, items, selected)
+        errors += (f"placement: {each.ref} selects {key} too; give only one of them" for key, each in selected.items())
+        errors += await _placement_errors(hub, placement, items)
         items += _generated(placement, items) if not errors else []
 
     namespaces = sorted({item.key.namespace for item in items} - {""})
@@ -104,17 +105,11 @@ def _selected_within(items: Sequence[ApplyItem]) -> dict[ObjectKey, PropagationP
     return {item.key: policy for item in items if item.is_template and (policy := policies.select(item.body))}
 
 
-async def _placement_errors(
-    hub: Client,
-    placement: InlinePlacement,
-    items: Sequence[ApplyItem],
-    selected: Mapping[ObjectKey, PropagationPolicy],
-) -> list[str]:
-    errors = [f"placement: {policy.ref} selects {key} too; give only one of them" for key, policy in selected.items()]
+async def _placement_errors(hub: Client, placement: InlinePlacement, items: Sequence[ApplyItem]) -> list[str]:
     # A misspelt name would take the workload off the member that was meant.
     members = {cluster["metadata"]["name"] for cluster in await hub.list(resources.CLUSTER, metadata_only=True)}
-    for name in sorted(placement.named_clusters - members):
-        errors.append(f"placement: no member is named {name}{did_you_mean(name, members)}")
+    unknown = sorted(placement.named_clusters - members)
+    errors = [f"placement: no member is named {name}{did_you_mean(name, members)}" for name in unknown]
     if template := next((item for item in items if item.is_template), None):
         try:
             validate(placement.policy_for(template.body))
