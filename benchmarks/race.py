@@ -80,7 +80,7 @@ async def _run(stage: Stage, names: Sequence[str], namespace: str, members: Sequ
         await as_users(
             stage.hub.client.create(DEPLOYMENT, shop.deployment(name, replicas, namespace)) for name in names
         )
-        await until(lambda: all(len(held) > len(names) for held in copies.values()), "every copy existed")
+        await until(lambda: all(len(held.values()) > len(names) for held in copies.values()), "every copy existed")
         await as_users(
             member.client.merge_patch(
                 DEPLOYMENT, namespace, name, shop.rolled_out(held.get(namespace, name) or {}), subresource="status"

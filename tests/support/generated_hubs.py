@@ -25,6 +25,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.hub.workload
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.manager import hub_scopes
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.write_counts import WriteCounts
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Page
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.snapshot import with_wrapped_templates
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.member.work_status import identifier
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import simulate
@@ -232,7 +233,7 @@ class GeneratedHub:
         return asyncio.run(self._run_engine(lua))
 
     async def _run_engine(self, lua):
-        reads = _Reads(self.objects)
+        reads = _Lists(self.objects, self.random, str(self._serial))
         hub_cache = HubCache(reads, hub_scopes(WRAPPED))
         context = Context(
             hub=reads,
@@ -255,12 +256,8 @@ class GeneratedHub:
             cache = hub_cache[resource]
             for obj in self.history:
                 if GroupKind.of(obj) == resource.group_kind:
-                    cache.changed(obj, deleted=False)
-            listed = reads.of(resource)
-            self.random.shuffle(listed)
-            cache.list_began()
-            cache.page_listed(listed)
-            cache.list_ended(str(self._serial))
+                    cache.record_event(obj, deleted=False)
+            await cache.list_once()
         failed = set()
         for key in sorted({*state.binding_index.bindings, *state.templates.keys()}):
             try:
@@ -294,6 +291,19 @@ class _Reads:
 
     def now(self):
         return NOW
+
+
+class _Lists(_Reads):
+    """Also answers an informer's list, in a random order."""
+
+    def __init__(self, objects, chance, version):
+        super().__init__(objects)
+        self._chance, self._version = chance, version
+
+    async def page(self, resource, namespace, params):
+        listed = self.of(resource)
+        self._chance.shuffle(listed)
+        return Page(listed, self._version, "")
 
 
 def _member(name):

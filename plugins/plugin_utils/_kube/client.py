@@ -85,22 +85,16 @@ class Client:
         view._slots = contextlib.nullcontext()  # noqa: SLF001
         return view
 
-    async def get(self, resource: Resource, namespace: str, name: str, *, subresource: str = "") -> Object | None:
+    async def get(self, resource: Resource, namespace: str, name: str) -> Object | None:
         try:
-            return await self._on_object(resource, namespace, name, subresource, "GET")
+            return await self._on_object(resource, namespace, name, "GET")
         except NotFound:
             return None
 
     async def list(
-        self,
-        resource: Resource,
-        namespace: str = "",
-        *,
-        labels: str = "",
-        fields: str = "",
-        metadata_only: bool = False,
+        self, resource: Resource, namespace: str = "", *, labels: str = "", metadata_only: bool = False
     ) -> builtins.list[Object]:
-        pages = self.pages(resource, namespace, labels=labels, fields=fields, metadata_only=metadata_only)
+        pages = self.pages(resource, namespace, labels=labels, metadata_only=metadata_only)
         return [obj async for page in pages for obj in page]
 
     async def pages(
@@ -111,12 +105,11 @@ class Client:
         labels: str = "",
         fields: str = "",
         metadata_only: bool = False,
-        limit: int = PAGE_SIZE,
     ) -> AsyncIterator[builtins.list[Object]]:
         """Every object that exists throughout comes exactly once, even if the list outlasts its snapshot."""
         token = ""
         while True:
-            params = {"labelSelector": labels, "fieldSelector": fields, "limit": limit, "continue": token}
+            params = {"labelSelector": labels, "fieldSelector": fields, "limit": PAGE_SIZE, "continue": token}
             try:
                 page = await self.page(resource, namespace, params, metadata_only=metadata_only)
             except Gone as expired:
@@ -148,22 +141,13 @@ class Client:
         path = self.path(resource, dig(obj, "metadata", "namespace", default=""))
         return await self._object(Request("POST", path, _write_params(dry_run, skip_validation), obj))
 
-    async def apply(
-        self,
-        resource: Resource,
-        obj: Object,
-        *,
-        force: bool = True,
-        dry_run: bool = False,
-        strict: bool = False,
-        subresource: str = "",
-    ) -> Object:
-        params = _write_params(dry_run)
-        params["force"] = "true" if force else "false"
+    async def apply(self, resource: Resource, obj: Object, *, dry_run: bool = False, strict: bool = False) -> Object:
+        """A server-side apply, which takes fields over from other managers."""
+        params = _write_params(dry_run) | {"force": "true"}
         # An apply fails on an unknown field anyway. Any other setting has the server parse it twice.
         params["fieldValidation"] = "Strict" if strict else "Ignore"
         namespace, name = dig(obj, "metadata", "namespace", default=""), dig(obj, "metadata", "name", default="")
-        return await self._on_object(resource, namespace, name, subresource, "PATCH", params, obj, APPLY)
+        return await self._on_object(resource, namespace, name, "PATCH", params, obj, APPLY)
 
     async def merge_patch(
         self,
@@ -177,11 +161,11 @@ class Client:
         skip_validation: bool = False,
     ) -> Object:
         params = _write_params(dry_run, skip_validation)
-        return await self._on_object(resource, namespace, name, subresource, "PATCH", params, patch, MERGE_PATCH)
+        return await self._on_object(resource, namespace, name, "PATCH", params, patch, MERGE_PATCH, subresource)
 
     async def replace(self, resource: Resource, obj: Object, *, subresource: str = "", dry_run: bool = False) -> Object:
         namespace, name = dig(obj, "metadata", "namespace", default=""), obj["metadata"]["name"]
-        return await self._on_object(resource, namespace, name, subresource, "PUT", _write_params(dry_run), obj)
+        return await self._on_object(resource, namespace, name, "PUT", _write_params(dry_run), obj, JSON, subresource)
 
     async def delete(
         self,
@@ -199,7 +183,7 @@ class Client:
         preconditions = {"uid": uid, "resourceVersion": resource_version} if resource_version else {"uid": uid}
         options = {"preconditions": preconditions, "propagationPolicy": "Foreground" if foreground else "Background"}
         try:
-            left = await self._on_object(resource, namespace, name, "", "DELETE", body=options)
+            left = await self._on_object(resource, namespace, name, "DELETE", body=options)
         except NotFound:
             return None
         # What is gone at once comes back as a Status or, for some kinds, as it last was.
@@ -249,11 +233,11 @@ class Client:
         resource: Resource,
         namespace: str,
         name: str,
-        subresource: str,
         method: str,
         params: Mapping[str, str] | None = None,
         body: object = None,
         content_type: str = JSON,
+        subresource: str = "",
     ) -> Object:
         if resource.namespaced and not namespace:
             raise self._invalid(f"{resource.kind} {name} needs a namespace")

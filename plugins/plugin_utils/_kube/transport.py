@@ -58,29 +58,35 @@ class Transport:
     @contextlib.asynccontextmanager
     async def open(self, request: Request, fence: Fence | None = None) -> AsyncIterator[aiohttp.ClientResponse]:
         """A successful response whose body is still to be read. A failure to read it becomes Unreachable."""
-        retries = _Retries(request, timeout=request.timeout or self._timeout)
+        may_repeat, may_renew = request.is_repeatable, True
+        pauses: list[float] = []
         access = await self._authenticator.current()
         while True:
             try:
                 async with self._exchange(request, access, fence) as response:
                     if response.status < 300 or response.status == 304:
-                        retries.delivered = True
+                        may_repeat = False
                         yield response
                         return
                     error = api_error(self._name, request, response.status, await self._read(request, response))
             except _Disconnected:
-                if retries.after_disconnect():
-                    continue
-                raise
+                if not may_repeat:
+                    raise
+                may_repeat = False
+                continue
 
-            tried = access
+            # A 401 or a 429 was not acted on, so any request can be sent again.
             if response.status == 401:
                 self._authenticator.invalidate(access)
-                access = await self._authenticator.current()
-                if access == tried or not retries.after_renewal():
+                refused, access = access, await self._authenticator.current()
+                if access == refused or not may_renew:
                     raise error
-            elif pause := retries.pause_for(response):
-                await asyncio.sleep(pause)
+                may_renew = False
+            elif response.status == 429:
+                pauses.append(_retry_after(response))
+                if len(pauses) >= _MAX_THROTTLED_TRIES or sum(pauses) >= (request.timeout or self._timeout):
+                    raise error
+                await asyncio.sleep(pauses[-1])
             else:
                 raise error
 
@@ -187,32 +193,9 @@ class Transport:
                     self.warnings.add(request.scrub(re.sub(r"\\(.)", r"\1", quoted)))
 
 
-class _Retries:
-    """What one request may still try. A 401 or a 429 was not acted on, so any request can follow it up."""
-
-    def __init__(self, request: Request, timeout: float) -> None:
-        self.delivered = False
-        self._may_repeat = request.is_repeatable
-        self._may_renew = True
-        self._pauses = _MAX_THROTTLED_TRIES
-        self._seconds_left = timeout
-
-    def after_disconnect(self) -> bool:
-        allowed, self._may_repeat = self._may_repeat and not self.delivered, False
-        return allowed
-
-    def after_renewal(self) -> bool:
-        allowed, self._may_renew = self._may_renew, False
-        return allowed
-
-    def pause_for(self, response: aiohttp.ClientResponse) -> float | None:
-        if response.status != 429:
-            return None
-        asked = response.headers.get("Retry-After", "")
-        pause = (int(asked) if asked.isdecimal() else 1) + random.uniform(0.05, 0.25)
-        self._pauses -= 1
-        self._seconds_left -= pause
-        return pause if self._pauses > 0 and self._seconds_left > 0 else None
+def _retry_after(response: aiohttp.ClientResponse) -> float:
+    asked = response.headers.get("Retry-After", "")
+    return (int(asked) if asked.isdecimal() else 1) + random.uniform(0.05, 0.25)
 
 
 def _new_session() -> aiohttp.ClientSession:

@@ -1,4 +1,4 @@
-"""Lists a scope and then watches it, and stops as soon as an event may have been missed.
+"""Watches a scope, and stops as soon as an event may have been missed.
 
 Each watch asks the server to end it after a short while, so a connection that stays silent for longer is dead.
 Only a watch that ends on time is resumed. After anything else the server may have been restored from a backup,
@@ -11,13 +11,11 @@ import asyncio
 import contextlib
 import random
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 from .._api.objects import Object, dig
-from .client import PAGE_SIZE, Client
-from .errors import Gone
+from .client import Client
 from .messages import Request, api_error, decode, unexpected_reply
 from .scope import Scope
 
@@ -35,78 +33,36 @@ class WatchTiming:
     grace: float = 10
 
 
-class Observer(Protocol):
-    """Receives what a ListWatch sees."""
+async def watch(
+    client: Client, scope: Scope, version: str, timing: WatchTiming, on_event: Callable[[Object, bool], None]
+) -> str | None:
+    """Follows one watch from the resourceVersion `version`, and calls `on_event(obj, deleted)` for each change.
 
-    def list_began(self) -> None: ...
-
-    def page_listed(self, objects: list[Object]) -> None: ...
-
-    def list_ended(self, resource_version: str) -> None: ...
-
-    def changed(self, obj: Object, *, deleted: bool) -> None: ...
-
-    def watch_ended(self, resource_version: str) -> None: ...
-
-
-class ListWatch:
-    def __init__(self, client: Client, scope: Scope, observer: Observer, timing: WatchTiming) -> None:
-        self._client = client
-        self._scope = scope
-        self._observer = observer
-        self._timing = timing
-        self._version = ""
-
-    async def run(self) -> None:
-        """Returns when the server wants a new list, and raises KubeError when it fails."""
-        with contextlib.suppress(Gone):
-            await self._list()
-            while await self._watch():
-                self._observer.watch_ended(self._version)
-
-    async def _list(self) -> None:
-        """Names no resourceVersion, so the list is at least as new as any reply that came before it."""
-        self._observer.list_began()
-        token = ""
-        while True:
-            params = {**self._scope.params, "limit": PAGE_SIZE, "continue": token}
-            page = await self._client.page(self._scope.resource, self._scope.namespace, params)
-            self._observer.page_listed(page.objects)
-            if not (token := page.continue_token):
-                break
-        self._version = page.resource_version
-        self._observer.list_ended(self._version)
-
-    async def _watch(self) -> bool:
-        """Follows one watch, and says whether it ran its full time."""
-        seconds = random.randint(self._timing.seconds, self._timing.seconds * 3 // 2)
-        params = {
-            **self._scope.params,
-            "watch": "true",
-            "allowWatchBookmarks": "true",
-            "resourceVersion": self._version,
-            "timeoutSeconds": seconds,
-        }
-        path = self._client.path(self._scope.resource, self._scope.namespace)
-        request = Request("GET", path, params, timeout=seconds + self._timing.grace)
-        asked_at = time.monotonic()
-        async with self._client.transport.open(request) as response:
-            async for lines in _lines(response.content, time.monotonic() + seconds, self._timing.grace):
-                for line in lines:
-                    self._dispatch(request, line)
-        # The two clocks need not run at quite the same rate.
-        return time.monotonic() - asked_at > 0.98 * seconds
-
-    def _dispatch(self, request: Request, line: bytes) -> None:
-        event = decode(line)
-        obj = dig(event, "object")
-        if not isinstance(obj, dict):
-            raise unexpected_reply(self._client.name, request)
-        if event["type"] == "ERROR":
-            raise api_error(self._client.name, request, obj.get("code", 500), obj)
-        self._version = obj["metadata"]["resourceVersion"]
-        if event["type"] != "BOOKMARK":
-            self._observer.changed(obj, deleted=event["type"] == "DELETED")
+    Returns the resourceVersion to resume from, or None if the watch did not run its full time.
+    """
+    seconds = random.randint(timing.seconds, timing.seconds * 3 // 2)
+    params = {
+        **scope.params,
+        "watch": "true",
+        "allowWatchBookmarks": "true",
+        "resourceVersion": version,
+        "timeoutSeconds": seconds,
+    }
+    request = Request("GET", client.path(scope.resource, scope.namespace), params, timeout=seconds + timing.grace)
+    asked_at = time.monotonic()
+    async with client.transport.open(request) as response:
+        async for lines in _lines(response.content, time.monotonic() + seconds, timing.grace):
+            for event in map(decode, lines):
+                obj = dig(event, "object")
+                if not isinstance(obj, dict):
+                    raise unexpected_reply(client.name, request)
+                if event["type"] == "ERROR":
+                    raise api_error(client.name, request, obj.get("code", 500), obj)
+                version = obj["metadata"]["resourceVersion"]
+                if event["type"] != "BOOKMARK":
+                    on_event(obj, event["type"] == "DELETED")
+    # The two clocks need not run at quite the same rate.
+    return version if time.monotonic() - asked_at > 0.98 * seconds else None
 
 
 async def _lines(stream: aiohttp.StreamReader, ends_at: float, grace: float) -> AsyncIterator[list[bytes]]:

@@ -8,6 +8,7 @@ known before it began, whatever the resourceVersions say: that is how a server r
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import random
 import time
 from collections.abc import Callable, ValuesView
@@ -17,10 +18,10 @@ from typing import TypeAlias
 from .._api.objects import Object
 from .._api.patches import same
 from .._api.resources import Resource
-from .._kube.client import Client, is_gone
-from .._kube.errors import KubeError
+from .._kube.client import PAGE_SIZE, Client, is_gone
+from .._kube.errors import Gone, KubeError
 from .._kube.scope import Scope
-from .._kube.watch import ListWatch, WatchTiming
+from .._kube.watch import WatchTiming, watch
 from .own_writes import OwnStatusWrites
 from .transforms import without_managed_fields
 
@@ -53,6 +54,8 @@ class _Contents:
     ahead: dict[_Key, int] = field(default_factory=dict)
     # A deletion's reply has no version, so these objects are ignored until the watch reports them deleted.
     deleted_uids: set[str] = field(default_factory=set)
+    # The newest version that was still ahead when the last watch ended.
+    due_from_next_watch: int = 0
 
     def take_reply(self, reply: _WriteReply) -> None:
         if reply.deleted_uid:
@@ -105,23 +108,15 @@ class Informer:
         self.synced = False
         self.error: KubeError | None = None
         self.own_writes = OwnStatusWrites()
+        self._client = client
         self._on_change = on_change
         self._on_state = on_state
         self._trim = trim
         self._scope = Scope(resource, namespace, labels, fields)
-        self._source = ListWatch(client, self._scope, self, timing or WatchTiming())
+        self._timing = timing or WatchTiming()
         self._follower: asyncio.Task[None] | None = None
         self._contents = _Contents()
-        self._listed: dict[_Key, Object] = {}
         self._replies_during_list: list[_WriteReply] | None = None
-        self._due_from_next_watch = 0
-
-    def __len__(self) -> int:
-        return len(self._contents.objects)
-
-    def __bool__(self) -> bool:
-        """An empty cache is still a cache."""
-        return True
 
     def get(self, namespace: str, name: str) -> Object | None:
         return self._contents.objects.get((namespace, name))
@@ -163,27 +158,60 @@ class Informer:
         key = _key(obj)
         self._take(_WriteReply(key, _version(obj), deleted_uid=_uid(obj) or _uid(self._contents.objects.get(key))))
 
-    # What ListWatch reports.
+    async def _follow(self) -> None:
+        pause = 0.0
+        while True:
+            began = time.monotonic()
+            error = None
+            try:
+                await self._list_and_watch()
+            except KubeError as failure:
+                error = failure
+            if self.synced and time.monotonic() - began > _MAX_BACKOFF_SECONDS:
+                pause = 0.0
+            self._set_state(synced=False, error=error)
+            pause = min(max(2 * pause, _INITIAL_BACKOFF_SECONDS), _MAX_BACKOFF_SECONDS)
+            await asyncio.sleep(random.uniform(pause / 2, pause))
 
-    def list_began(self) -> None:
-        self._listed = {}
-        self._replies_during_list = []
+    async def _list_and_watch(self) -> None:
+        """Returns when the server wants a new list."""
+        with contextlib.suppress(Gone):
+            version = await self.list_once()
+            while (
+                reached := await watch(self._client, self._scope, version, self._timing, self.record_event)
+            ) is not None:
+                version = reached
+                self._watch_ended(version)
 
-    def page_listed(self, objects: list[Object]) -> None:
-        held = self._contents.objects
-        for obj in objects:
-            key, trimmed = _key(obj), self._trim(obj)
-            # Compared in full, since a restored server gives out the same resourceVersions again.
-            self._listed[key] = held[key] if held.get(key) == trimmed else trimmed
+    async def list_once(self) -> str:
+        """Replaces the contents with a list, and returns its resourceVersion.
 
-    def list_ended(self, resource_version: str) -> None:
-        before = self._contents.objects
-        self._contents = _Contents(self._listed, _as_number(resource_version))
-        for reply in self._replies_during_list or ():
-            self._contents.take_reply(reply)
-        self._listed, self._replies_during_list, self._due_from_next_watch = {}, None, 0
+        The request names no resourceVersion, so the list is at least as new as any reply that came before it.
+        """
+        listed, held, token = _Contents(), self._contents.objects, ""
+        replies = self._replies_during_list = []
+        try:
+            while True:
+                params = {**self._scope.params, "limit": PAGE_SIZE, "continue": token}
+                page = await self._client.page(self.resource, self._scope.namespace, params)
+                for obj in page.objects:
+                    key, trimmed = _key(obj), self._trim(obj)
+                    # Compared in full, since a restored server gives out the same resourceVersions again.
+                    listed.objects[key] = held[key] if held.get(key) == trimmed else trimmed
+                if not (token := page.continue_token):
+                    break
+        finally:
+            self._replies_during_list = None
+        listed.position = _as_number(page.resource_version)
+        for reply in replies:
+            listed.take_reply(reply)
+        self._replace(listed)
+        return page.resource_version
 
-        after = self._contents.objects
+    def _replace(self, contents: _Contents) -> None:
+        """Takes the result of a list, and reports each difference from what was cached."""
+        before, after = self._contents.objects, contents.objects
+        self._contents = contents
         removals = [(old, None) for key, old in before.items() if key not in after]
         updates = [(old, new) for key, new in after.items() if (old := before.get(key)) is not new and old != new]
         # No await in here: no other task may see a synced cache whose listener has heard only half.
@@ -192,7 +220,7 @@ class Informer:
             self._on_change(*change)
         self._on_state()
 
-    def changed(self, obj: Object, *, deleted: bool) -> None:
+    def record_event(self, obj: Object, deleted: bool) -> None:
         key = _key(obj)
         if not self._contents.admits_event(key, obj, deleted):
             return
@@ -205,34 +233,14 @@ class Informer:
             del objects[key]
             self._on_change(old, None)
 
-    def watch_ended(self, resource_version: str) -> None:
+    def _watch_ended(self, resource_version: str) -> None:
         contents = self._contents
         contents.position = _as_number(resource_version)
-        if contents.position < self._due_from_next_watch:
+        if contents.position < contents.due_from_next_watch:
             # A reply that a whole watch did not reach came from before a restore, and would mask all that follows.
             self.relist()
         contents.ahead = {key: version for key, version in contents.ahead.items() if version > contents.position}
-        self._due_from_next_watch = max(contents.ahead.values(), default=0)
-
-    async def _follow(self) -> None:
-        pause = 0.0
-        while True:
-            began = time.monotonic()
-            error = None
-            try:
-                await self._source.run()
-            except KubeError as failure:
-                error = failure
-            finally:
-                self._listed, self._replies_during_list = {}, None
-            was_steady = self.synced and time.monotonic() - began > _MAX_BACKOFF_SECONDS
-            self._set_state(synced=False, error=error)
-            pause = (
-                _INITIAL_BACKOFF_SECONDS
-                if was_steady
-                else min(max(2 * pause, _INITIAL_BACKOFF_SECONDS), _MAX_BACKOFF_SECONDS)
-            )
-            await asyncio.sleep(random.uniform(pause / 2, pause))
+        contents.due_from_next_watch = max(contents.ahead.values(), default=0)
 
     def _take(self, reply: _WriteReply) -> None:
         if self._replies_during_list is not None:

@@ -131,8 +131,7 @@ def renewed_lease(name: str, holder: str, now: float) -> Object:
         "leaseDurationSeconds": LEASE_DURATION_SECONDS,
         "renewTime": format_micro_time(now),
     }
-    metadata = {"name": name, "namespace": names.SYSTEM_NAMESPACE}
-    return {"apiVersion": LEASE.api_version, "kind": LEASE.kind, "metadata": metadata, "spec": spec}
+    return LEASE.new(name, names.SYSTEM_NAMESPACE) | {"spec": spec}
 
 
 class LeaderElector:

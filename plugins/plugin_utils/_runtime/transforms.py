@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
+import json
 from functools import lru_cache
 
 from .._api import names
-from .._api.managed_fields import field_entries, with_entries
+from .._api.editing import without
+from .._api.managed_fields import FieldSet, field_entries, with_entries
 from .._api.objects import Object, canonical, dig
-from .._api.ownership import is_our_apply
-
-with contextlib.suppress(ImportError):
-    import orjson
+from .._api.ownership import is_our_apply, our_entry
 
 
 def trim_template(template: Object) -> Object:
@@ -22,19 +20,19 @@ def trim_template(template: Object) -> Object:
         if of_status and entry.get("manager") == names.FIELD_MANAGER:
             continue
         keeps_fields = of_status or template["kind"] == "Service"
-        entries.append(entry if keeps_fields else {key: entry[key] for key in entry if key != "fieldsV1"})
+        entries.append(entry if keeps_fields else without(entry, "fieldsV1"))
     return with_entries(template, entries)
 
 
 def trim_copy(copy: Object) -> Object:
     """Keeps the fields that we applied, which copies of the same shape share."""
     ours = [entry for entry in field_entries(copy) if is_our_apply(entry)]
-    return with_entries(copy, _our_entry(canonical(ours[0].get("fieldsV1") or {})) if ours else [])
+    return with_entries(copy, _shared_entries(canonical(FieldSet.of(ours[0]).raw)) if ours else [])
 
 
 @lru_cache(maxsize=1024)
-def _our_entry(fields: bytes) -> list[Object]:
-    return [{"manager": names.FIELD_MANAGER, "operation": "Apply", "fieldsV1": orjson.loads(fields)}]
+def _shared_entries(fields: bytes) -> list[Object]:
+    return [our_entry(FieldSet(json.loads(fields)))]
 
 
 def crd_outline(crd: Object) -> Object:

@@ -62,17 +62,17 @@ async def test_apply_keeps_characters_that_yaml_treats_specially(client, namespa
     assert (await client.apply(CONFIG_MAP, config_map(namespace, "a", text=text)))["data"]["text"] == text
 
 
-async def test_taken_names_and_foreign_fields_are_conflicts(client, bare_server, namespace):
+async def test_a_taken_name_is_a_conflict_but_an_apply_takes_fields_over(client, bare_server, namespace):
     bare_server.apply(config_map(namespace, "a", owner="them"))
     with pytest.raises(errors.Conflict, match=r"^east: .*already exists"):
         await client.create(CONFIG_MAP, config_map(namespace, "a"))
-    with pytest.raises(errors.Conflict):
-        await client.apply(CONFIG_MAP, config_map(namespace, "a", owner="us"), force=False)
+    assert (await client.apply(CONFIG_MAP, config_map(namespace, "a", owner="us")))["data"] == {"owner": "us"}
 
 
 async def test_a_missing_object_or_namespace_is_not_found(client, namespace):
     assert await client.get(CONFIG_MAP, namespace, "absent") is None
-    assert await client.get(POD, namespace, "absent", subresource="status") is None
+    with pytest.raises(errors.NotFound):
+        await client.merge_patch(POD, namespace, "absent", {"status": {}}, subresource="status")
     for write in (client.create, client.apply):
         with pytest.raises(errors.NotFound) as raised:
             await write(CONFIG_MAP, config_map("absent", "a"))
@@ -166,12 +166,14 @@ async def test_a_name_cannot_address_something_else(client, bare_server, namespa
     assert recording.writes() == []
 
 
-async def test_lists_are_paged_filtered_and_typed(client, namespace):
+async def test_lists_are_paged_filtered_and_typed(client, namespace, monkeypatch):
+    monkeypatch.setattr(f"{type(client).__module__}.PAGE_SIZE", 2)
     for index in range(5):
         await client.create(CONFIG_MAP, config_map(namespace, f"c{index}", {"odd": str(index % 2)}, a="1"))
 
-    assert [len(page) async for page in client.pages(CONFIG_MAP, namespace, limit=2)] == [2, 2, 1]
-    (found,) = await client.list(CONFIG_MAP, namespace, labels="odd in (1)", fields="metadata.name!=c1")
+    assert [len(page) async for page in client.pages(CONFIG_MAP, namespace)] == [2, 2, 1]
+    pages = client.pages(CONFIG_MAP, namespace, labels="odd in (1)", fields="metadata.name!=c1")
+    (found,) = [obj async for page in pages for obj in page]
     assert (found["apiVersion"], found["kind"], found["metadata"]["name"]) == ("v1", "ConfigMap", "c3")
     bare = await client.list(CONFIG_MAP, namespace, metadata_only=True)
     assert [(obj["kind"], "data" in obj) for obj in bare] == [("ConfigMap", False)] * 5

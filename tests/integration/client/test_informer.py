@@ -103,7 +103,10 @@ async def test_a_paged_list_is_announced_only_once_it_is_whole(bare_server, name
     seen = []
     async with SmallPages(Connection(bare_server.engine_kubeconfig), name="east") as client:
         cache = Informer(
-            client, CONFIG_MAP, namespace=namespace, on_change=lambda *_: seen.append((cache.synced, len(cache)))
+            client,
+            CONFIG_MAP,
+            namespace=namespace,
+            on_change=lambda *_: seen.append((cache.synced, len(cache.values()))),
         )
         running = asyncio.create_task(cache.run())
         await eventually(lambda: cache.synced, "the cache is synced")
