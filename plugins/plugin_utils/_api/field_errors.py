@@ -12,6 +12,7 @@ from .errors import InvalidInput
 FieldPath: TypeAlias = tuple[str | int, ...]
 
 _MAX_ERRORS = 10
+_MAX_ENTRIES = 20
 _MAX_STEPS = 16
 _MAX_STEP_LENGTH = 80
 _TYPE_NAMES = {
@@ -45,10 +46,7 @@ def _step(step: str | int) -> str:
 def refusal(subject: str, errors: Sequence[FieldError]) -> InvalidInput:
     if len(errors) == 1:
         return InvalidInput(f"{subject}: {errors[0]}")
-    lines = [str(error) for error in errors[:_MAX_ERRORS]]
-    if len(errors) > _MAX_ERRORS:
-        lines.append(f"and {len(errors) - _MAX_ERRORS} more")
-    return InvalidInput("\n  ".join([f"{subject}:", *lines]))
+    return InvalidInput("\n  ".join([f"{subject}:", *_first(errors, _MAX_ERRORS)]))
 
 
 def wrong_type(path: FieldPath, wanted: str, value: object) -> FieldError:
@@ -67,11 +65,14 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f"; did you mean {by_lower_case[closest[0]]}?" if closest else ""
 
 
-def explain(pending: Sequence[object], most: int = 20) -> str:
-    lines = [f"- {entry}" for entry in pending[:most]]
-    if len(pending) > most:
-        lines.append(f"- and {len(pending) - most} more")
-    return "\n".join(lines)
+def explain(entries: Sequence[object]) -> str:
+    """A list for a message, one entry to a line."""
+    return "\n".join(f"- {line}" for line in _first(entries, _MAX_ENTRIES))
+
+
+def _first(entries: Sequence[object], most: int) -> list[str]:
+    lines = [str(entry) for entry in entries[:most]]
+    return [*lines, f"and {len(entries) - most} more"] if len(entries) > most else lines
 
 
 def refuse(errors: Sequence[str], outcome: str = "Nothing was written.") -> None:

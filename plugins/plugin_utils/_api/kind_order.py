@@ -51,6 +51,6 @@ CONTAINER_KINDS = frozenset(kind for kind, order in _ORDER.items() if order <= A
 
 def deletion_wave(kind: GroupKind) -> int:
     """Templates go first, while the policies that govern their removal still exist."""
-    if all(kind != resource.group_kind for resource in resources.OWN_RESOURCES):
+    if kind not in resources.OWN_KINDS:
         return 1 if kind in CONTAINER_KINDS else 0
     return 2 if ApplyOrder.of(kind) is ApplyOrder.POLICY else 3

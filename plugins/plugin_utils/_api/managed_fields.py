@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .objects import Object, dig
+from .objects import Object, canonical, dig
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +25,11 @@ class FieldSet:
     def naming(cls, names: Iterable[str]) -> FieldSet:
         return cls({f"f:{name}": {} for name in names})
 
+    @classmethod
+    def in_items(cls, items: Iterable[Object], owned: FieldSet) -> FieldSet:
+        """Of a list: `owned` in each item that has these keys."""
+        return cls({f"k:{canonical(keys).decode()}": owned.raw for keys in items})
+
     def __bool__(self) -> bool:
         return bool(self.raw)
 
@@ -38,6 +43,10 @@ class FieldSet:
         """None where nothing at `path` is owned."""
         found = dig(self.raw, *(f"f:{name}" for name in path))
         return None if found is None else FieldSet(found)
+
+    def at(self, *path: str) -> FieldSet:
+        """Empty where nothing at `path` is owned."""
+        return self.child(*path) or FieldSet()
 
     def under(self, *path: str) -> FieldSet:
         """The set that has this one as its `child` at `path`."""
@@ -89,6 +98,15 @@ def field_entries(obj: Object) -> list[Object]:
 
 def entries_owning(obj: Object, *path: str) -> list[Object]:
     return [entry for entry in field_entries(obj) if FieldSet.of(entry).child(*path) is not None]
+
+
+def has_fields(entry: Object) -> bool:
+    """A cache may have trimmed them."""
+    return "fieldsV1" in entry
+
+
+def with_fields(entry: Object, fields: FieldSet) -> Object:
+    return {**entry, "fieldsV1": fields.raw}
 
 
 def with_entries(obj: Object, entries: list[Object]) -> Object:

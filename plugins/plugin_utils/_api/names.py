@@ -34,6 +34,7 @@ INCARNATION_ANNOTATION = "flotilla.kube/incarnation"
 PAUSE_ANNOTATION = "flotilla.kube/pause-until"
 
 # On templates, set by users.
+LAST_APPLIED_ANNOTATION = "kubectl.kubernetes.io/last-applied-configuration"
 RETAIN_REPLICAS_LABEL = "resourcetemplate.karmada.io/retain-replicas"
 CONFLICT_RESOLUTION_ANNOTATION = "work.karmada.io/conflict-resolution"
 
@@ -41,6 +42,12 @@ CONFLICT_RESOLUTION_ANNOTATION = "work.karmada.io/conflict-resolution"
 BINDING_FINALIZER = "karmada.io/binding-controller"
 WORK_FINALIZER = "karmada.io/execution-controller"
 CONFIRMED_ANNOTATION = "flotilla.kube/deletion-confirmed"
+POLICY_NAMESPACE_ANNOTATION = "propagationpolicy.karmada.io/namespace"
+POLICY_NAME_ANNOTATION = "propagationpolicy.karmada.io/name"
+CLUSTER_POLICY_NAME_ANNOTATION = "clusterpropagationpolicy.karmada.io/name"
+BINDING_NAMESPACE_ANNOTATION = "resourcebinding.karmada.io/namespace"
+BINDING_NAME_ANNOTATION = "resourcebinding.karmada.io/name"
+CLUSTER_BINDING_NAME_ANNOTATION = "clusterresourcebinding.karmada.io/name"
 FINISHED_ANNOTATION = "flotilla.kube/finished"
 INVENTORY_ANNOTATION = "flotilla.kube/inventory"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from . import names
-from .managed_fields import FieldSet, field_entries
+from .managed_fields import FieldSet, field_entries, with_fields
 from .objects import Object, annotations_of, dig, labels_of
 
 
@@ -63,7 +63,7 @@ def is_our_apply(entry: Object) -> bool:
 
 def our_entry(fields: FieldSet) -> Object:
     """As much of an entry of `managedFields` as is ever read."""
-    return {"manager": names.FIELD_MANAGER, "operation": "Apply", "fieldsV1": fields.raw}
+    return with_fields({"manager": names.FIELD_MANAGER, "operation": "Apply"}, fields)
 
 
 def is_controlled(obj: Object) -> bool:
@@ -78,4 +78,4 @@ def applied_fields(obj: Object) -> FieldSet:
 def others_status_fields(obj: Object) -> Iterator[FieldSet]:
     for entry in field_entries(obj):
         if entry.get("subresource") == "status" and entry.get("manager") != names.FIELD_MANAGER:
-            yield FieldSet.of(entry).child("status") or FieldSet()
+            yield FieldSet.of(entry).at("status")

@@ -15,9 +15,8 @@ MASK = "********"
 CHANGED_MASK = "******** (changed)"
 
 _Json = TypeVar("_Json")
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # Each holds a copy or a hash of the whole object.
-_TELLING_ANNOTATIONS = (_LAST_APPLIED, names.DIGEST_ANNOTATION)
+_REVEALING_ANNOTATIONS = (names.LAST_APPLIED_ANNOTATION, names.DIGEST_ANNOTATION)
 
 
 def redact(value: _Json) -> _Json:
@@ -36,7 +35,7 @@ def redact_change(before: Any, after: _Json) -> tuple[Any, _Json]:
     for holder in _holders_of_secrets([before, after]):
         annotations = dig(holder, "metadata", "annotations")
         if isinstance(annotations, dict):
-            annotations.update({key: MASK for key in _TELLING_ANNOTATIONS if key in annotations})
+            annotations.update({key: MASK for key in _REVEALING_ANNOTATIONS if key in annotations})
     return before, after
 
 

@@ -33,16 +33,14 @@ class Resource:
         return {"apiVersion": self.api_version, "kind": self.kind, "metadata": {"name": name, **scope, **metadata}}
 
 
+_POLICY = "policy.karmada.io/v1alpha1"
+
 CLUSTER = Resource("cluster.karmada.io/v1alpha1", "Cluster", "clusters", False)
-PROPAGATION_POLICY = Resource("policy.karmada.io/v1alpha1", "PropagationPolicy", "propagationpolicies", True)
-CLUSTER_PROPAGATION_POLICY = Resource(
-    "policy.karmada.io/v1alpha1", "ClusterPropagationPolicy", "clusterpropagationpolicies", False
-)
-OVERRIDE_POLICY = Resource("policy.karmada.io/v1alpha1", "OverridePolicy", "overridepolicies", True)
-CLUSTER_OVERRIDE_POLICY = Resource(
-    "policy.karmada.io/v1alpha1", "ClusterOverridePolicy", "clusteroverridepolicies", False
-)
-CLUSTER_TAINT_POLICY = Resource("policy.karmada.io/v1alpha1", "ClusterTaintPolicy", "clustertaintpolicies", False)
+PROPAGATION_POLICY = Resource(_POLICY, "PropagationPolicy", "propagationpolicies", True)
+CLUSTER_PROPAGATION_POLICY = Resource(_POLICY, "ClusterPropagationPolicy", "clusterpropagationpolicies", False)
+OVERRIDE_POLICY = Resource(_POLICY, "OverridePolicy", "overridepolicies", True)
+CLUSTER_OVERRIDE_POLICY = Resource(_POLICY, "ClusterOverridePolicy", "clusteroverridepolicies", False)
+CLUSTER_TAINT_POLICY = Resource(_POLICY, "ClusterTaintPolicy", "clustertaintpolicies", False)
 BINDING = Resource("work.karmada.io/v1alpha2", "ResourceBinding", "resourcebindings", True)
 CLUSTER_BINDING = Resource("work.karmada.io/v1alpha2", "ClusterResourceBinding", "clusterresourcebindings", False)
 WORK = Resource("work.karmada.io/v1alpha1", "Work", "works", True)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .managed_fields import FieldSet, entries_owning
+from .editing import with_list
+from .managed_fields import FieldSet, entries_owning, with_fields
 from .objects import Object
 from .times import parse_time
 
@@ -18,7 +19,7 @@ def written_by(obj: Object, field: tuple[str, ...]) -> float | None:
 
 def with_stamp_only(obj: Object, field: tuple[str, ...]) -> Object:
     """`obj` with no more of its `managedFields` than `written_by` needs."""
-    fields = FieldSet().under(*field).raw
-    entries = [{"time": entry.get("time"), "fieldsV1": fields} for entry in entries_owning(obj, *field)]
-    metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
-    return {**obj, "metadata": metadata | ({"managedFields": entries} if entries else {})}
+    entries = [
+        with_fields({"time": entry.get("time")}, FieldSet().under(*field)) for entry in entries_owning(obj, *field)
+    ]
+    return {**obj, "metadata": with_list(obj["metadata"], "managedFields", entries)}

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from .._api.conditions import find_condition
 from .._api.editing import with_value, without, without_annotations
 from .._api.errors import FlotillaError
+from .._api.names import LAST_APPLIED_ANNOTATION
 from .._api.objects import Object, ObjectKey, dig
 from .._api.patches import sparse, without_nulls
 from .merging import Statuses, common_fields, merge_conditions, total
 
 _PORTABLE_METADATA = ("name", "namespace", "labels", "annotations")
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _USUAL_COUNTERS = (
     "replicas",
     "readyReplicas",
@@ -119,7 +119,7 @@ class Interpreter:
         """What is sent to members: what the user chose, and nothing that the hub's API server added."""
         metadata = {key: obj["metadata"][key] for key in _PORTABLE_METADATA if obj["metadata"].get(key)}
         portable = without_nulls({**without(obj, "status"), "metadata": metadata})
-        return without_annotations(portable, _LAST_APPLIED, *self.server_annotations)
+        return without_annotations(portable, LAST_APPLIED_ANNOTATION, *self.server_annotations)
 
     def retain(self, desired: Object, observed: Object) -> Object:
         """`desired` with whatever applying it would wrongly take from the member; itself when that is nothing."""

@@ -37,8 +37,7 @@ class Interpreters:
         return self._found[api_version, kind]
 
     def retains_by_script(self, api_version: str, kind: str) -> bool:
-        interpreter = self.of(api_version, kind)
-        return isinstance(interpreter, ScriptedInterpreter) and interpreter.scripts_retention
+        return Operation.Retain in self.scripts(api_version, kind)
 
     def scripts(self, api_version: str, kind: str) -> dict[Operation, list[Script]]:
         """Those for exactly this version of the kind, in the order of their customizations' names."""

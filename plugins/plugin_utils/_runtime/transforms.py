@@ -49,6 +49,4 @@ def crd_outline(crd: Object) -> Object:
 def without_managed_fields(obj: Object) -> Object:
     if "managedFields" not in obj["metadata"]:
         return obj
-    metadata = obj["metadata"].copy()
-    del metadata["managedFields"]
-    return {**obj, "metadata": metadata}
+    return {**obj, "metadata": without(obj["metadata"], "managedFields")}

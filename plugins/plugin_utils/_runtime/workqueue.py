@@ -18,16 +18,16 @@ from .._api.errors import describe
 Key = TypeVar("Key", bound=Hashable)
 _LOGGER = logging.getLogger(__name__)
 
-# A burst of status changes within this time becomes one reconcile.
+# Status changes within this time become one reconcile.
 _DEBOUNCE_SECONDS = 0.05
 # However much has high priority, what has waited this long gets a share of its lane.
 _MAX_NORMAL_DELAY_SECONDS = 10.0
 # For low priority, it outlasts most bursts, at whose end their writes are no longer in vain.
 _MAX_LOW_DELAY_SECONDS = 30.0
-# A lane that has begun only low-priority keys for this long is calm.
+# A lane that has begun only low-priority keys for this long is idle.
 _IDLE_SECONDS = 0.5
-# More high-priority keys a second than this, for a whole lane's width of them, are a flood.
-_FLOOD_RATE = 8
+# More high-priority keys a second than this, for a whole lane's width of them, are a burst.
+_BURST_RATE = 8
 _INITIAL_BACKOFF_SECONDS = 0.1
 _MAX_BACKOFF_SECONDS = 30.0
 # A run does not call itself converged before a failure has been tried this often.
@@ -59,7 +59,7 @@ class _Lane(Generic[Key]):
     running: dict[Key, Priority] = field(default_factory=dict)
     busy_at: float = -math.inf
     urgent_at: float = -math.inf
-    # Rises with each high-priority key, and drains at the rate of a flood.
+    # Rises with each high-priority key, and drains at the rate of a burst.
     level: float = 0
 
     def __contains__(self, key: Key) -> bool:
@@ -93,7 +93,7 @@ class _Lane(Generic[Key]):
     def has_room(self) -> bool:
         return len(self.running) < self.width
 
-    def is_flooded(self, now: float) -> bool:
+    def is_in_burst(self, now: float) -> bool:
         return self._level_at(now) > self.width or self.expects_edits()
 
     def longest_wait(self, priority: Priority, now: float) -> float:
@@ -101,7 +101,7 @@ class _Lane(Generic[Key]):
         return now - next(iter(self.waiting[priority].values()), math.inf)
 
     def _level_at(self, now: float) -> float:
-        return max(self.level - _FLOOD_RATE * (now - self.urgent_at), 0)
+        return max(self.level - _BURST_RATE * (now - self.urgent_at), 0)
 
     def _next_priority(self, now: float) -> Priority | None:
         low, normal = self.longest_wait(Priority.LOW, now), self.longest_wait(Priority.NORMAL, now)
@@ -114,9 +114,9 @@ class _Lane(Generic[Key]):
             return Priority.HIGH
         if normal >= _DEBOUNCE_SECONDS:
             return Priority.NORMAL
-        return Priority.LOW if low >= _DEBOUNCE_SECONDS and not self._is_in_burst(now) else None
+        return Priority.LOW if low >= _DEBOUNCE_SECONDS and not self._defers_low_priority(now) else None
 
-    def _is_in_burst(self, now: float) -> bool:
+    def _defers_low_priority(self, now: float) -> bool:
         """A burst is over sooner if low-priority keys wait for its end. Beside a few changes they cost little."""
         is_crowded = self._level_at(now) > self.width or len(self.waiting[Priority.LOW]) > self.width
         return self.expects_edits() or (is_crowded and now - self.busy_at < _IDLE_SECONDS)
@@ -126,7 +126,7 @@ class WorkQueue(Generic[Key]):
     """A queue of keys to reconcile, and the workers that run them.
 
     Each lane runs up to `width` reconciles of its own, so that a slow kind holds up no other.
-    `expects_edits` says that a lane is in a flood, however slowly that reaches it.
+    `expects_edits` says that a lane is in a burst, however slowly that reaches it.
     """
 
     def __init__(
@@ -164,10 +164,10 @@ class WorkQueue(Generic[Key]):
         self._wakeup.set()
 
     def follow_up(self, key: Key) -> None:
-        """For the status of what was just written, which in a flood would be outdated before anyone saw it."""
+        """For the status of what was just written, which in a burst would be outdated before anyone saw it."""
         now = asyncio.get_running_loop().time()
         self._events[key] = self._events_in_hand.get(key, self._events.get(key, now))
-        self.add(key, Priority.LOW if self._lane(key).is_flooded(now) else Priority.NORMAL)
+        self.add(key, Priority.LOW if self._lane(key).is_in_burst(now) else Priority.NORMAL)
 
     def add_after(self, key: Key, delay: float, *, awaited: bool = False) -> None:
         """Holds until the key's next reconcile. An `awaited` timer counts as queued, so a run waits for it."""

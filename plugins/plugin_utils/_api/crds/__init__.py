@@ -105,12 +105,8 @@ def _definition(resource: Resource) -> Object:
             }
         ],
     }
-    metadata = {
-        "name": f"{resource.plural}.{group}",
-        "labels": {CRD_LABEL: "true"},
-        "annotations": {DIGEST_ANNOTATION: digest(spec)},
-    }
-    return {"apiVersion": CRD.api_version, "kind": CRD.kind, "metadata": metadata, "spec": spec}
+    crd = CRD.new(resource.crd_name, labels={CRD_LABEL: "true"}, annotations={DIGEST_ANNOTATION: digest(spec)})
+    return crd | {"spec": spec}
 
 
 def _columns(kind: _Kind) -> list[Object]:

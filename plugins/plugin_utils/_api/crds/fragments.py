@@ -50,8 +50,8 @@ def label_value(about: str = "") -> Schema:
     return string(about, pattern=LABEL_VALUE)
 
 
-def name(about: str = "") -> Schema:
-    return string(about, minLength=1)
+def name() -> Schema:
+    return string(minLength=1)
 
 
 def reference(about: str = "", **more: Schema) -> Schema:

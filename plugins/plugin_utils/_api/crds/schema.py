@@ -6,16 +6,13 @@ offline check can work from the same definitions: `Rule` and `Form`. `published`
 
 from __future__ import annotations
 
-import contextlib
+import json
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ..objects import Object
-
-with contextlib.suppress(ImportError):
-    import orjson
 
 Schema: TypeAlias = dict[str, Any]
 
@@ -65,7 +62,7 @@ _TIME = Form(
 
 
 def published(schema: Schema) -> Object:
-    plain: Object = orjson.loads(orjson.dumps(schema, default=_as_json, option=orjson.OPT_PASSTHROUGH_DATACLASS))
+    plain: Object = json.loads(json.dumps(schema, default=_as_json))
     return plain
 
 

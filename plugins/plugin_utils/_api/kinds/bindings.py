@@ -18,10 +18,6 @@ from .stored_fields import read_fields, stored_as, write_fields
 
 MAX_REPLICAS = 2**31 - 1
 
-_POLICY_NAMESPACE = "propagationpolicy.karmada.io/namespace"
-_POLICY_NAME = "propagationpolicy.karmada.io/name"
-_CLUSTER_POLICY_NAME = "clusterpropagationpolicy.karmada.io/name"
-
 
 class BindingName(NamedTuple):
     namespace: str
@@ -179,13 +175,8 @@ class Binding:
             "requiredBy": [requirer.to_json() for requirer in self.required_by],
             "flotilla": ours,
         }
-        metadata = {
-            **sparse(self.full_name._asdict()),
-            "annotations": _claim_annotations(self.claim),
-            "finalizers": [names.BINDING_FINALIZER],
-        }
-        api = self.api
-        return {"apiVersion": api.api_version, "kind": api.kind, "metadata": metadata, "spec": sparse(spec)}
+        metadata = {"annotations": _claim_annotations(self.claim), "finalizers": [names.BINDING_FINALIZER]}
+        return self.api.new(self.name, self.full_name.namespace, **metadata) | {"spec": sparse(spec)}
 
     def _target(self, cluster: str) -> Object:
         return {"name": cluster} if self.replicas is None else {"name": cluster, "replicas": self.clusters[cluster]}
@@ -235,9 +226,9 @@ class Binding:
 
 
 def _claim_in(annotations: Mapping[str, str]) -> PolicyRef | None:
-    if name := annotations.get(_POLICY_NAME):
-        return PolicyRef(PROPAGATION_POLICY.kind, annotations.get(_POLICY_NAMESPACE, ""), name)
-    if name := annotations.get(_CLUSTER_POLICY_NAME):
+    if name := annotations.get(names.POLICY_NAME_ANNOTATION):
+        return PolicyRef(PROPAGATION_POLICY.kind, annotations.get(names.POLICY_NAMESPACE_ANNOTATION, ""), name)
+    if name := annotations.get(names.CLUSTER_POLICY_NAME_ANNOTATION):
         return PolicyRef(CLUSTER_PROPAGATION_POLICY.kind, "", name)
     return None
 
@@ -246,5 +237,5 @@ def _claim_annotations(claim: PolicyRef | None) -> dict[str, str]:
     if claim is None:
         return {}
     if claim.kind == PROPAGATION_POLICY.kind:
-        return {_POLICY_NAMESPACE: claim.namespace, _POLICY_NAME: claim.name}
-    return {_CLUSTER_POLICY_NAME: claim.name}
+        return {names.POLICY_NAMESPACE_ANNOTATION: claim.namespace, names.POLICY_NAME_ANNOTATION: claim.name}
+    return {names.CLUSTER_POLICY_NAME_ANNOTATION: claim.name}

@@ -68,12 +68,8 @@ class HubIdentity:
         return cls(data["id"], data["templates"])
 
     def stored(self) -> Object:
-        return {
-            "apiVersion": CONFIG_MAP.api_version,
-            "kind": CONFIG_MAP.kind,
-            "metadata": {"namespace": names.SYSTEM_NAMESPACE, "name": names.HUB_IDENTITY},
-            "data": {"id": self.id, "templates": self.templates, "format": str(FORMAT)},
-        }
+        data = {"id": self.id, "templates": self.templates, "format": str(FORMAT)}
+        return CONFIG_MAP.new(names.HUB_IDENTITY, names.SYSTEM_NAMESPACE) | {"data": data}
 
 
 KARMADA = HubIdentity("karmada", is_karmada=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from .. import names
 from ..objects import Object, ObjectKey, annotations_of, dig, labels_of
 
 # On members' objects, and in the manifests that they were made from. A standalone Work gives only the first of each.
@@ -22,22 +23,22 @@ KEY_LISTS = {
 """The annotations that list which labels and annotations came from the manifest."""
 WORK_NAME_ANNOTATION = "work.karmada.io/name"
 WORK_NAMESPACE_ANNOTATION = "work.karmada.io/namespace"
-_BINDING_NAME_ANNOTATIONS = ("resourcebinding.karmada.io/name", "clusterresourcebinding.karmada.io/name")
+_BINDING_NAME_ANNOTATIONS = (names.BINDING_NAME_ANNOTATION, names.CLUSTER_BINDING_NAME_ANNOTATION)
 MARK_ANNOTATIONS = (
     *KEY_LISTS.values(),
     WORK_NAME_ANNOTATION,
     WORK_NAMESPACE_ANNOTATION,
     *_BINDING_NAME_ANNOTATIONS,
-    "resourcebinding.karmada.io/namespace",
+    names.BINDING_NAMESPACE_ANNOTATION,
     "resourcetemplate.karmada.io/uid",
 )
 
 # On templates, and so on their copies: which policy has claimed them.
 CLAIM_LABELS = ("propagationpolicy.karmada.io/permanent-id", "clusterpropagationpolicy.karmada.io/permanent-id")
 CLAIM_ANNOTATIONS = (
-    "propagationpolicy.karmada.io/namespace",
-    "propagationpolicy.karmada.io/name",
-    "clusterpropagationpolicy.karmada.io/name",
+    names.POLICY_NAMESPACE_ANNOTATION,
+    names.POLICY_NAME_ANNOTATION,
+    names.CLUSTER_POLICY_NAME_ANNOTATION,
 )
 
 # On bindings and Works.

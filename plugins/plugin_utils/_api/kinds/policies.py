@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from ..objects import GroupKind, Object, dig, group_of, is_terminating, labels_of
+from ..objects import GroupKind, Object, dig, is_terminating, labels_of
 from ..resources import CLUSTER_OVERRIDE_POLICY, CLUSTER_PROPAGATION_POLICY
 from ..selectors import LabelSelector
 from ..times import parse_time
@@ -47,22 +47,18 @@ class ResourceSelector:
     """One entry of a policy's `resourceSelectors`."""
 
     api_version: str
-    kind: str
+    group_kind: GroupKind
     namespace: str = ""
     """Empty for any namespace."""
     name: str = ""
     label_selector: LabelSelector | None = None
-    group_kind: GroupKind = field(init=False, compare=False, repr=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "group_kind", GroupKind(group_of(self.api_version), self.kind))
 
     @classmethod
     def parse(cls, selector: Object, default_namespace: str = "") -> ResourceSelector:
         labels = selector.get("labelSelector")
         return cls(
             api_version=selector["apiVersion"],
-            kind=selector["kind"],
+            group_kind=GroupKind.of(selector),
             namespace=selector.get("namespace") or default_namespace,
             name=selector.get("name") or "",
             label_selector=None if labels is None else LabelSelector.parse(labels),
@@ -78,9 +74,6 @@ class ResourceSelector:
         if self.label_selector is None:
             return Match.KIND
         return Match.LABELS if self.label_selector.matches(labels_of(obj)) else Match.NONE
-
-    def matches(self, obj: Object) -> bool:
-        return self.match(obj) is not Match.NONE
 
 
 @dataclass(frozen=True, slots=True)

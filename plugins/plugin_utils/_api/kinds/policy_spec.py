@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
+from ..editing import without
 from ..objects import Object, dig, digest
 from .drift import DriftPolicy
 from .placement import Placement
@@ -98,12 +99,11 @@ class PolicySpec:
     @classmethod
     def parse(cls, spec: Object, extensions: Object | None) -> PolicySpec:
         """From the spec of a policy or of a binding, which keep the extensions in different places."""
-        suspension = spec.get("suspension") or {}
         return cls(
             raw_placement=spec.get("placement") or {},
             raw_failover=spec.get("failover") or {},
             raw_extensions=extensions or {},
-            suspension={key: value for key, value in suspension.items() if key != "scheduling"},
+            suspension=without(spec.get("suspension") or {}, "scheduling"),
             propagate_deps=bool(spec.get("propagateDeps") or spec.get("association")),
             overwrite=spec.get("conflictResolution") == "Overwrite",
             preserve=bool(spec.get("preserveResourcesOnDeletion")),

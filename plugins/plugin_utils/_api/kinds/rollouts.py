@@ -190,8 +190,7 @@ class Revision:
     def to_object(self) -> Object:
         spec = write_fields(self, digest=self.digest, template=self.template, manifest=self.manifest)
         # It may hold a Secret, so it lives where rights are as narrow as for Works.
-        metadata = {"name": f"{names.unique_name(self.key)}-{self.digest}", "namespace": names.SYSTEM_NAMESPACE}
-        return {"apiVersion": REVISION.api_version, "kind": REVISION.kind, "metadata": metadata, "spec": spec}
+        return REVISION.new(f"{names.unique_name(self.key)}-{self.digest}", names.SYSTEM_NAMESPACE) | {"spec": spec}
 
     @property
     def key(self) -> ObjectKey:

@@ -19,10 +19,6 @@ from .stored_fields import read_fields, stored_as, write_fields
 DELETING = "Deleting"
 REMOVAL_HELD = "RemovalHeld"
 
-_BINDING_NAMESPACE = "resourcebinding.karmada.io/namespace"
-_BINDING_NAME = "resourcebinding.karmada.io/name"
-_CLUSTER_BINDING_NAME = "clusterresourcebinding.karmada.io/name"
-
 
 class Health(StrEnum):
     HEALTHY = "Healthy"
@@ -158,11 +154,11 @@ class Work:
         annotations = {names.CONFLICT_RESOLUTION_ANNOTATION: "overwrite" if self.overwrite else "abort"}
         if self.finished:
             annotations[names.FINISHED_ANNOTATION] = self.finished.value
-        metadata: Object = {"name": self.name, "namespace": self.namespace, "annotations": annotations}
+        metadata: Object = {"annotations": annotations}
         if binding:
             annotations.update(_binding_annotations(binding))
             metadata["finalizers"] = [names.WORK_FINALIZER]
-        return {"apiVersion": WORK.api_version, "kind": WORK.kind, "metadata": metadata, "spec": sparse(spec)}
+        return WORK.new(self.name, self.namespace, **metadata) | {"spec": sparse(spec)}
 
     @property
     def namespace(self) -> str:
@@ -219,7 +215,9 @@ class Work:
 
 def _binding_annotations(binding: Binding) -> dict[str, str]:
     namespace, name = binding.full_name
-    return {_BINDING_NAMESPACE: namespace, _BINDING_NAME: name} if namespace else {_CLUSTER_BINDING_NAME: name}
+    if namespace:
+        return {names.BINDING_NAMESPACE_ANNOTATION: namespace, names.BINDING_NAME_ANNOTATION: name}
+    return {names.CLUSTER_BINDING_NAME_ANNOTATION: name}
 
 
 def has_identity(manifest: Object) -> bool:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .. import names
-from ..managed_fields import field_entries
-from ..objects import Object, ObjectKey, canonical, dig
+from ..editing import without
+from ..managed_fields import FieldSet, field_entries, has_fields, with_fields
+from ..objects import Object, ObjectKey, dig
 from ..patches import without_nulls
 from ..resources import WRAPPER
 
 _CHOSEN_METADATA = ("name", "namespace", "labels", "annotations")
-_LENT_METADATA = ("uid", "generation", "resourceVersion", "creationTimestamp", "deletionTimestamp", "finalizers")
+_INHERITED_METADATA = ("uid", "generation", "resourceVersion", "creationTimestamp", "deletionTimestamp", "finalizers")
 
 
 def wrapper_key(key: ObjectKey) -> ObjectKey:
@@ -21,17 +22,16 @@ def wrapper_key(key: ObjectKey) -> ObjectKey:
 
 def wrap(template: Object) -> Object:
     place = wrapper_key(ObjectKey.of(template))
-    metadata: Object = {"namespace": place.namespace, "name": place.name}
+    wrapper = WRAPPER.new(place.name, place.namespace)
     if finalizers := template["metadata"].get("finalizers"):
-        metadata["finalizers"] = finalizers
-    spec = {"template": without_nulls(_as_chosen(template))}
-    return {"apiVersion": WRAPPER.api_version, "kind": WRAPPER.kind, "metadata": metadata, "spec": spec}
+        wrapper["metadata"]["finalizers"] = finalizers
+    return wrapper | {"spec": {"template": without_nulls(_as_chosen(template))}}
 
 
 def unwrap(wrapper: Object) -> Object:
     """The template as a server would hold it, but for defaults. Its envelope must be valid."""
     outer, template = wrapper["metadata"], _as_chosen(wrapper["spec"]["template"])
-    metadata = template["metadata"] | {part: outer[part] for part in _LENT_METADATA if part in outer}
+    metadata = template["metadata"] | {part: outer[part] for part in _INHERITED_METADATA if part in outer}
     if not metadata.get("namespace") and outer["namespace"] != names.SYSTEM_NAMESPACE:
         metadata["namespace"] = outer["namespace"]
     metadata["managedFields"] = [*map(_inner_entry, field_entries(wrapper)), *_chosen_addresses(template)]
@@ -41,20 +41,20 @@ def unwrap(wrapper: Object) -> Object:
 
 def _as_chosen(template: Object) -> Object:
     metadata = {part: value for part, value in template["metadata"].items() if part in _CHOSEN_METADATA}
-    return {part: value for part, value in template.items() if part != "status"} | {"metadata": metadata}
+    return without(template, "status") | {"metadata": metadata}
 
 
 def _inner_entry(entry: Object) -> Object:
-    if "fieldsV1" not in entry:
+    if not has_fields(entry):
         return entry
     if entry.get("subresource") == "status":
-        return {**entry, "fieldsV1": {"f:status": dig(entry, "fieldsV1", "f:status", "f:template", default={})}}
-    return {**entry, "fieldsV1": dig(entry, "fieldsV1", "f:spec", "f:template", default={})}
+        return with_fields(entry, FieldSet.of(entry).at("status", "template").under("status"))
+    return with_fields(entry, FieldSet.of(entry).at("spec", "template"))
 
 
 def _chosen_addresses(template: Object) -> Iterator[Object]:
     """What has no manager in a Service counts as allocated by the hub. In a wrapper, nothing was."""
     if (template["apiVersion"], template["kind"]) == ("v1", "Service"):
         spec = template.get("spec") or {}
-        ports: Object = {f"k:{canonical(port).decode()}": {"f:nodePort": {}} for port in spec.get("ports") or ()}
-        yield {"fieldsV1": {"f:spec": {**{f"f:{part}": {} for part in spec}, "f:ports": ports}}}
+        ports = FieldSet.in_items(spec.get("ports") or (), FieldSet.naming(["nodePort"]))
+        yield with_fields({}, (FieldSet.naming(spec) | ports.under("ports")).under("spec"))

@@ -23,7 +23,6 @@ _RESERVED_GROUPS = {group_of(resource.api_version) for resource in OWN_RESOURCES
     "networking.karmada.io",
     "remedy.karmada.io",
     "search.karmada.io",
-    "flotilla.kube",
 }
 _MAX_NAME_LENGTH = 253
 

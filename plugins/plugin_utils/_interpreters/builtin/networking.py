@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import json
+import functools
+import operator
 from collections.abc import Sequence
 
 from ..._api.editing import only, with_list, without
+from ..._api.managed_fields import FieldSet, field_entries, has_fields
 from ..._api.objects import Object, dig
 from ..interpreter import Dependency, Interpreter, StatusItem, statuses_of
 from ..merging import reported
 
-_ADDRESSING = ("clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy")
+_ALLOCATED = ("clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "healthCheckNodePort")
 
 
 class Service(Interpreter):
@@ -18,13 +20,9 @@ class Service(Interpreter):
         service = super().prune(obj)
         spec = service.get("spec") or {}
         # What an API server allocates has no manager, and what a user chose has one.
-        managed = [
-            dig(entry, "fieldsV1", "f:spec", default={})
-            for entry in obj["metadata"].get("managedFields") or ()
-            if "fieldsV1" in entry
-        ]
+        managed = [FieldSet.of(entry).at("spec") for entry in field_entries(obj) if has_fields(entry)]
         if managed:
-            return {**service, "spec": _chosen(spec, managed)}
+            return {**service, "spec": _chosen(spec, functools.reduce(operator.or_, managed))}
         if "uid" in obj["metadata"] and "clusterIPs" in spec and spec.get("clusterIP") != "None":
             # Read from a server without its managers. An address is rarely chosen, and rarely valid elsewhere.
             return {**service, "spec": without(spec, "clusterIP", "clusterIPs")}
@@ -64,17 +62,11 @@ class ServiceImport(Interpreter):
         ]
 
 
-def _chosen(spec: Object, managed: list[Object]) -> Object:
-    fields = {field.removeprefix("f:") for entry in managed for field in entry}
+def _chosen(spec: Object, managed: FieldSet) -> Object:
     if spec.get("clusterIP") == "None":
-        fields.add("clusterIP")
-    spec = without(spec, *(field for field in (*_ADDRESSING, "healthCheckNodePort") if field not in fields))
-    pinned = {
-        _port_key(json.loads(key.removeprefix("k:")))
-        for entry in managed
-        for key, port_fields in entry.get("f:ports", {}).items()
-        if "f:nodePort" in port_fields
-    }
+        managed |= FieldSet.naming(["clusterIP"])
+    spec = without(spec, *(field for field in _ALLOCATED if managed.child(field) is None))
+    pinned = {_port_key(keys) for keys, owned in managed.at("ports").items() if owned.child("nodePort") is not None}
     ports = [port if _port_key(port) in pinned else without(port, "nodePort") for port in spec.get("ports", ())]
     return with_list(spec, "ports", ports)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from ..._api.objects import Object, dig
+from ..._api.patches import sparse
 from ..._api.quantities import format_quantity, parse_quantity
 from ..interpreter import Dependency
 
@@ -31,8 +32,7 @@ _IN_ENV_FROM = (("ConfigMap", ("configMapRef", "name")), ("Secret", ("secretRef"
 def pod_requirements(pod_template: Object) -> Object | None:
     """A binding's `replicaRequirements`, or None for a pod that asks for nothing."""
     spec = pod_template.get("spec") or {}
-    parts = {"nodeClaim": _node_claim(spec), "resourceRequest": _resource_request(spec)}
-    return {name: part for name, part in parts.items() if part} or None
+    return sparse({"nodeClaim": _node_claim(spec), "resourceRequest": _resource_request(spec)}) or None
 
 
 def pod_dependencies(pod_template: Object, namespace: str) -> list[Dependency]:

@@ -15,10 +15,6 @@ from ..builtin.pods import pod_dependencies, pod_requirements
 from .tables import without_empty_tables
 
 
-def call(name: str, arguments: list[Any]) -> Any:
-    return _FUNCTIONS[name](*arguments)
-
-
 def _resource_add(*quantities: Any) -> str:
     """The sum is written in the style of the first term that is not zero."""
     amounts = [_amount(quantity) for quantity in quantities]
@@ -63,7 +59,7 @@ def _template(template: Any) -> Object:
     return without_empty_tables(template) or {}
 
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     "accuratePodRequirements": _pod_requirements,
     "getPodDependencies": _pod_dependencies,
     "getResourceQuantity": _resource_quantity,

@@ -50,27 +50,24 @@ class Script:
         return self._edited(self._run([desired, observed])[0], desired, observed)
 
     def reflect(self, obj: Object) -> Object:
-        status: Object = self._call(shapes.table, obj)
-        return status
+        return self._call(shapes.table, obj)
 
     def aggregate(self, template: Object, items: list[Object] | None) -> Object:
         """The whole object that the script returns, of which only the status is to be trusted."""
-        aggregated: Object = self._call(shapes.table, template, items)
+        aggregated = self._call(shapes.table, template, items)
         self._read(shapes.optional(shapes.table), aggregated.get("status"), "result.status")
         return aggregated
 
     def healthy(self, obj: Object) -> bool:
-        healthy: bool = self._call(shapes.boolean, obj)
-        return healthy
+        return self._call(shapes.boolean, obj)
 
     def dependencies(self, obj: Object) -> list[Object]:
-        found: list[Object] = self._call(shapes.list_of(shapes.dependency), obj)
-        return found
+        return self._call(shapes.list_of(shapes.dependency), obj)
 
-    def _call(self, shape: shapes.Shape, *arguments: Any) -> Any:
+    def _call(self, shape: shapes.Shape[shapes.Read], *arguments: Any) -> shapes.Read:
         return self._read(shape, self._run(list(arguments))[0], "result")
 
-    def _read(self, shape: shapes.Shape, value: Any, path: str) -> Any:
+    def _read(self, shape: shapes.Shape[shapes.Read], value: Any, path: str) -> shapes.Read:
         try:
             return shape(without_empty_tables(value), path)
         except shapes.WrongShape as error:

@@ -23,10 +23,6 @@ class ScriptedInterpreter(Interpreter):
         self._dependency_scripts = scripts.get(Operation.InterpretDependency)
         self._fallback = fallback
 
-    @property
-    def scripts_retention(self) -> bool:
-        return Operation.Retain in self._scripts
-
     def replicas(self, obj: Object) -> Replicas | None:
         script = self._scripts.get(Operation.InterpretReplica)
         return Replicas(*script.replicas(obj)) if script else self._fallback.replicas(obj)

@@ -6,13 +6,14 @@ A shape is a function from a value and its path to the value as it is stored. No
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from ..._api.errors import InvalidInput
 from ..._api.objects import Object
 from ..._api.quantities import format_quantity, parse_quantity
 
-Shape: TypeAlias = Callable[[Any, str], Any]
+Read = TypeVar("Read")
+Shape: TypeAlias = Callable[[Any, str], Read]
 
 _MAX_COUNT = 2**31 - 1
 _LUA_TYPES = {type(None): "nil", bool: "a boolean", str: "a string", list: "a list", dict: "a map"}
@@ -64,7 +65,7 @@ def table(value: Any, path: str) -> Object:
     return value
 
 
-def one_of(*choices: str) -> Shape:
+def one_of(*choices: str) -> Shape[Any]:
     def read(value: Any, path: str) -> Any:
         if value not in choices:
             raise WrongShape(path, f"one of {', '.join(choices)}", value)
@@ -73,16 +74,16 @@ def one_of(*choices: str) -> Shape:
     return read
 
 
-def optional(shape: Shape) -> Shape:
+def optional(shape: Shape[Read]) -> Shape[Read | None]:
     return lambda value, path: None if value is None else shape(value, path)
 
 
-def map_of(shape: Shape) -> Shape:
+def map_of(shape: Shape[Any]) -> Shape[Object]:
     return lambda value, path: {key: shape(element, f"{path}.{key}") for key, element in table(value, path).items()}
 
 
-def list_of(shape: Shape) -> Shape:
-    def read(value: Any, path: str) -> list[Any]:
+def list_of(shape: Shape[Read]) -> Shape[list[Read]]:
+    def read(value: Any, path: str) -> list[Read]:
         if not isinstance(value, list):
             raise WrongShape(path, "a list", value)
         return [shape(element, f"{path}[{position}]") for position, element in enumerate(value, 1)]
@@ -90,7 +91,7 @@ def list_of(shape: Shape) -> Shape:
     return read
 
 
-def record(*required: str, **fields: Shape) -> Shape:
+def record(*required: str, **fields: Shape[Any]) -> Shape[Object]:
     def read(value: Any, path: str) -> Object:
         given = {key.lower(): element for key, element in table(value, path).items() if element != ""}
         return {
@@ -125,7 +126,7 @@ _DEPENDENCY = record(
 
 
 def dependency(value: Any, path: str) -> Object:
-    found: Object = _DEPENDENCY(value, path)
+    found = _DEPENDENCY(value, path)
     if "name" not in found and "labelSelector" not in found:
         raise WrongShape(f"{path}.name", "set where there is no labelSelector", None)
     return found

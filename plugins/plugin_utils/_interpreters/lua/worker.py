@@ -104,7 +104,7 @@ class _Runtime:
 
     def _call_kube(self, name: bytes, arguments: bytes) -> Any:
         try:
-            return self._table({"value": kube.call(name.decode(), orjson.loads(_text(arguments)))})
+            return self._table({"value": kube.FUNCTIONS[name.decode()](*orjson.loads(_text(arguments)))})
         except FlotillaError as error:
             return self._table({"failure": str(error)})
 
