@@ -177,9 +177,10 @@ class Informer:
         """Returns when the server wants a new list."""
         with contextlib.suppress(Gone):
             version = await self.list_once()
-            while (
-                reached := await watch(self._client, self._scope, version, self._timing, self.record_event)
-            ) is not None:
+            while True:
+                reached = await watch(self._client, self._scope, version, self._timing, self.record_event)
+                if reached is None:
+                    return
                 version = reached
                 self._watch_ended(version)
 
