@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: 676775e01c34da57
+    flotilla.kube/digest: abc819d7335ef793
 spec:
   group: apps.karmada.io
   scope: Cluster
