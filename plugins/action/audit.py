@@ -1,7 +1,5 @@
 """Runs the module `audit`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ..plugin_utils._ansible.action import Action, Result, Task, failure

@@ -1,7 +1,5 @@
 """Runs the module `cluster`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task

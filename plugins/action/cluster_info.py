@@ -1,7 +1,5 @@
 """Runs the module `cluster_info`."""
 
-from __future__ import annotations
-
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.labels import label_texts
 from ..plugin_utils._operations.info.clusters import cluster_report, find_clusters

@@ -1,7 +1,5 @@
 """Runs the module `hub`."""
 
-from __future__ import annotations
-
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.changes import with_changes
 from ..plugin_utils._api.errors import InvalidInput

@@ -3,8 +3,6 @@
 
 """Runs or checks a resource interpreter."""
 
-from __future__ import annotations
-
 import asyncio
 
 from ..plugin_utils._ansible.action import Action, Result, Task

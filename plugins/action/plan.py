@@ -1,7 +1,5 @@
 """Runs the module `plan`."""
 
-from __future__ import annotations
-
 import asyncio
 
 from ..plugin_utils._ansible.action import Action, Result, Task

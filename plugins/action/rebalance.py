@@ -1,7 +1,5 @@
 """Runs the module `rebalance`."""
 
-from __future__ import annotations
-
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.filters import workload_filter
 from ..plugin_utils._ansible.runs import runner_for

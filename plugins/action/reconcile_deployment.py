@@ -1,7 +1,5 @@
 """Runs the module `reconcile_deployment`."""
 
-from __future__ import annotations
-
 import contextlib
 
 from ..plugin_utils._ansible.action import Action, Result, Task

@@ -1,7 +1,5 @@
 """Runs the module `rollout`."""
 
-from __future__ import annotations
-
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._ansible.runs import runner_for
 from ..plugin_utils._ansible.workload_result import preview_result

@@ -3,8 +3,6 @@
 
 """Runs Kubernetes clusters as local processes."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Mapping
 from dataclasses import asdict

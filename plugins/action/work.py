@@ -1,7 +1,5 @@
 """Runs the module `work`."""
 
-from __future__ import annotations
-
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._ansible.changes import with_hub_changes
 from ..plugin_utils._ansible.runs import runner_for

@@ -1,7 +1,5 @@
 """Runs the module `workload_info`."""
 
-from __future__ import annotations
-
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.filters import workload_filter
 from ..plugin_utils._operations.info.reconcilers import add_reconcilers

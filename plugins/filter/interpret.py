@@ -3,8 +3,6 @@
 
 """Runs or checks a resource interpreter."""
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 name: interpret
 short_description: Run or check a resource interpreter, with no cluster

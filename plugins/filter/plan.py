@@ -3,8 +3,6 @@
 
 """Plans a list of objects."""
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 name: plan
 short_description: Say where workloads would go and why, with no hub

@@ -3,8 +3,6 @@
 
 """A hub's members as hosts."""
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 name: clusters
 short_description: Use a hub's member clusters as hosts

@@ -3,8 +3,6 @@
 
 """The tests `applied`, `healthy` and `ready`. Each has its documentation in the YAML file of its name."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any

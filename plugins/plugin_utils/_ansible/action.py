@@ -12,8 +12,6 @@ A result never holds `invocation`, so no verbosity prints the arguments. Its str
 does not trust as templates.
 """
 
-from __future__ import annotations
-
 import importlib.util
 import os
 from typing import Any, ClassVar, TypeAlias

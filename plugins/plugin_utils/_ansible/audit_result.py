@@ -1,7 +1,5 @@
 """Turns an audit into a task's result."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Sequence
 

@@ -1,7 +1,5 @@
 """Runs an operation and adds its writes to the task's result, even if it failed part of the way."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 

@@ -1,7 +1,5 @@
 """Turns a task's options into the settings of a connection."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import replace

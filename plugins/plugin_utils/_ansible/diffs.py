@@ -1,7 +1,5 @@
 """Builds the `--diff` output for a task's writes and for the changes on members. Secrets are masked."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import yaml

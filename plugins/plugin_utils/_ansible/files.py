@@ -1,7 +1,5 @@
 """Finds, reads and renders files on the control node, as any role does."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Turns the options of the fragment `flotilla.kube.filters` into a filter of workloads."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

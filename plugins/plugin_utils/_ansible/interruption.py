@@ -5,8 +5,6 @@ Ansible's own handlers kill a worker at once, which would leave its Leases held.
 neither a busy event loop nor a stuck thread can keep the process alive.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import multiprocessing

@@ -1,7 +1,5 @@
 """Turns label values, as users write them in YAML, into strings."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Shows the collection's log in a task's output, at -vvv."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 from collections.abc import Iterator

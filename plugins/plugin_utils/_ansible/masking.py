@@ -4,8 +4,6 @@
 This masks the credentials alone. It is a second guard: no message is meant to hold one in the first place.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A task's options, checked against its module's documentation, which is the one source of the argument spec."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field

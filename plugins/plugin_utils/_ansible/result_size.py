@@ -1,7 +1,5 @@
 """The size limits of a task's result. AWX drops one of over 700 kB, so each list gets a share of that."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from .._api.objects import Object, canonical

@@ -1,7 +1,5 @@
 """Turns a task's options into the engine's."""
 
-from __future__ import annotations
-
 import dataclasses
 
 from .._api.errors import InvalidInput

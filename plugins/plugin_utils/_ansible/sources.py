@@ -1,7 +1,5 @@
 """Reads the objects that a task names in `definition`, `src` and `template`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

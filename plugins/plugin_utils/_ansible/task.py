@@ -1,7 +1,5 @@
 """The running task, as an action sees it: its options, its hub client, its files and its output."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any

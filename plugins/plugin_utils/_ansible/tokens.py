@@ -1,7 +1,5 @@
 """Reports when a ServiceAccount token that a task issued expires."""
 
-from __future__ import annotations
-
 from .._api.times import format_time
 from .._operations.accounts.tokens import Token
 from .action import Result

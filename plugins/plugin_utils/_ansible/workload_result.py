@@ -1,7 +1,5 @@
 """Builds the results of the modules that run the engine, or preview a run."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from .._api.field_errors import explain

@@ -1,7 +1,5 @@
 """Status conditions, and how they are stored so that an unchanged one costs no write."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum

@@ -1,7 +1,5 @@
 """Reads what a CustomResourceDefinition declares about its kind."""
 
-from __future__ import annotations
-
 from .objects import GroupKind, Object, dig
 
 

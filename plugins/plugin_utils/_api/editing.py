@@ -1,7 +1,5 @@
 """Copy-on-write edits of objects: only the maps on the path to the change are copied."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

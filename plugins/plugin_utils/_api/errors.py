@@ -1,7 +1,5 @@
 """The base of every error that a user is meant to read, and how any other is reported without quoting a Secret."""
 
-from __future__ import annotations
-
 import logging
 import os
 import traceback

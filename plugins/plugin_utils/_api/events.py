@@ -1,7 +1,5 @@
 """The reason, message and type of a Kubernetes Event, without the object that it is about."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

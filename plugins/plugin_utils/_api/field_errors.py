@@ -1,7 +1,5 @@
 """Validation errors for single fields. They never repeat the value, which may be a secret."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from collections.abc import Iterable, Sequence

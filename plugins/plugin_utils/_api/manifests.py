@@ -3,8 +3,6 @@
 No error quotes a value: the input may be a Secret.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Every name that is stored on a hub or a member. Releases must go on reading all of them."""
 
-from __future__ import annotations
-
 import re
 
 from .objects import ObjectKey, digest

@@ -1,7 +1,5 @@
 """JSON merge patches, and the sparse JSON that API servers store."""
 
-from __future__ import annotations
-
 from typing import Any, TypeVar
 
 from .objects import Object, canonical

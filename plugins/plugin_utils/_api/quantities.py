@@ -1,7 +1,5 @@
 """Kubernetes quantities, as exact fractions."""
 
-from __future__ import annotations
-
 import math
 import re
 from fractions import Fraction

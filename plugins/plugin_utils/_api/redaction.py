@@ -3,8 +3,6 @@
 A mask says nothing about its value, not even a length or a hash, which would let a weak password be guessed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, TypeVar
 

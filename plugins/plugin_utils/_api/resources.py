@@ -1,7 +1,5 @@
 """API resources: where a server serves a kind, and the resources that the collection itself relies on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from .objects import GroupKind, Object, group_of

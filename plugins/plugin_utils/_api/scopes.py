@@ -1,7 +1,5 @@
 """Tells which kinds are cluster-scoped, as far as that is known without API discovery."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from .definitions import defined_kind

@@ -1,7 +1,5 @@
 """Converts times, which are seconds since the epoch in memory and RFC 3339 in objects."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime
 
 

@@ -1,7 +1,5 @@
 """Reads when a field was written, from the time that the API server stamps on each entry of `managedFields`."""
 
-from __future__ import annotations
-
 from .editing import with_list
 from .managed_fields import FieldSet, entries_owning, with_fields
 from .objects import Object

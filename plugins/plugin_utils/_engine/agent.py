@@ -1,7 +1,5 @@
 """The agent of a pull member: an engine with that member's controller alone, which may read little of the hub."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Iterator

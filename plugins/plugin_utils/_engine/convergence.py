@@ -3,8 +3,6 @@
 Asking has one effect: where another reconciler serves a member, it is asked for a probe, once in a run.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from .._api import names

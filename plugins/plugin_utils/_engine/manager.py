@@ -1,7 +1,5 @@
 """Builds the controllers, and runs them under their Leases for as long as the caller stays in `running`."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable

@@ -1,7 +1,5 @@
 """The `pending` entries of a result: what a run has left undone, and why."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The read-only view of a running engine, for tasks, metrics and logs."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 

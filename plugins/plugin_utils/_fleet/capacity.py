@@ -1,7 +1,5 @@
 """Measures a member's allocatable and allocated resources. Only one page of Pods is in memory at a time."""
 
-from __future__ import annotations
-
 from collections import Counter
 from fractions import Fraction
 

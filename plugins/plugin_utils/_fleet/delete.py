@@ -1,7 +1,5 @@
 """Deletes or orphans an object on a member. Nothing else deletes there, and this asks the removal gate first."""
 
-from __future__ import annotations
-
 import asyncio
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Reads a hub's identity: its ID, and whether its templates are native or wrapped."""
 
-from __future__ import annotations
-
 import contextlib
 
 from .._api import names

@@ -1,7 +1,5 @@
 """Reads Clusters, templates and bindings from the hub itself, not from an informer cache."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass

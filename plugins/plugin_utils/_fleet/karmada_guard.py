@@ -1,7 +1,5 @@
 """Refuses to write to a hub where Karmada's controllers run: the two would undo each other's work."""
 
-from __future__ import annotations
-
 from .._api import names
 from .._api.errors import FlotillaError
 from .._api.objects import Object, ObjectKey

@@ -1,7 +1,5 @@
 """A connection to one member, with informers on this hub's objects there."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Callable

@@ -4,8 +4,6 @@ The hub is not trusted with this machine. What it stores can name no file and no
 names only a context, which is looked up in the kubeconfig that the running task was given.
 """
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Finds and removes residuals: objects that this hub made and no longer wants. It reads no informer cache."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace

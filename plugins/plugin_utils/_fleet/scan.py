@@ -1,7 +1,5 @@
 """Lists the objects of every kind that carry the hub's label on a member, from its API server."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Collection
 

@@ -1,7 +1,5 @@
 """Counts a run's writes by kind, and reports the few that deserve a line of output."""
 
-from __future__ import annotations
-
 from collections import Counter, deque
 from collections.abc import Callable
 from enum import StrEnum

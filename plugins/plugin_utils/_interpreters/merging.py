@@ -1,7 +1,5 @@
 """Merges the members' statuses into one, without claiming more than they reported."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 

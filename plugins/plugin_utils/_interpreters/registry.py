@@ -1,7 +1,5 @@
 """Finds a kind's interpreter. For each operation: the user's Lua, else the built-in rule, else the defaults."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 

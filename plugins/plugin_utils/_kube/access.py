@@ -1,7 +1,5 @@
 """Loads the TLS context and credentials for a Connection, and reloads them when they expire or are refused."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import math

@@ -1,7 +1,5 @@
 """A Kubernetes API client for one server, on plain JSON."""
 
-from __future__ import annotations
-
 import asyncio
 import builtins
 import contextlib

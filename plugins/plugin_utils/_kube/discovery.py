@@ -1,7 +1,5 @@
 """API discovery: which kinds a server serves, and which groups are unavailable just now."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

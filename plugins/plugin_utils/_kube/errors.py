@@ -1,7 +1,5 @@
 """The errors of a request to an API server, in classes that callers can act on."""
 
-from __future__ import annotations
-
 from .._api.errors import FlotillaError
 
 

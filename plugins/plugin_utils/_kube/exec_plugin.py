@@ -1,7 +1,5 @@
 """Runs a kubeconfig's credential plugin (`client.authentication.k8s.io`)."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import json

@@ -1,7 +1,5 @@
 """Fencing: a request body that checks, as it is sent, that the write is still allowed (its Lease is still held)."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable
 

@@ -4,8 +4,6 @@ The `kubernetes` package's loader does not fit: it goes on anonymously when a pl
 knows no impersonation, and takes its environment from the process.
 """
 
-from __future__ import annotations
-
 import base64
 import os
 import re

@@ -1,7 +1,5 @@
 """Requests and replies, and the error that each failed reply stands for."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """Parses replies that are nested too deeply for orjson, so that one such object does not fail a whole list."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import secrets

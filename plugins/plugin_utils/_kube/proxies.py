@@ -1,7 +1,5 @@
 """Chooses the HTTP proxy for a server, from options and the environment."""
 
-from __future__ import annotations
-
 import base64
 import ipaddress
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Redacts Secret data from a server's errors and warnings, which quote the request."""
 
-from __future__ import annotations
-
 import base64
 import contextlib
 import json

@@ -1,7 +1,5 @@
 """The scope of a list or a watch: a resource, a namespace, and label and field selectors."""
 
-from __future__ import annotations
-
 import functools
 import re
 from dataclasses import dataclass

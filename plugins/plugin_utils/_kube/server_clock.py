@@ -4,8 +4,6 @@ A header gives whole seconds, and was written at some time between a request and
 server's offset from our monotonic clock, and the bounds narrow as replies come in.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import time

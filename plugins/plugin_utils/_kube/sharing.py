@@ -1,7 +1,5 @@
 """Lets many callers share one slow call, each getting the result of a call that began after it asked."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar

@@ -1,7 +1,5 @@
 """Runs one interpreter operation, or checks customizations, with no cluster. It serves the module and the filter."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Plans where each workload would go and why, from files alone or on top of what a hub holds."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Container, Iterable, Iterator, Sequence
 

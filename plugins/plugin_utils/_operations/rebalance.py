@@ -1,7 +1,5 @@
 """Reschedules chosen workloads. A preview comes first, so one that would stay as it is costs no write."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Reads all that a preview or an audit needs from a hub, with plain lists: no watch, no Lease and no write."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

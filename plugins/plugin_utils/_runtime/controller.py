@@ -1,7 +1,5 @@
 """The contract of a controller: what it watches, which rights it needs, and how it reconciles one object."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import ClassVar, NamedTuple

@@ -1,7 +1,5 @@
 """Tunes Python's garbage collector for a process that caches a whole fleet."""
 
-from __future__ import annotations
-
 import gc
 
 _YOUNG_OBJECTS = 50_000

@@ -1,7 +1,5 @@
 """A Lease holder's identity. It names a process exactly, so a successor on the same machine need not wait."""
 
-from __future__ import annotations
-
 import functools
 import os
 import secrets

@@ -5,8 +5,6 @@ of the watch, and the watch then stays quiet about that object until it has caug
 known before it began, whatever the resourceVersions say: that is how a server restored from a backup wins.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import random

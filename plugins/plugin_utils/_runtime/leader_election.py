@@ -1,7 +1,5 @@
 """Leader election through Kubernetes Leases: only the holder of a Lease writes to the hub or member that it covers."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """Recognizes the watch event of a status that we have just written, so that it costs no second reconcile."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Trims objects before an informer caches them. `managedFields` is most of their size, and little of it is needed."""
 
-from __future__ import annotations
-
 import json
 from functools import lru_cache
 

@@ -1,7 +1,5 @@
 """Waits for an event, or until a timeout."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 

@@ -1,7 +1,5 @@
 """A work queue with priorities, timers and back-off. A key is never in two reconciles at once."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 import logging

@@ -1,7 +1,5 @@
 """Writes whose replies feed a cache, so that the next reconcile never plans against our own stale state."""
 
-from __future__ import annotations
-
 from .._api.objects import Object, is_terminating
 from .._api.patches import merge_diff
 from .._api.resources import OWN_RESOURCES

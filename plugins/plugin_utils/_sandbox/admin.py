@@ -4,8 +4,6 @@ It is blocking and knows one kind of login, which is all that provisioning and t
 with the engine's client, so a bug there cannot hide in the fleet that tests it.
 """
 
-from __future__ import annotations
-
 import http.client
 import json
 import ssl

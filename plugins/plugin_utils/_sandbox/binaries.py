@@ -1,7 +1,5 @@
 """Provides the Kubernetes binaries: the user's folder, or conda-forge by way of a cache that all sandboxes share."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from pathlib import Path

@@ -4,8 +4,6 @@ Each cluster has an etcd of its own, which costs little and makes its data one f
 listens on Unix sockets inside the private folder, so the API server's is the only port.
 """
 
-from __future__ import annotations
-
 import zlib
 
 from . import egress

@@ -1,7 +1,5 @@
 """A cluster's keys, tokens and kubeconfigs. No two clusters trust each other's."""
 
-from __future__ import annotations
-
 import base64
 import json
 import secrets

@@ -4,8 +4,6 @@ An API server calls the webhooks and APIServices stored on it, and proxies to po
 nothing is behind those addresses, but on the user's network something may be.
 """
 
-from __future__ import annotations
-
 from .certificates import LOOPBACK
 from .settings import ClusterSettings
 

@@ -1,7 +1,5 @@
 """The error of a sandbox operation."""
 
-from __future__ import annotations
-
 from .._api.errors import FlotillaError
 
 

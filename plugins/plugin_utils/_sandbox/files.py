@@ -1,7 +1,5 @@
 """Private files and locks."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import os

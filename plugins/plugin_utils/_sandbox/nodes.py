@@ -1,7 +1,5 @@
 """Builds a member's simulated Nodes, behind which there are no machines."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """The status that a kubelet would give a pod, had it run the containers. Pure."""
 
-from __future__ import annotations
-
 import zlib
 from ipaddress import IPv4Network
 

@@ -1,7 +1,5 @@
 """Allocates loopback ports that a cluster can keep for life."""
 
-from __future__ import annotations
-
 import random
 import socket
 from collections.abc import Iterator

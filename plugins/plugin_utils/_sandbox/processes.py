@@ -4,8 +4,6 @@ A process inherits a lock on its own pid file, and the kernel releases that lock
 while its file is locked: after a crash, a reboot or a copy of the folder, an unrelated process with that pid is safe.
 """
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import os

@@ -1,7 +1,5 @@
 """A folder of clusters and their simulator."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

@@ -3,8 +3,6 @@
 It finds the members in the sandbox's folder, so they can come, go, stop and start without telling it.
 """
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import sys

@@ -1,7 +1,5 @@
 """Plans the steps from a cluster's present state to the requested one. Check mode names them, and a run takes them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The service's command line. Its flags are the options of the module `reconcile`, and read the same variables."""
 
-from __future__ import annotations
-
 import argparse
 import dataclasses
 import math

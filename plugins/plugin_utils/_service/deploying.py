@@ -1,7 +1,5 @@
 """Applies or deletes the service's manifests, for the module `reconcile_deployment`."""
 
-from __future__ import annotations
-
 import base64
 import contextlib
 from dataclasses import dataclass, replace

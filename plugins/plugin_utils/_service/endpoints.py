@@ -1,7 +1,5 @@
 """The health and metrics endpoints. Threads take requests and the event loop answers, so a stuck loop fails them."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import socket

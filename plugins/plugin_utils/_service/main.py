@@ -1,7 +1,5 @@
 """The service's process, from its command line to its exit."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import importlib.util

@@ -1,7 +1,5 @@
 """Builds the manifests that run the service on Kubernetes, with the least RBAC rights on the hub that work."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Keeps an engine running. Whatever stops one, such as a hub that is down, is logged, and another is started."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections import Counter

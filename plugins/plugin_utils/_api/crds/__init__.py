@@ -1,7 +1,5 @@
 """The CustomResourceDefinitions of our API: Karmada's groups, kinds and fields, with no need for a webhook."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The CRD schemas of Cluster and ClusterTaintPolicy."""
 
-from __future__ import annotations
-
 from .fragments import CONDITIONS, DNS_LABEL, QUANTITY, cluster_affinity, engine_state, label_value, name, taints
 from .schema import (
     Form,

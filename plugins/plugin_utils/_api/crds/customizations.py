@@ -1,7 +1,5 @@
 """The CRD schema of ResourceInterpreterCustomization."""
 
-from __future__ import annotations
-
 from .fragments import name
 from .schema import Schema, record, required, string
 

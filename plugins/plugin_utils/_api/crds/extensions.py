@@ -1,7 +1,5 @@
 """The schemas of a propagation policy's `spec.flotilla`, and of the revisions that a rollout keeps."""
 
-from __future__ import annotations
-
 from ..kinds.policy_spec import FailbackPolicy, UnclaimedPolicy
 from ..kinds.rollouts import RolloutStrategy
 from .fragments import SUBDOMAIN, cluster_affinity, name, reference

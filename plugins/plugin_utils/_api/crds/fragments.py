@@ -1,7 +1,5 @@
 """The parts of schemas that several kinds share."""
 
-from __future__ import annotations
-
 from .schema import (
     INT_OR_STRING,
     Form,

@@ -1,7 +1,5 @@
 """The CRD schemas of OverridePolicy and ClusterOverridePolicy."""
 
-from __future__ import annotations
-
 from .fragments import LABEL_KEY, RESOURCE_SELECTOR, cluster_affinity, label_value
 from .schema import (
     Form,

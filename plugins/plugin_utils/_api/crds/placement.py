@@ -1,7 +1,5 @@
 """The schema of a propagation policy's `placement`."""
 
-from __future__ import annotations
-
 from ..objects import Object, dig
 from .fragments import AFFINITY_FIELDS, LABEL_KEY, cluster_affinity, label_key
 from .schema import (

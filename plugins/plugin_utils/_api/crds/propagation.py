@@ -1,7 +1,5 @@
 """The CRD schemas of PropagationPolicy and ClusterPropagationPolicy."""
 
-from __future__ import annotations
-
 from ..kinds.policy_spec import DEFAULT_SCHEDULER, FailoverRule
 from ..objects import dig
 from .extensions import POLICY_EXTENSIONS

@@ -1,7 +1,5 @@
 """The CRD schema of WorkloadRebalancer."""
 
-from __future__ import annotations
-
 from .fragments import reference
 from .schema import int32, int64, list_of, record, required, string, timestamp
 

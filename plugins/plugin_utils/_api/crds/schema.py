@@ -4,8 +4,6 @@ A schema is a dict in the form that a CRD holds, but for two values that carry m
 offline check can work from the same definitions: `Rule` and `Form`. `published` reduces them to JSON.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence

@@ -3,8 +3,6 @@
 Each part stays open to unknown fields, so that a hub keeps what a later release stores.
 """
 
-from __future__ import annotations
-
 from ..kinds.rollouts import Phase
 from .fragments import HEALTH, engine_state, reference
 from .schema import (

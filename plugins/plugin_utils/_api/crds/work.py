@@ -5,8 +5,6 @@ costs the server time, and no defaults, which would make a stored object differ 
 What has only one writer is atomic, since `managedFields` would otherwise be much of what the server has to handle.
 """
 
-from __future__ import annotations
-
 from .fragments import CONDITIONS, ENGINE_STATE, HEALTH, QUANTITY, reference
 from .schema import (
     atomic,

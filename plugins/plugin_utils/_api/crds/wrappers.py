@@ -1,7 +1,5 @@
 """The CRD schema of ResourceTemplate."""
 
-from __future__ import annotations
-
 from .fragments import CONDITIONS
 from .schema import free_form, record, required
 

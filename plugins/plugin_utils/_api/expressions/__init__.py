@@ -4,8 +4,6 @@ Jinja parses the text, and never compiles or runs it. Its own sandbox guards Pyt
 `syntax` accepts a tree that has no loop, call or assignment, and `evaluation` walks it once, over plain JSON values.
 """
 
-from __future__ import annotations
-
 from .evaluation import Evaluator
 from .operations import ExpressionError
 from .syntax import syntax_errors

@@ -1,7 +1,5 @@
 """Evaluates the Jinja subset. Each node is visited at most once, and each result counts against a size limit."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

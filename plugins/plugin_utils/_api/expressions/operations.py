@@ -3,8 +3,6 @@
 They are stricter than Jinja's, where `'large' | int` is 0: a workload must not be scaled to that.
 """
 
-from __future__ import annotations
-
 import base64
 import operator
 from collections.abc import Callable

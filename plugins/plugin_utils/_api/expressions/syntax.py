@@ -1,7 +1,5 @@
 """Parses Jinja, and refuses whatever is outside the subset that overrides may use."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any

@@ -1,7 +1,5 @@
 """Recognizes what Karmada itself writes on a control plane and on members, beyond the API that we share with it."""
 
-from __future__ import annotations
-
 import re
 
 from .. import names

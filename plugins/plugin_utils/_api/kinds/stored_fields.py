@@ -1,7 +1,5 @@
 """Maps the plain fields of a typed view to their JSON keys, so that each is declared once."""
 
-from __future__ import annotations
-
 from dataclasses import field, fields
 from functools import cache
 from typing import Any, TypeVar, cast

@@ -1,7 +1,5 @@
 """Wraps templates in ResourceTemplates, so that a hub that is an ordinary cluster stores them without running them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from .. import names

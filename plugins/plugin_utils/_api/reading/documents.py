@@ -1,7 +1,5 @@
 """Turns the bytes of a manifest file into the values of its JSON or YAML documents."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any

@@ -1,7 +1,5 @@
 """Limits on the size and depth of one file or inline definition."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ..field_errors import FieldError, FieldPath

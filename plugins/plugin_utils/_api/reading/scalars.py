@@ -1,7 +1,5 @@
 """Resolves unquoted YAML scalars as kubectl does, whose rules are neither those of YAML 1.1 nor of 1.2."""
 
-from __future__ import annotations
-
 import math
 import re
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """Turns Python data, from a JSON parser or from a playbook, into plain JSON values."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Container, Iterable, Mapping

@@ -4,8 +4,6 @@ Values are built here from the parser's events. PyYAML's own loaders read words 
 repeated key pass, and overflow the C stack on deep nesting before any limit could be checked.
 """
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The checks that hold for an object of any kind: its `apiVersion`, `kind` and `metadata`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Checks a value against a CRD's OpenAPI schema. A schema is compiled once, since every watch event is checked."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Validates and defaults an object of our API as a server would, offline, from the schemas of the CRDs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 from typing import Any

@@ -1,7 +1,5 @@
 """The context that all controllers of one engine share: the hub's client, the options and the caches."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from ..._fleet.write_counts import WriteCounts

@@ -4,8 +4,6 @@ No stored time can tell, since another machine's clock wrote it. So a probe coun
 that it began in this run, and its time is then the reference for that member's other times.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import math

@@ -1,7 +1,5 @@
 """The informers for the hub's own objects, which all controllers share."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 import time

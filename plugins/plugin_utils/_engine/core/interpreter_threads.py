@@ -1,7 +1,5 @@
 """Keeps Lua and Jinja off the event loop."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor

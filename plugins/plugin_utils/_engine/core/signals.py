@@ -3,8 +3,6 @@
 These only change when something happens, never what: the two sides may as well run in different processes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Protocol

@@ -1,7 +1,5 @@
 """The base class of the hub controllers, and the state that they share."""
 
-from __future__ import annotations
-
 from ..._api import names
 from ..._api.kinds.hubs import WRAPPED
 from ..._api.objects import Object, ObjectKey

@@ -4,8 +4,6 @@ The member's Lease is the heartbeat. An old probe time alone proves nothing, sin
 run must itself see the Lease stay empty for a while.
 """
 
-from __future__ import annotations
-
 import contextlib
 import math
 import time

@@ -3,8 +3,6 @@
 No workload's plan includes them, so nothing else would.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from ..._api import names

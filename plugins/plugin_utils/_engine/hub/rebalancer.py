@@ -1,7 +1,5 @@
 """Asks the bindings that a WorkloadRebalancer lists to reschedule, and deletes it when its TTL has passed."""
 
-from __future__ import annotations
-
 from ..._api.objects import Object, ObjectKey, is_terminating
 from ..._api.patches import merge_diff, sparse
 from ..._api.resources import BINDING, CLUSTER_BINDING, REBALANCER

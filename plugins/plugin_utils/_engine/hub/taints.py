@@ -1,7 +1,5 @@
 """Keeps each Cluster's taints in line with its conditions and the ClusterTaintPolicies."""
 
-from __future__ import annotations
-
 from ..._api.objects import ObjectKey, dig, is_terminating
 from ..._api.resources import CLUSTER, CLUSTER_TAINT_POLICY
 from ..._fleet.write_counts import WriteKind

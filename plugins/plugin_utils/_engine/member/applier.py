@@ -1,7 +1,5 @@
 """Applies one manifest to a member, and reports its status."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Probes one member, and updates its Cluster's status."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 import time

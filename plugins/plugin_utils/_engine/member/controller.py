@@ -1,7 +1,5 @@
 """The controller of one member: its Lease, its connection, and the queue of its Works."""
 
-from __future__ import annotations
-
 import asyncio
 
 from ..._api import names

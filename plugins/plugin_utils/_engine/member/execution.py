@@ -1,7 +1,5 @@
 """Reconciles one Work on its member: applies or removes what it holds, and writes its status."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 

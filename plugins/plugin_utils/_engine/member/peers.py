@@ -1,7 +1,5 @@
 """Peer discovery: long-running reconcilers hold a Lease each, and so learn whom to share the members with."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Looks for residuals on a member that has come back, and removes them where the user has opted in."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Sequence
 

@@ -1,7 +1,5 @@
 """Shards the members among reconcilers. Pure, so all that see the same Leases come to the same answer."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 Where an agent or another reconciler holds the Lease, the controller only follows the hub, so that a task can wait.
 """
 
-from __future__ import annotations
-
 import asyncio
 import time
 

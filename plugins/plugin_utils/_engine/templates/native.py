@@ -1,7 +1,5 @@
 """The templates on a native hub: one cache for each kind that a policy, a binding or a dependency names."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

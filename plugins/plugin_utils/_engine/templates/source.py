@@ -1,7 +1,5 @@
 """The hub's templates as the workload controller sees them, whichever form they are stored in."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Protocol
 

@@ -1,7 +1,5 @@
 """The templates on a wrapped hub. The hub cache's one watch of ResourceTemplates serves every kind."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace

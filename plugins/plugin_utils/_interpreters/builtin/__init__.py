@@ -1,7 +1,5 @@
 """Interpreters for Kubernetes' own kinds."""
 
-from __future__ import annotations
-
 from ..._api.objects import GroupKind
 from ..interpreter import Interpreter
 from .access import ClusterRole, Secret, ServiceAccount

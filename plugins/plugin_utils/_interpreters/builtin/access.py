@@ -1,7 +1,5 @@
 """Interpreters for Secrets, ServiceAccounts and ClusterRoles, parts of which every cluster fills in for itself."""
 
-from __future__ import annotations
-
 import base64
 
 from ..._api.editing import with_list, without, without_annotations

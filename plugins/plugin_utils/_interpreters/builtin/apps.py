@@ -1,7 +1,5 @@
 """Interpreters for Deployments, ReplicaSets, StatefulSets and DaemonSets."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The interpreter for bare Pods, which are propagated with no controller above them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ..._api.conditions import condition_holds

@@ -1,7 +1,5 @@
 """Interpreters for Namespaces and CRDs. The hub serves them too, so their status there is the hub's own."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ..._api.conditions import condition_holds

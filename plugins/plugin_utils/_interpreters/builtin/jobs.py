@@ -5,8 +5,6 @@ SuccessCriteriaMet comes no later than Failed or Complete, and a finished Job ha
 keeps to these rules whatever the members report.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ..._api.editing import only, with_list, without_at

@@ -1,7 +1,5 @@
 """Interpreters for Services, Ingresses and ServiceImports."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Sequence

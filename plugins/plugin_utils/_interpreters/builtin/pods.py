@@ -1,7 +1,5 @@
 """Reads a pod template's resource and node requirements, and the objects that it depends on."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from fractions import Fraction

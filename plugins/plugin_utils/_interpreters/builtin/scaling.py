@@ -1,7 +1,5 @@
 """Interpreters for HorizontalPodAutoscalers and PodDisruptionBudgets."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ..._api.editing import only

@@ -1,7 +1,5 @@
 """Interpreters for PersistentVolumeClaims and PersistentVolumes. Each member binds claims to volumes by itself."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ..._api.editing import only, with_value, without_annotations, without_at

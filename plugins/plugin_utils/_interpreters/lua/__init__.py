@@ -4,8 +4,6 @@ Scripts come from the hub and are not trusted, so they run in worker processes t
 killed. `pool` and `script` run in the caller; `worker`, `dialect`, `kube` and `runtime/` run in a worker.
 """
 
-from __future__ import annotations
-
 from .pool import LuaPool
 
 __all__ = ["LuaPool"]

@@ -5,8 +5,6 @@ record of that order. It also drops the backslash of an escape that it does not 
 decodes it.
 """
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 

@@ -1,7 +1,5 @@
 """The functions of `require("kube")`. Their arguments come from a script, so they may have any shape."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction

@@ -1,7 +1,5 @@
 """Shares a few worker processes between threads."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import threading

@@ -1,7 +1,5 @@
 """The caller's handle on one worker process."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import signal

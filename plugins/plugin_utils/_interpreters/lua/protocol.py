@@ -1,7 +1,5 @@
 """The protocol between the pool and a worker, one line of JSON at a time, and the limits on a call."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

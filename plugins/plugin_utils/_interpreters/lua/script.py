@@ -1,7 +1,5 @@
 """One script of a customization, and the eight operations, with results as `karmadactl interpret` gives them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """An interpreter that runs a kind's scripts, and leaves every other operation to the one that the kind had before."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from ..._api.editing import without

@@ -3,8 +3,6 @@
 A shape is a function from a value and its path to the value as it is stored. No message quotes a value.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 

@@ -1,7 +1,5 @@
 """Repairs what JSON loses on its way through Lua: nulls, the type of an empty table, and integers above 2^53."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 

@@ -3,8 +3,6 @@
 Lua 5.2 is the release closest to Karmada's dialect: it has `goto`, and only floating-point numbers.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

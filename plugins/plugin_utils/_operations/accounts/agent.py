@@ -1,7 +1,5 @@
 """The account with which a pull member's agent reaches the hub, and the file that holds its credential."""
 
-from __future__ import annotations
-
 import json
 import os
 import stat

@@ -4,8 +4,6 @@ Its role binding owns it, and it owns its token. So one deletion revokes everyth
 token. All three are named after the hub, because several hubs may share a member.
 """
 
-from __future__ import annotations
-
 import base64
 
 from ..._api import names

@@ -1,7 +1,5 @@
 """Builds, applies and deletes the ServiceAccounts, roles and Deployments that a reconciler needs."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..._api import names, resources

@@ -1,7 +1,5 @@
 """Turns a task's manifests into the objects to apply, with every check that needs only API discovery."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Strict dry runs of many objects on one server, some of which need what the same task has yet to create."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 

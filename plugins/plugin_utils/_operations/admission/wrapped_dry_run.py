@@ -1,7 +1,5 @@
 """Validates a wrapped template: on the hub if it has the kind, else on a ready member, else by the kind's CRD."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections import defaultdict

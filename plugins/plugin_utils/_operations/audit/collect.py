@@ -1,7 +1,5 @@
 """Reads the hub and the members, and reports where they differ. It writes nothing, and takes no Lease."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping

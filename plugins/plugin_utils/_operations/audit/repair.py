@@ -1,7 +1,5 @@
 """Repairs what an audit found. It deletes only what it counted beforehand."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import math

@@ -3,8 +3,6 @@
 The Cluster is written after everything that it needs, so an engine never sees one that is half joined.
 """
 
-from __future__ import annotations
-
 import contextlib
 from dataclasses import dataclass, field
 from typing import TypeAlias

@@ -1,7 +1,5 @@
 """Checks which cluster a kubeconfig leads to, and builds the credentials that the hub keeps for it."""
 
-from __future__ import annotations
-
 import base64
 import contextlib
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Updates the part of a Cluster that users describe: labels, topology, taints, and whether it takes workloads. Pure."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 

@@ -4,8 +4,6 @@ The Cluster is deleted first and held by a finalizer, which tells the engine to 
 removal that was killed at any step is found and finished by the next run.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Makes an API server a hub, or upgrades one. Every refusal comes before the first write."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Container, Sequence
 

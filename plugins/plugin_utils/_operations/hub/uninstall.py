@@ -4,8 +4,6 @@ To a running engine this would look like the deletion of everything. So the remo
 a Lease, and holds them all itself meanwhile, so that no standby engine takes over.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping

@@ -1,7 +1,5 @@
 """Builds the report on a member. It is made from the Cluster alone, so it can hold no credential."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 
 from ..._api import names

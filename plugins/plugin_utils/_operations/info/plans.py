@@ -1,7 +1,5 @@
 """Turns a preview into the result of the module and the filter `plan`."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 

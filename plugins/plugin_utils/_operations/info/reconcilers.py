@@ -1,7 +1,5 @@
 """Reports whether each member's reconciler is running, for the tasks that only read status."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 from ..._api import names

@@ -1,7 +1,5 @@
 """Finds workloads on a hub, and reports on them from a fresh plan, so that no stale status is believed."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field

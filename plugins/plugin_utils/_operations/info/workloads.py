@@ -1,7 +1,5 @@
 """Builds the report on a workload: whether it is applied and healthy, and if not, why not."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ..._api.conditions import Condition, ConditionType

@@ -1,7 +1,5 @@
 """Builds the report on a Work. It holds no manifest and no digest, so it says nothing of a Secret's data."""
 
-from __future__ import annotations
-
 import asyncio
 
 from ..._api import names

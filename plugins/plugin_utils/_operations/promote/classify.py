@@ -1,7 +1,5 @@
 """Sorts an object on a member, and its dependencies, into those to adopt, those that are ours, and those to leave."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -4,8 +4,6 @@ It sets the adoptable annotation, as an orphaned copy has it. That is applied un
 engine's first apply removes it.
 """
 
-from __future__ import annotations
-
 import asyncio
 from dataclasses import dataclass, field
 

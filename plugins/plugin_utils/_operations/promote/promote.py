@@ -3,8 +3,6 @@
 In that order a reconciler never meets a template that it may not adopt, and a rerun finds each step done or undone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 

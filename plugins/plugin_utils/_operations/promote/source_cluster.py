@@ -1,7 +1,5 @@
 """Connects to the member that an object is promoted from, and reads objects there."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass

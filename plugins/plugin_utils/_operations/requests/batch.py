@@ -1,7 +1,5 @@
 """Runs many requests concurrently, and reads many objects with few requests."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable

@@ -1,7 +1,5 @@
 """Makes an operation's writes, or in check mode does not, and keeps a record of them either way."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from ..._api.objects import Object, ObjectKey, is_terminating

@@ -1,7 +1,5 @@
 """Polls until a condition holds, and retries after a conflict."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

@@ -1,7 +1,5 @@
 """The namespaces, Secrets and finalizers that the collection keeps on a hub for its own use."""
 
-from __future__ import annotations
-
 import contextlib
 
 from ..._api import names

@@ -1,7 +1,5 @@
 """Explains why an object is unhealthy, from its status on the member."""
 
-from __future__ import annotations
-
 from ..._api.objects import Object, dig
 
 _MAX_HINT_LENGTH = 300

@@ -1,7 +1,5 @@
 """Prints a run's progress: few enough lines for AWX, and never so few that it takes the job for dead."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Runs the engine inside a task until a goal is met, and reports its progress on the way."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import itertools

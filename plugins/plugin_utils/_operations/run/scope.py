@@ -3,8 +3,6 @@
 Nothing here asks who holds the Leases: the engine writes where it does, and watches where another reconciler does.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Stores templates on the hub as themselves: a Deployment as a Deployment."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..._api.kinds.works import has_identity

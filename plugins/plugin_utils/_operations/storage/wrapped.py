@@ -1,7 +1,5 @@
 """Keeps a task's templates in ResourceTemplates. Callers give and get the templates themselves."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..._api import names

@@ -3,8 +3,6 @@
 Secrets, because a Cluster can hold a proxy's login. For the same reason no Cluster appears in a diff.
 """
 
-from __future__ import annotations
-
 import base64
 import json
 from collections.abc import Sequence

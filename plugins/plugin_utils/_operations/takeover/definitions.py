@@ -1,7 +1,5 @@
 """Removes Karmada's webhooks, and replaces its CRDs in place, so that their objects stay."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from ..._api.crds import CRD_LABEL, definitions

@@ -1,7 +1,5 @@
 """Stores the translation of the control plane's objects. They are counted, not listed: there can be thousands."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 

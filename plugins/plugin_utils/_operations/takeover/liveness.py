@@ -1,7 +1,5 @@
 """Checks that Karmada's controllers are stopped. They can run without Leases, so they also get canary objects."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import Callable

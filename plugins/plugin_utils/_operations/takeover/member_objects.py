@@ -4,8 +4,6 @@ Every member must answer. The engine deletes only what carries our mark, so a de
 was skipped would be forgotten.
 """
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass

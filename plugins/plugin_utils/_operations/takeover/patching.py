@@ -1,7 +1,5 @@
 """Writes to objects that others may be changing, on a server that may not have noticed yet that webhooks are gone."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Awaitable, Callable
 

@@ -1,7 +1,5 @@
 """The preflight checks and warnings of a takeover. All of them come before the first write."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence

@@ -4,8 +4,6 @@ Each step works from what it finds, so one that was cut short is finished by the
 last, and no engine starts without it.
 """
 
-from __future__ import annotations
-
 import contextlib
 import secrets
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Stores a task's objects on the hub: first every check, and only then the writes that change something."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence

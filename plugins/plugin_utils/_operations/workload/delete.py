@@ -4,8 +4,6 @@ Templates go first, and policies only once each template's binding records its d
 policy for a moment could be claimed by another and moved; one that outlived its override would be rendered again.
 """
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

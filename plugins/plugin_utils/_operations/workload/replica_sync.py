@@ -1,7 +1,5 @@
 """Keeps a task from undoing the replica sync, by which an autoscaled template's count follows its members' total."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any

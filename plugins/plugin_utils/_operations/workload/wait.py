@@ -1,7 +1,5 @@
 """Runs the engine until what a task stored has converged, or is healthy, and says what stands in the way."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Evaluates an audit: every finding, and the actual state of every wanted copy."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

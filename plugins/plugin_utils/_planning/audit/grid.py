@@ -1,7 +1,5 @@
 """The audit's table of workloads by clusters."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Compares one workload's plan with what is stored on the hub."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ..._api.conditions import ConditionType

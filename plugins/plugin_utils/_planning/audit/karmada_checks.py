@@ -4,8 +4,6 @@ Karmada keeps fewer status fields than we do, and merges them by other rules. So
 field that it does keep has another value.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ..._api.conditions import ConditionType

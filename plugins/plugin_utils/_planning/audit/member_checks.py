@@ -1,7 +1,5 @@
 """Compares one Work with what its member really holds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

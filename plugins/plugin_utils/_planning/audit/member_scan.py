@@ -1,7 +1,5 @@
 """The result of scanning a member: the objects with the hub's label, and the kinds that could not be listed."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Plans everything that a repair would delete or orphan on members, before it starts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 

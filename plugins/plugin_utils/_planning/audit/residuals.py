@@ -1,7 +1,5 @@
 """Finds our objects on a member that no Work accounts for, and decides which of them are residuals."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Decides a member's `Ready` condition from its probes, which must disagree with it for a while to change it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ..._api.conditions import Condition, ConditionType, find_condition, stored_conditions

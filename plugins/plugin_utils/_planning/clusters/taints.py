@@ -1,7 +1,5 @@
 """The taints that a Cluster should have: those that follow `Ready`, and those of ClusterTaintPolicies."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from ..._api import names

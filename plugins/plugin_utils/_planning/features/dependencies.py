@@ -1,7 +1,5 @@
 """Propagates dependencies: they follow the workloads that name them, and leave with the last one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from ..._api.kinds.bindings import Binding, Requirer

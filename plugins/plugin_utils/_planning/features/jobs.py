@@ -1,7 +1,5 @@
 """Scheduling rules for Jobs and bare Pods: a finished one does not run again, and an indivisible one is not divided."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 

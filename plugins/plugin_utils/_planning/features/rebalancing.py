@@ -1,7 +1,5 @@
 """Reads which workloads a WorkloadRebalancer has yet to reschedule, and builds the request for that."""
 
-from __future__ import annotations
-
 from ..._api.objects import Object, ObjectKey, dig, is_terminating
 from ..._api.times import format_micro_time
 

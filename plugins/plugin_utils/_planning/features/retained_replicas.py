@@ -1,7 +1,5 @@
 """Workloads whose members keep their own replica counts."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ..._api import names

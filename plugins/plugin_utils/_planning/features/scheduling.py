@@ -1,7 +1,5 @@
 """Schedules a binding: asks `placement` for its clusters, and records the answer in it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 

@@ -4,8 +4,6 @@ A missing policy is weak evidence, since it may be on its way back. So the remov
 deletion it is held after a restore and when it would hit most of the hub.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from ..._api.conditions import Condition, ConditionType, find_condition

@@ -1,7 +1,5 @@
 """Asks the removal gate whether one workload's old copies and surplus replicas may go."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

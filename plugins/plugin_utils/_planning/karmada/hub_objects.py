@@ -3,8 +3,6 @@
 A takeover may be cut short at any object, so each of these gives the same result for what is translated already.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Translates Karmada's objects on a member into ours: with our ownership mark, and owning the fields that it set."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 

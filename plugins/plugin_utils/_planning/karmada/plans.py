@@ -1,7 +1,5 @@
 """Builds plans from what Karmada decided. Our own decisions may differ, and that says nothing against Karmada's."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ..._api.conditions import Condition, ConditionType, find_condition

@@ -1,7 +1,5 @@
 """Decides whether an object that is already on a member may be adopted, and which of its fields become ours."""
 
-from __future__ import annotations
-
 from ..._api import names
 from ..._api.managed_fields import FieldSet, field_entries
 from ..._api.objects import Object, annotations_of

@@ -4,8 +4,6 @@ Comparing values cannot tell drift from a server's own rewriting (`0.5` to `500m
 ownership can: whoever changes or removes a field that we applied takes it out of our set.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Decides when drift is not repaired, and builds the condition that says so."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from ..._api import names

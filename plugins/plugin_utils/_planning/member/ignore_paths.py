@@ -4,8 +4,6 @@ Leaving one out of an apply is not enough. While we own it, or the list or map t
 then remove it; so there the member's value is sent back.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

@@ -4,8 +4,6 @@ The record is written before anything is applied. So a manifest that is dropped 
 the Work was edited and wherever the engine was killed.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 

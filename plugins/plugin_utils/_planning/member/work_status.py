@@ -1,7 +1,5 @@
 """Builds a Work's status from what the member controller found, whether or not it could apply."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

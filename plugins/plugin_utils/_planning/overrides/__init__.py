@@ -1,7 +1,5 @@
 """Override policies: which ones match a template, and what they make of its manifest for one cluster."""
 
-from __future__ import annotations
-
 from .apply import Overridden, OverrideError, apply_overrides
 from .matching import Overrides
 

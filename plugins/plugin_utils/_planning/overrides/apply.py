@@ -1,7 +1,5 @@
 """Applies override policies to one cluster's manifest."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial

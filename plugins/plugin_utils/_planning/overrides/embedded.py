@@ -4,8 +4,6 @@ They are written back as Karmada writes them. Other text would be just as valid,
 restart the pods of whoever moves here from there.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Image references, taken apart as registry/repository:tag."""
 
-from __future__ import annotations
-
 import re
 
 from .json_patch import Inapplicable

@@ -4,8 +4,6 @@ The `jsonpatch` library will not do: Karmada's policies may count list indexes f
 quote the document, which may be a Secret.
 """
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Finds the override policies that match a template, in the order in which they apply."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from ..._api.kinds.policies import OverridePolicy

@@ -1,7 +1,5 @@
 """Karmada's seven overriders, and ours. Each changes, in place, a manifest that is already a private copy."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -4,8 +4,6 @@ For each affinity group in turn, `filter` and `candidates` find the clusters tha
 selects among them, and `assign` divides the replicas. `explanation` puts the result in words.
 """
 
-from __future__ import annotations
-
 from .apportionment import split
 from .fleet import Fleet
 from .place import place

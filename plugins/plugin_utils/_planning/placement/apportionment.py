@@ -1,7 +1,5 @@
 """Divides a whole number in proportion to weights, by the Webster (Sainte-Laguë) method."""
 
-from __future__ import annotations
-
 import hashlib
 import heapq
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """Divides a workload's replicas among the selected clusters."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ..._api.kinds.placement import UNBOUNDED, Bounds, Strategy

@@ -1,7 +1,5 @@
 """Checks that `replicaBounds` can be met, and if not, gives the numbers that say why."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 
 from ..._api.kinds.placement import Bounds

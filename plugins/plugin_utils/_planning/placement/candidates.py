@@ -1,7 +1,5 @@
 """The clusters of one affinity group that may take one workload, and how they compare."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Estimates how many replicas fit in a cluster's free capacity."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TypeAlias
 

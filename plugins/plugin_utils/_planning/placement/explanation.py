@@ -1,7 +1,5 @@
 """Explains placement decisions, for conditions and task results."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

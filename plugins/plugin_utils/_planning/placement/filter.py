@@ -1,7 +1,5 @@
 """Filters clusters by a policy's placement and a workload's kind, like the scheduler's filter phase."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import Enum

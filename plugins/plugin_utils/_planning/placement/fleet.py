@@ -1,7 +1,5 @@
 """The clusters at one moment, with cached filter results."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
 from operator import attrgetter

@@ -1,7 +1,5 @@
 """Places one workload: decides whether it needs rescheduling, and tries its affinity groups in order."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from ..._api.kinds.placement import AffinityGroup

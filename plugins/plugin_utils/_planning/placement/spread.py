@@ -1,7 +1,5 @@
 """Selects among the candidate clusters by the spread constraints."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 

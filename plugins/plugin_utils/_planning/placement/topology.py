@@ -3,8 +3,6 @@
 The choice is defined over all combinations of domains, but found by dynamic programming, in polynomial time.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

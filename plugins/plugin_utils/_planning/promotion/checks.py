@@ -1,7 +1,5 @@
 """The checks of a promotion: whether an object may be promoted, and which policy keeps it on its member."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 
 from ..._api import names

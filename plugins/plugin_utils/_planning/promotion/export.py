@@ -1,7 +1,5 @@
 """Exports an object on a member as a template, without the fields that are specific to that member."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from ..._api import names

@@ -4,8 +4,6 @@ Each template gets a policy of its own, named after it. So the policy is the sam
 whatever else that task holds: no two tasks share one, and a new placement edits the policy that holds the claim.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """Finds the few policies that could match an object, without looking at the thousands that cannot."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Generic, TypeAlias, TypeVar
 

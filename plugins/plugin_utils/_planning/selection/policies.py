@@ -1,7 +1,5 @@
 """Selects the propagation policy that governs a template, and excludes the objects that no policy may select."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 from ..._api.kinds.policies import PolicyRef, PropagationPolicy

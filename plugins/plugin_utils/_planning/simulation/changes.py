@@ -1,7 +1,5 @@
 """The changes to objects on members that a simulation predicts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import StrEnum

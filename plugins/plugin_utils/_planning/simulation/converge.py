@@ -3,8 +3,6 @@
 One is not enough: an old copy goes only when the new one has arrived, and a dependency only after that.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 

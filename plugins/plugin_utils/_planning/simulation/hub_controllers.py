@@ -1,7 +1,5 @@
 """Simulates the hub controllers: the hub's objects as they would be once those have run and each member is probed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 
 from ..._api.conditions import find_condition

@@ -1,7 +1,5 @@
 """Plans for a whole hub from a list of its objects, with no server: what the next reconcile would decide."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property

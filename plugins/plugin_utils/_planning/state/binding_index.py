@@ -5,8 +5,6 @@ A namespace's users can write its bindings, so what one says counts in another n
 bears it out.
 """
 
-from __future__ import annotations
-
 import math
 import time
 from collections import defaultdict

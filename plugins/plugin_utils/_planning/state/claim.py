@@ -1,7 +1,5 @@
 """Step one of a plan: finds which policy claims a template, and what its interpreter says of it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from ..._api.conditions import Condition, ConditionType

@@ -4,8 +4,6 @@ A UID cannot say so by itself, because a restore renews every UID. So a binding 
 sees its template replaced. Copies carry that in an annotation, and a status counts only if it names the present one.
 """
 
-from __future__ import annotations
-
 from ..._api.conditions import ConditionType, find_condition
 from ..._api.kinds.incarnation import Incarnation
 from ..._api.objects import GroupKind, Object, dig, digest

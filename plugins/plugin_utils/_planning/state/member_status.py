@@ -1,7 +1,5 @@
 """The status of a copy on one member as the hub knows it, and the one decision on whether it is healthy."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from ..._api.kinds.clusters import Cluster

@@ -1,7 +1,5 @@
 """The objects that govern all workloads, parsed once each, and the `Snapshot` that they make."""
 
-from __future__ import annotations
-
 from typing import TypeVar
 
 from ..._api import resources

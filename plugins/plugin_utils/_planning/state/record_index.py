@@ -1,7 +1,5 @@
 """Indexes the stored bindings, Works and revisions that are valid, with the same result in any order of reading."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 

@@ -1,7 +1,5 @@
 """Decides when a rejected object freezes a workload: nothing is placed, rendered or removed for it."""
 
-from __future__ import annotations
-
 from ..._api.conditions import Condition, ConditionType
 from ..._api.kinds.bindings import Binding
 from ..._api.resources import CLUSTER_OVERRIDE_POLICY, OVERRIDE_POLICY

@@ -1,7 +1,5 @@
 """Collects the timers and probes to requeue on. No step is taken on a timer alone, without a status from this run."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ..._api.kinds.works import Work

@@ -1,7 +1,5 @@
 """Capacity that placements have taken since a member was last measured, like the scheduler's assumed pods."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from fractions import Fraction

@@ -1,7 +1,5 @@
 """The input of planning: a snapshot of what all workloads share, and the present state of one workload."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Step two of a plan: the binding that is wanted. It runs no script, so the engine decides one workload at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """Decides whether a binding's missing template is deleted. The engine and check mode share this one decision."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import Enum, auto
 

@@ -1,7 +1,5 @@
 """Step three of a plan: the Work that each target should have, and the order for each Work that is not wanted."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Step four of a plan: the status of the binding and of the template, rebuilt from the present targets alone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 

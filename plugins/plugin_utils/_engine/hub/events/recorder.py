@@ -4,8 +4,6 @@ They follow from changes that this run sees, never from a state that it finds, s
 the hub's Lease writes them for everyone, and so an agent needs no right to.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

@@ -1,7 +1,5 @@
 """Derives Events from changes of the hub's objects: evictions, failures and recoveries. Pure."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ...._api.conditions import ConditionType, find_condition

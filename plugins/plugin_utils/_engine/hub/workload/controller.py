@@ -4,8 +4,6 @@ Without the Lease it plans all the same and writes nothing. That is how a task s
 how a standby is ready to take over.
 """
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Collection
 from dataclasses import replace

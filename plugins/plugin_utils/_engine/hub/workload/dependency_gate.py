@@ -1,7 +1,5 @@
 """Holds back a Work until its member has been sent the dependencies, and the Namespace if that is propagated."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

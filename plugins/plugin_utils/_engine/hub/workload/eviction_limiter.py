@@ -1,7 +1,5 @@
 """Rate-limits evictions, so that a member's failure does not land on the others all at once."""
 
-from __future__ import annotations
-
 import time
 
 from ...._api.objects import ObjectKey

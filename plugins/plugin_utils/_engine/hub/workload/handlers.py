@@ -1,7 +1,5 @@
 """The event handlers of the workload controller: they update its indexes, and enqueue the affected workloads."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Gathers the evidence on a template that is not in the cache: is it deleted, or only not to be seen?"""
 
-from __future__ import annotations
-
 import time
 from dataclasses import replace
 

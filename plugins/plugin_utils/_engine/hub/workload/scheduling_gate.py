@@ -4,8 +4,6 @@ Divided replicas stay where they first land. So they must not be placed by the c
 or on whichever member happens to serve a new CRD first.
 """
 
-from __future__ import annotations
-
 import time
 
 from ...._api.objects import GroupKind, Object, ObjectKey

@@ -1,7 +1,5 @@
 """Writes a plan to the hub. The binding comes first, since it is the record that all else rests on."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Finds the causes for evicting a workload from a cluster: a taint there, or being unhealthy there."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ An eviction needs all of: an expired timer, an observation made since then and i
 seen to be up, and a fleet that mostly is. Its destination is stored in the same write as the eviction itself.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 

@@ -4,8 +4,6 @@ Nothing is given up before the returning copies are healthy: a cluster that is l
 that only shrinks keeps its replicas as a surplus, as after any move.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """`statePreservation`: values from the old copy's status, carried to the new copy as labels."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from typing import Any

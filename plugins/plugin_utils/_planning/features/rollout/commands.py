@@ -1,7 +1,5 @@
 """Applies a user's command to a rollout's controls. Giving the same command again changes nothing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from ...._api.errors import InvalidInput

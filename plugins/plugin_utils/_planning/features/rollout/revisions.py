@@ -1,7 +1,5 @@
 """Decides which revision each cluster is to run, and which revisions are kept."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 

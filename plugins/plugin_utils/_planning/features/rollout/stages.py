@@ -1,7 +1,5 @@
 """Takes a revision through the stages of a rollout. Stale or unknown status never lets it further."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 
