@@ -1,7 +1,4 @@
-# Copyright (c) the flotilla.kube contributors
-# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-
-"""Runs or checks a resource interpreter."""
+"""Runs the module `interpret`."""
 
 import asyncio
 

@@ -3,8 +3,6 @@
 
 """What the modules support."""
 
-from __future__ import annotations
-
 
 class ModuleDocFragment:
     # For a module that writes.

@@ -3,8 +3,6 @@
 
 """How a module that runs the engine reaches and judges members."""
 
-from __future__ import annotations
-
 
 class ModuleDocFragment:
     DOCUMENTATION = r"""

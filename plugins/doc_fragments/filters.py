@@ -3,8 +3,6 @@
 
 """How a module chooses among workloads."""
 
-from __future__ import annotations
-
 
 class ModuleDocFragment:
     DOCUMENTATION = r"""

@@ -3,8 +3,6 @@
 
 """How a module reaches the hub. The names are those of kubernetes.core."""
 
-from __future__ import annotations
-
 
 class ModuleDocFragment:
     OPTIONS = r"""

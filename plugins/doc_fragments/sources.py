@@ -3,8 +3,6 @@
 
 """Where a module's objects come from."""
 
-from __future__ import annotations
-
 
 class ModuleDocFragment:
     DOCUMENTATION = r"""

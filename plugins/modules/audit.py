@@ -1,8 +1,6 @@
 # Copyright (c) the flotilla.kube contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 module: audit
 short_description: Compare the hub with what the members really hold

@@ -1,8 +1,6 @@
 # Copyright (c) the flotilla.kube contributors
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-from __future__ import annotations
-
 DOCUMENTATION = r"""
 module: hub
 short_description: Make an API server a hub, upgrade it, or remove the hub from it

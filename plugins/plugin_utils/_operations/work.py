@@ -37,7 +37,7 @@ from .requests.retry import retry_on_conflict
 from .run.health_details import with_hints
 from .run.runner import Runner, RunResult, unfinished_unless
 
-_BINDING_MARKS = ("resourcebinding.karmada.io/name", "clusterresourcebinding.karmada.io/name")
+_BINDING_MARKS = {names.BINDING_NAME_ANNOTATION, names.CLUSTER_BINDING_NAME_ANNOTATION}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ class StandaloneWork:
 
     async def read(self) -> Object | None:
         stored = await self.hub.get(WORK, self.namespace, self.name)
-        if stored and (Work.parse(stored).template or annotations_of(stored).keys() & set(_BINDING_MARKS)):
+        if stored and (Work.parse(stored).template or annotations_of(stored).keys() & _BINDING_MARKS):
             raise InvalidInput(
                 f"The Work {self.name} on {self.member} belongs to a binding, and the engine would undo any change. "
                 "Change its template with flotilla.kube.workload."
