@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from .objects import Object, canonical, dig
 
@@ -18,15 +18,15 @@ class FieldSet:
     """As in `fieldsV1`: `f:` names a field, `k:` a list's item by its keys, `v:` a set's item, "." the value itself."""
 
     @classmethod
-    def of(cls, entry: Object) -> FieldSet:
+    def of(cls, entry: Object) -> Self:
         return cls(entry.get("fieldsV1") or {})
 
     @classmethod
-    def naming(cls, names: Iterable[str]) -> FieldSet:
+    def naming(cls, names: Iterable[str]) -> Self:
         return cls({f"f:{name}": {} for name in names})
 
     @classmethod
-    def in_items(cls, items: Iterable[Object], owned: FieldSet) -> FieldSet:
+    def in_items(cls, items: Iterable[Object], owned: FieldSet) -> Self:
         """Of a list: `owned` in each item that has these keys."""
         return cls({f"k:{canonical(keys).decode()}": owned.raw for keys in items})
 

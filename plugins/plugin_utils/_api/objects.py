@@ -3,12 +3,10 @@
 Objects are shared between caches, snapshots and plans, so nobody changes one in place: `clone` it first.
 """
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 
 with contextlib.suppress(ImportError):
     import orjson
@@ -28,7 +26,7 @@ class GroupKind(NamedTuple):
     kind: str
 
     @classmethod
-    def of(cls, typed: Mapping[str, Any]) -> GroupKind:
+    def of(cls, typed: Mapping[str, Any]) -> Self:
         """The kind of an object, or of anything else that has `apiVersion` and `kind`."""
         return cls(group_of(typed["apiVersion"]), typed["kind"])
 
@@ -45,12 +43,12 @@ class ObjectKey(NamedTuple):
     name: str
 
     @classmethod
-    def of(cls, obj: Object) -> ObjectKey:
+    def of(cls, obj: Object) -> Self:
         metadata = obj["metadata"]
         return cls(group_of(obj["apiVersion"]), obj["kind"], metadata.get("namespace") or "", metadata["name"])
 
     @classmethod
-    def from_reference(cls, reference: Mapping[str, Any]) -> ObjectKey:
+    def from_reference(cls, reference: Mapping[str, Any]) -> Self:
         return cls(*GroupKind.of(reference), reference.get("namespace") or "", reference["name"])
 
     @property

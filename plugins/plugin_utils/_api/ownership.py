@@ -1,9 +1,8 @@
 """Ownership of objects on a member: which hub and Work own one, and which of its fields we have applied."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 from . import names
 from .managed_fields import FieldSet, field_entries, with_fields
@@ -22,7 +21,7 @@ class Mark:
     work: str
 
     @classmethod
-    def named_in(cls, obj: Object) -> Mark | None:
+    def named_in(cls, obj: Object) -> Self | None:
         """From the annotation alone, which tells whom to ask about an object that lost the label."""
         hub, slash, work = annotations_of(obj).get(names.OWNER_ANNOTATION, "").partition("/")
         return cls(hub, work) if slash else None

@@ -1,9 +1,8 @@
 """Label selectors."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Self
 
 from .objects import Object
 
@@ -17,7 +16,7 @@ class Requirement:
     values: frozenset[str]
 
     @classmethod
-    def parse(cls, expression: Object) -> Requirement:
+    def parse(cls, expression: Object) -> Self:
         return cls(expression["key"], expression["operator"], frozenset(expression.get("values") or ()))
 
     def matches(self, labels: Mapping[str, str]) -> bool:
@@ -44,7 +43,7 @@ class LabelSelector:
     requirements: tuple[Requirement, ...] = ()
 
     @classmethod
-    def parse(cls, selector: Object) -> LabelSelector:
+    def parse(cls, selector: Object) -> Self:
         exact = sorted((selector.get("matchLabels") or {}).items())
         return cls(
             (

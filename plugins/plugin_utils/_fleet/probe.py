@@ -1,11 +1,10 @@
 """Probes a member's health and identity, and computes the Cluster status that follows."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from .._api.conditions import Condition, ConditionType, condition_holds, find_condition, stored_conditions
 from .._api.errors import FlotillaError
@@ -44,7 +43,7 @@ class ProbeResult:
     """The namespace kube-system, where it is not the one that was joined."""
 
     @classmethod
-    def failed(cls, error: FlotillaError) -> ProbeResult:
+    def failed(cls, error: FlotillaError) -> Self:
         """Also for a member that was never asked, because its credentials cannot be used."""
         return cls(False, NOT_READY if isinstance(error, ApiError) else NOT_REACHABLE, str(error))
 

@@ -3,10 +3,9 @@
 No method changes its input, and a result may share parts with it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from .._api.conditions import find_condition
 from .._api.editing import with_value, without, without_annotations
@@ -55,7 +54,7 @@ class Dependency:
     label_selector: Object | None = None
 
     @classmethod
-    def parse(cls, reference: Object) -> Dependency:
+    def parse(cls, reference: Object) -> Self:
         return cls(
             api_version=reference["apiVersion"],
             kind=reference["kind"],

@@ -1,13 +1,11 @@
 """Resolves how to connect to one server: the user's options over a kubeconfig, with kubernetes.core's precedence."""
 
-from __future__ import annotations
-
 import base64
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 from .._api.objects import Object
@@ -61,7 +59,7 @@ class Endpoint(NamedTuple):
     tls_server_name: str
 
     @classmethod
-    def of(cls, profile: Profile) -> Endpoint:
+    def of(cls, profile: Profile) -> Self:
         cluster = profile.cluster
         insecure = cluster.get("insecure-skip-tls-verify", False)
         ca_pem = "" if insecure else pem_of(cluster, "certificate-authority").decode("ascii", errors="ignore")

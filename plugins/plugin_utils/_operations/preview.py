@@ -1,12 +1,11 @@
 """Previews what the engine would do to the members if some objects were stored on the hub, or deleted."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 from .._api.conditions import ConditionType
 from .._api.editing import without
@@ -53,7 +52,7 @@ class Preview:
         objects: Mapping[ObjectKey, Object],
         coverage: Coverage | None = None,
         clock: Callable[[], float] = time.time,
-    ) -> Preview:
+    ) -> Self:
         """Blocks, and may run Lua."""
         now = math.ceil(clock())  # A whole second comes back from a stored time unchanged.
         with LuaPool() as lua:
@@ -102,7 +101,7 @@ class Preview:
         """The propagation policies that govern none of these workloads."""
         return sorted(self.snapshot.policies.refs - {outcome.last.binding.claim for outcome in self.outcomes.values()})
 
-    def about(self, keys: Iterable[ObjectKey]) -> Preview:
+    def about(self, keys: Iterable[ObjectKey]) -> Self:
         """The part that concerns these workloads and their dependencies."""
         chosen = set(keys)
         requirers = {self.outcomes[key].last.binding.full_name for key in chosen & self.outcomes.keys()}
@@ -117,7 +116,7 @@ class Preview:
             rejections=[rejection for rejection in self.rejections if rejection.key.namespace in namespaces],
         )
 
-    def on(self, clusters: frozenset[str]) -> Preview:
+    def on(self, clusters: frozenset[str]) -> Self:
         """The part that a run for these members alone would carry out."""
         require_members(clusters, self.snapshot.clusters)
         return replace(self, changes=[change for change in self.changes if change.cluster in clusters])

@@ -1,11 +1,10 @@
 """Shows and controls a staged rollout. A command is stored in the binding, where any later run finds it."""
 
-from __future__ import annotations
-
 import asyncio
 import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Self
 
 from .._api.editing import without
 from .._api.errors import InvalidInput
@@ -37,7 +36,7 @@ class Rollout:
     strategy: RolloutStrategy
 
     @classmethod
-    def of(cls, key: ObjectKey, plan: Plan | None, snapshot: Snapshot) -> Rollout:
+    def of(cls, key: ObjectKey, plan: Plan | None, snapshot: Snapshot) -> Self:
         if plan is None or plan.workload.template is None:
             raise InvalidInput(f"No policy has placed {key}. Check api_version, kind and namespace.")
         binding = plan.binding

@@ -1,10 +1,9 @@
 """Applies or deletes a standalone Work: one that a user writes, with no template and no policy."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 from .._api import names
 from .._api.errors import InvalidInput
@@ -47,7 +46,7 @@ class StandaloneWork:
     name: str
 
     @classmethod
-    async def find(cls, hub: Client, cluster: str, name: str) -> StandaloneWork:
+    async def find(cls, hub: Client, cluster: str, name: str) -> Self:
         await read_identity(hub)
         await ensure_karmada_stopped(hub)
         return cls(hub, await get_cluster(hub, cluster), name)

@@ -1,9 +1,8 @@
 """Validates and unwraps ResourceTemplates. No server has checked what one holds, and its author may be any tenant."""
 
-from __future__ import annotations
-
 import contextlib
 from dataclasses import dataclass, field
+from typing import Self
 
 from .._api import names
 from .._api.definitions import defined_kind, scale_paths
@@ -31,7 +30,7 @@ class Unwrapped:
     error: str = ""
 
     @classmethod
-    def of(cls, wrapper: Object) -> Unwrapped:
+    def of(cls, wrapper: Object) -> Self:
         stored_key, content = ObjectKey.of(wrapper), dig(wrapper, "spec", "template", default={})
         if not isinstance(content, dict):
             return cls(stored_key, error=_INVALID)

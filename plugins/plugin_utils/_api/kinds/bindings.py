@@ -1,10 +1,8 @@
 """A typed view of a ResourceBinding or ClusterResourceBinding: the hub's record of where one template goes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from .. import names
 from ..objects import Object, ObjectKey, annotations_of, dig, is_terminating
@@ -40,7 +38,7 @@ class Eviction:
     """Under `purgeMode: Never`, true until a person sets it to false."""
 
     @classmethod
-    def parse(cls, task: Object) -> Eviction:
+    def parse(cls, task: Object) -> Self:
         return cls(task["fromCluster"], task.get("purgeMode") or PurgeMode.GRACEFULLY, **read_fields(cls, task))
 
     def to_json(self) -> Object:
@@ -61,7 +59,7 @@ class Requirer:
     clusters: tuple[str, ...]
 
     @classmethod
-    def parse(cls, entry: Object) -> Requirer:
+    def parse(cls, entry: Object) -> Self:
         clusters = tuple(target["name"] for target in entry.get("clusters") or ())
         return cls(BindingName(entry.get("namespace") or "", entry["name"]), clusters)
 
@@ -132,7 +130,7 @@ class Binding:
     """The object on the hub that this view was made from, or that it is to replace."""
 
     @classmethod
-    def parse(cls, obj: Object) -> Binding:
+    def parse(cls, obj: Object) -> Self:
         """For an object that is known to be valid. What is read from a hub goes through `admit`."""
         spec = obj["spec"]
         ours = spec.get("flotilla") or {}

@@ -1,12 +1,10 @@
 """A typed view of a Cluster."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 from ..conditions import find_condition
 from ..objects import Object, annotations_of, dig, is_terminating, labels_of
@@ -34,7 +32,7 @@ class Taint:
     added: float | None = None
 
     @classmethod
-    def parse(cls, taint: Object) -> Taint:
+    def parse(cls, taint: Object) -> Self:
         return cls(taint["key"], taint["effect"], taint.get("value") or "", parse_time(taint.get("timeAdded")))
 
     def __str__(self) -> str:
@@ -62,7 +60,7 @@ class Observations:
     """By how much, at least, the clock that wrote these times was ahead of the hub's."""
 
     @classmethod
-    def parse(cls, cluster: Object) -> Observations:
+    def parse(cls, cluster: Object) -> Self:
         times = dig(cluster, "status", "flotilla", default={})
         probed, stamped = parse_time(times.get("lastProbeTime")), written_by(cluster, PROBE)
         stale = _stale_works(times)
@@ -126,7 +124,7 @@ class Cluster:
     observations: Observations = field(default_factory=Observations, compare=False)
 
     @classmethod
-    def parse(cls, obj: Object) -> Cluster:
+    def parse(cls, obj: Object) -> Self:
         spec, status = obj.get("spec") or {}, obj.get("status") or {}
         ready = find_condition(obj, "Ready")
         return cls(

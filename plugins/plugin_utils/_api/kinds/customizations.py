@@ -1,10 +1,9 @@
 """A typed view of a ResourceInterpreterCustomization."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
+from typing import Self
 
 from ..objects import Object, dig
 
@@ -34,7 +33,7 @@ class Customization:
     scripts: Mapping[Operation, str]
 
     @classmethod
-    def parse(cls, obj: Object) -> Customization:
+    def parse(cls, obj: Object) -> Self:
         rules = dig(obj, "spec", "customizations")
         sources = {operation: dig(rules, operation.field, "luaScript") for operation in Operation}
         return cls(

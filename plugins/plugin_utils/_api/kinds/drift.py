@@ -1,9 +1,8 @@
 """Typed views of the drift settings: a policy's `spec.flotilla.drift`, and the pause annotation on one object."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
+from typing import Self
 
 from .. import names
 from ..objects import Object, annotations_of
@@ -26,7 +25,7 @@ class DriftPolicy:
     """JSON pointers, in which `*` is any key or index."""
 
     @classmethod
-    def parse(cls, obj: Object | None) -> DriftPolicy:
+    def parse(cls, obj: Object | None) -> Self:
         obj = obj or {}
         return cls(obj.get("policy") != "Report", tuple(obj.get("ignorePaths") or ()))
 
@@ -42,7 +41,7 @@ class Pause:
     """None where the annotation is not a time. That pauses nothing, or a typo could pause for ever."""
 
     @classmethod
-    def on(cls, live: Object, now: float) -> Pause | None:
+    def on(cls, live: Object, now: float) -> Self | None:
         """None also once it has ended."""
         text = annotations_of(live).get(names.PAUSE_ANNOTATION)
         if text is None:
@@ -51,7 +50,7 @@ class Pause:
         return cls(until) if until is None or until > now else None
 
     @classmethod
-    def parse(cls, obj: Object) -> Pause:
+    def parse(cls, obj: Object) -> Self:
         return cls(parse_time(obj.get("until")))
 
     def to_json(self) -> Object:

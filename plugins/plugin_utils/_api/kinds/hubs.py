@@ -1,9 +1,8 @@
 """A typed view of the ConfigMap that makes an API server a hub."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
+from typing import Self
 
 from .. import names
 from ..errors import FlotillaError
@@ -47,7 +46,7 @@ class HubIdentity:
     is_karmada: bool = False
 
     @classmethod
-    def parse(cls, config_map: Object) -> HubIdentity:
+    def parse(cls, config_map: Object) -> Self:
         data = config_map.get("data") or {}
         stored_format = data.get("format", "")
         if stored_format.isdecimal() and int(stored_format) > FORMAT:

@@ -1,8 +1,6 @@
 """Tells a template apart from an earlier one of the same name, so that it inherits no status."""
 
-from __future__ import annotations
-
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from .. import names
 from ..objects import Object, dig
@@ -17,12 +15,12 @@ class Incarnation(NamedTuple):
     """For a Job or a Pod that was edited to run something else, a digest of that."""
 
     @classmethod
-    def parse(cls, text: object) -> Incarnation:
+    def parse(cls, text: object) -> Self:
         uid, _plus, run = text.partition("+") if isinstance(text, str) else ("", "", "")
         return cls(uid, run)
 
     @classmethod
-    def of(cls, obj: Object) -> Incarnation:
+    def of(cls, obj: Object) -> Self:
         """Of a manifest, or of a copy."""
         return cls.parse(dig(obj, "metadata", "annotations", names.INCARNATION_ANNOTATION))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
+from typing import Self
 
 from ..objects import Object, dig
 from ..selectors import LabelSelector, Requirement
@@ -31,7 +32,7 @@ class ClusterAffinity:
     fields: tuple[Requirement, ...] = ()
 
     @classmethod
-    def parse(cls, obj: Object | None) -> ClusterAffinity:
+    def parse(cls, obj: Object | None) -> Self:
         return cls(
             names=frozenset(dig(obj, "clusterNames", default=())),
             exclude=frozenset(dig(obj, "exclude", default=())),
@@ -57,7 +58,7 @@ class AffinityGroup:
     overflow: tuple[AffinityGroup, ...] = ()
 
     @classmethod
-    def parse(cls, obj: Object) -> AffinityGroup:
+    def parse(cls, obj: Object) -> Self:
         overflow = tuple(map(cls.parse, obj.get("overflowAffinities") or ()))
         return cls(obj.get("affinityName") or "", ClusterAffinity.parse(obj), overflow)
 
@@ -74,7 +75,7 @@ class Toleration:
     """How long a NoExecute taint is tolerated; None is for ever."""
 
     @classmethod
-    def parse(cls, obj: Object) -> Toleration:
+    def parse(cls, obj: Object) -> Self:
         return cls(
             key=obj.get("key") or "",
             operator=obj.get("operator") or "Equal",
@@ -98,7 +99,7 @@ class SpreadConstraint:
     max_groups: int | None = None
 
     @classmethod
-    def parse(cls, obj: Object) -> SpreadConstraint:
+    def parse(cls, obj: Object) -> Self:
         label = obj.get("spreadByLabel") or ""
         return cls(
             field=obj.get("spreadByField") or ("" if label else "cluster"),
@@ -116,7 +117,7 @@ class StaticWeight:
     weight: int
 
     @classmethod
-    def parse(cls, obj: Object) -> StaticWeight:
+    def parse(cls, obj: Object) -> Self:
         return cls(ClusterAffinity.parse(obj.get("targetCluster")), obj["weight"])
 
 
@@ -149,7 +150,7 @@ class BoundsRule:
     bounds: Bounds
 
     @classmethod
-    def parse(cls, obj: Object) -> BoundsRule:
+    def parse(cls, obj: Object) -> Self:
         return cls(ClusterAffinity.parse(obj.get("clusters")), Bounds(obj.get("min") or 0, obj.get("max")))
 
 
@@ -185,7 +186,7 @@ class Placement:
     bounds: tuple[BoundsRule, ...] = ()
 
     @classmethod
-    def parse(cls, obj: Object | None, extensions: Object | None = None) -> Placement:
+    def parse(cls, obj: Object | None, extensions: Object | None = None) -> Self:
         """`extensions` is the policy's `spec.flotilla`."""
         ordered = tuple(map(AffinityGroup.parse, dig(obj, "clusterAffinities", default=())))
         weights = dig(obj, "replicaScheduling", "weightPreference", "staticWeightList", default=())

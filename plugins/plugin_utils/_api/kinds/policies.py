@@ -1,11 +1,9 @@
 """Typed views of propagation and override policies. A policy may come from a file, so defaults are filled in here."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ..objects import GroupKind, Object, dig, is_terminating, labels_of
 from ..resources import CLUSTER_OVERRIDE_POLICY, CLUSTER_PROPAGATION_POLICY
@@ -24,7 +22,7 @@ class PolicyRef(NamedTuple):
     name: str
 
     @classmethod
-    def of(cls, obj: Object) -> PolicyRef:
+    def of(cls, obj: Object) -> Self:
         metadata = obj["metadata"]
         namespace = "" if obj["kind"] in _CLUSTER_WIDE else metadata.get("namespace") or "default"
         return cls(obj["kind"], namespace, metadata["name"])
@@ -54,7 +52,7 @@ class ResourceSelector:
     label_selector: LabelSelector | None = None
 
     @classmethod
-    def parse(cls, selector: Object, default_namespace: str = "") -> ResourceSelector:
+    def parse(cls, selector: Object, default_namespace: str = "") -> Self:
         labels = selector.get("labelSelector")
         return cls(
             api_version=selector["apiVersion"],
@@ -93,7 +91,7 @@ class PropagationPolicy:
     """One for each field that is set and has no effect."""
 
     @classmethod
-    def parse(cls, obj: Object) -> PropagationPolicy:
+    def parse(cls, obj: Object) -> Self:
         ref, spec = PolicyRef.of(obj), obj.get("spec") or {}
         selectors = _selectors(spec, ref)
         policy_spec = PolicySpec.parse(spec, spec.get("flotilla"))
@@ -124,7 +122,7 @@ class OverrideRule:
     overriders: Object = field(hash=False, repr=False)
 
     @classmethod
-    def parse(cls, rule: Object, path: str) -> OverrideRule:
+    def parse(cls, rule: Object, path: str) -> Self:
         return cls(path, ClusterAffinity.parse(rule.get("targetCluster")), rule.get("overriders") or {})
 
     @property
@@ -145,7 +143,7 @@ class OverridePolicy:
     spec: Object = field(hash=False, repr=False)
 
     @classmethod
-    def parse(cls, obj: Object) -> OverridePolicy:
+    def parse(cls, obj: Object) -> Self:
         ref, spec = PolicyRef.of(obj), obj.get("spec") or {}
         rules = tuple(
             OverrideRule.parse(rule, f"spec.overrideRules[{index}]")

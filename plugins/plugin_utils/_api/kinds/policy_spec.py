@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from typing import Self
 
 from ..editing import without
 from ..objects import Object, dig, digest
@@ -41,7 +42,7 @@ class FailoverRule:
     """Each a label's key, and the JSONPath of its value in the old copy's status."""
 
     @classmethod
-    def parse(cls, rule: Object) -> FailoverRule:
+    def parse(cls, rule: Object) -> Self:
         preserved = dig(rule, "statePreservation", "rules", default=())
         return cls(
             purge_mode=PurgeMode.parse(rule.get("purgeMode")),
@@ -97,7 +98,7 @@ class PolicySpec:
     scheduler: str = DEFAULT_SCHEDULER
 
     @classmethod
-    def parse(cls, spec: Object, extensions: Object | None) -> PolicySpec:
+    def parse(cls, spec: Object, extensions: Object | None) -> Self:
         """From the spec of a policy or of a binding, which keep the extensions in different places."""
         return cls(
             raw_placement=spec.get("placement") or {},

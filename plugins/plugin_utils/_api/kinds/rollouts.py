@@ -1,10 +1,9 @@
 """Typed views of a staged rollout: the policy's strategy, the binding's progress, and the stored revisions."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Self
 
 from .. import names
 from ..objects import Object, ObjectKey
@@ -27,7 +26,7 @@ class Stage:
     manual: bool = False
 
     @classmethod
-    def parse(cls, stage: Object) -> Stage:
+    def parse(cls, stage: Object) -> Self:
         return cls(
             name=stage["name"],
             clusters=ClusterAffinity.parse(stage.get("clusters")),
@@ -50,7 +49,7 @@ class RolloutStrategy:
     history_limit: int = 10
 
     @classmethod
-    def parse(cls, rollout: Object) -> RolloutStrategy:
+    def parse(cls, rollout: Object) -> Self:
         return cls(
             stages=(*map(Stage.parse, rollout.get("stages") or ()), Stage(LAST_STAGE)),
             deadline=rollout.get("progressDeadlineSeconds", cls.deadline),
@@ -78,7 +77,7 @@ class HistoryEntry:
     outcome: Phase
 
     @classmethod
-    def parse(cls, entry: Object) -> HistoryEntry:
+    def parse(cls, entry: Object) -> Self:
         return cls(entry["number"], entry["revision"], entry["began"], Phase(entry["outcome"]))
 
     def to_json(self) -> Object:
@@ -107,7 +106,7 @@ class Progress:
     """The ID of the last request that was carried out."""
 
     @classmethod
-    def parse(cls, stored: Object) -> Progress:
+    def parse(cls, stored: Object) -> Self:
         return cls(
             target=stored["target"],
             phase=Phase(stored["phase"]),
@@ -161,7 +160,7 @@ class Controls:
         return self.approved_stages if self.approved_revision == progress.release else ()
 
     @classmethod
-    def parse(cls, stored: Object) -> Controls:
+    def parse(cls, stored: Object) -> Self:
         return cls(**read_fields(cls, stored))
 
     def to_json(self) -> Object:
@@ -183,7 +182,7 @@ class Revision:
     stored: Object | None = field(default=None, compare=False, repr=False)
 
     @classmethod
-    def parse(cls, obj: Object) -> Revision:
+    def parse(cls, obj: Object) -> Self:
         spec = obj["spec"]
         return cls(spec["digest"], spec["template"], spec["manifest"], stored=obj, **read_fields(cls, spec))
 

@@ -1,9 +1,8 @@
 """A typed view of a Work: what one member should hold, and what the member controller found there."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Self
 
 from .. import names
 from ..conditions import ConditionType, condition_holds, find_condition
@@ -61,7 +60,7 @@ class Report:
     pause: Pause | None = None
 
     @classmethod
-    def parse(cls, entry: Object) -> Report:
+    def parse(cls, entry: Object) -> Self:
         ours = entry.get("flotilla") or {}
         return cls(
             identifier=entry["identifier"],
@@ -122,7 +121,7 @@ class Work:
     stored: Object = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
-    def parse(cls, obj: Object) -> Work:
+    def parse(cls, obj: Object) -> Self:
         spec = obj.get("spec") or {}
         ours = spec.get("flotilla") or {}
         return cls(

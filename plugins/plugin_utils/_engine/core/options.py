@@ -1,10 +1,9 @@
 """The options of one run of the engine."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 from ..._api.objects import ObjectKey
 from ..._fleet.member_credentials import MemberCredentials
@@ -45,7 +44,7 @@ class EngineOptions:
     clock: Callable[[], float] = _local_time
     """The time that is stored on the hub, and that timers are judged by. Unless one is given, it is the hub's."""
 
-    def timed_by(self, hub: Client) -> EngineOptions:
+    def timed_by(self, hub: Client) -> Self:
         return replace(self, clock=hub.now) if self.clock is _local_time else self
 
     def hold_on_deletion(self, cluster: str, key: ObjectKey) -> str:

@@ -4,11 +4,10 @@ Their tokens are requested, since a hub need not run a token controller. Such a 
 again replaces one that is past half of its life.
 """
 
-from __future__ import annotations
-
 import base64
 import json
 from dataclasses import dataclass, field
+from typing import Self
 
 from ..._api.objects import Object, ObjectKey, dig
 from ..._api.resources import SERVICE_ACCOUNT
@@ -30,7 +29,7 @@ class Token:
     expires: float
 
     @classmethod
-    def parse(cls, text: object) -> Token | None:
+    def parse(cls, text: object) -> Self | None:
         """The claims are not verified."""
         try:
             claims = json.loads(base64.urlsafe_b64decode(str(text).split(".")[1] + "=="))
@@ -39,7 +38,7 @@ class Token:
             return None
 
     @classmethod
-    def within(cls, kubeconfig: Object) -> Token | None:
+    def within(cls, kubeconfig: Object) -> Self | None:
         users = kubeconfig.get("users")
         return cls.parse(dig(users[0], "user", "token")) if isinstance(users, list) and len(users) == 1 else None
 

@@ -1,9 +1,8 @@
 """Runs the engine while workloads move off a member, and finds out which have not."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 from ..._api import names
 from ..._api.kinds.works import has_identity
@@ -38,7 +37,7 @@ class RemainingWorks:
         }
         return [reference_to(by_key[key]) for key in sorted(by_key)]
 
-    def but(self, keys: Container[ObjectKey]) -> RemainingWorks:
+    def but(self, keys: Container[ObjectKey]) -> Self:
         """Without the Works of these templates."""
         others = (work for work in self.works if (key := template_of(work)) is None or key not in keys)
         return replace(self, works=list(others))

@@ -1,10 +1,9 @@
 """An audit finding: one thing that is stale, stuck or left behind."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
 
 from ..._api.objects import Object, ObjectKey
 from ..member.diff import Difference
@@ -42,11 +41,11 @@ class Subject:
     key: ObjectKey
 
     @classmethod
-    def of(cls, obj: Object) -> Subject:
+    def of(cls, obj: Object) -> Self:
         return cls(obj["apiVersion"], ObjectKey.of(obj))
 
     @classmethod
-    def from_reference(cls, reference: Object) -> Subject:
+    def from_reference(cls, reference: Object) -> Self:
         return cls(reference["apiVersion"], ObjectKey.from_reference(reference))
 
     def to_json(self) -> Object:

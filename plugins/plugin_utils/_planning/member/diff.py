@@ -10,7 +10,7 @@ import itertools
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from ..._api import names
 from ..._api.errors import InvalidInput
@@ -50,7 +50,7 @@ class _Place:
         secret = self.secret or (holder.get("kind") == "Secret" and name in _SECRET_FIELDS)
         return _Place((self.path + step).removeprefix("."), secret, self.quantity or name in _QUANTITY_FIELDS)
 
-    def item(self, label: object) -> _Place:
+    def item(self, label: object) -> Self:
         return replace(self, path=f"{self.path}[{label}]")
 
     def compare(self, expected: Any, actual: Any) -> Iterator[Difference]:

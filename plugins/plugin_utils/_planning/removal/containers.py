@@ -1,9 +1,8 @@
 """Finds the objects that belong to a Namespace or a CRD, as evidence for the removal gate."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Self
 
 from ..._api.definitions import defined_kind
 from ..._api.kind_order import CONTAINER_KINDS
@@ -27,7 +26,7 @@ class ContainerScope:
     kind: GroupKind | None = None
 
     @classmethod
-    def of(cls, container: Object) -> ContainerScope:
+    def of(cls, container: Object) -> Self:
         if GroupKind.of(container) == NAMESPACE.group_kind:
             return cls(container["metadata"]["name"])
         return cls(kind=defined_kind(container))

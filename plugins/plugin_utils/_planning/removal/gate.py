@@ -4,11 +4,10 @@ The hub asks before it orders a removal, and whoever carries one out asks again 
 Callers gather evidence, and decide nothing themselves.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import Self
 
 from ..._api.kind_order import CONTAINER_KINDS
 from ..._api.kinds.works import Withdrawal, Work
@@ -85,7 +84,7 @@ class RemovalRequest:
     """Somebody has allowed the deletion of protected kinds."""
 
     @classmethod
-    def ordered(cls, key: ObjectKey, order: Withdrawal, successors: Sequence[Successor] = ()) -> RemovalRequest:
+    def ordered(cls, key: ObjectKey, order: Withdrawal, successors: Sequence[Successor] = ()) -> Self:
         """For whoever carries out an order that has passed the gate once."""
         return cls(
             key=key,
@@ -96,7 +95,7 @@ class RemovalRequest:
             directly=order is Withdrawal.PURGE,
         )
 
-    def after_eviction(self, *, unhealthy: bool) -> RemovalRequest:
+    def after_eviction(self, *, unhealthy: bool) -> Self:
         """Once the eviction has ended, the copy goes as long as it is not the last healthy one."""
         return replace(self, needs_health=True, grace_over=True, unhealthy=unhealthy)
 

@@ -4,12 +4,11 @@ Each namespace is judged for itself, and as a part of the hub. There, another na
 workloads, so that no single one can set off the hold for others, or keep it from them.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Self
 
 from ..._api.kinds.bindings import Binding
 from ..._api.objects import ObjectKey
@@ -46,7 +45,7 @@ class MassDeletionCheck:
     @classmethod
     def of(
         cls, bindings: Iterable[Binding], placed: Container[ObjectKey], is_missing: Callable[[ObjectKey], bool]
-    ) -> MassDeletionCheck:
+    ) -> Self:
         undecided = [
             binding.key for binding in bindings if not (binding.template_deleted or binding.deletion_confirmed)
         ]

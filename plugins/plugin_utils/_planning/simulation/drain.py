@@ -1,9 +1,8 @@
 """Predicts a drain's effects: which workloads stay on purpose, and which are deleted with no replacement."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Self
 
 from ..._api import names
 from ..._api.editing import without
@@ -27,7 +26,7 @@ class DrainEffects:
     """What is deleted there while no other member gains a copy or a replica, and its dependencies."""
 
     @classmethod
-    def of(cls, cluster: str, outcomes: Mapping[ObjectKey, SimulatedResult]) -> DrainEffects:
+    def of(cls, cluster: str, outcomes: Mapping[ObjectKey, SimulatedResult]) -> Self:
         """`outcomes` are those of a hub on which the member is drained."""
         before = {key: stored for key, each in outcomes.items() if (stored := each.first.workload.binding)}
         after = {key: each.last.binding for key, each in outcomes.items()}

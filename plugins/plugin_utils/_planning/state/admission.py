@@ -4,13 +4,11 @@ A record has the authority of its namespace, and one that cannot be read harms o
 workload it belongs to, the fields that can be read are kept, so that its copies never seem to be nobody's.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Generic, TypeAlias, TypeVar
+from typing import Generic, Self, TypeAlias, TypeVar
 
 from ..._api import names, resources
 from ..._api.conditions import Condition, ConditionType
@@ -53,7 +51,7 @@ class Rejection:
     message: str
 
     @classmethod
-    def of(cls, obj: Object, reason: str, cause: str) -> Rejection:
+    def of(cls, obj: Object, reason: str, cause: str) -> Self:
         return cls(reference_to(obj), reason, f"{ObjectKey.of(obj)}: {cause}")
 
     @property

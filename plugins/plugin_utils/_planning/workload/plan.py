@@ -1,9 +1,8 @@
 """A workload's whole plan. The engine, check mode, `plan` and `audit` all come by it through these steps."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 from ..._api import names
 from ..._api.conditions import Condition, ConditionType
@@ -42,7 +41,7 @@ class Writes:
         """As against passing one on, which may have to wait for a member."""
         return self.binding or bool(self.withdrawals)
 
-    def without_works(self, clusters: Container[str]) -> Writes:
+    def without_works(self, clusters: Container[str]) -> Self:
         return replace(self, works=[work for work in self.works if work.cluster not in clusters])
 
 
@@ -92,7 +91,7 @@ class Plan:
             return False
         return binding.template_deleted or (binding.claim is None and not binding.clusters)
 
-    def obstructed(self, obstacles: Mapping[str, str], snapshot: Snapshot) -> Plan:
+    def obstructed(self, obstacles: Mapping[str, str], snapshot: Snapshot) -> Self:
         """The same plan, where some of its Works cannot be written. May run Lua."""
         rendering = replace(self.rendering, obstacles={**self.rendering.obstacles, **obstacles})
         summary = summarize(self.workload, self.bound, rendering, self.template_digest, snapshot)
