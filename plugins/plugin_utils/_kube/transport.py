@@ -1,5 +1,7 @@
 """HTTP to one server: the connection pool, safe retries, and an error for each way to fail."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import logging

@@ -5,6 +5,8 @@ Only a watch that ends on time is resumed. After anything else the server may ha
 where our resourceVersion means something else, so the caller must start again with a list.
 """
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import random

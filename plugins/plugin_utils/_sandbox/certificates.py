@@ -1,5 +1,7 @@
 """A certificate authority whose certificates pass strict X.509 checks, which Python makes from 3.13 on."""
 
+from __future__ import annotations
+
 import contextlib
 from datetime import UTC, datetime, timedelta
 from ipaddress import IPv4Address

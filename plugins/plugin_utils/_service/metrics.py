@@ -1,5 +1,7 @@
 """The service's Prometheus metrics. No label names a workload or a member, so the series do not grow with the fleet."""
 
+from __future__ import annotations
+
 import contextlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
