@@ -49,5 +49,5 @@ def plan_pending(plan: Plan) -> Iterator[Pending]:
             yield Pending("NotApplied", copy.message, copy.cluster, subject)
     for cluster, message in sorted(summary.leaving.items()):
         yield Pending("NotRemoved", message, cluster, subject)
-    if plan.bound.schedule.wake_at is not None:
-        yield Pending("Timer", f"a timer ends at {format_time(plan.bound.schedule.wake_at)}", None, subject)
+    if timers := plan.bound.schedule.timers:
+        yield Pending("Timer", f"{timers[min(timers)]} at {format_time(min(timers))}", None, subject)

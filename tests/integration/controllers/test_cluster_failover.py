@@ -95,7 +95,8 @@ def test_a_toleration_counts_across_short_runs_but_evicts_only_a_member_that_is_
     hub.converge()
 
     with hub.outage("member1"):
-        assert "Timer" in [pending.reason for pending in hub.converge().pending]
+        timers = [pending.message for pending in hub.converge().pending if pending.reason == "Timer"]
+        assert any(message.startswith("its eviction from member1 is due at 20") for message in timers)
     assert ("example.com/down", "NoExecute") in taints(hub, "member1")
     hub.clock.skip(400)
     hub.converge(failure_threshold=1)

@@ -27,7 +27,8 @@ class Schedule:
     throttled: bool = False
     watches_fleet: bool = False
     """Whether a change of any member's capacity or reachability could let it move."""
-    wake_at: float | None = None
+    timers: Mapping[float, str] = field(default_factory=dict)
+    """What happens at each time. The workload is requeued at the first."""
     awaited_probes: frozenset[str] = frozenset()
 
     @property

@@ -4,7 +4,7 @@ A missing policy is weak evidence, since it may be on its way back. So the remov
 deletion it is held after a restore and when it would hit most of the hub.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..._api.conditions import Condition, ConditionType, find_condition
 from ..._api.kinds.bindings import Binding
@@ -23,7 +23,7 @@ class UnclaimedResult:
 
     binding: Binding
     condition: Condition
-    wake_at: float | None = None
+    timers: dict[float, str] = field(default_factory=dict)
     in_doubt: bool = False
 
 
@@ -46,7 +46,8 @@ def expire_unclaimed(
     binding = replace(binding, unclaimed_since=binding.unclaimed_since or format_time(now))
     due = (parse_time(binding.unclaimed_since) or now) + binding.policy_spec.unclaimed.grace_seconds
     if now < due:
-        return UnclaimedResult(binding, _unclaimed(f"so its copies are removed at {format_time(due)}"), wake_at=due)
+        condition = _unclaimed(f"so its copies are removed at {format_time(due)}")
+        return UnclaimedResult(binding, condition, {due: "unclaimedGraceSeconds ends"})
     if obstacle := _obstacle(binding, workload) or (None if confirmed else _doubt(binding, binding_index)):
         return UnclaimedResult(binding, obstacle)
     emptied = replace(binding, clusters={}, evictions=(), reserved={}, reserved_at="", surplus={}, progress=None)

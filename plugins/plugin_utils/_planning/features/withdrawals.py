@@ -151,7 +151,8 @@ class Withdrawals:
         grace = FailoverRule.grace_seconds if task.grace is None else task.grace
         if all(each.healthy for each in request.successors):
             return replace(request, needs_health=True)
-        grace_over = self._waits.has_passed((parse_time(task.started) or 0) + grace)
+        grace_ends = (parse_time(task.started) or 0) + grace
+        grace_over = self._waits.has_passed(grace_ends, f"the grace period of its eviction from {task.cluster} ends")
         old = status_as_given(task.cluster, self._workload, self._snapshot, self._template_digest)
         unhealthy = grace_over and old.health is Health.UNHEALTHY and self._is_seen(task.cluster, binding)
         return replace(request, needs_health=True, grace_over=grace_over, unhealthy=unhealthy)

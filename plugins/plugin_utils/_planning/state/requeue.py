@@ -16,16 +16,17 @@ class RequeueHints:
 
     def __init__(self, snapshot: Snapshot, works: Mapping[str, Work] | None = None) -> None:
         """`works` are the workload's own, by cluster. Without them, any stale Work on a member counts against it."""
-        self.timers: list[float] = []
+        self.timers: dict[float, str] = {}
         self.probes: set[str] = set()
         self._snapshot = snapshot
         self._works = works
         # The clusters that were missed in this step, and from when that is worth telling.
         self._missed: dict[str, float] = {}
 
-    def has_passed(self, time: float) -> bool:
+    def has_passed(self, time: float, event: str) -> bool:
+        """`event` tells the user what happens at that time."""
         if time > self._snapshot.now:
-            self.timers.append(time)
+            self.timers[time] = event
         return time <= self._snapshot.now
 
     def is_fresh(self, cluster: str, observed: float | None, since: float = 0) -> bool:
@@ -60,7 +61,7 @@ class RequeueHints:
             return ""
         due = min(missed.values())
         is_told = due == 0 or _AWAITED in dig(stored, "message", default="")
-        if not (is_told or (self._snapshot.fresh_on is not None and self.has_passed(due))):
+        if not (is_told or (self._snapshot.fresh_on is not None and self.has_passed(due, "a status falls overdue"))):
             return ""
         return f"{_AWAITED} {', '.join(map(self._named, sorted(missed)))}"
 

@@ -87,7 +87,7 @@ def bind(
     if is_expiring(binding):
         expiry = expire_unclaimed(binding, workload, binding_index, snapshot.now, confirmed=confirmed)
         claim = replace(claim, hold=expiry.condition, in_doubt=expiry.in_doubt)
-        binding, waiting = expiry.binding, Schedule(wake_at=expiry.wake_at)
+        binding, waiting = expiry.binding, Schedule(timers=expiry.timers)
     division = tuple(division_warnings(workload, binding, divided=claim.placement.divided))
     conditions = _conditions(replace(claim, warnings=claim.warnings + division), interpretation, snapshot, attached)
     if interpretation.error:
@@ -117,7 +117,7 @@ def bind(
     )
     return BindResult(
         binding,
-        replace(schedule, wake_at=min(waits.timers, default=None), awaited_probes=frozenset(waits.probes)),
+        replace(schedule, timers=waits.timers, awaited_probes=frozenset(waits.probes)),
         rollout_state,
         frozen=frozenset(name for name, revision in rollout_state.behind.items() if revision is None),
         retaining=retaining - taking_over(workload, binding) if binding.moved_at != present.moved_at else retaining,

@@ -60,7 +60,7 @@ def test_copies_stay_by_default(flotilla):
 def test_copies_go_when_the_grace_period_has_passed():
     hub = Hub(SETTINGS)
     assert hub.run(after=10 * GRACE) == []
-    assert hub.outcomes[0].last.bound.schedule.wake_at == hub.now + GRACE
+    assert hub.outcomes[0].last.bound.schedule.timers == {hub.now + GRACE: "unclaimedGraceSeconds ends"}
     assert hub.run(after=GRACE - 1, confirm=True) == []
     assert hub.run(after=1) == [Withdrawal.DELETE]
     assert hub.outcomes[0].last.can_delete_binding

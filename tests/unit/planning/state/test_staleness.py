@@ -86,7 +86,7 @@ def test_a_wait_for_a_probe_is_reported_only_when_it_is_long(waited, without_age
     waits = RequeueHints(snapshot, table.works)
     assert not waits.are_synced(["a"])
     assert (bool(waits.explanation(stored)), waits.probes) == (is_told, {"a"})
-    assert waits.timers == ([] if is_told else [table.now + 15])
+    assert list(waits.timers) == ([] if is_told else [table.now + 15])
 
 
 def test_times_after_the_last_probe_were_left_by_another_clock():

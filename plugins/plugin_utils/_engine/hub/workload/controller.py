@@ -196,8 +196,8 @@ class WorkloadController(HubController):
 
     def _schedule_requeues(self, plan: Plan, snapshot: Snapshot) -> None:
         key, schedule = plan.workload.key, plan.bound.schedule
-        if schedule.wake_at is not None:
-            self.queue.add_after(key, schedule.wake_at - snapshot.now)
+        if schedule.timers:
+            self.queue.add_after(key, min(schedule.timers) - snapshot.now)
         if schedule.throttled:
             self.queue.add_after(key, self._eviction_limiter.reserve(key), awaited=True)
         if schedule.failed or schedule.blocked or schedule.watches_fleet:

@@ -107,12 +107,11 @@ class Failover:
             yield drains
 
     def _is_due(self, cause: EvictionCause) -> bool:
-        waits = self._waits
-        if not waits.has_passed(cause.due):
+        if not self._waits.has_passed(cause.due, f"its eviction from {cause.cluster} is due"):
             return False
         if cause.reason == UNHEALTHY:
-            return waits.are_synced([cause.cluster], cause.due)
-        return waits.is_fresh(cause.cluster, cause.confirmed, cause.due)
+            return self._waits.are_synced([cause.cluster], cause.due)
+        return self._waits.is_fresh(cause.cluster, cause.confirmed, cause.due)
 
     def _causes(self, binding: Binding) -> Iterator[EvictionCause]:
         for name in binding.clusters:

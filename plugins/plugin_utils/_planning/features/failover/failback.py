@@ -44,7 +44,7 @@ def fail_back(
         parse_time(binding.failback_since) or 0, *(snapshot.clusters[name].ready_since for name in returning)
     )
     due = fit_since + settings.after_seconds
-    if not (waits.has_passed(due) and waits.are_seen(returning, due)):
+    if not (waits.has_passed(due, "its failback is due") and waits.are_seen(returning, due)):
         return binding, replace(schedule, watches_fleet=True)
     if not may_evict:
         return binding, replace(schedule, throttled=True)

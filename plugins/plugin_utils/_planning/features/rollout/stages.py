@@ -79,7 +79,7 @@ class Stages:
         if waiting:
             return progress, _progressing(f"{stage} waits for a fresh look at {', '.join(well)}")
         soaked = max(_health_since(copies[name]) for name in members) + stage.soak
-        if self._waits.has_passed(soaked) and self._waits.are_synced(members, soaked):
+        if self._waits.has_passed(soaked, f"the soak of {stage} ends") and self._waits.are_synced(members, soaked):
             return progress, None
         return replace(progress, soaking=True), _progressing(f"{stage} soaks until {format_time(soaked)}", "Soaking")
 
@@ -115,7 +115,7 @@ class Stages:
             # A member's time runs from when it got the revision, which a stopped engine may have put off.
             began = max(began, min(map(self._trying_since, unhealthy.values()), default=0))
         due = began + self._strategy.deadline
-        if not (self._waits.has_passed(due) and self._is_confirmed(unhealthy, due)):
+        if not (self._waits.has_passed(due, f"the deadline of {stage} passes") and self._is_confirmed(unhealthy, due)):
             awaited = ", ".join(sorted(unhealthy)) or "a cluster, since it no longer matches any"
             return progress, _progressing(f"{stage} waits for {awaited}")
         causes = "; ".join(f"{name}: {why_not_healthy(copy)}" for name, copy in sorted(unhealthy.items()))
