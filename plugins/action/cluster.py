@@ -89,7 +89,7 @@ async def _drained(task: Task, recorder: ChangeRecorder) -> Result:
         )
     remaining = (await drain(_runner(task), name, recorder)).but(effects.staying)
     if remaining.works and not task.check_mode:
-        advice = "Give them somewhere to go, or delete them, and run this again."
+        advice = "Run this again, with a longer timeout for what is moving. Place or delete what has no destination."
         if result["cluster"]["ready"] is False and result["cluster"]["age"] is not None:
             advice = "It was not ready: run this again when it is back, or remove it with `state: absent` and `force`."
         result |= {"failed": True, "msg": f"{name} still holds {remaining.described(advice)}"}

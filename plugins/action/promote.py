@@ -29,5 +29,5 @@ async def _promote(task: Task, recorder: ChangeRecorder) -> Result:
     if task.check_mode or not promotion.handovers:
         return result
     run = await await_adoption(runner, promotion.handovers)
-    message = "The templates are stored, but the adoption is not complete. The next run carries on"
+    message = "The templates are stored, and the next run carries on. The adoption is not complete"
     return result | wait_result(task, run, message)

@@ -3,7 +3,7 @@
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.filters import workload_filter
 from ..plugin_utils._ansible.runs import runner_for
-from ..plugin_utils._ansible.workload_result import preview_result
+from ..plugin_utils._ansible.workload_result import after_timeout, preview_result
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.objects import ObjectKey, group_of
 from ..plugin_utils._operations.rebalance import Selection, preview_rebalance, rebalance
@@ -25,7 +25,7 @@ class ActionModule(Action):
             **preview_result(task, outcome.preview),
         }
         if outcome.run and not outcome.run.reached:
-            result |= {"failed": True, "msg": f"Not done after {runner.timeout:g} s.\n{outcome.run.causes}"}
+            result |= {"failed": True, "msg": f"The rebalance is not done {after_timeout(task)}.\n{outcome.run.causes}"}
         return result
 
 

@@ -2,7 +2,7 @@
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._ansible.runs import runner_for
-from ..plugin_utils._ansible.workload_result import preview_result
+from ..plugin_utils._ansible.workload_result import after_timeout, preview_result
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.objects import ObjectKey, group_of
 from ..plugin_utils._operations.info.reconcilers import add_reconcilers
@@ -42,7 +42,7 @@ def _result(task: Task, outcome: CommandResult) -> Result:
 def _failure(task: Task, outcome: CommandResult, command: Command) -> Result:
     run, condition = outcome.run, outcome.rollout.plan.bound.rollout_state.condition
     if run and not run.reached:
-        return {"failed": True, "msg": f"Not done after {task.options['wait_timeout']:g} s.\n{run.causes}"}
+        return {"failed": True, "msg": f"The rollout is not done {after_timeout(task)}.\n{run.causes}"}
     if task.options["wait"] and command.operation != "rollback" and condition and has_failed(condition):
         return {"failed": True, "msg": f"The rollout has stopped: {condition.message}"}
     return {}

@@ -21,12 +21,18 @@ def run_result(task: Task, run: RunResult) -> Result:
     return {"changed": run.changed, **run.to_json(), "converged": run.reached}
 
 
+def after_timeout(task: Task) -> str:
+    option = "timeout" if "timeout" in task.options else "wait_timeout"
+    return f"after {task.options[option]:g} s ({option})"
+
+
 def wait_result(task: Task, run: RunResult, message: str) -> Result:
     has_acted = any(count for name, count in run.counts.items() if name not in _OBSERVATIONS)
     result = {**run_result(task, run), "changed": has_acted}
     result["pending"] = as_many_as_fit(result["pending"], PENDING_BYTES)
     if run.unmet:
-        return result | {"failed": True, "msg": f"{message}.\n{explain(run.unmet)}"}
+        when = "" if all(entry.terminal for entry in run.unmet) else f" {after_timeout(task)}"
+        return result | {"failed": True, "msg": f"{message}{when}.\n{explain(run.unmet)}"}
     if not run.reached:
         task.warn("The task ended before reconciling had finished. The next run continues from here.")
     _warn_of(task, run.pending)

@@ -22,6 +22,7 @@ from .._planning.state.snapshot import Snapshot
 from .._planning.workload.plan import Plan
 from .info.workloads import status_age
 from .preview import Preview, preview_of
+from .run.health_details import unhealthy_copies
 from .run.runner import Runner, RunResult, waiting_for
 from .snapshot import HubSnapshot, read_hub
 
@@ -38,7 +39,7 @@ class Rollout:
     @classmethod
     def of(cls, key: ObjectKey, plan: Plan | None, snapshot: Snapshot) -> Self:
         if plan is None or plan.workload.template is None:
-            raise InvalidInput(f"No policy has placed {key}. Check api_version, kind and namespace.")
+            raise InvalidInput(f"No policy has placed {key}. Check name, namespace, kind and api_version.")
         binding = plan.binding
         if binding.progress is None or binding.policy_spec.rollout is None:
             raise InvalidInput(f"{key} has no staged rollout: its policy has no spec.flotilla.rollout.")
@@ -140,6 +141,7 @@ def _unmet(status: EngineStatus, key: ObjectKey, *, wait: bool) -> Iterator[Pend
         works = rollout.plan.workload.works
         if not rollout.is_at_rest:
             yield waiting_for("the rollout to end, and its copies to be healthy")
+            yield from unhealthy_copies(rollout.plan)
         # That it has halted, or waits for a person, is the hub's own record. That it is served rests on the members.
         elif rollout.progress.phase not in (Phase.PROGRESSING, Phase.HALTED):
             for name in sorted(rollout.plan.binding.targets & works.keys()):

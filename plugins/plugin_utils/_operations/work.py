@@ -26,14 +26,13 @@ from .._fleet.probe import PROBE_SECONDS
 from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._kube.errors import KubeError
-from .._planning.features.jobs import awaited_problem
 from .._planning.state.member_status import manifest_status
 from .admission.checks import Kinds, admit
 from .admission.dry_run import DryRun, namespace_key
 from .requests.batch import read_objects
 from .requests.recorder import ChangeRecorder
 from .requests.retry import retry_on_conflict
-from .run.health_details import with_hints
+from .run.health_details import health_pending
 from .run.runner import Runner, RunResult, unfinished_unless
 
 _BINDING_MARKS = {names.BINDING_NAME_ANNOTATION, names.CLUSTER_BINDING_NAME_ANNOTATION}
@@ -161,9 +160,7 @@ class StandaloneWork:
         for manifest in work.manifests:
             # A member that is not ready is pending by itself.
             copy = manifest_status(work, ObjectKey.of(manifest), cluster, reachable=True)
-            if problem := awaited_problem(manifest, copy):
-                message = with_hints(problem, copy.report.status if copy.report else None)
-                yield Pending("NotHealthy", message, self.member, reference_to(manifest))
+            yield from health_pending(manifest, copy, reference_to(manifest))
 
 
 def _as_written(obj: Object) -> Resource:

@@ -128,6 +128,21 @@ def test_playbooks_approve_follow_and_roll_back(hub, namespace, tmp_path):
     assert (back["changed"], back["failed"], again["changed"], images(hub, web)) == (True, False, False, ["1"] * 3)
 
 
+def test_a_rollout_that_times_out_says_why_its_stage_does_not_pass(hub, namespace, tmp_path):
+    web = deployment(namespace, replicas=1, image="1")
+    hub.apply(staged(web), web)
+    hub.converge()
+    hub.apply(deployment(namespace, replicas=1, image="bad", pod_annotations=NEVER_READY))
+    hub.converge()
+
+    task = {"flotilla.kube.rollout": {"namespace": namespace, "name": "web", "wait": True, "wait_timeout": 5}}
+    (result,) = run_tasks([task], tmp_path, hub=hub.kubeconfig)
+
+    assert result["msg"].startswith("The rollout is not done after 5 s (wait_timeout).")
+    assert "the deadline of stage canary passes at " in result["msg"]
+    assert f"Deployment {namespace}/web on member1: it" in result["msg"]
+
+
 def test_a_workload_fails_back_once_its_primary_has_been_ready_for_long_enough(hub, namespace):
     web = deployment(namespace, replicas=1)
     policy_spec = {"failover": {"cluster": {}}, "flotilla": {"failback": {"afterSeconds": 1000}}}

@@ -128,7 +128,7 @@ class Repair:
         self.changed |= run.changed
         self.warnings += run.warnings
         if not run.reached:
-            self.warnings.append(f"The repair had not converged after {timeout:g} s.")
+            self.warnings.append(f"The repair had not converged after {timeout:g} s.\n{run.causes}")
 
     async def _remove_residuals(self, cluster: str, began: float) -> None:
         auditor, snapshot = self.auditor, self.plan.audit.snapshot

@@ -5,16 +5,14 @@ from dataclasses import replace
 
 from ..._api import resources
 from ..._api.conditions import ConditionType
-from ..._api.editing import without
 from ..._api.kind_order import ApplyOrder
 from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._engine import Pending
 from ..._planning.features.dependencies import dependents_of
-from ..._planning.features.jobs import awaited_problem
 from ..._planning.features.rollout.revisions import has_failed
 from ..._planning.selection.generated_policy import policy_key
 from ..._planning.workload.plan import Plan
-from ..run.health_details import with_hints
+from ..run.health_details import unhealthy_copies
 from ..run.runner import UNFINISHED, EngineRun, Runner, unfinished_unless
 from ..run.scope import AffectedWorkloads, WaitResult
 from .apply import GENERATED, ApplyPlan
@@ -125,7 +123,7 @@ class _ReadyWaiter:
         if any(self._status.stale_status_pending(plan.workload.works.values())) or any(self._unobserved(plan)):
             return False
         if plan.summary.holds(ConditionType.HEALTHY) or plan.binding.claim or template is None:
-            return plan.summary.holds(ConditionType.HEALTHY) and not any(_health_causes(plan))
+            return plan.summary.holds(ConditionType.HEALTHY) and not any(unhealthy_copies(plan))
         dependents = dependents_of(plan.workload.key, template, self._status.binding_index)
         needed_on = frozenset[str]().union(*(dependent.targets for dependent in dependents))
         return bool(needed_on) and needed_on <= {copy.cluster for copy in plan.summary.copies if copy.healthy}
@@ -147,17 +145,5 @@ class _ReadyWaiter:
     def _causes(self, unhealthy: Iterable[ObjectKey]) -> list[Pending]:
         keys = sorted(unhealthy)
         plans = [self._plans[key] for key in keys if key in self._plans]
-        causes = [cause for plan in plans for cause in (*_health_causes(plan), *self._unobserved(plan))]
+        causes = [cause for plan in plans for cause in (*unhealthy_copies(plan), *self._unobserved(plan))]
         return self._status.pending_for(keys) + causes or unfinished_unless(not keys)
-
-
-def _health_causes(plan: Plan) -> Iterator[Pending]:
-    """For the copies that are applied; the others are pending already."""
-    subject = without(plan.binding.resource, "uid")
-    for copy in plan.summary.copies:
-        if not copy.applied or copy.cluster in plan.bound.rollout_state.behind:
-            continue
-        manifest = next(iter(plan.workload.works[copy.cluster].manifests), subject)
-        if problem := awaited_problem(manifest, copy):
-            message = with_hints(problem, copy.report.status if copy.report else None)
-            yield Pending("NotHealthy", message, copy.cluster, subject)
