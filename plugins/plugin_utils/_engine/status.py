@@ -180,6 +180,7 @@ class EngineStatus(Convergence):
     def _not_observed(self, cluster: str, subject: Object | None = None) -> Pending:
         holder = self._cache.lease_observer.holder(names.member_lease(cluster))
         cause = f"its reconciler {holder} has not reported" if holder else "no reconciler or agent has served it"
+        cause = "it has not been read from the member" if holder == self.identity else cause
         message = f"{cause} since this task began, so the status on the hub may be old"
         return Pending("NotObserved", message, cluster, subject)
 

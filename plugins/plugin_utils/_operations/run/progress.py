@@ -52,7 +52,7 @@ def _summary(status: EngineStatus) -> str:
         f"{len(plans)} workloads, {sum(plan.summary.holds(ConditionType.HEALTHY) for plan in plans)} healthy",
     ]
     if changing := [cluster.name for cluster in clusters if cluster.observations.is_changing]:
-        parts.append(f"waiting out a change of Ready on {', '.join(sorted(changing))}")
+        parts.append(f"waiting for the Ready condition of {', '.join(sorted(changing))} to settle")
     if counts := ", ".join(f"{count} {change.value}" for change, count in sorted(status.write_counts.items())):
         parts.append(f"so far: {counts}")
     if status.other_leader:

@@ -87,7 +87,7 @@ class Finding:
 
     def __str__(self) -> str:
         place = f" on {self.cluster}" if self.cluster and self.subject.key.name != self.cluster else ""
-        return f"{self.type}: {self.subject.key}{place}: {self.message}"
+        return f"{self.type}: {self.subject.key}{place}: {self.message.removeprefix(f'{self.cluster}: ')}"
 
 
 def still_standing(earlier: Sequence[Finding], now: Sequence[Finding]) -> list[Finding]:

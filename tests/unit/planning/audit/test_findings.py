@@ -176,6 +176,12 @@ def test_a_second_look_excuses_only_what_a_reconciler_may_be_busy_with(earlier, 
     assert still_standing(look(*earlier), look(*now)) == (look(*now) if stands else [])
 
 
+def test_an_unreachable_member_is_named_once():
+    cluster = Subject.of(ref("cluster.karmada.io/v1alpha1", "Cluster", "east"))
+    finding = Finding(FindingType.UNREACHABLE, "east", cluster, "east: GET /readyz failed")
+    assert str(finding) == "Unreachable: Cluster east: GET /readyz failed"
+
+
 def test_a_long_result_is_cut_and_keeps_its_count():
     findings = [Finding(FindingType.MISSING, "east", Subject.of(THING), "x" * 300)] * 10_000
     result = repair_result(findings, []) | {"diff": repair_diff(findings)}

@@ -43,7 +43,7 @@ class Failover:
         placed, schedule = self._schedule(binding, may_evict=may_evict)
         moves = placed.clusters.keys() != binding.clusters.keys()
         if moves and (unseen := unseen_runs(self._workload, binding, self._snapshot, self._waits)):
-            message = f"it may have finished on {', '.join(unseen)}, so it moves only after a fresh look there"
+            message = f"it may have finished on {', '.join(unseen)}, so it moves only after a fresh status from there"
             return binding, Schedule(
                 Condition(ConditionType.SCHEDULED, None, "AwaitingObservation", message), watches_fleet=True
             )

@@ -77,7 +77,7 @@ class Stages:
         if unhealthy or not members:
             return self._against_deadline(stage, unhealthy, progress)
         if waiting:
-            return progress, _progressing(f"{stage} waits for a fresh look at {', '.join(well)}")
+            return progress, _progressing(f"{stage} waits for a fresh status from {', '.join(well)}")
         soaked = max(_health_since(copies[name]) for name in members) + stage.soak
         if self._waits.has_passed(soaked, f"the soak of {stage} ends") and self._waits.are_synced(members, soaked):
             return progress, None
