@@ -122,6 +122,7 @@ def test_every_error_is_named_and_nothing_is_written(hub, tmp_path):
         "did you mean clusterNames?": policy(misspelt, {"clusterAffinity": {"clusterName": ["a"]}}),
         "Customization broken, InterpretHealth": customization,
         "spec.sise: unknown field; did you mean size?": widget(group, fresh, sise=1),
+        f"Secret {hub.namespace}/data: ": ref("v1", "Secret", "data", hub.namespace) | {"data": {"a": f"{MARKER}!"}},
         "stringData.pin: must be a string": secret(fresh, pin=987654321),
     }
     objects = [config_map(fresh, "good"), sized_definition(group), *faulty.values()]
@@ -142,7 +143,7 @@ def test_every_error_is_named_and_nothing_is_written(hub, tmp_path):
     assert recording.writes() == []
     assert all(result["failed"] and not result["changed"] for result in run)
     assert [fault for fault in faulty if fault.format(fresh=fresh) not in run[0]["msg"]] == [], run[0]["msg"]
-    assert "app.yml, document 3: " in run[0]["msg"] and "987654321" not in run.output
+    assert "app.yml, document 3: " in run[0]["msg"] and "987654321" not in run.output and MARKER not in run.output
     assert "did you mean member" in run[1]["msg"]
     assert "did you mean priority?" in run[2]["msg"]
     assert "give only one of them" in run[3]["msg"]

@@ -85,7 +85,7 @@ class DryRun:
         except Unauthorized:
             raise
         except ApiError as error:
-            if not isinstance(error, Invalid | TooLarge) and self._is_premature(error, namespace_missing):
+            if not isinstance(error, Invalid | TooLarge) and self._is_premature(item, error, namespace_missing):
                 return unverified
             return describe_rejection(item, error)
 
@@ -94,11 +94,12 @@ class DryRun:
             return await self._dry_run_as_new(item, FALLBACK_NAMESPACE)
         return await dry_run_item(self._client, item)
 
-    def _is_premature(self, error: ApiError, namespace_missing: bool) -> bool:
+    def _is_premature(self, item: ApplyItem, error: ApiError, namespace_missing: bool) -> bool:
         """Admission may look for a Role or a ServiceAccount of this task. The fields have been checked by then."""
         if namespace_missing and isinstance(error, Forbidden | NotFound):
             return True
-        return any(key.name in error.detail and key.kind.lower() in error.detail.lower() for key in self._upcoming)
+        others = (key for key in self._upcoming if key.kind != item.key.kind)  # Any error may name the item's own kind.
+        return any(key.name in error.detail and key.kind.lower() in error.detail.lower() for key in others)
 
     async def _dry_run_as_new(self, item: ApplyItem, namespace: str) -> Object:
         key, metadata = item.key, item.body["metadata"]

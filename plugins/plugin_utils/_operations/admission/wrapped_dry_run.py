@@ -118,7 +118,7 @@ class _SchemaDryRun(DryRun):
             return await dry_run_item(self._client, item)
         return await self._dry_run_as_new(item, FALLBACK_NAMESPACE if namespace_missing else item.key.namespace)
 
-    def _is_premature(self, error: ApiError, namespace_missing: bool) -> bool:
+    def _is_premature(self, item: ApplyItem, error: ApiError, namespace_missing: bool) -> bool:
         return isinstance(error, Forbidden | NotFound)
 
 
