@@ -57,7 +57,6 @@ def predicted_result(task: Task, preview: Preview, pending: Sequence[Pending] | 
 
 
 def _warn_of(task: Task, pending: Sequence[Pending]) -> None:
-    for entry in pending[:_MAX_WARNED]:
-        task.warn(str(entry))
+    task.warn(*map(str, pending[:_MAX_WARNED]))
     if len(pending) > _MAX_WARNED:
         task.warn(f"{len(pending) - _MAX_WARNED} more entries are pending; see the task's result.")

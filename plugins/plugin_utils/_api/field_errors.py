@@ -68,6 +68,10 @@ def explain(entries: Sequence[object]) -> str:
     return "\n".join(f"- {line}" for line in _first(entries, _MAX_ENTRIES))
 
 
+def listing(entries: Sequence[object], most: int = 3) -> str:
+    return ", ".join(_first(entries, most))
+
+
 def _first(entries: Sequence[object], most: int) -> list[str]:
     lines = [str(entry) for entry in entries[:most]]
     return [*lines, f"and {len(entries) - most} more"] if len(entries) > most else lines

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from ..._api import names
+from ..._api.field_errors import listing
 from ..._api.kinds.works import has_identity
 from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._api.resources import CLUSTER, WORK
@@ -16,8 +17,6 @@ from ..preview import preview
 from ..requests.recorder import ChangeRecorder
 from ..run.runner import Runner, backlog_unless, waiting_for
 from .spec import ClusterSpecUpdate
-
-_NAMED_IN_A_MESSAGE = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +42,8 @@ class RemainingWorks:
         return replace(self, works=list(others))
 
     def described(self, advice: str) -> str:
-        keys = [str(ObjectKey.from_reference(reference)) for reference in self.references]
-        listing = ", ".join(keys[:_NAMED_IN_A_MESSAGE]) or "Works without manifests"
-        if len(keys) > _NAMED_IN_A_MESSAGE:
-            listing += f" and {len(keys) - _NAMED_IN_A_MESSAGE} more"
-        return f"{listing}. {advice}\n{self.causes}".rstrip()
+        keys = [ObjectKey.from_reference(reference) for reference in self.references]
+        return f"{listing(keys, 10) or 'Works without manifests'}. {advice}\n{self.causes}".rstrip()
 
 
 async def works_on(hub: Client, cluster: str) -> list[Object]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from ..._api.field_errors import listing
 from ..._api.kinds.works import has_identity
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, dig, is_terminating
@@ -25,8 +26,6 @@ from ..admission.checks import ApplyItem, Kinds
 from ..admission.dry_run import DryRun, PlannedWrite
 from ..requests.batch import gather_or_cancel, read_objects
 from ..requests.recorder import ChangeRecorder
-
-_MAX_NAMED = 3
 
 
 class _UnknownContents(Exception):
@@ -79,8 +78,7 @@ class TemplateStorage:
         except Forbidden as error:
             return f"what it holds cannot be listed: {error.detail}"
         others = sorted(key for key in keys if key not in leaving)
-        more = f" and {len(others) - _MAX_NAMED} more" if len(others) > _MAX_NAMED else ""
-        return f"it still holds {', '.join(map(str, others[:_MAX_NAMED]))}{more}" if others else ""
+        return f"it still holds {listing(others)}" if others else ""
 
     async def _contents(self, scope: ContainerScope) -> set[ObjectKey]:
         """What users have stored on the hub inside a Namespace or a CRD."""

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ..._api.field_errors import listing
 from ..._api.objects import GroupKind, Object, ObjectKey
-
-_MAX_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +31,5 @@ class MemberScan:
         if self.unread_groups:
             parts.append(f"the member cannot say what it serves in {', '.join(sorted(self.unread_groups))}")
         if kinds := sorted(self.unread_kinds):
-            more = f" and {len(kinds) - _MAX_NAMED} more kinds" if len(kinds) > _MAX_NAMED else ""
-            named = ", ".join(map(str, kinds[:_MAX_NAMED]))
-            parts.append(f"{named}{more} could not be listed: {self.unread_kinds[kinds[0]]}")
+            parts.append(f"{listing(kinds, 5)} could not be listed: {self.unread_kinds[kinds[0]]}")
         return "; ".join(parts)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Self
 
+from ..._api.field_errors import listing
 from ..._api.kind_order import CONTAINER_KINDS
 from ..._api.kinds.works import Withdrawal, Work
 from ..._api.objects import GroupKind, ObjectKey
@@ -132,9 +133,10 @@ def decide_removal(request: RemovalRequest) -> RemovalDecision:
     if order is Withdrawal.KEEP or not decision.allowed:
         return decision
     if contents.unmanaged:
-        return RemovalDecision(Withdrawal.KEEP, note=f"deleting it would also delete {_named(contents.unmanaged)}")
+        unmanaged = listing(sorted(contents.unmanaged))
+        return RemovalDecision(Withdrawal.KEEP, note=f"deleting it would also delete {unmanaged}")
     if contents.managed:
-        return RemovalDecision(order, f"it no longer holds {_named(contents.managed)}")
+        return RemovalDecision(order, f"it no longer holds {listing(sorted(contents.managed))}")
     return decision
 
 
@@ -188,8 +190,3 @@ def _unhealthy(request: RemovalRequest) -> list[str]:
 
 def _described(problems: dict[str, str]) -> str:
     return "; ".join(f"{cluster}: {problems[cluster]}" for cluster in sorted(problems)[:_MAX_NAMED])
-
-
-def _named(keys: Sequence[ObjectKey]) -> str:
-    more = f" and {len(keys) - _MAX_NAMED} more" if len(keys) > _MAX_NAMED else ""
-    return ", ".join(map(str, sorted(keys)[:_MAX_NAMED])) + more
