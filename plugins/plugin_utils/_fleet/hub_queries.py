@@ -5,7 +5,7 @@ from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 
 from .._api.errors import InvalidInput
-from .._api.field_errors import did_you_mean
+from .._api.field_errors import did_you_mean, listing
 from .._api.kinds.bindings import Binding
 from .._api.kinds.hubs import WRAPPED, HubIdentity
 from .._api.kinds.wrappers import wrapper_key
@@ -34,10 +34,10 @@ async def get_cluster(hub: Client, name: str) -> Object:
     raise InvalidInput(f"cluster: no member is named {name}{did_you_mean(name, members) or '.'}")
 
 
-def require_members(named: Iterable[str], members: Iterable[str]) -> None:
+def require_members(named: Iterable[str], members: Collection[str]) -> None:
     """Checks a task's option `clusters`."""
-    if unknown := set(named).difference(members):
-        raise InvalidInput(f"clusters: no member is named {', '.join(sorted(unknown))}.")
+    if unknown := sorted(set(named).difference(members)):
+        raise InvalidInput(f"clusters: no member is named {listing(unknown)}{did_you_mean(unknown[0], members) or '.'}")
 
 
 async def search_templates(

@@ -18,9 +18,8 @@ class ProgressReporter:
         self._summary = ""
         self._notes = self._skipped = 0
 
-    @property
-    def elapsed(self) -> float:
-        return time.monotonic() - self._began
+    def _show(self, line: str) -> None:
+        self._display(f"[{time.monotonic() - self._began:5.0f}s] {line}")
 
     def note(self, line: str) -> None:
         now = time.monotonic()
@@ -28,7 +27,7 @@ class ProgressReporter:
             self._second, self._notes = now, 0
         self._notes += 1
         if self._notes <= _NOTES_A_SECOND:
-            self._display(f"[{self.elapsed:5.0f}s] {line}")
+            self._show(line)
         else:
             self._skipped += 1
 
@@ -38,8 +37,7 @@ class ProgressReporter:
             return
         summary = _summary(status)
         if summary != self._summary or quiet_for >= _HEARTBEAT_SECONDS:
-            skipped = f" ({self._skipped} more events)" if self._skipped else ""
-            self._display(f"[{self.elapsed:5.0f}s] {summary}{skipped}")
+            self._show(f"{summary} ({self._skipped} more events)" if self._skipped else summary)
             self._summary, self._summarized, self._skipped = summary, time.monotonic(), 0
 
 

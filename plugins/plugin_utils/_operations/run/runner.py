@@ -8,10 +8,10 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..._api.errors import InvalidInput
 from ..._api.field_errors import explain
 from ..._api.objects import Object
 from ..._engine import Engine, EngineOptions, EngineStatus, Pending, running
+from ..._fleet.hub_queries import require_members
 from ..._fleet.write_counts import WriteKind
 from ..._kube.client import Client
 from ..._kube.errors import Forbidden, NotServed, Unauthorized
@@ -110,8 +110,8 @@ class Runner:
         """Until nothing is left to do or, given a `duration`, for that long."""
         async with (self if duration is None else replace(self, timeout=duration)).start() as run:
             status = run.status
-            if not await run.run_until(status.hub_pending) and status.unknown_members:
-                raise InvalidInput(f"clusters: no member is named {', '.join(status.unknown_members)}.")
+            if not await run.run_until(status.hub_pending):
+                require_members(status.unknown_members, status.clusters)
             unmet = await run.run_until(
                 lambda: backlog_unless(status.is_converged, status) if duration is None else [UNFINISHED]
             )
