@@ -59,12 +59,12 @@ def with_late_finish(binding: Binding, workload: Workload) -> Binding:
 
 
 def must_not_start(work: Work, binding: Binding) -> bool:
-    """A Work that only waits for its removal would repeat a run that has finished elsewhere."""
-    return bool(binding.finished) and work.cluster not in binding.targets and not _has_started(work)
+    """Said as soon as a run leaves a member: once it has finished elsewhere, an apply may already be under way."""
+    return runs_to_completion(binding.key.group_kind) and work.cluster not in binding.targets and not _has_started(work)
 
 
 def _has_started(work: Work) -> bool:
-    return work.applied or (work.report is not None and bool(work.report.applied_digest))
+    return work.applied or any(each.applied_digest and each.incarnation == work.incarnation for each in work.reports)
 
 
 def unseen_runs(workload: Workload, binding: Binding, snapshot: Snapshot, waits: RequeueHints) -> list[str]:

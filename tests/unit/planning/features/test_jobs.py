@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.names import DRAIN_TAINT
 from support.examples import on, policy, weighted
@@ -143,3 +145,23 @@ def test_a_job_that_finishes_after_two_moves_starts_on_neither_successor():
         table.run(1)
     table.finished = {"a"}
     assert (table.run(1), set(table.works)) == ({"a": 1}, {"a"})
+
+
+def test_a_job_that_moves_before_it_has_started_may_not_start_where_it_was():
+    table = finished(on("a"))
+    table.policy["spec"]["placement"], table.refusing = on("b"), {"b", "c"}
+    table.run(1)
+    table.policy["spec"]["placement"] = on("c")
+    table.run(1)
+    assert {name: work.suspended for name, work in table.works.items()} == {"a": False, "b": True, "c": False}
+
+
+def test_the_copy_of_a_deleted_job_does_not_count_as_a_start_of_the_one_made_in_its_place():
+    table = finished(on("a"))
+    predecessor = replace(table.works["a"].report, applied_digest="earlier").to_json()
+    table.template["metadata"]["uid"], table.refusing = "second", {"a", "b"}
+    table.run(1)
+    table.works["a"] = replace(table.works["a"], stored={"status": {"manifestStatuses": [predecessor]}})
+    table.policy["spec"]["placement"], table.down = on("b"), {"a"}
+    table.run(1)
+    assert {name: work.suspended for name, work in table.works.items()} == {"a": True, "b": False}
