@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: ad645aa84ccf7aec
+    flotilla.kube/digest: fe6925d4537026a9
 spec:
   group: work.karmada.io
   scope: Namespaced
@@ -503,6 +503,16 @@ spec:
                 x-kubernetes-map-type: atomic
             required:
             - resource
+            x-kubernetes-validations:
+            - rule: has(self.flotilla) || !has(oldSelf.flotilla) || !((has(oldSelf.flotilla.policy) || has(oldSelf.flotilla.rebalancedAt)
+                || has(oldSelf.flotilla.dependencies) || has(oldSelf.flotilla.knownAs) || has(oldSelf.flotilla.activatedFor)
+                || has(oldSelf.flotilla.failedOn) || has(oldSelf.flotilla.preservedLabels) || has(oldSelf.flotilla.displacedFrom)
+                || has(oldSelf.flotilla.failbackSince) || has(oldSelf.flotilla.surplus) || has(oldSelf.flotilla.incarnation)
+                || has(oldSelf.flotilla.finished) || has(oldSelf.flotilla.rollout) || has(oldSelf.flotilla.rolloutControls)
+                || has(oldSelf.flotilla.unclaimedSince) || has(oldSelf.flotilla.templateDeleted)) && ((has(oldSelf.clusters)
+                && size(oldSelf.clusters) > 0) || (has(oldSelf.flotilla.placedFor) || has(oldSelf.flotilla.finished) || has(oldSelf.flotilla.incarnation))))
+              message: would be lost, as in an update through Karmada's Go types. Send a patch instead
+              fieldPath: .flotilla
           status:
             type: object
             properties:

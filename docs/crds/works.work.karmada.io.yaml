@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: 51632075b8220cae
+    flotilla.kube/digest: d163c4cf7a3a715b
 spec:
   group: work.karmada.io
   scope: Namespaced
@@ -106,6 +106,10 @@ spec:
                   evicted:
                     type: boolean
                 x-kubernetes-map-type: atomic
+            x-kubernetes-validations:
+            - rule: has(self.flotilla) || !has(oldSelf.flotilla) || !(has(oldSelf.flotilla.template))
+              message: would be lost, as in an update through Karmada's Go types. Send a patch instead
+              fieldPath: .flotilla
           status:
             type: object
             properties:

@@ -18,6 +18,8 @@ RULES = "x-kubernetes-validations"
 FREE_FORM = "x-kubernetes-preserve-unknown-fields"
 INT_OR_STRING = "x-kubernetes-int-or-string"
 
+DROPPED = "would be lost, as in an update through Karmada's Go types. Send a patch instead"
+
 
 @dataclass(frozen=True, slots=True)
 class Rule:
@@ -155,6 +157,16 @@ def not_both(first: str, second: str) -> Rule:
         lambda value: first not in value or second not in value,
         field=second,
     )
+
+
+def has_any(path: str, fields: Iterable[str]) -> str:
+    """CEL for: the record at `path` has one of `fields`."""
+    return "(" + " || ".join(f"has({path}.{name})" for name in fields) + ")"
+
+
+def keeps_extension(needed: str, advice: str = "") -> Rule:
+    """Refuses an update that drops a spec's `flotilla` while the CEL `needed` holds."""
+    return Rule(f"{DROPPED}{advice}", f"has(self.flotilla) || !has(oldSelf.flotilla) || !({needed})", None, "flotilla")
 
 
 def unique_by(*keys: str) -> Rule:

@@ -1,7 +1,7 @@
 """The CRD schemas of ResourceBinding, ClusterResourceBinding and Work.
 
-The engine writes these thousands of times, and compares what it reads with what it wants. So they have no CEL, which
-costs the server time, and no defaults, which would make a stored object differ from the one that was sent.
+The engine writes these thousands of times, and compares what it reads with what it wants. So they have no defaults,
+which would make a stored object differ from the one that was sent, and one CEL rule, which its first term settles.
 What has only one writer is atomic, since `managedFields` would otherwise be much of what the server has to handle.
 """
 
@@ -10,9 +10,12 @@ from .schema import (
     atomic,
     boolean,
     choice,
+    filled,
     free_form,
+    has_any,
     int32,
     int64,
+    keeps_extension,
     list_of,
     map_of,
     record,
@@ -56,6 +59,14 @@ _EVICTION = record(
     creationTimestamp=timestamp(),
 )
 
+# What the engine works out again, or can do without. Any other state is guarded, also one that is added later.
+_RECOVERABLE = ("placedFor", "affinityName", "reserved", "reservedAt", "movedAt", "scales", "firstRun")
+# A binding that was never placed has nothing to lose, and release 0.1.0 removes its `flotilla` when that is empty.
+_KEEPS_STATE = keeps_extension(
+    has_any("oldSelf.flotilla", (name for name in BINDING_STATE["properties"] if name not in _RECOVERABLE))
+    + f" && ({filled('oldSelf.clusters')} || {has_any('oldSelf.flotilla', ('placedFor', 'finished', 'incarnation'))})"
+)
+
 _BINDING_SPEC = record(
     resource=required(atomic(reference("The template.", uid=string(), resourceVersion=string()))),
     replicas=int32("The template's replicas."),
@@ -81,6 +92,7 @@ _BINDING_SPEC = record(
     conflictResolution=choice(["Abort", "Overwrite"], _FROM_POLICY),
     preserveResourcesOnDeletion=boolean(_FROM_POLICY),
     flotilla=atomic(BINDING_STATE),
+    must=[_KEEPS_STATE],
 )
 
 _BINDING_STATUS = record(
@@ -133,6 +145,7 @@ WORK = record(
             suspendDispatching=boolean("Whether changes are held back from the member."),
             preserveResourcesOnDeletion=boolean("Whether the member keeps the objects when the Work is deleted."),
             flotilla=atomic(WORK_STATE),
+            must=[keeps_extension("has(oldSelf.flotilla.template)")],
         )
     ),
     status=atomic(_WORK_STATUS),

@@ -171,10 +171,11 @@ class Binding:
             "clusters": [self._target(name) for name in sorted(self.clusters)],
             "gracefulEvictionTasks": [eviction.to_json() for eviction in self.evictions],
             "requiredBy": [requirer.to_json() for requirer in self.required_by],
-            "flotilla": ours,
         }
         metadata = {"annotations": _claim_annotations(self.claim), "finalizers": [names.BINDING_FINALIZER]}
-        return self.api.new(self.name, self.full_name.namespace, **metadata) | {"spec": sparse(spec)}
+        # `flotilla` stays when it is empty, since the hub may refuse its removal.
+        spec = sparse(spec) | {"flotilla": ours}
+        return self.api.new(self.name, self.full_name.namespace, **metadata) | {"spec": spec}
 
     def _target(self, cluster: str) -> Object:
         return {"name": cluster} if self.replicas is None else {"name": cluster, "replicas": self.clusters[cluster]}

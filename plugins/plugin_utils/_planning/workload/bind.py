@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from ..._api import names
-from ..._api.conditions import Condition, ConditionType
+from ..._api.conditions import Condition, ConditionType, find_condition
 from ..._api.kinds.bindings import Binding, BindingName
 from ..._api.kinds.placement import Placement
 from ..._api.objects import Object, ObjectKey, dig, labels_of, reference_to
+from ..._api.times import format_micro_time
 from ..features.dependencies import dependencies_in_use, dependents_of, inherited_policy, requirers
 from ..features.failover.eviction import Failover
 from ..features.jobs import division_warnings, finished_runs, with_forgotten_run, with_late_finish
@@ -70,7 +71,7 @@ def bind(
     dependents = dependents_of(workload.key, template, binding_index)
     attached = claim.policy is None and not present.clusters
     binding = replace(
-        present,
+        _with_recovered_state(present, workload, snapshot.now),
         resource={**reference_to(template), "uid": template["metadata"].get("uid", "")},
         claim=claim.policy,
         policy_spec=inherited_policy(dependents, workload.binding) if attached else claim.policy_spec,
@@ -149,6 +150,18 @@ def _first_binding(workload: Workload, template: Object, claim: Claim, binding_i
     return Binding(
         _free_name(workload.key, binding_index), reference_to(template), clusters=running if claim.policy else {}
     )
+
+
+def _with_recovered_state(binding: Binding, workload: Workload, now: float) -> Binding:
+    """After a typed client's update, which drops `spec.flotilla`."""
+    if binding.stored is None or "flotilla" in binding.stored["spec"]:
+        return binding
+    if workload.works.keys() - binding.targets:  # A move is under way, and its successors must be seen again.
+        binding = replace(binding, moved_at=format_micro_time(now))
+    if dig(find_condition(binding.stored, ConditionType.SCHEDULED), "reason") != "Success":
+        return binding
+    group = dig(binding.stored, "status", "schedulerObservingAffinityName", default="")
+    return replace(binding, placed_for=binding.policy_spec.placement_digest, affinity_name=group)
 
 
 def _free_name(key: ObjectKey, binding_index: BindingIndex) -> str:

@@ -111,8 +111,11 @@ def test_a_value_of_any_type_anywhere_is_judged_without_a_crash(example):
     assert refused
 
 
-def test_bindings_and_works_have_no_cel_and_no_defaults():
+def test_bindings_and_works_have_one_cel_rule_and_no_defaults():
     hot = [crd for crd in definitions() if crd["spec"]["group"] == "work.karmada.io"]
     keywords = {key for container, key in positions(hot)}
     assert len(hot) == 3
-    assert not keywords & {"default", "x-kubernetes-validations", "x-kubernetes-list-type"}
+    assert not keywords & {"default", "x-kubernetes-list-type"}
+    for crd in hot:
+        (rule,) = (rule for holder, key in positions(crd) if key == "x-kubernetes-validations" for rule in holder[key])
+        assert rule["rule"].startswith("has(self.flotilla) || ")

@@ -101,6 +101,18 @@ def test_the_last_live_copy_outlasts_an_edit_that_leaves_only_a_member_that_once
     assert table.running == {"b": 4}
 
 
+def test_a_move_still_waits_for_a_later_probe_after_a_typed_client_has_updated_the_binding():
+    table = placed(on("a", "b"))
+    table.unprobed = {"b"}
+    edit(table, on("b"))
+    del table.binding["spec"]["flotilla"]
+    table.run(1, same_run=True)
+    assert table.running == {"a": 4, "b": 4}
+    table.unprobed = set()
+    table.run(1, same_run=True)
+    assert table.running == {"b": 4}
+
+
 def test_an_order_is_taken_back_when_the_successor_fails_before_it_is_carried_out():
     table = placed(on("a"))
     table.down = {"a"}
