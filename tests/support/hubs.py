@@ -98,7 +98,7 @@ class Hub:
         self.proxies = proxies
         self.clock = Clock()
         self.namespace = None
-        self.id = asyncio.run(self._set_up())
+        self.id = asyncio.run(self.set_up())
 
     def use(self, server):
         """`real` is the server as it is, even where `server` wraps and unwraps templates."""
@@ -106,7 +106,7 @@ class Hub:
         self.server = WrappingServer(server) if self.templates == "wrapped" else server
         self.kubeconfig = server.engine_kubeconfig
 
-    async def _set_up(self):
+    async def set_up(self):
         async with client_for(self.kubeconfig) as client:
             identity = await install(client, ChangeRecorder(), self.templates)
             for name, proxy in self.proxies.items():
@@ -198,7 +198,8 @@ class Hub:
     def force_away(self, obj):
         """Deletes an object from the hub past its finalizers, as a restore that left it out would have."""
         with contextlib.suppress(ApiError):
-            if obj["metadata"].get("finalizers"):
+            # Every Cluster has one, also where `obj` is only a reference.
+            if obj["metadata"].get("finalizers") or obj.get("kind") == resources.CLUSTER.kind:
                 self.server.merge(obj, {"metadata": {"finalizers": None}})
         self.server.delete(obj)
 

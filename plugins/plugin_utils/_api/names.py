@@ -58,6 +58,7 @@ NOT_READY_TAINT = "cluster.karmada.io/not-ready"
 UNREACHABLE_TAINT = "cluster.karmada.io/unreachable"
 CORDON_TAINT = "cluster.karmada.io/unschedulable"
 DRAIN_TAINT = "flotilla.kube/drained"
+MEMBERSHIP_ANNOTATION = "flotilla.kube/membership"
 
 _MAX_NAME_LENGTH = 253
 _SUBDOMAIN = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
@@ -70,6 +71,11 @@ def execution_namespace(cluster: str) -> str:
 def member_lease(cluster: str) -> str:
     """It is in the system namespace, so that it outlives a deleted execution namespace."""
     return f"{MEMBER_LEASE}-{cluster}"
+
+
+def member_account(hub_id: str) -> str:
+    """The hub's ServiceAccount on a member, its token, and the ClusterRoleBinding that owns both."""
+    return f"flotilla-{hub_id}"
 
 
 def cluster_of(execution_namespace: str) -> str:

@@ -70,6 +70,7 @@ WRAPPER = Resource("flotilla.kube/v1alpha1", "ResourceTemplate", "resourcetempla
 """Only a hub with wrapped templates has it. It stands for a template, and so is not among `OWN_RESOURCES`."""
 
 API_SERVICE = Resource("apiregistration.k8s.io/v1", "APIService", "apiservices", False)
+CLUSTER_ROLE_BINDING = Resource("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", False)
 CONFIG_MAP = Resource("v1", "ConfigMap", "configmaps", True)
 CRD = Resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False)
 EVENT = Resource("v1", "Event", "events", True)

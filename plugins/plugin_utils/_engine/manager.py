@@ -29,6 +29,7 @@ from .core.interpreter_threads import InterpreterThreads
 from .core.options import EngineOptions
 from .core.signals import Signals
 from .hub.base import HubController, HubState
+from .hub.cluster_finalizer import ClusterFinalizerController
 from .hub.cluster_lifecycle import ClusterLifecycleController
 from .hub.events.recorder import EventListener, EventRecorder
 from .hub.ignored_records import IgnoredRecordController
@@ -45,6 +46,7 @@ HUB_CONTROLLERS: tuple[type[HubController], ...] = (
     RebalancerController,
     IgnoredRecordController,
     ClusterLifecycleController,
+    ClusterFinalizerController,
 )
 # What the member controllers, leader election and the event recorder need of the hub.
 _PERMISSIONS = (

@@ -5,11 +5,11 @@ names only a context, which is looked up in the kubeconfig that the running task
 """
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from .._api import names
-from .._api.kinds.clusters import is_pulled
+from .._api.kinds.clusters import is_pulled, membership_of
 from .._api.objects import Object, dig
 from .._api.resources import SECRET
 from .._kube.client import Client
@@ -17,6 +17,8 @@ from .._kube.credentials import Connection, Endpoint, kubeconfig_of
 from .._kube.errors import CredentialsError
 
 KUBECONFIG_KEY = "kubeconfig"
+# What Karmada's clients read and write.
+TOKEN_KEY, CA_KEY = "token", "caBundle"
 _REJOIN = "Give flotilla.kube.cluster its member_kubeconfig again."
 
 
@@ -25,6 +27,18 @@ def secret_name(cluster: Object) -> str | None:
     reference = dig(cluster, "spec", "secretRef", default={})
     usable = not _is_local(cluster) and reference.get("namespace") == names.CREDENTIALS_NAMESPACE
     return reference.get("name") if usable else None
+
+
+def unshared_secrets(cluster: Object, clusters: Iterable[Object]) -> list[str]:
+    """The Secrets in the credentials namespace that go with `cluster`: it names them, and no other Cluster does."""
+    others = (each for each in clusters if each["metadata"]["name"] != cluster["metadata"]["name"])
+    return sorted(_named_secrets(cluster).difference(*map(_named_secrets, others)))
+
+
+def _named_secrets(cluster: Object) -> set[str]:
+    impersonator = dig(cluster, "spec", "impersonatorSecretRef", default={})
+    is_here = impersonator.get("namespace") == names.CREDENTIALS_NAMESPACE
+    return {name for name in (secret_name(cluster), impersonator.get("name") if is_here else None) if name}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,14 +58,15 @@ class MemberCredentials:
         if is_pulled(cluster):
             raise CredentialsError(f"{name}: it is a pull member, so only its agent can read it.")
         if _is_local(cluster):
-            if not (context := dig(cluster, "spec", "flotilla", "context")):
+            if not (context := membership_of(cluster).get("context")):
                 raise CredentialsError(f"{name}: it has local credentials, but names no context. {_REJOIN}")
             return self.local(context)
 
         data = _secret_data(cluster, secret)
+        # First, since it names its own server: no edit of a Cluster can then send its token elsewhere.
         if data.get(KUBECONFIG_KEY):
             return Connection(_decoded(data, KUBECONFIG_KEY, name), trusted=False)
-        if data.get("token"):
+        if data.get(TOKEN_KEY):
             return _karmada_connection(cluster, data)
         raise CredentialsError(f"{name}: its Secret has neither the key {KUBECONFIG_KEY} nor token. {_REJOIN}")
 
@@ -66,7 +81,7 @@ def token_connection(endpoint: Endpoint, token: str) -> Connection:
 
 
 def _is_local(cluster: Object) -> bool:
-    flotilla = dig(cluster, "spec", "flotilla", default={})
+    flotilla = membership_of(cluster)
     return bool(flotilla.get("credentials") == "local" or (flotilla.get("context") and "credentials" not in flotilla))
 
 
@@ -94,12 +109,12 @@ def _karmada_connection(cluster: Object, data: Object) -> Connection:
         raise CredentialsError(f"{name}: spec.proxyHeader is not supported. Put the proxy's login in spec.proxyURL.")
     endpoint = Endpoint(
         server=spec["apiEndpoint"],
-        ca_pem=_decoded(data, "caBundle", name),
+        ca_pem=_decoded(data, CA_KEY, name),
         insecure=bool(spec.get("insecureSkipTLSVerification")),
         proxy_url=spec.get("proxyURL") or "",
         tls_server_name="",
     )
-    return token_connection(endpoint, _decoded(data, "token", name))
+    return token_connection(endpoint, _decoded(data, TOKEN_KEY, name))
 
 
 def _decoded(data: Object, key: str, cluster: str) -> str:

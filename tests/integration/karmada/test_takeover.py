@@ -64,7 +64,7 @@ class Killer:
 
 
 class InheritedHub(Hub):
-    async def _set_up(self):
+    async def set_up(self):
         return self.server.get(ref("v1", "ConfigMap", "flotilla-hub", "karmada-system"))["data"]["id"]
 
 

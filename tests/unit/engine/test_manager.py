@@ -35,7 +35,7 @@ def test_the_service_gets_exactly_these_rights():
         ("karmada-system", "configmaps", "flotilla-hub"): {"get"},
         ("karmada-system", "leases"): READ | WRITE,
         ("karmada-system", "workloadrevisions"): {"create", "delete"},
-        ("karmada-cluster", "secrets"): READ,
+        ("karmada-cluster", "secrets"): READ | {"delete"},
     }
 
 

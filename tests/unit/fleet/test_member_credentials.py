@@ -7,11 +7,13 @@ import json
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import FlotillaError
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters import as_joined, membership_of
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import (
     MemberCredentials,
     secret_name,
 )
-from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import resolve
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Endpoint, kubeconfig_of, resolve
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.registration import secret_data
 
 REFERENCE = {"namespace": "karmada-cluster", "name": "one"}
 
@@ -64,3 +66,35 @@ def test_a_stored_kubeconfig_can_name_no_command_or_file(user):
 def test_unusable_credentials_are_refused_with_the_cause(spec, stored, cause):
     with pytest.raises(FlotillaError, match=f"^one: .*{cause}"):
         MemberCredentials().connection(cluster(**spec), stored)
+
+
+def kubeconfig(**user):
+    return kubeconfig_of("one", Endpoint("https://127.0.0.1:1", "authority", False, "", ""), user)
+
+
+def test_an_edit_of_a_cluster_cannot_redirect_the_token_that_a_join_stored():
+    edited = cluster(secretRef=REFERENCE, apiEndpoint="https://127.0.0.1:2")
+    profile = resolve(MemberCredentials().connection(edited, {"data": secret_data(kubeconfig(token="t"))}))
+    assert (profile.cluster["server"], profile.user["token"]) == ("https://127.0.0.1:1", "t")
+
+
+@pytest.mark.parametrize(
+    ("user", "keys"),
+    [
+        ({"token": "t"}, {"kubeconfig", "token", "caBundle"}),
+        ({"token": "t", "as": "someone-lesser"}, {"kubeconfig"}),
+        ({"username": "u", "password": "p"}, {"kubeconfig"}),
+    ],
+)
+def test_karmadas_keys_are_stored_where_a_token_is_the_whole_login(user, keys):
+    assert secret_data(kubeconfig(**user)).keys() == keys
+
+
+def test_a_local_member_is_still_found_after_a_typed_update():
+    updated = as_joined(cluster(flotilla={"credentials": "local", "context": "ams"})) | {"spec": {}}
+    assert MemberCredentials().connection(updated, None).context == "ams"
+
+
+@pytest.mark.parametrize("copy", ["{", "[]", "1", '{"context": 1}', "[" * 100000], ids=range(5))
+def test_an_unreadable_copy_of_the_membership_counts_as_none(copy):
+    assert membership_of({"metadata": {"annotations": {"flotilla.kube/membership": copy}}}) == {}

@@ -66,5 +66,11 @@ def test_the_reconciler_may_read_all_our_kinds_and_write_no_policy_secret_or_rol
     rights = {(verb, plural) for rule in rules for verb in rule["verbs"] for plural in rule["resources"]}
 
     assert {(verb, resource.plural) for resource in OWN_RESOURCES for verb in ("list", "watch")} <= rights
-    written = {plural for verb, plural in rights if verb not in ("get", "list", "watch")}
+    written = {plural for verb, plural in rights - {("delete", "secrets")} if verb not in ("get", "list", "watch")}
     assert written.isdisjoint({"secrets", "clusterroles", "propagationpolicies", "overridepolicies", "*"})
+    deleting_secrets = [
+        obj["metadata"].get("namespace")
+        for obj in objects
+        if any("secrets" in rule["resources"] and "delete" in rule["verbs"] for rule in obj.get("rules", ()))
+    ]
+    assert deleting_secrets == ["karmada-cluster"]

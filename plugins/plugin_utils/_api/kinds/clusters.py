@@ -1,16 +1,20 @@
 """A typed view of a Cluster."""
 
 import contextlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Self, TypeAlias
 
 from ..conditions import find_condition
-from ..objects import Object, annotations_of, dig, is_terminating, labels_of
+from ..editing import with_value, without, without_annotations
+from ..names import MEMBERSHIP_ANNOTATION
+from ..objects import Object, annotations_of, canonical, dig, is_terminating, labels_of
 from ..quantities import parse_quantity
 from ..times import format_micro_time, parse_time
 from ..write_times import PROBE, written_by
+from .hubs import CLUSTER_FINALIZER
 
 PULL = "Pull"
 
@@ -130,7 +134,7 @@ class Cluster:
         return cls(
             name=obj["metadata"]["name"],
             labels=labels_of(obj),
-            annotations=annotations_of(obj),
+            annotations=without(annotations_of(obj), MEMBERSHIP_ANNOTATION),
             provider=spec.get("provider") or "",
             region=spec.get("region") or "",
             zones=tuple(spec.get("zones") or ([spec["zone"]] if spec.get("zone") else ())),
@@ -138,7 +142,7 @@ class Cluster:
             ready=ready is None or ready["status"] == "True",
             ready_since=parse_time(dig(ready, "lastTransitionTime")) or 0.0,
             leaving=is_terminating(obj),
-            removes_workloads=dig(spec, "flotilla", "workloads") == "remove",
+            removes_workloads=membership_of(obj).get("workloads") == "remove",
             apis=_served(status),
             free=_free(status.get("resourceSummary")),
             observations=Observations.parse(obj),
@@ -146,6 +150,35 @@ class Cluster:
 
     def serves(self, api_version: str, kind: str) -> bool:
         return self.apis is None or (api_version, kind) in self.apis
+
+
+def membership_of(cluster: Object | None) -> Object:
+    """A Cluster's `spec.flotilla`. A typed client's update drops that, and keeps its copy in an annotation."""
+    stored: Object | None = dig(cluster, "spec", "flotilla")
+    if stored is not None:
+        return stored
+    try:
+        copy = json.loads(dig(cluster, "metadata", "annotations", MEMBERSHIP_ANNOTATION, default="{}"))
+    except (RecursionError, ValueError):
+        return {}
+    return {key: copy[key] for key in ("credentials", "context", "workloads") if isinstance(dig(copy, key), str)}
+
+
+def with_membership(cluster: Object, membership: Object) -> Object:
+    if not membership:
+        return {**without_annotations(cluster, MEMBERSHIP_ANNOTATION), "spec": without(cluster["spec"], "flotilla")}
+    copied = with_value(cluster, ("metadata", "annotations", MEMBERSHIP_ANNOTATION), canonical(membership).decode())
+    return with_value(copied, ("spec", "flotilla"), membership)
+
+
+def as_joined(cluster: Object) -> Object:
+    """With the finalizer that tells its deletion from a restore that left it out, and with its membership whole.
+
+    A removal that was killed before it deleted the Cluster must not decide about a later one, so `workloads` goes.
+    """
+    finalizers = list(dict.fromkeys([*dig(cluster, "metadata", "finalizers", default=()), CLUSTER_FINALIZER]))
+    held = with_value({"spec": {}, **cluster}, ("metadata", "finalizers"), finalizers)
+    return with_membership(held, without(membership_of(cluster), "workloads"))
 
 
 def ignored_fields(cluster: Object) -> list[str]:

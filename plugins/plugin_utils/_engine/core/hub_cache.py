@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 
 from ..._api import resources
-from ..._api.objects import Object
+from ..._api.objects import Object, is_terminating
 from ..._api.resources import Resource
 from ..._api.write_times import PROBE, RENEWAL, with_stamp_only
 from ..._kube.client import Client
@@ -38,6 +38,7 @@ class HubCache:
         self._caches = {scope.resource: self._new_cache(hub, scope) for scope in (*scopes, *only)}
         self._watched = [self._caches[scope.resource] for scope in only or scopes]
         self.listen(self._lease_changed, resources.LEASE)
+        self.listen(lambda _old, _new: self._review(), resources.CRD)
 
     def _new_cache(self, hub: Client, scope: Scope) -> Informer:
         return Informer(
@@ -99,6 +100,9 @@ class HubCache:
     def _review(self) -> None:
         self.lease_observer.is_current = self[resources.LEASE].synced
         self._failing_since = (self._failing_since or time.monotonic()) if self.error else None
-        was_synced, self.synced = self.synced, all(cache.synced for cache in self._watched)
+        # Clusters that go with their CRD would look like members that are being removed.
+        definition = self[resources.CRD].get("", resources.CLUSTER.crd_name)
+        is_served = definition is None or not is_terminating(definition)
+        was_synced, self.synced = self.synced, is_served and all(cache.synced for cache in self._watched)
         if not was_synced:
             self.notify()

@@ -8,20 +8,20 @@ import base64
 
 from ..._api import names
 from ..._api.objects import Object, ObjectKey, dig, reference_to
-from ..._api.resources import SECRET, SERVICE_ACCOUNT, Resource
+from ..._api.resources import CLUSTER_ROLE_BINDING, SECRET, SERVICE_ACCOUNT, Resource
 from ..._fleet.member_credentials import MemberCredentials, member_client
 from ..._kube.client import Client
 from ..requests.recorder import ChangeRecorder
 from ..requests.retry import poll_until
 from ..requests.system_objects import ensure_namespace
-from .rbac import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, MANAGED_LABELS, blank, role_binding
+from .rbac import CLUSTER_ROLE, MANAGED_LABELS, blank, role_binding
 
 _NAMESPACE = names.CREDENTIALS_NAMESPACE
 
 
 async def ensure_token(member: Client, hub_id: str, recorder: ChangeRecorder) -> str | None:
     """The account's token; None in check mode, if it has yet to be made."""
-    name = _name(hub_id)
+    name = names.member_account(hub_id)
     await ensure_namespace(member, _NAMESPACE, recorder, MANAGED_LABELS)
     binding = await _ensure(member, recorder, CLUSTER_ROLE_BINDING, _role_binding(name))
     account = await _ensure(member, recorder, SERVICE_ACCOUNT, _owned(SERVICE_ACCOUNT, name, binding))
@@ -41,7 +41,9 @@ async def ensure_token(member: Client, hub_id: str, recorder: ChangeRecorder) ->
 
 
 async def revoke(member: Client, hub_id: str, recorder: ChangeRecorder) -> None:
-    await recorder.delete(member, CLUSTER_ROLE_BINDING, await member.get(CLUSTER_ROLE_BINDING, "", _name(hub_id)))
+    await recorder.delete(
+        member, CLUSTER_ROLE_BINDING, await member.get(CLUSTER_ROLE_BINDING, "", names.member_account(hub_id))
+    )
 
 
 async def revoke_stored(
@@ -53,16 +55,12 @@ async def revoke_stored(
 
 
 def account_references(hub_id: str) -> list[Object]:
-    name = _name(hub_id)
+    name = names.member_account(hub_id)
     return [reference_to(_role_binding(name)), reference_to(blank(SERVICE_ACCOUNT, name, _NAMESPACE))]
 
 
 def _token_in(secret: Object | None) -> str | None:
     return base64.b64decode(dig(secret, "data", "token", default="")).decode() or None
-
-
-def _name(hub_id: str) -> str:
-    return f"flotilla-{hub_id}"
 
 
 async def _ensure(member: Client, recorder: ChangeRecorder, resource: Resource, wanted: Object) -> Object:

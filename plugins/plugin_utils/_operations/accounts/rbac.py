@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from ..._api import names, resources
 from ..._api.errors import InvalidInput
 from ..._api.objects import Object, ObjectKey, annotations_of, labels_of
-from ..._api.resources import Resource
+from ..._api.resources import CLUSTER_ROLE_BINDING, Resource
 from ..._kube.client import Client
 from ..requests.recorder import ChangeRecorder
 
@@ -14,7 +14,6 @@ DEPLOYMENT = Resource("apps/v1", "Deployment", "deployments", True)
 ROLE = Resource(f"{RBAC}/v1", "Role", "roles", True)
 ROLE_BINDING = Resource(f"{RBAC}/v1", "RoleBinding", "rolebindings", True)
 CLUSTER_ROLE = Resource(f"{RBAC}/v1", "ClusterRole", "clusterroles", False)
-CLUSTER_ROLE_BINDING = Resource(f"{RBAC}/v1", "ClusterRoleBinding", "clusterrolebindings", False)
 
 READ = ("get", "list", "watch")
 

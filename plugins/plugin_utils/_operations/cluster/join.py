@@ -10,8 +10,7 @@ from typing import TypeAlias
 from ..._api import names
 from ..._api.conditions import find_condition
 from ..._api.errors import InvalidInput
-from ..._api.kinds.clusters import is_pulled
-from ..._api.kinds.hubs import CLUSTER_FINALIZER
+from ..._api.kinds.clusters import as_joined, is_pulled, membership_of
 from ..._api.objects import Object, dig, is_terminating
 from ..._api.resources import CLUSTER, CLUSTER_TAINT_POLICY
 from ..._fleet.capacity import measure
@@ -26,7 +25,7 @@ from ..accounts import member_account
 from ..accounts.agent import AgentFile, revoke_agent
 from ..requests.recorder import ChangeRecorder
 from ..requests.retry import retry_on_conflict
-from ..requests.system_objects import OWN_LABELS, ensure_namespace, remove_own_secret
+from ..requests.system_objects import OWN_LABELS, ensure_namespace, remove_own_secret, strip_finalizers
 from .registration import LOCAL, SERVICE_ACCOUNT, PullRegistration, PushRegistration, check_identity, checked_source
 from .spec import ClusterSpecUpdate
 
@@ -62,7 +61,7 @@ async def join(hub: Client, membership: Membership, recorder: ChangeRecorder) ->
         return await retry_on_conflict(lambda: _write(hub, membership, None, recorder))
 
     mode = membership.credentials or _mode(stored) or SERVICE_ACCOUNT
-    context = membership.context or (dig(stored, "spec", "flotilla", "context") if mode == LOCAL else None)
+    context = membership.context or (membership_of(stored).get("context") if mode == LOCAL else None)
     source = checked_source(membership.name, mode, membership.access.local(context))
     async with Client(source, name=membership.name, timeout=PROBE_SECONDS) as member:
         registration = PushRegistration(membership.name, mode, source, member, await cluster_id(member))
@@ -140,7 +139,7 @@ async def _stored(hub: Client, name: str) -> Object | None:
 
 
 def _mode(cluster: Object | None) -> str | None:
-    mode: str | None = dig(cluster, "spec", "flotilla", "credentials")
+    mode: str | None = membership_of(cluster).get("credentials")
     return mode
 
 
@@ -169,11 +168,7 @@ async def _draft(
         for taint in dig(policy, "spec", "taints", default=())
     }
     wanted = membership.spec_update.applied_to(stored or CLUSTER.new(membership.name), policy_taints, hub.now())
-    # A removal that was killed before it began must not decide about a later one.
-    if CLUSTER_FINALIZER in wanted["metadata"].get("finalizers", ()):
-        wanted["metadata"]["finalizers"].remove(CLUSTER_FINALIZER)
-        wanted["spec"].get("flotilla", {}).pop("workloads", None)
-    return stored, registration.applied_to(wanted) if registration else wanted
+    return stored, as_joined(registration.applied_to(wanted) if registration else wanted)
 
 
 async def _dry_run(hub: Client, membership: Membership, registration: _Registration | None) -> None:
@@ -206,6 +201,7 @@ async def _register(
             await check_identity(hub, registration, rebuilt=False)
         except InvalidInput:
             await recorder.delete(hub, CLUSTER, cluster)
+            await strip_finalizers(hub, CLUSTER, cluster)
             await remove_own_secret(hub, registration.name, recorder)
             raise
     return cluster

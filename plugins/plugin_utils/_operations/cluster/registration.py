@@ -2,17 +2,19 @@
 
 import base64
 import contextlib
+import re
 from dataclasses import dataclass, replace
 
 from ..._api import names
-from ..._api.editing import without
+from ..._api.editing import with_list, without
 from ..._api.errors import InvalidInput
-from ..._api.kinds.clusters import PULL
+from ..._api.kinds.clusters import PULL, membership_of, with_membership
 from ..._api.kinds.hubs import WRAPPED
-from ..._api.objects import Object, canonical, clone, dig
+from ..._api.objects import Object, canonical, dig
+from ..._api.patches import sparse
 from ..._api.resources import CLUSTER, SECRET
 from ..._fleet.hub_identity import read_identity
-from ..._fleet.member_credentials import KUBECONFIG_KEY, secret_name, token_connection
+from ..._fleet.member_credentials import CA_KEY, KUBECONFIG_KEY, TOKEN_KEY, secret_name, token_connection
 from ..._fleet.probe import cluster_id
 from ..._kube.client import Client
 from ..._kube.credentials import Connection, endpoint_of, portable_kubeconfig, resolve
@@ -24,8 +26,9 @@ from ..requests.system_objects import OWN_LABELS, remove_own_secret
 
 SERVICE_ACCOUNT, COPY, LOCAL = "service_account", "copy", "local"
 
-# Karmada keeps these beside a bare token; ours are in the kubeconfig.
+# How the member was reached until now.
 _SUPERSEDED = ("secretRef", "insecureSkipTLSVerification", "proxyURL", "proxyHeader")
+_PUBLIC_PROXY = re.compile("(https?|socks5)://[^@]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,29 +42,36 @@ class PushRegistration:
     member_id: str
 
     def applied_to(self, cluster: Object) -> Object:
-        spec = without(clone(cluster.get("spec", {})), *_SUPERSEDED)
-        spec |= {"id": self.member_id, "syncMode": "Push", "apiEndpoint": endpoint_of(self.source).server}
-        spec["flotilla"] = {**spec.get("flotilla", {}), "credentials": self.mode}
+        endpoint = endpoint_of(self.source)
+        spec = without(cluster.get("spec", {}), *_SUPERSEDED)
+        spec = spec | {"id": self.member_id, "syncMode": "Push", "apiEndpoint": endpoint.server}
+        membership = without(membership_of(cluster), "context") | {"credentials": self.mode}
         if self.mode == LOCAL:
-            spec["flotilla"]["context"] = resolve(self.source).context
+            membership["context"] = resolve(self.source).context
         else:
-            spec["flotilla"].pop("context", None)
             spec["secretRef"] = {"namespace": names.CREDENTIALS_NAMESPACE, "name": self.name}
-        return {**cluster, "spec": spec}
+            # For Karmada's clients, which read no kubeconfig. A proxy's login stays in the Secret.
+            proxy = endpoint.proxy_url if _PUBLIC_PROXY.fullmatch(endpoint.proxy_url) else ""
+            spec |= sparse({"insecureSkipTLSVerification": endpoint.insecure or None, "proxyURL": proxy})
+        return with_membership({**cluster, "spec": spec}, membership)
 
     async def store(self, hub: Client, hub_id: str, recorder: ChangeRecorder) -> None:
         """Puts the credentials on the hub, once they are known to work."""
         if self.mode == LOCAL:
             return
         kubeconfig = await self._kubeconfig(hub_id, recorder)
-        data = {KUBECONFIG_KEY: base64.b64encode(canonical(kubeconfig)).decode()}
+        data = secret_data(kubeconfig)
         stored = await hub.get(SECRET, names.CREDENTIALS_NAMESPACE, self.name)
         if stored and stored.get("data") == data:
             return
         if not recorder.check_mode:
             await self._wait_until_accepted(kubeconfig)
         if stored:
-            await recorder.update(hub, SECRET, stored, {**stored, "data": data})
+            # karmadactl has the Cluster own the Secret, which a restore with new UIDs would then have collected.
+            owners = dig(stored, "metadata", "ownerReferences", default=())
+            kept = [owner for owner in owners if owner["kind"] != CLUSTER.kind]
+            metadata = with_list(stored["metadata"], "ownerReferences", kept)
+            await recorder.update(hub, SECRET, stored, {**stored, "metadata": metadata, "data": data})
         else:
             secret = SECRET.new(self.name, names.CREDENTIALS_NAMESPACE, labels=OWN_LABELS)
             await recorder.create(hub, SECRET, {**secret, "data": data})
@@ -106,9 +116,18 @@ class PullRegistration:
 
     def applied_to(self, cluster: Object) -> Object:
         spec = without(cluster.get("spec", {}), *_SUPERSEDED, "apiEndpoint")
-        if "flotilla" in spec:
-            spec = {**spec, "flotilla": without(spec["flotilla"], "credentials", "context")}
-        return {**cluster, "spec": spec | {"id": self.member_id, "syncMode": PULL}}
+        pulled = {**cluster, "spec": spec | {"id": self.member_id, "syncMode": PULL}}
+        return with_membership(pulled, without(membership_of(cluster), "credentials", "context"))
+
+
+def secret_data(kubeconfig: Object) -> dict[str, str]:
+    """With Karmada's keys too, if a token is all of the login: one that impersonates would gain rights without that."""
+    data = {KUBECONFIG_KEY: canonical(kubeconfig)}
+    user = kubeconfig["users"][0]["user"]
+    if user.keys() == {"token"}:
+        authority = endpoint_of(Connection(kubeconfig, trusted=False)).ca_pem
+        data |= {TOKEN_KEY: user["token"].encode(), CA_KEY: authority.encode()}
+    return {key: base64.b64encode(value).decode() for key, value in data.items()}
 
 
 def checked_source(name: str, mode: str, source: Connection) -> Connection:

@@ -1,7 +1,8 @@
 """Unjoins a member.
 
 The Cluster is deleted first and held by a finalizer, which tells the engine to withdraw its Works. It goes last, so a
-removal that was killed at any step is found and finished by the next run.
+removal that was killed at any step is found and finished by the next run. The engine leaves that to this task,
+because the Cluster says what is to become of its `workloads`.
 """
 
 import asyncio
@@ -12,12 +13,11 @@ from ..._api import names
 from ..._api.conditions import condition_holds
 from ..._api.editing import with_value
 from ..._api.errors import FlotillaError
-from ..._api.kinds.clusters import is_pulled
-from ..._api.kinds.hubs import CLUSTER_FINALIZER
-from ..._api.objects import Object, clone, dig, is_terminating
+from ..._api.kinds.clusters import as_joined, is_pulled, membership_of, with_membership
+from ..._api.objects import Object, dig, is_terminating
 from ..._api.resources import CLUSTER, LEASE, NAMESPACE, SECRET, WORK, Resource
 from ..._fleet.hub_identity import read_identity
-from ..._fleet.member_credentials import MemberCredentials, member_client, secret_name
+from ..._fleet.member_credentials import MemberCredentials, member_client, secret_name, unshared_secrets
 from ..._fleet.probe import probe
 from ..._kube.client import Client
 from ..._kube.discovery import Discovery
@@ -56,8 +56,7 @@ class Unjoin:
         identity = await read_identity(self.hub)
         cluster = await self.hub.get(CLUSTER, "", name)
         if cluster is None:
-            await self._remove_leftovers()
-            return []
+            return await self._remove_leftovers()
         works = await works_on(self.hub, name)
         # Towards its end a removal gives up its own credentials, so one that is resumed there cannot ask for them.
         finishing = is_terminating(cluster) and not works
@@ -77,7 +76,7 @@ class Unjoin:
         left_behind = remaining.references
         await self._abandon(remaining.works)
 
-        if dig(cluster, "spec", "flotilla", "credentials") == SERVICE_ACCOUNT:
+        if membership_of(cluster).get("credentials") == SERVICE_ACCOUNT:
             if not problem:
                 await member_account.revoke_stored(self.hub, cluster, self.access, identity.id, recorder)
             elif not (finishing and await self._is_revoked(cluster, identity.id)):
@@ -110,16 +109,13 @@ class Unjoin:
         stored = await self.hub.get(CLUSTER, "", self.name)
         if stored is None:
             raise UnjoinBlocked(f"{self.name} was deleted by someone else just now. Run this again.")
-        wanted = clone(stored)
-        flotilla = wanted.setdefault("spec", {}).setdefault("flotilla", {})
-        if is_terminating(stored):
-            flotilla["workloads"] = workloads or flotilla.get("workloads", "keep")
-        else:
-            flotilla["workloads"] = workloads or "keep"
-            finalizers = wanted["metadata"].get("finalizers", [])
-            wanted["metadata"]["finalizers"] = list(dict.fromkeys([*finalizers, CLUSTER_FINALIZER]))
-        await self.recorder.delete(self.hub, CLUSTER, await self.recorder.update(self.hub, CLUSTER, stored, wanted))
-        return str(flotilla["workloads"])
+        wanted = stored if is_terminating(stored) else as_joined(stored)
+        choice: str = workloads or membership_of(wanted).get("workloads", "keep")
+        wanted = with_membership(wanted, membership_of(wanted) | {"workloads": choice})
+        # An engine takes the choice off a Cluster that is not being deleted.
+        marked = await self.recorder.update(self.hub, CLUSTER, stored, wanted)
+        await self.recorder.delete(self.hub, CLUSTER, marked, locked=True)
+        return choice
 
     async def _withdraw_standalone_works(self, keep: bool) -> None:
         """The engine withdraws the Works that it made. Those that users made go only when they are deleted."""
@@ -155,7 +151,7 @@ class Unjoin:
         if is_pulled(cluster):
             await revoke_agent(hub, name, recorder)
         await self._delete(NAMESPACE, "", names.execution_namespace(name))
-        if (secret := secret_name(cluster)) and secret not in await self._secrets_of_others():
+        for secret in unshared_secrets(cluster, await hub.list(CLUSTER)):
             await self._delete(SECRET, names.CREDENTIALS_NAMESPACE, secret)
         recorder.note(f"release Cluster {name} on {hub.name}")
         if recorder.check_mode:
@@ -169,19 +165,20 @@ class Unjoin:
         await poll_until(gone, message, _FINALIZER_SECONDS)
         await self._delete(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(name))
 
-    async def _remove_leftovers(self) -> None:
-        """What a join that was killed, or `kubectl delete cluster`, left. Works stay, as the record of their copies."""
-        if self.name not in await self._secrets_of_others():
+    async def _remove_leftovers(self) -> list[Object]:
+        """What a killed join, or the loss of the Cluster, left. Works record their copies, so they go only by force."""
+        works = await works_on(self.hub, self.name)
+        abandoned = works if self.force else []
+        await self._abandon(abandoned)
+        if self.name not in map(secret_name, await self.hub.list(CLUSTER)):
             await remove_own_secret(self.hub, self.name, self.recorder)
         # Whoever may not see roles cannot have made an agent's.
         with contextlib.suppress(Forbidden):
             await revoke_agent(self.hub, self.name, self.recorder)
         await self._delete(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(self.name))
-        if not await works_on(self.hub, self.name):
+        if self.force or not works:
             await self._delete(NAMESPACE, "", names.execution_namespace(self.name))
-
-    async def _secrets_of_others(self) -> set[str | None]:
-        return {secret_name(each) for each in await self.hub.list(CLUSTER) if each["metadata"]["name"] != self.name}
+        return RemainingWorks(abandoned).references
 
     async def _delete(self, resource: Resource, namespace: str, name: str) -> None:
         await self.recorder.delete(self.hub, resource, await self.hub.get(resource, namespace, name))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from ..._api import names
 from ..._api.conditions import condition_holds, find_condition
-from ..._api.kinds.clusters import Cluster
+from ..._api.kinds.clusters import Cluster, membership_of
 from ..._api.objects import Object, dig, labels_of
 from ..._api.resources import CLUSTER
 from ..._fleet.hub_identity import read_hub_or_karmada_identity
@@ -40,7 +40,7 @@ def cluster_report(obj: Object, now: float) -> Object:
         "kubernetes_version": dig(obj, "status", "kubernetesVersion"),
         "endpoint": dig(obj, "spec", "apiEndpoint", default=""),
         "sync_mode": dig(obj, "spec", "syncMode", default="Push").lower(),
-        "credentials": dig(obj, "spec", "flotilla", "credentials"),
+        "credentials": membership_of(obj).get("credentials"),
         "labels": dict(cluster.labels),
         "provider": cluster.provider,
         "region": cluster.region,

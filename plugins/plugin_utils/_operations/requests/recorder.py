@@ -44,11 +44,12 @@ class ChangeRecorder:
         self.record(client, stored, wanted)
         return updated
 
-    async def delete(self, client: Client, resource: Resource, stored: Object | None) -> None:
-        """Does nothing for an object that is gone or going."""
+    async def delete(self, client: Client, resource: Resource, stored: Object | None, *, locked: bool = False) -> None:
+        """Does nothing for an object that is gone or going. If `locked`, raises Conflict for one that has changed."""
         if stored is None or is_terminating(stored):
             return
         if not self.check_mode:
-            key = ObjectKey.of(stored)
-            await client.delete(resource, key.namespace, key.name, uid=stored["metadata"]["uid"])
+            key, metadata = ObjectKey.of(stored), stored["metadata"]
+            version = metadata["resourceVersion"] if locked else ""
+            await client.delete(resource, key.namespace, key.name, uid=metadata["uid"], resource_version=version)
         self.record(client, stored, None)

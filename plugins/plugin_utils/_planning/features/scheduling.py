@@ -57,7 +57,8 @@ class Scheduler:
         # A Cluster that a restore has not brought back yet is no reason to move anything.
         works, known = self.workload.works, self.snapshot.clusters
         if unknown := [name for name in binding.clusters if name not in known and name in works]:
-            message = f"no Cluster is named {', '.join(unknown)}: join it again, or remove it with `state: absent`"
+            advice = "join it again, or remove it with `state: absent` and `force`"
+            message = f"no Cluster is named {', '.join(unknown)}: {advice}"
             return Condition(ConditionType.SCHEDULED, False, "UnknownCluster", message)
         return None
 
