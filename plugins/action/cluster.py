@@ -9,6 +9,7 @@ from ..plugin_utils._ansible.labels import label_texts
 from ..plugin_utils._ansible.tokens import token_result
 from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._api.kinds.clusters import Cluster, Taint
+from ..plugin_utils._api.max_capacity import format_max_capacity
 from ..plugin_utils._api.resources import CLUSTER
 from ..plugin_utils._engine import EngineOptions
 from ..plugin_utils._kube.credentials import endpoint_of
@@ -39,6 +40,7 @@ def _spec_update(task: Task) -> ClusterSpecUpdate:
         region=options["region"],
         zones=options["zones"],
         taints=None if options["taints"] is None else [Taint.parse(taint) for taint in options["taints"]],
+        max_capacity=None if options["max_capacity"] is None else format_max_capacity(options["max_capacity"]),
     )
 
 

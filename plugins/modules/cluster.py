@@ -94,6 +94,12 @@ options:
     description: The member's zones, for policies to select and spread by.
     type: list
     elements: str
+  max_capacity:
+    description:
+      - The most that a node autoscaler lets the member grow to, as quantities of C(cpu), C(memory), C(pods) and any
+        other resource that pods request. Its room is then counted from this, even while it has no nodes.
+      - An empty dictionary removes it.
+    type: dict
   taints:
     description:
       - All of your taints on the member. Any other is removed, except those that follow from O(state), from the

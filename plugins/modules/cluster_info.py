@@ -112,6 +112,9 @@ clusters:
         - Quantities by resource name, under C(allocatable) (on ready, schedulable Nodes), C(allocated) (to Pods on
           those Nodes) and C(allocating) (to Pods that wait for a Node). Null if they were never measured.
       type: dict
+    max_capacity:
+      description: What its nodes can grow to, as it was given or as the member says. Null if neither is so.
+      type: dict
     api_versions:
       description: The API versions that it serves.
       type: list

@@ -52,6 +52,8 @@ INVENTORY_ANNOTATION = "flotilla.kube/inventory"
 # On what runs a reconciler: the ID of the hub that it serves, and where its pods are.
 SERVED_HUB_ANNOTATION = "flotilla.kube/served-hub"
 PODS_ANNOTATION = "flotilla.kube/pods"
+# On a Cluster, or on the namespace kube-system of its member.
+MAX_CAPACITY_ANNOTATION = "flotilla.kube/max-capacity"
 
 # On Clusters.
 NOT_READY_TAINT = "cluster.karmada.io/not-ready"

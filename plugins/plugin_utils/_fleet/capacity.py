@@ -4,15 +4,13 @@ from collections import Counter
 from fractions import Fraction
 
 from .._api.conditions import condition_holds
-from .._api.kinds.clusters import Amounts, parse_amounts
+from .._api.kinds.clusters import Amounts, format_amounts, parse_amounts
 from .._api.objects import Object, dig
-from .._api.quantities import format_quantity
 from .._api.resources import NODE, POD
 from .._interpreters.builtin.pods import pod_requirements
 from .._kube.client import Client
 
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
-_IN_BYTES = ("memory", "ephemeral-storage", "hugepages-")
 
 
 async def measure(client: Client) -> Object:
@@ -39,11 +37,7 @@ async def measure(client: Client) -> Object:
             elif node_name in usable:
                 allocated.update(_demand(pod))
     totals = {"allocatable": allocatable, "allocated": allocated, "allocating": allocating}
-    return {"nodeSummary": nodes, "resourceSummary": {part: _quantities(total) for part, total in totals.items()}}
-
-
-def _quantities(total: Counter[str]) -> dict[str, str]:
-    return {name: format_quantity(Fraction(total[name]), binary=name.startswith(_IN_BYTES)) for name in sorted(total)}
+    return {"nodeSummary": nodes, "resourceSummary": {part: format_amounts(total) for part, total in totals.items()}}
 
 
 def _demand(pod: Object) -> Amounts:

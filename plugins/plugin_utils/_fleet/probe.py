@@ -6,10 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from .._api import names
 from .._api.conditions import Condition, ConditionType, condition_holds, find_condition, stored_conditions
 from .._api.errors import FlotillaError
-from .._api.kinds.clusters import Cluster
-from .._api.objects import Object, dig
+from .._api.kinds.clusters import MAX_CAPACITY, Cluster
+from .._api.objects import Object, annotations_of, dig
+from .._api.patches import sparse
 from .._api.resources import NAMESPACE
 from .._api.times import format_micro_time, parse_time
 from .._kube.client import Client
@@ -41,6 +43,7 @@ class ProbeResult:
     """None if the probe failed, or if discovery alone did."""
     unexpected_kube_system: Object | None = None
     """The namespace kube-system, where it is not the one that was joined."""
+    max_capacity: str | None = None
 
     @classmethod
     def failed(cls, error: FlotillaError) -> Self:
@@ -87,7 +90,8 @@ async def probe(client: Client, discovery: Discovery, expected_id: str, timeout:
     with contextlib.suppress(TimeoutError, KubeError):
         async with asyncio.timeout_at(deadline):
             catalog = await discovery.refresh()
-    return ProbeResult(True, READY, _READY_MESSAGE, version, catalog)
+    max_capacity = annotations_of(kube_system).get(names.MAX_CAPACITY_ANNOTATION)
+    return ProbeResult(True, READY, _READY_MESSAGE, version, catalog, max_capacity=max_capacity)
 
 
 async def require_ready(client: Client, discovery: Discovery, cluster: Object) -> Catalog:
@@ -153,6 +157,8 @@ def probed_status(cluster: Object, probe: ProbeResult, ready: bool, capacity: Ob
     others = [condition for condition in status.get("conditions") or () if condition.get("type") != "Ready"]
     status["conditions"] = [_ready_condition(cluster, probe, ready, now), *others]
     status["flotilla"] = {**(status.get("flotilla") or {}), **times}
+    if probe.ok:
+        status["flotilla"] = sparse(status["flotilla"] | {MAX_CAPACITY: probe.max_capacity})
     return status
 
 

@@ -6,6 +6,7 @@ import asyncio
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
+from support.api import ref
 from support.examples import condition, config_map, deployment, on, policy, weighted
 from support.placements import BY_ROOM, in_turn, job, shares, told
 from support.waiting import until
@@ -76,6 +77,27 @@ def test_a_short_run_does_not_place_by_the_room_that_the_last_run_saw(hub, names
     hub.converge()
     assert hub.replicas(web) == {"member2": 2}
     vacate(hub)
+
+
+def test_a_member_whose_nodes_scale_gets_the_pods_that_make_it_grow(hub, namespace):
+    def grows_to(server, obj, seats):
+        most = seats and f"cpu=64,memory=256Gi,pods=500,{SEAT}={seats}"
+        server.merge(obj, {"metadata": {"annotations": {"flotilla.kube/max-capacity": most}}})
+
+    kube_system, web = ref("v1", "Namespace", "kube-system"), seated(namespace, "web", 4)
+    hub.apply(policy(web, BY_ROOM), web)
+    try:
+        grows_to(hub.server, hub.cluster("member1"), 1)
+        hub.converge()
+        assert "no room" in told(hub, web, "Scheduled")["message"]
+        grows_to(hub["member2"], kube_system, 3)
+        hub.converge()
+        assert hub.replicas(web) == {"member1": 1, "member2": 3}
+    finally:
+        grows_to(hub.server, hub.cluster("member1"), None)
+        grows_to(hub["member2"], kube_system, None)
+    vacate(hub)
+    assert "maxCapacity" not in hub.cluster("member2")["status"]["flotilla"]
 
 
 def test_a_short_run_does_not_place_by_the_kinds_that_the_last_run_saw(hub, monkeypatch):

@@ -9,9 +9,11 @@ from typing import Self, TypeAlias
 
 from ..conditions import find_condition
 from ..editing import with_value, without, without_annotations
-from ..names import MEMBERSHIP_ANNOTATION
+from ..errors import InvalidInput
+from ..max_capacity import parse_max_capacity
+from ..names import MAX_CAPACITY_ANNOTATION, MEMBERSHIP_ANNOTATION
 from ..objects import Object, annotations_of, canonical, dig, is_terminating, labels_of
-from ..quantities import parse_quantity
+from ..quantities import format_quantity, parse_quantity
 from ..times import format_micro_time, parse_time
 from ..write_times import PROBE, written_by
 from .hubs import CLUSTER_FINALIZER
@@ -23,6 +25,9 @@ PROBE_REQUEST = "probeRequest"
 PROBE_ANSWER = "answeredProbeRequest"
 """The token that was there when the last probe began."""
 STALE_WORKS = "staleWorks"
+MAX_CAPACITY = "maxCapacity"
+"""What the member itself says that it can grow to."""
+_IN_BYTES = ("memory", "ephemeral-storage", "hugepages-")
 
 Amounts: TypeAlias = Mapping[str, Fraction]
 """Quantities by resource name: `cpu`, `memory`, `pods`, ..."""
@@ -124,7 +129,7 @@ class Cluster:
     apis: frozenset[tuple[str, str]] | None = None
     """The served (apiVersion, kind) pairs; None for a Cluster with no status, which counts as serving any."""
     free: Amounts | None = field(default=None, compare=False)
-    """Allocatable less what pods hold or wait for; None where nothing was measured."""
+    """Allocatable, or what its nodes can grow to, less what pods hold or wait for; None where nothing was measured."""
     observations: Observations = field(default_factory=Observations, compare=False)
 
     @classmethod
@@ -144,7 +149,7 @@ class Cluster:
             leaving=is_terminating(obj),
             removes_workloads=membership_of(obj).get("workloads") == "remove",
             apis=_served(status),
-            free=_free(status.get("resourceSummary")),
+            free=_free(status.get("resourceSummary"), max_capacity(obj)),
             observations=Observations.parse(obj),
         )
 
@@ -185,13 +190,35 @@ def ignored_fields(cluster: Object) -> list[str]:
     """A warning for each field of a Cluster that is set and has no effect."""
     name = cluster["metadata"]["name"]
     unused = {"resourceModels": "room is counted from totals", "impersonatorSecretRef": "there is no proxy to members"}
-    return [
-        f"Cluster {name}: spec.{part} is ignored: {why}" for part, why in unused.items() if dig(cluster, "spec", part)
-    ]
+    ignored = {f"spec.{part}": why for part, why in unused.items() if dig(cluster, "spec", part)}
+    try:
+        _max_capacity(cluster)
+    except InvalidInput as error:
+        ignored[f"the annotation {MAX_CAPACITY_ANNOTATION}"] = str(error)
+    return [f"Cluster {name}: {what} is ignored: {why}" for what, why in ignored.items()]
+
+
+def max_capacity(cluster: Object) -> Amounts:
+    """What its nodes can grow to; empty if nobody says so, or not in a form that can be read."""
+    try:
+        return _max_capacity(cluster)
+    except InvalidInput:
+        return {}
+
+
+def _max_capacity(cluster: Object) -> Amounts:
+    text = annotations_of(cluster).get(MAX_CAPACITY_ANNOTATION) or dig(cluster, "status", "flotilla", MAX_CAPACITY)
+    return parse_max_capacity(str(text)) if text else {}
 
 
 def parse_amounts(quantities: Mapping[str, str | float] | None) -> dict[str, Fraction]:
     return {name: parse_quantity(quantity) for name, quantity in (quantities or {}).items()}
+
+
+def format_amounts(amounts: Mapping[str, Fraction | int]) -> dict[str, str]:
+    return {
+        name: format_quantity(Fraction(amounts[name]), binary=name.startswith(_IN_BYTES)) for name in sorted(amounts)
+    }
 
 
 def _stale_works(times: Object) -> Object:
@@ -210,12 +237,13 @@ def _served(status: Object) -> frozenset[tuple[str, str]] | None:
     )
 
 
-def _free(summary: Object | None) -> Amounts | None:
+def _free(summary: Object | None, most: Amounts) -> Amounts | None:
     if summary is None:
         return None
     allocatable, allocated, allocating = (
         parse_amounts(dig(summary, part)) for part in ("allocatable", "allocated", "allocating")
     )
+    allocatable |= {name: max(amount, allocatable.get(name, amount)) for name, amount in most.items()}
     return {name: total - allocated.get(name, 0) - allocating.get(name, 0) for name, total in allocatable.items()}
 
 

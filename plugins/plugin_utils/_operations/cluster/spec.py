@@ -27,6 +27,7 @@ class ClusterSpecUpdate:
     region: str | None = None
     zones: Sequence[str] | None = None
     taints: Sequence[Taint] | None = None
+    max_capacity: str | None = None
 
     def __post_init__(self) -> None:
         for taint in self.taints or ():
@@ -42,6 +43,10 @@ class ClusterSpecUpdate:
         spec = wanted.setdefault("spec", {})
         if self.labels is not None:
             _set_or_remove(wanted["metadata"], "labels", dict(self.labels))
+        if self.max_capacity is not None:
+            annotations = wanted["metadata"].get("annotations", {})
+            _set_or_remove(annotations, names.MAX_CAPACITY_ANNOTATION, self.max_capacity)
+            _set_or_remove(wanted["metadata"], "annotations", annotations)
         if self.provider is not None:
             _set_or_remove(spec, "provider", self.provider)
         if self.region is not None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from ..._api import names
 from ..._api.conditions import condition_holds, find_condition
-from ..._api.kinds.clusters import Cluster, membership_of
+from ..._api.kinds.clusters import Cluster, format_amounts, max_capacity, membership_of
 from ..._api.objects import Object, dig, labels_of
 from ..._api.resources import CLUSTER
 from ..._fleet.hub_identity import read_hub_or_karmada_identity
@@ -48,6 +48,7 @@ def cluster_report(obj: Object, now: float) -> Object:
         "taints": [{"key": taint.key, "value": taint.value, "effect": taint.effect} for taint in cluster.taints],
         "nodes": None if nodes is None else {"total": nodes.get("totalNum", 0), "ready": nodes.get("readyNum", 0)},
         "resources": dig(obj, "status", "resourceSummary"),
+        "max_capacity": format_amounts(max_capacity(obj)) or None,
         "api_versions": sorted({api_version for api_version, _kind in cluster.apis or ()}),
     }
 
