@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pytest
 from support.api import ref
 from support.examples import condition, config_map, deployment, on, policy, weighted
 from support.waiting import until
@@ -103,3 +104,21 @@ def test_overwrite_adopts_and_a_field_removed_from_the_template_then_goes(hub, n
     hub.converge()
     copy = hub["member1"].get(settings)
     assert (copy["data"], copy["metadata"]["uid"], copy["metadata"]["labels"]["team"]) == ({"a": "1"}, uid, "theirs")
+
+
+@pytest.mark.parametrize("manager", ["k3s", "a-distribution-that-we-do-not-know"])
+def test_a_bound_claim_is_adopted_whatever_the_members_controllers_are_called(hub, namespace, manager):
+    member, claim = hub["member1"], ref("v1", "PersistentVolumeClaim", "data", namespace)
+    claim["spec"] = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    member.create_namespace(namespace)
+    member.create(claim)
+    binding = {"spec": {"volumeName": "pvc-1"}}
+    member.request("PATCH", f"{member.path(claim)}?fieldManager={manager}", binding, "application/merge-patch+json")
+
+    hub.apply(policy(claim, on("member1"), conflictResolution="Overwrite"), claim)
+    hub.converge()
+    hub.apply(claim | {"metadata": claim["metadata"] | {"labels": {"team": "shop"}}})
+    hub.converge()
+
+    copy = member.get(claim)
+    assert (copy["spec"]["volumeName"], copy["metadata"]["labels"].get("team")) == ("pvc-1", "shop")

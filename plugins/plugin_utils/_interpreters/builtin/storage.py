@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ..._api.editing import only, with_value, without_annotations, without_at
 from ..._api.objects import Object, annotations_of, dig
+from ..._api.ownership import applied_fields
 from ..interpreter import Interpreter, StatusItem, statuses_of
 from ..merging import common_fields, worst_phase
 
@@ -45,7 +46,7 @@ class PersistentVolume(Interpreter):
     def retain(self, desired: Object, observed: Object) -> Object:
         wanted, actual = (dig(volume, "spec", "claimRef", default={}) for volume in (desired, observed))
         # A reservation may change until the member has bound it, which is when it gains a UID.
-        if wanted.items() <= actual.items() or "uid" not in actual:
+        if (wanted and wanted.items() <= actual.items()) or "uid" not in actual:
             return desired
         return _keep_binding(desired, observed, "claimRef")
 
@@ -56,8 +57,8 @@ class PersistentVolume(Interpreter):
 
 
 def _keep_binding(desired: Object, observed: Object, field: str) -> Object:
-    """Apply leaves the field alone unless `desired` has it."""
+    """Apply leaves the field alone unless `desired` has it, or we took it from a controller that we did not know."""
     wanted, actual = dig(desired, "spec", field), dig(observed, "spec", field)
-    if wanted is None or not actual or wanted == actual:
+    if not actual or wanted == actual or (wanted is None and applied_fields(observed).child("spec", field) is None):
         return desired
     return with_value(desired, ("spec", field), actual)

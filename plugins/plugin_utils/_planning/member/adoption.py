@@ -6,7 +6,14 @@ from ..._api.objects import Object, annotations_of
 from ..._api.ownership import Mark, applied_fields, is_our_apply, our_entry
 
 # The member's own controllers keep their fields through an adoption.
-_CONTROLLERS = frozenset({"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"})
+_CONTROLLERS = frozenset(
+    {
+        *("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"),
+        *("k3s", "kubelite"),  # k3s and MicroK8s run all of those in one program.
+        *("openshift-controller-manager", "cluster-policy-controller", "service-ca-operator"),
+    }
+)
+_OPENSHIFT_CONTROLLERS = "openshift.io/"
 
 
 def is_ours_to_take(live: Object, mark: Mark, *, other_work_exists: bool) -> bool:
@@ -66,7 +73,8 @@ def handed_over(applied: Object) -> list[Object]:
 
 def is_controllers(entry: Object) -> bool:
     """Whether an entry of `managedFields` records what the member did by itself."""
-    return bool(entry.get("subresource")) or entry.get("manager") in _CONTROLLERS
+    manager = entry.get("manager", "")
+    return bool(entry.get("subresource")) or manager in _CONTROLLERS or manager.startswith(_OPENSHIFT_CONTROLLERS)
 
 
 def _unlisted_metadata(fields: FieldSet, metadata: Object) -> FieldSet:

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 
 from ..._api import names
-from ..._api.editing import without_at
+from ..._api.editing import with_list, without_at
 from ..._api.managed_fields import entries_owning, field_entries
 from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, dig, group_of, labels_of
 from ..._api.ownership import with_metadata
+from ..._api.resources import SERVICE_ACCOUNT
 from ..._interpreters.interpreter import Interpreter
 from ..member.adoption import is_controllers
 
@@ -26,6 +27,18 @@ _OUR_METADATA = (
     names.INCARNATION_ANNOTATION,
     names.TEMPLATE_GENERATION_ANNOTATION,
 )
+# OpenShift and Rancher give these other values on each cluster.
+_PLATFORM_METADATA = (
+    "openshift.io/sa.scc.",
+    "openshift.io/scc",
+    "openshift.io/internal-registry-pull-secret-ref",
+    "service.alpha.openshift.io/serving-cert-signed-by",
+    "service.beta.openshift.io/serving-cert-signed-by",
+    "cattle.io/status",
+    "field.cattle.io/projectId",
+    "field.cattle.io/publicEndpoints",
+    "lifecycle.cattle.io/",
+)
 _INSTALLERS = {
     "meta.helm.sh/": "Helm",
     "argocd.argoproj.io/tracking-id": "Argo CD",
@@ -41,10 +54,21 @@ def export_template(live: Object, interpreter: Interpreter, *, autoscaled: bool)
         local = (
             name
             for name in dig(template, "metadata", part, default=())
-            if name.startswith(tuple(_INSTALLERS)) or _set_by_controllers(live, "metadata", part, name)
+            if name.startswith((*_INSTALLERS, *_PLATFORM_METADATA)) or _set_by_controllers(live, "metadata", part, name)
         )
         template = without_at(template, ("metadata", part), *local)
+    if GroupKind.of(live) == SERVICE_ACCOUNT.group_kind:
+        template = _without_registry_secrets(template)
     return with_metadata(template, labels={names.RETAIN_REPLICAS_LABEL: "true"}) if autoscaled else template
+
+
+def _without_registry_secrets(account: Object) -> Object:
+    """OpenShift makes one for each ServiceAccount, with a token for that cluster's own registry."""
+    generated = f"{account['metadata']['name']}-dockercfg-"
+    for field in ("secrets", "imagePullSecrets"):
+        chosen = [secret for secret in account.get(field, ()) if not secret.get("name", "").startswith(generated)]
+        account = with_list(account, field, chosen)
+    return account
 
 
 def without_marks(obj: Object) -> Object:

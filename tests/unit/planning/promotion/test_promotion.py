@@ -88,3 +88,14 @@ def test_only_a_plain_list_of_members_is_widened(placement, clusters):
     stored = InlinePlacement(**placement).policy_for(settings)
     written = policy_to_write(settings, "b", stored, governed=True, brings_dependencies=False)
     assert written == (clusters and InlinePlacement(clusters=clusters).policy_for(settings))
+
+
+def test_a_template_has_nothing_that_openshift_or_rancher_made_for_its_member():
+    made = {"openshift.io/sa.scc.uid-range": "1000710000/10000", "field.cattle.io/projectId": "c-x:p-y"}
+    namespace = template(live("Namespace", annotations={**made, "openshift.io/description": "The shop"}))
+    assert namespace["metadata"]["annotations"] == {"openshift.io/description": "The shop"}
+
+    generated, chosen = {"name": "web-dockercfg-x7k2p"}, {"name": "registry"}
+    account = live("ServiceAccount", annotations={"openshift.io/internal-registry-pull-secret-ref": generated["name"]})
+    exported = template(account | {"secrets": [generated], "imagePullSecrets": [chosen, generated]})
+    assert (exported["imagePullSecrets"], "dockercfg" in str(exported)) == ([chosen], False)
