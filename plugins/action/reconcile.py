@@ -1,9 +1,11 @@
 """Runs the module `reconcile`."""
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
+from ..plugin_utils._ansible.connections import hub_connection
 from ..plugin_utils._ansible.runs import runner_for
 from ..plugin_utils._ansible.workload_result import predicted_result, run_result
 from ..plugin_utils._engine import EngineOptions
+from ..plugin_utils._operations.accounts.agent import agents_file, renew_agents_file
 from ..plugin_utils._operations.preview import preview
 
 
@@ -18,8 +20,10 @@ class ActionModule(Action):
         previewed = await _preview(task, runner.options) if (task.check_mode or task.diff) and not is_agent else {}
         if task.check_mode:
             return previewed
+        token_file = agents_file(hub_connection(task.options, task.environment), runner.options.agent_for)
+        renewed = token_file is not None and await renew_agents_file(task.hub, token_file, task.warn)
         run = await runner.converge(duration)
-        result = previewed | run_result(task, run)
+        result = previewed | run_result(task, run) | ({"changed": True} if renewed else {})
         if duration is None and not run.reached:
             return {**result, "failed": True, "msg": f"Not converged after {runner.timeout:g} s.\n{run.causes}"}
         return result

@@ -10,7 +10,7 @@ from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._kube.client import Client
 from ..plugin_utils._kube.credentials import Connection
 from ..plugin_utils._operations.requests.recorder import ChangeRecorder
-from ..plugin_utils._service.deploying import Site, deploy, undeploy
+from ..plugin_utils._service.deploying import Site, deploy, fitted_to_target, undeploy
 from ..plugin_utils._service.manifests import ServiceSpec
 
 
@@ -40,6 +40,11 @@ async def _applied(task: Task, recorder: ChangeRecorder) -> Result:
         if options["state"] == "absent":
             task.warn(*await undeploy(site, spec, recorder))
             return {}
+        if not (await fitted_to_target(target, spec)).renews_token:
+            task.warn(
+                f"The pods cannot renew their token, because this task may not create Roles in {spec.namespace} on the "
+                "target. Run it again before token_expires, or give it that right."
+            )
         return token_result(task, await deploy(site, spec, recorder))
 
 
@@ -61,5 +66,7 @@ def _spec(task: Task) -> ServiceSpec:
         template_kinds=options["template_kinds"],
         agent_for=options["agent_for"],
         resources=options["resources"],
+        image_pull_secrets=options["image_pull_secrets"],
+        openshift=options["openshift"],
         on_hub=not elsewhere if options["on_hub"] is None else options["on_hub"],
     )

@@ -25,6 +25,16 @@ options:
       - An execution environment with this collection in C(/usr/share/ansible/collections), and its libraries installed
         for C(python3). Required unless O(state=absent).
     type: str
+  image_pull_secrets:
+    description: Secrets in O(namespace) with which to pull O(image). They are not made here.
+    type: list
+    elements: str
+    default: []
+  openshift:
+    description:
+      - Whether to leave the pods' user ID to the cluster, as OpenShift demands. Otherwise it is 65532.
+      - By default that is found out. With O(state=rendered) the default is V(false).
+    type: bool
   name:
     description: The name of every object. The default is V(flotilla-reconciler), or V(flotilla-agent) for an agent.
     type: str
@@ -68,7 +78,7 @@ options:
     description:
       - Deploy the agent of this pull member. The target must be that member, where the agent gets C(cluster-admin).
       - O(kubeconfig) must be the file that O(flotilla.kube.cluster#module:agent_kubeconfig) named. It is stored on the
-        member as it is, and nothing is written to the hub.
+        member unless the agent has a later token, and nothing is written to the hub.
     type: str
 extends_documentation_fragment:
   - flotilla.kube.hub

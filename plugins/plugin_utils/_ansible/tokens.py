@@ -11,5 +11,8 @@ def token_result(task: Task, token: Token | None) -> Result:
         return {}
     expires = format_time(token.expires)
     if token.was_cut_short:
-        task.warn(f"The hub limits the life of tokens, and this one expires at {expires}. Run this again before then.")
+        task.warn(
+            f"The hub limits the life of tokens to {token.lifetime / 3600:g} h. The reconciler renews its own, but "
+            f"must be running by {expires}. If it is ever down for half that life, run this again."
+        )
     return {"token_expires": expires}

@@ -24,6 +24,8 @@ class Connection:
     context: str | None = None
     host: str | None = None
     api_key: str | None = field(default=None, repr=False)
+    # It is read again while the client runs.
+    api_key_file: str | None = None
     # Each of these three is a path, or PEM text.
     ca_cert: str | None = field(default=None, repr=False)
     client_cert: str | None = field(default=None, repr=False)
@@ -153,7 +155,9 @@ def _identity_options(connection: Connection) -> Object:
         **_pem_option("client-certificate", connection.client_cert),
         **_pem_option("client-key", connection.client_key),
     }
-    if connection.api_key:
+    if connection.api_key_file:
+        identity["tokenFile"] = connection.api_key_file
+    elif connection.api_key:
         identity["token"] = connection.api_key
     elif connection.username and connection.password:
         identity |= {"username": connection.username, "password": connection.password}

@@ -5,16 +5,19 @@ import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NoReturn
 
 from .._api.errors import InvalidInput
 from .._engine import EngineOptions
 from .._fleet.member_credentials import MemberCredentials
 from .._kube.credentials import Connection
-from .._kube.kubeconfig import read_file
 
 MODULE = "ansible_collections.flotilla.kube.service"
 PORT = 9470
+# Where a renewed token is stored. They are no flags, because an older service would refuse those.
+STATE_DIR_VARIABLE = "FLOTILLA_STATE_DIR"
+TOKEN_SECRET_VARIABLE = "FLOTILLA_TOKEN_SECRET"
 
 # Each option of the connection, and the other name that its variable may have.
 _FLAGS = {
@@ -40,6 +43,9 @@ class Invocation:
     settings: EngineOptions
     address: tuple[str, int]
     log_level: str = "info"
+    state_dir: Path | None = None
+    token_secret: tuple[str, str] | None = None
+    """The namespace and name of the Secret from which the hub's kubeconfig is mounted."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -49,7 +55,18 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(arguments: Sequence[str], environment: Mapping[str, str]) -> Invocation:
     flags = _flags_in(arguments)
-    return Invocation(_connection(flags, environment), _settings(flags), flags.listen, flags.log_level)
+    state_dir, secret = environment.get(STATE_DIR_VARIABLE), environment.get(TOKEN_SECRET_VARIABLE)
+    namespace, _slash, name = (secret or "").partition("/")
+    if secret and not (namespace and name and flags.kubeconfig):
+        raise InvalidInput(f"{TOKEN_SECRET_VARIABLE} must be the NAMESPACE/NAME of the Secret that holds --kubeconfig.")
+    return Invocation(
+        hub=_connection(flags, environment),
+        settings=_settings(flags),
+        address=flags.listen,
+        log_level=flags.log_level,
+        state_dir=Path(state_dir) if state_dir else None,
+        token_secret=(namespace, name) if secret else None,
+    )
 
 
 def check(arguments: Sequence[str]) -> None:
@@ -86,7 +103,7 @@ def build_parser() -> _Parser:
     ).add_argument
     for option in _FLAGS:
         add(_flag(option), type=_text)
-    add("--api-key-file", type=_text, metavar="PATH", help="holds a bearer token, as K8S_AUTH_API_KEY would")
+    add("--api-key-file", type=_text, metavar="PATH", help="holds a bearer token; it is read again each minute")
 
     members = parser.add_argument_group("the members")
     add = members.add_mutually_exclusive_group().add_argument
@@ -109,10 +126,7 @@ def _connection(flags: argparse.Namespace, environment: Mapping[str, str]) -> Co
 
     options: dict[str, Any] = {name: getattr(flags, name) or variable(name, alias) for name, alias in _FLAGS.items()}
     options |= {name: variable(name) for name in _LOGINS}
-    if flags.api_key_file:
-        options["api_key"] = read_file(flags.api_key_file, "token file").decode(errors="replace").strip()
-        if not options["api_key"]:
-            raise InvalidInput(f"the token file {flags.api_key_file} is empty.")
+    options["api_key_file"] = flags.api_key_file
     if groups := options["impersonate_groups"]:
         options["impersonate_groups"] = groups.split(",")
     if truth := options["validate_certs"]:

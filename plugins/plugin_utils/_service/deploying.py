@@ -8,7 +8,7 @@ from .._api import names
 from .._api.errors import InvalidInput
 from .._api.kinds.clusters import is_pulled
 from .._api.kinds.hubs import NATIVE
-from .._api.objects import Object, annotations_of, canonical, dig
+from .._api.objects import GroupKind, Object, annotations_of, dig
 from .._api.patches import sparse
 from .._api.resources import CLUSTER, NAMESPACE
 from .._fleet.hub_identity import find_identity, read_identity
@@ -16,17 +16,28 @@ from .._fleet.member_credentials import KUBECONFIG_KEY
 from .._fleet.probe import cluster_id
 from .._kube.client import Client
 from .._kube.credentials import Connection, endpoint_of, portable_kubeconfig
+from .._kube.discovery import Discovery
 from .._kube.errors import Forbidden, Unauthorized
 from .._kube.kubeconfig import parse
 from .._operations.accounts.agent import is_agent_token
-from .._operations.accounts.rbac import check_ownership, ensure_absent, ensure_present, held_by_another, read
+from .._operations.accounts.rbac import (
+    ROLE,
+    ROLE_BINDING,
+    check_ownership,
+    ensure_absent,
+    ensure_present,
+    held_by_another,
+    may_create,
+    read,
+)
 from .._operations.accounts.tokens import Token, is_good, request_token
 from .._operations.requests.recorder import ChangeRecorder
 from .._operations.requests.system_objects import ensure_namespace
-from .manifests import ServiceSpec
+from .manifests import ServiceSpec, secret_data
 
 # As a mark, it matches none that is stored.
 _UNKNOWN = "unknown"
+_OPENSHIFT_KIND = GroupKind("security.openshift.io", "SecurityContextConstraints")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,14 +56,14 @@ async def deploy(site: Site, spec: ServiceSpec, recorder: ChangeRecorder) -> Tok
     if spec.on_hub and identity.templates == NATIVE:
         raise InvalidInput("This hub runs no pods. Name a cluster that does in target_kubeconfig or target_context.")
     token = await _agents_token(site, spec.agent_for) if spec.agent_for else None
-    spec = await _marked(site, spec, identity.id)
+    spec = await _marked(site, await fitted_to_target(site.target, spec), identity.id)
     await check_ownership(site.hub, spec.hub_objects())
     await check_ownership(site.target, [*spec.pod_objects(), *([] if spec.on_hub else [spec.secret])])
 
     await ensure_namespace(site.target, spec.namespace, recorder, {})
     await ensure_present(site.hub, spec.hub_objects(), recorder)
-    if spec.agent_for:
-        await ensure_present(site.target, [_secret(spec, portable_kubeconfig(site.hub_connection))], recorder)
+    if token:
+        token = await _store_agents_token(site, spec, token, recorder)
     elif not spec.on_hub:
         token = await _store_token(site, spec, recorder)
     await ensure_present(site.target, spec.pod_objects(), recorder)
@@ -61,7 +72,7 @@ async def deploy(site: Site, spec: ServiceSpec, recorder: ChangeRecorder) -> Tok
 
 async def undeploy(site: Site, spec: ServiceSpec, recorder: ChangeRecorder) -> list[str]:
     """Returns warnings about what was not deleted."""
-    spec = await _marked(site, spec, await _hub_to_leave(site, spec))
+    spec = await _marked(site, await fitted_to_target(site.target, spec), await _hub_to_leave(site, spec))
     warnings = []
     for client, objects in (
         (site.target, [spec.secret, *spec.pod_objects()]),
@@ -71,6 +82,15 @@ async def undeploy(site: Site, spec: ServiceSpec, recorder: ChangeRecorder) -> l
         if taken := await held_by_another(client, objects):
             warnings.append(f"Not everything was deleted. {taken}")
     return warnings
+
+
+async def fitted_to_target(target: Client, spec: ServiceSpec) -> ServiceSpec:
+    if spec.openshift is None:
+        spec = replace(spec, openshift=bool((await Discovery(target).refresh()).versions(_OPENSHIFT_KIND)))
+    if spec.on_hub or spec.agent_for:
+        return spec
+    may_grant = [await may_create(target, resource, spec.namespace) for resource in (ROLE, ROLE_BINDING)]
+    return replace(spec, renews_token=all(may_grant))
 
 
 async def _hub_to_leave(site: Site, spec: ServiceSpec) -> str:
@@ -112,6 +132,16 @@ async def _agents_token(site: Site, member: str) -> Token:
     return token
 
 
+async def _store_agents_token(site: Site, spec: ServiceSpec, given: Token, recorder: ChangeRecorder) -> Token:
+    """The agent may have renewed its token since the task's file was written."""
+    endpoint = endpoint_of(site.hub_connection)
+    stored = Token.within(_kubeconfig_in(await read(site.target, spec.secret)))
+    is_later = stored and stored.subject == given.subject and stored.issued > given.issued
+    token = stored if stored and is_later and await is_good(stored, endpoint) else given
+    await ensure_present(site.target, [_secret(spec, token.kubeconfig(endpoint))], recorder)
+    return token
+
+
 async def _store_token(site: Site, spec: ServiceSpec, recorder: ChangeRecorder) -> Token | None:
     endpoint = endpoint_of(site.hub_connection)
     token = Token.within(_kubeconfig_in(await read(site.target, spec.secret)))
@@ -130,4 +160,4 @@ def _kubeconfig_in(secret: Object | None) -> Object:
 
 
 def _secret(spec: ServiceSpec, kubeconfig: Object) -> Object:
-    return {**spec.secret, "data": {KUBECONFIG_KEY: base64.b64encode(canonical(kubeconfig)).decode()}}
+    return {**spec.secret, "data": secret_data(kubeconfig)}

@@ -12,12 +12,14 @@ from http import HTTPStatus
 
 from .._api.errors import LOGGER, FlotillaError, InvalidInput, describe
 from .._kube.credentials import resolve
+from .._kube.kubeconfig import token_of
 from .._runtime.gc_tuning import tune_gc
 from .arguments import Invocation, parse
 from .endpoints import Answer, serving
 from .logs import log, start_logging
 from .metrics import CONTENT_TYPE, Metrics
 from .supervisor import Supervisor
+from .token_renewal import keep_token_renewed, with_own_kubeconfig
 
 _LIBRARIES = ("aiohttp", "jsonpath", "lupa", "orjson", "prometheus_client")
 _CLEANUP_SECONDS = 4.0
@@ -35,9 +37,9 @@ def main(arguments: Sequence[str]) -> int:
         LOGGER.setLevel(invocation.log_level.upper())
         if missing := [library for library in _LIBRARIES if not importlib.util.find_spec(library)]:
             raise InvalidInput(f"Python lacks {', '.join(missing)}. Install the collection's requirements.txt.")
-        resolve(invocation.hub)
+        token_of(resolve(invocation.hub).user)
         tune_gc()
-        asyncio.run(_serve(invocation))
+        asyncio.run(_serve(with_own_kubeconfig(invocation)))
     except FlotillaError as error:
         log(str(error), logging.ERROR)
         return _MISCONFIGURED
@@ -57,11 +59,13 @@ async def _serve(invocation: Invocation) -> None:
         "/metrics": lambda: Answer(HTTPStatus.OK, metrics.text(), CONTENT_TYPE),
     }
     with serving(invocation.address, pages) as port:
-        work = asyncio.create_task(supervisor.run())
+        # Not gathered: that would end with the first one to be cancelled, before the Leases are released.
+        work, renewal = asyncio.create_task(supervisor.run()), asyncio.create_task(keep_token_renewed(invocation))
         _on_stop_signal(lambda: work.get_loop().call_soon_threadsafe(work.cancel))
         log("listening", host=invocation.address[0], port=port)
         with contextlib.suppress(asyncio.CancelledError):
             await work
+        renewal.cancel()
 
 
 def _on_stop_signal(stop: Callable[[], object]) -> None:

@@ -1,5 +1,6 @@
 """Builds the manifests that run the service on Kubernetes, with the least RBAC rights on the hub that work."""
 
+import base64
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,13 +8,13 @@ from dataclasses import dataclass, field
 
 from .._api import names, resources
 from .._api.errors import InvalidInput
-from .._api.objects import Object
+from .._api.objects import Object, canonical
 from .._api.ownership import with_metadata
 from .._api.resources import Resource
 from .._engine import hub_permissions
 from .._fleet.member_credentials import KUBECONFIG_KEY
-from .._operations.accounts.rbac import CLUSTER_ROLE, DEPLOYMENT, READ, blank, grant, role_binding, rule
-from .arguments import MODULE, PORT, check
+from .._operations.accounts.rbac import CLUSTER_ROLE, DEPLOYMENT, READ, blank, grant, own_token_rule, role_binding, rule
+from .arguments import MODULE, PORT, TOKEN_SECRET_VARIABLE, check
 
 _WRAPPED_TEMPLATES = "resourcetemplates.flotilla.kube"
 _TEMPLATE_KIND = re.compile(r"[a-z][a-z0-9]*(\.[a-z0-9][-a-z0-9]*)*")
@@ -38,6 +39,11 @@ class ServiceSpec:
     """Whether the pods run on the hub itself. Elsewhere they have its kubeconfig in a Secret."""
     marks: Object = field(default_factory=dict)
     """Annotations that tell its objects from those of another reconciler of the same name."""
+    image_pull_secrets: Sequence[str] = ()
+    openshift: bool | None = None
+    """OpenShift gives each namespace a range of user IDs, and refuses a pod that asks for another. None: find out."""
+    renews_token: bool = True
+    """Whether pods that run off the hub may write a new token to their Secret. An agent always may."""
 
     def __post_init__(self) -> None:
         check(self._arguments)
@@ -61,15 +67,26 @@ class ServiceSpec:
             return []
         rules = _own_rules()
         rules[""] += self._template_rules()
+        if not self.on_hub:
+            rules[names.SYSTEM_NAMESPACE].append(own_token_rule(self.hub_account))
         return self._marked(self.hub_account, *grant(self.hub_account, self.name, rules))
 
     def pod_objects(self) -> list[Object]:
-        if not self.agent_for:
+        account = self._pod_account
+        if self.on_hub or account is None:
             return self._marked(self._deployment())
-        # A hub may ask for any kind, and for any right to be granted, so no narrower role would do.
-        account = blank(resources.SERVICE_ACCOUNT, self.name, self.namespace)
-        rights = role_binding(account, self.name, blank(CLUSTER_ROLE, "cluster-admin"))
-        return self._marked(account, rights, self._deployment())
+        if self.agent_for:
+            # A hub may ask for any kind, and for any right to be granted, so no narrower role would do.
+            rights = role_binding(account, self.name, blank(CLUSTER_ROLE, "cluster-admin"))
+            return self._marked(account, rights, self._deployment())
+        rules = {self.namespace: [rule(resources.SECRET, ["patch"], only=self.secret["metadata"]["name"])]}
+        return self._marked(self._deployment(), account, *grant(account, account["metadata"]["name"], rules))
+
+    @property
+    def _pod_account(self) -> Object | None:
+        if self.on_hub or self.agent_for:
+            return blank(resources.SERVICE_ACCOUNT, self.name, self.namespace)
+        return blank(resources.SERVICE_ACCOUNT, f"{self.name}-token", self.namespace) if self.renews_token else None
 
     def _marked(self, *objects: Object) -> list[Object]:
         return [with_metadata(obj, annotations=self.marks) for obj in objects]
@@ -104,14 +121,16 @@ class ServiceSpec:
             "containers": [self._container()],
             "securityContext": {
                 "runAsNonRoot": True,
-                "runAsUser": 65532,
+                **({} if self.openshift else {"runAsUser": 65532}),
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
             "terminationGracePeriodSeconds": 10,
             "topologySpreadConstraints": [apart],
         }
-        if self.on_hub or self.agent_for:
-            pod["serviceAccountName"] = self.name
+        if self.image_pull_secrets:
+            pod["imagePullSecrets"] = [{"name": name} for name in self.image_pull_secrets]
+        if account := self._pod_account:
+            pod["serviceAccountName"] = account["metadata"]["name"]
         else:
             pod["automountServiceAccountToken"] = False
         if not self.on_hub:
@@ -127,13 +146,16 @@ class ServiceSpec:
         def probe(path: str, failures: int) -> Object:
             return {"httpGet": {"path": path, "port": "http"}, "timeoutSeconds": 8, "failureThreshold": failures}
 
+        variables = {"PYTHONPATH": _COLLECTIONS}
+        if self._pod_account and not self.on_hub:
+            variables[TOKEN_SECRET_VARIABLE] = f"{self.namespace}/{self.secret['metadata']['name']}"
         mounts = {} if self.on_hub else {"volumeMounts": [{"name": "hub", "mountPath": _HUB_FOLDER, "readOnly": True}]}
         return {
             "name": "reconciler",
             "image": self.image,
             "command": ["python3", "-m", MODULE],
             "args": self._arguments,
-            "env": [{"name": "PYTHONPATH", "value": _COLLECTIONS}],
+            "env": [{"name": name, "value": value} for name, value in variables.items()],
             "ports": [{"name": "http", "containerPort": PORT}],
             "livenessProbe": probe("/healthz", 6),
             "readinessProbe": probe("/readyz", 3),
@@ -145,6 +167,10 @@ class ServiceSpec:
             },
             **mounts,
         }
+
+
+def secret_data(kubeconfig: Object) -> Object:
+    return {KUBECONFIG_KEY: base64.b64encode(canonical(kubeconfig)).decode()}
 
 
 def _own_rules() -> dict[str, list[Object]]:

@@ -126,6 +126,13 @@ argument_specs:
       reconcile_kubernetes_replicas:
         description: How many reconcilers share the members.
         type: int
+      reconcile_kubernetes_image_pull_secrets:
+        description: Secrets in the pods' namespace with which to pull the image.
+        type: list
+        elements: str
+      reconcile_kubernetes_openshift:
+        description: Whether to leave the pods' user ID to the cluster. It is found out, except for rendered manifests.
+        type: bool
       reconcile_kubernetes_resources:
         description: The container's C(resources).
         type: dict

@@ -79,6 +79,14 @@
         state: stopped
       when: _reconcile_found.stat.exists
 
+    - name: Remove the token that it has renewed
+      ansible.builtin.command:
+        argv: [systemctl, clean, --what=state, "{{ _reconcile_unit | basename }}"]
+      register: _reconcile_cleaned
+      changed_when: _reconcile_cleaned.rc == 0
+      failed_when: false # A unit that 0.1.0 wrote has no state directory.
+      when: _reconcile_found.stat.exists
+
     - name: Remove the unit and the credentials
       ansible.builtin.file:
         path: "{{ item }}"

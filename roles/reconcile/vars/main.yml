@@ -47,7 +47,8 @@ _reconcile_credentials: "{{ _reconcile_credential_flags | select('in', _reconcil
 # The options of reconcile_deployment, which reconcile_kubernetes_<option> or, for the hub, reconcile_<option> sets.
 _reconcile_deployment_given: >-
   {{ query('ansible.builtin.varnames',
-           '^reconcile_kubernetes_(image|name|namespace|replicas|resources|template_kinds|target_kubeconfig|target_context)$',
+           '^reconcile_kubernetes_(image|image_pull_secrets|name|namespace|openshift|replicas|resources)$',
+           '^reconcile_kubernetes_(template_kinds|target_kubeconfig|target_context)$',
            '^reconcile_(kubeconfig|context|host|api_key|ca_cert|validate_certs|agent_for)$') }}
 _reconcile_deployment: >-
   {{ dict(_reconcile_deployment_given | map('regex_replace', '^reconcile_(kubernetes_)?', '')

@@ -23,6 +23,7 @@ from support.examples import condition, config_map, deployment, on, policy
 from support.hubs import Reconciler
 from support.playbooks import run_tasks
 from support.services import Service, holder_of, lease
+from support.tokens import DAY, age_kubeconfig, lifetime_of, token_in
 from support.waiting import until
 
 EDGE = "member3"
@@ -139,6 +140,7 @@ def test_an_agent_reaches_nothing_but_its_own(hub, agent_file):
         ("GET", other),
         ("PATCH", own, promotion),
         ("PATCH", f"{hub.server.path(other)}/status", {}),
+        ("POST", f"/api/v1/namespaces/karmada-es-{EDGE}/serviceaccounts/default/token", {}),
         ("PATCH", lease("flotilla-hub"), {}),
         ("PATCH", lease("flotilla-member-member1"), {}),
     ]
@@ -201,6 +203,32 @@ def test_an_agent_is_deployed_only_on_its_member_and_only_with_its_own_credentia
 
     run_tasks([deploy(state="absent")], tmp_path).succeeded()
     assert (hub[EDGE].get(stored), hub[EDGE].get(secret)) == (None, None)
+
+
+@pytest.mark.slow
+def test_an_agent_renews_the_token_in_its_file_as_a_task_and_as_a_service(hub, agent_file, tmp_path):
+    pull(hub, agent_file)
+    old = age_kubeconfig(hub.server, agent_file, hours=13)
+    as_agent = {"kubeconfig": agent_file, "agent_for": EDGE, "member_kubeconfig": hub[EDGE].engine_kubeconfig}
+    run = run_tasks([{"flotilla.kube.reconcile": as_agent}] * 2, tmp_path, "-vvvv").succeeded()
+    assert [result["changed"] for result in run] == [True, False]
+    assert (token_in(agent_file) != old, lifetime_of(token_in(agent_file))) == (True, DAY)
+    assert token_in(agent_file) not in run.output
+
+    flags = [f"--{option.replace('_', '-')}={value}" for option, value in as_agent.items()]
+    old = age_kubeconfig(hub.server, agent_file, hours=13)
+    with Service(tmp_path, *flags) as service:
+        service.logged(message="the token for the hub was renewed")
+    assert token_in(agent_file) != old
+
+    role = hub.server.get(ref("rbac.authorization.k8s.io/v1", "Role", f"flotilla-agent-{EDGE}", f"karmada-es-{EDGE}"))
+    hub.server.merge(
+        role, {"rules": [rule for rule in role["rules"] if "serviceaccounts/token" not in rule["resources"]]}
+    )
+    old = age_kubeconfig(hub.server, agent_file, hours=13)
+    (as_released,) = run_tasks([{"flotilla.kube.reconcile": as_agent}], tmp_path).succeeded()
+    assert "may not renew its own token" in str(as_released["warnings"])
+    assert token_in(agent_file) == old
 
 
 def test_a_file_that_is_not_the_agents_is_not_overwritten(hub, agent_file):

@@ -50,6 +50,7 @@ def test_the_deployment_is_accepted_and_the_engine_needs_no_more_than_its_accoun
         "kubeconfig": hub.server.kubeconfig,
         "kubernetes_target_kubeconfig": target.kubeconfig,
         "kubernetes_template_kinds": KINDS,
+        "kubernetes_image_pull_secrets": ["registry"],
         "probe_interval": 1,
         "failure_threshold": 0,
     }
@@ -73,6 +74,7 @@ def test_the_deployment_is_accepted_and_the_engine_needs_no_more_than_its_accoun
     assert secret not in run.output
     assert Api(tmp_path / "kubeconfig").token not in run.output
     (container,) = pod["spec"]["containers"]
+    assert pod["spec"]["imagePullSecrets"] == [{"name": "registry"}]
     mount = container["volumeMounts"][0]["mountPath"]
     flags = [flag.replace(mount, str(tmp_path)) for flag in container["args"] if not flag.startswith("--listen")]
 
@@ -127,7 +129,7 @@ async def test_a_reconciler_leaves_alone_the_rights_of_another_of_its_name(hub, 
         (warning,) = await undeploy(Site(client, connection, other_target), second, recorder)
         assert recorder.changes == [] and f"ClusterRoleBinding {namespace}" in warning
         await undeploy(Site(client, connection, target), first, recorder)
-    assert len(recorder.changes) == len(first.hub_objects()) + 2
+    assert len(recorder.changes) == len([*first.hub_objects(), *first.pod_objects(), first.secret])
 
 
 async def test_a_reconciler_leaves_alone_the_pods_of_another_hubs(hub, namespace):
@@ -145,7 +147,7 @@ async def test_a_reconciler_leaves_alone_the_pods_of_another_hubs(hub, namespace
 
 async def test_a_hub_that_cannot_be_identified_is_known_by_its_address(hub, namespace):
     spec, recorder = ServiceSpec(namespace, "default", "flotilla:1", on_hub=False), ChangeRecorder(check_mode=False)
-    (pods,), no_hub = spec.pod_objects(), hub["member2"].kubeconfig
+    pods, no_hub = spec.pod_objects()[0], hub["member2"].kubeconfig
     async with (
         client_for(hub.server.kubeconfig) as client,
         client_for(no_hub) as uninstalled,
@@ -158,13 +160,14 @@ async def test_a_hub_that_cannot_be_identified_is_known_by_its_address(hub, name
     assert hub["member1"].get(pods) is None
 
 
-async def test_a_target_needs_rights_only_in_the_namespace_of_the_pods(hub, namespace):
+@pytest.mark.parametrize(("groups", "renews"), [(["*"], True), (["", "apps"], False)], ids=["admin", "no RBAC"])
+async def test_a_target_needs_rights_only_in_the_namespace_of_the_pods(hub, namespace, groups, renews):
     member, spec = hub["member1"], ServiceSpec(namespace, namespace, "flotilla:1", on_hub=False)
     account = blank(SERVICE_ACCOUNT, "deployer", namespace)
     member.create_namespace(namespace)
     for obj in (
         account,
-        *grant(account, "deployer", {namespace: [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]}),
+        *grant(account, "deployer", {namespace: [{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}]}),
     ):
         member.apply(obj)
     async with client_for(member.kubeconfig) as admin:
@@ -173,8 +176,34 @@ async def test_a_target_needs_rights_only_in_the_namespace_of_the_pods(hub, name
         site, recorder = Site(client, Connection(hub.server.kubeconfig), target), ChangeRecorder(check_mode=False)
         await deploy(site, spec, recorder)
         assert member.get(spec.secret)
+        assert ("FLOTILLA_TOKEN_SECRET" in str(member.get(spec.pod_objects()[0]))) == renews
         assert await undeploy(site, spec, recorder) == []
     assert member.get(spec.secret) is None
+
+
+async def test_on_openshift_the_pods_ask_for_no_user_id(hub, namespace):
+    member, spec = hub["member3"], ServiceSpec(namespace, "default", "flotilla:1", on_hub=False)
+    names = {"kind": "SecurityContextConstraints", "plural": "securitycontextconstraints"}
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
+    constraints = ref("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{names['plural']}.security.openshift.io")
+    constraints["spec"] = {"group": "security.openshift.io", "scope": "Cluster", "names": names, "versions": [version]}
+
+    async def deployed():
+        async with client_for(hub.server.kubeconfig) as client, client_for(member.kubeconfig) as target:
+            site = Site(client, Connection(hub.server.kubeconfig), target)
+            await deploy(site, spec, ChangeRecorder())
+            pod = member.get(spec.pod_objects()[0])["spec"]["template"]["spec"]
+            await undeploy(site, spec, ChangeRecorder())
+            return pod["securityContext"]
+
+    assert "runAsUser" in await deployed()
+    member.apply(constraints)
+    try:
+        until(lambda: "security.openshift.io" in str(member.request("GET", "/apis")), "it looks like OpenShift")
+        assert await deployed() == {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    finally:
+        member.delete(constraints)
+        until(lambda: "security.openshift.io" not in str(member.request("GET", "/apis")), "it no longer does")
 
 
 def test_a_unit_names_the_variable_whose_file_is_missing_and_not_its_value(tmp_path):

@@ -1,29 +1,26 @@
 """The account with which a pull member's agent reaches the hub, and the file that holds its credential."""
 
-import json
 import os
 import stat
-import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..._api import names
-from ..._api.errors import InvalidInput
+from ..._api.errors import FlotillaError, InvalidInput
 from ..._api.objects import Object
 from ..._api.resources import CLUSTER, CONFIG_MAP, CRD, CUSTOMIZATION, LEASE, NAMESPACE, SERVICE_ACCOUNT, WORK
 from ..._kube.client import Client
-from ..._kube.credentials import Endpoint
-from ..._kube.kubeconfig import parse, read_file
+from ..._kube.credentials import Connection, Endpoint
 from ..requests.recorder import ChangeRecorder
-from .rbac import READ, blank, check_ownership, ensure_absent, ensure_present, grant, rule
+from .rbac import READ, blank, check_ownership, ensure_absent, ensure_present, grant, own_token_rule, rule
+from .token_files import PRIVATE, read_kubeconfig, renewed_kubeconfig, write_kubeconfig
 from .tokens import Token, is_good, request_token
-
-_PRIVATE = 0o600
 
 
 def agent_objects(member: str) -> list[Object]:
     """It may write its Cluster's status but not the Cluster, so it can neither relabel nor untaint itself."""
-    namespace = names.execution_namespace(member)
+    namespace, account = names.execution_namespace(member), _account(member)
     rules = {
         "": [
             rule(CLUSTER, READ, only=member),
@@ -36,14 +33,36 @@ def agent_objects(member: str) -> list[Object]:
             rule(CONFIG_MAP, ["get"], only=names.HUB_IDENTITY),
             rule(LEASE, [*READ, "create", "patch"], only=names.member_lease(member)),
         ],
-        namespace: [rule(WORK, [*READ, "patch", "delete"]), rule(WORK, ["patch"], subresource="status")],
+        namespace: [
+            rule(WORK, [*READ, "patch", "delete"]),
+            rule(WORK, ["patch"], subresource="status"),
+            own_token_rule(account),
+        ],
     }
-    account = _account(member)
     return [account, *grant(account, f"{names.AGENT_ACCOUNT}-{member}", rules)]
 
 
 def is_agent_token(token: Token, member: str) -> bool:
     return token.is_of(_account(member))
+
+
+def agents_file(hub: Connection, member: str | None) -> Path | None:
+    """The kubeconfig that `hub` names, if that is one file with this agent's token."""
+    if not (member and isinstance(hub.kubeconfig, str) and (path := Path(hub.kubeconfig).expanduser()).is_file()):
+        return None
+    token = Token.within(read_kubeconfig(path))
+    return path.resolve() if token and is_agent_token(token, member) else None
+
+
+async def renew_agents_file(hub: Client, path: Path, warn: Callable[[str], None]) -> bool:
+    """For an agent that runs as a task. Returns whether the file was changed."""
+    try:
+        if kubeconfig := await renewed_kubeconfig(hub, path):
+            write_kubeconfig(path, kubeconfig)
+    except FlotillaError as error:
+        warn(f"The agent's token is past half of its life, and could not be renewed: {error}")
+        return False
+    return kubeconfig is not None
 
 
 async def revoke_agent(hub: Client, member: str, recorder: ChangeRecorder) -> None:
@@ -70,7 +89,7 @@ class AgentFile:
             if not os.access(self.path.parent, os.W_OK):
                 raise InvalidInput(f"agent_kubeconfig: the folder {self.path.parent} is missing or cannot be written.")
             return None
-        content = self._content()
+        content = read_kubeconfig(self.path)
         token = Token.within(content)
         if content and not (token and is_agent_token(token, self.member)):
             raise InvalidInput(
@@ -85,14 +104,12 @@ class AgentFile:
         token = self.token()
         if token and not await is_good(token, self.hub):
             token = None
-        if token and self._content() == self._kubeconfig(token) and stat.S_IMODE(self.path.stat().st_mode) == _PRIVATE:
+        is_current = token and read_kubeconfig(self.path) == self._kubeconfig(token)
+        if is_current and stat.S_IMODE(self.path.stat().st_mode) == PRIVATE:
             return
         if not recorder.check_mode:
-            self._write(self._kubeconfig(token or await request_token(hub, _account(self.member))))
+            write_kubeconfig(self.path, self._kubeconfig(token or await request_token(hub, _account(self.member))))
         recorder.note(f"write the agent's kubeconfig to {self.path}")
-
-    def _content(self) -> Object:
-        return parse(read_file(self.path, "agent's kubeconfig"), str(self.path))
 
     def _kubeconfig(self, token: Token) -> Object:
         # The agent does not use this task's proxy.
@@ -100,17 +117,6 @@ class AgentFile:
             self.hub._replace(server=self.hub_url, proxy_url="", tls_server_name="") if self.hub_url else self.hub
         )
         return token.kubeconfig(endpoint)
-
-    def _write(self, kubeconfig: Object) -> None:
-        """The file is private from its first byte, and an agent never reads half of it."""
-        try:
-            with tempfile.TemporaryDirectory(dir=self.path.parent) as folder:
-                draft = Path(folder, self.path.name)
-                draft.write_text(json.dumps(kubeconfig, indent=2) + "\n")
-                draft.chmod(_PRIVATE)
-                draft.replace(self.path)
-        except OSError as error:
-            raise InvalidInput(f"agent_kubeconfig: cannot write {self.path}: {error.strerror}.") from None
 
 
 def _account(member: str) -> Object:

@@ -17,6 +17,7 @@ CLUSTER_ROLE = Resource(f"{RBAC}/v1", "ClusterRole", "clusterroles", False)
 
 READ = ("get", "list", "watch")
 
+_ACCESS_REVIEW = Resource("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", False)
 _RESOURCES = {
     resource.kind: resource
     for resource in (
@@ -37,6 +38,11 @@ def rule(resource: Resource, verbs: Sequence[str], *, only: str = "", subresourc
     plural = f"{resource.plural}/{subresource}" if subresource else resource.plural
     named = {"resourceNames": [only]} if only else {}
     return {"apiGroups": [resource.group_kind.group], "resources": [plural], **named, "verbs": list(verbs)}
+
+
+def own_token_rule(account: Object) -> Object:
+    """Lets an account renew its own token."""
+    return rule(resources.SERVICE_ACCOUNT, ["create"], only=account["metadata"]["name"], subresource="token")
 
 
 def grant(account: Object, name: str, rules: Mapping[str, Sequence[Object]]) -> list[Object]:
@@ -61,6 +67,16 @@ def role_binding(account: Object, name: str, role: Object) -> Object:
 async def read(client: Client, obj: Object) -> Object | None:
     key = ObjectKey.of(obj)
     return await client.get(_RESOURCES[key.kind], key.namespace, key.name)
+
+
+async def may_create(client: Client, resource: Resource, namespace: str) -> bool:
+    asked = {"verb": "create", "group": resource.group_kind.group, "resource": resource.plural, "namespace": namespace}
+    review = {
+        "apiVersion": _ACCESS_REVIEW.api_version,
+        "kind": _ACCESS_REVIEW.kind,
+        "spec": {"resourceAttributes": asked},
+    }
+    return bool((await client.request("POST", client.path(_ACCESS_REVIEW, ""), body=review))["status"]["allowed"])
 
 
 async def check_ownership(client: Client, objects: Sequence[Object]) -> None:

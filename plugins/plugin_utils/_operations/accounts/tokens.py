@@ -1,11 +1,12 @@
 """Kubeconfigs for ServiceAccounts of the hub, with which a reconciler that runs elsewhere reaches it.
 
-Their tokens are requested, since a hub need not run a token controller. Such a token expires, so a task that is run
-again replaces one that is past half of its life.
+Their tokens are requested, since a hub need not run a token controller. Such a token expires, so one that is past half
+of its life is replaced: by the reconciler that uses it, or by a task that is run again.
 """
 
 import base64
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -17,6 +18,7 @@ from ..._kube.credentials import Connection, Endpoint, portable_kubeconfig
 from ..._kube.errors import Unauthorized
 
 _LIFETIME_SECONDS = 365 * 24 * 3600
+_SUBJECT = re.compile(r"system:serviceaccount:[^:]+:[^:]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +35,8 @@ class Token:
         """The claims are not verified."""
         try:
             claims = json.loads(base64.urlsafe_b64decode(str(text).split(".")[1] + "=="))
-            return cls(str(text), claims["sub"], float(claims["iat"]), float(claims["exp"]))
+            token = cls(str(text), claims["sub"], float(claims["iat"]), float(claims["exp"]))
+            return token if _SUBJECT.fullmatch(token.subject) else None
         except (ValueError, LookupError, TypeError):
             return None
 
@@ -43,12 +46,23 @@ class Token:
         return cls.parse(dig(users[0], "user", "token")) if isinstance(users, list) and len(users) == 1 else None
 
     @property
+    def account(self) -> Object:
+        namespace, name = self.subject.split(":")[2:]
+        return SERVICE_ACCOUNT.new(name, namespace)
+
+    @property
+    def lifetime(self) -> int:
+        return round(self.expires - self.issued)
+
+    @property
     def was_cut_short(self) -> bool:
-        return self.expires - self.issued < _LIFETIME_SECONDS
+        return self.lifetime < _LIFETIME_SECONDS
+
+    def is_due(self, now: float) -> bool:
+        return now > self.issued + self.lifetime / 2
 
     def is_of(self, account: Object) -> bool:
-        key = ObjectKey.of(account)
-        return self.subject == f"system:serviceaccount:{key.namespace}:{key.name}"
+        return ObjectKey.of(self.account) == ObjectKey.of(account)
 
     def kubeconfig(self, endpoint: Endpoint) -> Object:
         return portable_kubeconfig(token_connection(endpoint, self.text))
@@ -60,15 +74,15 @@ async def is_good(token: Token, endpoint: Endpoint) -> bool:
             await client.request("GET", "/api")
         except Unauthorized:
             return False
-    return client.now() <= (token.issued + token.expires) / 2
+    return not token.is_due(client.now())
 
 
-async def request_token(hub: Client, account: Object) -> Token:
+async def request_token(hub: Client, account: Object, lifetime: int = _LIFETIME_SECONDS) -> Token:
     key = ObjectKey.of(account)
     request = {
         "apiVersion": "authentication.k8s.io/v1",
         "kind": "TokenRequest",
-        "spec": {"expirationSeconds": _LIFETIME_SECONDS},
+        "spec": {"expirationSeconds": lifetime},
     }
     reply = await hub.request("POST", f"{hub.path(SERVICE_ACCOUNT, key.namespace)}/{key.name}/token", body=request)
     if token := Token.parse(dig(reply, "status", "token")):
