@@ -1,9 +1,5 @@
 ---
-breaking_changes:
-  - >-
-    Once ``hub`` has run again, the hub refuses an edit that drops all of a policy's ``flotilla`` settings, as Karmada's Go
-    clients would unawares. With kubectl or a GitOps tool, leave ``flotilla: {unclaimed: Keep}`` in a propagation policy, or
-    ``flotilla: {jinja: []}`` in an override policy's overriders. ``workload`` does that by itself.
+major_changes:
   - >-
     Deleting a Cluster, with kubectl or ``karmadactl unjoin``, now removes the member as ``state: absent`` does, and releases
     its copies. A finalizer holds the Cluster until a reconciler has done that. Install services again, so that they may

@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: 6b390e4f555787ba
+    flotilla.kube/digest: 39b383c75e0333ef
 spec:
   group: policy.karmada.io
   scope: Cluster
@@ -1061,12 +1061,6 @@ spec:
             - rule: self.preemption != 'Always' || self.resourceSelectors.all(s, (has(s.name) && size(s.name) > 0))
               message: each needs a name when preemption is Always
               fieldPath: .resourceSelectors
-            - rule: has(self.flotilla) || !has(oldSelf.flotilla) || !((has(oldSelf.flotilla.rollout) || has(oldSelf.flotilla.failback)
-                || has(oldSelf.flotilla.replicaBounds) || has(oldSelf.flotilla.drift) || has(oldSelf.flotilla.unclaimedGraceSeconds))
-                || has(oldSelf.flotilla.unclaimed) && oldSelf.flotilla.unclaimed != 'Keep')
-              message: 'would be lost, as in an update through Karmada''s Go types. Send a patch instead. To remove its settings
-                on purpose, leave one default: flotilla: {unclaimed: Keep}'
-              fieldPath: .flotilla
         required:
         - spec
         description: Selects templates, and says which clusters run them.

@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: 45001f48390ff0d2
+    flotilla.kube/digest: 7a282bbd2bb3d1d8
 spec:
   group: policy.karmada.io
   scope: Namespaced
@@ -806,13 +806,6 @@ spec:
                 && size(self.overriders.plaintext) > 0))'
               message: cannot be used together with overrideRules
               fieldPath: .overriders
-            - rule: '!has(self.overriders) || (has(self.overriders) && has(self.overriders.flotilla) || has(self.overrideRules)
-                && self.overrideRules.exists(r, has(r.overriders.flotilla))) || !(has(oldSelf.overriders) && has(oldSelf.overriders.flotilla)
-                && (has(oldSelf.overriders.flotilla.jinja) && size(oldSelf.overriders.flotilla.jinja) > 0) || has(oldSelf.overrideRules)
-                && oldSelf.overrideRules.exists(r, has(r.overriders.flotilla) && (has(r.overriders.flotilla.jinja) && size(r.overriders.flotilla.jinja)
-                > 0)))'
-              message: 'overriders.flotilla would be lost, as in an update through Karmada''s Go types. Send a patch instead.
-                To remove it on purpose, leave flotilla: {jinja: []} in any overriders'
         required:
         - spec
         description: Changes the copies that some clusters get.

@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: b6f6b6c6d0f1308b
+    flotilla.kube/digest: 0356068a1adf20be
 spec:
   group: policy.karmada.io
   scope: Namespaced
@@ -1061,12 +1061,6 @@ spec:
             - rule: self.preemption != 'Always' || self.resourceSelectors.all(s, (has(s.name) && size(s.name) > 0))
               message: each needs a name when preemption is Always
               fieldPath: .resourceSelectors
-            - rule: has(self.flotilla) || !has(oldSelf.flotilla) || !((has(oldSelf.flotilla.rollout) || has(oldSelf.flotilla.failback)
-                || has(oldSelf.flotilla.replicaBounds) || has(oldSelf.flotilla.drift) || has(oldSelf.flotilla.unclaimedGraceSeconds))
-                || has(oldSelf.flotilla.unclaimed) && oldSelf.flotilla.unclaimed != 'Keep')
-              message: 'would be lost, as in an update through Karmada''s Go types. Send a patch instead. To remove its settings
-                on purpose, leave one default: flotilla: {unclaimed: Keep}'
-              fieldPath: .flotilla
         required:
         - spec
         description: Selects templates, and says which clusters run them.

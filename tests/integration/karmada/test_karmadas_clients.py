@@ -5,12 +5,10 @@ from __future__ import annotations
 import asyncio
 import base64
 import contextlib
-import json
 from pathlib import Path
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.manifests import Manifest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import CLUSTER, CRD, WORK
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberCredentials
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.join import Membership, join
@@ -18,7 +16,6 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.unjoin import Unjoin
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import Runner
-from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.workload.apply import prepare, store
 from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import ServiceSpec
 from support.api import ApiError, ref
 from support.clients import client_for
@@ -68,13 +65,6 @@ def remove_leaver(hub, workloads=None, force=False):
         return unjoin.run(Runner(client, hub.settings(), print, 90), workloads)
 
     return operate(hub, remove)
-
-
-def apply_in_task(hub, obj):
-    async def apply(client, recorder):
-        await store(await prepare(client, [Manifest("test", obj)], hub.namespace, None), recorder)
-
-    return operate(hub, apply)
 
 
 def encoded(text):
@@ -255,36 +245,9 @@ def test_a_binding_keeps_its_dependencies_and_its_rollout(hub, namespace):
     typed_update(hub, hub.binding(settings))
 
 
-JINJA = {"flotilla": {"jinja": [{"path": "/data/a", "operator": "add", "value": "{{ cluster.name }}"}]}}
-LABEL = {"labelsOverrider": [{"operator": "add", "value": {"a": "b"}}]}
-SELECTING = {"resourceSelectors": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "none"}]}
-
-
-@pytest.mark.parametrize(
-    ("kind", "extended", "plain"),
-    [
-        ("PropagationPolicy", SELECTING | {"flotilla": ROLLOUT}, SELECTING),
-        ("OverridePolicy", {"overriders": JINJA | LABEL}, {"overriders": LABEL}),
-        ("OverridePolicy", {"overrideRules": [{"overriders": JINJA}]}, {"overrideRules": [{"overriders": LABEL}]}),
-        (
-            "OverridePolicy",
-            {"overrideRules": [{"overriders": JINJA}], "overriders": {}},
-            {"overrideRules": [{"overriders": LABEL}], "overriders": {}},
-        ),
-    ],
-)
-def test_a_policy_loses_our_fields_only_on_purpose(hub, namespace, kind, extended, plain):
-    obj = ref(POLICY_API, kind, "policy", namespace)
-    apply_in_task(hub, obj | {"spec": extended})
-    with pytest.raises(ApiError, match=r"would be lost.*on purpose"):
-        typed_update(hub, obj)
-    assert apply_in_task(hub, obj | {"spec": plain}) and not apply_in_task(hub, obj | {"spec": plain})
-    stored = json.dumps(hub.real.get(obj)["spec"])
-    assert "rollout" not in stored and "cluster.name" not in stored
+def test_the_settings_of_a_policy_can_be_removed_by_any_client(hub, namespace):
+    selectors = [{"apiVersion": "v1", "kind": "ConfigMap", "name": "none"}]
+    obj = ref(POLICY_API, "PropagationPolicy", "policy", namespace)
+    hub.real.apply(obj | {"spec": {"resourceSelectors": selectors, "flotilla": ROLLOUT}})
     typed_update(hub, obj)
-
-
-def test_a_task_leaves_the_settings_that_another_tool_gave_a_policy(hub, namespace):
-    obj = ref(POLICY_API, "PropagationPolicy", "policy", namespace) | {"spec": SELECTING}
-    hub.real.apply(obj | {"spec": SELECTING | {"flotilla": {"unclaimed": "Remove"}}})
-    assert apply_in_task(hub, obj) == []
+    assert "flotilla" not in hub.real.get(obj)["spec"]

@@ -2,7 +2,6 @@
 
 from .fragments import LABEL_KEY, RESOURCE_SELECTOR, cluster_affinity, label_value
 from .schema import (
-    DROPPED,
     Form,
     Rule,
     Schema,
@@ -98,20 +97,6 @@ def _overrides_anything(overriders: Schema) -> bool:
     return "flotilla" in overriders or any(overriders.values())
 
 
-def _in_any_overriders(spec: str, test: str) -> str:
-    """CEL for: `test` holds of the spec's overriders, or of a rule's. It has {0} in their place."""
-    in_rules = f"has({spec}.overrideRules) && {spec}.overrideRules.exists(r, {test.format('r.overriders')})"
-    return f"(has({spec}.overriders) && {test.format(f'{spec}.overriders')} || {in_rules})"
-
-
-# Karmada's Go types always send `overriders`, so an update without it is not theirs.
-_KEEPS_JINJA = Rule(
-    f"overriders.flotilla {DROPPED}. To remove it on purpose, leave flotilla: {{jinja: []}} in any overriders",
-    f"!has(self.overriders) || {_in_any_overriders('self', 'has({0}.flotilla)')}"
-    f" || !{_in_any_overriders('oldSelf', 'has({0}.flotilla) && ' + filled('{0}.flotilla.jinja'))}",
-    None,
-)
-
 _SPEC = record(
     resourceSelectors=list_of(RESOURCE_SELECTOR, "The templates that the policy changes; all when unset."),
     overrideRules=list_of(
@@ -135,7 +120,6 @@ _SPEC = record(
             lambda spec: "overrideRules" not in spec or not _overrides_anything(spec.get("overriders", {})),
             field="overriders",
         ),
-        _KEEPS_JINJA,
     ],
 )
 

@@ -5,21 +5,7 @@ from ..objects import dig
 from .extensions import POLICY_EXTENSIONS
 from .fragments import RESOURCE_SELECTOR, label_key
 from .placement import PLACEMENT
-from .schema import (
-    RULES,
-    Rule,
-    boolean,
-    choice,
-    filled,
-    has_any,
-    int32,
-    keeps_extension,
-    list_of,
-    record,
-    required,
-    string,
-    strings,
-)
+from .schema import RULES, Rule, boolean, choice, filled, int32, list_of, record, required, string, strings
 
 _GRACEFUL = ["Gracefully", "Graciously"]
 _DIRECT = ["Directly", "Immediately"]
@@ -77,12 +63,6 @@ _SUSPENSION = record(
     ],
 )
 
-_KEEPS_EXTENSIONS = keeps_extension(
-    has_any("oldSelf.flotilla", (name for name in POLICY_EXTENSIONS["properties"] if name != "unclaimed"))
-    + " || has(oldSelf.flotilla.unclaimed) && oldSelf.flotilla.unclaimed != 'Keep'",
-    ". To remove its settings on purpose, leave one default: flotilla: {unclaimed: Keep}",
-)
-
 _SPEC = record(
     resourceSelectors=required(list_of(RESOURCE_SELECTOR, "The templates that the policy selects.", minItems=1)),
     placement=PLACEMENT,
@@ -119,7 +99,6 @@ _SPEC = record(
             lambda spec: spec["preemption"] != "Always" or all(each.get("name") for each in spec["resourceSelectors"]),
             field="resourceSelectors",
         ),
-        _KEEPS_EXTENSIONS,
     ],
 )
 

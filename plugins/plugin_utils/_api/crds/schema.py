@@ -18,8 +18,6 @@ RULES = "x-kubernetes-validations"
 FREE_FORM = "x-kubernetes-preserve-unknown-fields"
 INT_OR_STRING = "x-kubernetes-int-or-string"
 
-DROPPED = "would be lost, as in an update through Karmada's Go types. Send a patch instead"
-
 
 @dataclass(frozen=True, slots=True)
 class Rule:
@@ -164,9 +162,10 @@ def has_any(path: str, fields: Iterable[str]) -> str:
     return "(" + " || ".join(f"has({path}.{name})" for name in fields) + ")"
 
 
-def keeps_extension(needed: str, advice: str = "") -> Rule:
+def keeps_extension(needed: str) -> Rule:
     """Refuses an update that drops a spec's `flotilla` while the CEL `needed` holds."""
-    return Rule(f"{DROPPED}{advice}", f"has(self.flotilla) || !has(oldSelf.flotilla) || !({needed})", None, "flotilla")
+    message = "would be lost, as in an update through Karmada's Go types. Send a patch instead"
+    return Rule(message, f"has(self.flotilla) || !has(oldSelf.flotilla) || !({needed})", None, "flotilla")
 
 
 def unique_by(*keys: str) -> Rule:

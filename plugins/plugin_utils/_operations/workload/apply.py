@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..._api import resources
 from ..._api.errors import InvalidInput
@@ -20,7 +20,6 @@ from ..._interpreters.lua.script import script_errors
 from ..._kube.client import Client
 from ..._kube.discovery import Discovery
 from ..._kube.errors import ApiError, Conflict, Invalid, NotServed, TooLarge
-from ..._planning.selection.extensions import with_explicit_removal
 from ..._planning.selection.generated_policy import InlinePlacement, is_generated, policy_key, policy_resource
 from ..._planning.selection.policies import Policies
 from ..admission.checks import ApplyItem, admit_to_hub, defined_resources
@@ -78,7 +77,6 @@ async def prepare(
     policies = [(policy_resource(key), policy_key(key)) for key in selected]
     present = await storage.read([(item.resource, item.key) for item in items] + policies)
     errors += _terminating(items, present)
-    items = [replace(item, body=with_explicit_removal(item.body, present.get(item.key))) for item in items]
     writes, refused = await storage.dry_run_all(await keep_synced_counts(hub, items, present), present, hub_namespaces)
     refuse(errors + refused)
 
