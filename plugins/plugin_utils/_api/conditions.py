@@ -11,6 +11,8 @@ _MAX_MESSAGE_LENGTH = 2048
 
 
 class ConditionType(StrEnum):
+    """The types of condition that the engine writes."""
+
     # Of a Cluster or a ResourceTemplate.
     READY = "Ready"
     # Of a Work.

@@ -21,6 +21,8 @@ class WriteKind(StrEnum):
 
 
 class WriteCounts:
+    """The writes and warnings of one run."""
+
     def __init__(self, display: Callable[[str], None]) -> None:
         self.display = display
         self.counts: Counter[WriteKind] = Counter()

@@ -51,6 +51,8 @@ class _Root:
 
 
 class Discovery:
+    """Asks one server for the kinds that it serves."""
+
     def __init__(self, client: Client) -> None:
         self.catalog: Catalog | None = None
         self._client = client

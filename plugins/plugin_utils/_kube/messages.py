@@ -44,6 +44,8 @@ _SPECIAL_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """One request to an API server."""
+
     method: str
     path: str
     params: Mapping[str, Any] = field(default_factory=dict)
@@ -83,6 +85,8 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """An API server's answer."""
+
     status: int
     etag: str
     # Parsed JSON, or else the text.

@@ -33,6 +33,8 @@ _PROMPT_TRIES = 4
 
 
 class Priority(IntEnum):
+    """Decides which of the queued keys is reconciled first."""
+
     LOW = 0
     """It will most likely find nothing to do, or write what is about to be outdated: a resync, our own write's echo."""
     NORMAL = 1

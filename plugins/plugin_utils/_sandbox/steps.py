@@ -9,6 +9,8 @@ from .settings import ClusterRequest, ClusterSettings, ClusterState
 
 
 class Step(NamedTuple):
+    """One change to a sandbox, and the words for it."""
+
     description: str
     take: Callable[[], None]
 

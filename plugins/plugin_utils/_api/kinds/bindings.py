@@ -18,6 +18,8 @@ MAX_REPLICAS = 2**31 - 1
 
 
 class BindingName(NamedTuple):
+    """Names a binding. A ClusterResourceBinding has no namespace."""
+
     namespace: str
     name: str
 

@@ -35,6 +35,8 @@ Amounts: TypeAlias = Mapping[str, Fraction]
 
 @dataclass(frozen=True, slots=True)
 class Taint:
+    """One taint of a Cluster."""
+
     key: str
     effect: str
     value: str = ""

@@ -27,6 +27,8 @@ class Operation(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Customization:
+    """The Lua scripts that interpret one kind."""
+
     name: str
     api_version: str
     kind: str

@@ -41,6 +41,8 @@ def api_of(templates: str) -> tuple[Resource, ...]:
 
 @dataclass(frozen=True, slots=True)
 class HubIdentity:
+    """A hub's ID, and the form in which it stores templates."""
+
     id: str
     templates: str = NATIVE
     is_karmada: bool = False

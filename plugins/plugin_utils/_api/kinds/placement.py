@@ -92,6 +92,8 @@ class Toleration:
 
 @dataclass(frozen=True, slots=True)
 class SpreadConstraint:
+    """Limits how many clusters, or groups of them, a workload is spread over."""
+
     field: str = "cluster"
     """`cluster`, `region`, `zone` or `provider`; empty for a constraint by label."""
     label: str = ""
@@ -174,6 +176,8 @@ class Strategy(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Placement:
+    """Says which clusters may run a workload, and how they share its replicas."""
+
     groups: tuple[AffinityGroup, ...] = (AffinityGroup(),)
     tolerations: tuple[Toleration, ...] = ()
     spread: tuple[SpreadConstraint, ...] = ()

@@ -16,6 +16,8 @@ _CLUSTER_WIDE = (CLUSTER_PROPAGATION_POLICY.kind, CLUSTER_OVERRIDE_POLICY.kind)
 
 
 class PolicyRef(NamedTuple):
+    """Names a policy."""
+
     kind: str
     namespace: str
     """Empty for a cluster-wide policy."""

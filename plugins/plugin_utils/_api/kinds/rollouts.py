@@ -59,6 +59,8 @@ class RolloutStrategy:
 
 
 class Phase(StrEnum):
+    """How far a rollout has come."""
+
     COMPLETE = "Complete"
     PROGRESSING = "Progressing"
     HALTED = "Halted"

@@ -20,6 +20,8 @@ REMOVAL_HELD = "RemovalHeld"
 
 
 class Health(StrEnum):
+    """A copy's health, in the values that Karmada stores."""
+
     HEALTHY = "Healthy"
     UNHEALTHY = "Unhealthy"
     UNKNOWN = "Unknown"

@@ -22,6 +22,8 @@ class Prober(Protocol):
 
 @dataclass(slots=True)
 class Signals:
+    """The signals of one engine."""
+
     freshness: Freshness
     probers: dict[str, Prober] = field(default_factory=dict)
     """By member. The member supervisor keeps it current."""

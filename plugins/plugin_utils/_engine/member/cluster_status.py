@@ -58,6 +58,8 @@ class Connector(Protocol):
 
 
 class ClusterStatusController:
+    """Probes one member, and writes the result to its Cluster."""
+
     def __init__(self, name: str, context: Context, lease: LeaderElector, connector: Connector) -> None:
         self.problem = ""
         """Why the last probe failed, or could not be recorded."""

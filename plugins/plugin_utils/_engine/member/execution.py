@@ -36,6 +36,8 @@ class AwaitingProbe(Exception):
 
 
 class WorkReconciler:
+    """Reconciles one member's Works."""
+
     def __init__(
         self, context: Context, lease: LeaderElector, member: MemberConnection, on_new_kind: Callable[[], None]
     ) -> None:

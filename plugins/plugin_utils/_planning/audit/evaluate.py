@@ -48,6 +48,8 @@ class Evidence:
 
 @dataclass(slots=True)
 class AuditResult:
+    """What an audit found, and on what evidence."""
+
     evidence: Evidence
     findings: list[Finding] = field(default_factory=list)
     copies: list[ObservedCopy] = field(default_factory=list)

@@ -18,6 +18,8 @@ _NOT_READY = "the member is not ready"
 
 
 class ChangeType(StrEnum):
+    """What would happen to an object on a member."""
+
     CREATE = "create"
     UPDATE = "update"
     DELETE = "delete"

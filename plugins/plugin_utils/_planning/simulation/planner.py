@@ -44,6 +44,8 @@ class Coverage:
 
 
 class OfflinePlanner:
+    """Plans every workload in a list of objects."""
+
     def __init__(self, objects: Iterable[Object], lua: LuaPool, now: float, coverage: Coverage | None = None) -> None:
         self.templates: dict[ObjectKey, Object] = {}
         self.failures: dict[ObjectKey, Exception] = {}

@@ -33,6 +33,8 @@ class RecordChange(NamedTuple):
 
 
 class RecordIndex:
+    """The admitted records of a hub, and why the others were rejected."""
+
     def __init__(self, objects: Iterable[Object] = ()) -> None:
         self.rejections: dict[ObjectKey, Rejection] = {}
         self.standalone: dict[ObjectKey, Work] = {}

@@ -22,6 +22,8 @@ class Wait(NamedTuple):
 
 
 class DependencyGate:
+    """Decides which Works must wait for their dependencies."""
+
     def __init__(self, templates: TemplateSource, binding_index: BindingIndex) -> None:
         self._templates = templates
         self._binding_index = binding_index
