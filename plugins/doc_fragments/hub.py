@@ -47,7 +47,9 @@ options:
     type: bool
     aliases: [verify_ssl]
   proxy:
-    description: The URL of an HTTP proxy through which to reach the hub. The default is E(K8S_AUTH_PROXY).
+    description:
+      - The URL of an C(http), C(https) or C(socks5) proxy through which to reach the hub.
+      - The default is E(K8S_AUTH_PROXY), then what the kubeconfig says, then E(HTTPS_PROXY).
     type: str
   no_proxy:
     description:
@@ -55,7 +57,10 @@ options:
       - The default is E(K8S_AUTH_NO_PROXY).
     type: str
   proxy_headers:
-    description: Headers for the proxy.
+    description:
+      - Headers for an HTTP proxy.
+      - The default is E(K8S_AUTH_PROXY_HEADERS_PROXY_BASIC_AUTH), E(K8S_AUTH_PROXY_HEADERS_BASIC_AUTH) and
+        E(K8S_AUTH_PROXY_HEADERS_USER_AGENT).
     type: dict
     suboptions:
       proxy_basic_auth:
@@ -67,6 +72,12 @@ options:
       user_agent:
         description: The header C(User-Agent).
         type: str
+  persist_config:
+    description:
+      - Whether to save the tokens that an C(auth-provider) has refreshed in the hub's kubeconfig, also in check mode.
+      - The default is E(K8S_AUTH_PERSIST_CONFIG), then V(true) as in kubectl, since an issuer may accept a refresh
+        token only once.
+    type: bool
   impersonate_user:
     description: The user to act as on the hub. The default is E(K8S_AUTH_IMPERSONATE_USER).
     type: str

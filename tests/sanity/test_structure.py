@@ -15,7 +15,7 @@ from support.crd_files import FOLDER, crd_files
 MAX_FILES_IN_A_FOLDER = 22
 PLUGIN_UTILS = CHECKOUT / "plugins" / "plugin_utils"
 # Imported, but installed by a requirement or with Ansible.
-INDIRECT = {"ansible", "yarl"}
+INDIRECT = {"ansible", "certifi", "yarl"}
 
 
 def nodes_in(path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import time
 
 import pytest
@@ -13,6 +14,31 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials im
 
 def client_for(kubeconfig, **settings):
     return Client(Connection(kubeconfig=kubeconfig), name="east", **settings)
+
+
+async def user_of(client):
+    review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+    reply = await client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", body=review)
+    return reply["status"]["userInfo"]
+
+
+async def who(**options):
+    async with Client(Connection(**options), name="east") as client:
+        return (await user_of(client))["username"]
+
+
+def write_kubeconfig(path, server, user, /, **cluster):
+    """For `server`, with this user and these cluster fields. Returns its path."""
+    fields = {"server": server.url, "certificate-authority": server.ca_file}
+    fields |= {name.replace("_", "-"): value for name, value in cluster.items()}
+    config = {
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+        "clusters": [{"name": "c", "cluster": fields}],
+        "users": [{"name": "u", "user": user}],
+    }
+    path.write_text(json.dumps(config))
+    return str(path)
 
 
 def config_map(namespace, name, labels=None, **data):

@@ -9,12 +9,15 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
+import socket
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
 _LOOPBACK = "127.0.0.1"
+# The environment's proxy is never used for a loopback address.
+ALIAS = "behind-proxy.test"
 
 
 @dataclass(eq=False)
@@ -29,15 +32,20 @@ class _Link:
 
 
 class Proxy:
-    """`with Proxy(server) as proxy:`, then use `proxy.kubeconfig()`. With `connect` it is an HTTP CONNECT proxy."""
+    """`with Proxy(server) as proxy:`, then use `proxy.kubeconfig()`.
 
-    def __init__(self, server, *, connect=False):
+    With `connect` it is an HTTP CONNECT proxy, and with `socks` a SOCKS5 one. Both also know the server as `ALIAS`.
+    """
+
+    def __init__(self, server, *, connect=False, socks=False):
         self.connections = 0
-        # The head of each CONNECT request, as text.
+        # The head of each CONNECT request, as text; for SOCKS, "user:password@host:port".
         self.tunnels = []
         self._server = server
         self._target = urlsplit(server.url)
-        self._connect = connect
+        self._handshake = self._open_tunnel if connect else self._open_socks if socks else None
+        self._scheme = "http" if connect else "socks5" if socks else "https"
+        self._addresses = (self._target.netloc, f"{ALIAS}:{self._target.port}")
         self._links = set()
         self._refusing = False
         self._flowing = asyncio.Event()
@@ -49,7 +57,7 @@ class Proxy:
         self._thread.start()
         self._listener = self._run(asyncio.start_server(self._serve, _LOOPBACK, 0))
         port = self._listener.sockets[0].getsockname()[1]
-        self.url = f"{'http' if self._connect else 'https'}://{_LOOPBACK}:{port}"
+        self.url = f"{self._scheme}://{_LOOPBACK}:{port}"
         return self
 
     def __exit__(self, *exception):
@@ -61,7 +69,7 @@ class Proxy:
     def kubeconfig(self):
         """The server's `engine_kubeconfig`, parsed, and leading through this proxy."""
         config = json.loads(Path(self._server.engine_kubeconfig).read_text())
-        config["clusters"][0]["cluster"]["proxy-url" if self._connect else "server"] = self.url
+        config["clusters"][0]["cluster"]["proxy-url" if self._handshake else "server"] = self.url
         return config
 
     def cut(self):
@@ -114,7 +122,7 @@ class Proxy:
         self._links.add(link)
         try:
             with contextlib.suppress(OSError, asyncio.IncompleteReadError):
-                if not self._refusing and (not self._connect or await self._open_tunnel(reader, writer)):
+                if not self._refusing and (not self._handshake or await self._handshake(reader, writer)):
                     await self._relay(link, reader, writer)
         finally:
             self._links.discard(link)
@@ -124,8 +132,31 @@ class Proxy:
     async def _open_tunnel(self, reader, writer):
         head = (await reader.readuntil(b"\r\n\r\n")).decode()
         self.tunnels.append(head)
-        allowed = head.startswith(f"CONNECT {self._target.netloc} ")
+        allowed = head.startswith(tuple(f"CONNECT {address} " for address in self._addresses))
         writer.write(b"HTTP/1.1 200 OK\r\n\r\n" if allowed else b"HTTP/1.1 403 Forbidden\r\n\r\n")
+        return allowed
+
+    async def _open_socks(self, reader, writer):
+        """RFC 1928, and RFC 1929 for the login."""
+
+        async def counted():
+            return await reader.readexactly((await reader.readexactly(1))[0])
+
+        await reader.readexactly(1)
+        login = b""
+        if 2 in await counted():
+            writer.write(bytes([5, 2]))
+            await reader.readexactly(1)
+            login = await counted() + b":" + await counted() + b"@"
+            writer.write(bytes([1, 0]))
+        else:
+            writer.write(bytes([5, 0]))
+        is_name = (await reader.readexactly(4))[3] == 3
+        host = (await counted()).decode() if is_name else socket.inet_ntoa(await reader.readexactly(4))
+        address = f"{host}:{int.from_bytes(await reader.readexactly(2))}"
+        self.tunnels.append(login.decode() + address)
+        allowed = address in self._addresses
+        writer.write(bytes([5, 0 if allowed else 2, 0, 1, *bytes(6)]))
         return allowed
 
     async def _relay(self, link, client_reader, client_writer):

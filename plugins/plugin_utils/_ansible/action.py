@@ -22,7 +22,9 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.vars import transform_to_native_types
 
 from .._api.errors import FlotillaError, describe, stack_of
+from .._kube.server_warnings import warning_listener
 from .._runtime.gc_tuning import tune_gc
+from .._runtime.open_files import raise_open_file_limit
 from .files import Files
 from .interruption import run_interruptibly
 from .logs import displaying_log
@@ -53,6 +55,7 @@ class Action(ActionBase):  # type: ignore[misc]
             return {"changed": False, "failed": True, "msg": missing_required_lib(", ".join(missing))}
 
         tune_gc()
+        raise_open_file_limit()
         module = type(self).__module__.replace(".plugins.action.", ".plugins.modules.")
         arguments = transform_to_native_types(self._task.args, redact=False)
         environment = self._environment()
@@ -80,6 +83,7 @@ class Action(ActionBase):  # type: ignore[misc]
         return {"changed": False, **result}
 
     async def _execute_and_close(self, task: Task) -> Result:
+        warning_listener.set(task.warn)
         try:
             return await self.execute(task)
         finally:

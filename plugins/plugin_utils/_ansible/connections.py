@@ -11,7 +11,7 @@ from .._kube.credentials import Connection
 
 _SAME_NAME = (
     *("context", "host", "api_key", "username", "password", "client_cert", "client_key", "ca_cert", "validate_certs"),
-    *("proxy", "no_proxy", "proxy_headers", "impersonate_user", "impersonate_groups"),
+    *("proxy", "no_proxy", "proxy_headers", "impersonate_user", "impersonate_groups", "persist_config"),
 )
 
 

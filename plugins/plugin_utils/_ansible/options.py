@@ -76,13 +76,14 @@ def _argument_spec(documented: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _from_environment(
-    documented: Mapping[str, Any], given: Mapping[str, Any], environment: Mapping[str, str]
-) -> dict[str, str]:
+    documented: Mapping[str, Any], given: Mapping[str, Any], environment: Mapping[str, str], prefix: str = "K8S_AUTH_"
+) -> dict[str, Any]:
     """As in kubernetes.core, an unset connection option is read from `K8S_AUTH_` plus its name or an alias."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, option in documented.items():
         spellings = [name, *option.get("aliases", ())]
-        values = (environment.get(f"K8S_AUTH_{spelling.upper()}") for spelling in spellings)
-        if given.keys().isdisjoint(spellings) and (value := next(filter(None, values), None)):
+        values = (environment.get(f"{prefix}{spelling.upper()}") for spelling in spellings)
+        parts = _from_environment(option.get("suboptions", {}), {}, environment, f"{prefix}{name.upper()}_")
+        if given.keys().isdisjoint(spellings) and (value := next(filter(None, values), parts)):
             found[name] = value
     return found

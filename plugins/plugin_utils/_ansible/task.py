@@ -51,5 +51,4 @@ class Task:
 
     async def close(self) -> None:
         if self._hub is not None:
-            self.warn(*sorted(self._hub.warnings))
             await self._hub.close()

@@ -6,7 +6,7 @@ names only a context, which is looked up in the kubeconfig that the running task
 
 import base64
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._api import names
 from .._api.kinds.clusters import is_pulled, membership_of
@@ -65,9 +65,9 @@ class MemberCredentials:
         data = _secret_data(cluster, secret)
         # First, since it names its own server: no edit of a Cluster can then send its token elsewhere.
         if data.get(KUBECONFIG_KEY):
-            return Connection(_decoded(data, KUBECONFIG_KEY, name), trusted=False)
+            return Connection(_decoded(data, KUBECONFIG_KEY, name), trusted=False, environment=self.environment)
         if data.get(TOKEN_KEY):
-            return _karmada_connection(cluster, data)
+            return replace(_karmada_connection(cluster, data), environment=self.environment)
         raise CredentialsError(f"{name}: its Secret has neither the key {KUBECONFIG_KEY} nor token. {_REJOIN}")
 
     async def look_up(self, hub: Client, cluster: Object) -> Connection:

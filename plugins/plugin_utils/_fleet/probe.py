@@ -66,15 +66,12 @@ async def _kube_system(client: Client) -> Object:
 async def probe(client: Client, discovery: Discovery, expected_id: str, timeout: float = PROBE_SECONDS) -> ProbeResult:
     """A server's error is returned, not raised. An empty `expected_id` accepts any cluster."""
     urgent = client.urgent()
-    deadline = asyncio.get_running_loop().time() + timeout
     try:
-        async with asyncio.timeout_at(deadline):
+        async with client.deadline(timeout) as deadline:
             await urgent.request("GET", "/readyz")
             # Anyone may read /readyz, so it is this request that tests the credentials.
             kube_system = await _kube_system(urgent)
             version = dig(await urgent.request("GET", "/version"), "gitVersion")
-    except TimeoutError:
-        return ProbeResult(False, NOT_REACHABLE, f"{client.name}: no answer within {timeout:g} s.")
     except KubeError as error:
         return ProbeResult.failed(error)
     found_id = kube_system["metadata"]["uid"]
@@ -88,7 +85,7 @@ async def probe(client: Client, discovery: Discovery, expected_id: str, timeout:
     catalog = None
     # Discovery queues behind the member's other requests, and a member that is merely busy is still ready.
     with contextlib.suppress(TimeoutError, KubeError):
-        async with asyncio.timeout_at(deadline):
+        async with asyncio.timeout_at(deadline.when()):
             catalog = await discovery.refresh()
     max_capacity = annotations_of(kube_system).get(names.MAX_CAPACITY_ANNOTATION)
     return ProbeResult(True, READY, _READY_MESSAGE, version, catalog, max_capacity=max_capacity)

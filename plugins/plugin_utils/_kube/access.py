@@ -1,5 +1,6 @@
 """Loads the TLS context and credentials for a Connection, and reloads them when they expire or are refused."""
 
+import asyncio
 import dataclasses
 import functools
 import math
@@ -12,13 +13,13 @@ from dataclasses import dataclass, field
 from typing import IO
 from urllib.parse import quote
 
-from .._api.objects import Object, dig
+from .._api.objects import Object
 from . import proxies
+from .auth_provider.tokens import provider_identity
 from .credentials import Connection, Endpoint, resolve
 from .errors import CredentialsError
 from .exec_plugin import Identity, run_plugin
 from .kubeconfig import Profile, pem_of, token_of
-from .sharing import SharedCall
 
 _TOKEN_FILE_LIFETIME_SECONDS = 60
 _EXPIRY_MARGIN_SECONDS = 10
@@ -35,34 +36,63 @@ class Access:
     proxy_headers: Mapping[str, str] | None
     headers: tuple[tuple[str, str], ...]
     renew_at: float = field(compare=False)
+    usable_until: float = field(compare=False)
+
+    @property
+    def route(self) -> str:
+        """For a message."""
+        return f"{self.server} through the proxy {proxies.without_login(self.proxy)}" if self.proxy else self.server
 
 
 class Authenticator:
-    """Loads and caches the credentials for one server."""
+    """Loads and caches the credentials for one server.
+
+    Loading is a task of its own, so a caller's deadline never ends a slow plugin, which would then never finish.
+    """
 
     def __init__(self, connection: Connection, name: str) -> None:
         self._connection = connection
         self._name = name
         self._server = ""
         self._access: Access | None = None
-        self._renew = SharedCall(self._load_if_due)
+        self._loading: asyncio.Task[Access] | None = None
         # Connections are pooled by TLS context, so a new token must not bring a new context.
         self._tls_context = functools.lru_cache(maxsize=1)(_tls_context)
 
+    @property
+    def loaded(self) -> Access | None:
+        """What a request can use without waiting."""
+        return self._access if self._access and time.time() < self._access.usable_until else None
+
     async def current(self) -> Access:
-        return self._unexpired() or await self._renew()
+        access = self.loaded
+        if access and time.time() < access.renew_at:
+            return access
+        if self._loading is None or self._loading.done():
+            self._loading = asyncio.create_task(self._renew())
+            # Its error is not lost if nobody waits for it: the next caller loads again.
+            self._loading.add_done_callback(lambda task: task.cancelled() or task.exception())
+        if access:
+            return access
+        loading = self._loading
+        await asyncio.wait([loading])
+        if loading.cancelled():
+            raise CredentialsError(f"{self._name}: the client was closed while its credentials were being loaded.")
+        return loading.result()
+
+    async def close(self) -> None:
+        if self._loading:
+            self._loading.cancel()
+            await asyncio.wait([self._loading])
 
     def invalidate(self, access: Access) -> None:
         """Has the credentials loaded again, unless that has happened since `access` was handed out."""
         if self._access is access:
             self._access = None
 
-    def _unexpired(self) -> Access | None:
-        return self._access if self._access and time.time() < self._access.renew_at else None
-
-    async def _load_if_due(self) -> Access:
+    async def _renew(self) -> Access:
         try:
-            self._access = self._unexpired() or await self._load()
+            self._access = await self._load()
         except CredentialsError as error:
             raise CredentialsError(f"{self._name}: {error}") from None
         return self._access
@@ -72,7 +102,9 @@ class Authenticator:
         endpoint = Endpoint.of(profile)
         self._pin_server(profile.context, endpoint.server)
         environment = self._connection.effective_environment()
-        identity = await _identify(profile, environment)
+        began = time.monotonic()
+        identity = await _identify(self._connection, profile)
+        renew_at = _renewal_time(identity.expires, time.monotonic() - began)
         proxy = endpoint.proxy_url
         if not proxy and not proxies.is_exempt(endpoint.server, self._connection.no_proxy or ""):
             proxy = proxies.from_environment(endpoint.server, environment)
@@ -86,7 +118,8 @@ class Authenticator:
             proxy=proxies.checked_url(proxy) if proxy else None,
             proxy_headers=proxies.headers_from_options(self._connection.proxy_headers or {}) if proxy else None,
             headers=headers,
-            renew_at=_renewal_time(identity.expires),
+            renew_at=renew_at,
+            usable_until=max(renew_at, identity.expires or 0),
         )
 
     def _pin_server(self, context: str, server: str) -> None:
@@ -98,36 +131,27 @@ class Authenticator:
             raise CredentialsError(f"the kubeconfig now leads to {server}, not {self._server}. Restart to use it.")
 
 
-async def _identify(profile: Profile, environment: Mapping[str, str]) -> Identity:
+async def _identify(connection: Connection, profile: Profile) -> Identity:
     user = profile.user
-    token = token_of(user) or _provider_token(user)
+    token = token_of(user)
     certificate = pem_of(user, "client-certificate")
+    if "auth-provider" in user and not token:
+        provided = await provider_identity(connection, profile)
+        return dataclasses.replace(provided, certificate=certificate, key=pem_of(user, "client-key"))
     # As in kubectl, a credential that is spelt out comes before a plugin.
     if "exec" in user and not (token or certificate or "username" in user):
-        return await run_plugin(profile, environment)
+        return await run_plugin(profile, connection.effective_environment())
     expires = time.time() + _TOKEN_FILE_LIFETIME_SECONDS if "tokenFile" in user else None
     return Identity(token, certificate, pem_of(user, "client-key"), expires)
 
 
-def _provider_token(user: Object) -> str:
-    """Renewing an OIDC token would use up the refresh token in the user's file, so that is left to kubectl."""
-    if "auth-provider" not in user:
-        return ""
-    provider = user["auth-provider"]
-    token = dig(provider, "config", "id-token")
-    if provider.get("name") != "oidc" or not token:
-        raise CredentialsError(
-            f"the auth-provider {provider.get('name')!r} has no id-token. Log in with kubectl, or use an exec plugin."
-        )
-    return str(token)
-
-
-def _renewal_time(expires: float | None) -> float:
+def _renewal_time(expires: float | None, load_seconds: float) -> float:
+    """Early enough for the next load to end before these credentials do."""
     if expires is None:
         return math.inf
     now = time.time()
     # A plugin may hand out its cached token to the very end; do not run it for every request meanwhile.
-    return max(expires - _EXPIRY_MARGIN_SECONDS, (now + expires) / 2, now + 1)
+    return max(expires - _EXPIRY_MARGIN_SECONDS - load_seconds, (now + expires) / 2, now + 1)
 
 
 def _headers(user: Object, token: str) -> Iterator[tuple[str, str]]:

@@ -46,6 +46,7 @@ class Client:
 
     def __init__(self, connection: Connection, *, name: str, concurrency: int = 16, timeout: float = 30) -> None:
         self.name = name
+        self.connection = connection
         self.transport = Transport(connection, name, timeout)
         self._slots: AbstractAsyncContextManager[Any] = asyncio.Semaphore(concurrency)
         self._checks: tuple[Callable[[], None], ...] = ()
@@ -63,9 +64,9 @@ class Client:
     async def reset(self) -> None:
         await self.transport.reset()
 
-    @property
-    def warnings(self) -> set[str]:
-        return self.transport.warnings
+    def deadline(self, seconds: float) -> AbstractAsyncContextManager[asyncio.Timeout]:
+        """Use it instead of `asyncio.timeout`, which would count a slow credential plugin against the server."""
+        return self.transport.deadline(seconds)
 
     def now(self) -> float:
         """The time by the server's clock, to within a second. Before its first reply, it is this machine's."""

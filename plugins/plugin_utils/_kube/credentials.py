@@ -3,7 +3,7 @@
 import base64
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 from urllib.parse import urlsplit
@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from .._api.objects import Object
 from .errors import CredentialsError
 from .kubeconfig import FILE_FIELDS, PLUGIN_FIELDS, Profile, is_content, load_profile, parse, pem_of, token_of
-from .proxies import is_exempt
+from .proxies import PROXY_VARIABLES, is_exempt
 
 _IMPERSONATION_FIELDS = ("as", "as-uid", "as-groups", "as-user-extra")
 
@@ -38,7 +38,9 @@ class Connection:
     password: str | None = field(default=None, repr=False)
     impersonate_user: str | None = None
     impersonate_groups: Sequence[str] | None = None
-    # False for a kubeconfig from the hub: it is content, never a path, and can use nothing of this machine's.
+    # Unless it is False, an auth-provider's refreshed tokens are saved in the kubeconfig.
+    persist_config: bool | None = None
+    # False for a kubeconfig from the hub: it is content, never a path, and uses only the proxy of this machine's.
     trusted: bool = True
     # Laid over the process's environment.
     environment: Mapping[str, str] | None = field(default=None, repr=False)
@@ -46,9 +48,18 @@ class Connection:
     account_dir: Path = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
     def effective_environment(self) -> dict[str, str]:
-        if not self.trusted:
-            return {}
-        return {**os.environ, **{name: str(value) for name, value in (self.environment or {}).items()}}
+        variables = {**os.environ, **{name: str(value) for name, value in (self.environment or {}).items()}}
+        return {name: value for name, value in variables.items() if self.trusted or name.lower() in PROXY_VARIABLES}
+
+    def with_stored(self, kubeconfig: Object) -> Self:
+        """To try a kubeconfig that was made for this same server, through the same proxy."""
+        return type(self)(
+            kubeconfig,
+            trusted=False,
+            environment=self.environment,
+            no_proxy=self.no_proxy,
+            proxy_headers=self.proxy_headers,
+        )
 
 
 class Endpoint(NamedTuple):
@@ -99,7 +110,7 @@ def resolve(connection: Connection) -> Profile:
         user["as-groups"] = list(connection.impersonate_groups)
     if not connection.trusted:
         _refuse_local_references({**base.cluster, **base.user, **cluster, **user})
-    return Profile(base.context, cluster, user)
+    return replace(base, cluster=cluster, user=user)
 
 
 def endpoint_of(connection: Connection) -> Endpoint:

@@ -44,7 +44,7 @@ async def run_plugin(profile: Profile, environment: Mapping[str, str]) -> Identi
     if plugin.get("interactiveMode") == "Always":
         raise CredentialsError(f"{label} needs a terminal, and there is none. Set interactiveMode: IfAvailable.")
     try:
-        code, stdout, stderr = await _run(command, {**environment, **variables})
+        code, stdout, stderr = await run_program(command, {**environment, **variables})
     except TimeoutError:
         raise CredentialsError(f"{label} did not end within {_TIMEOUT_SECONDS} s. Does it wait for a login?") from None
     except OSError as error:
@@ -56,17 +56,21 @@ async def run_plugin(profile: Profile, environment: Mapping[str, str]) -> Identi
     return _parse(stdout, label)
 
 
-async def _run(command: list[str], environment: Mapping[str, str]) -> tuple[int | None, bytes, bytes]:
+async def run_program(
+    command: list[str], environment: Mapping[str, str], stdin: bytes | None = None
+) -> tuple[int | None, bytes, bytes]:
+    """The exit code, output and error output. Raises TimeoutError, or OSError if it cannot be started."""
+    source = DEVNULL if stdin is None else PIPE
     starting = asyncio.create_task(
         asyncio.create_subprocess_exec(
-            *command, env=environment, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, start_new_session=True
+            *command, env=environment, stdin=source, stdout=PIPE, stderr=PIPE, start_new_session=True
         )
     )
     try:
         # Cancelled while it starts, asyncio would kill only the first process, and then wait for the others.
         process = await asyncio.shield(starting)
         async with asyncio.timeout(_TIMEOUT_SECONDS):
-            stdout, stderr = await process.communicate()
+            stdout, stderr = await process.communicate(stdin)
     except BaseException:
         process = await starting
         # The whole group, since a plugin is often a script around the program that hangs.

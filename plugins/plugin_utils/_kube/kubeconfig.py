@@ -41,6 +41,9 @@ class Profile:
     context: str = ""
     cluster: Object = field(default_factory=dict, repr=False)
     user: Object = field(default_factory=dict, repr=False)
+    # Where the user is defined, so that refreshed tokens can be saved there.
+    user_name: str = ""
+    user_file: Path | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +51,7 @@ class _Document:
     content: Any = field(repr=False)
     origin: str
     folder: Path
+    file: Path | None = None
 
 
 def load_profile(
@@ -119,16 +123,28 @@ def _paths(listed: str) -> list[Path]:
 
 
 def _read(path: Path) -> _Document:
-    return _Document(parse(read_file(path, "kubeconfig"), str(path)), str(path), path.parent)
+    return _Document(parse(read_file(path, "kubeconfig"), str(path)), str(path), path.parent, path.resolve())
 
 
 def _in_cluster(environment: Mapping[str, str], account: Path) -> Profile | None:
-    host, port = environment.get("KUBERNETES_SERVICE_HOST"), environment.get("KUBERNETES_SERVICE_PORT")
-    if not (host and port and (account / "token").exists()):
+    token, authority = account / "token", account / "ca.crt"
+    if not (
+        environment.get("KUBERNETES_SERVICE_HOST") and environment.get("KUBERNETES_SERVICE_PORT") and token.exists()
+    ):
         return None
-    address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    cluster = {"server": f"https://{address}", "certificate-authority": str(account / "ca.crt")}
-    return Profile("", cluster, {"tokenFile": str(account / "token")})
+    try:  # Only here, since it takes 0.3 s.
+        from kubernetes.client import Configuration
+        from kubernetes.config import ConfigException, incluster_config
+    except ImportError:
+        raise CredentialsError("Python lacks kubernetes. Install the collection's requirements.txt.") from None
+    found = Configuration()
+    loader: Any = incluster_config.InClusterConfigLoader
+    try:
+        loader(str(token), str(authority), environ=environment).load_and_set(found)
+    except (ConfigException, OSError) as error:
+        raise CredentialsError(f"the pod's ServiceAccount in {account} cannot be used: {error}") from None
+    # As a file, the token is read again when the kubelet has replaced it.
+    return Profile("", {"server": found.host, "certificate-authority": found.ssl_ca_cert}, {"tokenFile": str(token)})
 
 
 def _select(documents: list[_Document], context: str | None) -> Profile:
@@ -136,13 +152,13 @@ def _select(documents: list[_Document], context: str | None) -> Profile:
     name = context or next(filter(None, current), None)
     if not name:
         raise CredentialsError(f"{_origins(documents)} has no current-context. Name a context.")
-    chosen = _entry(documents, "context", str(name))
-    cluster = _entry(documents, "cluster", chosen.get("cluster", ""))
-    user = _entry(documents, "user", chosen["user"]) if "user" in chosen else {}
-    return Profile(str(name), cluster, user)
+    chosen, _file = _entry(documents, "context", str(name))
+    cluster, _file = _entry(documents, "cluster", chosen.get("cluster", ""))
+    user, user_file = _entry(documents, "user", chosen["user"]) if "user" in chosen else ({}, None)
+    return Profile(str(name), cluster, user, chosen.get("user", ""), user_file)
 
 
-def _entry(documents: list[_Document], kind: str, name: str) -> Object:
+def _entry(documents: list[_Document], kind: str, name: str) -> tuple[Object, Path | None]:
     """The first file that has an entry of this name gives all of it."""
     known = []
     for document in documents:
@@ -151,7 +167,8 @@ def _entry(documents: list[_Document], kind: str, name: str) -> Object:
             raise CredentialsError(f"in {document.origin}, {kind}s must be a list of named entries.")
         for entry in entries:
             if str(entry.get("name")) == name:
-                return _normalize(entry.get(kind) or {}, f"{kind} {name!r} of {document.origin}", document.folder)
+                where = f"{kind} {name!r} of {document.origin}"
+                return _normalize(entry.get(kind) or {}, where, document.folder), document.file
             known.append(str(entry.get("name")))
     raise CredentialsError(f"{_origins(documents)} has no {kind} {name!r}. It has: {', '.join(known) or 'none'}.")
 

@@ -1,4 +1,4 @@
-"""Chooses the HTTP proxy for a server, from options and the environment."""
+"""Chooses the proxy for a server, from options and the environment."""
 
 import base64
 import ipaddress
@@ -7,6 +7,10 @@ from urllib.parse import urlsplit
 
 from .errors import CredentialsError
 
+PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
+HEADER_OPTIONS = ("proxy_basic_auth", "basic_auth", "user_agent")
+
+_SOCKS = ("socks5://", "socks5h://")
 _LOOPBACK = "localhost,127.0.0.0/8,::1"
 
 
@@ -31,9 +35,25 @@ def from_environment(server: str, environment: Mapping[str, str]) -> str:
 
 def checked_url(proxy: str) -> str:
     url = proxy if "://" in proxy else f"http://{proxy}"
-    if not url.startswith(("http://", "https://")):
-        raise CredentialsError(f"a {url.partition(':')[0]} proxy is not supported. Use an http or https proxy.")
+    if not url.startswith(("http://", "https://", *_SOCKS)):
+        raise CredentialsError(f"a {url.partition(':')[0]} proxy is not supported. Use http, https or socks5.")
+    try:
+        parts = urlsplit(url)
+        usable = parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise CredentialsError("the proxy's address is malformed. Give it as http://host:port, with any login escaped.")
     return url
+
+
+def is_socks(proxy: str | None) -> bool:
+    return (proxy or "").startswith(_SOCKS)
+
+
+def without_login(proxy: str) -> str:
+    scheme, _separator, rest = proxy.partition("://")
+    return f"{scheme}://{rest.rpartition('@')[2]}"
 
 
 def headers_from_options(options: Mapping[str, str | None]) -> dict[str, str]:

@@ -7,17 +7,20 @@ import contextlib
 import logging
 import os
 import random
-import re
 import ssl
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
+from typing import cast
 
+from . import proxies
 from .access import Access, Authenticator
 from .credentials import Connection
-from .errors import Invalid, Unreachable
+from .errors import CredentialsError, Invalid, Unreachable
 from .messages import JSON, Fence, Reply, Request, api_error, decode
+from .resolver import Resolver
 from .server_clock import ServerClock
+from .server_warnings import ServerWarnings
 
 with contextlib.suppress(ImportError):
     import aiohttp
@@ -28,8 +31,6 @@ with contextlib.suppress(ImportError):
 _LOGGER = logging.getLogger(__name__)
 _USER_AGENT = "flotilla"
 _MAX_THROTTLED_TRIES = 10
-_MAX_WARNINGS = 100
-_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
 class _Disconnected(Unreachable):
@@ -37,15 +38,17 @@ class _Disconnected(Unreachable):
 
 
 class Transport:
-    """Sends requests to one server, and collects its warnings."""
+    """Sends requests to one server."""
 
     def __init__(self, connection: Connection, name: str, timeout: float) -> None:
-        self.warnings: set[str] = set()
         self.clock = ServerClock()
         self._name = name
         self._timeout = timeout
         self._authenticator = Authenticator(connection, name)
+        self._warnings = ServerWarnings(name)
+        self._resolver = Resolver()
         self._session: aiohttp.ClientSession | None = None
+        self._session_proxy: str | None = None
         # Every open session and its requests in flight. A replaced one stays until the last of them ends.
         self._users: Counter[aiohttp.ClientSession] = Counter()
         self._closed = False
@@ -60,7 +63,7 @@ class Transport:
         """A successful response whose body is still to be read. A failure to read it becomes Unreachable."""
         may_repeat, may_renew = request.is_repeatable, True
         pauses: list[float] = []
-        access = await self._authenticator.current()
+        access = await self._access_for(request)
         while True:
             try:
                 async with self._exchange(request, access, fence) as response:
@@ -75,20 +78,35 @@ class Transport:
                 may_repeat = False
                 continue
 
-            # A 401 or a 429 was not acted on, so any request can be sent again.
+            # A 401 was not acted on, so any request can be sent again.
             if response.status == 401:
                 self._authenticator.invalidate(access)
-                refused, access = access, await self._authenticator.current()
+                refused, access = access, await self._access_for(request)
                 if access == refused or not may_renew:
                     raise error
                 may_renew = False
-            elif response.status == 429:
+            elif _is_retry_invited(request, response):
                 pauses.append(_retry_after(response))
                 if len(pauses) >= _MAX_THROTTLED_TRIES or sum(pauses) >= (request.timeout or self._timeout):
                     raise error
+                if response.status >= 500:
+                    await self.reset()  # A load balancer may lead a new connection to a server that is not stopping.
                 await asyncio.sleep(pauses[-1])
             else:
                 raise error
+
+    @contextlib.asynccontextmanager
+    async def deadline(self, seconds: float) -> AsyncIterator[asyncio.Timeout]:
+        """Gives the server this long for all that is asked within, once the credentials are loaded."""
+        access = await self._authenticator.current()
+        try:
+            async with asyncio.timeout(seconds) as limit:
+                yield limit
+        except TimeoutError:
+            if self._authenticator.loaded is None:
+                raise CredentialsError(f"{self._name}: its credentials are still being renewed.") from None
+            cause = f"no answer within {seconds:g} s from {access.route}{self._lookup_note()}"
+            raise Unreachable(f"{self._name}: {cause}.") from None
 
     async def reset(self) -> None:
         """Later requests use new connections. Those in flight keep theirs."""
@@ -101,6 +119,22 @@ class Transport:
         self._session = None
         while self._users:
             await self._users.popitem()[0].close()
+        await self._authenticator.close()
+
+    async def _access_for(self, request: Request) -> Access:
+        self._require_open(request)  # Or a plugin would be started that nothing ends.
+        access = await self._authenticator.current()
+        if access.proxy != self._session_proxy:
+            self._session_proxy = access.proxy
+            await self.reset()
+        return access
+
+    def _require_open(self, request: Request) -> None:
+        if self._closed:
+            raise Unreachable(f"{self._name}: {request} was not sent, because the client is closed.")
+
+    def _lookup_note(self) -> str:
+        return f" (the DNS lookup of {host} has not ended)" if (host := self._resolver.pending) else ""
 
     async def _read(self, request: Request, response: aiohttp.ClientResponse) -> object:
         if response.content.is_eof():  # Most replies come in one piece, and need no timer.
@@ -112,9 +146,8 @@ class Transport:
     async def _exchange(
         self, request: Request, access: Access, fence: Fence | None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        if self._closed:
-            raise Unreachable(f"{self._name}: {request} was not sent, because the client is closed.")
-        session = self._session = self._session or _new_session()
+        self._require_open(request)
+        session = self._session = self._session or _new_session(self._session_proxy, self._resolver)
         self._users[session] += 1
         try:
             with self._explaining_failures(request, access):
@@ -125,7 +158,7 @@ class Transport:
                     received = time.monotonic()
                     _LOGGER.debug("%s: %s: %d in %d ms", self._name, request, response.status, 1000 * (received - sent))
                     self.clock.note(response.headers.get("Date", ""), sent, received)
-                    self._note_warnings(request, response)
+                    self._warnings.note(request, response.headers.getall("Warning", ()))
                     yield response
                 finally:
                     _release(response)
@@ -159,7 +192,7 @@ class Transport:
                 headers=[*access.headers, *headers.items()],
                 ssl=access.tls,
                 server_hostname=access.tls_server_name,
-                proxy=access.proxy,
+                proxy=None if proxies.is_socks(access.proxy) else access.proxy,
                 proxy_headers=access.proxy_headers,
                 allow_redirects=False,
             )
@@ -178,19 +211,21 @@ class Transport:
                 self._authenticator.invalidate(access)  # The kubeconfig may have a new CA by now.
             connected = not isinstance(error, aiohttp.ClientConnectorError)
             kind = _Disconnected if connected and isinstance(error, aiohttp.ClientConnectionError) else Unreachable
+            cause = _cause(error) + (self._lookup_note() if isinstance(error, TimeoutError) else "")
             # Not chained, because aiohttp's errors carry the request's headers and the proxy's password.
-            raise kind(f"{self._name}: {request} at {access.server} failed: {_cause(error)}.") from None
+            raise kind(f"{self._name}: {request} at {access.route} failed: {cause}.") from None
 
     async def _close_if_unused(self, session: aiohttp.ClientSession) -> None:
         if session is not self._session and not self._users[session]:
             del self._users[session]
             await session.close()
 
-    def _note_warnings(self, request: Request, response: aiohttp.ClientResponse) -> None:
-        for header in response.headers.getall("Warning", ()):
-            for quoted in _WARNING.findall(header):
-                if len(self.warnings) < _MAX_WARNINGS:
-                    self.warnings.add(request.scrub(re.sub(r"\\(.)", r"\1", quoted)))
+
+def _is_retry_invited(request: Request, response: aiohttp.ClientResponse) -> bool:
+    """As in client-go, but that a POST is sent again only where it was turned away, and so had no effect."""
+    if response.status < 500:
+        return response.status == 429
+    return response.headers.get("Retry-After", "").isdecimal() and (request.is_repeatable or response.status == 503)
 
 
 def _retry_after(response: aiohttp.ClientResponse) -> float:
@@ -198,9 +233,19 @@ def _retry_after(response: aiohttp.ClientResponse) -> float:
     return (int(asked) if asked.isdecimal() else 1) + random.uniform(0.05, 0.25)
 
 
-def _new_session() -> aiohttp.ClientSession:
+def _connector(proxy: str | None, resolver: Resolver) -> aiohttp.BaseConnector:
+    if not (proxy and proxies.is_socks(proxy)):
+        return aiohttp.TCPConnector(limit=0, resolver=cast("aiohttp.abc.AbstractResolver", resolver))
+    try:
+        from .socks import SocksConnector
+    except ImportError:
+        raise CredentialsError("Python lacks python-socks. Install the collection's requirements.txt.") from None
+    return SocksConnector(proxy, resolver)
+
+
+def _new_session(proxy: str | None, resolver: Resolver) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
+        connector=_connector(proxy, resolver),
         timeout=aiohttp.ClientTimeout(),
         cookie_jar=aiohttp.DummyCookieJar(),
         headers={"User-Agent": _USER_AGENT},

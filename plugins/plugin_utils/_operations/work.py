@@ -1,6 +1,5 @@
 """Applies or deletes a standalone Work: one that a user writes, with no template and no policy."""
 
-import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -78,13 +77,14 @@ class StandaloneWork:
         if stored is None or Work.parse(stored).manifests != bodies:
             try:
                 refuse(await self._member_errors(manifests, access))
-            except (KubeError, TimeoutError) as error:
-                warn(f"The manifests could not be checked on {self.member}: {str(error) or 'it did not answer'}")
+            except KubeError as error:
+                warn(f"The manifests could not be checked on {self.member}: {error}")
         return bodies
 
     async def _member_errors(self, manifests: Sequence[Manifest], access: MemberCredentials) -> list[str]:
         async with Client(await access.look_up(self.hub, self.cluster), name=self.member) as client:
-            catalog = await asyncio.wait_for(Discovery(client).refresh(), PROBE_SECONDS)
+            async with client.deadline(PROBE_SECONDS):
+                catalog = await Discovery(client).refresh()
             kinds = Kinds(self.member, catalog, manifests)
             entries, errors = admit(manifests, "", lambda obj: _in_scope(obj, kinds.exact(obj)))
             namespaces = {entry.key.namespace for entry in entries} - {""}

@@ -12,6 +12,7 @@ from .._api.errors import InvalidInput
 from .._engine import EngineOptions
 from .._fleet.member_credentials import MemberCredentials
 from .._kube.credentials import Connection
+from .._kube.proxies import HEADER_OPTIONS
 
 MODULE = "ansible_collections.flotilla.kube.service"
 PORT = 9470
@@ -26,6 +27,7 @@ _FLAGS = {
     "client_key": "key_file",
     "ca_cert": "ssl_ca_cert",
     "validate_certs": "verify_ssl",
+    "persist_config": None,
 }
 # Anyone on the machine can read a command line, so these come from variables alone.
 _LOGINS = ("api_key", "username", "password")
@@ -129,10 +131,13 @@ def _connection(flags: argparse.Namespace, environment: Mapping[str, str]) -> Co
     options["api_key_file"] = flags.api_key_file
     if groups := options["impersonate_groups"]:
         options["impersonate_groups"] = groups.split(",")
-    if truth := options["validate_certs"]:
-        if truth.lower() not in _TRUTHS:
-            raise InvalidInput("--validate-certs and K8S_AUTH_VERIFY_SSL must be true or false.")
-        options["validate_certs"] = _TRUTHS[truth.lower()]
+    for name, spelling in (("validate_certs", "VERIFY_SSL"), ("persist_config", "PERSIST_CONFIG")):
+        if truth := options[name]:
+            if truth.lower() not in _TRUTHS:
+                raise InvalidInput(f"{_flag(name)} and K8S_AUTH_{spelling} must be true or false.")
+            options[name] = _TRUTHS[truth.lower()]
+    headers = {name: value for name in HEADER_OPTIONS if (value := variable(f"proxy_headers_{name}"))}
+    options["proxy_headers"] = headers or None
     return Connection(**options)
 
 

@@ -145,7 +145,7 @@ async def _store_agents_token(site: Site, spec: ServiceSpec, given: Token, recor
 async def _store_token(site: Site, spec: ServiceSpec, recorder: ChangeRecorder) -> Token | None:
     endpoint = endpoint_of(site.hub_connection)
     token = Token.within(_kubeconfig_in(await read(site.target, spec.secret)))
-    if not (token and token.is_of(spec.hub_account) and await is_good(token, endpoint)):
+    if not (token and token.is_of(spec.hub_account) and await is_good(token, endpoint, site.hub)):
         if recorder.check_mode:
             recorder.note(f"store a new token for the hub on {site.target.name}")
             return None

@@ -14,6 +14,7 @@ from .._api.errors import LOGGER, FlotillaError, InvalidInput, describe
 from .._kube.credentials import resolve
 from .._kube.kubeconfig import token_of
 from .._runtime.gc_tuning import tune_gc
+from .._runtime.open_files import raise_open_file_limit
 from .arguments import Invocation, parse
 from .endpoints import Answer, serving
 from .logs import log, start_logging
@@ -39,6 +40,7 @@ def main(arguments: Sequence[str]) -> int:
             raise InvalidInput(f"Python lacks {', '.join(missing)}. Install the collection's requirements.txt.")
         token_of(resolve(invocation.hub).user)
         tune_gc()
+        raise_open_file_limit()
         asyncio.run(_serve(with_own_kubeconfig(invocation)))
     except FlotillaError as error:
         log(str(error), logging.ERROR)

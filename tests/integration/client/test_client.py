@@ -16,6 +16,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources impor
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import errors
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.server_warnings import warning_listener
 from support.api import ref
 from support.clients import client_for, config_map, eventually, widget_kind
 from support.proxy import Proxy
@@ -103,8 +104,11 @@ async def test_a_misspelt_field_is_invalid_or_a_warning(client, namespace):
     misspelt = config_map(namespace, "a") | {"date": {}}
     with pytest.raises(errors.Invalid, match="date"):
         await client.apply(CONFIG_MAP, misspelt, strict=True)
+    warnings = []
+    warning_listener.set(warnings.append)
     await client.create(CONFIG_MAP, misspelt)
-    assert client.warnings == {'unknown field "date"'}
+    await client.replace(CONFIG_MAP, misspelt)
+    assert warnings == [f'east: POST /api/v1/namespaces/{namespace}/configmaps: unknown field "date"']
 
 
 @pytest.mark.parametrize("megabytes", [1.7, 2.5, 3.5])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import base64
+import functools
 import json
 import os
 import sys
@@ -13,23 +14,14 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_time
-from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import errors
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.probe import probe
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import access, errors, exec_plugin
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection, portable_kubeconfig
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.discovery import Discovery
 from support.api import Api
-from support.clients import client_for, eventually, eventually_awaited
+from support.clients import client_for, eventually, eventually_awaited, user_of, who, write_kubeconfig
 from support.proxy import Proxy
-
-
-async def user_of(client):
-    review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
-    reply = await client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", body=review)
-    return reply["status"]["userInfo"]
-
-
-async def who(**options):
-    async with Client(Connection(**options), name="east") as client:
-        return (await user_of(client))["username"]
 
 
 @pytest.fixture
@@ -40,21 +32,7 @@ def engine_token(bare_server):
 @pytest.fixture
 def kubeconfig(bare_server, tmp_path):
     """Writes a kubeconfig with this user and these cluster fields, and returns its path."""
-
-    def write(user, **cluster):
-        cluster = {"server": bare_server.url, "certificate-authority": bare_server.ca_file} | {
-            name.replace("_", "-"): value for name, value in cluster.items()
-        }
-        config = {
-            "current-context": "c",
-            "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
-            "clusters": [{"name": "c", "cluster": cluster}],
-            "users": [{"name": "u", "user": user}],
-        }
-        (tmp_path / "config").write_text(json.dumps(config))
-        return str(tmp_path / "config")
-
-    return write
+    return functools.partial(write_kubeconfig, tmp_path / "config", bare_server)
 
 
 class Plugin:
@@ -63,7 +41,15 @@ class Plugin:
     def __init__(self, folder):
         self._folder = folder
         self.user = {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "./plugin"}}
-        self.script(f'echo "$KUBERNETES_EXEC_INFO" >> {folder}/runs; cat {folder}/output')
+        waiting = f"while [ -e {folder}/held ]; do sleep 0.05; done"
+        self.script(f'echo "$KUBERNETES_EXEC_INFO" >> {folder}/runs; {waiting}; cat {folder}/output')
+
+    def hold(self):
+        """Its runs do not end until `release`."""
+        (self._folder / "held").touch()
+
+    def release(self):
+        (self._folder / "held").unlink()
 
     def script(self, text):
         (self._folder / "plugin").write_text(f"#!/bin/sh\n{text}\n")
@@ -169,7 +155,7 @@ async def test_a_failing_plugin_is_an_error_and_nothing_is_sent(bare_server, kub
     assert "hunter2" not in str(raised.value)
 
 
-async def test_cancelling_a_request_ends_a_hanging_plugin(kubeconfig, plugin, tmp_path):
+async def test_closing_a_client_ends_a_hanging_plugin(kubeconfig, plugin, tmp_path):
     pid_file = tmp_path / "pid"
     plugin.script(f"echo $$ > {pid_file}; {sys.executable} -c 'import time; time.sleep(100)'")
     asking = asyncio.create_task(who(kubeconfig=kubeconfig(plugin.user)))
@@ -178,6 +164,46 @@ async def test_cancelling_a_request_ends_a_hanging_plugin(kubeconfig, plugin, tm
     await asyncio.wait([asking])
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
+
+
+async def test_a_slow_plugin_outlasts_its_callers_deadlines_and_is_not_counted_against_the_server(
+    kubeconfig, plugin, engine_token
+):
+    plugin.gives(token=engine_token)
+    plugin.hold()
+    async with client_for(kubeconfig(plugin.user)) as client:
+        probing = asyncio.create_task(probe(client, Discovery(client), "", timeout=0.01))
+        # These deadlines are later than the probe's would be.
+        for _attempt in range(3):
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(user_of(client), 0.1)
+        assert not probing.done()
+        plugin.release()
+        assert (await user_of(client))["username"] == "engine"
+        await probing
+    assert len(plugin.runs()) == 1
+
+
+async def test_a_probe_blames_a_plugin_that_never_ends(kubeconfig, plugin, monkeypatch):
+    monkeypatch.setattr(exec_plugin, "_TIMEOUT_SECONDS", 0.3)
+    plugin.hold()
+    async with client_for(kubeconfig(plugin.user)) as client:
+        result = await probe(client, Discovery(client), "", timeout=0.01)
+    assert not result.ok and "the credential plugin" in result.message
+
+
+async def test_requests_use_the_old_token_while_a_plugin_renews_it(
+    kubeconfig, plugin, engine_token, certificate, monkeypatch
+):
+    monkeypatch.setattr(access, "_renewal_time", lambda *_times: 0)
+    plugin.gives(token=engine_token, expirationTimestamp=format_time(time.time() + 3600))
+    async with client_for(kubeconfig(plugin.user)) as client:
+        await user_of(client)
+        plugin.hold()
+        plugin.gives(clientCertificateData=certificate[0], clientKeyData=certificate[1])
+        assert (await user_of(client))["username"] == "engine"
+        plugin.release()
+        assert await eventually_awaited(lambda: user_of(client), lambda user: user["username"] == "admin")
 
 
 async def test_impersonation_carries_groups_uid_and_extras(kubeconfig, engine_token):

@@ -102,7 +102,7 @@ class AgentFile:
         await check_ownership(hub, agent_objects(self.member))
         await ensure_present(hub, agent_objects(self.member), recorder)
         token = self.token()
-        if token and not await is_good(token, self.hub):
+        if token and not await is_good(token, self.hub, hub):
             token = None
         is_current = token and read_kubeconfig(self.path) == self._kubeconfig(token)
         if is_current and stat.S_IMODE(self.path.stat().st_mode) == PRIVATE:

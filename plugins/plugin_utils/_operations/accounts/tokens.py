@@ -14,7 +14,7 @@ from ..._api.objects import Object, ObjectKey, dig
 from ..._api.resources import SERVICE_ACCOUNT
 from ..._fleet.member_credentials import token_connection
 from ..._kube.client import Client
-from ..._kube.credentials import Connection, Endpoint, portable_kubeconfig
+from ..._kube.credentials import Endpoint, portable_kubeconfig
 from ..._kube.errors import Unauthorized
 
 _LIFETIME_SECONDS = 365 * 24 * 3600
@@ -68,8 +68,8 @@ class Token:
         return portable_kubeconfig(token_connection(endpoint, self.text))
 
 
-async def is_good(token: Token, endpoint: Endpoint) -> bool:
-    async with Client(Connection(token.kubeconfig(endpoint), trusted=False), name="hub") as client:
+async def is_good(token: Token, endpoint: Endpoint, hub: Client) -> bool:
+    async with Client(hub.connection.with_stored(token.kubeconfig(endpoint)), name="hub") as client:
         try:
             await client.request("GET", "/api")
         except Unauthorized:

@@ -1,6 +1,5 @@
 """Validates a wrapped template: on the hub if it has the kind, else on a ready member, else by the kind's CRD."""
 
-import asyncio
 import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
@@ -58,10 +57,10 @@ class WrappedValidator:
         for stored in await self._hub.list(CLUSTER):
             cluster = Cluster.parse(stored)
             if cluster.ready and any(cluster.serves(*typed) for typed in missing):
-                with contextlib.suppress(KubeError, TimeoutError):
+                with contextlib.suppress(KubeError):
                     connection = await self._access.look_up(self._hub, stored)
-                    async with Client(connection, name=cluster.name) as member:
-                        catalog = await asyncio.wait_for(Discovery(member).refresh(), PROBE_SECONDS)
+                    async with Client(connection, name=cluster.name) as member, member.deadline(PROBE_SECONDS):
+                        catalog = await Discovery(member).refresh()
                     for resource in filter(None, [catalog.find(*typed) for typed in missing]):
                         self._members[resource] = cluster.name, connection
                         missing.remove((resource.api_version, resource.kind))

@@ -92,7 +92,7 @@ class PushRegistration:
         return portable_kubeconfig(token_connection(endpoint_of(self.source), token or ""))
 
     async def _wait_until_accepted(self, kubeconfig: Object) -> None:
-        async with Client(Connection(kubeconfig, trusted=False), name=self.name) as client:
+        async with Client(self.source.with_stored(kubeconfig), name=self.name) as client:
 
             async def accepted() -> bool:
                 try:
