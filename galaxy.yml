@@ -16,7 +16,9 @@ build_ignore:
   - "**/__pycache__"
   - Makefile
   - benchmarks
-  - examples/awx/context
+  - changelogs/.plugin-cache.yaml
+  - changelogs/fragments
+  - examples # They are used from a checkout, and need awx.awx, which galaxy-importer would report missing.
   - extensions/molecule
   - pyproject.toml
   - requirements-dev.txt

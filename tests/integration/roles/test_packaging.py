@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import subprocess
 import tarfile
 from pathlib import Path
@@ -15,8 +16,10 @@ from support.checkout import copy_as_repository
 
 FOR_USERS = {
     *("CHANGELOG.md", "FILES.json", "LICENSE", "MANIFEST.json", "README.md", "requirements.txt", "service.py"),
-    *("docs", "examples", "meta", "playbooks", "plugins", "roles"),
+    *("changelogs", "docs", "meta", "playbooks", "plugins", "roles"),
 }
+# The `ansible` package may leave out all the rest, so nothing that runs on the control node may need it.
+ESSENTIAL = {"MANIFEST.json", "meta", "playbooks", "plugins", "roles"}
 LEFT_BY_TOOLS = (".venv/pyvenv.cfg", ".ruff_cache/entry", "plugins/action/__pycache__/hub.pyc", "old.tar.gz")
 
 
@@ -76,6 +79,9 @@ def test_the_tarball_holds_no_development_files(tarball):
 @pytest.mark.parametrize("source", ["tarball", "git_url"])
 def test_the_demo_runs_from_an_installed_collection(source, request, demo_sandbox, tmp_path):
     run(tmp_path, "ansible-galaxy", "collection", "install", request.getfixturevalue(source))
+    for path in (tmp_path / ".ansible/collections/ansible_collections/flotilla/kube").iterdir():
+        if path.name not in ESSENTIAL:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     output = run(
         tmp_path,
