@@ -12,6 +12,7 @@ action_groups:
     - reconcile
     - reconcile_deployment
     - rollout
+    - rollout_info
     - work
     - work_info
     - workload

@@ -1,12 +1,11 @@
 """Runs the module `rollout`."""
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
+from ..plugin_utils._ansible.rollouts import rollout_status, template_key
 from ..plugin_utils._ansible.runs import runner_for
 from ..plugin_utils._ansible.workload_result import after_timeout, preview_result
 from ..plugin_utils._api.errors import InvalidInput
-from ..plugin_utils._api.objects import ObjectKey, group_of
-from ..plugin_utils._operations.info.reconcilers import add_reconcilers
-from ..plugin_utils._operations.rollout import CommandResult, get_status, preview_command, run_command
+from ..plugin_utils._operations.rollout import CommandResult, preview_command, run_command
 from ..plugin_utils._planning.features.rollout.commands import Command
 from ..plugin_utils._planning.features.rollout.revisions import has_failed
 
@@ -22,11 +21,9 @@ class ActionModule(Action):
         for option, operation in _ONLY_FOR.items():
             if options[option] is not None and command.operation != operation:
                 raise InvalidInput(f"{option} goes only with operation: {operation}.")
-        key = ObjectKey(group_of(options["api_version"]), options["kind"], options["namespace"] or "", options["name"])
         if command.operation == "status" and (task.check_mode or not options["wait"]):
-            status = (await get_status(task.hub, key)).to_json()
-            await add_reconcilers(task.hub, status["clusters"].items(), task.warn)
-            return status
+            return await rollout_status(task)
+        key = template_key(task)
         if task.check_mode:
             return _result(task, await preview_command(task.hub, key, command))
         outcome = await run_command(runner_for(task), key, command, wait=options["wait"])

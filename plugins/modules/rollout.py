@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: rollout
 short_description: Follow, approve, pause or roll back a staged rollout
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - For one workload whose policy has C(spec.flotilla.rollout). Every operation returns its status and its history.
   - A command is stored on the hub. The module then runs the engine until the workload has converged or, where another
@@ -13,27 +13,12 @@ description:
   - The template is never changed. After a rollback the members run the earlier revision until the template or one of
     its overrides changes, or until O(operation=retry).
 options:
-  name:
-    description: The template's name.
-    type: str
-    required: true
-  namespace:
-    description: Its namespace, if its kind has one.
-    type: str
-  kind:
-    description: Its kind.
-    type: str
-    default: Deployment
-  api_version:
-    description: Its API version.
-    type: str
-    default: apps/v1
   operation:
     description: What to do.
     type: str
     default: status
     choices:
-      status: Report. Without O(wait) this writes nothing, and contacts no member.
+      status: Give no command. With O(wait), follow the rollout; without, do what M(flotilla.kube.rollout_info) does.
       approve: Let O(stage) start, for the revision that is being rolled out and no later one.
       pause: Give the new revision to no more clusters, and stop the deadline. It holds for later changes too.
       resume: End a pause. The deadline starts again.
@@ -59,21 +44,17 @@ options:
     type: float
     default: 300
 extends_documentation_fragment:
+  - flotilla.kube.rollout
   - flotilla.kube.hub
   - flotilla.kube.engine
   - flotilla.kube.attributes
 seealso:
+  - module: flotilla.kube.rollout_info
   - module: flotilla.kube.workload
 """
 
 EXAMPLES = r"""
-- name: See how far the release has come
-  flotilla.kube.rollout:
-    namespace: shop
-    name: web
-  register: release
-
-- name: Let it into Europe, and follow it from there
+- name: Let the release into Europe, and follow it from there
   flotilla.kube.rollout:
     namespace: shop
     name: web

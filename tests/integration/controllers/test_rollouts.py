@@ -101,6 +101,8 @@ def test_playbooks_approve_follow_and_roll_back(hub, namespace, tmp_path):
             release("1"),
             release("2", wait=False),
             rollout(wait=True),
+            rollout(),
+            {"flotilla.kube.rollout_info": {"namespace": namespace, "name": "web"}},
             rollout(operation="approve", stage="secnod"),
             rollout(check_mode=True, operation="approve", stage="second"),
             rollout(operation="approve", stage="second", wait=True),
@@ -112,12 +114,16 @@ def test_playbooks_approve_follow_and_roll_back(hub, namespace, tmp_path):
         tmp_path,
         hub=hub.kubeconfig,
     )
-    _first, _second, waiting, misspelt, previewed, approved, bad, too_late, back, again = run
+    _first, _second, waiting, status, info, misspelt, previewed, approved, bad, too_late, back, again = run
 
     assert (waiting["phase"], waiting["changed"]) == ("AwaitingApproval", False)
     assert {name: copy["revision"] for name, copy in waiting["clusters"].items()} == dict(
         zip(MEMBERS, (2, 1, 1), strict=True)
     )
+    for report in (status, info):
+        assert (report["phase"], report["changed"], report["warnings"]) == ("AwaitingApproval", False, [])
+        assert (report["stages"], report["history"]) == (waiting["stages"], waiting["history"])
+        assert "reconciler" in report["clusters"]["member1"] and not report.get("deprecations")
     assert misspelt["failed"] and "did you mean second" in misspelt["msg"].lower()
     assert previewed["changed"] and [change["cluster"] for change in previewed["changes"]] == ["member2", "member3"]
     assert (approved["changed"], approved["phase"]) == (True, "Complete")

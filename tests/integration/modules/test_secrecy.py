@@ -183,6 +183,7 @@ class Story:
             Step("plan", {"definition": changed}, [WRONG_TOKEN, *bad]),
             Step("workload", {"definition": changed, "placement": staged, "wait": True}, [WRONG_TOKEN, *bad]),
             Step("rollout", named | {"operation": "rollback", "revision": 1}, [WRONG_TOKEN, {"revision": 9}]),
+            Step("rollout_info", named, [WRONG_TOKEN]),
             Step("rebalance", named, [WRONG_TOKEN]),
             Step("work", standalone_works, [WRONG_TOKEN, *({"manifests": secret} for secret in self.bad_secrets())]),
         ]
