@@ -178,6 +178,7 @@ class Interpreter:
 
 def read_count(obj: Object, path: tuple[str, ...]) -> int | None:
     count = dig(obj, *path)
+    # pylint: disable-next=unidiomatic-typecheck  # A bool must not pass.
     if count is None or (type(count) is int and count >= 0):
         return count
     raise InterpreterError(f"{ObjectKey.of(obj)}: {'.'.join(path)} must be a whole number, 0 or more")

@@ -146,6 +146,7 @@ def _parse_call(name: str, desired: Any, observed: Any, status_items: Any, repli
         raise InvalidInput("Retain needs both desired and observed")
     if operation is not Operation.Retain and len(objects) != 1:
         raise InvalidInput(f"{name} needs one object, as either desired or observed")
+    # pylint: disable-next=unidiomatic-typecheck  # A bool must not pass.
     if operation is Operation.ReviseReplica and not (type(replicas) is int and replicas >= 0):
         raise InvalidInput("ReviseReplica needs replicas, a whole number of 0 or more")
     return _Call(operation, objects[0], objects[-1], _entries(status_items), replicas or 0)

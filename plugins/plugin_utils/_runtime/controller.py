@@ -46,6 +46,7 @@ class Controller(ABC):
             self._process,
             width=self.workers,
             lane_of=lambda key: key.group_kind,
+            # pylint: disable-next=unnecessary-lambda  # The queue does not exist yet.
             expects_edits=lambda kind: self.queue.has_backlog(kind),
         )
 

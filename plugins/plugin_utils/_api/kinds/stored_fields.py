@@ -12,6 +12,7 @@ _Value = TypeVar("_Value")
 
 def stored_as(key: str, default: _Value, *, shown: bool = True) -> _Value:
     """A dataclass field that is stored under `key`, unless it has its default. That must be empty, false or None."""
+    # pylint: disable=invalid-field-call  # Only dataclasses call this.
     metadata = {"key": key, "default": default}
     if default == {}:
         return cast(_Value, field(default_factory=dict, repr=shown, metadata=metadata))

@@ -127,6 +127,7 @@ def _number(schema: Schema, mode: Mode) -> Check:
     least, most = schema.get("minimum", -_INT64), schema.get("maximum", _INT64 - 1)
 
     def check(value: Any) -> Sequence[FieldError]:
+        # pylint: disable-next=unidiomatic-typecheck  # A bool must not pass.
         if not (type(value) is int or (mode is Mode.INPUT and _is_whole(value))):
             return [wrong_type((), "a whole number", value)]
         if value < least:

@@ -131,4 +131,5 @@ def _for_lua(value: Any) -> Any:
         return {_for_lua(key): _for_lua(element) for key, element in value.items() if element is not None}
     if isinstance(value, list):
         return [_for_lua(element) for element in value if element is not None]
+    # pylint: disable-next=unidiomatic-typecheck  # A bool must not pass.
     return float(value) if type(value) is int else value

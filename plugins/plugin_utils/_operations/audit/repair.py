@@ -137,6 +137,7 @@ class Repair:
         ]
         write_counts = WriteCounts(auditor.display)
         try:
+            # pylint: disable-next=used-before-assignment  # The first context binds it.
             async with auditor.connect(cluster, snapshot) as (member, _catalog), self._fenced(member.client) as writer:
                 collector = ResidualCollector(
                     auditor.hub, snapshot.identity.id, member, writer, write_counts, lambda _name: began

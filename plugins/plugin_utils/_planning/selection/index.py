@@ -41,7 +41,7 @@ class SelectorIndex(Generic[_Policy]):
 
     def _buckets(self, obj: Object) -> Iterator[dict[_Trait, list[_Policy]]]:
         group_kind = GroupKind.of(obj)
-        for namespace in {"", obj["metadata"].get("namespace") or ""}:
+        for namespace in dict.fromkeys(("", obj["metadata"].get("namespace") or "")):
             if by_trait := self._filed.get((group_kind, namespace)):
                 yield by_trait
 

@@ -36,7 +36,7 @@ NOT_PERMITTED = "NotPermitted"
 DUPLICATE = "Duplicate"
 
 Record: TypeAlias = Binding | Work | Revision | PropagationPolicy | OverridePolicy | Cluster
-_Record = TypeVar("_Record", bound=Record, covariant=True)
+_Record_co = TypeVar("_Record_co", bound=Record, covariant=True)
 
 _COPIED_FROM_POLICY = ("placement", "failover", "suspension")
 
@@ -64,10 +64,10 @@ class Rejection:
 
 
 @dataclass(frozen=True, slots=True)
-class Admission(Generic[_Record]):
+class Admission(Generic[_Record_co]):
     """The result of validating a stored object. With both fields set, the record is the part that could be read."""
 
-    record: _Record | None = None
+    record: _Record_co | None = None
     rejection: Rejection | None = None
 
 
@@ -77,8 +77,8 @@ def admit(obj: Object) -> Admission[Record]:
     return admit_kind(obj) if admit_kind else Admission()
 
 
-def _guarded(admit_kind: Callable[[Object], Admission[_Record]]) -> Callable[[Object], Admission[_Record]]:
-    def guarded(obj: Object) -> Admission[_Record]:
+def _guarded(admit_kind: Callable[[Object], Admission[_Record_co]]) -> Callable[[Object], Admission[_Record_co]]:
+    def guarded(obj: Object) -> Admission[_Record_co]:
         try:
             return admit_kind(obj)
         except MISREAD:
@@ -87,7 +87,7 @@ def _guarded(admit_kind: Callable[[Object], Admission[_Record]]) -> Callable[[Ob
     return guarded
 
 
-def _ignored(obj: Object, reason: str, cause: object) -> Admission[_Record]:
+def _ignored(obj: Object, reason: str, cause: object) -> Admission[_Record_co]:
     return Admission(None, Rejection.of(obj, reason, f"{cause}. It is ignored; correct or delete it"))
 
 
@@ -170,8 +170,10 @@ def _admit_revision(obj: Object) -> Admission[Revision]:
     return _ignored(obj, INVALID, errors[0]) if errors else Admission(Revision.parse(obj))
 
 
-def _policy_admission(resource: Resource, parse: Callable[[Object], _Record]) -> Callable[[Object], Admission[_Record]]:
-    def admit_policy(obj: Object) -> Admission[_Record]:
+def _policy_admission(
+    resource: Resource, parse: Callable[[Object], _Record_co]
+) -> Callable[[Object], Admission[_Record_co]]:
+    def admit_policy(obj: Object) -> Admission[_Record_co]:
         if errors := _check(resource)(obj):
             cause = f"{errors[0]}. The workloads that it may govern stay as they are until you correct or delete it"
             return Admission(None, Rejection.of(obj, INVALID, cause))
