@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 name: interpret
 short_description: Run or check a resource interpreter, with no cluster
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Does what M(flotilla.kube.interpret) does, inside an expression.
   - Without O(operation), it checks the customization alone, and raises an error that names every problem.
@@ -76,8 +76,8 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 from ansible.module_utils.basic import missing_required_lib
-from ansible.utils.vars import transform_to_native_types
 
+from ..plugin_utils._ansible.compat import as_data, native
 from ..plugin_utils._api.errors import FlotillaError
 from ..plugin_utils._api.objects import Object
 from ..plugin_utils._interpreters.lua import LuaPool
@@ -103,7 +103,7 @@ def interpret_filter(
 ) -> Object:
     options = [customization, operation, desired, observed, status_items, replicas]
     try:
-        return interpret(_pool_of(os.getpid()), *transform_to_native_types(options, redact=False))
+        return as_data(interpret(_pool_of(os.getpid()), *native(options)))
     except FlotillaError as error:
         raise AnsibleFilterError(str(error)) from None
 

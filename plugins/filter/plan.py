@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 name: plan
 short_description: Say where workloads would go and why, with no hub
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Does what M(flotilla.kube.plan) does with C(offline=true), inside an expression.
   - A Cluster with no status counts as ready, with room for anything and able to serve any kind.
@@ -49,8 +49,8 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 from ansible.module_utils.basic import missing_required_lib
-from ansible.utils.vars import transform_to_native_types
 
+from ..plugin_utils._ansible.compat import as_data, native
 from ..plugin_utils._api.errors import FlotillaError
 from ..plugin_utils._api.manifests import manifests_from
 from ..plugin_utils._api.objects import Object
@@ -63,9 +63,9 @@ _LIBRARIES = ("jsonpath", "lupa", "orjson")
 def plan_filter(objects: Any, *, namespace: str | None = None) -> list[Object]:
     if missing := [name for name in _LIBRARIES if not importlib.util.find_spec(name)]:
         raise AnsibleFilterError(missing_required_lib(", ".join(missing)))
-    objects, namespace = transform_to_native_types([objects, namespace], redact=False)
+    objects, namespace = native([objects, namespace])
     try:
-        return plan_entries(plan_offline(manifests_from(objects, "the input"), namespace))
+        return as_data(plan_entries(plan_offline(manifests_from(objects, "the input"), namespace)))
     except FlotillaError as error:
         raise AnsibleFilterError(str(error)) from None
 

@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 name: clusters
 short_description: Use a hub's member clusters as hosts
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Makes a host of each member. Its tasks run on the control node, with the Python of C(ansible-playbook).
   - The host variable C(flotilla_cluster) is the member's entry from M(flotilla.kube.cluster_info). It holds no
@@ -80,9 +80,8 @@ from typing import Any
 from ansible.errors import AnsibleError, AnsibleParserError
 from ansible.module_utils.basic import missing_required_lib
 from ansible.plugins.inventory import BaseInventoryPlugin, Constructable
-from ansible.template import trust_as_template
-from ansible.utils.vars import transform_to_native_types
 
+from ..plugin_utils._ansible.compat import as_data, as_template, native
 from ..plugin_utils._ansible.connections import hub_connection
 from ..plugin_utils._ansible.labels import label_texts
 from ..plugin_utils._ansible.masking import CredentialMask
@@ -131,11 +130,11 @@ class InventoryModule(BaseInventoryPlugin, Constructable):  # type: ignore[misc]
         if not (self.get_option("max_age") or 0) >= 0:
             raise AnsibleParserError("max_age must be 0 or more.")
         connection = {name: value for name, value in config.items() if name not in _OWN_OPTIONS}
-        arguments = transform_to_native_types(self.templar.template(connection), redact=False)
+        arguments = native(self.templar.template(connection))
         mask = CredentialMask({**arguments, "environment": {"api_key": os.environ.get("K8S_AUTH_API_KEY")}})
         try:
             options = validated_hub_options(self.NAME, arguments, os.environ)
-            labels = label_texts(transform_to_native_types(self.get_option("labels"), redact=False))
+            labels = label_texts(native(self.get_option("labels")))
             return asyncio.run(_reports(options, labels))
         except FlotillaError as error:
             raise AnsibleParserError(mask(str(error))) from None
@@ -160,8 +159,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable):  # type: ignore[misc]
         if name not in self.inventory.hosts:
             self.inventory.add_host(name)
             self.inventory.set_variable(name, "ansible_connection", "local")
-            self.inventory.set_variable(name, "ansible_python_interpreter", trust_as_template(_PYTHON))
-        self.inventory.set_variable(name, "flotilla_cluster", member)
+            self.inventory.set_variable(name, "ansible_python_interpreter", as_template(_PYTHON))
+        self.inventory.set_variable(name, "flotilla_cluster", as_data(member))
         for group in _groups_of(member, self.get_option("max_age")):
             self.inventory.add_host(name, self.inventory.add_group(re.sub(r"\W", "_", group, flags=re.ASCII)))
         variables = self.inventory.get_host(name).get_vars()

@@ -9,6 +9,8 @@ from typing import Any
 
 from ansible.errors import AnsibleTemplateError
 
+from ..plugin_utils._ansible.compat import native
+
 # Where a task's result keeps its entries; `results` is that of a loop.
 _HOLDERS = ("results", "workloads", "works", "work", "cluster")
 
@@ -21,8 +23,9 @@ def _holds(state: str, value: Any, max_age: float | None = None) -> bool:
         return bool(value) and all(_holds(state, entry, max_age) for entry in value)
     if value is None:
         return False
+    given = type(native(value)).__name__  # An undefined variable fails here, under its own name.
     raise AnsibleTemplateError(
-        f"flotilla.kube.{state} takes a task's result, one of its entries or a list of them, not {type(value).__name__}"
+        f"flotilla.kube.{state} takes a task's result, one of its entries or a list of them, not {given}"
     )
 
 

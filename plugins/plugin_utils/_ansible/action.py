@@ -8,8 +8,8 @@ An action is named after its module, whose documentation gives its options:
         async def execute(self, task: Task) -> Result:
             return {"changed": await deploy(task.hub, task.options["name"], check_mode=task.check_mode)}
 
-A result never holds `invocation`, so no verbosity prints the arguments. Its strings are plain ones, which Ansible
-does not trust as templates.
+A result never holds `invocation`, so no verbosity prints the arguments. Ansible never evaluates its strings as
+templates.
 """
 
 import importlib.util
@@ -19,12 +19,12 @@ from typing import Any, ClassVar, TypeAlias
 from ansible.errors import AnsibleError
 from ansible.module_utils.basic import missing_required_lib
 from ansible.plugins.action import ActionBase
-from ansible.utils.vars import transform_to_native_types
 
 from .._api.errors import FlotillaError, describe, stack_of
 from .._kube.server_warnings import warning_listener
 from .._runtime.gc_tuning import tune_gc
 from .._runtime.open_files import raise_open_file_limit
+from .compat import lead_session, native, with_warnings
 from .files import Files
 from .interruption import run_interruptibly
 from .logs import displaying_log
@@ -54,12 +54,14 @@ class Action(ActionBase):  # type: ignore[misc]
         if missing := [library for library in self.libraries if not importlib.util.find_spec(library)]:
             return {"changed": False, "failed": True, "msg": missing_required_lib(", ".join(missing))}
 
+        lead_session()
         tune_gc()
         raise_open_file_limit()
         module = type(self).__module__.replace(".plugins.action.", ".plugins.modules.")
-        arguments = transform_to_native_types(self._task.args, redact=False)
+        arguments = native(self._task.args)
         environment = self._environment()
         mask = CredentialMask({**arguments, "environment": {"api_key": environment.get("K8S_AUTH_API_KEY")}})
+        warnings: list[str] = []
         with displaying_log(mask, no_log=bool(self._task.no_log)):
             try:
                 task = Task(
@@ -71,6 +73,7 @@ class Action(ActionBase):  # type: ignore[misc]
                     files=Files(self._task.get_search_path(), self._loader, self._templar, task_vars or {}),
                     mask=mask,
                     given=frozenset(name for name, value in arguments.items() if value is not None),
+                    warnings=warnings,
                 )
                 result = run_interruptibly(self._execute_and_close(task))
             except Exception as error:
@@ -80,7 +83,7 @@ class Action(ActionBase):  # type: ignore[misc]
             result["msg"] = mask(result["msg"])
         if not self._task.diff:
             result.pop("diff", None)
-        return {"changed": False, **result}
+        return with_warnings({"changed": False, **result}, warnings)
 
     async def _execute_and_close(self, task: Task) -> Result:
         warning_listener.set(task.warn)
@@ -93,8 +96,7 @@ class Action(ActionBase):  # type: ignore[misc]
         """The process's variables under those of `environment:`, which Ansible sets only for modules."""
         declared: dict[str, Any] = {}
         self._compute_environment_string(declared)
-        native = transform_to_native_types(declared, redact=False)
-        return {**os.environ, **{name: str(value) for name, value in native.items() if value is not None}}
+        return {**os.environ, **{name: str(value) for name, value in native(declared).items() if value is not None}}
 
 
 def failure(error: BaseException) -> Result:

@@ -6,9 +6,9 @@ from typing import Any
 
 from ansible.errors import AnsibleError, AnsibleFileNotFound
 from ansible.plugins.loader import lookup_loader
-from ansible.utils.vars import transform_to_native_types
 
 from .._api.errors import InvalidInput
+from .compat import TEMPLATE_AS_TEXT, native
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class Files:
     def render(self, path: Path) -> Any:
         lookup = lookup_loader.get("ansible.builtin.template", loader=self.loader, templar=self.templar)
         try:
-            (rendered,) = lookup.run([str(path)], variables=self.variables)
-            return transform_to_native_types(rendered, redact=False)
+            (rendered,) = lookup.run([str(path)], variables=self.variables, **TEMPLATE_AS_TEXT)
+            return native(rendered)
         except AnsibleError as error:
             raise InvalidInput(f"Cannot render {path}: {error}") from error

@@ -26,6 +26,7 @@ class Task:
     mask: CredentialMask
     given: frozenset[str] = frozenset()
     """The options that the task itself sets, as opposed to defaults."""
+    warnings: list[str] = field(default_factory=list)
     _hub: Client | None = field(default=None, init=False)
 
     @property
@@ -46,8 +47,8 @@ class Task:
             Display().display(self.mask(line))
 
     def warn(self, *warnings: str) -> None:
-        for text in () if self.no_log else warnings:
-            Display().warning(self.mask(text))
+        if not self.no_log:
+            self.warnings += map(self.mask, warnings)
 
     async def close(self) -> None:
         if self._hub is not None:

@@ -7,11 +7,12 @@
   ansible.builtin.set_stats:
     aggregate: false
     data:
-      audit_summary:
-        clean: "{{ audit_result.finding_count == 0 }}"
-        finding_count: "{{ audit_result.finding_count }}"
-        repaired_count: "{{ 0 if ansible_check_mode else audit_result.repaired_count | default(0) }}"
-        types: "{{ audit_result.summary }}"
+      # One expression, because before ansible-core 2.19 a number on its own becomes a string.
+      audit_summary: >-
+        {{ dict(clean=audit_result.finding_count == 0,
+                finding_count=audit_result.finding_count,
+                repaired_count=0 if ansible_check_mode else audit_result.repaired_count | default(0),
+                types=audit_result.summary) }}
 
 # Every report differs from the last, so only a repair counts as a change.
 - name: Write the JSON report

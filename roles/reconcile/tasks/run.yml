@@ -19,8 +19,9 @@
       ansible.builtin.set_stats:
         aggregate: false
         data:
-          reconcile_summary:
-            converged: "{{ reconcile_result.converged }}"
-            counts: "{{ reconcile_result.counts }}"
-            pending_count: "{{ reconcile_result.pending_count }}"
+          # One expression, because before ansible-core 2.19 a number on its own becomes a string.
+          reconcile_summary: >-
+            {{ dict(converged=reconcile_result.converged,
+                    counts=reconcile_result.counts,
+                    pending_count=reconcile_result.pending_count) }}
       when: reconcile_result.counts is defined

@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
 from support.api import ref
+from support.checkout import CHECKOUT
 from support.guides import yaml_in
 from support.playbooks import isolated_environment, run_tasks, start_tasks
 from support.proxy import Proxy
@@ -17,6 +19,13 @@ pytestmark = pytest.mark.slow
 
 PLUGIN = {"plugin": "flotilla.kube.clusters"}
 TEMPLATE = "{{ 6 * 7 }}"
+AWX_ENVIRONMENT = {
+    "ANSIBLE_COLLECTIONS_PATHS": "~/.ansible/collections",  # From 2.19, ansible-core ignores this spelling.
+    "ANSIBLE_INVENTORY_UNPARSED_FAILED": "True",
+    "ANSIBLE_INVENTORY_EXPORT": "True",
+    "ANSIBLE_VERBOSE_TO_STDERR": "True",
+    "ANSIBLE_HOST_PATTERN_MISMATCH": "error",
+}
 
 
 def source(folder, **options):
@@ -26,10 +35,17 @@ def source(folder, **options):
 
 
 def export(folder, *flags, **variables):
-    """As AWX reads a source."""
+    """As AWX reads a source, with the collection where an execution environment has it: on the default path."""
     (folder / "ansible.cfg").touch()
-    command = ["ansible-inventory", "--list", "--export", *flags]
-    environment = isolated_environment(folder) | variables
+    installed = folder / ".ansible/collections/ansible_collections/flotilla/kube"
+    if not installed.exists():
+        installed.parent.mkdir(parents=True)
+        installed.symlink_to(CHECKOUT)
+    command = [Path(sys.executable).with_name("ansible-inventory"), "--list", "--export", *flags]
+    command += ["--playbook-dir", folder]
+    environment = isolated_environment(folder) | AWX_ENVIRONMENT | variables
+    for name in ("PYTHONPATH", "ANSIBLE_COLLECTIONS_PATH"):
+        environment.pop(name, None)
     return subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
 
 
@@ -62,7 +78,7 @@ def test_members_are_grouped_by_what_the_hub_says_and_hold_no_credential(hub, st
     constructed = {
         "compose": {"first_zone": "flotilla_cluster.zones[0]"},
         "groups": {"zoned": "first_zone is defined"},
-        "keyed_groups": [{"key": "flotilla_cluster.reason", "prefix": "why"}],
+        "keyed_groups": [{"key": "flotilla_cluster.reason", "prefix": "why"}, {"key": "first_zone", "separator": ""}],
     }
     login = {"K8S_AUTH_HOST": hub.server.url, "K8S_AUTH_API_KEY": hub.server.token}
 
@@ -77,11 +93,13 @@ def test_members_are_grouped_by_what_the_hub_says_and_hold_no_credential(hub, st
         "flotilla_label_geo_eu": ["member1"],
         "flotilla_label_example_com_tier_gold": ["member1"],
         "zoned": ["member1"],
+        "a": ["member1"],
         "why_ClusterReady": ["member1", "member2"],
         "why_ClusterNotReachable": ["member3"],
         "why_NeverProbed": ["unprobed"],
     }
-    assert "WARNING" not in listing.stderr
+    assert "[WARNING]" not in listing.stderr
+    assert all(isinstance(name, str) for name in json.loads(listing.stdout)["all"]["children"])
     tokens = [hub.server.token, *(proxy.kubeconfig()["users"][0]["user"]["token"] for proxy in hub.proxies.values())]
     assert [token for token in tokens if token in listing.stdout] == []
 
@@ -105,7 +123,8 @@ def test_the_guides_example_takes_no_old_probe_for_ready(hub, tmp_path):
 def test_a_host_runs_modules_here_and_the_hubs_text_is_never_a_template(hub, tmp_path, stored):
     hub.server.merge(hub.cluster("member1"), {"status": {"kubernetesVersion": TEMPLATE}}, "status")
     compose = {"version": "flotilla_cluster.kubernetes_version"}
-    inventory = source(tmp_path, kubeconfig="{{ lookup('env', 'HUB') }}", compose=compose)
+    keyed = [{"key": "version", "prefix": "runs"}]
+    inventory = source(tmp_path, kubeconfig="{{ lookup('env', 'HUB') }}", compose=compose, keyed_groups=keyed)
     if stored:
         (tmp_path / "stored.json").write_text(export(tmp_path, inventory, HUB=hub.kubeconfig).stdout)
         inventory = f"--inventory={tmp_path / 'hosts'}"
@@ -114,14 +133,17 @@ def test_a_host_runs_modules_here_and_the_hubs_text_is_never_a_template(hub, tmp
     tasks = [
         {"ansible.builtin.setup": {"gather_subset": ["!all", "!min", "python"]}},
         {"ansible.builtin.debug": {"msg": ["{{ flotilla_cluster.kubernetes_version }}", "{{ version }}"]}},
+        {"ansible.builtin.debug": {"msg": "{{ group_names | select('match', 'runs') }}"}},
     ]
     (tmp_path / "play.yml").write_text(yaml.safe_dump([{"hosts": "member1", "gather_facts": False, "tasks": tasks}]))
 
-    facts, shown = run_tasks([], tmp_path, "play.yml", inventory, environment={"HUB": hub.kubeconfig}).succeeded()
+    run = run_tasks([], tmp_path, "play.yml", inventory, environment={"HUB": hub.kubeconfig})
+    facts, shown, groups = run.succeeded()
     hub.converge()
 
     assert facts["ansible_facts"]["ansible_python"]["executable"].startswith(sys.prefix)
     assert shown["msg"] == [TEMPLATE, TEMPLATE]
+    assert groups["msg"] == ["runs____6___7___"]
 
 
 def test_a_member_never_redirects_other_hosts_to_the_control_node(hub, standalone_works, tmp_path):
@@ -143,7 +165,7 @@ def test_an_unreachable_hub_stops_the_playbook_unless_the_source_is_optional(hub
         warned = run_tasks(tasks, tmp_path, source(tmp_path, kubeconfig=proxy.kubeconfig(), required=False), "-vvvv")
 
     assert (stopped.returncode, stopped.results) == (1, [])
-    assert "cannot be used: hub:" in stopped.output
+    assert "cannot be used: hub:" in " ".join(stopped.output.split())  # Before 2.19, ansible-core wraps lines.
     assert warned[0]["msg"] == "ran" and "Unable to parse" in warned.output
     assert proxy.kubeconfig()["users"][0]["user"]["token"] not in stopped.output + warned.output
 

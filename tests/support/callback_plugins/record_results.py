@@ -24,7 +24,10 @@ class CallbackModule(CallbackBase):
         self._record(result, failed=False, skipped=True)
 
     def _record(self, result, **outcome):
-        values = {name: value for name, value in result.result.items() if not name.startswith("_ansible")}
-        values["warnings"] = [warning.event.msg for warning in result.warnings]
+        if hasattr(result, "result"):
+            values = {**result.result, "warnings": [warning.event.msg for warning in result.warnings]}
+        else:  # Before ansible-core 2.19.
+            values = {"warnings": [], **result._result}  # noqa: SLF001
+        values = {name: value for name, value in values.items() if not name.startswith("_ansible")}
         with Path(os.environ["FLOTILLA_TEST_RESULTS"]).open("a") as results:
             print(json.dumps({**values, **outcome}, default=str), file=results)
