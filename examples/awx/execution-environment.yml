@@ -3,16 +3,9 @@
 version: 3
 images:
   base_image:
-    name: quay.io/centos/centos:stream9
+    # Its Python, ansible-core and ansible-runner are kept. docs/awx.md says what another image needs.
+    name: ghcr.io/ansible-community/community-ee-minimal:2.18.8-1
 dependencies:
-  # The image's own Python is too old for ansible-core 2.19.
-  python_interpreter:
-    package_system: python3.12
-    python_path: /usr/bin/python3.12
-  ansible_core:
-    package_pip: ansible-core>=2.19
-  ansible_runner:
-    package_pip: ansible-runner
   galaxy:
     collections:
       - name: collection/flotilla-kube-0.1.0.tar.gz
@@ -25,5 +18,5 @@ additional_build_files:
     dest: collection
 additional_build_steps:
   append_final:
-    # The reconciler's Deployment runs `python3`, and /usr/local/bin comes first in PATH.
-    - RUN ln -sf /usr/bin/python3.12 /usr/local/bin/python3
+    # Fails where `python3`, which the reconciler's Deployment runs, is too old or is not the one that got the libraries.
+    - RUN PYTHONPATH=/usr/share/ansible/collections python3 -B -c 'import aiohttp, ansible_collections.flotilla.kube.service'

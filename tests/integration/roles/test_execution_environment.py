@@ -11,7 +11,7 @@ from support.checkout import CHECKOUT, copy_as_repository
 
 
 @pytest.mark.slow
-def test_the_build_context_installs_the_collection_and_asks_for_its_libraries(tmp_path):
+def test_the_build_context_adds_the_collection_and_its_libraries_and_keeps_the_images_ansible(tmp_path):
     def run(folder, *command):
         environment = {"PATH": os.environ["PATH"], "HOME": tmp_path, "LC_ALL": "C.UTF-8"}
         return subprocess.check_output(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, text=True)
@@ -29,3 +29,8 @@ def test_the_build_context_installs_the_collection_and_asks_for_its_libraries(tm
     left_out = set((CHECKOUT / "requirements.txt").read_text().splitlines()) - libraries
     # PyYAML comes with ansible-core.
     assert {line.partition(">")[0] for line in left_out} <= {"py-rattler", "PyYAML"}
+
+    (recipe,) = (path.read_text() for path in (example / "context").glob("*file"))
+    assert [line for line in recipe.splitlines() if "ANSIBLE_INSTALL_REFS" in line or "PYPKG" in line] == []
+    (check,) = (line for line in recipe.splitlines() if "flotilla.kube.service" in line)
+    run(build, "sh", "-c", check.removeprefix("RUN ").replace("/usr/share/ansible/collections", str(installed)))
