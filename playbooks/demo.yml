@@ -40,7 +40,7 @@
 
     - name: Deploy the shop, and wait until it is ready
       flotilla.kube.workload:
-        src: demo_shop.yml
+        src: demo_shop
         namespace: shop
         wait: true
 

@@ -98,4 +98,5 @@ notes:
   - Variables are read from the task's C(environment), then from the environment of C(ansible-playbook).
 """
 
-    DOCUMENTATION = OPTIONS + _FOR_MODULES
+    # The sanity test yamllint reads both parts, and crashes on their sum unless that is annotated.
+    DOCUMENTATION: str = OPTIONS + _FOR_MODULES

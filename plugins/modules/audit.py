@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: audit
 short_description: Compare the hub with what the members really hold
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Lists every kind on every member, and compares what it finds with the hub's plans. It trusts no stored status.
   - It writes nothing and takes no Lease, unless O(repair) is set.

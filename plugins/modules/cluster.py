@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: cluster
 short_description: Join, change, cordon, drain or remove a member cluster
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Manages one member of the hub. Joining needs O(member_kubeconfig) or O(member_context); later changes need neither.
   - An option that is omitted leaves that part of a joined member as it is, except for O(state).

@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: cluster_info
 short_description: Report the state of member clusters
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Returns what the hub last recorded about each member, and how old that record is. It contacts no member, and reads
     no credentials.

@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: hub
 short_description: Make an API server a hub, upgrade it, or remove the hub from it
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Installs or upgrades the CRDs, and waits until they are served.
   - Creates the namespaces C(karmada-system) and C(karmada-cluster), and gives the hub an ID. Every object that the hub

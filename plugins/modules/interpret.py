@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: interpret
 short_description: Run or check a resource interpreter, with no cluster
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Runs one operation of a C(ResourceInterpreterCustomization) on an object, under the same limits as the engine. Where
     there is no script for the operation, the built-in interpreter of the object's kind answers.

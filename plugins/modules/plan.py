@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: plan
 short_description: Say where workloads would go and why, and write nothing
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Gives each selected template's clusters, the reason for which each cluster was or was not chosen, and the manifest
     that each member would get. It runs the engine's own planning, and contacts no member.

@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: promote
 short_description: Bring an object that already runs on a member under the hub
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Reads an object and its dependencies from a member, stores each on the hub as a template with a policy that keeps
     it on that member, and has the engine adopt them in place. No pod restarts.

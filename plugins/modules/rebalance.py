@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: rebalance
 short_description: Reschedule workloads from scratch
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Placed replicas stay where they are, even when a better cluster joins or comes back. This places the chosen
     workloads as if they were new, from their first affinity group, and forgets where their application failed.

@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: reconcile
 short_description: Bring the members in line with the hub, and their status back to it
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Runs the engine. It probes members, places templates, writes bindings and Works, applies and repairs copies,
     carries out pending deletions and failovers, and writes status back to the hub.

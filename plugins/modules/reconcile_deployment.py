@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: reconcile_deployment
 short_description: Run the reconciler as a Deployment on Kubernetes
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Makes a ServiceAccount on the hub, with the least rights that the reconciler needs, and a Deployment that runs the
     service under it. The role C(flotilla.kube.reconcile) calls this module.

@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: sandbox
 short_description: Run Kubernetes clusters as local processes
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Runs a real etcd, kube-apiserver, kube-controller-manager and kube-scheduler for each cluster, on the control
     node's loopback address, without containers or root. They keep running after the playbook ends.

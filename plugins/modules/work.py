@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: work
 short_description: Keep some objects on one member, with no policy
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Writes one Work on the hub, and runs the engine for its member. From then on every reconciler keeps the objects in
     place and reports on them, as it does for a workload.

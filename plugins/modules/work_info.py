@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: work_info
 short_description: Report the state of Works
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Returns what each member last reported about its Works, and how old that is. It contacts no member, and returns no
     manifest.

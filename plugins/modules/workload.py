@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: workload
 short_description: Run Kubernetes objects on the members, or remove them
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Stores templates, policies and interpreter customizations on the hub, and then converges them. It needs no daemon.
     Where a reconciler holds the hub's Lease, the task waits for that one to do the work.

@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: workload_info
 short_description: Report whether workloads are applied and healthy, and if not, why not
 version_added: 0.1.0
-author: The flotilla.kube contributors (@flotilla)
+author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Plans each workload again and compares that with what members last reported to the hub. So a template or a policy
     that was edited while no engine ran is not reported as applied.

@@ -3,7 +3,7 @@ DOCUMENTATION:
   name: applied
   short_description: Have the members applied what the hub wants
   version_added: 0.1.0
-  author: The flotilla.kube contributors (@flotilla)
+  author: The flotilla.kube contributors (!UNKNOWN)
   description:
     - True when each member has applied the present version, by its last report. It says nothing of health.
     - It is false for an empty result, a task that failed or was skipped, and any state that is not known.

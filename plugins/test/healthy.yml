@@ -3,7 +3,7 @@ DOCUMENTATION:
   name: healthy
   short_description: Are workloads applied and healthy on all their members
   version_added: 0.1.0
-  author: The flotilla.kube contributors (@flotilla)
+  author: The flotilla.kube contributors (!UNKNOWN)
   description:
     - True when each member is ready, has applied the present version, and finds its copy healthy.
     - It is false for an empty result, a task that failed or was skipped, and any state that is not known.

@@ -3,7 +3,7 @@ DOCUMENTATION:
   name: ready
   short_description: Are member clusters ready
   version_added: 0.1.0
-  author: The flotilla.kube contributors (@flotilla)
+  author: The flotilla.kube contributors (!UNKNOWN)
   description:
     - True when each member was ready as of its last probe.
     - It is false for an empty result, a task that failed or was skipped, and any state that is not known.

@@ -3,7 +3,7 @@ argument_specs:
   main:
     short_description: Compare the hub with what the members really hold, and write reports
     version_added: 0.1.0
-    author: The flotilla.kube contributors (@flotilla)
+    author: The flotilla.kube contributors (!UNKNOWN)
     description:
       - Runs M(flotilla.kube.audit) once for the whole play, on the control node, and shows a summary.
       - Registers the result as C(audit_result), and publishes C(audit_summary) with M(ansible.builtin.set_stats).

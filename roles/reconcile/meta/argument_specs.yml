@@ -3,7 +3,7 @@ argument_specs:
   main:
     short_description: Bring the members in line with the hub, from a task or as a service
     version_added: 0.1.0
-    author: The flotilla.kube contributors (@flotilla)
+    author: The flotilla.kube contributors (!UNKNOWN)
     description:
       - Runs M(flotilla.kube.reconcile) once for the whole play, on the control node, and shows what is pending; or installs a service.
       - Registers the result as C(reconcile_result), and publishes C(reconcile_summary) with M(ansible.builtin.set_stats).

@@ -3,7 +3,7 @@ argument_specs:
   main:
     short_description: Run a hub and member clusters as local processes
     version_added: 0.1.0
-    author: The flotilla.kube contributors (@flotilla)
+    author: The flotilla.kube contributors (!UNKNOWN)
     description:
       - Starts real Kubernetes control planes with simulated nodes on the control node, without containers or root.
       - Sets the fact C(sandbox_fleet) to the C(path), C(kubectl) and C(clusters) that M(flotilla.kube.sandbox) returns.

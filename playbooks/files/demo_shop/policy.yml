@@ -1,38 +1,4 @@
 ---
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: settings
-data:
-  GREETING: Welcome aboard
----
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: web
-spec:
-  replicas: 12
-  selector:
-    matchLabels: {app: web}
-  template:
-    metadata:
-      labels: {app: web}
-    spec:
-      containers:
-        - name: web
-          image: nginx:1.27
-          envFrom:
-            - configMapRef: {name: settings}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: web
-spec:
-  selector: {app: web}
-  ports:
-    - port: 80
----
 apiVersion: policy.karmada.io/v1alpha1
 kind: PropagationPolicy
 metadata:

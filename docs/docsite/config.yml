@@ -1,0 +1,3 @@
+---
+changelog:
+  write_changelog: true
