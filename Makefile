@@ -1,17 +1,28 @@
 PYTHON ?= python3
+# A release such as 2.18, which gets a virtual environment of its own. By default, the newest that PYTHON allows.
+ANSIBLE_CORE ?=
 # Each integration worker starts a fleet of its own. 0 runs the tests in pytest's own process.
 WORKERS ?= 3
 
 # Ansible finds a collection at ansible_collections/<namespace>/<name>. That link and the virtual environment
 # live outside the checkout, where no tool walks into them.
 DOWNLOADS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/flotilla-kube
-CACHE ?= $(DOWNLOADS)/checkout-$(firstword $(shell echo '$(CURDIR)' | cksum))
+CACHE ?= $(DOWNLOADS)/checkout-$(firstword $(shell echo '$(CURDIR)' | cksum))$(ANSIBLE_CORE:%=-core-%)
 VENV := $(CACHE)/venv
+OLDEST := $(CACHE)/oldest-core
+IMPORTER := $(CACHE)/importer
 COLLECTION := $(CACHE)/ansible_collections/flotilla/kube
 PACKAGE := ansible_collections.flotilla.kube.plugins
-INSTALL := $(VENV)/bin/pip install --quiet --disable-pip-version-check
+PIP_INSTALL := pip install --quiet --disable-pip-version-check
+INSTALL := $(VENV)/bin/$(PIP_INSTALL) 'ansible-core$(if $(ANSIBLE_CORE),==$(ANSIBLE_CORE).*,>=2.16)'
 ON_SERVERS := pytest --quiet --numprocesses=$(WORKERS) --dist=loadfile --durations=10 tests/integration
-LINTERS := lint-ruff lint-types lint-layers lint-ansible lint-docs lint-sanity
+# test_secrecy.py runs every module, and fails when one is left out.
+ANSIBLE_FACING := \
+	$(addprefix tests/integration/modules/test_,secrecy.py hub_text.py inventory.py action_base.py) \
+	$(addprefix tests/integration/roles/test_,awx.py service_installation.py) \
+	tests/integration/sandbox/test_sandbox_module.py::test_the_role_starts_clusters_that_outlive_it_and_absent_leaves_nothing \
+	tests/unit/ansible
+LINTERS := lint-ruff lint-types lint-layers lint-ansible lint-docs lint-changelog lint-sanity
 
 export PATH := $(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CACHE)
@@ -24,7 +35,7 @@ export PYTHONWARNINGS ?= ignore:DSA is deprecated
 unexport PYTHONDONTWRITEBYTECODE
 
 MAKEFLAGS += --no-print-directory
-.PHONY: help demo down clean test lint $(LINTERS) unit integration slow molecule bench crds env
+.PHONY: help demo down clean test lint $(LINTERS) unit integration slow molecule oldest-core sanity importer bench crds env
 
 help:
 	@sed -n 's/^## //p' Makefile
@@ -39,7 +50,7 @@ down: $(VENV)/runtime
 
 ## make clean        the same, and remove the virtual environment and the downloaded Kubernetes programs
 clean: down
-	rm -rf '$(VENV)' '$(CACHE)/ansible_collections' '$(CACHE)/mypy' '$(DOWNLOADS)'/kubernetes-*
+	rm -rf '$(VENV)' '$(OLDEST)' '$(IMPORTER)' '$(CACHE)/ansible_collections' '$(CACHE)/mypy' '$(DOWNLOADS)'/kubernetes-*
 
 ## make test         lint, unit, integration and molecule
 # The integration tests mostly wait, so the other parts take turns beside them. Each prints its output when it ends.
@@ -48,12 +59,12 @@ test: $(VENV)/tools
 	@echo 'Lint, unit, integration and molecule tests passed.'
 
 # Dozens of servers share the machine, and each wastes less of it on a single thread.
-integration slow molecule: export GOMAXPROCS ?= 1
+integration slow molecule oldest-core: export GOMAXPROCS ?= 1
 
 ## make lint         the linters, the type checker and the sanity tests
 lint: $(LINTERS)
 
-$(LINTERS) unit integration slow molecule: $(VENV)/tools
+$(LINTERS) unit integration slow molecule sanity importer: $(VENV)/tools
 
 lint-ruff:
 	ruff check
@@ -72,8 +83,20 @@ lint-ansible:
 lint-docs:
 	antsibull-docs lint-collection-docs --plugin-docs --validate-collection-refs self --skip-rstcheck .
 
+lint-changelog:
+	antsibull-changelog lint
+	antsibull-changelog lint-changelog-yaml --strict changelogs/changelog.yaml
+
 lint-sanity:
-	pytest --quiet tests/sanity
+	pytest --quiet tests/sanity -m 'not slow'
+
+## make sanity       the tests of ansible-test sanity that install tools, such as validate-modules, pylint and import
+sanity:
+	pytest --quiet --numprocesses=2 --durations=8 tests/sanity/test_ansible_test.py -m slow $(ARGS)
+
+## make importer     the checks that Galaxy and Automation Hub make of an upload
+importer: $(IMPORTER)/tools
+	FLOTILLA_TEST_IMPORTER='$(IMPORTER)' pytest --quiet tests/sanity/test_galaxy_importer.py
 
 ## make unit         the tests that need no server
 unit:
@@ -86,6 +109,11 @@ integration:
 ## make slow         the long ones among them; CI runs these after `make test`
 slow:
 	$(ON_SERVERS) -m slow $(ARGS)
+
+## make oldest-core  every module, role and plugin on ansible-core 2.16
+oldest-core: export PATH := $(OLDEST)/bin:$(PATH)
+oldest-core: $(OLDEST)/tools
+	$(OLDEST)/bin/pytest --quiet --numprocesses=2 --dist=loadfile --durations=5 $(ANSIBLE_FACING) $(ARGS)
 
 ## make molecule     the scenarios in extensions/molecule
 # With shared state, `test` does not first remove what an interrupted run left behind.
@@ -108,11 +136,23 @@ env: $(VENV)/tools
 $(VENV)/runtime: requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Set PYTHON to Python 3.11 or later.")'
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) 'ansible-core>=2.19' -r requirements.txt
+	$(INSTALL) -r requirements.txt
 	mkdir -p $(dir $(COLLECTION))
 	ln -sfn '$(CURDIR)' $(COLLECTION)
 	touch $@
 
 $(VENV)/tools: $(VENV)/runtime requirements-dev.txt
 	$(INSTALL) -r requirements-dev.txt
+	touch $@
+
+$(OLDEST)/tools: $(VENV)/runtime
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/$(PIP_INSTALL) 'ansible-core==2.16.*' ansible-runner pytest pytest-asyncio pytest-timeout pytest-xdist \
+		-r requirements.txt
+	touch $@
+
+# It pins older releases of some of the other tools.
+$(IMPORTER)/tools:
+	$(PYTHON) -m venv $(IMPORTER)
+	$(IMPORTER)/bin/$(PIP_INSTALL) galaxy-importer
 	touch $@

@@ -1,12 +1,13 @@
-"""The tests of `ansible-test sanity` that download nothing."""
+"""`ansible-test sanity`: the tests that install nothing in `make lint`, and the others in `make sanity`."""
 
 from __future__ import annotations
 
+import os
 import subprocess
 import sys
 
 import pytest
-from support.checkout import copy_as_repository
+from support.checkout import CHECKOUT, copy_as_repository
 
 OFFLINE = {
     "action-plugin-docs",
@@ -24,6 +25,16 @@ OFFLINE = {
     "use-argspec-type-path",
     "use-compat-six",
 }
+WITH_TOOLS = (
+    "ansible-doc",
+    "changelog",
+    "import",
+    "pep8",
+    "pylint",
+    "runtime-metadata",
+    "validate-modules",
+    "yamllint",
+)
 
 
 @pytest.fixture
@@ -34,8 +45,11 @@ def collection(tmp_path):
 
 def sanity(collection, *arguments):
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
-    command = ["ansible-test", "sanity", "--local", "--python", python, *arguments]
-    return subprocess.run(command, cwd=collection, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    command = [sys.executable, "-B", "-m", "support.ansible_test", "sanity", "--local", "--python", python, *arguments]
+    environment = os.environ | {"PYTHONPATH": str(CHECKOUT / "tests")}
+    return subprocess.run(
+        command, cwd=collection, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
 
 
 def test_the_collection_passes(collection):
@@ -46,6 +60,16 @@ def test_the_collection_passes(collection):
 
     assert run.returncode == 0, run.stdout + run.stderr
     assert [test for test in tests if f'Running sanity test "{test}"' not in run.stdout] == []
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize("test", WITH_TOOLS)
+def test_what_is_shipped_passes_a_test_that_installs_its_tools(collection, test):
+    run = sanity(collection, f"--test={test}", "--exclude=tests/", "--exclude=benchmarks/", "--exclude=extensions/")
+
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert f'Running sanity test "{test}"' in run.stdout
 
 
 def test_a_fault_is_found(collection):

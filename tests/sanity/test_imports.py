@@ -1,4 +1,4 @@
-"""Stands in for the sanity test `import`, which cannot run offline.
+"""A quick form of the sanity test `import`, which takes minutes.
 
 A plugin that cannot be imported breaks `ansible-doc`, and cannot tell the user which library to install.
 """
