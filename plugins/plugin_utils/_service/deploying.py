@@ -137,7 +137,7 @@ async def _store_agents_token(site: Site, spec: ServiceSpec, given: Token, recor
     endpoint = endpoint_of(site.hub_connection)
     stored = Token.within(_kubeconfig_in(await read(site.target, spec.secret)))
     is_later = stored and stored.subject == given.subject and stored.issued > given.issued
-    token = stored if stored and is_later and await is_good(stored, endpoint) else given
+    token = stored if stored and is_later and await is_good(stored, endpoint, site.hub) else given
     await ensure_present(site.target, [_secret(spec, token.kubeconfig(endpoint))], recorder)
     return token
 
