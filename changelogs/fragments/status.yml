@@ -8,3 +8,4 @@ minor_changes:
 bugfixes:
   - A template that is deleted and made again is a new object. It inherits no status, and a Job runs again.
   - A wait ends only on status that was seen after the task began. Leases and stored times follow the hub's clock.
+  - A Secret with invalid base64 is refused before anything is written.

@@ -1,7 +1,5 @@
 """Runs the module `rollout_info`."""
 
-from __future__ import annotations
-
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.rollouts import rollout_status
 

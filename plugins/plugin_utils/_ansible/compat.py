@@ -5,8 +5,6 @@ unsafe. Those releases mark the results of tasks and lookups themselves, but not
 sets, which must go through `as_data`.
 """
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 from collections.abc import Collection, Mapping, Sequence

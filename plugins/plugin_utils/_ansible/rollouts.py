@@ -1,7 +1,5 @@
 """What the modules with the fragment `flotilla.kube.rollout` share."""
 
-from __future__ import annotations
-
 from .._api.objects import Object, ObjectKey, group_of
 from .._operations.info.reconcilers import add_reconcilers
 from .._operations.rollout import get_status

@@ -38,6 +38,7 @@ _ADVICE: dict[type[errors.ApiError], str] = {
 # The server reports both of these as its own failure, with status 500.
 _TOO_LARGE = re.compile(r"request is too large|request entity too large|message larger than max", re.IGNORECASE)
 _MALFORMED_APPLY = re.compile(r"failed to create typed patch object|failed to create manager for existing fields")
+_NOT_A_STRING = re.compile(r"expected string, got &value\.valueUnstructured\{Value:[^{}]*\}")
 # JSON may hold these bare, but an apply is parsed as YAML, which refuses them or takes them for line breaks.
 _SPECIAL_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
@@ -142,6 +143,7 @@ def _classify(request: Request, code: int, text: str, status: Object) -> type[er
 def _simplified(text: str) -> str:
     # "failed to create typed patch object (shop/web; apps/v1, Kind=Deployment): .spec.replics: field not declared..."
     if text.startswith("failed to create typed patch object") and (cause := text.partition("): ")[2]):
+        cause = _NOT_A_STRING.sub("must be a string; put it in quotes", cause)
         return cause.replace("field not declared in schema", "unknown field").removeprefix(".")
     return text
 

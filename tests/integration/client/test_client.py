@@ -111,6 +111,11 @@ async def test_a_misspelt_field_is_invalid_or_a_warning(client, namespace):
     assert warnings == [f'east: POST /api/v1/namespaces/{namespace}/configmaps: unknown field "date"']
 
 
+async def test_a_number_in_place_of_a_string_is_refused_in_plain_words(client, namespace):
+    with pytest.raises(errors.Invalid, match=r"data\.port: must be a string; put it in quotes\.$"):
+        await client.apply(CONFIG_MAP, config_map(namespace, "a") | {"data": {"port": 80}})
+
+
 @pytest.mark.parametrize("megabytes", [1.7, 2.5, 3.5])
 async def test_every_size_limit_is_too_large(client, bare_server, namespace, megabytes):
     widgets, crd = widget_kind("sizes.example")
