@@ -13,7 +13,7 @@ OLDEST := $(CACHE)/oldest-core
 IMPORTER := $(CACHE)/importer
 COLLECTION := $(CACHE)/ansible_collections/flotilla/kube
 PACKAGE := ansible_collections.flotilla.kube.plugins
-PIP_INSTALL := pip install --quiet --disable-pip-version-check
+PIP_INSTALL := pip install --quiet --no-compile --disable-pip-version-check
 INSTALL := $(VENV)/bin/$(PIP_INSTALL) 'ansible-core$(if $(ANSIBLE_CORE),==$(ANSIBLE_CORE).*,>=2.16)'
 ON_SERVERS := pytest --quiet --numprocesses=$(WORKERS) --dist=loadfile --durations=10 tests/integration
 # test_secrecy.py runs every module, and fails when one is left out.
@@ -58,8 +58,9 @@ test: $(VENV)/tools
 	@$(MAKE) --jobs=2 --keep-going --output-sync=target integration molecule unit lint
 	@echo 'Lint, unit, integration and molecule tests passed.'
 
-# Dozens of servers share the machine, and each wastes less of it on a single thread.
+# Dozens of servers share the machine, and each wastes less of it on a single thread and with fewer garbage collections.
 integration slow molecule oldest-core: export GOMAXPROCS ?= 1
+integration slow molecule oldest-core: export GOGC ?= 300
 
 ## make lint         the linters, the type checker and the sanity tests
 lint: $(LINTERS)

@@ -6,7 +6,7 @@ import pytest
 from support.waiting import until
 
 
-@pytest.fixture(params=["live", "short-runs"])
+@pytest.fixture(params=["live", pytest.param("short-runs", marks=pytest.mark.slow)])
 def eventually(request, hub):
     """`eventually(check, message)` has the engine work until `check()` holds and nothing more is due."""
     if request.param == "short-runs":

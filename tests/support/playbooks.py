@@ -22,7 +22,7 @@ from pathlib import Path
 import yaml
 
 CALLBACKS = Path(__file__).with_name("callback_plugins")
-_INHERITED = ("PATH", "PYTHONPATH", "ANSIBLE_COLLECTIONS_PATH", "TMPDIR", "GOMAXPROCS")
+_INHERITED = ("PATH", "PYTHONPATH", "ANSIBLE_COLLECTIONS_PATH", "TMPDIR", "GOMAXPROCS", "GOGC")
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from .errors import SandboxError
 _START_SECONDS = 180
 _EXIT_SECONDS = 60
 _LOG_TAIL_BYTES = 1500
-_INHERITED = ("GOMAXPROCS",)
+_INHERITED = ("GOMAXPROCS", "GOGC")
 # The shell exits at once, which leaves the program to init instead of to a caller who would never reap it.
 _DETACH = 'pid_file=$1; shift; "$@" & echo $! > "$pid_file"'
 

@@ -9,6 +9,8 @@ from support.auditing import audit, found
 from support.examples import config_map, deployment, on, policy
 from support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def no_leftovers(hub):

@@ -12,6 +12,8 @@ from support.examples import config_map, deployment, on, policy, weighted
 from support.placements import mounting, shares, told, uids
 from support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 PARTS = {
     "clusters": ("cluster.karmada.io/v1alpha1", "Cluster"),
     "settings": ("v1", "ConfigMap"),
@@ -83,7 +85,6 @@ def test_a_hub_restored_in_part_and_then_in_full_costs_no_member_object(hub, sho
     assert (uids(hub, *shop), run.pending) == (before, [])
 
 
-@pytest.mark.slow
 def test_a_backup_restored_to_a_new_server_carries_on_where_the_old_hub_stopped(hub, shop, new_server):
     before, saved = uids(hub, *shop), backup(hub)
     namespaces = [hub.namespace, names.SYSTEM_NAMESPACE, names.CREDENTIALS_NAMESPACE]
