@@ -13,8 +13,8 @@ from .._api.objects import Object, digest
 from .._api.resources import SECRET
 from .._api.times import format_time
 from .._kube.client import Client
-from .._kube.credentials import portable_kubeconfig, resolve
-from .._kube.kubeconfig import token_of
+from .._kube.credentials import Connection, portable_kubeconfig, resolve
+from .._kube.kubeconfig import PLUGIN_FIELDS, token_of
 from .._operations.accounts.agent import agents_file
 from .._operations.accounts.token_files import renewed_kubeconfig, write_kubeconfig
 from .._operations.accounts.tokens import Token
@@ -29,7 +29,7 @@ _CHECK_INTERVAL_SECONDS = 150.0
 def with_own_kubeconfig(invocation: Invocation) -> Invocation:
     """Switches to a copy in the state directory, since systemd gives a service its credentials read-only."""
     given, folder = invocation.hub, invocation.state_dir
-    if folder is None or Token.parse(token_of(resolve(given).user)) is None:
+    if folder is None or not _has_fixed_token(given):
         return replace(invocation, state_dir=None)
     kubeconfig = portable_kubeconfig(given)
     # A copy is named after what it was made from, so that new credentials replace it.
@@ -42,6 +42,13 @@ def with_own_kubeconfig(invocation: Invocation) -> Invocation:
     own = replace(given, kubeconfig=str(copy), context=None, host=None, api_key=None, api_key_file=None)
     own = replace(own, client_cert=None, client_key=None, username=None, password=None)
     return replace(invocation, hub=own)
+
+
+def _has_fixed_token(connection: Connection) -> bool:
+    """A copy would cut a kubeconfig off from the file or the plugin that brings it new tokens."""
+    user = resolve(connection).user
+    has_source = not connection.api_key_file and any(name in user for name in ("tokenFile", *PLUGIN_FIELDS))
+    return not has_source and Token.parse(token_of(user)) is not None
 
 
 async def keep_token_renewed(invocation: Invocation) -> None:

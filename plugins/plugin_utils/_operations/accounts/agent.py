@@ -48,7 +48,11 @@ def is_agent_token(token: Token, member: str) -> bool:
 
 def agents_file(hub: Connection, member: str | None) -> Path | None:
     """The kubeconfig that `hub` names, if that is one file with this agent's token."""
-    if not (member and isinstance(hub.kubeconfig, str) and (path := Path(hub.kubeconfig).expanduser()).is_file()):
+    if not (member and isinstance(hub.kubeconfig, str)):
+        return None
+    # Path raises for a long name, such as a kubeconfig's text, and for an unknown ~user.
+    path = Path(os.path.expanduser(hub.kubeconfig))  # noqa: PTH111
+    if not os.path.isfile(path):  # noqa: PTH113
         return None
     token = Token.within(read_kubeconfig(path))
     return path.resolve() if token and is_agent_token(token, member) else None
