@@ -89,6 +89,7 @@ from ..plugin_utils._ansible.options import validated_hub_options
 from ..plugin_utils._api.errors import FlotillaError
 from ..plugin_utils._api.objects import Object
 from ..plugin_utils._kube.client import Client
+from ..plugin_utils._kube.server_warnings import warning_listener
 from ..plugin_utils._operations.info.clusters import cluster_report, find_clusters
 
 _LIBRARIES = ("aiohttp", "orjson")
@@ -135,6 +136,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable):  # type: ignore[misc]
         try:
             options = validated_hub_options(self.NAME, arguments, os.environ)
             labels = label_texts(native(self.get_option("labels")))
+            warning_listener.set(lambda text: self.display.warning(mask(text)))
             return asyncio.run(_reports(options, labels))
         except FlotillaError as error:
             raise AnsibleParserError(mask(str(error))) from None

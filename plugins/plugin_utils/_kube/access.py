@@ -64,6 +64,11 @@ class Authenticator:
         """What a request can use without waiting."""
         return self._access if self._access and time.time() < self._access.usable_until else None
 
+    @property
+    def is_awaited(self) -> bool:
+        """Whether a request has to wait for a load that is under way."""
+        return self.loaded is None and self._loading is not None and not self._loading.done()
+
     async def current(self) -> Access:
         access = self.loaded
         if access and time.time() < access.renew_at:

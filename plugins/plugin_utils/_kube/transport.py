@@ -103,7 +103,7 @@ class Transport:
             async with asyncio.timeout(seconds) as limit:
                 yield limit
         except TimeoutError:
-            if self._authenticator.loaded is None:
+            if self._authenticator.is_awaited:
                 raise CredentialsError(f"{self._name}: its credentials are still being renewed.") from None
             cause = f"no answer within {seconds:g} s from {access.route}{self._lookup_note()}"
             raise Unreachable(f"{self._name}: {cause}.") from None

@@ -30,6 +30,7 @@ _TOKEN_KEYS = {"oidc": "id-token", "gcp": "access-token"}
 _ADVICE = {"oidc": "Correct that, or log in again.", "gcp": "Use the exec plugin gke-gcloud-auth-plugin instead."}
 _REFRESHED_KEYS = ("id-token", "refresh-token", "access-token", "expiry")
 _MARGIN_SECONDS = 10
+_GRACE_SECONDS = 2
 _WORKER = Path(__file__).with_name("worker.py")
 
 # Both by the provider as the kubeconfig has it.
@@ -44,16 +45,29 @@ async def provider_identity(connection: Connection, profile: Profile) -> Identit
         profile = resolve(connection)
         if identity := _unexpired(profile):
             return identity
-        name, config = _provider(profile)
-        tokens = await _refresh(name, config, connection.effective_environment())
-        if obstacle := _save(connection, profile, tokens):
-            _unsaved[_key(profile)] = tokens
-            if tokens.get("refresh-token") != config.get("refresh-token"):
-                warning_listener.get()(
-                    f"The refresh token of the user {profile.user_name!r} was replaced, but not saved: {obstacle}. "
-                    "If the issuer accepts each only once, you will have to log in again."
-                )
-        return _identity(name, tokens)
+        refresh = asyncio.create_task(_refresh_and_save(connection, profile))
+        refresh.add_done_callback(lambda task: task.cancelled() or task.exception())
+        try:
+            return await asyncio.shield(refresh)
+        except asyncio.CancelledError:
+            # The issuer may have used up the refresh token by now, so its reply must still be saved.
+            with contextlib.suppress(TimeoutError, CredentialsError):
+                async with asyncio.timeout(_GRACE_SECONDS):
+                    await refresh
+            raise
+
+
+async def _refresh_and_save(connection: Connection, profile: Profile) -> Identity:
+    name, config = _provider(profile)
+    tokens = await _refresh(name, config, connection.effective_environment())
+    if obstacle := _save(connection, profile, tokens):
+        _unsaved[_key(profile)] = tokens
+        if tokens.get("refresh-token") != config.get("refresh-token"):
+            warning_listener.get()(
+                f"The refresh token of the user {profile.user_name!r} was replaced, but not saved: {obstacle}. "
+                "If the issuer accepts each only once, you will have to log in again."
+            )
+    return _identity(name, tokens)
 
 
 def _key(profile: Profile) -> str:
