@@ -40,12 +40,14 @@ async def _applied(task: Task, recorder: ChangeRecorder) -> Result:
         if options["state"] == "absent":
             task.warn(*await undeploy(site, spec, recorder))
             return {}
-        if not (await fitted_to_target(target, spec)).renews_token:
+        renews = (await fitted_to_target(target, spec)).renews_token
+        if not renews:
             task.warn(
-                f"The pods cannot renew their token, because this task may not create Roles in {spec.namespace} on the "
-                "target. Run it again before token_expires, or give it that right."
+                f"The pods cannot renew their token, because this task may not create Roles, RoleBindings or "
+                f"ServiceAccounts in {spec.namespace} on the target. Run it again before token_expires, or give it "
+                "those rights."
             )
-        return token_result(task, await deploy(site, spec, recorder))
+        return token_result(task, await deploy(site, spec, recorder), renews=renews)
 
 
 def _names_target(task: Task) -> bool:

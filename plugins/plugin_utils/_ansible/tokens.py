@@ -6,11 +6,11 @@ from .action import Result
 from .task import Task
 
 
-def token_result(task: Task, token: Token | None) -> Result:
+def token_result(task: Task, token: Token | None, *, renews: bool = True) -> Result:
     if token is None:
         return {}
     expires = format_time(token.expires)
-    if token.was_cut_short:
+    if token.was_cut_short and renews:
         task.warn(
             f"The hub limits the life of tokens to {token.lifetime / 3600:g} h. The reconciler renews its own, but "
             f"must be running by {expires}. If it is ever down for half that life, run this again."

@@ -10,7 +10,7 @@ from .._api.kinds.clusters import is_pulled
 from .._api.kinds.hubs import NATIVE
 from .._api.objects import GroupKind, Object, annotations_of, dig
 from .._api.patches import sparse
-from .._api.resources import CLUSTER, NAMESPACE
+from .._api.resources import CLUSTER, NAMESPACE, SERVICE_ACCOUNT
 from .._fleet.hub_identity import find_identity, read_identity
 from .._fleet.member_credentials import KUBECONFIG_KEY
 from .._fleet.probe import cluster_id
@@ -89,7 +89,9 @@ async def fitted_to_target(target: Client, spec: ServiceSpec) -> ServiceSpec:
         spec = replace(spec, openshift=bool((await Discovery(target).refresh()).versions(_OPENSHIFT_KIND)))
     if spec.on_hub or spec.agent_for:
         return spec
-    may_grant = [await may_create(target, resource, spec.namespace) for resource in (ROLE, ROLE_BINDING)]
+    may_grant = [
+        await may_create(target, resource, spec.namespace) for resource in (SERVICE_ACCOUNT, ROLE, ROLE_BINDING)
+    ]
     return replace(spec, renews_token=all(may_grant))
 
 
