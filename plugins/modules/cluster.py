@@ -132,6 +132,7 @@ options:
   force:
     description:
       - With O(state=absent), remove a member that cannot be reached. RV(left_behind) says what stays on it.
+      - If its Cluster is missing, give up the Works that remain. Their copies stay on the member.
     type: bool
     default: false
   timeout:
