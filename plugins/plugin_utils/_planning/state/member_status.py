@@ -24,6 +24,8 @@ class MemberStatus:
     """However old it is."""
     current: bool
     """Reachable, applied, and made from the present template."""
+    is_template_missing: bool = False
+    """It is gone or cannot be read, so the copy's version cannot be judged."""
 
     @property
     def report(self) -> Report | None:
@@ -65,6 +67,7 @@ def member_status(
         message=message,
         last_report=_report_on(work, workload, snapshot) if work else None,
         current=reachable and not message and work is not None and work.template_digest == template_digest,
+        is_template_missing=workload.template is None,
     )
 
 
@@ -131,6 +134,8 @@ def why_not_healthy(copy: MemberStatus) -> str:
     if not copy.applied:
         return copy.message
     if not copy.current:
+        if copy.is_template_missing:
+            return "there is no template to compare it with"
         return "it keeps an older version of the template"
     problem = "it is unhealthy" if copy.health is Health.UNHEALTHY else f"its health is {copy.health.lower()}"
     return (copy.report.message if copy.report else "") or problem

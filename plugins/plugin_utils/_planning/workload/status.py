@@ -9,7 +9,7 @@ from ..._api.errors import MISREAD
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.drift import DRIFTED
 from ..._api.kinds.incarnation import Incarnation
-from ..._api.kinds.works import Health, Work
+from ..._api.kinds.works import Health, Withdrawal, Work
 from ..._api.managed_fields import FieldSet, has_keys
 from ..._api.objects import Object, dig
 from ..._api.ownership import others_status_fields
@@ -91,9 +91,12 @@ def summarize(
 def _why_still_there(work: Work, decision: RemovalDecision, snapshot: Snapshot) -> str:
     if not decision.allowed:
         return f"it stays until {decision.waits_for}"
+    is_kept = decision.order is Withdrawal.KEEP
     if not snapshot.is_ready(work.cluster):
-        return "it may still be running, and goes when the member is back"
-    return str((work.withdrawal and dig(work.outcome, "message")) or "it is being removed")
+        fate = "is released, not deleted," if is_kept else "goes"
+        return f"it may still be running, and {fate} when the member is back"
+    usual = "it is being released" if is_kept else "it is being removed"
+    return str((work.withdrawal and dig(work.outcome, "message")) or usual)
 
 
 def _scale_down_held(binding: Binding, waits_for: str) -> Condition:
