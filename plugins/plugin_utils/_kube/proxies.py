@@ -51,6 +51,12 @@ def is_socks(proxy: str | None) -> bool:
     return (proxy or "").startswith(_SOCKS)
 
 
+def is_at(proxy: str, host: str, port: int | None) -> bool:
+    """Whether a TLS connection to this address is one to the proxy itself."""
+    url = urlsplit(proxy)
+    return (url.scheme, url.hostname, url.port or 443) == ("https", host, port)
+
+
 def without_login(proxy: str) -> str:
     scheme, _separator, rest = proxy.partition("://")
     return f"{scheme}://{rest.rpartition('@')[2]}"

@@ -211,7 +211,7 @@ class Transport:
                 self._authenticator.invalidate(access)  # The kubeconfig may have a new CA by now.
             connected = not isinstance(error, aiohttp.ClientConnectorError)
             kind = _Disconnected if connected and isinstance(error, aiohttp.ClientConnectionError) else Unreachable
-            cause = _cause(error) + (self._lookup_note() if isinstance(error, TimeoutError) else "")
+            cause = _cause(error, access.proxy) + (self._lookup_note() if isinstance(error, TimeoutError) else "")
             # Not chained, because aiohttp's errors carry the request's headers and the proxy's password.
             raise kind(f"{self._name}: {request} at {access.route} failed: {cause}.") from None
 
@@ -260,14 +260,17 @@ def _release(response: aiohttp.ClientResponse) -> None:
     response.release()
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: Exception, proxy: str | None) -> str:
     if isinstance(error, TimeoutError):
         return "timed out with no answer"
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         problem = getattr(error.certificate_error, "verify_message", "").rstrip(".")
+        if proxy and proxies.is_at(proxy, error.host, error.port):
+            return f"the proxy's certificate is not trusted ({problem}). Add its CA to the server's CA bundle"
         return f"its certificate is not trusted ({problem}). Check the certificate authority and tls-server-name"
     if isinstance(error, aiohttp.ClientHttpProxyError):
-        return f"the proxy refused with status {error.status}"
+        advice = ". Check the login in its URL" if error.status == 407 else ""
+        return f"the proxy refused with status {error.status}{advice}"
     if isinstance(error, aiohttp.ClientConnectorError):
         target = " to the proxy" if isinstance(error, aiohttp.ClientProxyConnectionError) else ""
         return f"cannot connect{target} ({_describe(error.os_error)})"

@@ -103,6 +103,19 @@ async def test_a_failure_names_the_proxy_but_not_its_login(bare_server, kind):
     assert "cannot connect to the proxy (Connection refused)" in gone
 
 
+@pytest.mark.parametrize(("connect", "whose"), [(False, "the proxy's"), (True, "its")])
+async def test_a_failure_says_whose_certificate_is_not_trusted(bare_server, connect, whose):
+    # Without `connect` the address is https, and shows the server's certificate as its own.
+    with Proxy(bare_server, connect=connect) as proxy:
+        config = named(bare_server, ALIAS)
+        config["clusters"][0]["cluster"] = {
+            "server": config["clusters"][0]["cluster"]["server"],
+            "proxy-url": proxy.url,
+        }
+        with pytest.raises(errors.Unreachable, match=f"failed: {whose} certificate is not trusted"):
+            await who(kubeconfig=config)
+
+
 @pytest.mark.parametrize("scheme", ["socks5", "socks5h"])
 async def test_a_socks_proxy_gets_its_login_and_looks_up_the_server(bare_server, lookups, scheme):
     with Proxy(bare_server, socks=True) as proxy:
