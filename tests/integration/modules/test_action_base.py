@@ -160,6 +160,8 @@ def test_a_source_that_gives_nothing_is_an_error(project):
     ("stop", "manner"), [(signal.SIGTERM, "tidily"), (signal.SIGINT, "tidily"), (signal.SIGKILL, "stubbornly")]
 )
 def test_a_stopped_playbook_lets_the_task_clean_up_and_leaves_no_worker(project, stop, manner):
+    # A shell's background job ignores SIGINT, and the playbook would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with start_tasks([echo(linger=manner)], project) as playbook:
         playbook.wait_for_output(" lingers")
         worker = int(playbook.output.partition("worker=")[2].split()[0])

@@ -34,6 +34,11 @@ def source(folder, **options):
     return f"--inventory={path}"
 
 
+def unwrapped(output):
+    """Before 2.19, ansible-core wraps lines."""
+    return " ".join(output.split())
+
+
 def export(folder, *flags, **variables):
     """As AWX reads a source, with the collection where an execution environment has it: on the default path."""
     (folder / "ansible.cfg").touch()
@@ -153,7 +158,7 @@ def test_a_member_never_redirects_other_hosts_to_the_control_node(hub, standalon
 
     standalone_works("all")
     refused = export(tmp_path, inventory)
-    assert refused.returncode == 1 and "The member all has the name of a group" in refused.stderr
+    assert refused.returncode == 1 and "The member all has the name of a group" in unwrapped(refused.stderr)
 
 
 def test_an_unreachable_hub_stops_the_playbook_unless_the_source_is_optional(hub, tmp_path):
@@ -165,8 +170,8 @@ def test_an_unreachable_hub_stops_the_playbook_unless_the_source_is_optional(hub
         warned = run_tasks(tasks, tmp_path, source(tmp_path, kubeconfig=proxy.kubeconfig(), required=False), "-vvvv")
 
     assert (stopped.returncode, stopped.results) == (1, [])
-    assert "cannot be used: hub:" in " ".join(stopped.output.split())  # Before 2.19, ansible-core wraps lines.
-    assert warned[0]["msg"] == "ran" and "Unable to parse" in warned.output
+    assert "cannot be used: hub:" in unwrapped(stopped.output)
+    assert warned[0]["msg"] == "ran" and "Unable to parse" in unwrapped(warned.output)
     assert proxy.kubeconfig()["users"][0]["user"]["token"] not in stopped.output + warned.output
 
 
@@ -174,4 +179,4 @@ def test_a_misspelt_option_is_an_error_and_leads_to_no_other_hub(hub, tmp_path):
     listing = export(tmp_path, source(tmp_path, kubeconfg="other.yml"), K8S_AUTH_KUBECONFIG=hub.kubeconfig)
 
     assert (listing.returncode, listing.stdout) == (1, "")
-    assert "Unsupported parameters for flotilla.kube.clusters: kubeconfg" in listing.stderr
+    assert "Unsupported parameters for flotilla.kube.clusters: kubeconfg" in unwrapped(listing.stderr)

@@ -209,7 +209,7 @@ async def test_on_openshift_the_pods_ask_for_no_user_id(hub, namespace):
 def test_a_unit_names_the_variable_whose_file_is_missing_and_not_its_value(tmp_path):
     folders = {"systemd_unit_dir": tmp_path, "systemd_credentials_dir": tmp_path}
     task = role(mode="systemd", kubeconfig="token: hunter2", systemd_state="installed", **folders)
-    attempt = {"block": [task], "ignore_errors": False, "rescue": [{"ansible.builtin.meta": "end_play"}]}
+    attempt = {"block": [task], "ignore_errors": False, "rescue": [{"ansible.builtin.debug": {"msg": "refused"}}]}
     run = run_tasks([attempt], tmp_path)
     assert "reconcile_kubeconfig must name one file" in run.output
     assert "hunter2" not in run.output
