@@ -236,6 +236,10 @@ class Hub:
                     with contextlib.suppress(ApiError, KeyError):
                         member.delete(manifest)
         for member in self.members.values():
+            for kind in (("v1", "ConfigMap"), ("apps/v1", "Deployment")):
+                for copy in member.list(*kind, selector={names.HUB_LABEL: self.id}):
+                    if copy["metadata"]["namespace"] != self.namespace:
+                        member.delete(copy)
             namespace = member.get(ref("v1", "Namespace", self.namespace))
             if namespace and names.HUB_LABEL in namespace["metadata"]["labels"]:
                 member.delete(namespace)
