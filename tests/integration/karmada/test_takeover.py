@@ -108,7 +108,7 @@ def taken(sandbox, fleet, tmp_path_factory):
         again, first_run = run_tasks(
             tasks, tmp_path_factory.mktemp("again"), "--diff", hub=karmada.kubeconfig
         ).succeeded()
-        hub = InheritedHub(karmada.server, karmada.members.values(), {})
+        hub = InheritedHub(karmada.server, karmada.members.values(), {}, "native")
         hub.namespace = karmada.namespace
         yield SimpleNamespace(
             karmada=karmada,

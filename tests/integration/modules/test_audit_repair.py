@@ -136,10 +136,13 @@ def test_a_residual_whose_template_returns_during_the_repair_stays(hub, namespac
         return await write(client, request)
 
     monkeypatch.setattr(Client, "write", restore_at_the_first_write)
+    on_hub, on_member = hub.real.record(), hub["member1"].record()
     result = audit(hub, repair=True)
 
     assert [deletion["object"]["name"] for deletion in result["deletions"]] == ["settings"]
-    assert is_there(hub, settings) and not result["changed"]
+    assert is_there(hub, settings) and not on_member.writes(user="engine")
+    # A wrapper that has just been stored gets a status.
+    assert result["changed"] == bool(on_hub.writes(resource="resourcetemplates")), on_hub.writes()
     assert found(hub, result) == {("Unclaimed", "member1", "settings")}
     assert found(hub, result, "repaired") == set()
 

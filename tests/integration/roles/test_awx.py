@@ -70,8 +70,8 @@ class Job:
 def launch(hub, namespace, tmp_path):
     """`launch(playbook)` starts a job, whose token has only the rights that the guide gives it."""
     kinds = ["configmaps", "deployments.apps"]
-    account, *rights = hub.apply(*ServiceSpec(namespace, "karmada-system", template_kinds=kinds).hub_objects())
-    kubeconfig = json.loads(kubeconfig_of(hub.server, account, tmp_path / "token").read_text())
+    account, *rights = map(hub.real.apply, ServiceSpec(namespace, "karmada-system", template_kinds=kinds).hub_objects())
+    kubeconfig = json.loads(kubeconfig_of(hub.real, account, tmp_path / "token").read_text())
     credential = {
         "K8S_AUTH_HOST": hub.server.url,
         "K8S_AUTH_API_KEY": kubeconfig["users"][0]["user"]["token"],
@@ -88,7 +88,7 @@ def launch(hub, namespace, tmp_path):
     for job in jobs:
         job.cancel()
     for obj in (account, *rights):
-        hub.server.delete(obj)
+        hub.real.delete(obj)
 
 
 def processes():

@@ -86,6 +86,8 @@ class Saboteur:
         self._hub, self._hub_proxy, self._kubeconfig = hub, hub_proxy, kubeconfig
         self._editor, self._observer, self._history, self._note = editor, observer, history, note
         self._members = sorted(hub.members)
+        # Kubernetes 1.29 has no admission policies.
+        self._policed = [name for name in self._members if "policies" in str(hub[name].get(f"/apis/{_ADMISSION}"))]
         self._engines = [MortalEngine(kubeconfig, history.runs)]
         self._lasting = []
         self._cuts = Counter()
@@ -182,7 +184,7 @@ class Saboteur:
             time.sleep(seconds)
 
     def refuse_changes(self, rng):
-        member, name = rng.choice(self._members), unique_name(self._hub.namespace)
+        member, name = rng.choice(self._policed), unique_name(self._hub.namespace)
         operations = rng.choice([["CREATE", "UPDATE"], ["UPDATE"], ["CREATE", "UPDATE", "DELETE"]])
         rule = {"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": operations}
         allowed = f"request.userInfo.username != 'engine' || request.namespace != '{self._hub.namespace}'"
