@@ -25,6 +25,7 @@ from ..._planning.member.work_status import ApplyFailure, has_finished, identifi
 from ..._planning.removal.gate import RemovalCause, RemovalRequest, decide_removal
 from ..._runtime.informer import Informer
 from ..core.context import Context
+from .namespaces import create_namespace
 
 _TRIES = 4
 
@@ -217,7 +218,7 @@ class Applier:
         except NotFound as error:
             if error.missing_kind != NAMESPACE.plural:
                 raise
-            await self._create_namespace()
+            await create_namespace(self._context, self._member, self._writer, self._key.namespace)
             reply = await self._writer.apply(cache.resource, body)
         if live is None or reply["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"]:
             self._wrote = True
@@ -226,17 +227,6 @@ class Applier:
                 self._on_new_kind()
         cache.record_reply(reply)
         return reply
-
-    async def _create_namespace(self) -> None:
-        """It has no ownership label, so nothing ever deletes it."""
-        metadata = {"name": self._key.namespace, "annotations": {names.ADOPTABLE_ANNOTATION: self._context.hub_id}}
-        # One at a time, so that the many workloads of a new namespace do not all try to make it.
-        async with self._member.namespace_lock:
-            if await self._member.client.get(NAMESPACE, "", self._key.namespace) is None:
-                with contextlib.suppress(Conflict):
-                    await self._writer.create(
-                        NAMESPACE, {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
-                    )
 
 
 def _cause(error: Exception) -> str:
