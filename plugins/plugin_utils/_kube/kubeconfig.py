@@ -5,6 +5,7 @@ knows no impersonation, and takes its environment from the process.
 """
 
 import base64
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -189,3 +190,12 @@ def _normalize(section: Any, where: str, folder: Path) -> Object:
 
 def _origins(documents: list[_Document]) -> str:
     return " + ".join(document.origin for document in documents)
+
+
+def claims_of(token: str) -> Object:
+    """What a JWT says of itself, unverified. Any other token has no claims."""
+    try:
+        claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
+    except (IndexError, ValueError):
+        return {}
+    return claims if isinstance(claims, dict) else {}

@@ -4,8 +4,8 @@ import asyncio
 import os
 from pathlib import Path
 
+from .._kube.files import locked
 from .errors import SandboxError
-from .files import locked
 from .settings import ClusterSettings
 
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")

@@ -8,12 +8,12 @@ import json
 import shutil
 from pathlib import Path
 
+from .._kube.files import replace_file
 from . import binaries, commands, egress, nodes
 from .admin import Admin
 from .certificates import LOOPBACK
 from .credentials import write_credentials
 from .errors import SandboxError
-from .files import write_private
 from .ports import is_free
 from .processes import Process
 from .settings import ClusterSettings, Role
@@ -72,12 +72,12 @@ class SandboxCluster:
     def create(self, settings: ClusterSettings) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_credentials(self.folder, self.name, url_of(settings))
-        write_private(self.folder / commands.AUDIT_POLICY_FILE, json.dumps(commands.AUDIT_POLICY))
+        replace_file(self.folder / commands.AUDIT_POLICY_FILE, json.dumps(commands.AUDIT_POLICY))
         self.configure(settings)
 
     def configure(self, settings: ClusterSettings) -> None:
-        write_private(self.folder / egress.CONFIGURATION_FILE, json.dumps(egress.CONFIGURATION))
-        write_private(self.folder / _SETTINGS_FILE, json.dumps(dataclasses.asdict(settings), indent=2))
+        replace_file(self.folder / egress.CONFIGURATION_FILE, json.dumps(egress.CONFIGURATION))
+        replace_file(self.folder / _SETTINGS_FILE, json.dumps(dataclasses.asdict(settings), indent=2))
 
     def start(self, settings: ClusterSettings) -> None:
         """Starts what is not running, and returns when the cluster takes workloads."""

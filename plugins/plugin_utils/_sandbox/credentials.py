@@ -5,8 +5,8 @@ import json
 import secrets
 from pathlib import Path
 
+from .._kube.files import replace_file
 from .certificates import Authority, new_signing_key
-from .files import write_private
 
 ADMIN = "admin"
 # It has the admin's rights. It exists so that an audit log can tell the program under test from the test.
@@ -31,7 +31,7 @@ def write_credentials(folder: Path, cluster: str, url: str) -> None:
         "engine.kubeconfig": _kubeconfig(cluster, url, authority, ENGINE, tokens[ENGINE]),
     }
     for name, text in files.items():
-        write_private(folder / name, text)
+        replace_file(folder / name, text)
 
 
 def _kubeconfig(cluster: str, url: str, authority: Authority, user: str, token: str) -> str:

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._api.errors import InvalidInput
+from .._kube.files import locked
 from . import binaries, commands
 from .cluster import CLUSTERS_FOLDER, SandboxCluster, clusters_in, url_of
-from .files import locked
 from .ports import free_ports
 from .processes import Process
 from .settings import ClusterRequest, ClusterSettings, ClusterState, Role

@@ -16,7 +16,7 @@ from .._kube.client import Client
 from .._kube.credentials import Connection, portable_kubeconfig, resolve
 from .._kube.kubeconfig import PLUGIN_FIELDS, token_of
 from .._operations.accounts.agent import agents_file
-from .._operations.accounts.token_files import renewed_kubeconfig, write_kubeconfig
+from .._operations.accounts.token_files import read_kubeconfig, renewed_kubeconfig, write_kubeconfig
 from .._operations.accounts.tokens import Token
 from .arguments import Invocation
 from .logs import log
@@ -32,10 +32,10 @@ def with_own_kubeconfig(invocation: Invocation) -> Invocation:
     if folder is None or not _has_fixed_token(given):
         return replace(invocation, state_dir=None)
     kubeconfig = portable_kubeconfig(given)
-    # A copy is named after what it was made from, so that new credentials replace it.
-    copy = folder / f"hub-{digest(kubeconfig)[:16]}.kubeconfig"
-    if not copy.exists():
-        write_kubeconfig(copy, kubeconfig)
+    # A copy is named after the token that was installed. Another token replaces it, but another address or CA does not.
+    copy = folder / f"hub-{digest(token_of(resolve(given).user))[:16]}.kubeconfig"
+    renewed = Token.within(read_kubeconfig(copy)) if copy.exists() else None
+    write_kubeconfig(copy, renewed.put_in(kubeconfig) if renewed else kubeconfig)
     for outdated in set(folder.glob("hub-*.kubeconfig")) - {copy}:
         outdated.unlink()
     # Any other login would outrank the copy's.

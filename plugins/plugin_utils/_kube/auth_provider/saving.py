@@ -1,40 +1,17 @@
 """Writes refreshed tokens back to the kubeconfig that defines their user."""
 
-import asyncio
-import contextlib
 import errno
-import fcntl
 import os
 import sys
-import tempfile
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-_POLL_SECONDS = 0.05
+from ..files import replace_file
+
 _TEXT = "tag:yaml.org,2002:str"
-
-
-@contextlib.asynccontextmanager
-async def locking_folder(folder: Path) -> AsyncIterator[None]:
-    """Keeps out other forks. It is the folder that is locked, since saving replaces the file."""
-    with contextlib.ExitStack() as stack:
-        with contextlib.suppress(OSError):  # Some file systems have no locks.
-            descriptor = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, descriptor)
-            while not _lock(descriptor):  # noqa: ASYNC110 - a blocking call could not be cancelled.
-                await asyncio.sleep(_POLL_SECONDS)
-        yield
-
-
-def _lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def save_tokens(path: Path, user: str, tokens: Mapping[str, str]) -> None:
@@ -49,7 +26,7 @@ def save_tokens(path: Path, user: str, tokens: Mapping[str, str]) -> None:
         raise OSError(None, "the user's config is not spelt out in it") from None
     config.value = [(key, value) for key, value in config.value if key.value not in tokens]
     config.value += [(_quoted(name), _quoted(value)) for name, value in tokens.items()]
-    _replace(path, yaml.serialize(document, width=sys.maxsize, allow_unicode=True))
+    replace_file(path, yaml.serialize(document, width=sys.maxsize, allow_unicode=True), like=path.stat())
 
 
 def _child(node: yaml.Node, *keys: str) -> yaml.Node:
@@ -61,15 +38,3 @@ def _child(node: yaml.Node, *keys: str) -> yaml.Node:
 def _quoted(text: str) -> yaml.Node:
     """In a way that keeps a JSON file JSON."""
     return yaml.ScalarNode(_TEXT, text, style='"')
-
-
-def _replace(path: Path, text: str) -> None:
-    """No reader sees half of the file, and it keeps its mode and its owner."""
-    old = path.stat()
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.write_text(text, encoding="utf-8")
-        draft.chmod(old.st_mode)
-        with contextlib.suppress(PermissionError):
-            os.chown(draft, old.st_uid, old.st_gid)
-        draft.replace(path)

@@ -5,7 +5,6 @@ the kubeconfig, or from this process's memory if it could not be saved.
 """
 
 import asyncio
-import base64
 import contextlib
 import json
 import os
@@ -20,9 +19,10 @@ from ..._api.times import parse_time
 from ..credentials import Connection, resolve
 from ..errors import CredentialsError
 from ..exec_plugin import Identity, run_program
-from ..kubeconfig import Profile
+from ..files import locked_if_possible
+from ..kubeconfig import Profile, claims_of
 from ..server_warnings import warning_listener
-from .saving import locking_folder, save_tokens
+from .saving import save_tokens
 
 _Config: TypeAlias = dict[str, str]
 
@@ -95,8 +95,7 @@ def _identity(name: str, config: _Config) -> Identity:
     token = config.get(_TOKEN_KEYS[name], "")
     try:
         if name == "oidc":
-            claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
-            return Identity(token, expires=float(claims["exp"]))
+            return Identity(token, expires=float(claims_of(token)["exp"]))
         return Identity(token, expires=parse_time(config.get("expiry")))
     except (LookupError, TypeError, ValueError):
         return Identity(token)  # The server will judge it.
@@ -105,7 +104,8 @@ def _identity(name: str, config: _Config) -> Identity:
 @contextlib.asynccontextmanager
 async def _refreshing_alone(profile: Profile) -> AsyncIterator[None]:
     lock = _locks.setdefault(_key(profile), asyncio.Lock())
-    async with lock, locking_folder(profile.user_file.parent) if profile.user_file else contextlib.nullcontext():
+    # It is the folder that is locked, since saving replaces the file.
+    async with lock, locked_if_possible(profile.user_file.parent) if profile.user_file else contextlib.nullcontext():
         yield
 
 

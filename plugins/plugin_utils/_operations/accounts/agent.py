@@ -12,9 +12,10 @@ from ..._api.objects import Object
 from ..._api.resources import CLUSTER, CONFIG_MAP, CRD, CUSTOMIZATION, LEASE, NAMESPACE, SERVICE_ACCOUNT, WORK
 from ..._kube.client import Client
 from ..._kube.credentials import Connection, Endpoint
+from ..._kube.files import PRIVATE
 from ..requests.recorder import ChangeRecorder
 from .rbac import READ, blank, check_ownership, ensure_absent, ensure_present, grant, own_token_rule, rule
-from .token_files import PRIVATE, read_kubeconfig, renewed_kubeconfig, write_kubeconfig
+from .token_files import read_kubeconfig, renewed_kubeconfig, write_kubeconfig
 from .tokens import Token, is_good, request_token
 
 
@@ -64,7 +65,7 @@ async def renew_agents_file(hub: Client, path: Path, warn: Callable[[str], None]
         if kubeconfig := await renewed_kubeconfig(hub, path):
             write_kubeconfig(path, kubeconfig)
     except FlotillaError as error:
-        warn(f"The agent's token is past half of its life, and could not be renewed: {error}")
+        warn(f"The agent's token in {path} could not be renewed: {error}")
         return False
     return kubeconfig is not None
 

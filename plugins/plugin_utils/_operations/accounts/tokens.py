@@ -4,18 +4,18 @@ Their tokens are requested, since a hub need not run a token controller. Such a 
 of its life is replaced: by the reconciler that uses it, or by a task that is run again.
 """
 
-import base64
-import json
 import re
 from dataclasses import dataclass, field
 from typing import Self
 
+from ..._api.editing import with_value
 from ..._api.objects import Object, ObjectKey, dig
 from ..._api.resources import SERVICE_ACCOUNT
 from ..._fleet.member_credentials import token_connection
 from ..._kube.client import Client
 from ..._kube.credentials import Endpoint, portable_kubeconfig
 from ..._kube.errors import Unauthorized
+from ..._kube.kubeconfig import claims_of
 
 _LIFETIME_SECONDS = 365 * 24 * 3600
 _SUBJECT = re.compile(r"system:serviceaccount:[^:]+:[^:]+")
@@ -34,7 +34,7 @@ class Token:
     def parse(cls, text: object) -> Self | None:
         """The claims are not verified."""
         try:
-            claims = json.loads(base64.urlsafe_b64decode(str(text).split(".")[1] + "=="))
+            claims = claims_of(str(text))
             token = cls(str(text), claims["sub"], float(claims["iat"]), float(claims["exp"]))
             return token if _SUBJECT.fullmatch(token.subject) else None
         except (ValueError, LookupError, TypeError):
@@ -63,6 +63,10 @@ class Token:
 
     def is_of(self, account: Object) -> bool:
         return ObjectKey.of(self.account) == ObjectKey.of(account)
+
+    def put_in(self, kubeconfig: Object) -> Object:
+        """In place of the token that `within` finds there."""
+        return {**kubeconfig, "users": [with_value(kubeconfig["users"][0], ("user", "token"), self.text)]}
 
     def kubeconfig(self, endpoint: Endpoint) -> Object:
         return portable_kubeconfig(token_connection(endpoint, self.text))
