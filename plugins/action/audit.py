@@ -6,7 +6,7 @@ from ..plugin_utils._ansible.action import Action, Result, Task, failure
 from ..plugin_utils._ansible.audit_result import audit_result, repair_diff, repair_result
 from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._api.errors import FlotillaError
-from ..plugin_utils._api.field_errors import explain
+from ..plugin_utils._api.field_errors import counted, explain
 from ..plugin_utils._fleet.hub_identity import read_identity
 from ..plugin_utils._interpreters.lua import LuaPool
 from ..plugin_utils._operations.audit.collect import Auditor
@@ -61,9 +61,9 @@ async def _repair(task: Task, auditor: Auditor, plan: RepairPlan) -> Result:
 def _too_many_deletions(task: Task, plan: RepairPlan) -> Result:
     listed = explain([f"{removal.key} on {removal.cluster}" for removal in plan.deletions])
     message = (
-        f"Nothing was changed: the repair would delete {len(plan.deletions)} objects on members, and max_deletions is "
-        f"{task.options['max_deletions']}. If the hub was restored, check that it is complete. If these are meant to "
-        f"go, raise max_deletions.\n{listed}"
+        f"Nothing was changed: the repair would delete {counted(len(plan.deletions), 'object')} on members, and "
+        f"max_deletions is {task.options['max_deletions']}. If the hub was restored, check that it is complete. "
+        f"If these are meant to go, raise max_deletions.\n{listed}"
     )
     return {"failed": True, "msg": message}
 

@@ -6,12 +6,12 @@ from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._ansible.changes import with_changes
 from ..plugin_utils._ansible.connections import hub_connection
 from ..plugin_utils._ansible.labels import label_texts
+from ..plugin_utils._ansible.runs import runner_for
 from ..plugin_utils._ansible.tokens import token_result
 from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._api.kinds.clusters import Cluster, Taint
 from ..plugin_utils._api.max_capacity import format_max_capacity
 from ..plugin_utils._api.resources import CLUSTER
-from ..plugin_utils._engine import EngineOptions
 from ..plugin_utils._kube.credentials import endpoint_of
 from ..plugin_utils._operations.accounts.agent import AgentFile
 from ..plugin_utils._operations.cluster.drain import drain, preview_drain
@@ -20,7 +20,6 @@ from ..plugin_utils._operations.cluster.spec import ClusterSpecUpdate
 from ..plugin_utils._operations.cluster.unjoin import Unjoin
 from ..plugin_utils._operations.info.clusters import cluster_report, state_of
 from ..plugin_utils._operations.requests.recorder import ChangeRecorder
-from ..plugin_utils._operations.run.runner import Runner
 
 
 class ActionModule(Action):
@@ -81,7 +80,7 @@ def _agent_file(task: Task) -> AgentFile | None:
 
 
 async def _drained(task: Task, recorder: ChangeRecorder) -> Result:
-    name = task.options["name"]
+    name, runner = task.options["name"], runner_for(task, may_skip_wait=True)
     effects = await preview_drain(task.hub, name, _spec_update(task))
     result = await _joined(task, recorder)
     if effects.without_successor:
@@ -89,7 +88,7 @@ async def _drained(task: Task, recorder: ChangeRecorder) -> Result:
             f"The drain deletes these from {name}, and no other member gains anything in their place. "
             f"placement.stay_on_drain keeps an add-on.\n{explain(list(effects.without_successor))}"
         )
-    remaining = (await drain(_runner(task), name, recorder)).but(effects.staying)
+    remaining = (await drain(runner, name, recorder)).but(effects.staying)
     if remaining.works and not task.check_mode:
         advice = "Run this again, with a longer timeout for what is moving. Place or delete what has no destination."
         if result["cluster"]["ready"] is False and result["cluster"]["age"] is not None:
@@ -105,14 +104,4 @@ async def _drained(task: Task, recorder: ChangeRecorder) -> Result:
 
 async def _absent(task: Task, recorder: ChangeRecorder) -> Result:
     unjoin = Unjoin(task.hub, recorder, task.options["name"], task.member_access, task.options["force"])
-    return {"left_behind": await unjoin.run(_runner(task), task.options["workloads"])}
-
-
-def _runner(task: Task) -> Runner:
-    options = task.options
-    run_options = EngineOptions(
-        access=task.member_access,
-        probe_interval=options["probe_interval"],
-        failure_threshold=options["failure_threshold"],
-    )
-    return Runner(task.hub, run_options, task.progress, options["timeout"])
+    return {"left_behind": await unjoin.run(runner_for(task, may_skip_wait=True), task.options["workloads"])}

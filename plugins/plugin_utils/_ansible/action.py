@@ -21,6 +21,7 @@ from ansible.module_utils.basic import missing_required_lib
 from ansible.plugins.action import ActionBase
 
 from .._api.errors import FlotillaError, describe, stack_of
+from .._api.field_errors import first_of
 from .._kube.server_warnings import warning_listener
 from .._runtime.gc_tuning import tune_gc
 from .._runtime.open_files import raise_open_file_limit
@@ -30,6 +31,7 @@ from .interruption import run_interruptibly
 from .logs import displaying_log
 from .masking import CredentialMask
 from .options import Constraints, validated_options
+from .result_size import MAX_WARNINGS
 from .task import Task
 
 __all__ = ["Action", "Constraints", "Result", "Task", "failure"]
@@ -83,7 +85,7 @@ class Action(ActionBase):  # type: ignore[misc]
             result["msg"] = mask(result["msg"])
         if not self._task.diff:
             result.pop("diff", None)
-        return with_warnings({"changed": False, **result}, warnings)
+        return with_warnings({"changed": False, **result}, first_of(list(dict.fromkeys(warnings)), MAX_WARNINGS))
 
     async def _execute_and_close(self, task: Task) -> Result:
         warning_listener.set(task.warn)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import yaml
 
+from .._api.field_errors import counted
 from .._api.objects import Object
 from .._api.redaction import redact_change
 from .._api.resources import CLUSTER_OVERRIDE_POLICY, CRD, OVERRIDE_POLICY
@@ -39,7 +40,7 @@ def _shown(obj: Object | None) -> Object:
 def member_diffs(changes: Sequence[MemberChange]) -> list[Object]:
     diffs = [_member_diff(change) for change in changes[:MAX_DIFFS]]
     if len(changes) > MAX_DIFFS:
-        diffs.append({"prepared": f"{len(changes) - MAX_DIFFS} more changes are not shown."})
+        diffs.append({"prepared": f"Not shown: {counted(len(changes) - MAX_DIFFS, 'more change')}."})
     return diffs
 
 

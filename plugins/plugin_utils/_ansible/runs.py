@@ -11,18 +11,19 @@ _POSITIVE = ("probe_interval", "resync_interval", "eviction_rate", "timeout", "w
 _NOT_NEGATIVE = ("failure_threshold", "duration", "recheck_after", "max_deletions")
 
 
-def runner_for(task: Task) -> Runner:
+def runner_for(task: Task, *, may_skip_wait: bool = False) -> Runner:
     """For a module that has either `timeout` or `wait_timeout`."""
-    options = engine_options(task)
-    return Runner(task.hub, options, task.progress, task.options.get("timeout") or task.options["wait_timeout"])
+    timeout = task.options["timeout" if "timeout" in task.options else "wait_timeout"]
+    return Runner(task.hub, engine_options(task, may_skip_wait=may_skip_wait), task.progress, timeout)
 
 
-def engine_options(task: Task) -> EngineOptions:
-    """From whichever of the engine's options the module has."""
+def engine_options(task: Task, *, may_skip_wait: bool = False) -> EngineOptions:
+    """From whichever of the engine's options the module has. With `may_skip_wait`, `timeout` may be 0."""
     options = {name: value for name, value in task.options.items() if value is not None}
     for name in options.keys() & {*_POSITIVE, *_NOT_NEGATIVE}:
-        if not (options[name] > 0 if name in _POSITIVE else options[name] >= 0):
-            raise InvalidInput(f"{name} must be {'more than 0' if name in _POSITIVE else '0 or more'}.")
+        positive = name in _POSITIVE and not (may_skip_wait and name == "timeout")
+        if not (options[name] > 0 if positive else options[name] >= 0):
+            raise InvalidInput(f"{name} must be {'more than 0' if positive else '0 or more'}.")
     given = {field.name: options[field.name] for field in dataclasses.fields(EngineOptions) if field.name in options}
     if "clusters" in given:
         given["clusters"] = frozenset(given["clusters"])

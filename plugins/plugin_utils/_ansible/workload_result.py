@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .._api.field_errors import explain
+from .._api.field_errors import counted, explain
 from .._engine import Pending
 from .._fleet.write_counts import WriteKind
 from .._operations.preview import Preview
@@ -59,4 +59,6 @@ def predicted_result(task: Task, preview: Preview, pending: Sequence[Pending] | 
 def _warn_of(task: Task, pending: Sequence[Pending]) -> None:
     task.warn(*map(str, pending[:_MAX_WARNED]))
     if len(pending) > _MAX_WARNED:
-        task.warn(f"{len(pending) - _MAX_WARNED} more entries are pending; see the task's result.")
+        task.warn(
+            f"See pending in the task's result for {counted(len(pending) - _MAX_WARNED, 'more entry', 'more entries')}."
+        )

@@ -44,7 +44,7 @@ def _step(step: str | int) -> str:
 def refusal(subject: str, errors: Sequence[FieldError]) -> InvalidInput:
     if len(errors) == 1:
         return InvalidInput(f"{subject}: {errors[0]}")
-    return InvalidInput("\n  ".join([f"{subject}:", *_first(errors, _MAX_ERRORS)]))
+    return InvalidInput("\n  ".join([f"{subject}:", *first_of(errors, _MAX_ERRORS)]))
 
 
 def wrong_type(path: FieldPath, wanted: str, value: object) -> FieldError:
@@ -65,14 +65,19 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 def explain(entries: Sequence[object]) -> str:
     """A list for a message, one entry to a line."""
-    return "\n".join(f"- {line}" for line in _first(entries, _MAX_ENTRIES))
+    return "\n".join(f"- {line}" for line in first_of(entries, _MAX_ENTRIES))
 
 
 def listing(entries: Sequence[object], most: int = 3) -> str:
-    return ", ".join(_first(entries, most))
+    return ", ".join(first_of(entries, most))
 
 
-def _first(entries: Sequence[object], most: int) -> list[str]:
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Such as "1 workload" or "2 workloads"."""
+    return f"{count} {noun if count == 1 else plural or f'{noun}s'}"
+
+
+def first_of(entries: Sequence[object], most: int) -> list[str]:
     lines = [str(entry) for entry in entries[:most]]
     return [*lines, f"and {len(entries) - most} more"] if len(entries) > most else lines
 

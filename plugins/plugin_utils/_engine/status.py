@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from .._api import names
-from .._api.conditions import ConditionType, find_condition
+from .._api.conditions import ConditionType, condition_holds, find_condition
 from .._api.editing import without
-from .._api.kinds.clusters import Cluster, ignored_fields
+from .._api.kinds.clusters import Cluster, ignored_fields, membership_of
 from .._api.kinds.works import Work
-from .._api.objects import GroupKind, Object, ObjectKey, dig, reference_to
+from .._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating, reference_to
 from .._api.resources import BINDING_KINDS, CLUSTER, Resource
 from .._fleet.write_counts import WriteKind
 from .._kube.errors import KubeError
@@ -99,9 +99,7 @@ class EngineStatus(Convergence):
     def warnings(self) -> list[str]:
         ignored = (plan.summary.condition(ConditionType.FIELDS_IGNORED) for plan in self.plans.values())
         warnings = {found.message for found in ignored if found}
-        return sorted(
-            warnings.union(self._context.write_counts.warnings, *map(ignored_fields, self._cache[CLUSTER].values()))
-        )
+        return sorted(warnings.union(*map(ignored_fields, self._cache[CLUSTER].values())))
 
     def pending(self) -> list[Pending]:
         """Everything that is undone."""
@@ -142,6 +140,7 @@ class EngineStatus(Convergence):
             controller.lease.held or name in self._context.freshness.since or any(map(self.has_seen, controller.works))
         ):
             yield self._not_observed(name)
+        yield from _leaving_pending(self.cached(CLUSTER, "", name))
 
     def workloads_pending(self, keys: Iterable[ObjectKey]) -> list[Pending]:
         found = []
@@ -212,6 +211,18 @@ class EngineStatus(Convergence):
                 message = dig(work.outcome, "message") or "it waits for the member"
                 yield Pending("NotApplied", message, controller.name, reference_to(work.stored))
         yield from self.stale_status_pending(works)
+
+
+def _leaving_pending(cluster: Object | None) -> Iterator[Pending]:
+    if cluster is None or not is_terminating(cluster):
+        return
+    name = cluster["metadata"]["name"]
+    if not condition_holds(cluster, ConditionType.READY):
+        advice = "If it will not be back, run `cluster` with `state: absent` and `force: true`"
+        yield Pending("ClusterLeaving", f"its Cluster is deleted, and waits for the member. {advice}", name)
+    elif "workloads" in membership_of(cluster):
+        advice = "If that task has ended, run `cluster` with `state: absent` again"
+        yield Pending("ClusterLeaving", f"a task has begun to remove it. {advice}", name)
 
 
 def _residuals_pending(controller: MemberController) -> Iterator[Pending]:

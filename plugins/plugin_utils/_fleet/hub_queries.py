@@ -13,7 +13,7 @@ from .._api.objects import GroupKind, Object, ObjectKey
 from .._api.resources import BINDING, CLUSTER, CLUSTER_BINDING, WRAPPER, Resource
 from .._kube.client import Client
 from .._kube.discovery import Catalog, Discovery
-from .._kube.errors import KubeError
+from .._kube.errors import Forbidden, KubeError
 from .._planning.state.record_index import RecordIndex
 from .hub_identity import read_identity
 
@@ -88,4 +88,15 @@ def template_resource(
         served,
         key=lambda resource: (resource.api_version not in selected, resource.api_version not in bound),
         default=None,
+    )
+
+
+def why_unlisted(resource: Resource, error: KubeError) -> str:
+    """Why the templates of a kind cannot be read. The service's account has rights only on the kinds it was given."""
+    if not (isinstance(error, Forbidden) and '"system:serviceaccount:' in error.detail):
+        return str(error)
+    kind = resource.crd_name.removesuffix(".")
+    return (
+        f"{str(error).rstrip('.')}. If the role reconcile made this account, add {kind} to "
+        "reconcile_kubernetes_template_kinds, and run the role again."
     )

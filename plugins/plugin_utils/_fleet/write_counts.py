@@ -1,10 +1,10 @@
 """Counts a run's writes by kind, and reports the few that deserve a line of output."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
 from enum import StrEnum
 
-_MAX_WARNINGS = 100
+from .._kube.server_warnings import warning_listener
 
 
 class WriteKind(StrEnum):
@@ -21,17 +21,15 @@ class WriteKind(StrEnum):
 
 
 class WriteCounts:
-    """The writes and warnings of one run."""
+    """The writes of one run."""
 
     def __init__(self, display: Callable[[str], None]) -> None:
         self.display = display
         self.counts: Counter[WriteKind] = Counter()
-        self.warnings: deque[str] = deque(maxlen=_MAX_WARNINGS)
 
     def count(self, change: WriteKind) -> None:
         self.counts[change] += 1
 
     def warn(self, line: str) -> None:
-        """For what was done otherwise than asked."""
-        self.display(line)
-        self.warnings.append(line)
+        """For what was done otherwise than asked. It goes to the task's warnings, or to the service's log."""
+        warning_listener.get()(line)

@@ -17,7 +17,7 @@ from .._api.objects import GroupKind, Object, ObjectKey
 from .._api.resources import BINDING_KINDS, OWN_KINDS, Resource
 from .._api.write_times import PROBE, with_stamp_only
 from .._fleet.hub_identity import read_hub_or_karmada_identity, read_identity
-from .._fleet.hub_queries import template_resource
+from .._fleet.hub_queries import template_resource, why_unlisted
 from .._interpreters.interpreter import InterpreterError
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
@@ -205,7 +205,7 @@ class _TemplateReader:
         try:
             found = [trim_template(obj) async for page in self._hub.pages(resource) for obj in page]
         except KubeError as error:
-            self._unreadable[kind] = str(error)
+            self._unreadable[kind] = why_unlisted(resource, error)
         else:
             self.templates |= {ObjectKey.of(obj): obj for obj in found}
             self._listed.add(kind)

@@ -46,7 +46,7 @@ def test_an_owed_deletion_waits_if_the_successor_has_failed_in_the_meantime(hub,
     assert set(hub.copies(settings)) == {"member2"}
 
 
-def test_a_crd_takes_no_instance_along_that_is_held_or_preserved(hub, namespace):
+def test_a_crd_takes_no_instance_along_that_is_held_or_preserved(hub, namespace, caplog):
     crd = definition(f"{namespace}.example.com")
     widget = ref(f"{namespace}.example.com/v1", "Widget", "db", namespace)
     hub.apply(policy(crd, on("member1")), crd, policy(widget, on("member1"), preserveResourcesOnDeletion=True), widget)
@@ -58,10 +58,10 @@ def test_a_crd_takes_no_instance_along_that_is_held_or_preserved(hub, namespace)
 
         if hub.templates == "wrapped":
             hub.server.delete(widget)
-        run = hub.converge(confirm_deletions=True)
+        hub.converge(confirm_deletions=True)
         assert (hub.binding(crd), hub.binding(widget)) == (None, None)
         assert is_there(hub["member1"].get(crd)) and is_there(hub["member1"].get(widget))
-        assert any("is released and not deleted" in warning for warning in run.warnings)
+        assert any("is released and not deleted" in warning for warning in caplog.messages)
     finally:
         hub["member1"].delete(crd)
 

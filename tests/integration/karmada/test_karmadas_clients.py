@@ -110,9 +110,12 @@ def test_unjoin_is_finished_by_the_next_run_and_releases_the_copies(hub, leaver,
     by_hand = config_map(namespace, "by-hand")
     work = ref(WORK.api_version, "Work", "by-hand", f"karmada-es-{LEAVER}")
     hub.real.create(work | {"spec": {"workload": {"manifests": [by_hand]}}})
-    # As a removal leaves it that was killed before it deleted the Cluster.
-    hub.real.merge(hub.cluster(LEAVER), {"spec": {"flotilla": {"workloads": "remove"}}})
-    hub.converge()
+    with hub.reconciler(resync_interval=3600) as reconciler:
+        reconciler.settle()
+        # As a removal leaves it that was killed before it deleted the Cluster.
+        hub.real.merge(hub.cluster(LEAVER), {"spec": {"flotilla": {"workloads": "remove"}}})
+        until(lambda: "workloads" not in hub.cluster(LEAVER)["spec"]["flotilla"], "the choice is taken back")
+        reconciler.settle()
 
     hub.real.delete(typed_update(hub, hub.cluster(LEAVER)))
     hub.converge()
@@ -125,12 +128,16 @@ def test_unjoin_is_finished_by_the_next_run_and_releases_the_copies(hub, leaver,
 
 
 @pytest.mark.slow
-def test_a_member_that_is_down_stays_terminating_and_older_rights_do_not_hold_it(hub, leaver, web, namespace, tmp_path):
+def test_a_member_that_is_down_stays_terminating_and_older_rights_do_not_hold_it(
+    hub, leaver, web, namespace, tmp_path, caplog
+):
     with hub.outage(LEAVER):
         hub.real.delete(hub.cluster(LEAVER))
-        hub.converge()
+        (leaving,) = (entry for entry in hub.converge().pending if entry.reason == "ClusterLeaving")
+        assert leaving.cluster == LEAVER and "force: true" in leaving.message
         assert hub.cluster(LEAVER) and hub.real.get(SECRET) and LEAVER in hub.works(web)
 
+    hub.apply(policy(config_map(namespace), on("member1"), "not-among-its-kinds"))
     objects = ServiceSpec(namespace, namespace, template_kinds=["deployments.apps"]).hub_objects()
     for rule in (rule for obj in objects for rule in obj.get("rules", ())):
         if rule["resources"] == ["secrets"]:  # As release 0.1.0 granted it.
@@ -140,11 +147,16 @@ def test_a_member_that_is_down_stays_terminating_and_older_rights_do_not_hold_it
     try:
         with hub.reconciler() as reconciler:
             until(lambda: hub.cluster(LEAVER) is None, "the Cluster is gone")
+            if hub.templates == "native":
+                advice = "add configmaps to reconcile_kubernetes_template_kinds"
+                until(lambda: advice in reconciler.ask(lambda status: str(status.pending())), "the cure is named")
     finally:
         hub.use(hub.real)
         for obj in objects:
             hub.real.delete(obj)
-    assert is_released(leaver.get(web)) and any("leaves its Secret" in line for line in reconciler.lines)
+    assert is_released(leaver.get(web))
+    (warning,) = (line for line in (*caplog.messages, *reconciler.lines) if "leaves its" in line)
+    assert f"its Namespace karmada-es-{LEAVER} and its Secret {LEAVER}" in warning
     remove_leaver(hub)
     assert hub.real.get(SECRET) is None and is_gone(hub, EXECUTION_NAMESPACE)
 

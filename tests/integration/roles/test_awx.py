@@ -142,7 +142,7 @@ def test_progress_arrives_live_and_a_cancel_leaves_no_process_and_no_lease(hub, 
     hub.apply(scripted | {"spec": {"target": target, "customizations": script}}, policy(web, on("member1")), web)
 
     job = launch("reconcile.yml", reconcile_duration=3600)
-    until(lambda: "3 of 3 members ready; 1 workloads, 1 healthy" in job.output, lambda: job.output)
+    until(lambda: "3 of 3 members ready; 1 workload, 1 healthy" in job.output, lambda: job.output)
     worker, parents = int(holder_of(hub.server, "flotilla-hub").split("/")[1]), processes()
     lua_workers = {process for process, parent in parents.items() if parent == worker}
     assert lua_workers

@@ -23,6 +23,9 @@ from ..._runtime.controller import Permission, Result
 from ..._runtime.writer import CachingWriter
 from .base import HubController
 
+# A task that has just stored `workloads` is about to delete the Cluster. If it is only slow, it stores that again.
+_DELETION_SECONDS = 2.0
+
 
 class ClusterFinalizerController(HubController):
     watches = (CLUSTER, WORK)
@@ -40,9 +43,10 @@ class ClusterFinalizerController(HubController):
             cluster = self._cache[CLUSTER].get("", names.cluster_of((new or old or {})["metadata"]["namespace"]))
             if cluster and is_terminating(cluster) and not (old and new):
                 self.queue.add(ObjectKey.of(cluster))
-        # A task that has just stored `workloads` is about to delete the Cluster.
         elif new and (old is None or is_terminating(new) or "workloads" not in membership_of(new)):
             self.queue.add(ObjectKey.of(new))
+        elif new and "workloads" not in membership_of(old):
+            self.queue.add_after(ObjectKey.of(new), _DELETION_SECONDS)
 
     def is_idle(self, workloads: Collection[ObjectKey] | None = None) -> bool:
         return workloads is not None or super().is_idle()
@@ -73,11 +77,17 @@ class ClusterFinalizerController(HubController):
             await self._release_standalone(works)
             return
         await self._revoke_account(cluster)
-        await self._delete(NAMESPACE, "", namespace, name)
+        left = await self._delete(NAMESPACE, "", namespace)
         for secret in unshared_secrets(cluster, self._cache[CLUSTER].values()):
-            await self._delete(SECRET, names.CREDENTIALS_NAMESPACE, secret, name)
+            left += await self._delete(SECRET, names.CREDENTIALS_NAMESPACE, secret)
+        # This may conflict with a probe, and then all of the above is done again.
         await self._writer.remove(self._cache[CLUSTER], cluster, CLUSTER_FINALIZER)
-        await self._delete(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(name), name)
+        left += await self._delete(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(name))
+        if left:
+            self._context.write_counts.warn(
+                f"{name} leaves its {' and its '.join(left)} on the hub, which this reconciler may not delete. "
+                f"Run `cluster` with `state: absent` for {name}."
+            )
         self._context.write_counts.count(WriteKind.CLUSTER)
         self._context.display(f"{name} has left the fleet, because its Cluster was deleted")
 
@@ -113,14 +123,12 @@ class ClusterFinalizerController(HubController):
                 "Wait until it is back, or remove it with `state: absent` and `force`."
             ) from error
 
-    async def _delete(self, resource: Resource, namespace: str, name: str, member: str) -> None:
-        """A reconciler may lack the right, which must not hold the Cluster for good."""
+    async def _delete(self, resource: Resource, namespace: str, name: str) -> list[str]:
+        """Returns what is left. A reconciler may lack the right, which must not hold the Cluster for good."""
         hub = self._context.hub.fenced(self._hub.lease.check)
         try:
             if (found := await hub.get(resource, namespace, name)) and not is_terminating(found):
                 await hub.delete(resource, namespace, name, uid=found["metadata"]["uid"])
         except Forbidden:
-            self._context.write_counts.warn(
-                f"{member} leaves its {resource.kind} {name} on the hub, which this reconciler may not delete. "
-                f"Run `cluster` with `state: absent` for {member}."
-            )
+            return [f"{resource.kind} {name}"]
+        return []

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ..._api.conditions import Condition
 from ..._api.objects import GroupKind, Object, ObjectKey
 from ..._api.resources import Resource
-from ..._fleet.hub_queries import template_resource
+from ..._fleet.hub_queries import template_resource, why_unlisted
 from ..._kube.client import Client
 from ..._kube.discovery import Discovery
 from ..._kube.errors import KubeError, NotServed
@@ -64,7 +64,8 @@ class NativeTemplates:
 
     def problem(self, kind: GroupKind) -> str:
         entry = self._kinds.get(kind, _Kind())
-        return entry.problem or str((entry.cache and entry.cache.error) or "")
+        cache = entry.cache
+        return entry.problem or (why_unlisted(cache.resource, cache.error) if cache and cache.error else "")
 
     def is_unserved(self, kind: GroupKind) -> bool:
         return kind in self._kinds and self._kinds[kind].unserved

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ..._api import names
 from ..._api.errors import FlotillaError, InvalidInput
+from ..._api.field_errors import counted
 from ..._api.kinds.clusters import is_pulled
 from ..._api.kinds.karmada import WORK_ID_LABEL
 from ..._api.kinds.works import Work
@@ -67,7 +68,7 @@ class Auditor:
             if not standing:
                 break
             busy = f"{holder} is at work" if holder else "Karmada may be at work"
-            self.display(f"{busy}; looking again at {len(standing)} findings in {self.recheck_after:g} s")
+            self.display(f"{busy}; looking again at {counted(len(standing), 'finding')} in {self.recheck_after:g} s")
             await asyncio.sleep(self.recheck_after)
             audit, before = await self._collect(), standing
             standing = still_standing(before, audit.result.findings)
@@ -98,7 +99,7 @@ class Auditor:
         chosen = self._selected_members(planner.snapshot.clusters.keys())
         plans = await asyncio.to_thread(snapshot.present_plans, planner)
         works = planner.binding_index.stored.works
-        self.display(f"the hub has {len(plans)} workloads; reading {len(chosen)} members")
+        self.display(f"the hub has {counted(len(plans), 'workload')}; reading {counted(len(chosen), 'member')}")
 
         versions = wanted_versions(plans.values(), works)
         read = await asyncio.gather(*(self._read(name, snapshot, versions.get(name, ())) for name in chosen))

@@ -143,7 +143,6 @@ class Repair:
                     auditor.hub, snapshot.identity.id, member, writer, write_counts, lambda _name: began
                 )
                 left = await collector.remove(orders)
-            self.warnings += write_counts.warnings
             self.warnings += (f"{key} stays on {cluster}: {why}" for key, why in left.items())
         except FlotillaError as error:
             self.warnings.append(f"The residuals on {cluster} could not be removed: {error}")

@@ -70,7 +70,7 @@ async def drain(runner: Runner, cluster: str, recorder: ChangeRecorder) -> Remai
         left = (key for key, works in status.binding_index.works.items() if cluster in works)
         result = run.result(not unmet, [*status.hub_pending(), *status.workloads_pending(left)], unmet)
     if result.changed:
-        counts = ", ".join(f"{count} {what}" for what, count in result.counts.items() if count)
+        counts = ", ".join(f"{what}={count}" for what, count in result.counts.items() if count)
         recorder.note(f"run the engine: {counts}")
     return RemainingWorks(await works_on(runner.hub, cluster), result.causes)
 

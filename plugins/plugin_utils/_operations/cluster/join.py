@@ -13,6 +13,7 @@ from ..._api.errors import InvalidInput
 from ..._api.kinds.clusters import as_joined, is_pulled, membership_of
 from ..._api.objects import Object, dig, is_terminating
 from ..._api.resources import CLUSTER, CLUSTER_TAINT_POLICY
+from ..._api.validation.own_kinds import validate
 from ..._fleet.capacity import measure
 from ..._fleet.hub_identity import read_identity
 from ..._fleet.member_credentials import MemberCredentials, member_client
@@ -47,6 +48,10 @@ class Membership:
     """None leaves a joined member as it is."""
     member_id: str | None = None
     agent: AgentFile | None = None
+
+    def __post_init__(self) -> None:
+        """The hub would refuse the same, but quote a regular expression."""
+        validate(self.spec_update.applied_to(CLUSTER.new(self.name), (), now=0))
 
 
 async def join(hub: Client, membership: Membership, recorder: ChangeRecorder) -> Object:
@@ -172,7 +177,7 @@ async def _draft(
 
 
 async def _dry_run(hub: Client, membership: Membership, registration: _Registration | None) -> None:
-    """Has the hub refuse a bad name, label or taint now, and not after the member has been written to."""
+    """Has the hub refuse the Cluster now, if it will, and not after the member has been written to."""
     stored, wanted = await _draft(hub, membership, registration)
     if stored is None:
         await hub.create(CLUSTER, wanted, dry_run=True)

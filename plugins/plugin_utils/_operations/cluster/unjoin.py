@@ -13,6 +13,7 @@ from ..._api import names
 from ..._api.conditions import condition_holds
 from ..._api.editing import with_value
 from ..._api.errors import FlotillaError
+from ..._api.field_errors import counted
 from ..._api.kinds.clusters import as_joined, is_pulled, membership_of, with_membership
 from ..._api.objects import Object, dig, is_terminating
 from ..._api.resources import CLUSTER, LEASE, NAMESPACE, SECRET, WORK, Resource
@@ -136,7 +137,7 @@ class Unjoin:
                 await strip_finalizers(hub, WORK, work)  # A running engine had put its finalizer back.
 
         await asyncio.gather(*map(abandon, works))
-        self.recorder.note(f"abandon {len(works)} Works in {namespace} on {hub.name}")
+        self.recorder.note(f"abandon {counted(len(works), 'Work')} in {namespace} on {hub.name}")
 
     async def _is_revoked(self, cluster: Object, hub_id: str) -> bool:
         """Whether an earlier run got that far: then the token is refused, or already gone from the hub."""

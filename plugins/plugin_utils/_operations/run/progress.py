@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 from ..._api.conditions import ConditionType
+from ..._api.field_errors import counted
 from ..._engine import EngineStatus
 
 _SUMMARY_INTERVAL_SECONDS = 2.0
@@ -37,7 +38,7 @@ class ProgressReporter:
             return
         summary = _summary(status)
         if summary != self._summary or quiet_for >= _HEARTBEAT_SECONDS:
-            self._show(f"{summary} ({self._skipped} more events)" if self._skipped else summary)
+            self._show(f"{summary} ({counted(self._skipped, 'more event')})" if self._skipped else summary)
             self._summary, self._summarized, self._skipped = summary, time.monotonic(), 0
 
 
@@ -45,13 +46,14 @@ def _summary(status: EngineStatus) -> str:
     if not status.is_synced:
         return str(status.hub_error or "reading the hub")
     plans, clusters = status.plans.values(), status.clusters.values()
+    healthy = sum(plan.summary.holds(ConditionType.HEALTHY) for plan in plans)
     parts = [
-        f"{sum(cluster.ready for cluster in clusters)} of {len(clusters)} members ready",
-        f"{len(plans)} workloads, {sum(plan.summary.holds(ConditionType.HEALTHY) for plan in plans)} healthy",
+        f"{sum(cluster.ready for cluster in clusters)} of {counted(len(clusters), 'member')} ready",
+        f"{counted(len(plans), 'workload')}, {healthy} healthy",
     ]
     if changing := [cluster.name for cluster in clusters if cluster.observations.is_changing]:
         parts.append(f"waiting for the Ready condition of {', '.join(sorted(changing))} to settle")
-    if counts := ", ".join(f"{count} {change.value}" for change, count in sorted(status.write_counts.items())):
+    if counts := ", ".join(f"{change.value}={count}" for change, count in sorted(status.write_counts.items())):
         parts.append(f"so far: {counts}")
     if status.other_leader:
         parts.append(f"{status.other_leader} holds the Lease")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
+from ..._api.field_errors import counted
 from ..._api.kinds.hubs import UnusableHub
 from ..._api.kinds.karmada import is_system_work
 from ..._api.objects import GroupKind, Object, ObjectKey, dig
@@ -85,7 +86,7 @@ async def for_each(
     if not recorder.check_mode:
         await gather_or_cancel(write, keys)
     for kind, count in sorted(Counter(key.kind for key in keys).items()):
-        recorder.note(f"{verb} {count} {kind} {'object' if count == 1 else 'objects'} on {server.name}")
+        recorder.note(f"{verb} {counted(count, f'{kind} object')} on {server.name}")
 
 
 async def _store(hub: Client, resource: Resource, wanted: Object) -> None:

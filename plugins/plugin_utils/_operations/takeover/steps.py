@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ..._api import names
+from ..._api.field_errors import counted
 from ..._api.kinds.hubs import KARMADA, HubIdentity, UnusableHub
 from ..._api.objects import Object, ObjectKey
 from ..._api.resources import API_SERVICE, CLUSTER, CONFIG_MAP, OWN_RESOURCES
@@ -86,7 +87,7 @@ class Takeover:
         await preflight.warn_of_leftovers(hub, others, fleet, self.warn)
 
         async with contextlib.AsyncExitStack() as connections:
-            self.display(f"reading {len(fleet)} members")
+            self.display(f"reading {counted(len(fleet), 'member')}")
             reached = await member_objects.reach_all(hub, fleet, works, self.access, connections, self.warn)
             fleet = [member.cluster for member in reached]
 
@@ -96,7 +97,7 @@ class Takeover:
                 await recorder.create(hub, CONFIG_MAP, _record_of(identity))
             await definitions.remove_webhooks(hub, recorder)
             await definitions.replace(hub, recorder, crds, [each for each in OWN_RESOURCES if each != CLUSTER])
-            self.display(f"converting {len(works)} Works and their objects on the members")
+            self.display(f"converting {counted(len(works), 'Work')}, and the objects on the members")
             for member in reached:
                 await member_objects.convert(member, works, retired, identity.id, recorder)
         await hub_objects.convert(hub, recorder, stored.objects, hub_snapshot.objects)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from ..._api.field_errors import counted
 from ..._api.kinds.placement import Bounds
 from .candidates import Candidates
 from .request import NoRoom, Shortfall
@@ -40,4 +41,4 @@ def _added_up(counts: Mapping[str, int]) -> str:
     if len(parts) > _MAX_NAMED:
         parts[_MAX_NAMED:] = ["..."]
     total = sum(counts.values())
-    return f"{total} {'replica' if total == 1 else 'replicas'} ({', '.join(parts)})"
+    return f"{counted(total, 'replica')} ({', '.join(parts)})"

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ..._api.field_errors import counted
 from ..._api.kinds.placement import UNBOUNDED, Strategy
 from .candidates import Candidates
 from .estimator import AMPLE
@@ -77,7 +78,7 @@ def summarize(failures: Sequence[GroupFailure], names: Iterable[str]) -> str:
     if not obstacles:
         return "the fleet has no clusters"
     causes = Counter(obstacle.cause for obstacle in obstacles if obstacle)
-    summary = f"{len(obstacles) - causes.total()} of {len(obstacles)} clusters fit"
+    summary = f"{len(obstacles) - causes.total()} of {counted(len(obstacles), 'cluster')} fit"
     if shortfalls := [_shortfall(failure) for failure in failures if failure.shortfall]:
         summary += f", but {' and '.join(shortfalls)}"
     counts = ", ".join(cause.counted(causes[cause]) for cause in Cause if cause in causes)
@@ -104,7 +105,7 @@ def _chosen(candidates: Candidates, share: int, name: str) -> str:
     if not request.divided:
         sentence = "Chosen for a full copy"
     elif request.replicas:
-        sentence = f"Chosen for {share} of {request.replicas} replicas{_at_bound(candidates, share, name)}"
+        sentence = f"Chosen for {share} of {counted(request.replicas, 'replica')}{_at_bound(candidates, share, name)}"
     else:
         sentence = "Chosen to hold the workload at 0 replicas"
     if obstacle := candidates.obstacle(name) or candidates.obstacle_to_newcomers(name):

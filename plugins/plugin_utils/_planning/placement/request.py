@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ..._api.field_errors import counted
 from ..._api.kinds.placement import Placement
 from ..._api.objects import Object, ObjectKey
 
@@ -61,6 +62,4 @@ class NoRoom(Shortfall):
     """The replicas do not fit. The message omits the free capacity, since each change of it would cost a write."""
 
     def __init__(self, replicas: int, where: str = "") -> None:
-        super().__init__(
-            f"there is no room for {replicas} {'replica' if replicas == 1 else 'replicas'} {where}".strip()
-        )
+        super().__init__(f"there is no room for {counted(replicas, 'replica')} {where}".strip())

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
+from ..._api.field_errors import counted
 from ..._api.kinds.placement import SpreadConstraint
 from .candidates import Candidates
 from .request import NoRoom, Shortfall
@@ -20,7 +21,7 @@ def select(candidates: Candidates) -> list[str]:
         return candidates.names
     wanted = placement.cluster_spread
     if len(candidates.names) < wanted.min_groups:
-        raise Shortfall(f"spreadConstraints need {wanted.min_groups} clusters")
+        raise Shortfall(f"spreadConstraints need {counted(wanted.min_groups, 'cluster')}")
     if placement.topology_spread:
         return _across_domains(candidates, placement.topology_spread, wanted)
     return _across_clusters(candidates, wanted.max_groups)
@@ -61,8 +62,8 @@ def _across_domains(candidates: Candidates, topology: SpreadConstraint, wanted: 
 
     chosen = _settled_domains(candidates, members.values(), demand) or _best_domains(candidates, members, demand)
     if not chosen:
-        limit = f"{demand.max_domains} {topology.field}{'s' if demand.max_domains > 1 else ''}"
-        raise Shortfall(f"spreadConstraints need {wanted.min_groups} clusters within {limit}")
+        limit = counted(demand.max_domains, topology.field)
+        raise Shortfall(f"spreadConstraints need {counted(wanted.min_groups, 'cluster')} within {limit}")
 
     leaders = [clusters[0] for clusters in chosen]
     others = (name for clusters in chosen for name in clusters[1:])

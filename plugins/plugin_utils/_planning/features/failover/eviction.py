@@ -156,7 +156,8 @@ class Failover:
         total = len(self._snapshot.clusters)
         down = total - len(up)
         if down * 2 > total:
-            message = f"{down} of {total} members look down at once, so the reconciler's own network may be at fault"
+            cause = f"{down} of {total} members look down at once" if total > 1 else "the only member looks down"
+            message = f"{cause}, so the reconciler's own network may be at fault"
             raise _Blocked("MostMembersDown", message)
         seen = sum(
             (cluster.observations.seen or 0) >= max(since, self._snapshot.fresh_from(cluster.name)) for cluster in up
