@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from .objects import Object, canonical, dig
+
+_DEFAULT_KEYS = {"protocol": "TCP"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +61,39 @@ class FieldSet:
     def items(self) -> list[tuple[Object, FieldSet]]:
         """Of a list: the keys of each item, and what is owned in it."""
         return [(json.loads(name[2:]), FieldSet(inner)) for name, inner in self.raw.items() if name.startswith("k:")]
+
+    @property
+    def owns_itself(self) -> bool:
+        """As against only some of the value's fields."""
+        return not self.raw or "." in self.raw
+
+    @property
+    def list_keys(self) -> tuple[str, ...] | None:
+        """Of a list: the fields that identify its items. Empty for a set, and None for a list that is atomic."""
+        if known := self.items():
+            return tuple(known[0][0])
+        return () if any(name.startswith("v:") for name in self.raw) else None
+
+    def item(self, value: Any) -> FieldSet | None:
+        """Of a list: what is owned in this item of it."""
+        name = self._name_of(value)
+        return None if name is None else FieldSet(self.raw[name])
+
+    def _name_of(self, item: Any) -> str | None:
+        identity = identity_of(item, self.list_keys or ())
+        return next((name for name in self.raw if name[:2] in ("k:", "v:") and json.loads(name[2:]) == identity), None)
+
+    def covering(self, value: Any) -> FieldSet:
+        """The set that an apply of `value` would own. This one tells which of its lists and maps are atomic."""
+
+        def inside(known: Object | None, part: Any) -> Object:
+            return {} if known == {} else FieldSet(known or {}).covering(part).raw
+
+        if isinstance(value, dict):
+            return FieldSet({f"f:{name}": inside(self.raw.get(f"f:{name}"), part) for name, part in value.items()})
+        items = {name: item for item in value if (name := self._name_of(item))} if isinstance(value, list) else {}
+        inner = {name: inside(self.raw[name], item) for name, item in items.items()}
+        return FieldSet({name: {".": {}, **fields} if fields else {} for name, fields in inner.items()})
 
     def identify(self, item: Any, *default_keys: str) -> tuple[Object, FieldSet | None]:
         """The keys of an item of a manifest's list, and what is owned in it."""
@@ -117,9 +152,18 @@ def has_keys(item: Any, keys: Object) -> bool:
     return isinstance(item, dict) and keys.items() <= item.items()
 
 
+def identity_of(item: Any, keys: Sequence[str]) -> Any:
+    """What tells an item from the others of its list. Without keys, that is all of it."""
+    if not (keys and isinstance(item, dict)):
+        return item
+    return {name: value for name in keys if (value := item.get(name, _DEFAULT_KEYS.get(name))) is not None}
+
+
 def _may_have_keys(item: Any, keys: Object) -> bool:
-    """A manifest may leave out a key that the server defaults, such as a port's protocol."""
-    return isinstance(item, dict) and not item.keys().isdisjoint(keys) and has_keys(keys | item, keys)
+    """A manifest may leave out a key that the server defaults."""
+    if not isinstance(item, dict) or item.keys().isdisjoint(keys):
+        return False
+    return has_keys(keys | _DEFAULT_KEYS | item, keys)
 
 
 def _union(left: Object, right: Object) -> Object:

@@ -5,6 +5,8 @@ import re
 from .objects import ObjectKey, digest
 
 FIELD_MANAGER = "flotilla"
+# Where a patch stands in for an apply, this owns its fields until the next write hands them to the other.
+PATCH_MANAGER = "flotilla-patch"
 
 SYSTEM_NAMESPACE = "karmada-system"
 CREDENTIALS_NAMESPACE = "karmada-cluster"
@@ -30,9 +32,12 @@ ADOPTABLE_ANNOTATION = "flotilla.kube/adoptable-by"
 TEMPLATE_GENERATION_ANNOTATION = "resourcetemplate.karmada.io/generation"
 INCARNATION_ANNOTATION = "flotilla.kube/incarnation"
 PAUSE_ANNOTATION = "flotilla.kube/pause-until"
+PULL_SECRETS_ANNOTATION = "flotilla.kube/sent-pull-secrets"
+WITHHELD_TTL_ANNOTATION = "flotilla.kube/ttl-seconds-after-finished"
 
 # On templates, set by users.
 LAST_APPLIED_ANNOTATION = "kubectl.kubernetes.io/last-applied-configuration"
+RECREATE_ANNOTATION = "flotilla.kube/recreate"
 RETAIN_REPLICAS_LABEL = "resourcetemplate.karmada.io/retain-replicas"
 CONFLICT_RESOLUTION_ANNOTATION = "work.karmada.io/conflict-resolution"
 

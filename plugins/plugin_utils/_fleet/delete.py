@@ -8,7 +8,7 @@ from .._api.kind_order import CONTAINER_KINDS
 from .._api.kinds.works import Withdrawal
 from .._api.objects import Object, dig, is_terminating
 from .._api.ownership import Mark
-from .._kube.client import Client
+from .._kube.client import Client, Propagation
 from .._kube.errors import NotServed
 from .._planning.removal.containers import ContainerScope, live_contents
 from .._planning.removal.gate import Contents, RemovalRequest, decide_removal
@@ -51,8 +51,11 @@ async def remove_copy(
             write_counts.warn(f"{key} on {connection.client.name} is released and not deleted: {decision.note}")
         return
     if not is_terminating(live):
-        uid, foreground = live["metadata"]["uid"], decision.order is Withdrawal.PURGE
-        live = await writer.delete(resource, key.namespace, key.name, uid=uid, foreground=foreground)
+        usual = Propagation.ORPHAN if request.orphans_dependents else Propagation.BACKGROUND
+        propagation = Propagation.FOREGROUND if decision.order is Withdrawal.PURGE else usual
+        live = await writer.delete(
+            resource, key.namespace, key.name, uid=live["metadata"]["uid"], propagation=propagation
+        )
         write_counts.count(WriteKind.DELETED)
     if live:
         await connection.informer(resource)  # Its watch tells when the object has gone.

@@ -4,16 +4,17 @@ import asyncio
 import builtins
 import contextlib
 import copy
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import Any, NamedTuple, Self
+from enum import StrEnum
+from typing import Any, NamedTuple, Self, TypeVar
 from urllib.parse import quote
 
 from .._api.names import FIELD_MANAGER
 from .._api.objects import Object, dig, is_terminating
 from .._api.resources import NAMESPACE, Resource
 from .credentials import Connection
-from .errors import Gone, Invalid, NotFound, NotServed
+from .errors import Conflict, Gone, Invalid, NotFound, NotServed
 from .messages import APPLY, JSON, MERGE_PATCH, Reply, Request, unexpected_reply
 from .transport import Transport
 
@@ -21,7 +22,18 @@ PAGE_SIZE = 500
 ONLY_IF_ABSENT = {"resourceVersion": "1"}
 """Metadata for an apply that can create an object, but never change one, since none has this resourceVersion."""
 
+_Value = TypeVar("_Value")
+
+_MAX_CONFLICTS = 10
 _METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
+
+
+class Propagation(StrEnum):
+    """What a deletion does to the object's dependents, such as its pods."""
+
+    BACKGROUND = "Background"
+    FOREGROUND = "Foreground"
+    ORPHAN = "Orphan"
 
 
 class Page(NamedTuple):
@@ -39,6 +51,14 @@ def is_gone(obj: Object) -> bool:
         return False
     is_namespace = (obj.get("apiVersion"), obj.get("kind")) == (NAMESPACE.api_version, NAMESPACE.kind)
     return not (is_namespace and dig(obj, "spec", "finalizers"))
+
+
+async def retry_on_conflict(attempt: Callable[[], Awaitable[_Value]]) -> _Value:
+    """`attempt` must read again whatever it writes."""
+    for _number in range(_MAX_CONFLICTS - 1):
+        with contextlib.suppress(Conflict):
+            return await attempt()
+    return await attempt()
 
 
 class Client:
@@ -134,17 +154,23 @@ class Client:
         return Page(objects, listed["metadata"].get("resourceVersion", ""), listed["metadata"].get("continue", ""))
 
     async def create(
-        self, resource: Resource, obj: Object, *, dry_run: bool = False, skip_validation: bool = False
+        self,
+        resource: Resource,
+        obj: Object,
+        *,
+        dry_run: bool = False,
+        skip_validation: bool = False,
+        strict: bool = False,
+        manager: str = FIELD_MANAGER,
     ) -> Object:
-        """`skip_validation` spares the server a search for unknown fields, here and in a patch."""
+        """Here and in a patch, `strict` refuses unknown fields, and `skip_validation` spares the server the search."""
         path = self.path(resource, dig(obj, "metadata", "namespace", default=""))
-        return await self._object(Request("POST", path, _write_params(dry_run, skip_validation), obj))
+        return await self._object(Request("POST", path, _write_params(dry_run, skip_validation, strict, manager), obj))
 
     async def apply(self, resource: Resource, obj: Object, *, dry_run: bool = False, strict: bool = False) -> Object:
         """A server-side apply, which takes fields over from other managers."""
-        params = _write_params(dry_run) | {"force": "true"}
-        # An apply fails on an unknown field anyway. Any other setting has the server parse it twice.
-        params["fieldValidation"] = "Strict" if strict else "Ignore"
+        # An apply fails on an unknown field anyway. Unless it skips validation, the server parses it twice.
+        params = _write_params(dry_run, skip_validation=True, strict=strict) | {"force": "true"}
         namespace, name = dig(obj, "metadata", "namespace", default=""), dig(obj, "metadata", "name", default="")
         return await self._on_object(resource, namespace, name, "PATCH", params, obj, APPLY)
 
@@ -158,8 +184,10 @@ class Client:
         subresource: str = "",
         dry_run: bool = False,
         skip_validation: bool = False,
+        strict: bool = False,
+        manager: str = FIELD_MANAGER,
     ) -> Object:
-        params = _write_params(dry_run, skip_validation)
+        params = _write_params(dry_run, skip_validation, strict, manager)
         return await self._on_object(resource, namespace, name, "PATCH", params, patch, MERGE_PATCH, subresource)
 
     async def replace(self, resource: Resource, obj: Object, *, subresource: str = "", dry_run: bool = False) -> Object:
@@ -174,13 +202,13 @@ class Client:
         *,
         uid: str,
         resource_version: str = "",
-        foreground: bool = False,
+        propagation: Propagation = Propagation.BACKGROUND,
     ) -> Object | None:
         """Returns the object if it is still terminating. Raises Conflict if another one now has that name."""
         if not uid:
             raise self._invalid(f"{resource.kind} {name} cannot be deleted without its UID")
         preconditions = {"uid": uid, "resourceVersion": resource_version} if resource_version else {"uid": uid}
-        options = {"preconditions": preconditions, "propagationPolicy": "Foreground" if foreground else "Background"}
+        options = {"preconditions": preconditions, "propagationPolicy": propagation.value}
         try:
             left = await self._on_object(resource, namespace, name, "DELETE", body=options)
         except NotFound:
@@ -261,9 +289,11 @@ class Client:
         return Invalid(f"{self.name}: {detail}.", status=400, reason="BadRequest", detail=detail)
 
 
-def _write_params(dry_run: bool, skip_validation: bool = False) -> dict[str, str]:
+def _write_params(
+    dry_run: bool, skip_validation: bool = False, strict: bool = False, manager: str = FIELD_MANAGER
+) -> dict[str, str]:
     return {
-        "fieldManager": FIELD_MANAGER,
+        "fieldManager": manager,
         "dryRun": "All" if dry_run else "",
-        "fieldValidation": "Ignore" if skip_validation else "",
+        "fieldValidation": "Strict" if strict else "Ignore" if skip_validation else "",
     }

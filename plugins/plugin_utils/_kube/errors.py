@@ -1,6 +1,7 @@
 """The errors of a request to an API server, in classes that callers can act on."""
 
 from .._api.errors import FlotillaError
+from .refusals import FieldCause
 
 
 class KubeError(FlotillaError):
@@ -41,6 +42,13 @@ class Conflict(ApiError):
 
 class Invalid(ApiError):
     """The request is wrong in itself; sending it again will not help."""
+
+    causes: tuple[FieldCause, ...] = ()
+    """The fields that failed validation, if that is why."""
+
+
+class UnmergeableList(Invalid):
+    """Server-side apply refuses a list whose keys are repeated or missing, which other writes accept."""
 
 
 class Forbidden(ApiError):

@@ -11,6 +11,7 @@ from .._api.objects import Object, dig
 from . import errors
 from .nesting import is_too_deep, parse_shallow
 from .redaction import scrub
+from .refusals import cause_first, field_causes
 
 with contextlib.suppress(ImportError):
     import orjson
@@ -38,6 +39,7 @@ _ADVICE: dict[type[errors.ApiError], str] = {
 # The server reports both of these as its own failure, with status 500.
 _TOO_LARGE = re.compile(r"request is too large|request entity too large|message larger than max", re.IGNORECASE)
 _MALFORMED_APPLY = re.compile(r"failed to create typed patch object|failed to create manager for existing fields")
+_UNMERGEABLE = re.compile(r"failed to create typed \w+ object.*(duplicate entries|associative list)", re.DOTALL)
 _NOT_A_STRING = re.compile(r"expected string, got &value\.valueUnstructured\{Value:[^{}]*\}")
 # JSON may hold these bare, but an apply is parsed as YAML, which refuses them or takes them for line breaks.
 _SPECIAL_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -108,12 +110,15 @@ def api_error(server: str, request: Request, code: int, content: Any) -> errors.
     text = str(status.get("message", "") if status else content).strip()
     reason = str(status.get("reason", ""))
     kind = _classify(request, code, text, status)
-    detail = _shorten(_simplified(request.scrub(text)))
+    causes = field_causes(status, request.scrub) if kind is errors.Invalid else ()
+    detail = cause_first(causes) or _shorten(_simplified(request.scrub(text)))
     outcome = f"{code} {reason}".strip()
     message = f"{server}: {request} failed with {outcome}: {detail.rstrip('.')}.{_ADVICE.get(kind, '')}"
     error = kind(message, status=code, reason=reason, detail=detail)
     if isinstance(error, errors.NotFound):
         error.missing_kind = dig(status, "details", "kind", default="")
+    elif isinstance(error, errors.Invalid):
+        error.causes = causes
     elif isinstance(error, errors.Gone):
         error.continue_token = dig(status, "metadata", "continue", default="")
     return error
@@ -135,6 +140,8 @@ def _classify(request: Request, code: int, text: str, status: Object) -> type[er
         return errors.NotFound if missing in unquote(request.path).split("/") else errors.ApiError
     if code in (429, 500) and _TOO_LARGE.search(text):
         return errors.TooLarge
+    if code == 500 and _UNMERGEABLE.search(text):
+        return errors.UnmergeableList
     if code == 500 and _MALFORMED_APPLY.search(text):
         return errors.Invalid
     return _BY_STATUS.get(code, errors.ApiError)

@@ -32,7 +32,7 @@ class RemovalCause(Enum):
     MOVED = auto()
     """The workload is still wanted, on other members."""
     REPLACED = auto()
-    """Its template was deleted and made again, and the copy cannot be changed into the new one."""
+    """The copy cannot be changed into what is wanted now, and is made again at once."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ class Successor:
 
 @dataclass(frozen=True, slots=True)
 class Contents:
-    """The objects on one member that would be deleted with a Namespace or a CRD."""
+    """The objects on one member that would be deleted with a Namespace or a CRD, or with a copy that owns claims."""
 
     managed: Sequence[ObjectKey] = ()
     """Copies that the hub still holds there."""
@@ -81,6 +81,8 @@ class RemovalRequest:
     hold: str = ""
     """What a person or a policy has put in the way, worded to follow "it stays until"."""
     contents: Contents = Contents()
+    orphans_dependents: bool = False
+    """Its pods and claims stay, for its replacement to adopt."""
     confirmed: bool = False
     """Somebody has allowed the deletion of protected kinds."""
 
