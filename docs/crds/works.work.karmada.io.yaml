@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: d163c4cf7a3a715b
+    flotilla.kube/digest: 6c3fd258a2e65dda
 spec:
   group: work.karmada.io
   scope: Namespaced
@@ -201,6 +201,8 @@ spec:
                           format: date-time
                           pattern: ^([1-9][0-9]{3}(-[0-9]{2}){2}T[0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9]))$
                         finished:
+                          type: boolean
+                        refusedForGood:
                           type: boolean
                         incarnation:
                           type: string

@@ -70,6 +70,7 @@ WRAPPER = Resource("flotilla.kube/v1alpha1", "ResourceTemplate", "resourcetempla
 """Only a hub with wrapped templates has it. It stands for a template, and so is not among `OWN_RESOURCES`."""
 
 API_SERVICE = Resource("apiregistration.k8s.io/v1", "APIService", "apiservices", False)
+CLAIM = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", True)
 CLUSTER_ROLE_BINDING = Resource("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", False)
 CONFIG_MAP = Resource("v1", "ConfigMap", "configmaps", True)
 CRD = Resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False)
@@ -82,3 +83,4 @@ NODE = Resource("v1", "Node", "nodes", False)
 POD = Resource("v1", "Pod", "pods", True)
 SECRET = Resource("v1", "Secret", "secrets", True)
 SERVICE_ACCOUNT = Resource("v1", "ServiceAccount", "serviceaccounts", True)
+STATEFUL_SET = Resource("apps/v1", "StatefulSet", "statefulsets", True)

@@ -45,6 +45,8 @@ class Preview:
     failures: Mapping[ObjectKey, str] = field(default_factory=dict)
     """What could not be planned, and why."""
     rejections: Sequence[Rejection] = ()
+    unchecked: Mapping[str, str] = field(default_factory=dict)
+    """The members on which its changes could not be dry-run, and why."""
 
     @classmethod
     def of(
@@ -81,14 +83,25 @@ class Preview:
         }
         unknown |= {f"{key} cannot be planned: {why}" for key, why in self.failures.items()}
         unknown |= {rejection.message for rejection in self.rejections}
+        unknown |= {f"What {name} would refuse is not known: {why}" for name, why in self.unchecked.items()}
         ignored = (outcome.last.summary.condition(ConditionType.FIELDS_IGNORED) for outcome in self.outcomes.values())
         return sorted(unknown | {condition.message for condition in ignored if condition})
 
     @property
     def refusals(self) -> list[Pending]:
-        """What members refuse now, and would be sent again as it is."""
+        """What members refused in a dry run, and what they refuse now and would be sent again as it is."""
         return [
-            Pending("NotApplied", copy.message, copy.cluster, without(outcome.last.binding.resource, "uid"))
+            Pending("NotApplied", change.refusal, change.cluster, change.subject, change.refused_for_good)
+            for change in self.changes
+            if change.refusal
+        ] + [
+            Pending(
+                "NotApplied",
+                copy.message,
+                copy.cluster,
+                without(outcome.last.binding.resource, "uid"),
+                work.is_refused_for_good,
+            )
             for outcome in self.outcomes.values()
             for copy in outcome.last.summary.copies
             if (work := outcome.last.workload.works.get(copy.cluster))

@@ -112,6 +112,7 @@ REPORT_STATE = engine_state(
     digest=string(),
     healthSince=timestamp(),
     finished=boolean(),
+    refusedForGood=boolean(),
     incarnation=string(),
     pause=record(until=timestamp(), invalid=boolean()),
 )

@@ -10,6 +10,7 @@ from ..patches import sparse
 from ..times import format_time, parse_time
 
 # Reasons for a Work's `Applied` to be false.
+CONTESTED = "Contested"
 DRIFTED = "Drifted"
 PAUSED = "Paused"
 

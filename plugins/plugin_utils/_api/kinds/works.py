@@ -10,7 +10,7 @@ from ..objects import Object, ObjectKey, annotations_of, dig, is_terminating
 from ..patches import sparse
 from ..resources import WORK
 from .bindings import Binding
-from .drift import DriftPolicy, Pause
+from .drift import CONTESTED, DriftPolicy, Pause
 from .incarnation import Incarnation
 from .stored_fields import read_fields, stored_as, write_fields
 
@@ -58,6 +58,8 @@ class Report:
     health_since: str = stored_as("healthSince", "")
     """Since when this version of the manifest has had this health."""
     finished: bool = stored_as("finished", False)
+    refused_for_good: bool = stored_as("refusedForGood", False)
+    """The member refuses the manifest for a cause that no retry changes."""
     incarnation: Incarnation = field(default_factory=Incarnation)
     pause: Pause | None = None
 
@@ -197,7 +199,11 @@ class Work:
     @property
     def is_refused(self) -> bool:
         """As against being left alone on purpose, or not tried yet."""
-        return dig(self.outcome, "reason") in ("AppliedFailed", "Conflict")
+        return dig(self.outcome, "reason") in ("AppliedFailed", "Conflict", CONTESTED)
+
+    @property
+    def is_refused_for_good(self) -> bool:
+        return self.is_refused and any(report.refused_for_good for report in self.reports)
 
     @property
     def reports(self) -> list[Report]:

@@ -1,33 +1,39 @@
 """Applies one manifest to a member, and reports its status."""
 
-import contextlib
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 from ..._api import names
-from ..._api.kinds.incarnation import Incarnation
-from ..._api.kinds.works import Report, Withdrawal, Work
+from ..._api.kinds.drift import CONTESTED
+from ..._api.kinds.works import Report, Work
 from ..._api.objects import Object, ObjectKey, annotations_of, is_terminating
 from ..._api.ownership import Mark
 from ..._api.resources import CRD, NAMESPACE, WORK, Resource
 from ..._fleet.delete import DeletionPending, RemovalHeld, remove_copy
 from ..._fleet.member_connection import KindNotServed, MemberConnection
+from ..._fleet.replacement import ApplyRefused, CopyUpdate
 from ..._fleet.write_counts import WriteKind
-from ..._interpreters.builtin import builtin_interpreter
 from ..._interpreters.interpreter import Interpreter, InterpreterError
+from ..._kube.applying import apply_object
 from ..._kube.client import ONLY_IF_ABSENT, Client
-from ..._kube.errors import ApiError, Conflict, Invalid, NotFound
+from ..._kube.errors import ApiError, Conflict, NotFound
 from ..._planning.member.adoption import inherited_fields, is_ours_to_take, refusal
 from ..._planning.member.apply import ApplyConfiguration, apply_configuration
+from ..._planning.member.diff import drift
 from ..._planning.member.drift import skip_repair_condition
+from ..._planning.member.replacement import OutdatedCopy
+from ..._planning.member.rivals import DELETED, RepairBackoff, describe_rivalry
 from ..._planning.member.work_status import ApplyFailure, has_finished, identifier, observe, remembered, unobserved
-from ..._planning.removal.gate import RemovalCause, RemovalRequest, decide_removal
+from ..._planning.removal.gate import RemovalRequest
 from ..._runtime.informer import Informer
 from ..core.context import Context
 from .namespaces import create_namespace
 
 _TRIES = 4
+_DELETION_POLLS = 50
+_DELETION_POLL_SECONDS = 0.2
 
 
 class _Refused(Exception):
@@ -45,6 +51,10 @@ class ApplyResult:
     script_error: str = ""
     """Why the copy's status or health could not be read."""
 
+    @property
+    def final_report(self) -> Report:
+        return replace(self.report, refused_for_good=self.failure is not None and self.failure.refused_for_good)
+
 
 @dataclass
 class Applier:
@@ -56,6 +66,7 @@ class Applier:
     _work: Work
     _manifest: Object
     _on_new_kind: Callable[[], None]
+    _repairs: RepairBackoff
     _wrote: bool = False
 
     def __post_init__(self) -> None:
@@ -78,8 +89,10 @@ class Applier:
             report = replace(report, receipt=await self._converge(cache, report))
         except _Refused as refused:
             failure = refused.failure
-        except (ApiError, InterpreterError) as error:
-            failure = self._failure("AppliedFailed", _cause(error))
+        except (ApiError, ApplyRefused, InterpreterError) as error:
+            refusal = ApplyRefused.by(error, self._kind) if isinstance(error, ApiError) else error
+            for_good = isinstance(refusal, ApplyRefused) and refusal.for_good
+            failure = replace(self._failure("AppliedFailed", str(refusal)), refused_for_good=for_good)
         if self._wrote and previous is None and failure is None and self._work.template:
             # The next reconcile writes the status, and can look at the new copy then.
             return ApplyResult(report, wrote=True)
@@ -131,8 +144,11 @@ class Applier:
                 if held.holds:
                     raise _Refused(self._failure(held.reason, held.message, retry=False))
                 return previous.receipt
+            repaired = await self._repair_paths(cache, wanted, live, previous)
             try:
                 reply = await self._apply_or_replace(cache, wanted, live)
+                if repaired:
+                    self._repairs.record(self._key, wanted.digest, repaired, self._context.options.clock())
                 break
             except Conflict:
                 if not tries_left:
@@ -165,41 +181,49 @@ class Applier:
             cache.resource, self._key.namespace, self._key.name, {"metadata": metadata}
         )
 
-    async def _apply_or_replace(self, cache: Informer, wanted: ApplyConfiguration, live: Object | None) -> Object:
-        """A predecessor's copy becomes the new object in place, unless it has finished or the member refuses."""
-        ours = self._work.incarnation
-        is_outdated = live is not None and annotations_of(live).get(names.DIGEST_ANNOTATION) != wanted.digest
-        if live is None or not (is_outdated and any(ours)) or Incarnation.of(live) == ours or is_terminating(live):
-            return await self._apply(cache, wanted, live)
-        made_again = ours.uid not in ("", Incarnation.of(live).uid) and self._mark.is_on(live)
-        builtin = builtin_interpreter(self._kind)
-        if builtin and builtin.finished(live.get("status")):
-            cause = "it has finished on the member, and cannot be changed"
-        else:
-            try:
-                return await self._apply(cache, wanted, live)
-            except Invalid as error:
-                cause = _cause(error)
-        if not made_again:
-            raise _Refused(self._failure("AppliedFailed", f"{cause}. Delete its template, and make it again"))
-        return await self._replace(cache, live, cause)
+    async def _repair_paths(
+        self, cache: Informer, wanted: ApplyConfiguration, live: Object | None, previous: Report
+    ) -> list[str]:
+        """What an apply would put back, as against what it would bring anew. Raises while that has to wait."""
+        sent = annotations_of(live).get(names.DIGEST_ANNOTATION) if live else previous.applied_digest
+        if sent != wanted.digest and not (live is None and self._repairs.knows(self._key, wanted.digest)):
+            return []
+        differences = drift(wanted.body, live) if live else ()
+        paths = [difference.path for difference in differences] if live else [DELETED]
+        if delay := self._repairs.delay(self._key, wanted.digest, paths, self._context.options.clock()):
+            # The cache drops other managers' fields.
+            whole = live and await self._member.client.get(cache.resource, self._key.namespace, self._key.name)
+            failure = self._failure(CONTESTED, describe_rivalry(wanted.body, whole, differences), retry=False)
+            raise _Refused(replace(failure, retry_after=delay))
+        return paths
 
-    async def _replace(self, cache: Informer, live: Object, cause: str) -> Object:
+    async def _apply_or_replace(self, cache: Informer, wanted: ApplyConfiguration, live: Object | None) -> Object:
+        if live is None or is_terminating(live):
+            return await self._apply(cache, wanted, live)
+        copy = OutdatedCopy(live, self._manifest, self._work, self._mark)
         hold = self._context.options.hold_on_deletion(self._work.cluster, self._key)
-        request = RemovalRequest(self._key, RemovalCause.REPLACED, preserve=self._work.preserve, hold=hold)
-        if decide_removal(request).order is Withdrawal.KEEP:
-            advice = "The copy of the deleted template is never replaced: delete it on the member"
-            raise _Refused(self._failure("AppliedFailed", f"{cause}. {advice}"))
-        fresh = await self._configuration(None)
-        # A server says that the name is taken only of an object that it has found valid.
-        with contextlib.suppress(Conflict):
-            await self._writer.create(cache.resource, fresh.body, dry_run=True)
+        update = CopyUpdate(self._member.client, cache.resource, copy, hold)
+        outcome = await update.attempt(partial(self._apply, cache, wanted, live))
+        if not isinstance(outcome, RemovalRequest):
+            return outcome
         try:
-            await remove_copy(self._member, self._writer, request, self._mark, self._context.write_counts)
-        except (RemovalHeld, DeletionPending) as error:
+            await remove_copy(self._member, self._writer, outcome, self._mark, self._context.write_counts)
+        except RemovalHeld as error:
             raise _Refused(ApplyFailure("Terminating", str(error))) from error
+        except DeletionPending as error:
+            if not await self._goes_soon(cache):
+                raise _Refused(ApplyFailure("Terminating", str(error))) from error
         cache.record_deletion(live)
-        return await self._apply(cache, fresh, None)
+        self._context.write_counts.display(f"{self._key} on {self._work.cluster} is deleted and made again")
+        return await self._apply(cache, await self._configuration(None), None)
+
+    async def _goes_soon(self, cache: Informer) -> bool:
+        """Orphaning takes a moment, and a short run must not end between a deletion and its replacement."""
+        for _poll in range(_DELETION_POLLS):
+            await asyncio.sleep(_DELETION_POLL_SECONDS)
+            if await self._member.client.get(cache.resource, self._key.namespace, self._key.name) is None:
+                return True
+        return False
 
     async def _apply(self, cache: Informer, wanted: ApplyConfiguration, live: Object | None) -> Object:
         if live is None:
@@ -214,12 +238,12 @@ class Applier:
             }
         body = {**wanted.body, "metadata": {**wanted.body["metadata"], **precondition}}
         try:
-            reply = await self._writer.apply(cache.resource, body)
+            reply = await apply_object(self._writer, cache.resource, body)
         except NotFound as error:
             if error.missing_kind != NAMESPACE.plural:
                 raise
             await create_namespace(self._context, self._member, self._writer, self._key.namespace)
-            reply = await self._writer.apply(cache.resource, body)
+            reply = await apply_object(self._writer, cache.resource, body)
         if live is None or reply["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"]:
             self._wrote = True
             self._context.write_counts.count(WriteKind.APPLIED)

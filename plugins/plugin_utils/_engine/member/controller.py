@@ -105,7 +105,9 @@ class MemberController:
             self._member = MemberConnection(
                 self.name, connection, self._context.hub_id, self._copy_changed, self._cache_changed
             )
-            self._reconciler = WorkReconciler(self._context, self.lease, self._member, self.monitor.expect_new_kinds)
+            self._reconciler = WorkReconciler(
+                self._context, self.lease, self._member, self.monitor.expect_new_kinds, self.queue.add_after
+            )
         return self._member
 
     def make_contact(self) -> None:

@@ -17,6 +17,7 @@ from ..._fleet.write_counts import WriteKind
 from ..._kube.errors import ApiError
 from ..._planning.clusters.readiness import looks_down
 from ..._planning.member.inventory import in_order, inventory, inventory_annotation, listed_keys
+from ..._planning.member.rivals import RepairBackoff
 from ..._planning.member.work_status import ApplyFailure, work_status
 from ..._planning.removal.gate import RemovalRequest, Successor
 from ..._planning.state.admission import admit_work
@@ -39,14 +40,21 @@ class WorkReconciler:
     """Reconciles one member's Works."""
 
     def __init__(
-        self, context: Context, lease: LeaderElector, member: MemberConnection, on_new_kind: Callable[[], None]
+        self,
+        context: Context,
+        lease: LeaderElector,
+        member: MemberConnection,
+        on_new_kind: Callable[[], None],
+        requeue_after: Callable[[str, float], None],
     ) -> None:
         self._context = context
         self._member = member
         self._on_new_kind = on_new_kind
+        self._requeue_after = requeue_after
         self._writer = member.client.fenced(lease.check)
         self._store = CachingWriter(context.hub.fenced(lease.check))
         self._works = context.hub_cache[WORK]
+        self._repairs = RepairBackoff()
         # Reports on what was just applied, by the Work's UID. Their write waits a moment for the member's controller.
         self._unwritten: dict[str, list[Report]] = {}
 
@@ -62,7 +70,7 @@ class WorkReconciler:
             if work.template is None:
                 work = await self._record_inventory(work, {*inventory(work), *listed_keys(work)})
             outcomes = await self._apply(work, known or work.reports)
-            reports = [outcome.report for outcome in outcomes]
+            reports = [outcome.final_report for outcome in outcomes]
             failures = [outcome.failure for outcome in outcomes if outcome.failure]
             if work.template is None and not work.suspended:
                 work, failures = await self._prune(work, failures)
@@ -75,6 +83,9 @@ class WorkReconciler:
             self._unwritten[work.stored["metadata"]["uid"]] = reports
             return False
         await self._write_status(work, reports, failures)
+        for failure in failures:
+            if failure.retry_after:
+                self._requeue_after(work.name, failure.retry_after)
         # A script that failed may work next time, and no event need come to say so.
         errors = [failure.message for failure in failures if failure.retry]
         errors += (outcome.script_error for outcome in outcomes if outcome.script_error)
@@ -87,7 +98,7 @@ class WorkReconciler:
         outcomes = {}
         for ordinal, manifest in in_order(work.manifests):
             sent = manifest if work.template else self._pruned(manifest)
-            applier = Applier(self._context, self._member, self._writer, work, sent, self._on_new_kind)
+            applier = Applier(self._context, self._member, self._writer, work, sent, self._on_new_kind, self._repairs)
             outcomes[ordinal] = await applier.run(ordinal, previous.get(ObjectKey.of(manifest)))
         return [outcomes[ordinal] for ordinal in sorted(outcomes)]
 

@@ -4,6 +4,7 @@ from ..._api import names
 from ..._api.managed_fields import FieldSet, field_entries
 from ..._api.objects import Object, annotations_of
 from ..._api.ownership import Mark, applied_fields, is_our_apply, our_entry
+from .placeholders import filled_in_fields
 
 # The member's own controllers keep their fields through an adoption.
 _CONTROLLERS = frozenset(
@@ -39,9 +40,10 @@ def refusal(live: Object, mark: Mark, *, overwrite: bool, was_ours: bool) -> str
 def inherited_fields(live: Object, manifest: Object) -> list[Object]:
     """The `managedFields` under which the next apply replaces what earlier writers set, and does not add to it.
 
-    Their labels, annotations and finalizers stay theirs, except for those that the manifest has too.
+    Their labels, annotations and finalizers stay theirs, except for those that the manifest has too. So does what
+    they have filled in, such as an injected CA.
     """
-    ours = applied_fields(live)
+    ours, filled_in = applied_fields(live), filled_in_fields(manifest, live)
     others = []
     for entry in field_entries(live):
         if is_our_apply(entry):
@@ -50,9 +52,12 @@ def inherited_fields(live: Object, manifest: Object) -> list[Object]:
             others.append(entry)
             continue
         fields = FieldSet.of(entry)
-        ours |= fields.without("metadata")
+        ours |= fields.without("metadata") - filled_in
+        kept = filled_in - (filled_in - fields)
         if metadata := _unlisted_metadata(fields, manifest["metadata"]):
-            others.append({**entry, "fieldsV1": metadata.under("metadata").raw})
+            kept |= metadata.under("metadata")
+        if kept:
+            others.append({**entry, "fieldsV1": kept.raw})
     return [{**our_entry(ours), "apiVersion": live["apiVersion"], "fieldsType": "FieldsV1"}, *others]
 
 

@@ -5,7 +5,7 @@ ownership can: whoever changes or removes a field that we applied takes it out o
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..._api import names
@@ -14,9 +14,11 @@ from ..._api.managed_fields import FieldSet
 from ..._api.objects import Object, ObjectKey, annotations_of, digest
 from ..._api.ownership import Mark, applied_fields
 from ..._api.patches import same
+from ..._interpreters.builtin.access import with_sent_pull_secrets
 from ..._interpreters.interpreter import Interpreter, InterpreterError
 from ..._interpreters.registry import Interpreters
 from .ignore_paths import deferring_to_member
+from .placeholders import filled_in_paths
 
 _LEFT_OUT: Any = object()
 
@@ -52,6 +54,8 @@ def apply_configuration(
 ) -> ApplyConfiguration:
     """May run Lua."""
     whole = _retaining(manifest, live, mark, interpreters, retain_replicas=retain_replicas)
+    whole = replace(whole, body=with_sent_pull_secrets(whole.body, manifest))
+    ignored = (*ignored, *(filled_in_paths(manifest, live) if live else ()))
     if not ignored:
         return whole
     body = mark.put_on(deferring_to_member(whole.body, live, ignored), whole.digest) if live else whole.body

@@ -9,10 +9,11 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from ..._api import names
+from ..._api.editing import without
 from ..._api.errors import InvalidInput
 from ..._api.managed_fields import FieldSet, has_keys
 from ..._api.objects import Object, annotations_of, canonical
@@ -34,6 +35,8 @@ class Difference:
     path: str
     expected: Any
     actual: Any
+    pointer: str = field(default="", compare=False)
+    """The same place, as `drift.ignorePaths` would name it."""
 
     def to_json(self) -> Object:
         return {"path": self.path, "expected": self.expected, "actual": self.actual}
@@ -44,27 +47,29 @@ class _Place:
     path: str = ""
     secret: bool = False
     quantity: bool = False
+    pointer: str = ""
 
     def field(self, holder: Object, name: str) -> _Place:
         step = f".{name}" if name.isidentifier() else f"[{json.dumps(name)}]"
         secret = self.secret or (holder.get("kind") == "Secret" and name in _SECRET_FIELDS)
-        return _Place((self.path + step).removeprefix("."), secret, self.quantity or name in _QUANTITY_FIELDS)
+        pointer = f"{self.pointer}/{name.replace('~', '~0').replace('/', '~1')}"
+        return _Place((self.path + step).removeprefix("."), secret, self.quantity or name in _QUANTITY_FIELDS, pointer)
 
     def item(self, label: object) -> Self:
-        return replace(self, path=f"{self.path}[{label}]")
+        return replace(self, path=f"{self.path}[{label}]", pointer=f"{self.pointer}/*")
 
     def compare(self, expected: Any, actual: Any) -> Iterator[Difference]:
         if _mean_the_same(expected, actual, as_quantities=self.quantity):
             return
         if self.secret:
-            yield Difference(self.path, MASK, None if actual is None else CHANGED_MASK)
+            yield Difference(self.path, MASK, None if actual is None else CHANGED_MASK, self.pointer)
         else:
-            yield Difference(self.path, _shown(expected), _shown(actual))
+            yield Difference(self.path, _shown(expected), _shown(actual), self.pointer)
 
 
 def drift(sent: Object, live: Object) -> tuple[Difference, ...]:
     """The fields of `sent` that `live` does not have as they were sent. What only `live` has is the member's own."""
-    annotations = dict(annotations_of(sent))
+    annotations = dict(without(annotations_of(sent), names.PULL_SECRETS_ANNOTATION))
     was_applied = annotations.pop(names.DIGEST_ANNOTATION, None) == annotations_of(live).get(names.DIGEST_ANNOTATION)
     wanted = {**sent, "metadata": {**sent["metadata"], "annotations": annotations}}
     return _first(_Drift(was_applied).in_mapping(_Place(), wanted, live, applied_fields(live)))

@@ -27,6 +27,9 @@ class ApplyFailure:
     reason: str
     message: str
     retry: bool = True
+    refused_for_good: bool = False
+    retry_after: float = 0
+    """In seconds, for a failure that has a timer of its own."""
 
 
 def identifier(ordinal: int, manifest: Object, resource: Resource | None) -> Object:

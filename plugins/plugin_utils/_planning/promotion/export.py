@@ -7,11 +7,12 @@ from ..._api.editing import with_list, without_at
 from ..._api.managed_fields import entries_owning, field_entries
 from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, dig, group_of, labels_of
 from ..._api.ownership import with_metadata
-from ..._api.resources import SERVICE_ACCOUNT
+from ..._api.resources import CLAIM, SERVICE_ACCOUNT
+from ..._interpreters.builtin.access import is_registry_secret
 from ..._interpreters.interpreter import Interpreter
 from ..member.adoption import is_controllers
 
-_CLAIM = GroupKind("", "PersistentVolumeClaim")
+_CLAIM = CLAIM.group_kind
 # Even where a person chose them, they mean nothing on another member, or would clash there.
 _LOCAL_FIELDS = {
     GroupKind("", "Service"): ("clusterIP", "clusterIPs", "externalIPs", "loadBalancerIP"),
@@ -24,6 +25,8 @@ _OUR_METADATA = (
     names.DIGEST_ANNOTATION,
     names.ADOPTABLE_ANNOTATION,
     names.PAUSE_ANNOTATION,
+    names.PULL_SECRETS_ANNOTATION,
+    names.WITHHELD_TTL_ANNOTATION,
     names.INCARNATION_ANNOTATION,
     names.TEMPLATE_GENERATION_ANNOTATION,
 )
@@ -63,10 +66,10 @@ def export_template(live: Object, interpreter: Interpreter, *, autoscaled: bool)
 
 
 def _without_registry_secrets(account: Object) -> Object:
-    """OpenShift makes one for each ServiceAccount, with a token for that cluster's own registry."""
-    generated = f"{account['metadata']['name']}-dockercfg-"
     for field in ("secrets", "imagePullSecrets"):
-        chosen = [secret for secret in account.get(field, ()) if not secret.get("name", "").startswith(generated)]
+        chosen = [
+            secret for secret in account.get(field, ()) if not is_registry_secret(secret.get("name", ""), account)
+        ]
         account = with_list(account, field, chosen)
     return account
 

@@ -8,7 +8,7 @@ from ..._api.errors import InvalidInput
 from ..._api.kinds.drift import DRIFTED, PAUSED
 from ..._api.kinds.works import Withdrawal, Work
 from ..._api.objects import Object, ObjectKey, dig, digest, reference_to
-from ..._api.patches import same
+from ..._api.patches import same, sparse
 from ..member.apply import without_bookkeeping
 from ..member.inventory import inventory, listed_keys
 from ..state.snapshot import Snapshot
@@ -22,6 +22,8 @@ class ChangeType(StrEnum):
 
     CREATE = "create"
     UPDATE = "update"
+    REPLACE = "replace"
+    """It is deleted and made again. Only a dry run on the member can tell this from an update."""
     DELETE = "delete"
     RELEASE = "release"
     """The object stays, and loses the ownership mark."""
@@ -40,16 +42,23 @@ class MemberChange:
     after: Object | None = field(default=None, repr=False)
     delay: str = ""
     """Why it cannot happen now."""
+    work: Work | None = field(default=None, repr=False)
+    """The Work that would send a template's manifest."""
+    refusal: str = ""
+    """Why the member refused it in a dry run."""
+    refused_for_good: bool = False
 
     @property
     def key(self) -> ObjectKey:
         return ObjectKey.from_reference(self.subject)
 
     def to_json(self) -> Object:
-        return {"cluster": self.cluster, "action": self.action.value, "object": self.subject, "delay": self.delay}
+        entry = {"cluster": self.cluster, "action": self.action.value, "object": self.subject, "delay": self.delay}
+        return entry | sparse({"refusal": self.refusal})
 
     def __str__(self) -> str:
-        return f"{self.action} {self.key} on {self.cluster}" + (f" (later: {self.delay})" if self.delay else "")
+        note = f" (refused: {self.refusal})" if self.refusal else f" (later: {self.delay})" if self.delay else ""
+        return f"{self.action} {self.key} on {self.cluster}{note}"
 
 
 def workload_changes(outcome: SimulatedResult, snapshot: Snapshot) -> Iterator[MemberChange]:
@@ -58,7 +67,7 @@ def workload_changes(outcome: SimulatedResult, snapshot: Snapshot) -> Iterator[M
         present = stored.get(cluster)
         if change := _sending(wanted, present) or _repairing(wanted, present, snapshot):
             pause = present.pause_at(snapshot.now) if present else None
-            yield replace(change, delay=_delay(wanted, snapshot) or str(pause or ""))
+            yield replace(change, delay=_delay(wanted, snapshot) or str(pause or ""), work=wanted)
     for cluster, order in outcome.withdrawals.items():
         if (work := stored.get(cluster)) and work.manifests:
             before = without_bookkeeping(work.manifests[0])

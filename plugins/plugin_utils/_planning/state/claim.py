@@ -7,7 +7,7 @@ from ..._api.kinds.placement import Placement
 from ..._api.kinds.policies import PolicyRef, PropagationPolicy
 from ..._api.kinds.policy_spec import PolicySpec
 from ..._api.managed_fields import field_entries
-from ..._api.objects import Object, dig, digest
+from ..._api.objects import Object, digest
 from ..._api.times import parse_time
 from ..._interpreters.interpreter import Interpreter, InterpreterError, Replicas
 from .snapshot import Snapshot, Workload
@@ -77,15 +77,7 @@ def _interpret(
         components=tuple(interpreter.components(template)),
         dependencies=tuple(dependency.to_json() for dependency in dependencies),
         revision=revision,
-        warnings=_withheld_fields(template, interpretation.manifest),
     )
-
-
-def _withheld_fields(template: Object, manifest: Object) -> tuple[str, ...]:
-    path = ("spec", "ttlSecondsAfterFinished")
-    if dig(template, *path) == dig(manifest, *path):
-        return ()
-    return ("spec.ttlSecondsAfterFinished is not sent to members, where a Job could vanish unseen and run again",)
 
 
 def _claim(workload: Workload, template: Object, interpretation: Interpretation, snapshot: Snapshot) -> Claim:
