@@ -9,7 +9,7 @@ from ..plugin_utils._ansible.labels import label_texts
 from ..plugin_utils._ansible.runs import runner_for
 from ..plugin_utils._ansible.tokens import token_result
 from ..plugin_utils._api.field_errors import explain
-from ..plugin_utils._api.kinds.clusters import Cluster, Taint
+from ..plugin_utils._api.kinds.clusters import Cluster, Taint, ignored_fields
 from ..plugin_utils._api.max_capacity import format_max_capacity
 from ..plugin_utils._api.resources import CLUSTER
 from ..plugin_utils._kube.credentials import endpoint_of
@@ -56,7 +56,9 @@ async def _joined(task: Task, recorder: ChangeRecorder) -> Result:
         member_id=options["member_id"],
         agent=_agent_file(task),
     )
-    report = cluster_report(await join(task.hub, membership, recorder), task.hub.now())
+    cluster = await join(task.hub, membership, recorder)
+    report = cluster_report(cluster, task.hub.now())
+    task.warn(*ignored_fields(cluster))
     if "state" not in task.given:
         _warn_of_lifted_state(task, recorder)
     return {"cluster": report, **token_result(task, membership.agent.token() if membership.agent else None)}

@@ -14,6 +14,7 @@ from .._fleet.write_counts import WriteKind
 from .._kube.errors import KubeError
 from .._planning.state.binding_index import BindingIndex
 from .._planning.state.snapshot import Snapshot
+from .._planning.workload.notices import idle_override_notices, warnings_of, workload_notices
 from .._planning.workload.plan import Plan
 from .convergence import Convergence
 from .member.controller import MemberController
@@ -96,10 +97,17 @@ class EngineStatus(Convergence):
     def ready_conditions(self) -> list[Object | None]:
         return [find_condition(cluster, "Ready") for cluster in self._cache[CLUSTER].values()]
 
-    def warnings(self) -> list[str]:
-        ignored = (plan.summary.condition(ConditionType.FIELDS_IGNORED) for plan in self.plans.values())
-        warnings = {found.message for found in ignored if found}
-        return sorted(warnings.union(*map(ignored_fields, self._cache[CLUSTER].values())))
+    def warnings(self, about: Collection[ObjectKey] | None = None) -> list[str]:
+        """Those that concern these objects, or all."""
+        plans, snapshot = self.plans.values(), self.snapshot()
+        notices = list(workload_notices(plans, snapshot))
+        if about is not None:
+            idle = idle_override_notices(plans, snapshot, about) if self.has_settled(()) else ()
+            return warnings_of([*notices, *idle], about)
+        return [
+            *warnings_of(notices),
+            *(line for each in self._cache[CLUSTER].values() for line in ignored_fields(each)),
+        ]
 
     def pending(self) -> list[Pending]:
         """Everything that is undone."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple, Self
 
-from ..objects import GroupKind, Object, dig, is_terminating, labels_of
+from ..objects import GroupKind, Object, ObjectKey, dig, is_terminating, labels_of
 from ..resources import CLUSTER_OVERRIDE_POLICY, CLUSTER_PROPAGATION_POLICY
 from ..selectors import LabelSelector
 from ..times import parse_time
@@ -28,6 +28,10 @@ class PolicyRef(NamedTuple):
         metadata = obj["metadata"]
         namespace = "" if obj["kind"] in _CLUSTER_WIDE else metadata.get("namespace") or "default"
         return cls(obj["kind"], namespace, metadata["name"])
+
+    @property
+    def key(self) -> ObjectKey:
+        return ObjectKey(CLUSTER_PROPAGATION_POLICY.group_kind.group, *self)
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
@@ -153,6 +157,11 @@ class OverridePolicy:
         )
         # In the older form, the spec is itself the only rule.
         return cls(ref, _selectors(spec, ref), rules or (OverrideRule.parse(spec, "spec"),), spec)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """One for each field that is set and has no effect."""
+        return tuple(_ignored_fields(self.spec, self.selectors, self.ref))
 
     @property
     def uses_jinja(self) -> bool:

@@ -186,7 +186,7 @@ async def await_adoption(runner: Runner, handovers: Sequence[Handover]) -> RunRe
         await run.run_until(lambda: unfinished_unless(affected.has_settled()) or _not_adopted(status, handovers))
         awaited = list(_not_adopted(status, handovers))
         pending = awaited + status.pending_for(affected.own())
-        return run.result(not awaited, pending, pending if awaited else ())
+        return run.result(not awaited, pending, pending if awaited else (), about=affected.own())
 
 
 def _not_adopted(status: EngineStatus, handovers: Sequence[Handover]) -> Iterator[Pending]:

@@ -5,11 +5,11 @@ import contextlib
 import itertools
 import math
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..._api.field_errors import explain
-from ..._api.objects import Object
+from ..._api.objects import Object, ObjectKey
 from ..._engine import Engine, EngineOptions, EngineStatus, Pending, running
 from ..._fleet.hub_queries import require_members
 from ..._fleet.write_counts import WriteKind
@@ -86,9 +86,16 @@ class EngineRun:
             # Asking must never take more than a small share of the engine's time.
             await asyncio.sleep(min(max(_POLL_SECONDS, 20 * (time.monotonic() - began)), deadline - began))
 
-    def result(self, reached: bool, pending: Sequence[Pending], unmet: Sequence[Pending] = ()) -> RunResult:
+    def result(
+        self,
+        reached: bool,
+        pending: Sequence[Pending],
+        unmet: Sequence[Pending] = (),
+        about: Collection[ObjectKey] | None = (),
+    ) -> RunResult:
+        """It has the warnings `about` these objects. None stands for the whole hub."""
         counts = {kind.value: self.status.write_counts[kind] for kind in WriteKind}
-        return RunResult(reached, counts, pending, self.status.warnings(), self.status.other_leader, unmet)
+        return RunResult(reached, counts, pending, self.status.warnings(about), self.status.other_leader, unmet)
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +122,7 @@ class Runner:
             unmet = await run.run_until(
                 lambda: backlog_unless(status.is_converged, status) if duration is None else [UNFINISHED]
             )
-            return run.result(status.is_converged, status.pending(), unmet)
+            return run.result(status.is_converged, status.pending(), unmet, about=None)
 
 
 def unfinished_unless(is_done: bool) -> list[Pending]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..._api import resources
 from ..._api.conditions import ConditionType
+from ..._api.field_errors import listing
 from ..._api.kind_order import ApplyOrder
 from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._engine import Pending
@@ -36,9 +37,10 @@ class _ReadyWaiter:
         self._plans = run.status.plans
         self._wait = wait
         self._templates = {entry.key: entry.body for entry in entries if entry.is_template}
+        self._given = {entry.key for entry in entries}
         self._generated = {entry.key for entry in entries if entry.source == GENERATED}
         self._rebalancer_names = [entry.key.name for entry in entries if entry.order is ApplyOrder.REBALANCER]
-        self._has_policies = any(entry.order in (ApplyOrder.POLICY, ApplyOrder.OVERRIDE) for entry in entries)
+        self._policies = [entry.key for entry in entries if entry.order in (ApplyOrder.POLICY, ApplyOrder.OVERRIDE)]
         rules = [
             rule
             for write in apply_plan.writes
@@ -86,9 +88,8 @@ class _ReadyWaiter:
             pending += self._unmatched()
         ordered = sorted(keys, key=lambda key: (key not in self._templates, key))
         plans = [self._plans[key] for key in ordered if key in self._plans]
-        return WaitResult(
-            self._run.result(settled, pending, unmet if self._wait else ()), plans, self._status.snapshot()
-        )
+        run = self._run.result(settled, pending, unmet if self._wait else (), about=keys | self._given)
+        return WaitResult(run, plans, self._status.snapshot())
 
     def _unmatched(self) -> Iterator[Pending]:
         """What reaches no workload, most likely through a typo in a name."""
@@ -96,8 +97,9 @@ class _ReadyWaiter:
             for entry in dig(rebalancer, "status", "observedWorkloads", default=()):
                 if entry.get("result") == "Failed":
                     yield Pending(_NO_MATCH, "it was not rebalanced: no policy has placed it", None, entry["workload"])
-        if self._wait and self._has_policies and not self._affected.all():
-            yield Pending(_NO_MATCH, "The task's policies select no template, so there was nothing to wait for.")
+        if self._wait and self._policies and not self._affected.all():
+            message = "The task's policies select no template, so there was nothing to wait for"
+            yield Pending(_NO_MATCH, f"{message}: {listing(self._policies)}.")
 
     def _has_plan(self, entry: Pending) -> bool:
         return entry.subject is not None and ObjectKey.from_reference(entry.subject) in self._plans

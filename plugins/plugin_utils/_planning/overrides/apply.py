@@ -9,9 +9,10 @@ from ..._api.expressions import Evaluator
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.policies import OverridePolicy, OverrideRule, PolicyRef
 from ..._api.objects import Object, ObjectKey, clone, dig
-from .json_patch import Inapplicable
+from .json_patch import Inapplicable, read
 from .matching import in_order
 from .overriders import OVERRIDERS, jinja
+from .skips import Skip, aim_of
 
 _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "namespace"), ("metadata", "name"))
 
@@ -30,12 +31,15 @@ class Overridden:
     manifest: Object
     applied: tuple[PolicyRef, ...] = ()
     """The policies that had a rule for the cluster, in the order in which they were applied."""
+    warnings: tuple[str, ...] = ()
+    """One for each thing that an overrider was to do, and did not."""
 
 
 def apply_overrides(manifest: Object, policies: Sequence[OverridePolicy], cluster: Cluster) -> Overridden:
     """Leaves `manifest` alone, and returns that very object when no rule is for this cluster."""
     result = manifest
     applied: list[PolicyRef] = []
+    skips: list[Skip] = []
     evaluator = Evaluator(cluster)
     for namespaced in (False, True):
         # Each scope selects by the labels that the one before it left.
@@ -46,27 +50,40 @@ def apply_overrides(manifest: Object, policies: Sequence[OverridePolicy], cluste
             if not applied:
                 result = clone(manifest)
             applied.append(policy.ref)
+            aim = aim_of(policy, result)
             try:
-                for rule in rules:
-                    _apply_rule(result, rule, manifest, evaluator)
+                found = [skip for rule in rules for skip in _apply_rule(result, rule, manifest, evaluator)]
             except Inapplicable as cause:
                 raise OverrideError(
                     f"{policy.ref} cannot be applied to {ObjectKey.of(manifest)} for cluster {cluster.name}: {cause}. "
                     "Correct the policy or the template."
                 ) from None
-    return Overridden(result, tuple(applied))
+            skips += (skip._replace(cause=f"{policy.ref} {skip.cause}") for skip in found if aim >= skip.needs)
+    standing = (skip.cause for skip in skips if not _is_changed(skip.unless_changed, manifest, result))
+    return Overridden(result, tuple(applied), tuple(dict.fromkeys(standing)))
 
 
-def _apply_rule(manifest: Object, rule: OverrideRule, original: Object, evaluator: Evaluator) -> None:
+def _is_changed(path: str, before: Object, after: Object) -> bool:
+    try:
+        return bool(path) and read(before, path) != read(after, path)
+    except Inapplicable:
+        return True
+
+
+def _apply_rule(manifest: Object, rule: OverrideRule, original: Object, evaluator: Evaluator) -> list[Skip]:
+    skips: list[Skip] = []
     overriders = [(name, override, rule.overriders.get(name)) for name, override in OVERRIDERS.items()]
     overriders.append(("flotilla.jinja", partial(jinja, evaluator), rule.jinja))
     for name, override, steps in overriders:
         for index, overrider in enumerate(steps or ()):
+            where = f"{rule.path}.overriders.{name}[{index}]"
             try:
-                override(manifest, overrider)
+                found = override(manifest, overrider) or ()
                 _check_metadata(manifest, original)
             except Inapplicable as cause:
-                raise Inapplicable(f"{rule.path}.overriders.{name}[{index}]: {cause}") from None
+                raise Inapplicable(f"{where}: {cause}") from None
+            skips += (skip._replace(cause=f"{where}: {skip.cause}") for skip in found)
+    return skips
 
 
 def _check_metadata(manifest: Object, original: Object) -> None:

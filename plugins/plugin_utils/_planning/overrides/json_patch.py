@@ -66,3 +66,16 @@ def _index(step: str, places: int, path: str) -> int:
     if not _INDEX.fullmatch(step) or not -places <= int(step) < places:
         raise Inapplicable(f"{path} does not exist: {step!r} is not an index of the list")
     return int(step) % places
+
+
+def expanded(document: Any, pattern: str) -> list[str]:
+    """The paths that exist, where `*` in `pattern` stands for every index of a list."""
+    head, star, tail = pattern.partition("/*/")
+    try:
+        found = read(document, head)
+    except Inapplicable:
+        return []
+    if not star:
+        return [pattern]
+    indexes = range(len(found)) if isinstance(found, list) else ()
+    return [path for index in indexes for path in expanded(document, f"{head}/{index}/{tail}")]

@@ -11,7 +11,7 @@ class Overrides:
     """The override policies at one moment."""
 
     def __init__(self, policies: Iterable[OverridePolicy]) -> None:
-        policies = list(policies)
+        self.policies = policies = list(policies)
         self._names = {(policy.ref.namespace, policy.ref.name) for policy in policies}
         self._any_jinja = any(policy.uses_jinja for policy in policies)
         self._cluster_wide = SelectorIndex(policy for policy in policies if not policy.ref.namespace)

@@ -1,50 +1,23 @@
-"""Karmada's seven overriders, and ours. Each changes, in place, a manifest that is already a private copy."""
+"""Karmada's seven overriders, and ours. Each changes, in place, a manifest that is already a private copy.
+
+One that does not fit raises. Where Karmada goes on in silence, it returns what it has skipped instead.
+"""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from ..._api.expressions import Evaluator, ExpressionError
-from ..._api.objects import Object, canonical, dig
+from ..._api.kinds.policies import Match
+from ..._api.objects import Object, canonical
+from .containers import override_images, override_words
 from .embedded import dump_json, dump_yaml, load_json, load_yaml
-from .images import override_image
 from .json_patch import Inapplicable, patched, read
-
-# As in Karmada, a CronJob is not among them, and init containers are never touched.
-_POD_SPECS = {
-    "Pod": ("spec",),
-    **dict.fromkeys(("DaemonSet", "Deployment", "Job", "ReplicaSet", "StatefulSet"), ("spec", "template", "spec")),
-}
+from .skips import Skip
 
 
-def _image(manifest: Object, overrider: Object) -> None:
-    edit = (overrider["component"], overrider["operator"], overrider.get("value") or "")
-    if overrider.get("predicate") is not None:
-        paths = [overrider["predicate"]["path"]]
-    else:
-        paths = [f"{path}/image" for path, container in _containers(manifest)]
-    for path in paths:
-        patched(manifest, "replace", path, override_image(read(manifest, path), path, *edit))
-
-
-def _words(field: str, manifest: Object, overrider: Object) -> None:
-    given = overrider.get("value") or []
-    for path, container in _containers(manifest):
-        if container.get("name") != overrider["containerName"]:
-            continue
-        words = container.get(field) or []
-        if not isinstance(words, list):
-            raise Inapplicable(f"{path}/{field} is not a list")
-        if overrider["operator"] == "add":
-            words = [*words, *given]
-        elif overrider["operator"] == "remove":
-            words = [word for word in words if word not in given]
-        container[field] = words
-
-
-def _metadata(field: str, manifest: Object, overrider: Object) -> None:
-    """Replacing or removing a key that is not there does nothing."""
+def _metadata(field: str, manifest: Object, overrider: Object) -> list[Skip]:
     before = manifest["metadata"].get(field) or {}
     given = overrider.get("value") or {}
     after = dict(before)
@@ -56,6 +29,10 @@ def _metadata(field: str, manifest: Object, overrider: Object) -> None:
         after = {key: value for key, value in before.items() if key not in given}
     if after != before:
         manifest["metadata"][field] = after
+    operator = overrider["operator"]
+    absent = sorted(given.keys() - before.keys()) if operator != "add" else ()
+    needs = Match.KIND if operator == "remove" else Match.NONE
+    return [Skip(f"there is no {field.removesuffix('s')} {key} to {operator}", needs) for key in absent]
 
 
 def _field(manifest: Object, overrider: Object) -> None:
@@ -97,19 +74,10 @@ def _value(step: Object) -> Any:
     return json.loads(canonical(step.get("value")))
 
 
-def _containers(manifest: Object) -> Iterator[tuple[str, Object]]:
-    spec = _POD_SPECS.get(manifest["kind"])
-    containers = dig(manifest, *spec, "containers") if spec else None
-    if spec and isinstance(containers, list):
-        for index, container in enumerate(containers):
-            if isinstance(container, dict):
-                yield f"/{'/'.join(spec)}/containers/{index}", container
-
-
-OVERRIDERS: dict[str, Callable[[Object, Object], None]] = {
-    "imageOverrider": _image,
-    "commandOverrider": partial(_words, "command"),
-    "argsOverrider": partial(_words, "args"),
+OVERRIDERS: dict[str, Callable[[Object, Object], list[Skip] | None]] = {
+    "imageOverrider": override_images,
+    "commandOverrider": partial(override_words, "command"),
+    "argsOverrider": partial(override_words, "args"),
     "labelsOverrider": partial(_metadata, "labels"),
     "annotationsOverrider": partial(_metadata, "annotations"),
     "fieldOverrider": _field,

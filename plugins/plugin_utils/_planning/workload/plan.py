@@ -109,6 +109,8 @@ def complete(workload: Workload, bound: BindResult, interpretation: Interpretati
         rendering = render(workload, bound, interpretation, snapshot, gate)
     if rendering.removals or bound.binding.surplus:
         bound = replace(bound, schedule=_awaiting_successors(bound.schedule, waits))
+    if rendering.warnings:
+        bound = replace(bound, conditions=_with_warnings(bound.conditions, rendering.warnings))
     summary = summarize(workload, bound, rendering, template_digest, snapshot)
     patch = _replica_sync(workload, bound, interpretation, snapshot) if interpretation else None
     return Plan(workload, bound, rendering, summary, template_digest, patch)
@@ -122,6 +124,12 @@ def failed_plan(workload: Workload, cause: str) -> Plan:
     return Plan(
         as_stored, set_aside(binding, failure), Rendering(workload.works), AggregatedStatus((), {}, (failure,), None)
     )
+
+
+def _with_warnings(conditions: Sequence[Condition], warnings: Sequence[str]) -> tuple[Condition, ...]:
+    by_type = {condition.type: condition for condition in conditions}
+    ignored = by_type.pop(ConditionType.FIELDS_IGNORED, Condition(ConditionType.FIELDS_IGNORED, True, "NoEffect"))
+    return (*by_type.values(), replace(ignored, message="; ".join(filter(None, (ignored.message, *warnings)))))
 
 
 def _awaiting_successors(schedule: Schedule, waits: RequeueHints) -> Schedule:

@@ -11,17 +11,18 @@ from ..._api.kinds.incarnation import Incarnation
 from ..._api.kinds.policies import OverridePolicy
 from ..._api.kinds.rollouts import Revision
 from ..._api.kinds.works import Health, Withdrawal, Work
-from ..._api.objects import Object, annotations_of, dig, reference_to
+from ..._api.objects import Object, annotations_of, canonical, dig, reference_to
 from ..._api.ownership import with_metadata
 from ..._api.patches import same, sparse, without_nulls
 from ..._interpreters.interpreter import InterpreterError
 from ..features.jobs import completions_by_cluster, must_not_start
 from ..features.withdrawals import Withdrawals
-from ..overrides import OverrideError, apply_overrides
+from ..overrides import OverrideError, apply_overrides, without_regained_digests
 from ..removal.gate import RemovalDecision
 from ..state.claim import Interpretation
 from ..state.snapshot import Snapshot, Workload
 from .bind import BindResult
+from .ineffective import override_warnings, policy_warnings
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,8 @@ class Rendering:
     obstacles: Mapping[str, str] = field(default_factory=dict)
     """Why a target does not get the present template."""
     script_error: str = ""
+    warnings: tuple[str, ...] = ()
+    """What the policies ask for, and has no effect."""
 
     @property
     def withdrawals(self) -> dict[str, Withdrawal]:
@@ -59,6 +62,7 @@ def render(
     fresh: dict[str, Work] = {}
     obstacles: dict[str, str] = {}
     script_error = ""
+    warnings: list[str] = []
     if interpretation and workload.template:
         renderer = _Renderer(workload, workload.template, bound, interpretation, snapshot)
         for cluster in sorted(binding.targets - bound.frozen):
@@ -73,6 +77,9 @@ def render(
                 obstacles[cluster] = script_error = str(error)
         if interpretation.error:
             obstacles |= dict.fromkeys(bound.frozen, interpretation.error)
+        if binding.claim:
+            warnings += policy_warnings(binding.policy_spec, interpretation, snapshot.clusters)
+        warnings += renderer.warnings()
 
     unsent = dict.fromkeys(binding.targets - fresh.keys() - workload.works.keys(), "it cannot be rendered just now")
     removals = gate.decisions(binding, unsent | obstacles)
@@ -92,7 +99,8 @@ def render(
         for cluster, work in workload.works.items()
         if cluster not in removals or not removals[cluster].allowed
     }
-    return Rendering({**kept, **fresh}, removals, gate.scale_down(binding).waits_for, obstacles, script_error)
+    surplus_waits_for = gate.scale_down(binding).waits_for
+    return Rendering({**kept, **fresh}, removals, surplus_waits_for, obstacles, script_error, tuple(warnings))
 
 
 def unchanged(workload: Workload, binding: Binding) -> Rendering:
@@ -162,8 +170,13 @@ class _Renderer:
             generation=template["metadata"].get("generation"),
         )
         self._revised: dict[tuple[str, int], Object] = {}
+        self._skipped: list[str] = []
         divided = bound.binding.policy_spec.placement.divided
         self._completions = completions_by_cluster(workload, bound.binding, interpretation.manifest) if divided else {}
+
+    def warnings(self) -> list[str]:
+        """About the present overrides, for the Works that were made so far."""
+        return [*override_warnings(self._present.overrides, self._snapshot.clusters), *dict.fromkeys(self._skipped)]
 
     def work_for(self, cluster: str) -> Work:
         binding, rollout_state = self._bound.binding, self._bound.rollout_state
@@ -175,9 +188,7 @@ class _Renderer:
         if cluster in self._completions:
             manifest = {**manifest, "spec": {**manifest["spec"], "completions": self._completions[cluster]}}
         if source.overrides:
-            manifest = without_nulls(
-                apply_overrides(manifest, source.overrides, self._snapshot.clusters[cluster]).manifest
-            )
+            manifest = self._overridden(manifest, source, cluster)
         # A cluster that a rollout holds back still runs what the predecessor was.
         incarnation = stored.incarnation if earlier and stored else binding.incarnation
         manifest = _stamped(manifest, source.generation, incarnation)
@@ -203,6 +214,20 @@ class _Renderer:
             dependency=cluster not in binding.clusters,
             finished=Health(ended["health"]) if ended else None,
         )
+
+    def _overridden(self, manifest: Object, source: _Source, cluster: str) -> Object:
+        overridden = apply_overrides(manifest, source.overrides, self._snapshot.clusters[cluster])
+        if source is self._present:
+            self._skipped += overridden.warnings
+        rendered, stored = without_nulls(overridden.manifest), self._workload.works.get(cluster)
+        if not (stored and stored.manifests and stored.template_digest == source.template_digest):
+            return rendered
+        if b"@sha" not in (template := canonical(manifest)):
+            return rendered
+        as_sent: Object = without_regained_digests(rendered, stored.manifests[0], template)
+        if as_sent != rendered:
+            self._skipped.append("an image lacks its digest until the template next changes")
+        return as_sent
 
     def _earlier(self, revision: Revision, stored: Work | None) -> _Source:
         replicas = self._workload.interpreter(self._snapshot).replicas(revision.manifest)

@@ -17,6 +17,7 @@ from support.guides import yaml_in
 
 AMS = Cluster("ams-1", labels={"geo": "eu"})
 DIGEST = "sha256:" + "ab" * 32
+OTHER = "sha256:" + "cd" * 32
 
 
 def deployment(image="nginx", kind="Deployment", **spec):
@@ -137,7 +138,18 @@ def test_plaintext_comes_last_within_a_rule():
         (f"nginx@{DIGEST}", "Tag", "replace", "2", "nginx:2"),
         (f"nginx@{DIGEST}", "Tag", "add", "v9", f"nginx@{DIGEST}"),
         (f"nginx@{DIGEST}", "Registry", "add", "a.io", f"a.io/nginx@{DIGEST}"),
-        (f"nginx:1@{DIGEST}", "Registry", "add", "a.io", "a.io/nginx:1"),
+        (f"nginx:1@{DIGEST}", "Registry", "add", "a.io", f"a.io/nginx:1@{DIGEST}"),
+        (f"a.io:5000/x/api:1@{DIGEST}", "Registry", "replace", "[::1]:443", f"[::1]:443/x/api:1@{DIGEST}"),
+        (f"a.io:5000/api:1@{DIGEST}", "Registry", "remove", "", f"api:1@{DIGEST}"),
+        (f"a.io:5000/api:1@{DIGEST}", "Repository", "replace", "x/web", f"a.io:5000/x/web:1@{DIGEST}"),
+        (f"a.io:5000/api:1@{DIGEST}", "Repository", "add", "-eu", f"a.io:5000/api-eu:1@{DIGEST}"),
+        (f"nginx:1@{DIGEST}", "Tag", "replace", "1", f"nginx:1@{DIGEST}"),
+        (f"nginx:1@{DIGEST}", "Tag", "replace", "no tag", f"nginx:1@{DIGEST}"),
+        (f"nginx:1@{DIGEST}", "Tag", "replace", "2", "nginx:2"),
+        (f"nginx:1@{DIGEST}", "Tag", "add", "-slim", "nginx:1-slim"),
+        (f"nginx:1@{DIGEST}", "Tag", "replace", OTHER, f"nginx@{OTHER}"),
+        (f"nginx:1@{DIGEST}", "Tag", "replace", f"2@{OTHER}", f"nginx:2@{OTHER}"),
+        ("nginx:1", "Tag", "add", f"@{DIGEST}", f"nginx:1@{DIGEST}"),
         (f"nginx:1@{DIGEST}", "Tag", "remove", "", "nginx"),
     ],
 )
@@ -153,6 +165,21 @@ def test_other_kinds_and_init_containers_need_a_predicate():
     result = overridden(deployment(kind="Rollout"), imageOverrider=[{**retag, "predicate": predicate}])
     assert result["spec"]["template"]["spec"]["initContainers"][0]["image"] == "init:2"
     assert containers(result) == containers(deployment())
+
+
+def test_a_star_in_a_predicate_reaches_every_image_there_is():
+    volumes = [{"name": "a", "emptyDir": {}}, {"name": "b", "image": {"reference": f"model:1@{DIGEST}"}}]
+    pod = {"containers": [{"image": "a"}, {"image": "b"}], "volumes": volumes}
+    nightly = deployment(kind="CronJob") | {"spec": {"jobTemplate": {"spec": {"template": {"spec": pod}}}}}
+    places = ("containers/*/image", "initContainers/*/image", "volumes/*/image/reference")
+    mirror = {"component": "Registry", "operator": "replace", "value": "m.io"}
+    steps = [mirror | {"predicate": {"path": f"/spec/jobTemplate/spec/template/spec/{place}"}} for place in places]
+    result = render(nightly, policy("p", imageOverrider=[mirror, *steps]))
+    assert result.manifest["spec"]["jobTemplate"]["spec"]["template"]["spec"] == {
+        "containers": [{"image": "m.io/a"}, {"image": "m.io/b"}],
+        "volumes": [volumes[0], {"name": "b", "image": {"reference": f"m.io/model:1@{DIGEST}"}}],
+    }
+    assert result.warnings == ()
 
 
 @pytest.mark.parametrize(
