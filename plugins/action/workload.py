@@ -77,7 +77,7 @@ async def _preview(
     if not (task.check_mode or task.diff):
         return {}
     previewed = await preview(task.hub, stored, deleted)
-    return predicted_result(task, previewed, previewed.about(own).refusals if own else None)
+    return predicted_result(task, previewed, previewed.about(own).refusals if own else None, about=own or deleted)
 
 
 def _result(task: Task, outcome: WaitResult, message: str) -> Result:

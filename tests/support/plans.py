@@ -25,6 +25,10 @@ def override(template, overriders, name="override", clusters=None):
     return obj | {"spec": {"resourceSelectors": [selector], "overrideRules": [rule]}}
 
 
+def namespace_override(name, overriders, clusters=None):
+    return override(ref("v1", "Namespace", name), overriders, name, clusters) | {"kind": "ClusterOverridePolicy"}
+
+
 def mounting(config_map):
     """The keywords that make `deployment` depend on a ConfigMap."""
     return {"volumes": [{"name": "config", "configMap": {"name": config_map["metadata"]["name"]}}]}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from .._api.field_errors import counted, explain
+from .._api.objects import ObjectKey
 from .._engine import Pending
 from .._fleet.write_counts import WriteKind
 from .._operations.preview import Preview
@@ -45,9 +46,14 @@ def preview_result(task: Task, preview: Preview) -> Result:
     return {"changes": changes, "change_count": len(preview.changes), "diff": diff}
 
 
-def predicted_result(task: Task, preview: Preview, pending: Sequence[Pending] | None) -> Result:
-    """The result of check mode, or what diff mode shows before a run. `pending` is what would stay undone."""
-    task.warn(*preview.warnings)
+def predicted_result(
+    task: Task, preview: Preview, pending: Sequence[Pending] | None, about: Sequence[ObjectKey] | None = None
+) -> Result:
+    """The result of check mode, or what diff mode shows before a run. `pending` is what would stay undone.
+
+    It warns `about` the task's objects, or else about the whole hub.
+    """
+    task.warn(*(preview if about is None else preview.about(about)).warnings)
     result = {"changed": preview.changed, **preview_result(task, preview)}
     if pending is None or not task.check_mode:
         return result

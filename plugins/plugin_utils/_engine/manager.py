@@ -36,12 +36,14 @@ from .hub.ignored_records import IgnoredRecordController
 from .hub.rebalancer import RebalancerController
 from .hub.taints import TaintController
 from .hub.workload.controller import WorkloadController
+from .hub.workload.namespaces import NamespaceController
 from .member.peers import Peers
 from .member.supervisor import MemberSupervisor
 from .status import EngineStatus
 
 HUB_CONTROLLERS: tuple[type[HubController], ...] = (
     WorkloadController,  # First: its event handlers update the indexes that the others read.
+    NamespaceController,
     TaintController,
     RebalancerController,
     IgnoredRecordController,
@@ -82,6 +84,7 @@ class Engine:
     def __init__(self, context: Context, identity: HubIdentity, on_event: EventListener | None) -> None:
         self._context = context
         self._is_agent = bool(context.options.agent_for)
+        context.hub_cache.listen(context.namespace_index.record, WORK)
         self._hub = hub = HubState(context, identity.templates)
         self._controllers = [] if self._is_agent else [controller(context, hub) for controller in HUB_CONTROLLERS]
         for controller in self._controllers:
@@ -128,7 +131,7 @@ class Engine:
         if lease.error:
             raise lease.error
         for controller in self._controllers:
-            tasks.create_task(controller.queue.run())
+            tasks.create_task(controller.run())
         tasks.create_task(self._hub.templates.run())
         tasks.create_task(self._events.run())
         if self._context.options.long_running:

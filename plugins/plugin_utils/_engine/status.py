@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import chain
 
 from .._api import names
 from .._api.conditions import ConditionType, condition_holds, find_condition
@@ -14,7 +15,7 @@ from .._fleet.write_counts import WriteKind
 from .._kube.errors import KubeError
 from .._planning.state.binding_index import BindingIndex
 from .._planning.state.snapshot import Snapshot
-from .._planning.workload.notices import idle_override_notices, warnings_of, workload_notices
+from .._planning.workload.notices import concerning, idle_override_notices, warnings_of, workload_notices
 from .._planning.workload.plan import Plan
 from .convergence import Convergence
 from .member.controller import MemberController
@@ -100,10 +101,10 @@ class EngineStatus(Convergence):
     def warnings(self, about: Collection[ObjectKey] | None = None) -> list[str]:
         """Those that concern these objects, or all."""
         plans, snapshot = self.plans.values(), self.snapshot()
-        notices = list(workload_notices(plans, snapshot))
+        notices = [*workload_notices(plans, snapshot), *chain.from_iterable(self._hub.namespaces.notices.values())]
         if about is not None:
             idle = idle_override_notices(plans, snapshot, about) if self.has_settled(()) else ()
-            return warnings_of([*notices, *idle], about)
+            return warnings_of(concerning([*notices, *idle], about))
         return [
             *warnings_of(notices),
             *(line for each in self._cache[CLUSTER].values() for line in ignored_fields(each)),

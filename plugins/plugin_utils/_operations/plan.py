@@ -1,13 +1,13 @@
 """Plans where each workload would go and why, from files alone or on top of what a hub holds."""
 
 import asyncio
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from .._api.errors import MISREAD, InvalidInput
 from .._api.field_errors import refuse
 from .._api.manifests import Manifest
 from .._api.objects import GroupKind, Object, ObjectKey
-from .._api.resources import PROPAGATION_POLICY, Resource
+from .._api.resources import Resource
 from .._api.scopes import cluster_scoped_kinds
 from .._api.validation.envelope import title_of
 from .._api.validation.own_kinds import validate, with_defaults
@@ -33,7 +33,7 @@ def plan_offline(manifests: Sequence[Manifest], namespace: str | None = None) ->
         refuse(
             list(_interpreter_errors(manifests)) or [f"{key}: {why}" for key, why in found.failures.items()], _NO_PLAN
         )
-    return found
+    return found.about([*objects, *found.outcomes])
 
 
 async def plan_on_hub(hub: Client, manifests: Sequence[Manifest], namespace: str | None = None) -> Preview:
@@ -101,9 +101,10 @@ def _interpreter_errors(manifests: Sequence[Manifest]) -> Iterator[str]:
             yield f"{manifest.source}: {title_of(obj)}: does not fit the schema of its kind; plan on a hub to see why"
 
 
-def _affected(whole: Preview, given: Container[ObjectKey]) -> Iterator[ObjectKey]:
+def _affected(whole: Preview, given: Collection[ObjectKey]) -> Iterator[ObjectKey]:
+    yield from given
     yield from (change.key for change in whole.changes)
     for key, outcome in whole.outcomes.items():
         claim = outcome.last.binding.claim
-        if key in given or (claim and ObjectKey(PROPAGATION_POLICY.group_kind.group, *claim) in given):
+        if key in given or (claim and claim.key in given):
             yield key

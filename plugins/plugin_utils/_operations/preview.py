@@ -3,16 +3,15 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from .._api.conditions import ConditionType
 from .._api.editing import without
 from .._api.errors import MISREAD, describe
 from .._api.kinds.bindings import BindingName
 from .._api.kinds.policies import PolicyRef
-from .._api.objects import Object, ObjectKey
+from .._api.objects import GroupKind, Object, ObjectKey
 from .._api.resources import BINDING_KINDS, NAMESPACE
 from .._api.times import format_time
 from .._api.validation.own_kinds import with_defaults
@@ -20,13 +19,16 @@ from .._engine import Pending
 from .._fleet.hub_queries import require_members
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
+from .._kube.errors import Forbidden
 from .._planning.simulation.changes import MemberChange, standalone_changes, workload_changes
 from .._planning.simulation.converge import SimulatedResult, simulate
 from .._planning.simulation.hub_controllers import simulate_hub_controllers
+from .._planning.simulation.namespaces import simulate_namespaces
 from .._planning.simulation.planner import Coverage, OfflinePlanner
 from .._planning.state.admission import Rejection
 from .._planning.state.record_index import RecordIndex
 from .._planning.state.snapshot import Snapshot
+from .._planning.workload.notices import Notice, concerning, idle_override_notices, warnings_of, workload_notices
 from .._runtime.transforms import trim_template
 from .snapshot import HubSnapshot, read_hub
 
@@ -47,6 +49,8 @@ class Preview:
     rejections: Sequence[Rejection] = ()
     unchecked: Mapping[str, str] = field(default_factory=dict)
     """The members on which its changes could not be dry-run, and why."""
+    notices: Sequence[Notice] = ()
+    edited_namespaces: frozenset[str] = frozenset()
 
     @classmethod
     def of(
@@ -54,8 +58,9 @@ class Preview:
         objects: Mapping[ObjectKey, Object],
         coverage: Coverage | None = None,
         clock: Callable[[], float] = time.time,
+        namespaces: Mapping[str, Object] | None = None,
     ) -> Self:
-        """Blocks, and may run Lua."""
+        """Blocks, and may run Lua. `namespaces` are the hub's real ones, by name."""
         now = math.ceil(clock())  # A whole second comes back from a stored time unchanged.
         with LuaPool() as lua:
             planner = OfflinePlanner(simulate_hub_controllers(objects, now), lua, now, coverage)
@@ -68,13 +73,16 @@ class Preview:
                 except MISREAD as error:
                     failures[ObjectKey.of(work.stored)] = describe(error)
         changes.sort(key=lambda change: (change.cluster, change.key))
-        return cls(outcomes, changes, snapshot, coverage or Coverage(), failures, planner.rejections)
+        edited, notices = simulate_namespaces(objects, namespaces or {}, outcomes.values(), snapshot)
+        notices += workload_notices((outcome.last for outcome in outcomes.values()), snapshot)
+        found = cls(outcomes, changes, snapshot, coverage or Coverage(), failures, planner.rejections)
+        return replace(found, notices=notices, edited_namespaces=edited)
 
     @property
     def changed(self) -> bool:
         """Whether a run would write to a member, or record another decision. Status cannot be predicted."""
         decides = any(outcome.first.writes().records_a_decision for outcome in self.outcomes.values())
-        return decides or any(not change.delay for change in self.changes)
+        return decides or bool(self.edited_namespaces) or any(not change.delay for change in self.changes)
 
     @property
     def warnings(self) -> list[str]:
@@ -84,8 +92,7 @@ class Preview:
         unknown |= {f"{key} cannot be planned: {why}" for key, why in self.failures.items()}
         unknown |= {rejection.message for rejection in self.rejections}
         unknown |= {f"What {name} would refuse is not known: {why}" for name, why in self.unchecked.items()}
-        ignored = (outcome.last.summary.condition(ConditionType.FIELDS_IGNORED) for outcome in self.outcomes.values())
-        return sorted(unknown | {condition.message for condition in ignored if condition})
+        return sorted(unknown.union(warnings_of(self.notices)))
 
     @property
     def refusals(self) -> list[Pending]:
@@ -115,15 +122,20 @@ class Preview:
         return sorted(self.snapshot.policies.refs - {outcome.last.binding.claim for outcome in self.outcomes.values()})
 
     def about(self, keys: Iterable[ObjectKey]) -> Self:
-        """The part that concerns these workloads and their dependencies."""
+        """The part that concerns these workloads and their dependencies. Policies among them bring their warnings."""
         chosen = set(keys)
         requirers = {self.outcomes[key].last.binding.full_name for key in chosen & self.outcomes.keys()}
         chosen |= {key for key, outcome in self.outcomes.items() if not requirers.isdisjoint(_requirers(outcome))}
         outcomes = {key: outcome for key, outcome in self.outcomes.items() if key in chosen}
         namespaces = {key.namespace for key in chosen}
+        idle = idle_override_notices((outcome.last for outcome in self.outcomes.values()), self.snapshot, chosen)
+        kinds = set(_kinds_named_by(chosen, outcomes.values(), self.snapshot))
+        unreadable = {kind: why for kind, why in self.coverage.unreadable.items() if kind in kinds}
         return replace(
             self,
             outcomes=outcomes,
+            coverage=replace(self.coverage, unreadable=unreadable),
+            notices=concerning([*self.notices, *idle], chosen),
             changes=[change for change in self.changes if change.key in chosen],
             failures={key: why for key, why in self.failures.items() if key in chosen},
             rejections=[rejection for rejection in self.rejections if rejection.key.namespace in namespaces],
@@ -145,16 +157,37 @@ async def preview(
         confirmed |= RecordIndex(objects.values()).bindings.keys()
     ignored = {key: why for key, why in hub_snapshot.coverage.ignored.items() if key not in deleted}
     coverage = replace(hub_snapshot.coverage, confirmed=frozenset(confirmed), ignored=ignored)
-    return await asyncio.to_thread(preview_of, replace(hub_snapshot, objects=objects, coverage=coverage), stored)
+    hub_snapshot = replace(hub_snapshot, objects=objects, coverage=coverage)
+    return await asyncio.to_thread(preview_of, hub_snapshot, stored, await _read_namespaces(hub))
 
 
-def preview_of(hub_snapshot: HubSnapshot, stored: Sequence[Object] = ()) -> Preview:
+def preview_of(
+    hub_snapshot: HubSnapshot, stored: Sequence[Object] = (), namespaces: Mapping[str, Object] | None = None
+) -> Preview:
     """Blocks, and may run Lua."""
     objects = dict(hub_snapshot.objects)
     for obj in stored:
         key = ObjectKey.of(obj)
         objects[key] = _as_stored(obj, objects.get(key), hub_snapshot.clock())
-    return Preview.of(objects, hub_snapshot.coverage, hub_snapshot.clock)
+    coming = {obj["metadata"]["name"]: obj for obj in stored if GroupKind.of(obj) == NAMESPACE.group_kind}
+    return Preview.of(objects, hub_snapshot.coverage, hub_snapshot.clock, {**(namespaces or {}), **coming})
+
+
+def _kinds_named_by(
+    keys: Iterable[ObjectKey], outcomes: Iterable[SimulatedResult], snapshot: Snapshot
+) -> Iterator[GroupKind]:
+    for key in keys:
+        policy = snapshot.policies.get(PolicyRef(key.kind, key.namespace, key.name))
+        yield from (selector.group_kind for selector in policy.selectors) if policy else [key.group_kind]
+    for outcome in outcomes:
+        yield from map(GroupKind.of, outcome.last.binding.dependencies)
+
+
+async def _read_namespaces(hub: Client) -> dict[str, Object]:
+    try:
+        return {namespace["metadata"]["name"]: namespace for namespace in await hub.list(NAMESPACE)}
+    except Forbidden:  # The role of release 0.1.0 may not list them.
+        return {}
 
 
 def _requirers(outcome: SimulatedResult) -> list[BindingName]:

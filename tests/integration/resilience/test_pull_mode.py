@@ -290,3 +290,19 @@ def test_a_push_member_is_unknown_only_if_its_reconciler_died(hub):
     with hub.reconciler(clusters=frozenset({"member1"})):
         until(lambda: ready(hub)["status"] == "Unknown", "the member of the dead reconciler is unknown")
         assert hub.is_ready("member2")
+
+
+@pytest.mark.slow
+def test_an_agent_makes_and_updates_a_namespace_that_it_may_not_read_on_the_hub(hub, namespace, agent_file):
+    def arrives(tier):
+        hub.real.merge(obj, {"metadata": {"labels": {"tier": tier}}})
+        hub.converge(failure_threshold=30)
+        until(lambda: (made := hub[EDGE].get(obj)) and made["metadata"]["labels"]["tier"] == tier, "it has the label")
+
+    obj, settings = ref("v1", "Namespace", namespace), config_map(namespace)
+    pull(hub, agent_file)
+    with agent(hub, agent_file):
+        until(lambda: hub.is_ready(EDGE), "the agent reports")
+        hub.apply(policy(settings, on(EDGE)), settings)
+        arrives("a")
+        arrives("b")

@@ -30,7 +30,7 @@ def test_the_service_gets_exactly_these_rights():
         ("", "clusters"): READ | {"patch"},
         ("", "resourcetemplates"): READ | {"patch"},
         ("", "workloadrebalancers"): READ | {"delete"},
-        ("", "namespaces"): {"get", "create"},
+        ("", "namespaces"): READ | {"create"},
         ("", "events"): {"create"},
         ("karmada-system", "configmaps", "flotilla-hub"): {"get"},
         ("karmada-system", "leases"): READ | WRITE,

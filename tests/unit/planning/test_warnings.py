@@ -5,11 +5,6 @@ from __future__ import annotations
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.preview import Preview
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.workload.notices import (
-    idle_override_notices,
-    warnings_of,
-    workload_notices,
-)
 from support.api import ref
 from support.examples import config_map, deployment, on, policy, weighted
 from support.plans import cluster, override, planned
@@ -113,12 +108,9 @@ def test_a_warning_names_its_objects_and_goes_to_the_tasks_that_hold_them_or_the
     typo, idle = policy(odd, on("ams-1", "gone"), "typo"), override(deployment("shop", "absent"), label("add"))
     objects = [*FLEET, *odd, sound, typo, idle, policy(sound, {})]
     preview = Preview.of({ObjectKey.of(obj): obj for obj in objects})
-    plans = [outcome.last for outcome in preview.outcomes.values()]
 
     def told(*held):
-        about = set(map(ObjectKey.of, held))
-        notices = [*workload_notices(plans, preview.snapshot), *idle_override_notices(plans, preview.snapshot, about)]
-        return warnings_of(notices, about if held else None)
+        return (preview.about(map(ObjectKey.of, held)) if held else preview).warnings
 
     cause = "the cluster affinity names gone, which is no member (placed by PropagationPolicy shop/typo)"
     three = ", ".join(f"Deployment shop/web-{number}" for number in range(3))

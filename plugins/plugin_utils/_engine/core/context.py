@@ -1,9 +1,10 @@
 """The context that all controllers of one engine share: the hub's client, the options and the caches."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..._fleet.write_counts import WriteCounts
 from ..._kube.client import Client
+from ..._planning.state.namespace_index import NamespaceIndex
 from ..._planning.state.policy_store import PolicyStore
 from ..._planning.state.snapshot import Snapshot
 from .freshness import Freshness
@@ -26,6 +27,7 @@ class Context:
     threads: InterpreterThreads
     write_counts: WriteCounts
     signals: Signals
+    namespace_index: NamespaceIndex = field(default_factory=NamespaceIndex)
 
     def display(self, line: str) -> None:
         self.write_counts.display(line)

@@ -11,6 +11,7 @@ from ..._runtime.leader_election import LeaderElector
 from ..._runtime.workqueue import Priority
 from ..._runtime.writer import CachingWriter
 from ..core.context import Context
+from ..templates.namespaces import HubNamespaces
 from ..templates.native import NativeTemplates
 from ..templates.source import TemplateSource
 from ..templates.wrapped import WrappedTemplates
@@ -35,6 +36,7 @@ class HubState:
             if template_form == WRAPPED
             else NativeTemplates(context.hub, context.policy_store)
         )
+        self.namespaces = HubNamespaces(context, self.templates)
         self.binding_index = BindingIndex(self.templates.get, lambda: context.policy_store.interpreters, options.clock)
         self.plans: dict[ObjectKey, Plan] = {}
         """The latest for each workload."""
@@ -47,6 +49,7 @@ class HubState:
         """What the last holder wrote in its last moments may not have reached a standby's caches."""
         self._hub_cache.relist()
         self.templates.relist()
+        self.namespaces.cache.relist()
 
 
 class HubController(Controller):
@@ -61,6 +64,9 @@ class HubController(Controller):
         self._hub = hub
         self._cache = context.hub_cache
         self._writer = CachingWriter(context.hub.fenced(hub.lease.check))
+
+    async def run(self) -> None:
+        await self.queue.run()
 
     def on_change(self, resource: Resource, old: Object | None, new: Object | None) -> None:
         if resource != self.watches[0]:

@@ -26,6 +26,7 @@ from ..._runtime.leader_election import LeaderElector
 from ..._runtime.writer import CachingWriter, finalizers_with
 from ..core.context import Context
 from .applier import Applier, ApplyResult
+from .namespaces import NamespaceUpdater
 
 
 class ReportedFailure(FlotillaError):
@@ -54,6 +55,7 @@ class WorkReconciler:
         self._writer = member.client.fenced(lease.check)
         self._store = CachingWriter(context.hub.fenced(lease.check))
         self._works = context.hub_cache[WORK]
+        self._namespaces = NamespaceUpdater(context, member, self._writer)
         self._repairs = RepairBackoff()
         # Reports on what was just applied, by the Work's UID. Their write waits a moment for the member's controller.
         self._unwritten: dict[str, list[Report]] = {}
@@ -63,6 +65,7 @@ class WorkReconciler:
         known = self._unwritten.pop(work.stored["metadata"]["uid"], None)
         if work.template and work.terminating and not work.withdrawal:
             return True  # The workload controller decides whether the copy is still wanted.
+        await self._namespaces.update(work)
         try:
             if work.withdrawal or work.terminating:
                 await self._retire(work)

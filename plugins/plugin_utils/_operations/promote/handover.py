@@ -20,8 +20,9 @@ from ..._kube.client import Client
 from ..._kube.errors import Conflict, Invalid
 from ..._planning.member.adoption import handed_over
 from ..._planning.member.apply import with_retained
+from ..._planning.member.local_metadata import without_marks
 from ..._planning.promotion.checks import changed_paths
-from ..._planning.promotion.export import export_template, without_marks
+from ..._planning.promotion.export import export_template
 
 # A controller's every write of status changes the resourceVersion.
 _MAX_ATTEMPTS = 8

@@ -15,8 +15,8 @@ from ..._engine import EngineStatus, Pending
 from ..._fleet.member_credentials import MemberCredentials
 from ..._interpreters.lua import LuaPool
 from ..._kube.client import Client
+from ..._planning.member.local_metadata import installer_of
 from ..._planning.promotion.checks import gained, policy_to_write, why_not_in_place
-from ..._planning.promotion.export import installer_of
 from ..._planning.selection.generated_policy import policy_key
 from ..._planning.simulation.planner import OfflinePlanner
 from ..preview import Preview, preview

@@ -35,8 +35,13 @@ class Overridden:
     """One for each thing that an overrider was to do, and did not."""
 
 
-def apply_overrides(manifest: Object, policies: Sequence[OverridePolicy], cluster: Cluster) -> Overridden:
-    """Leaves `manifest` alone, and returns that very object when no rule is for this cluster."""
+def apply_overrides(
+    manifest: Object, policies: Sequence[OverridePolicy], cluster: Cluster, *, by_default: str = ""
+) -> Overridden:
+    """Leaves `manifest` alone, and returns that very object when no rule is for this cluster.
+
+    Policies without selectors change only what is under the path `by_default`.
+    """
     result = manifest
     applied: list[PolicyRef] = []
     skips: list[Skip] = []
@@ -50,9 +55,9 @@ def apply_overrides(manifest: Object, policies: Sequence[OverridePolicy], cluste
             if not applied:
                 result = clone(manifest)
             applied.append(policy.ref)
-            aim = aim_of(policy, result)
+            aim, within = aim_of(policy, result), "" if policy.selectors else by_default
             try:
-                found = [skip for rule in rules for skip in _apply_rule(result, rule, manifest, evaluator)]
+                found = [skip for rule in rules for skip in _apply_rule(result, rule, manifest, evaluator, within)]
             except Inapplicable as cause:
                 raise OverrideError(
                     f"{policy.ref} cannot be applied to {ObjectKey.of(manifest)} for cluster {cluster.name}: {cause}. "
@@ -70,12 +75,16 @@ def _is_changed(path: str, before: Object, after: Object) -> bool:
         return True
 
 
-def _apply_rule(manifest: Object, rule: OverrideRule, original: Object, evaluator: Evaluator) -> list[Skip]:
+def _apply_rule(
+    manifest: Object, rule: OverrideRule, original: Object, evaluator: Evaluator, within: str
+) -> list[Skip]:
     skips: list[Skip] = []
     overriders = [(name, override, rule.overriders.get(name)) for name, override in OVERRIDERS.items()]
     overriders.append(("flotilla.jinja", partial(jinja, evaluator), rule.jinja))
     for name, override, steps in overriders:
         for index, overrider in enumerate(steps or ()):
+            if not _may_touch(overrider, within):
+                continue
             where = f"{rule.path}.overriders.{name}[{index}]"
             try:
                 found = override(manifest, overrider) or ()
@@ -84,6 +93,11 @@ def _apply_rule(manifest: Object, rule: OverrideRule, original: Object, evaluato
                 raise Inapplicable(f"{where}: {cause}") from None
             skips += (skip._replace(cause=f"{where}: {skip.cause}") for skip in found)
     return skips
+
+
+def _may_touch(overrider: Object, within: str) -> bool:
+    path = overrider.get("path") or overrider.get("fieldPath") or dig(overrider, "predicate", "path")
+    return path is None or bool(path.startswith(within))
 
 
 def _check_metadata(manifest: Object, original: Object) -> None:

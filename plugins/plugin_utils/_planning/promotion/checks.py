@@ -9,10 +9,10 @@ from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, dig, i
 from ..._api.ownership import Mark
 from ..._api.patches import same
 from ..member.diff import status_differences
+from ..member.local_metadata import without_marks
 from ..selection.generated_policy import InlinePlacement, is_generated
 from ..selection.policies import exclusion_reason
 from ..simulation.converge import SimulatedResult
-from .export import without_marks
 
 _KARMADA_LABEL = "karmada.io/managed"
 _CERTIFICATE_ANNOTATION = "cert-manager.io/certificate-name"

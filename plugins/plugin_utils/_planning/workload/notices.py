@@ -22,13 +22,17 @@ class Notice:
     """A task that holds one of these is concerned too."""
 
 
-def warnings_of(notices: Iterable[Notice], about: Collection[ObjectKey] | None = None) -> list[str]:
-    """For a task with these objects, or one for the whole hub. Objects with the same notice share a line."""
-    concerned = {*(about or ()), *(ObjectKey(*NAMESPACE.group_kind, "", key.namespace) for key in about or ())}
+def concerning(notices: Iterable[Notice], about: Collection[ObjectKey]) -> list[Notice]:
+    """For a task with these objects."""
+    concerned = {*about, *(ObjectKey(*NAMESPACE.group_kind, "", key.namespace) for key in about)}
+    return [notice for notice in notices if notice.subject in concerned or not concerned.isdisjoint(notice.policies)]
+
+
+def warnings_of(notices: Iterable[Notice]) -> list[str]:
+    """Objects with the same notice share a line."""
     subjects: dict[str, set[ObjectKey]] = {}
     for notice in notices:
-        if about is None or notice.subject in concerned or not concerned.isdisjoint(notice.policies):
-            subjects.setdefault(notice.text, set()).add(notice.subject)
+        subjects.setdefault(notice.text, set()).add(notice.subject)
     return sorted(f"{listing(sorted(keys))}: {text}" for text, keys in subjects.items())
 
 

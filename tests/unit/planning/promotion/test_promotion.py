@@ -6,13 +6,13 @@ import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Withdrawal, Work
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import GroupKind
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.builtin import builtin_interpreter
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.member.local_metadata import installer_of
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.promotion.checks import (
     policy_to_write,
     why_not_promotable,
 )
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.promotion.export import (
     export_template,
-    installer_of,
 )
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.generated_policy import InlinePlacement
 from support.api import ref

@@ -56,7 +56,9 @@ class WorkloadController(HubController):
         self._dependency_gate = DependencyGate(hub.templates, hub.binding_index)
         self._scheduling_gate = SchedulingGate(hub.templates, hub.binding_index)
         self._eviction_limiter = EvictionRateLimiter(context.options.eviction_rate)
-        self._writes = PlanWriter(context.hub.fenced(hub.lease.check), context.hub_cache, context.write_counts)
+        self._writes = PlanWriter(
+            context.hub.fenced(hub.lease.check), context.hub_cache, hub.namespaces, context.write_counts
+        )
 
     def on_change(self, resource: Resource, old: Object | None, new: Object | None) -> None:
         EventHandlers.BY_RESOURCE[resource](self._handlers, old, new)

@@ -9,6 +9,7 @@ from ...._api import names
 from ...._api.kinds.bindings import Binding
 from ...._api.kinds.works import Work
 from ...._api.objects import Object, is_terminating
+from ...._api.ownership import with_metadata
 from ...._api.patches import merge_diff
 from ...._api.resources import NAMESPACE, REVISION, WORK
 from ...._fleet.write_counts import WriteCounts, WriteKind
@@ -18,13 +19,15 @@ from ...._planning.removal.gate import RemovalDecision
 from ...._planning.workload.plan import Plan, Writes
 from ...._runtime.writer import CachingWriter, finalizers_with
 from ...core.hub_cache import HubCache
+from ...templates.namespaces import HubNamespaces
 
 
 class PlanWriter:
-    def __init__(self, hub: Client, hub_cache: HubCache, write_counts: WriteCounts) -> None:
+    def __init__(self, hub: Client, hub_cache: HubCache, namespaces: HubNamespaces, write_counts: WriteCounts) -> None:
         self._hub = hub
         self._store = CachingWriter(hub)
         self._hub_cache = hub_cache
+        self._namespaces = namespaces
         self._write_counts = write_counts
 
     async def write_specs(self, plan: Plan, writes: Writes) -> dict[str, str]:
@@ -103,7 +106,8 @@ class PlanWriter:
             await self._store.remove(cache, present.stored, names.WORK_FINALIZER)
             present = None
         if present is None:
-            await self._create_work(wanted.to_object(binding))
+            namespace = await self._namespaces.metadata_for(wanted)
+            await self._create_work(with_metadata(wanted.to_object(binding), annotations=namespace.to_annotations()))
         else:
             patch = merge_diff(present.to_object(binding), wanted.to_object(binding))
             await self._store.patch(cache, present.stored, patch)
