@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: 3f45928faaed190a
+    flotilla.kube/digest: 4b62817391e558e9
 spec:
   group: flotilla.kube
   scope: Namespaced
@@ -38,6 +38,25 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
                 description: The object that policies select, and members get.
+              movedFrom:
+                type: object
+                properties:
+                  uid:
+                    type: string
+                  generation:
+                    type: integer
+                    format: int64
+                  template:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: As members got it, with the hub's defaults. It counts while the digests match spec.template.
+                  digest:
+                    type: string
+                  podsDigest:
+                    type: string
+                required:
+                - uid
+                description: The native template that this one replaced.
             required:
             - template
           status:
@@ -77,7 +96,7 @@ spec:
                 description: The latest observations.
         required:
         - spec
-        description: Holds a template on a hub that must not run it.
+        description: Holds a template on a hub that must not act on it.
     additionalPrinterColumns:
     - name: Kind
       type: string

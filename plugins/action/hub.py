@@ -3,6 +3,7 @@
 from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.changes import with_changes
 from ..plugin_utils._api.errors import InvalidInput
+from ..plugin_utils._operations.hub import system_namespaces
 from ..plugin_utils._operations.hub.install import install
 from ..plugin_utils._operations.hub.uninstall import uninstall
 from ..plugin_utils._operations.requests.recorder import ChangeRecorder
@@ -18,6 +19,8 @@ class ActionModule(Action):
 
 async def _present(task: Task, recorder: ChangeRecorder) -> Result:
     templates, hub_id = task.options["templates"], task.options["id"]
+    namespaces = task.options["system_namespaces"]
+    system_namespaces.require_allowable(namespaces or ())
     identity = None
     if task.options["takeover"]:
         takeover = Takeover(
@@ -25,7 +28,9 @@ async def _present(task: Task, recorder: ChangeRecorder) -> Result:
         )
         identity = await takeover.run(templates, hub_id)
     identity = identity or await install(task.hub, recorder, templates, hub_id)
-    return {"id": identity.id, "templates": identity.templates}
+    if namespaces is not None:
+        identity = await system_namespaces.allow(task.hub, identity, namespaces, recorder)
+    return {"id": identity.id, "templates": identity.templates, "system_namespaces": list(identity.system_namespaces)}
 
 
 async def _absent(task: Task, recorder: ChangeRecorder) -> Result:

@@ -20,6 +20,12 @@ options:
     description: The namespace of each object that needs one and has none.
     type: str
     default: default
+  system_namespaces:
+    description: The system namespaces that the hub allows, as in M(flotilla.kube.hub).
+    type: list
+    elements: str
+    default: []
+    version_added: 0.2.0
 notes:
   - Unlike the module, the filter does not mask the values of a Secret that it returns.
 seealso:
@@ -44,7 +50,7 @@ _value:
 """
 
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ansible.errors import AnsibleFilterError
@@ -60,12 +66,14 @@ from ..plugin_utils._operations.plan import plan_offline
 _LIBRARIES = ("jsonpath", "lupa", "orjson")
 
 
-def plan_filter(objects: Any, *, namespace: str | None = None) -> list[Object]:
+def plan_filter(objects: Any, *, namespace: str | None = None, system_namespaces: Sequence[str] = ()) -> list[Object]:
     if missing := [name for name in _LIBRARIES if not importlib.util.find_spec(name)]:
         raise AnsibleFilterError(missing_required_lib(", ".join(missing)))
-    objects, namespace = native([objects, namespace])
+    objects, namespace, allowed = native([objects, namespace, system_namespaces])
+    if isinstance(allowed, str):
+        raise AnsibleFilterError("system_namespaces must be a list.")
     try:
-        return as_data(plan_entries(plan_offline(manifests_from(objects, "the input"), namespace)))
+        return as_data(plan_entries(plan_offline(manifests_from(objects, "the input"), namespace, allowed)))
     except FlotillaError as error:
         raise AnsibleFilterError(str(error)) from None
 

@@ -33,7 +33,8 @@ options:
         - For a new hub, V(wrapped) on a server that has Nodes or the ServiceAccount of a Deployment controller, and
           otherwise V(native).
       native:
-        - A Deployment is stored as a Deployment.
+        - A Deployment is stored as a Deployment. Only a template that would act on the hub, such as a webhook
+          configuration or a RoleBinding, is wrapped.
         - This needs an API server that runs no workloads itself, so one that V(auto) would wrap is refused.
       wrapped:
         - Each template is stored inside a C(ResourceTemplate), so any cluster can be the hub, and also a member.
@@ -45,6 +46,16 @@ options:
         label C(flotilla.kube/hub) of any object that the hub put on a member.
       - The ID of a hub that has one cannot be changed.
     type: str
+  system_namespaces:
+    description:
+      - The C(kube-*) namespaces in which M(flotilla.kube.workload) and M(flotilla.kube.promote) may store templates.
+        Those are always wrapped, and only cluster-wide policies reach them.
+      - If this is omitted, the hub keeps its list, which is empty at first. V([]) clears it.
+      - Templates in a namespace that leaves the list are ignored, with a warning, and their copies stay.
+      - A running reconciler follows a change within ten seconds.
+    type: list
+    elements: str
+    version_added: 0.2.0
   takeover:
     description:
       - Make a hub of a Karmada control plane. Its CRDs, webhooks and aggregated Cluster API are replaced, and its
@@ -79,6 +90,10 @@ EXAMPLES = r"""
   flotilla.kube.hub:
     kubeconfig: ~/.kube/hub.yml
 
+- name: Allow add-ons that have objects in kube-system
+  flotilla.kube.hub:
+    system_namespaces: [kube-system]
+
 - name: Give a partly restored hub its old ID
   flotilla.kube.hub:
     id: 6f1c0d5e9a7b4c38
@@ -106,6 +121,12 @@ templates:
   returned: when O(state=present)
   type: str
   sample: native
+system_namespaces:
+  description: The system namespaces in which the hub allows templates.
+  returned: when O(state=present)
+  type: list
+  elements: str
+  sample: [kube-system]
 changes:
   description: What was done, or in check mode would be.
   returned: success

@@ -26,6 +26,12 @@ options:
       - Templates get no server defaults, so an override cannot replace a path that only a default would have made.
     type: bool
     default: false
+  system_namespaces:
+    description: For O(offline), the system namespaces that the hub allows, as in M(flotilla.kube.hub).
+    type: list
+    elements: str
+    default: []
+    version_added: 0.2.0
 extends_documentation_fragment:
   - flotilla.kube.sources
   - flotilla.kube.hub

@@ -6,7 +6,7 @@ import json
 
 import yaml
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.crds import definitions
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.hubs import WRAPPED, api_of
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import HUB_API
 from support.checkout import CHECKOUT
 
 FOLDER = CHECKOUT / "docs" / "crds"
@@ -17,7 +17,7 @@ def crd_files():
     """The text of each file, by name. The trip through JSON unshares the schemas, so that YAML makes no alias."""
     return {
         f"{crd['metadata']['name']}.yaml": _HEADER + yaml.safe_dump(crd, sort_keys=False, width=120)
-        for crd in json.loads(json.dumps(definitions(api_of(WRAPPED))))
+        for crd in json.loads(json.dumps(definitions(HUB_API)))
     }
 
 

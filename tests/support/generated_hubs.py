@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names, resources
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.crds import definitions
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.hubs import WRAPPED, api_of
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.hubs import WRAPPED, HubIdentity
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Health, Report
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.wrappers import wrap
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import GroupKind, ObjectKey
@@ -26,6 +26,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.manager impo
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.write_counts import WriteCounts
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Page
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.scope import Scope
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.snapshot import with_wrapped_templates
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.member.work_status import identifier
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import simulate
@@ -36,6 +37,7 @@ from support.examples import config_map, deployment, on, policy, weighted
 from support.plans import cluster, mounting, override
 
 NOW = 1_800_000_000
+IDENTITY = HubIdentity("hub", WRAPPED)
 TENANT = "tenant"
 MEMBERS = ("a", "b", "c")
 BY_ROOM = {
@@ -225,7 +227,7 @@ class GeneratedHub:
     def planner_factory(self, lua, now=NOW):
         """Reads the hub as check mode does. Each call of the result starts a planner from that."""
         listed = {key: obj for key, obj in self.objects.items() if key.kind != resources.WRAPPER.kind}
-        objects, coverage = asyncio.run(with_wrapped_templates(_Reads(self.objects), listed))
+        objects, coverage = asyncio.run(with_wrapped_templates(_Reads(self.objects), IDENTITY, listed))
         return lambda: OfflinePlanner(objects.values(), lua, now, coverage)
 
     def engine_plans(self, lua):
@@ -234,7 +236,7 @@ class GeneratedHub:
 
     async def _run_engine(self, lua):
         reads = _Lists(self.objects, self.random, str(self._serial))
-        hub_cache = HubCache(reads, hub_scopes(WRAPPED))
+        hub_cache = HubCache(reads, [*hub_scopes(), Scope(resources.WRAPPER)])
         context = Context(
             hub=reads,
             hub_id="hub",
@@ -247,10 +249,10 @@ class GeneratedHub:
             write_counts=WriteCounts(lambda line: None),
             signals=Signals(SimpleNamespace(request_probe=lambda name: None)),
         )
-        state = HubState(context, WRAPPED)
+        state = HubState(context, IDENTITY)
         controller = WorkloadController(context, state)
         hub_cache.subscribe(controller)
-        kinds = [*api_of(WRAPPED), resources.CRD, resources.SECRET, resources.LEASE]
+        kinds = [*resources.HUB_API, resources.CRD, resources.SECRET, resources.LEASE]
         self.random.shuffle(kinds)
         for resource in kinds:
             cache = hub_cache[resource]

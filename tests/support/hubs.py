@@ -11,7 +11,6 @@ from concurrent.futures import Future
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names, resources
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.field_errors import explain
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.hubs import api_of
 from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import EngineOptions, EngineStatus, running
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberCredentials
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.join import Membership, join
@@ -213,7 +212,7 @@ class Hub:
         for proxy in self.proxies.values():
             proxy.resume()
         self._clear_members()
-        for api in set(api_of(self.templates)) - {resources.CLUSTER}:
+        for api in set(resources.HUB_API) - {resources.CLUSTER}:
             for obj in self.server.list(api.api_version, api.kind):
                 self.force_away(obj)
         for server, recording in self._recordings.items():

@@ -37,4 +37,5 @@ async def _run(task: Task, operation: _Operation) -> tuple[Result, list[Change]]
         result = await operation(task, recorder)
     except Exception as error:
         result = failure(error)
+    task.warn(*recorder.warnings)
     return result, recorder.changes

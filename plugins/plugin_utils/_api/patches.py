@@ -24,6 +24,15 @@ def same(left: Any, right: Any) -> bool:
     return left is right or (left == right and canonical(left) == canonical(right))
 
 
+def is_part_of(part: object, whole: object) -> bool:
+    """Whether `whole` is `part` with nothing but more fields, such as a server's defaults."""
+    if isinstance(part, dict) and isinstance(whole, dict):
+        return all(is_part_of(value, whole.get(name)) for name, value in part.items())
+    if isinstance(part, list) and isinstance(whole, list):
+        return len(part) == len(whole) and all(map(is_part_of, part, whole))
+    return part == whole or (whole is None and not part)
+
+
 def sparse(fields: Object) -> Object:
     """`fields` without those that are unset or empty. Zero and false stay."""
     return {key: value for key, value in fields.items() if value or isinstance(value, int)}

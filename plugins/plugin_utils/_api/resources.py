@@ -67,7 +67,9 @@ OWN_KINDS = frozenset(resource.group_kind for resource in OWN_RESOURCES)
 BINDING_KINDS = (BINDING.group_kind, CLUSTER_BINDING.group_kind)
 
 WRAPPER = Resource("flotilla.kube/v1alpha1", "ResourceTemplate", "resourcetemplates", True)
-"""Only a hub with wrapped templates has it. It stands for a template, and so is not among `OWN_RESOURCES`."""
+"""It stands for a template, and so is not among `OWN_RESOURCES`. A native hub of release 0.1.0 lacks it."""
+
+HUB_API = (*OWN_RESOURCES, WRAPPER)
 
 API_SERVICE = Resource("apiregistration.k8s.io/v1", "APIService", "apiservices", False)
 CLAIM = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", True)

@@ -61,12 +61,11 @@ _PERMISSIONS = (
 )
 
 
-def hub_scopes(template_form: str = "") -> list[Scope]:
-    """All that a reconciler watches on the hub, but for native templates."""
+def hub_scopes() -> list[Scope]:
+    """All that a reconciler watches on the hub, but for templates."""
     watched = dict.fromkeys(resource for controller in HUB_CONTROLLERS for resource in controller.watches)
     return [
         *map(Scope, watched),
-        *([Scope(resources.WRAPPER)] if template_form == WRAPPED else ()),
         Scope(resources.SECRET, names.CREDENTIALS_NAMESPACE),
         Scope(LEASE, names.SYSTEM_NAMESPACE),
     ]
@@ -85,7 +84,7 @@ class Engine:
         self._context = context
         self._is_agent = bool(context.options.agent_for)
         context.hub_cache.listen(context.namespace_index.record, WORK)
-        self._hub = hub = HubState(context, identity.templates)
+        self._hub = hub = HubState(context, identity)
         self._controllers = [] if self._is_agent else [controller(context, hub) for controller in HUB_CONTROLLERS]
         for controller in self._controllers:
             context.hub_cache.subscribe(controller)
@@ -151,11 +150,13 @@ class Engine:
             with contextlib.suppress(KubeError):
                 if not self._is_agent:
                     await ensure_karmada_stopped(self._context.hub)
+                identity = await read_identity(self._context.hub)
                 # A hub that was removed and installed again has another ID, so our ownership labels would be wrong.
-                if (await read_identity(self._context.hub)).id != self._context.hub_id:
+                if identity.id != self._context.hub_id:
                     raise UnusableHub(
                         "The hub was reinstalled while the engine ran, and has another ID. Run this again."
                     )
+                self._hub.templates.follow(identity)
 
 
 @contextlib.asynccontextmanager
@@ -170,7 +171,9 @@ async def running(
         with expecting_no_agent():
             await ensure_karmada_stopped(hub)
     identity, holder = await read_identity(hub), new_identity()
-    hub_cache = HubCache(hub, hub_scopes(identity.templates), agent_scopes(options.agent_for))
+    # A native hub may still lack the CRD of wrappers, and a role that was written for one may lack the rights.
+    optional = () if identity.templates == WRAPPED else (resources.WRAPPER,)
+    hub_cache = HubCache(hub, [*hub_scopes(), Scope(resources.WRAPPER)], agent_scopes(options.agent_for), optional)
     freshness = Freshness(hub, hub_cache, holder)
     with LuaPool() as lua:
         context = Context(

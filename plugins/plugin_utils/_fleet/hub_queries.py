@@ -13,7 +13,7 @@ from .._api.objects import GroupKind, Object, ObjectKey
 from .._api.resources import BINDING, CLUSTER, CLUSTER_BINDING, WRAPPER, Resource
 from .._kube.client import Client
 from .._kube.discovery import Catalog, Discovery
-from .._kube.errors import Forbidden, KubeError
+from .._kube.errors import Forbidden, KubeError, NotServed
 from .._planning.state.record_index import RecordIndex
 from .hub_identity import read_identity
 
@@ -24,6 +24,9 @@ class TemplateSearch:
 
     found: frozenset[ObjectKey]
     unreadable: Mapping[GroupKind, str]
+
+
+_NONE = TemplateSearch(frozenset(), {})
 
 
 async def get_cluster(hub: Client, name: str) -> Object:
@@ -45,15 +48,20 @@ async def search_templates(
 ) -> TemplateSearch:
     """Which of `keys` the hub holds, even if no policy names their kind."""
     if not keys:
-        return TemplateSearch(frozenset(), {})
+        return _NONE
     identity = identity or await read_identity(hub)
-    return await (_search_wrapped if identity.templates == WRAPPED else _search_native)(hub, keys)
+    # Native ones first: a template that moves is wrapped before its native form is deleted.
+    native = _NONE if identity.templates == WRAPPED else await _search_native(hub, keys)
+    wrapped = await _search_wrapped(hub, keys, optional=identity.templates != WRAPPED)
+    return TemplateSearch(native.found | wrapped.found, {**wrapped.unreadable, **native.unreadable})
 
 
-async def _search_wrapped(hub: Client, keys: Collection[ObjectKey]) -> TemplateSearch:
+async def _search_wrapped(hub: Client, keys: Collection[ObjectKey], *, optional: bool) -> TemplateSearch:
     try:
         places = set(map(ObjectKey.of, await hub.list(WRAPPER, metadata_only=True)))
     except KubeError as error:
+        if optional and isinstance(error, NotServed):
+            return _NONE
         return TemplateSearch(frozenset(), {key.group_kind: str(error) for key in keys})
     return TemplateSearch(frozenset(key for key in keys if wrapper_key(key) in places), {})
 

@@ -1,12 +1,15 @@
 """Plans where each workload would go and why, from files alone or on top of what a hub holds."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 
 from .._api.errors import MISREAD, InvalidInput
 from .._api.field_errors import refuse
+from .._api.kinds.hubs import HubIdentity, is_system_namespace
+from .._api.kinds.wrappers import as_wrapped
 from .._api.manifests import Manifest
 from .._api.objects import GroupKind, Object, ObjectKey
+from .._api.patches import is_part_of
 from .._api.resources import Resource
 from .._api.scopes import cluster_scoped_kinds
 from .._api.validation.envelope import title_of
@@ -16,24 +19,41 @@ from .._interpreters.builtin import builtin_interpreter
 from .._interpreters.interpreter import InterpreterError
 from .._kube.client import Client
 from .._kube.discovery import Discovery
+from .._planning.selection.policies import exclusion_reason, governing_namespace, why_out_of_reach
 from .admission.checks import admit, in_scope
 from .preview import Preview, preview, preview_of
 from .snapshot import read_hub_or_karmada
+from .storage.hub_effects import effect_of
 from .workload.apply import prepare
 
 _DEFAULT_NAMESPACE = "default"
 _NO_PLAN = "Nothing was planned."
 
 
-def plan_offline(manifests: Sequence[Manifest], namespace: str | None = None) -> Preview:
+def plan_offline(
+    manifests: Sequence[Manifest], namespace: str | None = None, system_namespaces: Sequence[str] = ()
+) -> Preview:
     """Blocks, and may run Lua."""
     objects = _admitted(manifests, namespace)
-    found = Preview.of({key: with_defaults(obj) for key, obj in objects.items()})
+    hub = HubIdentity("offline", system_namespaces=tuple(system_namespaces))
+    found = Preview.of({key: _as_stored_on(hub, obj) for key, obj in objects.items()})
     if found.failures:
         refuse(
             list(_interpreter_errors(manifests)) or [f"{key}: {why}" for key, why in found.failures.items()], _NO_PLAN
         )
     return found.about([*objects, *found.outcomes])
+
+
+def unreached_namespaces(manifests: Iterable[Manifest], namespace: str | None, allowed: Container[str]) -> list[str]:
+    """The system namespaces whose templates an offline plan leaves out."""
+    named = {namespace or "", *(governing_namespace(ObjectKey.of(manifest.body)) for manifest in manifests)}
+    return sorted(name for name in named if is_system_namespace(name) and name not in allowed)
+
+
+def _as_stored_on(hub: HubIdentity, obj: Object) -> Object:
+    """Wrapped where `workload` would wrap it, since that decides what can select it and what members get."""
+    needs_wrapper = (effect_of(obj) or exclusion_reason(obj)) and not why_out_of_reach(obj, hub)
+    return as_wrapped(obj) if needs_wrapper else with_defaults(obj)
 
 
 async def plan_on_hub(hub: Client, manifests: Sequence[Manifest], namespace: str | None = None) -> Preview:
@@ -54,17 +74,9 @@ async def _plan_on_karmada(hub: Client, manifests: Sequence[Manifest], namespace
     given = _admitted(manifests, namespace, {each.group_kind for each in catalog.resources if not each.namespaced})
     refuse(list(_interpreter_errors(manifests)), _NO_PLAN)
     hub_snapshot = await read_hub_or_karmada(hub, {key.group_kind for key in given}, list(given.values()))
-    changed = [obj for key, obj in given.items() if not _is_part_of(obj, hub_snapshot.objects.get(key))]
+    changed = [obj for key, obj in given.items() if not is_part_of(obj, hub_snapshot.objects.get(key))]
     whole = await asyncio.to_thread(preview_of, hub_snapshot, changed)
     return whole.about(_affected(whole, given)) if given else whole
-
-
-def _is_part_of(part: object, whole: object) -> bool:
-    if isinstance(part, dict) and isinstance(whole, dict):
-        return all(_is_part_of(value, whole.get(name)) for name, value in part.items())
-    if isinstance(part, list) and isinstance(whole, list):
-        return len(part) == len(whole) and all(map(_is_part_of, part, whole))
-    return part == whole or (whole is None and not part)
 
 
 def _admitted(

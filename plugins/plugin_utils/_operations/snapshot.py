@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .._api import resources
@@ -14,7 +14,7 @@ from .._api.kinds.karmada import comes_from_binding
 from .._api.kinds.works import has_identity
 from .._api.kinds.wrappers import wrapper_key
 from .._api.objects import GroupKind, Object, ObjectKey
-from .._api.resources import BINDING_KINDS, OWN_KINDS, Resource
+from .._api.resources import BINDING_KINDS, OWN_KINDS, WRAPPER, Resource
 from .._api.write_times import PROBE, with_stamp_only
 from .._fleet.hub_identity import read_hub_or_karmada_identity, read_identity
 from .._fleet.hub_queries import template_resource, why_unlisted
@@ -31,7 +31,7 @@ from .._planning.state.admission import admit_work
 from .._planning.state.policy_store import PolicyStore
 from .._planning.state.record_index import RecordIndex
 from .._planning.workload.plan import Plan
-from .._planning.wrapped_templates import Unwrapped
+from .._planning.wrapped_templates import Unwrapped, outlives_wrapper
 from .._runtime.transforms import crd_outline, trim_template, without_managed_fields
 
 
@@ -98,7 +98,7 @@ async def read_stored(
         lists = [tasks.create_task(_list_own(hub, resource)) for resource in (*own, resources.CRD)]
     objects = {ObjectKey.of(obj): obj for listed in lists for obj in listed.result()}
     if identity.templates == WRAPPED:
-        return HubSnapshot(identity, discovery.result(), *await with_wrapped_templates(hub, objects), hub.now)
+        return HubSnapshot(identity, discovery.result(), *await with_wrapped_templates(hub, identity, objects), hub.now)
     if identity.is_karmada:
         also = [*also, *_carried_kinds(objects.values())]
     coming = {ObjectKey.of(obj): obj for obj in upcoming}
@@ -108,30 +108,55 @@ async def read_stored(
             store.record(obj)
         reader = _TemplateReader(hub, discovery.result(), store.policies.kinds())
         await reader.read(_named_kinds(objects.values(), store, also))
+        # After the native ones: a template that moves is wrapped before its native form is deleted.
+        wrappers = [] if identity.is_karmada else await reader.read_wrappers(identity)
         # A template that the engine has not seen yet may depend on a kind that no binding names.
-        await reader.read(await asyncio.to_thread(_dependency_kinds, (reader.templates | coming).values(), store))
-    return HubSnapshot(identity, discovery.result(), objects | reader.templates, reader.coverage, hub.now)
+        templates = reader.templates | _templates_in(wrappers) | coming
+        await reader.read(await asyncio.to_thread(_dependency_kinds, templates.values(), store))
+    found = _with_both_forms(objects | reader.templates, wrappers, reader.coverage)
+    return HubSnapshot(identity, discovery.result(), *found, hub.now)
 
 
 async def with_wrapped_templates(
-    hub: Client, objects: Mapping[ObjectKey, Object]
+    hub: Client, identity: HubIdentity, objects: Mapping[ObjectKey, Object]
 ) -> tuple[dict[ObjectKey, Object], Coverage]:
-    wrappers = [Unwrapped.of(trim_template(obj)) async for page in hub.pages(resources.WRAPPER) for obj in page]
-    by_stored_key = {wrapper.stored_key: wrapper for wrapper in wrappers}
-    templates = {ObjectKey.of(wrapper.template): wrapper.template for wrapper in wrappers if wrapper.template}
+    wrappers = [Unwrapped.of(trim_template(obj), identity) async for page in hub.pages(WRAPPER) for obj in page]
+    templates = _templates_in(wrappers)
     own = {key: obj for key, obj in objects.items() if key.group_kind in OWN_KINDS}
     bound = _bindings_among(own.values()).keys()
     coverage = Coverage(
-        listed=frozenset(key.group_kind for key in (*templates, *bound)),
-        ignored={
-            key: found.why_not(key)
-            for key in bound - templates.keys()
-            if (found := by_stored_key.get(wrapper_key(key)))
-        },
+        listed=frozenset(key.group_kind for key in (*templates, *bound)) | {WRAPPER.group_kind},
+        ignored=_why_ignored(bound - templates.keys(), wrappers),
         definitions=tuple(obj for key, obj in objects.items() if key not in own),
         wrapped=True,
     )
     return own | templates, coverage
+
+
+def _with_both_forms(
+    native: Mapping[ObjectKey, Object], wrappers: Collection[Unwrapped], coverage: Coverage
+) -> tuple[dict[ObjectKey, Object], Coverage]:
+    """A native hub's objects, where a wrapper outranks the native object of its name."""
+    templates, bindings = _templates_in(wrappers), _bindings_among(native.values())
+    ignored = _why_ignored(bindings.keys() - templates.keys(), wrappers)
+    are_unread = WRAPPER.group_kind not in coverage.listed
+    namesakes = {
+        key
+        for key, binding in bindings.items()
+        if binding.wrapped and not outlives_wrapper(native.get(key), wrapper_in_doubt=are_unread or key in ignored)
+    }
+    definitions = tuple(obj for key, obj in native.items() if key.group_kind == resources.CRD.group_kind)
+    objects = {key: obj for key, obj in native.items() if key not in namesakes} | templates
+    return objects, replace(coverage, ignored=ignored, definitions=definitions)
+
+
+def _templates_in(wrappers: Iterable[Unwrapped]) -> dict[ObjectKey, Object]:
+    return {ObjectKey.of(wrapper.template): wrapper.template for wrapper in wrappers if wrapper.template}
+
+
+def _why_ignored(missing: Iterable[ObjectKey], wrappers: Iterable[Unwrapped]) -> dict[ObjectKey, str]:
+    by_stored_key = {wrapper.stored_key: wrapper for wrapper in wrappers}
+    return {key: found.why_not(key) for key in missing if (found := by_stored_key.get(wrapper_key(key)))}
 
 
 def _bindings_among(objects: Iterable[Object]) -> dict[ObjectKey, Binding]:
@@ -191,21 +216,25 @@ class _TemplateReader:
         return Coverage(frozenset(self._listed), frozenset(self._unserved), dict(self._unreadable))
 
     async def read(self, named: Mapping[GroupKind, set[str]]) -> None:
-        new = named.keys() - OWN_KINDS - self._listed - self._unserved - self._unreadable.keys()
-        await asyncio.gather(*(self._read_kind(kind, named[kind]) for kind in new))
+        new = named.keys() - OWN_KINDS - {WRAPPER.group_kind} - self._listed - self._unserved - self._unreadable.keys()
+        for found in await asyncio.gather(*(self._list(kind, named[kind]) for kind in new)):
+            self.templates |= {ObjectKey.of(obj): obj for obj in found}
 
-    async def _read_kind(self, kind: GroupKind, versions: set[str]) -> None:
+    async def read_wrappers(self, identity: HubIdentity) -> list[Unwrapped]:
+        return [Unwrapped.of(wrapper, identity) for wrapper in await self._list(WRAPPER.group_kind, set())]
+
+    async def _list(self, kind: GroupKind, versions: set[str]) -> list[Object]:
         resource = template_resource(self._catalog, kind, self._selected.get(kind, ()), versions)
         if resource is None:
             if self._catalog.is_certain_about(kind.group):
                 self._unserved.add(kind)
             else:
                 self._unreadable[kind] = f"API discovery on the hub failed for the kind {kind}"
-            return
+            return []
         try:
             found = [trim_template(obj) async for page in self._hub.pages(resource) for obj in page]
         except KubeError as error:
             self._unreadable[kind] = why_unlisted(resource, error)
-        else:
-            self.templates |= {ObjectKey.of(obj): obj for obj in found}
-            self._listed.add(kind)
+            return []
+        self._listed.add(kind)
+        return found

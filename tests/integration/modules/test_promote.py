@@ -27,6 +27,7 @@ from support.fleet import extra_server
 from support.hubs import TEMPLATES, Hub, Reconciler
 from support.playbooks import run_tasks
 from support.waiting import until
+from support.wrapping import wrapper_ref
 
 pytestmark = pytest.mark.slow
 
@@ -288,22 +289,18 @@ def test_a_server_that_is_no_hub_is_named_as_such(bare_server):
     assert "The hub is not installed" in handover_error(bare_server, config_map("default"))
 
 
-def test_a_custom_resource_needs_its_definition_only_on_a_native_hub(either_hub, namespace):
+def test_a_custom_resource_needs_no_definition_on_the_hub(either_hub, namespace):
     hub, member, crd = either_hub, either_hub["member1"], definition(f"{namespace}.example.com")
     widget = ref(f"{namespace}.example.com/v1", "Widget", "web", namespace) | {"spec": {"size": 1, "colour": "red"}}
     running_on(member, namespace, crd, widget)
     hub.converge()
     try:
-        if hub.templates == "native":
-            assert "store its CustomResourceDefinition" in handover_error(hub, widget)
-            hub.apply(crd)
         assert handover_error(hub, widget) == ""
-        hub.server.merge(widget, {"spec": {"colour": None}})
+        hub.real.merge(wrapper_ref(widget), {"spec": {"template": {"spec": {"colour": None}}}})
         hub.converge()
         assert member.get(widget)["spec"] == {"size": 1}
     finally:
-        for server in (member, hub.server):
-            server.delete(crd)
+        member.delete(crd)
 
 
 @pytest.mark.slow

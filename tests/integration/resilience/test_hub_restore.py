@@ -6,7 +6,6 @@ import copy
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names, resources
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.hubs import api_of
 from support.api import ref
 from support.examples import config_map, deployment, on, policy, weighted
 from support.placements import mounting, shares, told, uids
@@ -89,7 +88,7 @@ def test_a_backup_restored_to_a_new_server_carries_on_where_the_old_hub_stopped(
     before, saved = uids(hub, *shop), backup(hub)
     namespaces = [hub.namespace, names.SYSTEM_NAMESPACE, names.CREDENTIALS_NAMESPACE]
     namespaces += map(names.execution_namespace, hub.members)
-    own = {f"{api.plural}.{api.group_kind.group}" for api in api_of(hub.templates)}
+    own = {f"{api.plural}.{api.group_kind.group}" for api in resources.HUB_API}
     definitions = hub.real.list(resources.CRD.api_version, resources.CRD.kind)
     successor = copy.copy(hub)
     successor.use(new_server())

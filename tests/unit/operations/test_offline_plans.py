@@ -219,3 +219,14 @@ def test_the_manuals_example_gives_what_it_says():
     (entry,) = plan_filter(objects)
     shown = yaml.safe_load(excerpt)
     assert {key: entry[key] for key in shown} == shown
+
+
+def test_an_allowed_system_namespace_is_reached_by_cluster_wide_policies_alone():
+    addon = deployment("kube-system")
+    namespaced = policy(addon, on("b"))
+    cluster_wide = policy(addon, on("a")) | ref(namespaced["apiVersion"], "ClusterPropagationPolicy", "addons")
+    relabel = override(addon, {"labelsOverrider": [{"operator": "add", "value": {"changed": "yes"}}]})
+    objects = [*FLEET, addon, namespaced, cluster_wide, relabel]
+    [entry] = plan_filter(objects, system_namespaces=["kube-system"])
+    assert entry["clusters"] == {"a": 2} and "changed" not in entry["manifests"]["a"]["metadata"]["labels"]
+    assert plan_filter(objects) == []

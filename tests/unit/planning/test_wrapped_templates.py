@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.wrappers import wrap
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.hubs import HubIdentity
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.wrappers import moved_from, wrap
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.names import wrapper_name
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.redaction import redact
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.builtin.networking import Service
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.policies import may_follow
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.wrapped_templates import Unwrapped
 from support.api import ref
 from support.examples import config_map, definition, deployment, on, policy
+
+HUB = HubIdentity("one", system_namespaces=("kube-system",))
 
 
 def holding(template, like):
@@ -35,16 +39,17 @@ def test_the_wrapper_lends_its_identity_namespace_and_status():
     claimed["metadata"] |= {"uid": "forged", "deletionTimestamp": "2026-01-01T00:00:00Z"}
     wrapper = holding(claimed, config_map("shop")) | {"status": {"template": {"merged": True}}}
     wrapper["metadata"] |= {"uid": "real", "generation": 3}
-    template = Unwrapped.of(wrapper).template
-    lent = {"name": "settings", "namespace": "shop", "uid": "real", "generation": 3, "managedFields": []}
-    assert (template["metadata"], template["status"]) == (lent, {"merged": True})
+    template = Unwrapped.of(wrapper, HUB).template
+    lent = {"name": "settings", "namespace": "shop", "uid": "real", "generation": 3}
+    assert template["metadata"].keys() - lent.keys() == {"managedFields"}
+    assert lent.items() <= template["metadata"].items() and template["status"] == {"merged": True}
 
 
 def test_a_wrapped_services_addresses_are_the_users_choice():
     spec = {"clusterIP": "10.0.0.9", "clusterIPs": ["10.0.0.9"], "ports": [{"port": 80, "nodePort": 30080}]}
     wrapper = wrap(ref("v1", "Service", "web", "shop") | {"spec": spec})
     wrapper["metadata"]["uid"] = "real"
-    assert Service().prune(Unwrapped.of(wrapper).template)["spec"] == spec
+    assert Service().prune(Unwrapped.of(wrapper, HUB).template)["spec"] == spec
 
 
 @pytest.mark.parametrize(
@@ -56,16 +61,46 @@ def test_a_wrapped_services_addresses_are_the_users_choice():
         (wrap(policy(config_map("shop"), on("a"))), "the hub's own API"),
         (wrap(definition("flotilla.kube")), "the hub's own API"),
         (wrap(ref("v1", "Namespace", "karmada-cluster")), "is reserved"),
+        (wrap(config_map("kube-public")), "lists it in system_namespaces"),
+        (wrap(config_map("kube-system", "extension-apiserver-authentication")), "makes its own"),
+        (wrap(ref("v1", "Secret", "bootstrap-token-abcdef", "kube-system")), "makes its own"),
+        (wrap(ref("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "flotilla-one")), "access to its members"),
         (wrap(deployment("shop", containers="app")), "does not fit"),
         (wrap(deployment("shop", containers=[{"resources": {"requests": {"cpu": "lots"}}}])), "does not fit"),
         (wrap(definition("example.com", scale={"specReplicasPath": 1})), "does not fit"),
     ],
 )
 def test_a_wrapper_is_ignored_with_its_reason(wrapper, error):
-    unwrapped = Unwrapped.of(wrapper)
+    unwrapped = Unwrapped.of(wrapper, HUB)
     assert unwrapped.template is None
     assert error in unwrapped.error
 
 
 def test_a_wrapped_secret_is_masked():
     assert "hidden" not in str(redact(wrap(ref("v1", "Secret", "key", "shop") | {"data": {"key": "hidden"}})))
+
+
+def test_only_an_administrators_workload_brings_along_a_wrapped_template_of_a_system_namespace():
+    native = config_map("kube-system")
+    template = Unwrapped.of(wrap(native), HUB).template
+    dependents = [ObjectKey("example.com", "Widget", namespace, "a") for namespace in ("", "kube-system", "shop")]
+    assert [may_follow(template, dependent) for dependent in dependents] == [True, True, False]
+    assert not any(may_follow(native, dependent) for dependent in dependents)
+
+
+def test_a_moved_template_keeps_its_identity_and_the_defaults_of_what_is_not_edited():
+    given, delivered = deployment("shop", overhead={"cpu": 1.0}), deployment("shop", dnsPolicy="ClusterFirst")
+    delivered["spec"]["revisionHistoryLimit"] = 10
+    origin = moved_from("native", 7, given, delivered)
+
+    def unwrapped(template, generation):
+        wrapper = wrap(template, origin)
+        wrapper["metadata"] |= {"uid": "wrapper", "generation": generation}
+        found = Unwrapped.of(wrapper, HUB).template
+        return found["metadata"]["uid"], found["metadata"]["generation"], found["spec"]
+
+    as_stored = deployment("shop", overhead={"cpu": 1})
+    scaled, upgraded = deployment("shop", replicas=5, overhead={"cpu": 1}), deployment("shop", image="web:2")
+    assert unwrapped(as_stored, 1) == ("native", 7, delivered["spec"])
+    assert unwrapped(scaled, 2) == ("native", 8, scaled["spec"] | {"template": delivered["spec"]["template"]})
+    assert unwrapped(upgraded, 3) == ("native", 9, upgraded["spec"])

@@ -16,6 +16,10 @@ from .stored_fields import read_fields, stored_as, write_fields
 
 MAX_REPLICAS = 2**31 - 1
 
+# Stored in front of `knownAs`. Release 0.1.0 reads no wrapper on a native hub, and would take the template for deleted;
+# but a `knownAs` that is not the binding's UID makes it hold that deletion.
+_WRAPPED = "wrapped:"
+
 
 class BindingName(NamedTuple):
     """Names a binding. A ClusterResourceBinding has no namespace."""
@@ -87,7 +91,9 @@ class Binding:
 
     # The rest is ours, under `spec.flotilla`. The template:
     incarnation: Incarnation = field(default_factory=Incarnation)
-    known_as: str = stored_as("knownAs", "")
+    wrapped: bool = False
+    """On a native hub, whether a ResourceTemplate held the template when it was last seen."""
+    known_as: str = ""
     """Its UID when it last met its template. Kept only with dependencies or a finished run, which can outlast Works."""
     activated_for: str = stored_as("activatedFor", "")
     """Under a lazy policy, the digest of the template when the policy spec was last copied."""
@@ -136,6 +142,7 @@ class Binding:
         """For an object that is known to be valid. What is read from a hub goes through `admit`."""
         spec = obj["spec"]
         ours = spec.get("flotilla") or {}
+        known_as = ours.get("knownAs") or ""
         return cls(
             name=obj["metadata"]["name"],
             resource=spec["resource"],
@@ -149,6 +156,8 @@ class Binding:
             evictions=tuple(map(Eviction.parse, spec.get("gracefulEvictionTasks") or ())),
             required_by=tuple(map(Requirer.parse, spec.get("requiredBy") or ())),
             incarnation=Incarnation.parse(ours.get("incarnation")),
+            wrapped=known_as.startswith(_WRAPPED),
+            known_as=known_as.removeprefix(_WRAPPED),
             progress=Progress.parse(ours["rollout"]) if ours.get("rollout") else None,
             controls=Controls.parse(ours.get("rolloutControls") or {}),
             stored=obj,
@@ -160,6 +169,7 @@ class Binding:
             self,
             policy=self.policy_spec.raw_extensions,
             incarnation=str(self.incarnation),
+            knownAs=_WRAPPED + self.known_as if self.wrapped else self.known_as,
             rollout=self.progress.to_json() if self.progress else None,
             rolloutControls=self.controls.to_json(),
         )

@@ -7,7 +7,8 @@ from typing import Self
 from .. import names
 from ..errors import FlotillaError
 from ..objects import Object
-from ..resources import CONFIG_MAP, OWN_RESOURCES, WRAPPER, Resource
+from ..patches import sparse
+from ..resources import CONFIG_MAP
 
 FORMAT = 1
 """The version of what is stored on a hub. A release refuses a hub of a later format."""
@@ -17,6 +18,14 @@ WRAPPED = "wrapped"
 
 SYSTEM_LABEL = "flotilla.kube/system"
 """On the namespaces and Secrets that the collection made on the hub for its own use, and so may remove."""
+
+FORM_ANNOTATION = "flotilla.kube/templates"
+"""On the CRD of ResourceTemplates: the hub's form, for a hub that has lost its identity."""
+
+HUB_ONLY_ANNOTATION = "flotilla.kube/hub-only"
+"""On an object of a native hub that is the hub's own, and no template."""
+
+SYSTEM_NAMESPACES_KEY = "systemNamespaces"
 
 CLUSTER_FINALIZER = "flotilla.kube/cluster"
 
@@ -34,18 +43,27 @@ def is_valid_id(text: str) -> bool:
     return bool(_ID.fullmatch(text))
 
 
-def api_of(templates: str) -> tuple[Resource, ...]:
-    """The kinds that a hub of this form has CRDs for."""
-    return (*OWN_RESOURCES, WRAPPER) if templates == WRAPPED else OWN_RESOURCES
+def is_system_namespace(name: str) -> bool:
+    """Reserved by Kubernetes. An administrator can open these to cluster-wide policies."""
+    return name.startswith("kube-")
+
+
+def is_hubs_namespace(name: str) -> bool:
+    return name in (names.SYSTEM_NAMESPACE, names.CREDENTIALS_NAMESPACE) or name.startswith(names.EXECUTION_PREFIX)
+
+
+def is_reserved_namespace(name: str) -> bool:
+    return is_system_namespace(name) or is_hubs_namespace(name)
 
 
 @dataclass(frozen=True, slots=True)
 class HubIdentity:
-    """A hub's ID, and the form in which it stores templates."""
+    """A hub's ID, the form in which it stores templates, and the system namespaces that templates may be in."""
 
     id: str
     templates: str = NATIVE
     is_karmada: bool = False
+    system_namespaces: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, config_map: Object) -> Self:
@@ -66,10 +84,12 @@ class HubIdentity:
                 f"The hub's {LOCATION} has no valid {' or '.join(damaged)}. Restore it from a backup, "
                 "or delete it and run flotilla.kube.hub with the hub's old id."
             )
-        return cls(data["id"], data["templates"])
+        allowed = tuple(data.get(SYSTEM_NAMESPACES_KEY, "").replace(",", " ").split())
+        return cls(data["id"], data["templates"], system_namespaces=allowed)
 
     def stored(self) -> Object:
         data = {"id": self.id, "templates": self.templates, "format": str(FORMAT)}
+        data |= sparse({SYSTEM_NAMESPACES_KEY: ",".join(self.system_namespaces)})
         return CONFIG_MAP.new(names.HUB_IDENTITY, names.SYSTEM_NAMESPACE) | {"data": data}
 
 

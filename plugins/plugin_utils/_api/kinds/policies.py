@@ -9,6 +9,7 @@ from ..objects import GroupKind, Object, ObjectKey, dig, is_terminating, labels_
 from ..resources import CLUSTER_OVERRIDE_POLICY, CLUSTER_PROPAGATION_POLICY
 from ..selectors import LabelSelector
 from ..times import parse_time
+from .hubs import is_reserved_namespace
 from .placement import ClusterAffinity
 from .policy_spec import PolicySpec
 
@@ -183,7 +184,9 @@ def _selectors(spec: Object, ref: PolicyRef) -> tuple[ResourceSelector, ...]:
 
 
 def _reaches(ref: PolicyRef, template: Object) -> bool:
-    return ref.namespace in ("", template["metadata"].get("namespace"))
+    """Rights in a system namespace of the hub give none in that of the members."""
+    is_its_own = ref.namespace == template["metadata"].get("namespace") and not is_reserved_namespace(ref.namespace)
+    return is_its_own or not ref.namespace
 
 
 def _closest(selectors: Iterable[ResourceSelector], template: Object) -> Match:

@@ -1,16 +1,24 @@
-"""Wraps templates in ResourceTemplates, so that a hub that is an ordinary cluster stores them without running them."""
+"""Wraps templates in ResourceTemplates, so that a hub stores them without acting on them."""
 
+import json
 from collections.abc import Iterator
 
 from .. import names
-from ..editing import without
-from ..managed_fields import FieldSet, field_entries, has_fields, with_fields
-from ..objects import Object, ObjectKey, dig
-from ..patches import without_nulls
+from ..editing import only, without
+from ..managed_fields import FieldSet, field_entries, has_fields, with_entries, with_fields
+from ..objects import Object, ObjectKey, canonical, dig, digest
+from ..patches import same, sparse, without_nulls
 from ..resources import WRAPPER
+from .hubs import NATIVE, WRAPPED
 
-_CHOSEN_METADATA = ("name", "namespace", "labels", "annotations")
-_INHERITED_METADATA = ("uid", "generation", "resourceVersion", "creationTimestamp", "deletionTimestamp", "finalizers")
+_CHOSEN_METADATA = ("name", "namespace", "labels", "annotations", "finalizers")
+_INHERITED_METADATA = ("uid", "resourceVersion", "creationTimestamp", "deletionTimestamp")
+# Marks a template that came out of a wrapper. No server accepts this operation, so no native object can claim it.
+_WRAP = "Wrap"
+# The fields of `spec` whose change restarts pods, or makes a Job another run.
+_POD_FIELDS = ("template", "completions", "containers", "initContainers")
+# Two versions of a larger template would not fit in one wrapper.
+_MAX_KEPT_BYTES = 500_000
 
 
 def wrapper_key(key: ObjectKey) -> ObjectKey:
@@ -18,23 +26,79 @@ def wrapper_key(key: ObjectKey) -> ObjectKey:
     return ObjectKey(*WRAPPER.group_kind, key.namespace or names.SYSTEM_NAMESPACE, names.wrapper_name(key))
 
 
-def wrap(template: Object) -> Object:
+def wrap(template: Object, origin: Object | None = None) -> Object:
+    """`origin` is what `moved_from` gave, for a template that was native before."""
     place = wrapper_key(ObjectKey.of(template))
-    wrapper = WRAPPER.new(place.name, place.namespace)
-    if finalizers := template["metadata"].get("finalizers"):
-        wrapper["metadata"]["finalizers"] = finalizers
-    return wrapper | {"spec": {"template": without_nulls(_as_chosen(template))}}
+    spec = sparse({"template": without_nulls(_as_chosen(template)), "movedFrom": origin})
+    return WRAPPER.new(place.name, place.namespace) | {"spec": spec}
 
 
-def unwrap(wrapper: Object) -> Object:
-    """The template as a server would hold it, but for defaults. Its envelope must be valid."""
-    outer, template = wrapper["metadata"], _as_chosen(wrapper["spec"]["template"])
-    metadata = template["metadata"] | {part: outer[part] for part in _INHERITED_METADATA if part in outer}
+def moved_from(uid: str, generation: int, manifest: Object, delivered: Object | None) -> Object:
+    """What a wrapper keeps of a native template, so that the engine and the members see no change in it.
+
+    `delivered` is what members would get of `manifest` as a native template, with the hub's defaults.
+    """
+    origin: Object = {"uid": uid, "generation": generation}
+    given = wrap(manifest)["spec"]["template"]
+    if delivered is None or same(delivered, given) or len(canonical(delivered)) > _MAX_KEPT_BYTES:
+        return origin
+    return origin | {"template": delivered, "digest": _digest(given), "podsDigest": _digest(_pod_fields(given))}
+
+
+def unwrap(wrapper: Object, form: str = WRAPPED) -> Object:
+    """The template as a server would hold it, but for defaults. Its envelope must be valid. `form` is the hub's."""
+    outer, origin = wrapper["metadata"], dig(wrapper, "spec", "movedFrom", default={})
+    template = _with_kept_defaults(_as_chosen(wrapper["spec"]["template"]), origin)
+    metadata = template["metadata"] | only(outer, *_INHERITED_METADATA) | only(origin, "uid")
+    if generation := outer.get("generation", 1) - 1 + origin.get("generation", 1):
+        metadata["generation"] = generation
     if not metadata.get("namespace") and outer["namespace"] != names.SYSTEM_NAMESPACE:
         metadata["namespace"] = outer["namespace"]
     metadata["managedFields"] = [*map(_inner_entry, field_entries(wrapper)), *_chosen_addresses(template)]
     status = dig(wrapper, "status", "template")
-    return {**template, "metadata": metadata, **({} if status is None else {"status": status})}
+    return as_wrapped({**template, "metadata": metadata, **({} if status is None else {"status": status})}, form)
+
+
+def as_wrapped(template: Object, form: str = WRAPPED) -> Object:
+    """`template`, marked as one that a wrapper holds on a hub of this form."""
+    return with_entries(template, [*field_entries(template), {"operation": _WRAP, "manager": form}])
+
+
+def is_wrapped(template: Object) -> bool:
+    return _hubs_form(template) is not None
+
+
+def is_wrapped_on_native_hub(template: Object) -> bool:
+    return _hubs_form(template) == NATIVE
+
+
+def _hubs_form(template: Object) -> str | None:
+    return next((entry.get("manager") for entry in field_entries(template) if dig(entry, "operation") == _WRAP), None)
+
+
+def _with_kept_defaults(template: Object, origin: Object) -> Object:
+    """They last until the template is edited, and those of its pods until the pods are."""
+    kept = origin.get("template")
+    if not kept:
+        return template
+    if _digest(template) == origin.get("digest"):
+        described = only(kept["metadata"], "labels", "annotations")
+        metadata = without(template["metadata"], "labels", "annotations") | described
+        return {**kept, **only(template, "apiVersion", "kind"), "metadata": metadata}
+    pods = _pod_fields(template)
+    if pods and _digest(pods) == origin.get("podsDigest"):
+        return template | {"spec": template["spec"] | _pod_fields(kept)}
+    return template
+
+
+def _pod_fields(template: Object) -> Object:
+    spec = template.get("spec")
+    return only(spec, *_POD_FIELDS) if isinstance(spec, dict) else {}
+
+
+def _digest(value: Object) -> str:
+    """The same before and after a server has stored the value, which turns 1.0 into 1."""
+    return digest(json.loads(canonical(value), parse_float=lambda text: json.loads(text.removesuffix(".0"))))
 
 
 def _as_chosen(template: Object) -> Object:

@@ -27,10 +27,16 @@ _TRIMS: dict[Resource, Callable[[Object], Object]] = {
 
 
 class HubCache:
-    """One informer for each of `scopes`. Given `only`, it watches those instead, and the other informers stay empty."""
+    """One informer for each of `scopes`. Given `only`, it watches those instead, and the other informers stay empty.
 
-    def __init__(self, hub: Client, scopes: Collection[Scope], only: Collection[Scope] = ()) -> None:
+    An `optional` resource that cannot be read holds nothing up, so whoever uses its informer must check that itself.
+    """
+
+    def __init__(
+        self, hub: Client, scopes: Collection[Scope], only: Collection[Scope] = (), optional: Collection[Resource] = ()
+    ) -> None:
         self.synced = False
+        self._optional = optional
         self.lease_observer = LeaseObserver(hub.now)
         self._listeners: dict[Resource, list[Listener]] = defaultdict(list)
         self._on_synced: list[Callable[[], None]] = []
@@ -45,7 +51,7 @@ class HubCache:
             hub,
             scope.resource,
             on_change=functools.partial(self._tell, scope.resource),
-            on_state=self._review,
+            on_state=self._optional_changed if scope.resource in self._optional else self._review,
             namespace=scope.namespace,
             fields=scope.fields,
             trim=_TRIMS.get(scope.resource, without_managed_fields),
@@ -70,7 +76,7 @@ class HubCache:
 
     @property
     def error(self) -> KubeError | None:
-        return next((cache.error for cache in self._watched if cache.error), None)
+        return next((cache.error for cache in self._needed() if cache.error), None)
 
     @property
     def failing_for(self) -> float:
@@ -97,12 +103,21 @@ class HubCache:
     def _lease_changed(self, old: Object | None, new: Object | None) -> None:
         self.lease_observer.note((new or old or {})["metadata"]["name"], new)
 
+    def _needed(self) -> list[Informer]:
+        return [cache for cache in self._watched if not (cache.error and cache.resource in self._optional)]
+
+    def _optional_changed(self) -> None:
+        was_synced = self.synced
+        self._review()
+        if was_synced:
+            self.notify()
+
     def _review(self) -> None:
         self.lease_observer.is_current = self[resources.LEASE].synced
         self._failing_since = (self._failing_since or time.monotonic()) if self.error else None
         # Clusters that go with their CRD would look like members that are being removed.
         definition = self[resources.CRD].get("", resources.CLUSTER.crd_name)
         is_served = definition is None or not is_terminating(definition)
-        was_synced, self.synced = self.synced, is_served and all(cache.synced for cache in self._watched)
+        was_synced, self.synced = self.synced, is_served and all(cache.synced for cache in self._needed())
         if not was_synced:
             self.notify()

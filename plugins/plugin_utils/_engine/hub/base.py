@@ -1,7 +1,7 @@
 """The base class of the hub controllers, and the state that they share."""
 
 from ..._api import names
-from ..._api.kinds.hubs import WRAPPED
+from ..._api.kinds.hubs import WRAPPED, HubIdentity
 from ..._api.objects import Object, ObjectKey
 from ..._api.resources import Resource
 from ..._planning.state.binding_index import BindingIndex
@@ -11,8 +11,8 @@ from ..._runtime.leader_election import LeaderElector
 from ..._runtime.workqueue import Priority
 from ..._runtime.writer import CachingWriter
 from ..core.context import Context
+from ..templates.mixed import MixedTemplates
 from ..templates.namespaces import HubNamespaces
-from ..templates.native import NativeTemplates
 from ..templates.source import TemplateSource
 from ..templates.wrapped import WrappedTemplates
 
@@ -20,7 +20,7 @@ from ..templates.wrapped import WrappedTemplates
 class HubState:
     """What hub controllers share: the Lease, templates, indexes and plans. An agent uses only the index of Works."""
 
-    def __init__(self, context: Context, template_form: str) -> None:
+    def __init__(self, context: Context, identity: HubIdentity) -> None:
         self._hub_cache, options = context.hub_cache, context.options
         # After a renewal that was only late, listing everything again would make a slow hub slower.
         self.lease = LeaderElector(
@@ -32,9 +32,9 @@ class HubState:
             timings=options.lease_timings,
         )
         self.templates: TemplateSource = (
-            WrappedTemplates(context)
-            if template_form == WRAPPED
-            else NativeTemplates(context.hub, context.policy_store)
+            WrappedTemplates(context, identity)
+            if identity.templates == WRAPPED
+            else MixedTemplates(context, identity, self._was_wrapped)
         )
         self.namespaces = HubNamespaces(context, self.templates)
         self.binding_index = BindingIndex(self.templates.get, lambda: context.policy_store.interpreters, options.clock)
@@ -44,6 +44,10 @@ class HubState:
         """Workloads that wait for the reconciler that holds the Lease."""
         self.awaited_probes: dict[ObjectKey, frozenset[str]] = {}
         """Workloads that wait for a probe of these members."""
+
+    def _was_wrapped(self, key: ObjectKey) -> bool:
+        binding = self.binding_index.bindings.get(key)
+        return binding is not None and binding.wrapped
 
     def _relist(self) -> None:
         """What the last holder wrote in its last moments may not have reached a standby's caches."""

@@ -1,10 +1,9 @@
-"""The templates on a native hub: one cache for each kind that a policy, a binding or a dependency names."""
+"""The native templates: one cache for each kind that a policy, a binding or a dependency names."""
 
 import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from ..._api.conditions import Condition
 from ..._api.objects import GroupKind, Object, ObjectKey
 from ..._api.resources import Resource
 from ..._fleet.hub_queries import template_resource, why_unlisted
@@ -87,9 +86,6 @@ class NativeTemplates:
             if cache := self.cache(each):
                 yield from map(ObjectKey.of, cache.values())
 
-    def why_unreadable(self, key: ObjectKey) -> str:
-        return self.problem(key.group_kind)
-
     async def is_deleted(self, key: ObjectKey) -> bool:
         cache = self.cache(key.group_kind)
         if cache is None:
@@ -116,17 +112,11 @@ class NativeTemplates:
         await store.patch(cache, template, {**patch, "metadata": guard})
         return True
 
-    async def report(
-        self, store: CachingWriter, template: Object, status: Object | None, health: Condition | None
-    ) -> bool:
+    async def report(self, store: CachingWriter, template: Object, status: Object | None) -> bool:
         cache = self.cache(GroupKind.of(template))
         if cache is None or status is None or "status" not in cache.resource.subresources:
             return False
         return await store.update_status(cache, template, status)
-
-    async def report_idle(self, store: CachingWriter, key: ObjectKey) -> bool:
-        """Most objects on a native hub are no workloads, and they have no place to say so."""
-        return False
 
     def relist(self) -> None:
         for entry in self._kinds.values():

@@ -4,9 +4,22 @@ from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from ..._api.conditions import Condition
+from ..._api.kinds.hubs import HubIdentity
 from ..._api.objects import GroupKind, Object, ObjectKey
 from ..._runtime.informer import Listener
 from ..._runtime.writer import CachingWriter
+
+
+class TemplateForm(Protocol):
+    """What is known of the templates in one form, for judging one that is missing."""
+
+    def knows(self, kind: GroupKind) -> bool:
+        """Whether `get` and `keys` can be believed about the kind just now."""
+
+    def is_unserved(self, kind: GroupKind) -> bool: ...
+
+    def stored_under(self, kind: GroupKind) -> tuple[GroupKind, str]:
+        """The kind that the hub stores these templates as, and the name of its CRD if it could have one."""
 
 
 class TemplateSource(Protocol):
@@ -19,6 +32,9 @@ class TemplateSource(Protocol):
 
     def rediscover(self) -> None:
         """What the hub serves, or which version a policy names, may have changed."""
+
+    def follow(self, identity: HubIdentity) -> None:
+        """Takes the hub's present settings."""
 
     def relist(self) -> None: ...
 
@@ -51,8 +67,8 @@ class TemplateSource(Protocol):
     def definition_name(self, kind: GroupKind) -> str:
         """The name of the template that would be the kind's CRD; "" if there can be none."""
 
-    def stored_under(self, kind: GroupKind) -> tuple[GroupKind, str]:
-        """The kind that the hub stores these templates as, and the name of its CRD if it could have one."""
+    def form_of(self, key: ObjectKey) -> TemplateForm:
+        """The one in which the template was last seen."""
 
     async def revise(self, store: CachingWriter, template: Object, patch: Object) -> bool:
         """Patches this very version of the template. Like the next two, it says whether it changed anything."""

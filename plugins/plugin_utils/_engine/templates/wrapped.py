@@ -1,14 +1,17 @@
-"""The templates on a wrapped hub. The hub cache's one watch of ResourceTemplates serves every kind."""
+"""The templates that a hub stores wrapped. The hub cache's one watch of ResourceTemplates serves every kind."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Self
 
 from ..._api.conditions import Condition, ConditionType, stored_conditions
 from ..._api.definitions import defined_kind
+from ..._api.kinds.hubs import HubIdentity
 from ..._api.kinds.wrappers import wrapper_key
 from ..._api.objects import GroupKind, Object, ObjectKey, dig
 from ..._api.resources import CRD, WRAPPER
+from ..._kube.errors import NotServed
 from ..._planning.wrapped_templates import Unwrapped
 from ..._runtime.informer import Listener
 from ..._runtime.writer import CachingWriter
@@ -16,19 +19,20 @@ from ..core.context import Context
 
 
 class WrappedTemplates:
-    """The `TemplateSource` of a wrapped hub.
+    """The `TemplateSource` of a wrapped hub, and a part of a native hub's.
 
     An ignored ResourceTemplate is among `keys` under its own key, with no template, so that its status says why.
     """
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, identity: HubIdentity) -> None:
         self._context = context
-        self._wrappers = context.hub_cache[WRAPPER]
+        self._identity = identity
         self.on_change: Listener = lambda old, new: None
         self.on_state: Callable[[GroupKind], None] = lambda kind: None
         self._by_stored_key: dict[ObjectKey, Unwrapped] = {}
         self._kinds: dict[GroupKind, dict[ObjectKey, Unwrapped]] = defaultdict(dict)
         self._wanted: set[GroupKind] = set()
+        self._wrappers = context.hub_cache[WRAPPER]
         context.hub_cache.listen(self._wrapper_changed, WRAPPER)
 
     def want(self, kind: GroupKind, api_version: str) -> None:
@@ -36,6 +40,15 @@ class WrappedTemplates:
 
     def rediscover(self) -> None:
         """A wrapper holds any kind, in the version that it was written in."""
+
+    def follow(self, identity: HubIdentity) -> None:
+        if identity == self._identity:
+            return
+        self._identity = identity
+        for wrapper in list(self._wrappers.values()):
+            if Unwrapped.of(wrapper, identity).error != self._by_stored_key[ObjectKey.of(wrapper)].error:
+                self._tell(self._take_out(wrapper), None)
+                self._tell(None, self._put_in(wrapper))
 
     def relist(self) -> None:
         """The hub cache does."""
@@ -58,7 +71,7 @@ class WrappedTemplates:
         return {}
 
     def is_unserved(self, kind: GroupKind) -> bool:
-        return False
+        return isinstance(self._wrappers.error, NotServed)
 
     def get(self, key: ObjectKey) -> Object | None:
         found = self._find(key)
@@ -70,7 +83,7 @@ class WrappedTemplates:
 
     def why_unreadable(self, key: ObjectKey) -> str:
         occupant = self._by_stored_key.get(wrapper_key(key))
-        return occupant.why_not(key) if occupant else self.problem(key.group_kind)
+        return self.problem(key.group_kind) or (occupant.why_not(key) if occupant else "")
 
     async def is_deleted(self, key: ObjectKey) -> bool:
         stored_key = wrapper_key(key)
@@ -82,6 +95,9 @@ class WrappedTemplates:
     def definition_name(self, kind: GroupKind) -> str:
         definitions = filter(None, map(self.get, self.keys(CRD.group_kind)))
         return next((crd["metadata"]["name"] for crd in definitions if defined_kind(crd) == kind), "")
+
+    def form_of(self, key: ObjectKey) -> Self:
+        return self
 
     def stored_under(self, kind: GroupKind) -> tuple[GroupKind, str]:
         return WRAPPER.group_kind, f"{WRAPPER.plural}.{WRAPPER.group_kind.group}"
@@ -100,7 +116,7 @@ class WrappedTemplates:
         wrapper = self._wrapper_of(template)
         if wrapper is None or health is None:
             return False
-        ready = replace(health, type=ConditionType.READY, observed_generation=template["metadata"]["generation"])
+        ready = replace(health, type=ConditionType.READY, observed_generation=wrapper["metadata"]["generation"])
         return await self._write_status(
             store, wrapper, ready, dig(wrapper, "status", "template") if status is None else status
         )
@@ -124,9 +140,11 @@ class WrappedTemplates:
         return self._kinds.get(key.group_kind, {}).get(key)
 
     def _wrapper_of(self, template: Object) -> Object | None:
-        stored_key = wrapper_key(ObjectKey.of(template))
-        wrapper = self._wrappers.get(stored_key.namespace, stored_key.name)
-        return wrapper if wrapper and wrapper["metadata"]["uid"] == template["metadata"]["uid"] else None
+        """None once it holds a later version, of which the plan says nothing. A moved template has a UID of its own."""
+        found = self._find(ObjectKey.of(template))
+        if found is None or found.template is None or _version(found.template) != _version(template):
+            return None
+        return self._wrappers.get(found.stored_key.namespace, found.stored_key.name)
 
     def _wrapper_changed(self, old: Object | None, new: Object | None) -> None:
         before = self._take_out(old) if old else None
@@ -151,15 +169,18 @@ class WrappedTemplates:
         return seen
 
     def _put_in(self, wrapper: Object) -> Object:
-        unwrapped = Unwrapped.of(wrapper)
+        unwrapped = Unwrapped.of(wrapper, self._identity)
         seen = unwrapped.template or wrapper
         self._by_stored_key[unwrapped.stored_key] = self._kinds[GroupKind.of(seen)][ObjectKey.of(seen)] = unwrapped
         return seen
 
     def _tell(self, old: Object | None, new: Object | None) -> None:
-        is_edited = any(dig(old, "metadata", part) != dig(new, "metadata", part) for part in ("uid", "generation"))
-        if is_edited and GroupKind.of(new or old or {}) == CRD.group_kind:
+        if _version(old) != _version(new) and GroupKind.of(new or old or {}) == CRD.group_kind:
             for crd in filter(None, (old, new)):
                 self._context.policy_store.record_wrapped_definition(crd, present=crd is new)
                 self.on_state(defined_kind(crd))
         self.on_change(old, new)
+
+
+def _version(template: Object | None) -> tuple[object, object]:
+    return dig(template, "metadata", "uid"), dig(template, "metadata", "generation")

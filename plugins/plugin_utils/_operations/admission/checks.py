@@ -9,6 +9,7 @@ from ..._api.editing import with_value, without
 from ..._api.errors import InvalidInput
 from ..._api.field_errors import FieldError, did_you_mean, refusal, refuse, wrong_type
 from ..._api.kind_order import ApplyOrder
+from ..._api.kinds.hubs import HubIdentity, is_reserved_namespace
 from ..._api.manifests import Manifest
 from ..._api.objects import GroupKind, Object, ObjectKey, dig, group_of
 from ..._api.patches import same
@@ -16,7 +17,7 @@ from ..._api.resources import CRD, SECRET, Resource
 from ..._api.validation.envelope import SERVER_METADATA, title_of
 from ..._api.validation.own_kinds import validate
 from ..._kube.discovery import Catalog
-from ..._planning.selection.policies import exclusion_reason, is_reserved_namespace
+from ..._planning.selection.policies import why_out_of_reach
 
 _NOT_WORKLOADS = {
     resources.CLUSTER: "members are joined and changed with flotilla.kube.cluster",
@@ -34,6 +35,8 @@ class ApplyItem:
     source: str
     resource: Resource
     body: Object = field(repr=False)
+    wrapped: bool = False
+    """Whether a ResourceTemplate is to hold it. A storage sets this where it must, and follows it where it is set."""
 
     @property
     def key(self) -> ObjectKey:
@@ -120,7 +123,7 @@ def admit(
 
 
 def admit_to_hub(
-    manifests: Sequence[Manifest], namespace: str, find: Callable[[Object], Resource]
+    manifests: Sequence[Manifest], namespace: str, find: Callable[[Object], Resource], hub: HubIdentity
 ) -> tuple[list[ApplyItem], list[str]]:
     def locate(obj: Object) -> Resource:
         for resource, advice in _NOT_WORKLOADS.items():
@@ -130,17 +133,17 @@ def admit_to_hub(
         return find(obj)
 
     items, errors = admit(manifests, namespace, locate)
-    not_allowed = {item.key: f"{item}: {why}" for item in items if (why := _why_not_allowed(item))}
+    not_allowed = {item.key: f"{item}: {why}" for item in items if (why := _why_not_allowed(item, hub))}
     return [item for item in items if item.key not in not_allowed], [*errors, *not_allowed.values()]
 
 
-def admit_for_removal(manifests: Sequence[Manifest], namespace: str, kinds: Kinds) -> list[ApplyItem]:
+def admit_for_removal(manifests: Sequence[Manifest], namespace: str, kinds: Kinds, hub: HubIdentity) -> list[ApplyItem]:
     """Only an object's name counts, so a policy needs no spec."""
     items, errors = admit([_name_only(manifest) for manifest in manifests], namespace, kinds.nearest)
     for item in items:
         if advice := _NOT_WORKLOADS.get(item.resource):
             errors.append(f"{item}: is no workload; {advice}")
-        elif why := _why_not_allowed(item):
+        elif why := _why_not_allowed(item, hub):
             errors.append(f"{item}: {why}")
     refuse(errors, "Nothing was deleted.")
     return items
@@ -152,11 +155,11 @@ def _name_only(manifest: Manifest) -> Manifest:
     return Manifest(manifest.source, {"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata})
 
 
-def _why_not_allowed(item: ApplyItem) -> str:
-    if item.is_template and (why := exclusion_reason(item.body)):
+def _why_not_allowed(item: ApplyItem, hub: HubIdentity) -> str:
+    if item.is_template and (why := why_out_of_reach(item.body, hub)):
         return f"cannot be propagated, because {why}; leave it out, or use flotilla.kube.work"
-    if is_reserved_namespace(item.key.namespace):
-        return f"metadata.namespace: {item.key.namespace} is reserved"
+    if not item.is_template and is_reserved_namespace(item.key.namespace):
+        return f"metadata.namespace: {item.key.namespace} is reserved, and no namespaced policy counts there"
     if item.body["metadata"].get("ownerReferences"):
         return "metadata.ownerReferences: remove this, or the hub's garbage collector may delete the object everywhere"
     return ""

@@ -7,6 +7,7 @@ from ..._api.definitions import defined_kind
 from ..._api.editing import without
 from ..._api.field_errors import refusal
 from ..._api.kind_order import ApplyOrder
+from ..._api.kinds.wrappers import is_wrapped
 from ..._api.objects import GroupKind, Object, ObjectKey, digest
 from ..._api.patches import same
 from ..._api.resources import NAMESPACE
@@ -36,7 +37,9 @@ class PlannedWrite:
 
     @property
     def is_needed(self) -> bool:
-        return self.before is None or not same(_content(self.before), _content(self.after))
+        if self.before is None or is_wrapped(self.before) != is_wrapped(self.after):
+            return True
+        return not same(_content(self.before), _content(self.after))
 
 
 def _content(obj: Object) -> Object:
@@ -85,9 +88,13 @@ class DryRun:
         except Unauthorized:
             raise
         except ApiError as error:
-            if not isinstance(error, Invalid | TooLarge) and self._is_premature(item, error, namespace_missing):
-                return unverified
-            return describe_rejection(item, error)
+            return self._after_refusal(unverified, error, namespace_missing)
+
+    def _after_refusal(self, unverified: PlannedWrite, error: ApiError, namespace_missing: bool) -> PlannedWrite | str:
+        item = unverified.item
+        if not isinstance(error, Invalid | TooLarge) and self._is_premature(item, error, namespace_missing):
+            return unverified
+        return describe_rejection(item, error)
 
     async def _dry_run(self, item: ApplyItem, namespace_missing: bool) -> Object:
         if namespace_missing:

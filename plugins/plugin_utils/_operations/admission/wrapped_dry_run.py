@@ -2,50 +2,55 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..._api.definitions import defined_kind
 from ..._api.kind_order import ApplyOrder
 from ..._api.kinds.clusters import Cluster
+from ..._api.kinds.hubs import HubIdentity
 from ..._api.kinds.wrappers import wrap
 from ..._api.manifests import Manifest
 from ..._api.objects import GroupKind, Object
-from ..._api.resources import CLUSTER, CRD, NAMESPACE, WRAPPER, Resource
+from ..._api.resources import API_SERVICE, CLUSTER, CRD, NAMESPACE, WRAPPER, Resource
 from ..._fleet.member_credentials import MemberCredentials
 from ..._fleet.probe import PROBE_SECONDS
-from ..._kube.client import Client
+from ..._kube.client import ONLY_IF_ABSENT, Client
 from ..._kube.credentials import Connection
 from ..._kube.discovery import Catalog, Discovery
-from ..._kube.errors import ApiError, Forbidden, KubeError, NotFound
+from ..._kube.errors import ApiError, Conflict, Forbidden, KubeError
 from ..._planning.wrapped_templates import Unwrapped
 from ..requests.batch import read_objects
 from .checks import ApplyItem, defined_resources
-from .dry_run import FALLBACK_NAMESPACE, DryRun, dry_run_item, namespace_key
+from .dry_run import FALLBACK_NAMESPACE, DryRun, PlannedWrite, describe_rejection, dry_run_item, namespace_key
+from .hub_state import is_due_to_server
 
 _ADDRESSES = ("clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "ipFamilyPolicy", "nodePort")
+# Their names follow from their specs, so they cannot be tried under another.
+_NAMED_BY_SPEC = (CRD.group_kind, API_SERVICE.group_kind, GroupKind("certificates.k8s.io", "ClusterTrustBundle"))
 
 
 class WrappedValidator:
     """Finds a server that knows each kind, and dry-runs there. Call `catalog` before `errors`."""
 
-    def __init__(self, hub: Client, access: MemberCredentials) -> None:
+    def __init__(self, hub: Client, identity: HubIdentity, on_hub: Catalog, access: MemberCredentials) -> None:
         self._hub = hub
+        self._identity = identity
         self._access = access
-        self._on_hub = Catalog(())
+        self._on_hub = on_hub
         self._members: dict[Resource, tuple[str, Connection]] = {}
         self._definitions: dict[GroupKind, Object] = {}
 
     async def catalog(self, manifests: Sequence[Manifest], *, ask_members: bool) -> Catalog:
         """The hub's kinds, and as many of the others in `manifests` as can be found."""
-        self._on_hub = await Discovery(self._hub).refresh()
         named = {(manifest.body["apiVersion"], manifest.body["kind"]) for manifest in manifests}
         foreign = {typed for typed in named if not self._on_hub.find(*typed)}
         if not foreign:
             return self._on_hub
         if ask_members:
             await self._find_members(foreign)
-        stored = list(filter(None, (Unwrapped.of(wrapper).template for wrapper in await self._hub.list(WRAPPER))))
+        wrappers = (Unwrapped.of(wrapper, self._identity) for wrapper in await self._hub.list(WRAPPER))
+        stored = [wrapper.template for wrapper in wrappers if wrapper.template]
         self._definitions = {defined_kind(obj): obj for obj in stored if GroupKind.of(obj) == CRD.group_kind}
         defined = [resource for crd in self._definitions.values() for resource in defined_resources(crd)]
         # So a task that has run once can run again while the members that have its kind are down.
@@ -65,20 +70,21 @@ class WrappedValidator:
                         self._members[resource] = cluster.name, connection
                         missing.remove((resource.api_version, resource.kind))
 
-    async def errors(self, items: Sequence[ApplyItem]) -> list[str]:
-        """`items` are new or changed, so a CRD among them outranks what any server has."""
+    async def errors(self, items: Sequence[ApplyItem], newer: Mapping[GroupKind, Object]) -> list[str]:
+        """`items` are new or changed, so a CRD among them outranks what any server has. So do the `newer` ones."""
         redefined = {defined_kind(item.body) for item in items if _is_definition(item)}
         on_hub: list[ApplyItem] = []
         on_members: dict[Resource, list[ApplyItem]] = defaultdict(list)
         for item in items:
             resource, kind = item.resource, item.resource.group_kind
-            if kind in redefined or self._on_hub.find(resource.api_version, resource.kind):
+            is_served = self._on_hub.find(resource.api_version, resource.kind) and kind not in newer
+            if kind in redefined or is_served:
                 on_hub.append(item)
-            elif resource in self._members:
+            elif resource in self._members and kind not in newer:
                 on_members[resource].append(item)
-            elif kind in self._definitions:
+            elif crd := newer.get(kind) or self._definitions.get(kind):
                 redefined.add(kind)
-                on_hub += [ApplyItem("the hub", CRD, wrap(self._definitions[kind])["spec"]["template"]), item]
+                on_hub += [ApplyItem("the hub", CRD, wrap(crd)["spec"]["template"]), item]
         errors = await _validate_on(self._hub, on_hub)
         for resource, theirs in on_members.items():
             name, connection = self._members[resource]
@@ -113,12 +119,22 @@ class _SchemaDryRun(DryRun):
     async def _dry_run(self, item: ApplyItem, namespace_missing: bool) -> Object:
         if item.resource.group_kind == GroupKind("", "Service") and isinstance(item.body.get("spec"), dict):
             item = replace(item, body={**item.body, "spec": _unallocated(item.body["spec"])})
-        if not item.key.namespace:
-            return await dry_run_item(self._client, item)
+        if item.resource.group_kind in _NAMED_BY_SPEC:
+            return await self._dry_run_under_its_name(item)
         return await self._dry_run_as_new(item, FALLBACK_NAMESPACE if namespace_missing else item.key.namespace)
 
-    def _is_premature(self, item: ApplyItem, error: ApiError, namespace_missing: bool) -> bool:
-        return isinstance(error, Forbidden | NotFound)
+    async def _dry_run_under_its_name(self, item: ApplyItem) -> Object:
+        as_new = replace(item, body={**item.body, "metadata": item.body["metadata"] | ONLY_IF_ABSENT})
+        with contextlib.suppress(Conflict):
+            return await dry_run_item(self._client, as_new)
+        # The apply has found no unknown field, and a server says that a name is taken only of a valid object.
+        with contextlib.suppress(Conflict):
+            await self._client.create(item.resource, item.body, dry_run=True)
+        return item.body
+
+    def _after_refusal(self, unverified: PlannedWrite, error: ApiError, namespace_missing: bool) -> PlannedWrite | str:
+        is_no_verdict = isinstance(error, Forbidden) or error.status == 404
+        return unverified if is_no_verdict or is_due_to_server(error) else describe_rejection(unverified.item, error)
 
 
 def _unallocated(spec: Object) -> Object:

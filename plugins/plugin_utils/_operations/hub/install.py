@@ -1,14 +1,15 @@
 """Makes an API server a hub, or upgrades one. Every refusal comes before the first write."""
 
 import secrets
-from collections.abc import Container, Sequence
+from collections.abc import Mapping, Sequence
 
 from ..._api import names
 from ..._api.conditions import condition_holds
 from ..._api.crds import CRD_LABEL, definitions
 from ..._api.errors import InvalidInput
-from ..._api.kinds.hubs import LOCATION, NATIVE, WRAPPED, HubIdentity, UnusableHub, api_of, is_valid_id
+from ..._api.kinds.hubs import FORM_ANNOTATION, LOCATION, NATIVE, WRAPPED, HubIdentity, UnusableHub, is_valid_id
 from ..._api.objects import Object, annotations_of, clone, dig, is_terminating, labels_of
+from ..._api.ownership import with_metadata
 from ..._api.resources import (
     API_SERVICE,
     BINDING,
@@ -16,6 +17,7 @@ from ..._api.resources import (
     CLUSTER_BINDING,
     CONFIG_MAP,
     CRD,
+    HUB_API,
     NODE,
     SERVICE_ACCOUNT,
     WORK,
@@ -40,19 +42,25 @@ async def install(
         installed = await installed_definitions(hub)
         stored = await find_identity(hub)
         identity = await _identity(hub, stored, hub_id, await _form(hub, templates, stored, installed))
-        api = api_of(identity.templates)
 
         await ensure_system_namespaces(hub, recorder)
-        for definition in definitions(api):
+        for definition in definitions_for(identity.templates, HUB_API):
             await _install_definition(hub, recorder, installed.get(definition["metadata"]["name"]), definition)
         if not recorder.check_mode:
-            await wait_until_served(hub, api)
+            await wait_until_served(hub, HUB_API)
         # Last, so that a server with an identity has all the rest.
         if stored is None:
             await recorder.create(hub, CONFIG_MAP, identity.stored())
         return identity
 
     return await retry_on_conflict(attempt)
+
+
+def definitions_for(form: str, kinds: Sequence[Resource]) -> list[Object]:
+    return [
+        with_metadata(crd, annotations={FORM_ANNOTATION: form} if resource == WRAPPER else {})
+        for resource, crd in zip(kinds, definitions(kinds), strict=True)
+    ]
 
 
 def require_valid_id(hub_id: str | None) -> None:
@@ -80,7 +88,7 @@ async def installed_definitions(hub: Client) -> dict[str, Object]:
     if await aggregated_cluster_api(hub):
         raise _karmada_refusal("its Cluster API comes from Karmada's aggregated server")
     found = {}
-    for definition in definitions(api_of(WRAPPED)):
+    for definition in definitions(HUB_API):
         name = definition["metadata"]["name"]
         if stored := await hub.get(CRD, "", name):
             if CRD_LABEL not in labels_of(stored):
@@ -96,7 +104,7 @@ def _karmada_refusal(evidence: str) -> UnusableHub:
     )
 
 
-async def _form(hub: Client, asked: str, stored: HubIdentity | None, installed: Container[str]) -> str:
+async def _form(hub: Client, asked: str, stored: HubIdentity | None, installed: Mapping[str, Object]) -> str:
     evidence = await _why_it_runs_workloads(hub)
     in_use = stored.templates if stored else await _form_of_remains(hub, installed, bool(evidence))
     if in_use and asked not in ("auto", in_use):
@@ -122,9 +130,10 @@ async def _why_it_runs_workloads(hub: Client) -> str:
     return ""
 
 
-async def _form_of_remains(hub: Client, installed: Container[str], runs_workloads: bool) -> str | None:
+async def _form_of_remains(hub: Client, installed: Mapping[str, Object], runs_workloads: bool) -> str | None:
     """That of a hub that has lost its identity, as far as what is left can tell."""
-    if WRAPPER.crd_name in installed:
+    # Release 0.1.0 gave this CRD to wrapped hubs alone, and no annotation.
+    if (wrappers := installed.get(WRAPPER.crd_name)) and annotations_of(wrappers).get(FORM_ANNOTATION) != NATIVE:
         return WRAPPED
     is_used = await _has_any(hub, BINDING) or await _has_any(hub, CLUSTER_BINDING)
     return NATIVE if is_used and not runs_workloads else None

@@ -12,9 +12,9 @@ from ..._api import names
 from ..._api.crds import CRD_LABEL
 from ..._api.errors import FlotillaError
 from ..._api.kinds.clusters import is_pulled
-from ..._api.kinds.hubs import WRAPPED, HubIdentity, api_of
+from ..._api.kinds.hubs import HubIdentity
 from ..._api.objects import Object, ObjectKey, is_terminating
-from ..._api.resources import CLUSTER, CONFIG_MAP, CRD, LEASE, NAMESPACE, SECRET, SERVICE_ACCOUNT, Resource
+from ..._api.resources import CLUSTER, CONFIG_MAP, CRD, HUB_API, LEASE, NAMESPACE, SECRET, SERVICE_ACCOUNT, Resource
 from ..._fleet.hub_identity import find_identity
 from ..._fleet.member_credentials import secret_name
 from ..._kube.client import Client
@@ -119,7 +119,7 @@ async def _holding(hub: Client, leases: Iterable[str]) -> AsyncIterator[Client]:
 async def _remove_api(hub: Client, recorder: ChangeRecorder, installed: Mapping[str, Object]) -> None:
     # Credentials go first: without them, nothing that follows can reach a member.
     await _remove_credentials(hub, recorder)
-    for resource in api_of(WRAPPED):
+    for resource in HUB_API:
         if definition := installed.get(resource.crd_name):
             if not recorder.check_mode:
                 await _strip_all(hub, resource)

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ..._api.errors import FlotillaError
+from ..._api.kinds.wrappers import is_wrapped
 from ..._api.objects import GroupKind, Object, ObjectKey, group_of, labels_of
 from ..._interpreters.lua import LuaPool
 from ..._kube.client import Client
@@ -71,6 +72,6 @@ def _reports(hub_snapshot: HubSnapshot, wanted: WorkloadFilter) -> Iterator[tupl
     if wanted.kind is None and wanted.name is None:
         return  # Most objects on a hub are no workloads, and nobody asked about them.
     for key, template in planner.templates.items():
-        unplanned = key.group_kind in hub_snapshot.coverage.listed and key not in plans
+        unplanned = (key.group_kind in hub_snapshot.coverage.listed or is_wrapped(template)) and key not in plans
         if unplanned and wanted.admits(key, template, ()) and (wanted.name or not exclusion_reason(template)):
             yield key, unselected_report(template)

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from ..._api.kinds.hubs import HubIdentity
+from ..._api.kinds.wrappers import as_wrapped
 from ..._api.objects import Object, ObjectKey, reference_to
 from ..._api.ownership import Mark
 from ..._api.resources import Resource
 from ..._planning.promotion.checks import why_not_promotable
 from ..._planning.promotion.export import export_template, is_autoscaled
-from ..._planning.selection.policies import exclusion_reason
+from ..._planning.selection.policies import why_out_of_reach
 from ..._planning.simulation.planner import OfflinePlanner
 from .source_cluster import SourceCluster
 
@@ -52,11 +54,11 @@ class Candidate:
 class Classifier:
     """Classifies an object and its dependencies."""
 
-    def __init__(self, source: SourceCluster, hub_id: str, planner: OfflinePlanner) -> None:
+    def __init__(self, source: SourceCluster, hub: HubIdentity, planner: OfflinePlanner) -> None:
         self.classifications: dict[ObjectKey, Classification] = {}
         self.to_adopt: list[Candidate] = []
         self._source = source
-        self._hub_id = hub_id
+        self._hub = hub
         self._planner = planner
         rendered = (work for works in planner.binding_index.works.values() for work in works.values())
         self._works = {
@@ -76,12 +78,13 @@ class Classifier:
             for obj in found:
                 key = ObjectKey.of(obj)
                 # What each cluster makes for itself is there wherever the workload goes.
-                if key not in self.classifications and not exclusion_reason(obj):
+                if key not in self.classifications and not why_out_of_reach(obj, self._hub):
                     self._classify(obj, autoscalers if key.namespace == ObjectKey.of(live).namespace else ())
 
     def _classify(self, live: Object, autoscalers: Sequence[Object]) -> None:
         key, subject, mark = ObjectKey.of(live), reference_to(live), Mark.named_in(live)
-        if why := why_not_promotable(live, self._hub_id, self._works):
+        # What no native template can stand for is stored wrapped.
+        if why := why_out_of_reach(live, self._hub) or why_not_promotable(as_wrapped(live), self._hub.id, self._works):
             self.classifications[key] = Classification(subject, PromotionState.SKIPPED, why)
         elif mark and mark.work in self._works and key in self._planner.templates:
             self.classifications[key] = Classification(subject, PromotionState.MANAGED)

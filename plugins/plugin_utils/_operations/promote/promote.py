@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from ..._api.errors import InvalidInput
 from ..._api.field_errors import explain
-from ..._api.kinds.hubs import WRAPPED
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, is_terminating, reference_to
 from ..._engine import EngineStatus, Pending
@@ -25,7 +24,7 @@ from ..requests.recorder import ChangeRecorder
 from ..run.runner import Runner, RunResult, unfinished_unless
 from ..run.scope import AffectedWorkloads
 from ..snapshot import HubSnapshot, read_hub
-from ..storage.wrapped import open_storage
+from ..storage.mixed import open_storage
 from ..workload.apply import ApplyPlan, prepare, store
 from .classify import Candidate, Classification, Classifier, PromotionState
 from .handover import Handover, WouldChange
@@ -59,7 +58,7 @@ async def prepare_promotion(
 ) -> Promotion:
     contents = await read_hub(hub)
     planner = contents.planner(lua, contents.clock())
-    classifier = Classifier(origin, contents.identity.id, planner)
+    classifier = Classifier(origin, contents.identity, planner)
     await classifier.gather(live, dependencies=dependencies)
     preparation = _Preparation(hub, origin, contents, planner, ObjectKey.of(live), classifier.classifications)
     return await preparation.run(classifier.to_adopt, access, dependencies=dependencies)
@@ -80,7 +79,6 @@ class _Preparation:
             self._refuse([f"{self.main}: {main.reason}"])
         if not candidates:
             return Promotion(self.classifications)
-        self._refuse(list(self._unserved(candidates)))
         storage = await open_storage(self.hub, access)
         self.present = await storage.read((candidate.resource, candidate.key) for candidate in candidates)
         objects = (obj for candidate in candidates for obj in self._to_store(candidate, dependencies))
@@ -97,15 +95,6 @@ class _Preparation:
         if errors:
             outcome = f"{self.main} cannot be promoted from {self.origin.name}. Nothing was written."
             raise InvalidInput(f"{outcome}\n{explain(errors)}")
-
-    def _unserved(self, candidates: Sequence[Candidate]) -> Iterator[str]:
-        for candidate in () if self.contents.identity.templates == WRAPPED else candidates:
-            resource = candidate.resource
-            if not self.contents.catalog.find(resource.api_version, resource.kind):
-                yield (
-                    f"{candidate.key}: the hub does not serve this kind in {resource.api_version}; "
-                    "store its CustomResourceDefinition with flotilla.kube.workload first"
-                )
 
     def _to_store(self, candidate: Candidate, dependencies: bool) -> Iterator[Object]:
         """A template that the hub has is never written: other members may run it."""

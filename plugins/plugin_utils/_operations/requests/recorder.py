@@ -22,6 +22,7 @@ class ChangeRecorder:
 
     check_mode: bool = False
     changes: list[Change] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def note(self, summary: str) -> None:
         """Records what was changed by other means."""

@@ -1,6 +1,7 @@
 """The namespaces, Secrets and finalizers that the collection keeps on a hub for its own use."""
 
 import contextlib
+from collections.abc import Container
 
 from ..._api import names
 from ..._api.kinds.hubs import SYSTEM_LABEL
@@ -45,15 +46,18 @@ async def remove_own_secret(hub: Client, cluster: str, recorder: ChangeRecorder)
         await recorder.delete(hub, SECRET, secret)
 
 
-async def strip_finalizers(hub: Client, resource: Resource, obj: Object) -> None:
-    """Removes our finalizers from `obj`, and leaves any others."""
+async def strip_finalizers(hub: Client, resource: Resource, obj: Object, also: Container[str] = ()) -> None:
+    """Removes our finalizers from `obj`, and those in `also`, and leaves any others."""
     key = ObjectKey.of(obj)
 
     async def attempt() -> None:
         current = await hub.get(resource, key.namespace, key.name)
-        if current and current["metadata"]["uid"] == obj["metadata"]["uid"] and has_own_finalizer(current):
-            metadata = current["metadata"]
-            others = [finalizer for finalizer in metadata["finalizers"] if not _is_own_finalizer(finalizer)]
+        if current is None or current["metadata"]["uid"] != obj["metadata"]["uid"]:
+            return
+        metadata = current["metadata"]
+        present = metadata.get("finalizers") or []
+        others = [finalizer for finalizer in present if not (_is_own_finalizer(finalizer) or finalizer in also)]
+        if others != present:
             patch = {"metadata": {"resourceVersion": metadata["resourceVersion"], "finalizers": others}}
             with contextlib.suppress(NotFound):
                 await hub.merge_patch(resource, key.namespace, key.name, patch)

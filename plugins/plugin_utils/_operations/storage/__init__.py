@@ -1,1 +1,1 @@
-"""Where a task stores templates: natively, or wrapped."""
+"""Where a task stores templates: as themselves, wrapped, or each in the form that it needs."""

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..._api.field_errors import listing
+from ..._api.kinds.hubs import HubIdentity
 from ..._api.kinds.works import has_identity
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, dig, is_terminating
@@ -16,7 +17,7 @@ from ..._api.resources import (
     Resource,
 )
 from ..._kube.client import Client
-from ..._kube.discovery import Discovery
+from ..._kube.discovery import Catalog
 from ..._kube.errors import Forbidden
 from ..._planning.removal.containers import ContainerScope
 from ..._planning.selection.generated_policy import is_generated
@@ -33,16 +34,15 @@ class _UnknownContents(Exception):
 
 
 class TemplateStorage:
-    """How a task reads and writes its objects on a hub. `WrappedStorage` overrides what differs for wrapped ones."""
+    """How a task reads and writes objects as themselves. Its subclasses add the wrapped form."""
 
-    templates_take_effect = True
-    """Whether a Namespace or a CRD among the templates is one of the hub's own, too."""
-
-    def __init__(self, hub: Client) -> None:
+    def __init__(self, hub: Client, identity: HubIdentity, catalog: Catalog) -> None:
         self.hub = hub
+        self.identity = identity
+        self._catalog = catalog
 
     async def kinds(self, manifests: Sequence[Manifest]) -> Kinds:
-        return Kinds("the hub", await Discovery(self.hub).refresh(), manifests)
+        return Kinds("the hub", self._catalog, manifests)
 
     async def kinds_to_remove(self, manifests: Sequence[Manifest]) -> Kinds:
         return await self.kinds(())
@@ -58,6 +58,12 @@ class TemplateStorage:
 
     def new_namespace(self, name: str) -> Object:
         return NAMESPACE.new(name)
+
+    async def before_writes(self, recorder: ChangeRecorder) -> None:
+        """Whatever the last `dry_run_all` found to be due before any policy or template is stored."""
+
+    async def after_writes(self, recorder: ChangeRecorder) -> None:
+        """Whatever is due once all are stored."""
 
     async def apply(self, item: ApplyItem) -> Object:
         return await self.hub.apply(item.resource, item.body)
@@ -82,7 +88,7 @@ class TemplateStorage:
 
     async def _contents(self, scope: ContainerScope) -> set[ObjectKey]:
         """What users have stored on the hub inside a Namespace or a CRD."""
-        catalog = await Discovery(self.hub).refresh()
+        catalog = self._catalog
         if scope.kind is None:
             kinds = {resource.group_kind for resource in catalog.resources if resource.namespaced}
             unknown = sorted(catalog.failed)

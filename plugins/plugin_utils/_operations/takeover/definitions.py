@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from ..._api.crds import CRD_LABEL, definitions
-from ..._api.kinds.hubs import UnusableHub
+from ..._api.kinds.hubs import NATIVE, UnusableHub
 from ..._api.kinds.karmada import is_karmadas_group
 from ..._api.objects import Object, dig, is_terminating, labels_of
 from ..._api.ownership import with_metadata
-from ..._api.resources import CRD, Resource
+from ..._api.resources import CRD, HUB_API, Resource
 from ..._kube.client import Client
-from ..hub.install import wait_until_served
+from ..hub.install import definitions_for, wait_until_served
 from ..requests.batch import gather_or_cancel
 from ..requests.recorder import ChangeRecorder
 from .patching import patch_past_webhooks
@@ -24,7 +24,7 @@ _CONFIGURATIONS = (
 async def read(hub: Client) -> dict[str, Object]:
     """The CRDs that the server has for our kinds, by name. Refuses one that cannot be replaced."""
     found = {}
-    for ours in definitions():
+    for ours in definitions(HUB_API):
         name = ours["metadata"]["name"]
         if stored := await hub.get(CRD, "", name):
             if is_terminating(stored):
@@ -55,7 +55,7 @@ async def remove_webhooks(hub: Client, recorder: ChangeRecorder) -> None:
 
 
 async def replace(hub: Client, recorder: ChangeRecorder, crds: Mapping[str, Object], kinds: Sequence[Resource]) -> None:
-    for resource, ours in zip(kinds, definitions(kinds), strict=True):
+    for resource, ours in zip(kinds, definitions_for(NATIVE, kinds), strict=True):
         stored = crds.get(ours["metadata"]["name"])
         if stored is None:
             await recorder.create(hub, CRD, ours)

@@ -13,7 +13,7 @@ from ..._api import names
 from ..._api.field_errors import counted
 from ..._api.kinds.hubs import KARMADA, HubIdentity, UnusableHub
 from ..._api.objects import Object, ObjectKey
-from ..._api.resources import API_SERVICE, CLUSTER, CONFIG_MAP, OWN_RESOURCES
+from ..._api.resources import API_SERVICE, CLUSTER, CONFIG_MAP, HUB_API
 from ..._fleet.hub_identity import find_identity, has_karmadas_api
 from ..._fleet.member_credentials import MemberCredentials
 from ..._kube.client import Client
@@ -96,7 +96,7 @@ class Takeover:
             if not is_begun:
                 await recorder.create(hub, CONFIG_MAP, _record_of(identity))
             await definitions.remove_webhooks(hub, recorder)
-            await definitions.replace(hub, recorder, crds, [each for each in OWN_RESOURCES if each != CLUSTER])
+            await definitions.replace(hub, recorder, crds, [each for each in HUB_API if each != CLUSTER])
             self.display(f"converting {counted(len(works), 'Work')}, and the objects on the members")
             for member in reached:
                 await member_objects.convert(member, works, retired, identity.id, recorder)

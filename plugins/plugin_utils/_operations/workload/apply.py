@@ -10,6 +10,7 @@ from ..._api.errors import InvalidInput
 from ..._api.field_errors import did_you_mean, refuse
 from ..._api.kind_order import ApplyOrder
 from ..._api.kinds.policies import PropagationPolicy
+from ..._api.kinds.wrappers import as_wrapped
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, is_terminating
 from ..._api.resources import NAMESPACE
@@ -27,8 +28,8 @@ from ..admission.dry_run import PlannedWrite, describe_rejection, dry_run_item, 
 from ..requests.batch import gather_or_cancel, read_objects
 from ..requests.recorder import ChangeRecorder
 from ..requests.retry import TimedOut, poll_until
+from ..storage.mixed import calls_for_wrapper, open_storage
 from ..storage.native import TemplateStorage
-from ..storage.wrapped import open_storage
 from .replica_sync import keep_synced_counts
 
 GENERATED = "placement"
@@ -64,7 +65,7 @@ async def prepare(
 ) -> ApplyPlan:
     """`access` leads to the members that check wrapped templates of kinds that the hub lacks."""
     storage = await open_storage(hub, access)
-    items, errors = admit_to_hub(manifests, namespace, (await storage.kinds(manifests)).exact)
+    items, errors = admit_to_hub(manifests, namespace, (await storage.kinds(manifests)).exact, storage.identity)
     errors += await asyncio.to_thread(_script_errors, items)
     selected = _selected_within(items)
     if placement:
@@ -81,7 +82,7 @@ async def prepare(
     refuse(errors + refused)
 
     given = {item.key for item in items}
-    known = hub_namespaces.keys() | (given if storage.templates_take_effect else ())
+    known = hub_namespaces.keys() | {write.item.key for write in writes if not write.item.wrapped}
     former = (present.get(policy_key(key)) for key in selected if policy_key(key) not in given)
     return ApplyPlan(
         storage=storage,
@@ -100,7 +101,8 @@ def _script_errors(items: Sequence[ApplyItem]) -> list[str]:
 def _selected_within(items: Sequence[ApplyItem]) -> dict[ObjectKey, PropagationPolicy]:
     """The task's templates that one of its own policies selects."""
     policies = Policies(PropagationPolicy.parse(item.body) for item in items if item.resource in _PROPAGATION)
-    return {item.key: policy for item in items if item.is_template and (policy := policies.select(item.body))}
+    templates = {item.key: as_wrapped(item.body) for item in items if item.is_template}  # Where it matters, they are.
+    return {key: policy for key, template in templates.items() if (policy := policies.select(template))}
 
 
 async def _placement_errors(hub: Client, placement: InlinePlacement, items: Sequence[ApplyItem]) -> list[str]:
@@ -131,15 +133,17 @@ def _terminating(items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]
 
 async def store(apply_plan: ApplyPlan, recorder: ChangeRecorder) -> None:
     storage, hub = apply_plan.storage, apply_plan.storage.hub
+    await storage.before_writes(recorder)
     await gather_or_cancel(lambda name: _create_namespace(apply_plan, name, recorder), apply_plan.new_namespaces)
     for order in ApplyOrder:
         writes = [write for write in apply_plan.writes if write.item.order is order]
         await gather_or_cancel(lambda write: _write(storage, write, recorder), writes)
         if order is ApplyOrder.DEFINITION and not recorder.check_mode:
-            await _await_kinds(hub, writes if storage.templates_take_effect else ())
+            await _await_kinds(hub, [write for write in writes if not write.item.wrapped])
             await _verify_late(hub, [write.item for write in apply_plan.writes if not write.verified])
     for policy in apply_plan.superseded:
         await recorder.delete(hub, policy_resource(ObjectKey.of(policy)), policy)
+    await storage.after_writes(recorder)
 
 
 async def _create_namespace(apply_plan: ApplyPlan, name: str, recorder: ChangeRecorder) -> None:
@@ -184,7 +188,7 @@ async def _verify_late(hub: Client, items: Sequence[ApplyItem]) -> None:
         try:
             await dry_run_item(hub, item)
         except (Invalid, TooLarge, NotServed) as error:
-            return describe_rejection(item, error)
+            return "" if calls_for_wrapper(item, error, None) else describe_rejection(item, error)
         except ApiError:
             pass  # Admission waits for an object of a later stage; the write itself will tell.
         return ""

@@ -12,6 +12,7 @@ from ..._api import names
 from ..._api.field_errors import refuse
 from ..._api.kind_order import CONTAINER_KINDS, deletion_wave
 from ..._api.kinds.bindings import Binding
+from ..._api.kinds.wrappers import is_wrapped
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, is_terminating, reference_to
 from ..._engine import EngineStatus, Pending
@@ -19,13 +20,14 @@ from ..._fleet.hub_queries import read_bindings
 from ..._kube.client import Client
 from ..._kube.errors import NotFound
 from ..._planning.selection.generated_policy import is_generated, policy_key, policy_resource
+from ..._planning.selection.policies import exclusion_reason
 from ..admission.checks import ApplyItem, admit_for_removal
 from ..requests.batch import gather_or_cancel
 from ..requests.recorder import ChangeRecorder
 from ..run.runner import UNFINISHED, Runner, unfinished_unless
 from ..run.scope import AffectedWorkloads, WaitResult
+from ..storage.mixed import open_storage
 from ..storage.native import TemplateStorage
-from ..storage.wrapped import open_storage
 from .apply import GENERATED
 
 # Without `wait`, a finalizer on a template gets this long to be removed.
@@ -54,7 +56,7 @@ async def prepare_removal(
 ) -> DeletePlan:
     """`preserving` says that the caller expects members to keep their copies."""
     storage = await open_storage(hub)
-    given = admit_for_removal(manifests, namespace, await storage.kinds_to_remove(manifests))
+    given = admit_for_removal(manifests, namespace, await storage.kinds_to_remove(manifests), storage.identity)
     withdrawn, unserved = await _of_withdrawn_kinds(hub, [entry for entry in given if not entry.resource.plural])
     served = [entry for entry in given if entry.resource.plural]
     entries = served + withdrawn
@@ -184,12 +186,16 @@ class _DeleteWaiter:
             stored = self._status.cached(entry.resource, key.namespace, key.name)
             return stored is not None and not is_terminating(stored)
         binding = self._status.binding_index.bindings.get(key)
-        return self._status.template(key) is not None or (binding is not None and not binding.template_deleted)
+        template = self._status.template(key)
+        is_stored = template is not None and not exclusion_reason(template)  # The hub's own of that name stays.
+        return is_stored or (binding is not None and not binding.template_deleted)
 
     def _why_lingering(self, entry: ApplyItem) -> Pending:
         stored = self._status.template(entry.key)
         message = "the engine has not recorded its deletion yet"
-        if stored:
+        if stored and is_wrapped(stored):
+            message = "its ResourceTemplate is still on the hub; see that object's finalizers"
+        elif stored:
             holders = ", ".join(stored["metadata"].get("finalizers") or ()) or "what it holds"
             message = f"it is still on the hub, and waits for {holders}"
         return Pending("NotDeleted", message, None, reference_to(entry.body))

@@ -6,7 +6,7 @@ from ..._api.kinds.bindings import Binding, Requirer
 from ..._api.kinds.policy_spec import PolicySpec
 from ..._api.kinds.works import Health
 from ..._api.objects import Object, ObjectKey
-from ..selection.policies import exclusion_reason
+from ..selection.policies import may_follow
 from ..state.binding_index import BindingIndex
 from ..state.member_status import MemberStatus
 
@@ -15,8 +15,7 @@ _LISTED_REQUIRERS = 32
 
 
 def dependents_of(key: ObjectKey, template: Object, binding_index: BindingIndex) -> list[Binding]:
-    dependents = binding_index.dependents(key, template)
-    return dependents if dependents and not exclusion_reason(template) else []
+    return [dependent for dependent in binding_index.dependents(key, template) if may_follow(template, dependent.key)]
 
 
 def requirers(

@@ -11,8 +11,10 @@ from typing import Self
 
 from ..._api.field_errors import listing
 from ..._api.kind_order import CONTAINER_KINDS
+from ..._api.kinds.hubs import is_reserved_namespace
 from ..._api.kinds.works import Withdrawal, Work
 from ..._api.objects import GroupKind, ObjectKey
+from ..._api.resources import NAMESPACE
 
 # These hold data or other objects, so only an explicit deletion removes them.
 PROTECTED_KINDS = CONTAINER_KINDS | {GroupKind("", "PersistentVolume"), GroupKind("", "PersistentVolumeClaim")}
@@ -143,6 +145,8 @@ def decide_removal(request: RemovalRequest) -> RemovalDecision:
 
 
 def _order(request: RemovalRequest) -> Withdrawal:
+    if request.key.group_kind == NAMESPACE.group_kind and is_reserved_namespace(request.key.name):
+        return Withdrawal.KEEP
     is_explicit = request.cause is RemovalCause.DELETED or request.confirmed
     if request.key.group_kind in PROTECTED_KINDS and not is_explicit:
         return Withdrawal.KEEP

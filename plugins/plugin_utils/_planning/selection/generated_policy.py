@@ -11,6 +11,7 @@ from typing import Any
 from ..._api import names
 from ..._api.editing import with_value
 from ..._api.errors import InvalidInput
+from ..._api.kinds.hubs import is_reserved_namespace
 from ..._api.objects import Object, ObjectKey, dig, labels_of, reference_to
 from ..._api.patches import sparse
 from ..._api.resources import CLUSTER_PROPAGATION_POLICY, PROPAGATION_POLICY, Resource
@@ -121,11 +122,15 @@ class InlinePlacement:
 
 
 def policy_resource(template: ObjectKey) -> Resource:
-    return PROPAGATION_POLICY if template.namespace else CLUSTER_PROPAGATION_POLICY
+    is_namespaced = template.namespace and not is_reserved_namespace(template.namespace)
+    return PROPAGATION_POLICY if is_namespaced else CLUSTER_PROPAGATION_POLICY
 
 
 def policy_key(template: ObjectKey) -> ObjectKey:
-    return ObjectKey(*policy_resource(template).group_kind, template.namespace, names.unique_name(template))
+    resource = policy_resource(template)
+    return ObjectKey(
+        *resource.group_kind, template.namespace if resource.namespaced else "", names.unique_name(template)
+    )
 
 
 def is_generated(policy: Object) -> bool:

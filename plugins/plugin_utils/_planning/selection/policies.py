@@ -2,10 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 
+from ..._api import names
+from ..._api.kinds.hubs import (
+    HUB_ONLY_ANNOTATION,
+    HubIdentity,
+    is_hubs_namespace,
+    is_reserved_namespace,
+    is_system_namespace,
+)
 from ..._api.kinds.policies import PolicyRef, PropagationPolicy
-from ..._api.names import CREDENTIALS_NAMESPACE, EXECUTION_PREFIX, SYSTEM_NAMESPACE
+from ..._api.kinds.wrappers import as_wrapped, is_wrapped
 from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, labels_of
-from ..._api.resources import CRD, NAMESPACE
+from ..._api.resources import CLUSTER_ROLE_BINDING, CRD, NAMESPACE
 from .index import SelectorIndex
 
 _KARMADA_GROUPS = ("apps", "autoscaling", "cluster", "config", "networking", "policy", "remedy", "work")
@@ -31,11 +39,15 @@ _IN_EVERY_NAMESPACE = frozenset(
     {
         ("", "ConfigMap", "kube-root-ca.crt"),
         ("", "ConfigMap", "openshift-service-ca.crt"),
-        ("", "ServiceAccount", "default"),
     }
 )
+# Each cluster makes it too, but people do give it pull secrets. A wrapper shows that this is meant.
+_DEFAULT_ACCOUNT = ("", "ServiceAccount", "default")
 _IN_EVERY_CLUSTER = frozenset(
     {
+        ObjectKey("", "ConfigMap", "kube-public", "cluster-info"),
+        ObjectKey("", "ConfigMap", "kube-system", "extension-apiserver-authentication"),
+        ObjectKey("", "ConfigMap", "kube-system", "kube-apiserver-legacy-service-account-token-tracking"),
         ObjectKey("", "Endpoints", "default", "kubernetes"),
         ObjectKey("", "Namespace", "", "default"),
         ObjectKey("", "Service", "default", "kubernetes"),
@@ -47,20 +59,42 @@ _IN_EVERY_CLUSTER = frozenset(
 )
 
 
-def is_reserved_namespace(name: str) -> bool:
-    return name in (SYSTEM_NAMESPACE, CREDENTIALS_NAMESPACE) or name.startswith((EXECUTION_PREFIX, "kube-"))
-
-
 def is_selectable_kind(kind: GroupKind) -> bool:
     return kind.group not in _OWN_GROUPS and kind not in _LOCAL_KINDS
 
 
-def exclusion_reason(template: Object) -> str | None:
-    """Why no policy can select this object and nothing can bring it along as a dependency, if that is so."""
+def governing_namespace(key: ObjectKey) -> str:
+    """The namespace that the object is in, or is."""
+    return key.name if key.group_kind == NAMESPACE.group_kind else key.namespace
+
+
+def why_out_of_reach(template: Object, hub: HubIdentity) -> str | None:
+    """Why this hub cannot propagate the object, even from a wrapper."""
     key = ObjectKey.of(template)
-    namespace = key.name if key.group_kind == NAMESPACE.group_kind else key.namespace
-    if is_reserved_namespace(namespace):
+    namespace = governing_namespace(key)
+    if is_system_namespace(namespace) and namespace not in hub.system_namespaces:
+        return (
+            f"the namespace {namespace} is reserved, "
+            "unless an administrator lists it in system_namespaces of flotilla.kube.hub"
+        )
+    if key == ObjectKey(*CLUSTER_ROLE_BINDING.group_kind, "", names.member_account(hub.id)):
+        return "it is the hub's access to its members"
+    if is_system_namespace(namespace) and names.SERVED_HUB_ANNOTATION in annotations_of(template):
+        return "it is a part of a reconciler"
+    return exclusion_reason(as_wrapped(template))
+
+
+def exclusion_reason(template: Object) -> str | None:
+    """Why no policy can select this object and nothing can bring it along as a dependency, if that is so.
+
+    In a system namespace, the hub's real objects are its own. A wrapper there has passed `why_out_of_reach`.
+    """
+    key = ObjectKey.of(template)
+    namespace = governing_namespace(key)
+    if is_hubs_namespace(namespace) or (is_system_namespace(namespace) and not is_wrapped(template)):
         return f"the namespace {namespace} is reserved"
+    if annotations_of(template).get(HUB_ONLY_ANNOTATION) == "true":
+        return f"it has the annotation {HUB_ONLY_ANNOTATION}"
     # A CRD is named <plural>.<group>.
     group = key.name.partition(".")[2] if key.group_kind == CRD.group_kind else key.group
     if group in _OWN_GROUPS:
@@ -69,10 +103,19 @@ def exclusion_reason(template: Object) -> str | None:
         key.group_kind in _LOCAL_KINDS
         or key in _IN_EVERY_CLUSTER
         or (key.group, key.kind, key.name) in _IN_EVERY_NAMESPACE
+        or ((key.group, key.kind, key.name) == _DEFAULT_ACCOUNT and not is_wrapped(template))
+        or _is_bootstrap_token(key)
         or _is_marked_local(template, key.group)
     ):
         return "each cluster makes its own"
     return None
+
+
+def may_follow(template: Object, dependent: ObjectKey) -> bool:
+    """Whether `dependent` can bring it along. A namespace's own policies place nothing of a system namespace."""
+    is_administered = not dependent.namespace or is_reserved_namespace(dependent.namespace)
+    is_reserved = is_reserved_namespace(governing_namespace(ObjectKey.of(template)))
+    return (is_administered or not is_reserved) and not exclusion_reason(template)
 
 
 class Policies:
@@ -119,6 +162,10 @@ def _preempts(rival: PropagationPolicy, holder: PropagationPolicy) -> bool:
     """Only scope and priority count: a closer selector wins a template that is free, not one that is claimed."""
     rival_rank, holder_rank = ((bool(policy.ref.namespace), policy.priority) for policy in (rival, holder))
     return rival.preempts and rival_rank > holder_rank
+
+
+def _is_bootstrap_token(key: ObjectKey) -> bool:
+    return key[:3] == ("", "Secret", "kube-system") and key.name.startswith("bootstrap-token-")
 
 
 def _is_marked_local(template: Object, group: str) -> bool:

@@ -31,7 +31,7 @@ class Coverage:
     """Which templates were looked for, and so what an absence means. A binding that it does not cover gets no plan."""
 
     listed: frozenset[GroupKind] = frozenset()
-    """The kinds of which every template is there."""
+    """The kinds of which every template is there. Here and below, ResourceTemplate stands for all wrapped ones."""
     unserved: frozenset[GroupKind] = frozenset()
     unreadable: Mapping[GroupKind, str] = field(default_factory=dict)
     confirmed: frozenset[ObjectKey] = frozenset()
@@ -39,7 +39,7 @@ class Coverage:
     ignored: Mapping[ObjectKey, str] = field(default_factory=dict)
     """Bound templates whose ResourceTemplate is there but does not count, and why."""
     definitions: tuple[Object, ...] = ()
-    """The hub's own CRDs, where those are no templates."""
+    """The hub's own CRDs, even where a wrapped one has the same name."""
     wrapped: bool = False
 
 
@@ -157,23 +157,26 @@ class OfflinePlanner:
         return complete(workload, bound, interpretation, self.snapshot)
 
     def _decide_absence(self, workload: Workload, binding: Binding) -> BindResult | None:
-        coverage, kind = self._coverage, workload.key.group_kind
+        coverage, kind = self._coverage, self._stored_as(workload.key)
         evidence = AbsenceEvidence(
             confirmed=workload.key in coverage.confirmed,
             unserved=kind in coverage.unserved,
             unreadable=coverage.unreadable.get(kind) or coverage.ignored.get(workload.key, ""),
         )
         if kind in coverage.listed:
-            stored_as = resources.WRAPPER.group_kind if coverage.wrapped else kind
-            terminating = stored_as in self._terminating_kinds
+            terminating = kind in self._terminating_kinds
             evidence = replace(evidence, mass_deletion=self._mass_deletion, kind_terminating=terminating, verified=True)
         decision = decide(workload, binding, evidence)
         return decision if isinstance(decision, BindResult) else None
 
+    def _stored_as(self, key: ObjectKey) -> GroupKind:
+        is_wrapped = self._coverage.wrapped or self._stored[key].wrapped
+        return resources.WRAPPER.group_kind if is_wrapped else key.group_kind
+
     @cached_property
     def _terminating_kinds(self) -> set[GroupKind]:
         native = (self.templates[key] for key in self._kinds.get(resources.CRD.group_kind, ()))
-        definitions = self._coverage.definitions if self._coverage.wrapped else native
+        definitions = self._coverage.definitions or native
         return {defined_kind(crd) for crd in definitions if is_terminating(crd)}
 
     @cached_property
@@ -182,5 +185,5 @@ class OfflinePlanner:
         undecided = (binding for key, binding in self._stored.items() if key not in coverage.confirmed)
         found = self.templates.keys() | coverage.ignored.keys()
         return MassDeletionCheck.of(
-            undecided, self._placed, lambda key: key.group_kind in coverage.listed and key not in found
+            undecided, self._placed, lambda key: self._stored_as(key) in coverage.listed and key not in found
         )

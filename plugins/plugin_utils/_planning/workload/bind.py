@@ -7,6 +7,7 @@ from ..._api import names
 from ..._api.conditions import Condition, ConditionType, find_condition
 from ..._api.kinds.bindings import Binding, BindingName
 from ..._api.kinds.placement import Placement
+from ..._api.kinds.wrappers import is_wrapped_on_native_hub
 from ..._api.objects import Object, ObjectKey, dig, labels_of, reference_to
 from ..._api.times import format_micro_time
 from ..features.dependencies import dependencies_in_use, dependents_of, inherited_policy, requirers
@@ -80,6 +81,7 @@ def bind(
         scales=scale_target(workload),
         unclaimed_since="" if claim.policy or attached else present.unclaimed_since,
         template_deleted=False,
+        wrapped=is_wrapped_on_native_hub(template),
         incarnation=incarnation_of(workload),
         first_run=first_run_of(workload),
         finished=finished_runs(workload),

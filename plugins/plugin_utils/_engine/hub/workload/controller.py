@@ -77,10 +77,10 @@ class WorkloadController(HubController):
         return not (is_busy or self.queue.has_urgent)
 
     async def reconcile(self, key: ObjectKey) -> Result:
-        kind = key.group_kind
-        if not self._cache.synced or not (self._templates.knows(kind) or self._templates.problem(kind)):
+        kind, template = key.group_kind, self._templates.get(key)
+        if not self._cache.synced or not (template or self._templates.knows(kind) or self._templates.problem(kind)):
             return Result()  # The cache that is behind enqueues this key again when it has caught up.
-        workload = self._binding_index.workload(key, self._templates.get(key))
+        workload = self._binding_index.workload(key, template)
         snapshot = self._context.snapshot()
         self._hub.awaited_probes.pop(key, None)
         if not is_managed(workload, snapshot, self._binding_index):

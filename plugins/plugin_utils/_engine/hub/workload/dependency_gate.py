@@ -7,7 +7,7 @@ from ...._api.conditions import ConditionType, find_condition
 from ...._api.kinds.works import Work
 from ...._api.objects import GroupKind, ObjectKey
 from ...._api.resources import NAMESPACE
-from ...._planning.selection.policies import exclusion_reason, is_selectable_kind
+from ...._planning.selection.policies import is_selectable_kind, may_follow
 from ...._planning.state.binding_index import BindingIndex, selects
 from ...._planning.state.snapshot import Snapshot
 from ...._planning.workload.plan import Plan
@@ -59,7 +59,7 @@ class DependencyGate:
                 # One with dependencies of its own may be waiting for this very workload.
                 if key == plan.workload.key or template is None or (binding and binding.dependencies):
                     continue
-                if selects(dependency, template) and not exclusion_reason(template):
+                if selects(dependency, template) and may_follow(template, plan.workload.key):
                     yield key
 
     def _namespace(self, key: ObjectKey, cluster: str, snapshot: Snapshot) -> Iterator[ObjectKey]:

@@ -43,7 +43,7 @@ class MissingTemplateCheck:
         key = workload.key
         evidence = AbsenceEvidence(
             confirmed=self._options.confirm_deletions,
-            unserved=self._templates.is_unserved(key.group_kind),
+            unserved=self._templates.form_of(key).is_unserved(key.group_kind),
             unreadable=self._templates.why_unreadable(key),
         )
         while isinstance(decision := decide(workload, binding, evidence), Needs):
@@ -77,11 +77,12 @@ class MissingTemplateCheck:
 
     def _is_missing(self, key: ObjectKey) -> bool:
         templates = self._templates
-        return templates.knows(key.group_kind) and templates.get(key) is None and not templates.why_unreadable(key)
+        is_known = templates.form_of(key).knows(key.group_kind)
+        return is_known and templates.get(key) is None and not templates.why_unreadable(key)
 
     async def _is_kind_going(self, key: ObjectKey) -> bool:
         """A CRD that is being deleted takes its instances first, and is served until a moment after it has gone."""
-        kind, name = self._templates.stored_under(key.group_kind)
+        kind, name = self._templates.form_of(key).stored_under(key.group_kind)
         if not name:
             return False
         crd = await self._hub.get(CRD, "", name)
