@@ -5,6 +5,7 @@ action_groups:
     - audit
     - cluster
     - cluster_info
+    - health_scripts
     - hub
     - plan
     - promote

@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: cbf0fa54f4550d59
+    flotilla.kube/digest: 2859e1b5ebe33e55
 spec:
   group: config.karmada.io
   scope: Cluster
@@ -116,6 +116,18 @@ spec:
                     required:
                     - luaScript
                     description: 'GetDependencies: names the objects that a workload needs.'
+              flotilla:
+                type: object
+                properties:
+                  argoCDHealth:
+                    type: object
+                    properties:
+                      luaScript:
+                        type: string
+                    required:
+                    - luaScript
+                    description: A health.lua of Argo CD's. For it, * in the target stands for any text.
+                description: What flotilla.kube adds.
             required:
             - target
             - customizations

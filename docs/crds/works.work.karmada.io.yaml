@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: 6c3fd258a2e65dda
+    flotilla.kube/digest: 9f90c49719c1a2fc
 spec:
   group: work.karmada.io
   scope: Namespaced
@@ -185,6 +185,12 @@ spec:
                       description: Kept by the engine. Do not edit.
                       properties:
                         message:
+                          type: string
+                        failed:
+                          type: boolean
+                        reason:
+                          type: string
+                        inheritedStatus:
                           type: string
                         templateGeneration:
                           type: integer

@@ -12,5 +12,7 @@ class ActionModule(Action):
     libraries = ("lupa", "orjson")
 
     async def execute(self, task: Task) -> Result:
+        folder = task.options["health_scripts"]
+        options = {**task.options, "health_scripts": None if folder is None else task.files.find(folder, "files")}
         with LuaPool(workers=1) as lua:
-            return redact(await asyncio.to_thread(interpret, lua, **task.options))
+            return redact(await asyncio.to_thread(interpret, lua, **options))

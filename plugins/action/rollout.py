@@ -39,7 +39,8 @@ def _result(task: Task, outcome: CommandResult) -> Result:
 def _failure(task: Task, outcome: CommandResult, command: Command) -> Result:
     run, condition = outcome.run, outcome.rollout.plan.bound.rollout_state.condition
     if run and not run.reached:
-        return {"failed": True, "msg": f"The rollout is not done {after_timeout(task)}.\n{run.causes}"}
+        verdict = "has failed" if all(entry.terminal for entry in run.unmet) else f"is not done {after_timeout(task)}"
+        return {"failed": True, "msg": f"The rollout {verdict}.\n{run.causes}"}
     if task.options["wait"] and command.operation != "rollback" and condition and has_failed(condition):
         return {"failed": True, "msg": f"The rollout has stopped: {condition.message}"}
     return {}

@@ -44,6 +44,10 @@ options:
   replicas:
     description: For V(ReviseReplica), the number of replicas.
     type: int
+  health_scripts:
+    description: The path of a folder of Argo CD's health scripts. A relative one starts at the working directory.
+    type: str
+    version_added: 0.2.0
 notes:
   - Unlike the module, the filter does not mask the values of a Secret that it returns.
 seealso:
@@ -72,6 +76,7 @@ import importlib.util
 import os
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleFilterError
@@ -100,10 +105,12 @@ def interpret_filter(
     observed: Any = None,
     status_items: Any = None,
     replicas: Any = None,
+    health_scripts: str | None = None,
 ) -> Object:
+    folder = None if health_scripts is None else Path(str(health_scripts)).expanduser()
     options = [customization, operation, desired, observed, status_items, replicas]
     try:
-        return as_data(interpret(_pool_of(os.getpid()), *native(options)))
+        return as_data(interpret(_pool_of(os.getpid()), *native(options), health_scripts=folder))
     except FlotillaError as error:
         raise AnsibleFilterError(str(error)) from None
 

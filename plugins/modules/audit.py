@@ -169,6 +169,8 @@ grid:
           description:
             - By member, C(state), C(replicas) and the types of the C(findings) there.
             - The state is V(Healthy), V(Unhealthy), V(Unknown), V(Missing), V(Suspended) or V(Unwanted).
+            - A copy that is not healthy, or that has a reason, also has C(health_state) and C(health_reason), as in
+              M(flotilla.kube.workload_info).
           type: dict
     workload_count:
       description: How many workloads there are.

@@ -18,6 +18,11 @@ options:
       - With O(operation), at least one must target the object's C(apiVersion) and C(kind).
       - Ansible reads C({{) in an inline script as a template. Use C(lookup('file', ...)) or C(!unsafe).
     type: raw
+  health_scripts:
+    description:
+      - A folder of Argo CD's health scripts, as M(flotilla.kube.health_scripts) takes it. They count as customizations.
+    type: str
+    version_added: 0.2.0
   operation:
     description: The operation to run, named as in C(karmadactl interpret).
     type: str
@@ -28,7 +33,7 @@ options:
       ReviseReplica: Sets the object's replicas to O(replicas). Returns RV(revised).
       InterpretStatus: Returns RV(status).
       AggregateStatus: Merges O(status_items) into the object's status. Returns RV(aggregatedStatus).
-      InterpretHealth: Returns RV(healthy).
+      InterpretHealth: Returns RV(healthy), RV(health_state) and RV(health_reason).
       InterpretDependency: Returns RV(dependencies).
   desired:
     description:
@@ -69,6 +74,12 @@ EXAMPLES = r"""
     observed: {apiVersion: example.com/v1, kind: Widget, metadata: {name: new}}
   register: widget
   failed_when: widget.healthy
+
+- name: Try Argo CD's health script for a Certificate
+  flotilla.kube.interpret:
+    health_scripts: argo-cd/resource_customizations
+    operation: InterpretHealth
+    observed: "{{ lookup('file', 'certificate.yaml') }}"
 
 - name: Ask the built-in interpreter what a Deployment depends on
   flotilla.kube.interpret:
@@ -120,6 +131,17 @@ healthy:
   description: Whether the object is healthy.
   returned: for V(InterpretHealth)
   type: bool
+health_state:
+  description: V(Healthy), V(Progressing), V(Failed) or V(Unknown). A script that returns false means V(Progressing).
+  returned: for V(InterpretHealth)
+  type: str
+  version_added: 0.2.0
+health_reason:
+  description: Why, or an empty string.
+  returned: for V(InterpretHealth)
+  type: str
+  sample: 2 of 3 replicas are updated
+  version_added: 0.2.0
 dependencies:
   description: What the object needs, each with C(apiVersion), C(kind), C(namespace), and C(name) or C(labelSelector).
   returned: for V(InterpretDependency)

@@ -55,6 +55,7 @@ options:
     description:
       - Wait until every object is applied and healthy, or with O(state=absent) until the Work has gone. Fail, with the
         cause, if that does not happen. A Job must have completed, unless it is suspended.
+      - An object that has failed ends the wait at once.
       - Without it, the task ends when the engine has done what it can, and warns of what is pending.
     type: bool
     default: false

@@ -74,6 +74,10 @@ works:
     healthy:
       description: Whether it is applied, the member is ready, and each object is healthy.
       type: bool
+    health_state:
+      description: V(Healthy), V(Progressing) (it may become healthy by itself), V(Failed) (it will not) or V(Unknown).
+      type: str
+      version_added: 0.2.0
     reachable:
       description: Whether the member was ready as of its last probe.
       type: bool
@@ -96,8 +100,9 @@ works:
       type: str
     objects:
       description:
-        - For each manifest, C(object) (its C(apiVersion), C(kind), C(namespace) and C(name)), C(health), C(status),
-          C(message) and C(template_generation). While the member is not ready, health is V(Unknown) and status null.
+        - For each manifest, C(object) (its C(apiVersion), C(kind), C(namespace) and C(name)), C(health),
+          C(health_state), C(health_reason), C(status), C(message) and C(template_generation).
+        - While the member is not ready, health is V(Unknown) and status null.
       type: list
       elements: dict
 """

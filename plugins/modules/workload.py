@@ -102,7 +102,10 @@ options:
     description:
       - Wait until the task's templates and their dependencies are healthy on every member that should have them, or
         with O(state=absent) until their copies are gone. Fail, with the cause for each member, if they are not.
-      - A Job must have completed, unless it is suspended. One that has failed ends the wait.
+      - A Job must have completed, unless it is suspended.
+      - A copy that is progressing is waited for. The first that has failed, such as a Deployment past its own progress
+        deadline or a change that a member refuses as invalid, ends the wait, unless application failover may still
+        move it.
       - A task that holds only policies waits for the workloads that those select.
       - A template that no policy selects fails at once, unless it is a dependency or a Namespace.
       - A staged rollout is followed stage by stage, also while it waits for approval. If it is halted or rolled back,

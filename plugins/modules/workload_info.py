@@ -59,6 +59,10 @@ workloads:
     healthy:
       description: Whether it is applied, and each of its members is ready and finds its copy healthy.
       type: bool
+    health_state:
+      description: V(Healthy), V(Progressing) (it may become healthy by itself), V(Failed) (it will not) or V(Unknown).
+      type: str
+      version_added: 0.2.0
     message:
       description: Why not, and whatever else needs attention. Empty when all is well.
       type: str
@@ -76,6 +80,8 @@ workloads:
           template that the copy was made from), C(status) (the copy's; null while the member is not ready), C(message),
           C(age) (seconds since its status was last seen to be true, or null) and C(reconciler) (V(running), V(stopped)
           or V(lost), as in M(flotilla.kube.cluster_info)).
+        - Also the copy's own C(health_state), and its C(health_reason). A healthy copy has a reason only in a state
+          that is meant to last, such as a paused Deployment.
       type: dict
     leaving:
       description: By the name of each member that it has left, why a copy may still be running there.

@@ -34,6 +34,8 @@ class Tabletop:
         self.works, self.revisions = {}, {}
         self.bad_images = set()
         """A copy that runs one of these is unhealthy."""
+        self.failed = set()
+        """Their copies are unhealthy for good."""
         self._health = {}
 
     def run(self, after=0, *, same_run=False):
@@ -90,7 +92,9 @@ class Tabletop:
                 self._health.pop(name, None)
                 continue
             health = (
-                Health.UNHEALTHY if name in self.unhealthy or self.image_in(work) in self.bad_images else Health.HEALTHY
+                Health.UNHEALTHY
+                if name in self.unhealthy | self.failed or self.image_in(work) in self.bad_images
+                else Health.HEALTHY
             )
             if self._health.get(name, ())[:2] != (health, work.manifests):
                 self._health[name] = (health, work.manifests, format_micro_time(self.now))
@@ -98,6 +102,8 @@ class Tabletop:
                 identifier(0, work.manifests[0], None),
                 self.status,
                 health,
+                failed=name in self.failed,
+                reason="OutOfLuck" if name in self.failed else "",
                 health_since=self._health[name][2],
                 finished=name in self.finished,
                 incarnation=work.incarnation,

@@ -41,6 +41,9 @@ RECREATE_ANNOTATION = "flotilla.kube/recreate"
 RETAIN_REPLICAS_LABEL = "resourcetemplate.karmada.io/retain-replicas"
 CONFLICT_RESOLUTION_ANNOTATION = "work.karmada.io/conflict-resolution"
 
+# On a customization that holds one of Argo CD's health scripts: the name of its set.
+HEALTH_SCRIPTS_LABEL = "flotilla.kube/health-scripts"
+
 # On bindings and Works.
 BINDING_FINALIZER = "karmada.io/binding-controller"
 WORK_FINALIZER = "karmada.io/execution-controller"

@@ -7,7 +7,7 @@ from .._api.conditions import condition_holds
 from .._api.kinds.clusters import Amounts, format_amounts, parse_amounts
 from .._api.objects import Object, dig
 from .._api.resources import NODE, POD
-from .._interpreters.builtin.pods import pod_requirements
+from .._interpreters.builtin.requests import resource_request
 from .._kube.client import Client
 
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
@@ -41,4 +41,4 @@ async def measure(client: Client) -> Object:
 
 
 def _demand(pod: Object) -> Amounts:
-    return {**parse_amounts(dig(pod_requirements(pod), "resourceRequest")), "pods": Fraction(1)}
+    return {**parse_amounts(resource_request(pod)), "pods": Fraction(1)}

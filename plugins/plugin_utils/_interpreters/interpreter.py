@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from .._api.conditions import find_condition
 from .._api.editing import with_value, without, without_annotations
 from .._api.errors import FlotillaError
 from .._api.names import LAST_APPLIED_ANNOTATION
 from .._api.objects import Object, ObjectKey, dig
 from .._api.patches import sparse, without_nulls
+from .conventions import conditions_in, conventional_health, is_behind, names_its_generation
 from .merging import Statuses, common_fields, merge_conditions, total
+from .verdict import Verdict
 
 _PORTABLE_METADATA = ("name", "namespace", "labels", "annotations")
 _USUAL_COUNTERS = (
@@ -84,7 +85,7 @@ class StatusItem:
 
 
 class Interpreter:
-    """The default interpreter: it reads `observedGeneration`, a Ready condition, and the scale subresource."""
+    """The default interpreter: it reads `observedGeneration`, the usual conditions, and the scale subresource."""
 
     scripted = False
     """Whether a call runs a user's script, and so may be slow."""
@@ -129,15 +130,18 @@ class Interpreter:
         status = observed.get("status")
         if not isinstance(status, dict):
             return None
-        return without_nulls({**status, BEHIND: True} if _is_behind(observed) else status)
+        return without_nulls({**status, BEHIND: True} if is_behind(observed) else status)
 
-    def healthy(self, observed: Object) -> bool:
-        if _is_behind(observed):
-            return False
-        if not _conditions(observed.get("status")):
-            return True
-        verdict = find_condition(observed, "Ready") or find_condition(observed, "Available")
-        return verdict is None or verdict.get("status") == "True"
+    def health(self, observed: Object) -> Verdict:
+        return conventional_health(observed)
+
+    def is_behind(self, observed: Object) -> bool:
+        """Whether the status says that it is of an older generation."""
+        return is_behind(observed)
+
+    def undated_status(self, observed: Object) -> object:
+        """The part of the status that could tell of a failure without saying of which generation; None if none."""
+        return None if names_its_generation(observed) else observed.get("status")
 
     def finished(self, status: Object | None) -> bool:
         """Whether a reflected status is that of a run that has ended, and so must not be started again."""
@@ -205,26 +209,12 @@ def _has_caught_up(status: Object | None) -> bool:
     return "generation" not in status or status["generation"] == status.get("observedGeneration")
 
 
-def _is_behind(observed: Object) -> bool:
-    generation, status = observed["metadata"].get("generation"), observed.get("status")
-    ready = [condition for condition in _conditions(status) if condition["type"] == "Ready"]
-    seen = [dig(part, "observedGeneration") for part in (status, *ready)]
-    return generation is not None and any(isinstance(number, int) and number < generation for number in seen)
-
-
-def _conditions(status: object) -> list[Object]:
-    """None at all where a kind uses the name for something of another shape."""
-    found = dig(status, "conditions")
-    usual = isinstance(found, list) and all(isinstance(dig(entry, "type"), str) for entry in found)
-    return found if usual else []
-
-
 def _with_conditions(status: Object | None) -> Object | None:
-    return None if status is None else {"conditions": _conditions(status)}
+    return None if status is None else {"conditions": conditions_in(status)}
 
 
 def _restamp(condition: Object, previous: Object | None, generation: int | None) -> Object:
     if "observedGeneration" not in condition:
         return condition
-    old = next((found for found in _conditions(previous) if found["type"] == condition["type"]), {})
+    old = next((found for found in conditions_in(previous) if found["type"] == condition["type"]), {})
     return {**condition, "observedGeneration": generation or old.get("observedGeneration", 0)}

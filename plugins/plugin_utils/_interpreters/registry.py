@@ -8,6 +8,7 @@ from .._api.objects import GroupKind, Object, group_of
 from .builtin import builtin_interpreter
 from .interpreter import Interpreter
 from .lua import LuaPool
+from .lua.argo_cd import ArgoScript
 from .lua.script import Script
 from .lua.scripted import ScriptedInterpreter
 
@@ -30,8 +31,10 @@ class Interpreters:
     def of(self, api_version: str, kind: str) -> Interpreter:
         if (api_version, kind) not in self._found:
             unscripted = self._unscripted(GroupKind(group_of(api_version), kind))
-            scripts = self.scripts(api_version, kind)
-            self._found[api_version, kind] = ScriptedInterpreter(scripts, unscripted) if scripts else unscripted
+            scripts, argo_health = self.scripts(api_version, kind), self.argo_health(api_version, kind)
+            self._found[api_version, kind] = (
+                ScriptedInterpreter(scripts, unscripted, argo_health) if scripts or argo_health else unscripted
+            )
         return self._found[api_version, kind]
 
     def retains_by_script(self, api_version: str, kind: str) -> bool:
@@ -46,8 +49,19 @@ class Interpreters:
                     scripts.setdefault(operation, []).append(Script(customization.name, operation, source, self._lua))
         return scripts
 
+    def argo_health(self, api_version: str, kind: str) -> ArgoScript | None:
+        """An exact target comes first, then the wildcard with the most text, then the first by name."""
+        matching = [each for each in self._customizations if each.has_argo_cd_health_for(api_version, kind)]
+        best = max(matching, key=_specificity, default=None)
+        return ArgoScript.of(best, self._lua) if best else None
+
     def _unscripted(self, group_kind: GroupKind) -> Interpreter:
         paths = (
             tuple(path.removeprefix(".").split(".")) if path else None for path in self._scales.get(group_kind, ())
         )
         return builtin_interpreter(group_kind) or Interpreter(*paths)
+
+
+def _specificity(customization: Customization) -> tuple[bool, int]:
+    target = "".join(customization.group_kind)
+    return "*" not in target, len(target.replace("*", ""))

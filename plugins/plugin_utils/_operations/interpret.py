@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from .._api.editing import without
 from .._api.errors import InvalidInput
-from .._api.field_errors import did_you_mean, refusal
+from .._api.field_errors import did_you_mean, listing, refusal
 from .._api.kinds.customizations import Customization, Operation
 from .._api.manifests import manifests_from, parse_yaml
 from .._api.objects import Object, dig
@@ -20,6 +21,8 @@ from .._interpreters.lua import LuaPool
 from .._interpreters.lua.script import Script, all_dependencies, script_errors
 from .._interpreters.lua.scripted import status_entry
 from .._interpreters.registry import Interpreters
+from .._interpreters.verdict import Verdict
+from .health_folder import read_health_scripts
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,9 +43,13 @@ def interpret(
     observed: Any = None,
     status_items: Any = None,
     replicas: Any = None,
+    *,
+    health_scripts: Path | None = None,
 ) -> Object:
     """Takes the module's options as the user gave them, and gives its return values."""
     customizations = _customizations(customization)
+    if health_scripts is not None:
+        customizations += read_health_scripts(health_scripts, "folder", lua)
     if operation is None:
         if any(option is not None for option in (desired, observed, status_items, replicas)):
             raise InvalidInput("desired, observed, status_items and replicas need an operation")
@@ -52,13 +59,17 @@ def interpret(
     for obj in customizations:
         validate(obj)
     target = call.subject["apiVersion"], call.subject["kind"]
-    _require_target(customizations, target)
     interpreters = Interpreters(customizations, lua)
+    argo_health = interpreters.argo_health(*target)
+    if argo_health is None:
+        _require_target(customizations, target)
     if scripts := interpreters.scripts(*target).get(call.operation):
         return {"scripted": True, **_run_scripts(scripts, call)}
-    validate(call.subject)
+    scripted = argo_health is not None and call.operation is Operation.InterpretHealth
+    if not scripted:
+        validate(call.subject)
     try:
-        return {"scripted": False, **_run_builtin(interpreters.of(*target), call)}
+        return {"scripted": scripted, **_run_builtin(interpreters.of(*target), call)}
     except (AttributeError, KeyError, TypeError, ValueError):
         # Built-in rules count on a server to have checked the object. Python's message could quote a value.
         raise InvalidInput(f"{title_of(call.subject)}: a field is missing or has the wrong type") from None
@@ -69,7 +80,10 @@ def _check(customizations: list[Object], lua: LuaPool) -> Object:
         raise InvalidInput("Give a customization to check, or an operation to run")
     if problems := [problem for obj in customizations for problem in _problems(obj, lua)]:
         raise InvalidInput("\n".join(problems))
-    scripted = {operation for obj in customizations for operation in Customization.parse(obj).scripts}
+    parsed = list(map(Customization.parse, customizations))
+    scripted = {operation for each in parsed for operation in each.scripts}
+    if any(each.argo_cd_health for each in parsed):
+        scripted.add(Operation.InterpretHealth)
     return {"operations": [operation.name for operation in Operation if operation in scripted]}
 
 
@@ -98,7 +112,7 @@ def _run_scripts(scripts: Sequence[Script], call: _Call) -> Object:
         case Operation.AggregateStatus:
             return {"aggregatedStatus": script.aggregate(subject, call.items)}
         case Operation.InterpretHealth:
-            return {"healthy": script.healthy(subject)}
+            return _health(script.health(subject))
         case Operation.InterpretDependency:
             return {"dependencies": all_dependencies(scripts, subject)}
 
@@ -122,9 +136,13 @@ def _run_builtin(interpreter: Interpreter, call: _Call) -> Object:
             status = interpreter.aggregate(subject, [_status_item(item) for item in call.items or ()])
             return {"aggregatedStatus": subject if status is None else {**subject, "status": status}}
         case Operation.InterpretHealth:
-            return {"healthy": interpreter.healthy(subject)}
+            return _health(interpreter.health(subject))
         case Operation.InterpretDependency:
             return {"dependencies": [dependency.to_json() for dependency in interpreter.dependencies(subject)]}
+
+
+def _health(verdict: Verdict) -> Object:
+    return {"healthy": verdict.is_healthy, "health_state": verdict.state.value, "health_reason": verdict.reason}
 
 
 def _status_item(entry: Object) -> StatusItem:
@@ -166,7 +184,7 @@ def _require_target(customizations: list[Object], target: tuple[str, str]) -> No
     """Otherwise a misspelt target would leave the built-in rules to pass the user's test."""
     targets = {(found.api_version, found.kind) for found in map(Customization.parse, customizations)}
     if targets and target not in targets:
-        known = ", ".join(sorted(map(" ".join, targets)))
+        known = listing(sorted(map(" ".join, targets)))
         raise InvalidInput(f"The object is a {' '.join(target)}, but the customization targets {known}")
 
 

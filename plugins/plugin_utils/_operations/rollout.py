@@ -9,7 +9,7 @@ from typing import Self
 from .._api.editing import without
 from .._api.errors import InvalidInput
 from .._api.kinds.bindings import Binding
-from .._api.kinds.rollouts import Phase, Progress, RolloutStrategy
+from .._api.kinds.rollouts import UNSTAGED, Phase, Progress, RolloutStrategy
 from .._api.objects import Object, ObjectKey
 from .._api.patches import merge_diff
 from .._engine import EngineStatus, Pending
@@ -22,7 +22,7 @@ from .._planning.state.snapshot import Snapshot
 from .._planning.workload.plan import Plan
 from .info.workloads import status_age
 from .preview import Preview, preview_of
-from .run.health_details import unhealthy_copies
+from .run.health_details import ending_the_wait, unhealthy_copies
 from .run.runner import Runner, RunResult, waiting_for
 from .snapshot import HubSnapshot, read_hub
 
@@ -37,13 +37,15 @@ class Rollout:
     strategy: RolloutStrategy
 
     @classmethod
-    def of(cls, key: ObjectKey, plan: Plan | None, snapshot: Snapshot) -> Self:
+    def of(cls, key: ObjectKey, plan: Plan | None, snapshot: Snapshot, before: Progress | None = None) -> Self:
+        """`before` is its progress when the task began. A retry ends a rollout whose policy has lost its stages."""
         if plan is None or plan.workload.template is None:
             raise InvalidInput(f"No policy has placed {key}. Check name, namespace, kind and api_version.")
         binding = plan.binding
-        if binding.progress is None or binding.policy_spec.rollout is None:
+        progress = binding.progress or (before and before.completed())
+        if progress is None:
             raise InvalidInput(f"{key} has no staged rollout: its policy has no spec.flotilla.rollout.")
-        return cls(plan, snapshot, binding.progress, binding.policy_spec.rollout)
+        return cls(plan, snapshot, progress, binding.policy_spec.rollout or UNSTAGED)
 
     def after(self, command: Command) -> Binding:
         binding = self.plan.binding
@@ -121,8 +123,9 @@ async def run_command(runner: Runner, key: ObjectKey, command: Command, *, wait:
         await _store(runner.hub, previewed.rollout, command)
     async with runner.start() as run:
         status = run.status
-        unmet = await run.run_until(lambda: _unmet(status, key, wait=wait))
-        rollout = Rollout.of(key, status.plans[key], status.snapshot()) if key in status.plans else previewed.rollout
+        unmet = await run.run_until(lambda: _unmet(status, key, previewed.rollout.progress, wait=wait))
+        plan = status.plans.get(key)
+        rollout = Rollout.of(key, plan, status.snapshot(), previewed.rollout.progress) if plan else previewed.rollout
         return replace(previewed, rollout=rollout, run=run.result(not unmet, status.pending_for([key]), unmet))
 
 
@@ -133,13 +136,16 @@ def _planned(contents: HubSnapshot, key: ObjectKey) -> Rollout:
         return Rollout.of(key, planner.plans([key]).get(key), planner.snapshot)
 
 
-def _unmet(status: EngineStatus, key: ObjectKey, *, wait: bool) -> Iterator[Pending]:
+def _unmet(status: EngineStatus, key: ObjectKey, before: Progress, *, wait: bool) -> Iterator[Pending]:
     if not status.has_settled([key]):
         yield waiting_for(f"{key} to be reconciled on its members")
     elif wait:
-        rollout = Rollout.of(key, status.plans.get(key), status.snapshot())
+        rollout = Rollout.of(key, status.plans.get(key), status.snapshot(), before)
         works = rollout.plan.workload.works
-        if not rollout.is_at_rest:
+        failed = (works[copy.cluster] for copy in rollout.plan.summary.copies if copy.has_failed)
+        if rollout.progress.phase is Phase.COMPLETE and any(map(status.has_seen, failed)):
+            yield from ending_the_wait([*status.pending_for([key]), *unhealthy_copies(rollout.plan)])
+        elif not rollout.is_at_rest:
             yield waiting_for("the rollout to end, and its copies to be healthy")
             yield from unhealthy_copies(rollout.plan)
         # That it has halted, or waits for a person, is the hub's own record. That it is served rests on the members.

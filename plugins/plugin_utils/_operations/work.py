@@ -31,7 +31,7 @@ from .admission.dry_run import DryRun, namespace_key
 from .requests.batch import read_objects
 from .requests.recorder import ChangeRecorder
 from .requests.retry import retry_on_conflict
-from .run.health_details import health_pending
+from .run.health_details import ending_the_wait, health_pending
 from .run.runner import Runner, RunResult, unfinished_unless
 
 _BINDING_MARKS = {names.BINDING_NAME_ANNOTATION, names.CLUSTER_BINDING_NAME_ANNOTATION}
@@ -128,8 +128,13 @@ class StandaloneWork:
             status = run.status
 
             def goal() -> Iterator[Pending]:
-                yield from unfinished_unless(status.has_dispatched(self.member, [self.name]))
-                yield from self._pending(status, present=present, of_health=True) if wait else ()
+                is_dispatched = status.has_dispatched(self.member, [self.name])
+                yield from unfinished_unless(is_dispatched)
+                if wait:
+                    unmet = self._pending(status, present=present, of_health=True)
+                    yield from (
+                        ending_the_wait(unmet) if present and is_dispatched and self._has_failed(status) else unmet
+                    )
 
             unmet = await run.run_until(goal)
             reached = status.has_dispatched(self.member, [self.name])
@@ -155,6 +160,14 @@ class StandaloneWork:
         elif of_health:
             yield from status.unobserved_pending([work])
             yield from self._health_problems(work, status.clusters.get(self.member))
+
+    def _has_failed(self, status: EngineStatus) -> bool:
+        stored, cluster = status.cached(WORK, self.namespace, self.name), status.clusters.get(self.member)
+        if stored is None or cluster is None:
+            return False
+        work = Work.parse(stored)
+        copies = (manifest_status(work, report.key, cluster, reachable=cluster.ready) for report in work.reports)
+        return any(copy.has_failed for copy in copies) and status.has_seen(work)
 
     def _health_problems(self, work: Work, cluster: Cluster | None) -> Iterator[Pending]:
         for manifest in work.manifests:

@@ -299,9 +299,14 @@ def volume_is_available_bound_released_and_failed_and_keeps_its_claim(story):
 def disruption_budget_is_short_of_pods_and_then_met(story):
     spec = {"minAvailable": 1, "selector": {"matchLabels": {"app": story.name}}}
     story.place(story.object("policy/v1", "PodDisruptionBudget", spec=spec))
-    story.shows(False, currentHealthy=0, desiredHealthy=2, observedGeneration=1)
+    story.shows(True, expectedPods=0, desiredHealthy=2, observedGeneration=1)  # It has nothing to protect.
+    stuck = controller(story, "Deployment", replicas=2)
+    stuck["spec"]["template"] = pods(story.name, NEVER_READY)
     for member in story.members:
-        member.apply(controller(story, "ReplicaSet", replicas=2))
+        member.apply(stuck)
+    story.shows(False, currentHealthy=0, expectedPods=4)
+    for member in story.members:
+        member.apply(controller(story, "Deployment", replicas=2))
     story.shows(True, currentHealthy=4, disruptionsAllowed=2, expectedPods=4)
 
 

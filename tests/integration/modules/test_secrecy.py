@@ -205,6 +205,7 @@ class Story:
         retain = {"operation": "Retain", "desired": self.secret(), "observed": self.secret(version="second")}
         leaky = {"customization": self.leaky_customization, "operation": "InterpretHealth", "desired": None}
         return [
+            Step("health_scripts", {"state": "absent"}, [WRONG_TOKEN]),
             Step("interpret", retain, [leaky, {"desired": [MARKER]}, {"status_items": {"key": MARKER}}]),
             Step("workload", {"definition": objects, "placement": {"clusters": ["first"]}}),
             Step("promote", running, [WRONG_TOKEN, {"name": "taken"}]),

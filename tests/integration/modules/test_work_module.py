@@ -84,7 +84,7 @@ def test_suspension_adoption_ill_health_and_preservation(hub, tmp_path):
 
     assert "suspended" in suspended["pending"][0]["message"]
     assert not conflicting["failed"] and "this hub did not make it" in conflicting["pending"][0]["message"]
-    assert unhealthy["failed"] and "0 of 2 replicas ready" in unhealthy["msg"]
+    assert unhealthy["failed"] and "0 of 2 replicas are available" in unhealthy["msg"]
     assert not released["failed"] and stored(hub) is None
     assert "flotilla.kube/hub" not in hub.copies(stuck)["member1"]["metadata"]["labels"]
 

@@ -192,7 +192,7 @@ def test_a_wait_fails_with_each_members_cause(hub, tmp_path):
 
     assert not lenient["failed"] and reasons(lenient) == ["NotApplied"]
     assert strict["failed"] and "not healthy after 5 s (wait_timeout).\n" in strict["msg"]
-    assert "on member1: it is unhealthy (0 of 2 replicas ready" in strict["msg"]
+    assert "on member1: it is progressing: 0 of 2 replicas are available" in strict["msg"]
     assert "on member2: " in strict["msg"] and "this hub did not make it" in strict["msg"]
     assert not unplaced["failed"] and reasons(unplaced) == ["Unclaimed"]
     assert f"[WARNING]: ConfigMap {hub.namespace}/settings: no policy selects it" in run.output

@@ -48,7 +48,7 @@ def lua():
         ("ReviseReplica", {"replicas": 0}, {"revised": widget(spec={"size": 0, "note": "hello"})}),
         ("InterpretStatus", {}, {"status": {"note": "hello"}}),
         ("AggregateStatus", {"status_items": []}, {"aggregatedStatus": {**WIDGET, "status": {"members": 0}}}),
-        ("InterpretHealth", {}, {"healthy": True}),
+        ("InterpretHealth", {}, {"healthy": True, "health_state": "Healthy", "health_reason": ""}),
         ("InterpretDependency", {}, {"dependencies": [{"apiVersion": "v1", "kind": "Secret", "name": "a"}]}),
     ],
 )

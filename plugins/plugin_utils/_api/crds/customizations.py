@@ -25,6 +25,10 @@ CUSTOMIZATION = record(
         record(
             target=required(record("The kind.", apiVersion=required(name()), kind=required(name()))),
             customizations=required(_SCRIPTS),
+            flotilla=record(
+                "What flotilla.kube adds.",
+                argoCDHealth=_script("A health.lua of Argo CD's. For it, * in the target stands for any text."),
+            ),
         )
     ),
 )

@@ -106,6 +106,9 @@ WORK_STATE = engine_state(
 
 REPORT_STATE = engine_state(
     message=string(),
+    failed=boolean(),
+    reason=string(),
+    inheritedStatus=string(),
     templateGeneration=int64(),
     replicas=int64(),
     receipt=string(),

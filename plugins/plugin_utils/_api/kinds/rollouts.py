@@ -58,6 +58,10 @@ class RolloutStrategy:
         )
 
 
+UNSTAGED = RolloutStrategy.parse({})
+"""Stands in for the strategy that a policy has lost, for as long as a revision that failed is held back."""
+
+
 class Phase(StrEnum):
     """How far a rollout has come."""
 
@@ -136,6 +140,13 @@ class Progress:
     def release(self) -> str:
         """Names this rollout of the target, and no earlier or later one."""
         return f"{self.number}-{self.target}"
+
+    @property
+    def has_failed(self) -> bool:
+        return self.phase in (Phase.HALTED, Phase.ROLLED_BACK)
+
+    def completed(self) -> Self:
+        return type(self)(self.target, self.target, Phase.COMPLETE, history=self.history, handled=self.handled)
 
     def has_passed(self, stage: Stage) -> bool:
         return self.phase is Phase.COMPLETE or stage.name in self.passed

@@ -27,6 +27,21 @@ class Health(StrEnum):
     UNKNOWN = "Unknown"
 
 
+class HealthState(StrEnum):
+    """A copy's health, with what Karmada calls Unhealthy told apart."""
+
+    HEALTHY = "Healthy"
+    PROGRESSING = "Progressing"
+    """It is not healthy, and may become so by itself."""
+    FAILED = "Failed"
+    """It needs a change, or a person."""
+    UNKNOWN = "Unknown"
+
+    @property
+    def health(self) -> Health:
+        return _HEALTHS.get(self.value, Health.UNHEALTHY)
+
+
 class Withdrawal(StrEnum):
     """The hub's order for a copy that is no longer wanted. Without one, deleting a Work removes nothing."""
 
@@ -48,7 +63,12 @@ class Report:
     status: Object | None = None
     health: Health = Health.UNKNOWN
     message: str = stored_as("message", "")
-    """Why the health is unknown."""
+    """Why the health could not be read."""
+    failed: bool = stored_as("failed", False)
+    reason: str = stored_as("reason", "")
+    """The interpreter's reason for the health."""
+    inherited_status: str = stored_as("inheritedStatus", "")
+    """A digest of the status, for as long as it is the one from before our last change."""
     template_generation: int | None = stored_as("templateGeneration", None)
     replicas: int | None = stored_as("replicas", None)
     """The member's own count, where it keeps one."""
@@ -83,6 +103,12 @@ class Report:
         )
         entry = {"identifier": self.identifier, "health": self.health.value, "flotilla": ours}
         return entry if self.status is None else {**entry, "status": self.status}
+
+    @property
+    def state(self) -> HealthState:
+        if self.health is not Health.UNHEALTHY:
+            return HealthState(self.health.value)
+        return HealthState.FAILED if self.failed or self.finished else HealthState.PROGRESSING
 
     @property
     def key(self) -> ObjectKey:

@@ -30,6 +30,7 @@ from ..._planning.removal.gate import RemovalRequest
 from ..._runtime.informer import Informer
 from ..core.context import Context
 from .namespaces import create_namespace
+from .storage_classes import binds_on_use
 
 _TRIES = 4
 _DELETION_POLLS = 50
@@ -101,9 +102,12 @@ class Applier:
         if live is None:
             return ApplyResult(unobserved(report, "it is not on the member"), failure, self._wrote)
         interpreter, now = self._interpreter, self._context.options.clock()
-        step = partial(observe, report, live, interpreter, count_replicas=self._work.retain_replicas, now=now)
+        on_use = await binds_on_use(self._member.client, live)
+        counts = self._work.retain_replicas
+        step = partial(observe, report, live, interpreter, count_replicas=counts, now=now, binds_on_use=bool(on_use))
         report = await self._context.threads.call(self._kind, step, scripted=interpreter.scripted)
-        return ApplyResult(report, failure, self._wrote, script_error=report.message)
+        unread = f"{self._key}: its StorageClass is not on the member" if on_use is None else report.message
+        return ApplyResult(report, failure, self._wrote, script_error=unread)
 
     @property
     def _interpreter(self) -> Interpreter:

@@ -8,7 +8,8 @@ import time
 
 from ..._api import names
 from ..._api.kinds.clusters import PROBE_REQUEST, is_pulled
-from ..._api.objects import GroupKind, Object, dig
+from ..._api.kinds.customizations import customized_kinds
+from ..._api.objects import Object, dig
 from ..._api.resources import CLUSTER, CUSTOMIZATION, SECRET, WORK
 from ..._fleet.member_credentials import secret_name
 from ..._runtime.waiting import wait_for_event
@@ -117,9 +118,9 @@ class MemberSupervisor:
             controller.work_changed(old, new)
 
     def _customization_changed(self, old: Object | None, new: Object | None) -> None:
-        kinds = {GroupKind.of(obj["spec"]["target"]) for obj in (old, new) if obj}
         for controller in self.controllers.values() if self._context.hub_cache.synced else ():
-            controller.enqueue_kinds(kinds)
+            held = (work.key.group_kind for work in controller.works if work.key)
+            controller.enqueue_kinds(customized_kinds((old, new), held))
 
     def _resume(self) -> None:
         for controller in self.controllers.values():

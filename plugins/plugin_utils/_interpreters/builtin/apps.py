@@ -1,4 +1,4 @@
-"""Interpreters for Deployments, ReplicaSets, StatefulSets and DaemonSets."""
+"""Interpreters for Deployments, ReplicaSets, ReplicationControllers, StatefulSets and DaemonSets."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -7,18 +7,42 @@ from ..._api.editing import only, with_list
 from ..._api.names import TEMPLATE_GENERATION_ANNOTATION
 from ..._api.objects import Object, annotations_of, dig
 from ..._api.patches import without_nulls
+from ..conventions import condition_with
 from ..interpreter import Dependency, Interpreter, Replicas, StatusItem, read_count, settled_generation, statuses_of
 from ..merging import merge_conditions, reported, totals
+from ..verdict import NOT_OBSERVED, Verdict, cause_in, failed, healthy, progressing
 from .pods import pod_dependencies, pod_requirements
 
 _REPLICAS = ("spec", "replicas")
+_ON_DELETE = "its update strategy is OnDelete"
 
 # Anyone can write the annotation, and a server stores no number beyond 64 bits.
 _MAX_DIGITS = 18
 
 
-class _PodController(Interpreter, ABC):
-    """The base for kinds that run pods from `spec.template`, and count them in their status."""
+class _PodCounter(Interpreter, ABC):
+    """The base for kinds whose controller counts their pods in their status."""
+
+    def health(self, observed: Object) -> Verdict:
+        return NOT_OBSERVED if self.is_behind(observed) else self._judge(observed, observed.get("status") or {})
+
+    def is_behind(self, observed: Object) -> bool:
+        return bool(dig(observed, "status", "observedGeneration") != dig(observed, "metadata", "generation"))
+
+    @abstractmethod
+    def _judge(self, observed: Object, status: Object) -> Verdict:
+        """By a status that is known to be current."""
+
+
+class ReplicationController(_PodCounter):
+    """As in Karmada, it is not divided, and brings no dependencies."""
+
+    def _judge(self, observed: Object, status: Object) -> Verdict:
+        return _too_few_available(observed, _wanted(observed)) or healthy()
+
+
+class _PodController(_PodCounter):
+    """The base for those whose pod template is read, and whose counts are summed."""
 
     counters: tuple[str, ...] = ()
     """Stored even at zero."""
@@ -36,11 +60,6 @@ class _PodController(Interpreter, ABC):
             status["resourceTemplateGeneration"] = int(template_generation)
         return without_nulls(status)
 
-    def healthy(self, observed: Object) -> bool:
-        status = observed.get("status") or {}
-        current = status.get("observedGeneration") == observed["metadata"].get("generation")
-        return current and self._rolled_out(observed, status)
-
     def aggregate(self, template: Object, items: Sequence[StatusItem]) -> Object:
         statuses = statuses_of(items)
         # An API server refuses to lower a collision count, should anyone have set one.
@@ -49,10 +68,6 @@ class _PodController(Interpreter, ABC):
         if generation := settled_generation(template, items):
             status["observedGeneration"] = generation
         return with_list(status, "conditions", merge_conditions(statuses))
-
-    @abstractmethod
-    def _rolled_out(self, observed: Object, status: Object) -> bool:
-        """Whether the wanted pods are there, by a status that is known to be current."""
 
 
 class _Replicated(_PodController):
@@ -67,19 +82,34 @@ class Deployment(_Replicated):
     optional_counters = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas", "unavailableReplicas")
     server_annotations = ("deployment.kubernetes.io/revision", "deployment.kubernetes.io/revision-history")
 
-    def _rolled_out(self, observed: Object, status: Object) -> bool:
-        updated: int = status.get("updatedReplicas", 0)
-        # While old pods remain, they may be the available ones.
-        only_new_pods = status.get("replicas", 0) <= updated
-        return bool(only_new_pods and status.get("availableReplicas", 0) >= updated >= _wanted(observed))
+    def undated_status(self, observed: Object) -> object:
+        """The controller carries this condition into a new generation, until that makes progress."""
+        return _missed_deadline(observed)
+
+    def _judge(self, observed: Object, status: Object) -> Verdict:
+        wanted, updated = _wanted(observed), status.get("updatedReplicas", 0)
+        if dig(observed, "spec", "paused"):
+            lasting = f"it is paused, and {_share(updated, wanted, 'updated')}"
+            return _too_few_available(observed, wanted, "it is paused") or healthy(lasting)
+        problem: Verdict | None
+        if updated < wanted:
+            problem = _shortfall(observed, _share(updated, wanted, "updated"))
+        elif (old := status.get("replicas", 0) - updated) > 0:
+            # While old pods remain, they may be the available ones.
+            problem = _shortfall(observed, f"{old} of {status['replicas']} replicas are old, and have yet to go")
+        else:
+            problem = _too_few_available(observed, updated)
+        if missed := _missed_deadline(observed):
+            return failed(f"{cause_in(missed)} ({problem.reason})" if problem else cause_in(missed))
+        return problem or healthy()
 
 
 class ReplicaSet(_Replicated):
     counters = ("replicas",)
     optional_counters = ("fullyLabeledReplicas", "readyReplicas", "availableReplicas")
 
-    def _rolled_out(self, observed: Object, status: Object) -> bool:
-        return bool(status.get("availableReplicas", 0) >= _wanted(observed))
+    def _judge(self, observed: Object, status: Object) -> Verdict:
+        return _too_few_available(observed, _wanted(observed)) or healthy()
 
 
 class StatefulSet(_Replicated):
@@ -103,10 +133,16 @@ class StatefulSet(_Replicated):
         agreed = revisions if all(pair == revisions[0] for pair in revisions) else []
         return super().aggregate(template, items) | next(iter(updating or agreed), {})
 
-    def _rolled_out(self, observed: Object, status: Object) -> bool:
+    def _judge(self, observed: Object, status: Object) -> Verdict:
         wanted, updated = _wanted(observed), status.get("updatedReplicas", 0)
-        held_back = dig(observed, "spec", "updateStrategy", "rollingUpdate", "partition", default=0)
-        return bool(updated >= wanted - held_back and status.get("availableReplicas", 0) >= max(wanted, updated))
+        partition = dig(observed, "spec", "updateStrategy", "rollingUpdate", "partition", default=0)
+        due, rule = (
+            (0, _ON_DELETE) if _is_on_delete(observed) else (wanted - partition, f"its partition is {partition}")
+        )
+        if updated < due:
+            return progressing(_share(updated, due, "updated"))
+        lasting = f"{rule}, and {_share(updated, wanted, 'updated')}" if updated < wanted else ""
+        return _too_few_available(observed, max(wanted, updated)) or healthy(lasting)
 
 
 class DaemonSet(_PodController):
@@ -114,9 +150,40 @@ class DaemonSet(_PodController):
     optional_counters = ("updatedNumberScheduled", "numberAvailable", "numberUnavailable")
     server_annotations = ("deprecated.daemonset.template.generation",)
 
-    def _rolled_out(self, observed: Object, status: Object) -> bool:
-        updated = status.get("updatedNumberScheduled", 0)
-        return bool(status.get("numberAvailable", 0) >= updated >= status.get("desiredNumberScheduled", 0))
+    def _judge(self, observed: Object, status: Object) -> Verdict:
+        wanted, updated = status.get("desiredNumberScheduled", 0), status.get("updatedNumberScheduled", 0)
+        updates = _share(updated, wanted, "updated", "pods")
+        if updated < wanted and not _is_on_delete(observed):
+            return progressing(updates)
+        if (available := status.get("numberAvailable", 0)) < (needed := max(wanted, updated)):
+            return progressing(_share(available, needed, "available", "pods"))
+        return healthy(f"{_ON_DELETE}, and {updates}" if updated < wanted else "")
+
+
+def _share(count: int, total: int, adjective: str, noun: str = "replicas") -> str:
+    return f"{count} of {total} {noun} are {adjective}"
+
+
+def _too_few_available(observed: Object, needed: int, circumstance: str = "") -> Verdict | None:
+    available = dig(observed, "status", "availableReplicas", default=0)
+    if available >= needed:
+        return None
+    return _shortfall(observed, ", and ".join(filter(None, (circumstance, _share(available, needed, "available")))))
+
+
+def _shortfall(observed: Object, reason: str) -> Verdict:
+    """Pods that cannot be created are tried again, and a quota or a ServiceAccount may be on its way."""
+    failure = condition_with(observed, "ReplicaFailure", "True")
+    return progressing(f"{reason}; {cause_in(failure, 'ReplicaFailure')}" if failure else reason)
+
+
+def _missed_deadline(deployment: Object) -> Object | None:
+    condition = condition_with(deployment, "Progressing", "False")
+    return condition if dig(condition, "reason") == "ProgressDeadlineExceeded" else None
+
+
+def _is_on_delete(obj: Object) -> bool:
+    return bool(dig(obj, "spec", "updateStrategy", "type") == "OnDelete")
 
 
 def _wanted(obj: Object) -> int:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from ..._api.conditions import condition_holds
 from ..._api.editing import only, with_list, with_value, without
 from ..._api.objects import Object, dig
 from ..interpreter import Dependency, Interpreter, Replicas, StatusItem, statuses_of
 from ..merging import Statuses, merge_conditions, reported, worst_phase
+from ..verdict import NOT_OBSERVED, Verdict
+from .pod_health import pod_health
 from .pods import pod_dependencies, pod_requirements
 
 _PHASES = ("Failed", "Pending", "Running", "Succeeded")
@@ -47,9 +48,12 @@ class Pod(Interpreter):
                 desired = with_value(desired, ("spec", "nodeSelector"), merged)
         return desired
 
-    def healthy(self, observed: Object) -> bool:
-        phase = dig(observed, "status", "phase")
-        return bool(phase == "Succeeded" or (phase == "Running" and condition_holds(observed, "Ready")))
+    def health(self, observed: Object) -> Verdict:
+        return NOT_OBSERVED if self.is_behind(observed) else pod_health(observed)
+
+    def is_behind(self, observed: Object) -> bool:
+        """No kubelet looks again at a pod that has ended."""
+        return super().is_behind(observed) and not self.finished(observed.get("status"))
 
     def finished(self, status: Object | None) -> bool:
         return dig(status, "phase") in ("Succeeded", "Failed")

@@ -12,6 +12,7 @@ from ..._api.objects import Object, dig
 from ..._api.patches import without_nulls
 from ..interpreter import Dependency, Interpreter, Replicas, StatusItem, read_count, statuses_of
 from ..merging import Statuses, reported, total, totals
+from ..verdict import Verdict, cause_in, failed, healthy
 from .pods import pod_dependencies, pod_requirements
 
 _PARALLELISM = ("spec", "parallelism")
@@ -59,8 +60,11 @@ class Job(Interpreter):
                 status[name] = status.get(name, 0) + len(uncounted)
         return status
 
-    def healthy(self, observed: Object) -> bool:
-        return _failure(observed.get("status")) is None
+    def health(self, observed: Object) -> Verdict:
+        """As in Karmada and kstatus, a Job is healthy while it runs."""
+        if failure := _failure(observed.get("status")):
+            return failed(cause_in(failure, "no cause was given"))
+        return healthy("it is suspended" if dig(observed, "spec", "suspend") else "")
 
     def finished(self, status: Object | None) -> bool:
         return bool(_holding(status, "Complete") or _holding(status, "Failed"))

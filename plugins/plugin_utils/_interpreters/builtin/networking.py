@@ -9,6 +9,7 @@ from ..._api.managed_fields import FieldSet, field_entries, has_fields
 from ..._api.objects import Object, dig
 from ..interpreter import Dependency, Interpreter, StatusItem, statuses_of
 from ..merging import reported
+from ..verdict import Verdict, healthy, progressing
 
 _ALLOCATED = ("clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "healthCheckNodePort")
 
@@ -29,8 +30,9 @@ class Service(Interpreter):
     def reflect(self, observed: Object) -> Object | None:
         return only(super().reflect(observed) or {}, "loadBalancer") if _is_balanced(observed) else None
 
-    def healthy(self, observed: Object) -> bool:
-        return not _is_balanced(observed) or _has_address(observed)
+    def health(self, observed: Object) -> Verdict:
+        is_waiting = _is_balanced(observed) and not _has_address(observed)
+        return progressing("its load balancer has no address yet") if is_waiting else healthy()
 
     def aggregate(self, template: Object, items: Sequence[StatusItem]) -> Object:
         points = _ingress_points(items) if _is_balanced(template) else []
@@ -43,8 +45,8 @@ class Ingress(Interpreter):
         names = {tls["secretName"] for tls in dig(obj, "spec", "tls", default=()) if tls.get("secretName")}
         return [Dependency("v1", "Secret", obj["metadata"].get("namespace") or "", name) for name in sorted(names)]
 
-    def healthy(self, observed: Object) -> bool:
-        return _has_address(observed)
+    def health(self, observed: Object) -> Verdict:
+        return healthy() if _has_address(observed) else progressing("no ingress controller has given it an address")
 
     def aggregate(self, template: Object, items: Sequence[StatusItem]) -> Object:
         return _balancer_status(_ingress_points(items))

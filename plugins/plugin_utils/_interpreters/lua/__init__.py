@@ -1,7 +1,7 @@
-"""Interpreters written in Karmada's dialect of Lua.
+"""Interpreters written in Lua: Karmada's, and Argo CD's health scripts.
 
 Scripts come from the hub and are not trusted, so they run in worker processes that hold no credentials and can be
-killed. `pool` and `script` run in the caller; `worker`, `dialect`, `kube` and `runtime/` run in a worker.
+killed. `worker`, `dialect`, `kube` and `runtime/` run in a worker, and the rest in the caller.
 """
 
 from .pool import LuaPool

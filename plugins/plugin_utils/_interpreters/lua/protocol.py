@@ -15,7 +15,8 @@ class ScriptRequest:
     """One call of a function in a script."""
 
     source: str
-    function: str
+    function: str | None
+    """None for a script of Argo CD's, which finds its argument in the global `obj`, and returns its result itself."""
     arguments: list[Any] | None = None
     """None loads the script and looks for the function, but does not call it."""
     results: int = 1

@@ -8,7 +8,9 @@ from typing import Any
 from ..._api.kinds.customizations import Customization, Operation
 from ..._api.objects import Object, canonical, dig
 from ..interpreter import InterpreterError
+from ..verdict import Verdict, healthy, progressing
 from . import shapes
+from .argo_cd import ArgoScript
 from .pool import LuaPool
 from .protocol import ScriptRequest
 from .tables import restored, without_empty_tables
@@ -56,8 +58,9 @@ class Script:
         self._read(shapes.optional(shapes.table), aggregated.get("status"), "result.status")
         return aggregated
 
-    def healthy(self, obj: Object) -> bool:
-        return self._call(shapes.boolean, obj)
+    def health(self, obj: Object) -> Verdict:
+        """A boolean gives no reason, and cannot say that waiting is of no use."""
+        return healthy() if self._call(shapes.boolean, obj) else progressing("")
 
     def dependencies(self, obj: Object) -> list[Object]:
         return self._call(shapes.list_of(shapes.dependency), obj)
@@ -101,9 +104,14 @@ class Script:
 def script_errors(obj: Object, pool: LuaPool) -> Iterator[str]:
     """One for each script of a customization that does not load, or does not define its function."""
     customization = Customization.parse(obj)
-    for operation, source in customization.scripts.items():
+    scripts: list[Script | ArgoScript] = [
+        Script(customization.name, *each, pool) for each in customization.scripts.items()
+    ]
+    if customization.argo_cd_health:
+        scripts.append(ArgoScript.of(customization, pool))
+    for script in scripts:
         try:
-            Script(customization.name, operation, source, pool).check()
+            script.check()
         except InterpreterError as error:
             yield str(error)
 

@@ -4,8 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from ..._api.editing import without
 from ..._api.kinds.customizations import Operation
+from ..._api.kinds.works import HealthState
 from ..._api.objects import Object, canonical, dig
 from ..interpreter import BEHIND, Dependency, Interpreter, Replicas, StatusItem, have_all_acted
+from ..verdict import NOT_OBSERVED, Verdict
+from .argo_cd import ArgoScript
 from .script import Script, all_dependencies
 
 
@@ -14,12 +17,18 @@ class ScriptedInterpreter(Interpreter):
 
     scripted = True
 
-    def __init__(self, scripts: Mapping[Operation, Sequence[Script]], fallback: Interpreter) -> None:
+    def __init__(
+        self,
+        scripts: Mapping[Operation, Sequence[Script]],
+        fallback: Interpreter,
+        argo_health: ArgoScript | None = None,
+    ) -> None:
         """As in Karmada, the first script of an operation answers, except that all of them name dependencies."""
         super().__init__(fallback.replicas_path, fallback.status_replicas_path)
         self._scripts = {operation: found[0] for operation, found in scripts.items()}
         self._dependency_scripts = scripts.get(Operation.InterpretDependency)
         self._fallback = fallback
+        self._argo_health = argo_health
 
     def replicas(self, obj: Object) -> Replicas | None:
         script = self._scripts.get(Operation.InterpretReplica)
@@ -53,8 +62,18 @@ class ScriptedInterpreter(Interpreter):
         status = script.reflect(observed)
         return {**status, BEHIND: True} if behind else status
 
-    def healthy(self, observed: Object) -> bool:
-        return self._scripts.get(Operation.InterpretHealth, self._fallback).healthy(observed)
+    def health(self, observed: Object) -> Verdict:
+        if script := self._scripts.get(Operation.InterpretHealth):
+            return script.health(observed)
+        answer = self._argo_health.answer(observed) if self._argo_health else None
+        if answer is None:
+            return self._fallback.health(observed)
+        # Few of Argo CD's scripts look at generations. The controller of a suspended object may never catch up.
+        is_outdated = self._fallback.is_behind(observed) and not answer.is_suspended
+        return NOT_OBSERVED if is_outdated and answer.verdict.state is not HealthState.PROGRESSING else answer.verdict
+
+    def undated_status(self, observed: Object) -> object:
+        return self._fallback.undated_status(observed)
 
     def finished(self, status: Object | None) -> bool:
         return self._fallback.finished(status)

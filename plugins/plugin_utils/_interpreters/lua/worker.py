@@ -70,7 +70,7 @@ class _Runtime:
 
     def run(self, request: ScriptRequest) -> ScriptReply:
         source = with_known_escapes(request.source)
-        texts = (source, with_ordered_tables(source), request.function)
+        texts = (source, with_ordered_tables(source), request.function or "")
         try:
             call = self._run(*map(str.encode, texts), self._arguments(request), request.results)
         except lua52.LuaMemoryError:

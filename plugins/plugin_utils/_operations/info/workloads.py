@@ -6,7 +6,7 @@ from ..._api.conditions import Condition, ConditionType
 from ..._api.editing import without
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.policies import PolicyRef
-from ..._api.kinds.works import Work
+from ..._api.kinds.works import HealthState, Work
 from ..._api.objects import Object, dig, reference_to
 from ..._api.patches import sparse
 from ..._api.times import parse_time
@@ -36,6 +36,7 @@ def workload_report(plan: Plan, snapshot: Snapshot) -> Object:
         "generation": dig(plan.workload.template, "metadata", "generation"),
         "applied": applied,
         "healthy": summary.holds(ConditionType.HEALTHY),
+        "health_state": summary.state.value,
         "message": "; ".join(dict.fromkeys(filter(None, _problems(plan, clusters)))),
         "age": None if None in ages else max(ages, default=None),
         "conditions": [_condition_report(condition) for condition in summary.conditions],
@@ -53,6 +54,7 @@ def unselected_report(template: Object) -> Object:
         "generation": template["metadata"].get("generation"),
         "applied": False,
         "healthy": False,
+        "health_state": HealthState.UNKNOWN.value,
         "message": f"no policy can select the template: {excluded}" if excluded else "no policy selects the template",
         "age": None,
         "conditions": [],
@@ -102,6 +104,8 @@ def _copy_report(copy: MemberStatus, plan: Plan, snapshot: Snapshot) -> Object:
         "applied": copy.current or (copy.applied and was_current),
         "healthy": copy.healthy,
         "health": copy.health.value,
+        "health_state": copy.state.value,
+        "health_reason": copy.reason,
         "reachable": copy.reachable,
         "template_generation": copy.last_report.template_generation if copy.last_report else None,
         "status": shown_status(copy.report.status if copy.report else None),

@@ -4,13 +4,13 @@ import asyncio
 
 from ..._api import names
 from ..._api.kinds.clusters import Cluster
-from ..._api.kinds.works import Report, Work, has_identity
+from ..._api.kinds.works import HealthState, Report, Work, has_identity
 from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._api.resources import CLUSTER, WORK
 from ..._fleet.hub_identity import read_hub_or_karmada_identity
 from ..._kube.client import Client
 from ..._planning.state.admission import readable_cluster
-from ..._planning.state.member_status import MemberStatus, manifest_status, why_not_healthy
+from ..._planning.state.member_status import MemberStatus, manifest_status, overall_state, why_not_healthy
 from ..._planning.state.record_index import RecordIndex
 from ..snapshot import read_hub_or_karmada
 from .search import WorkloadFilter
@@ -44,12 +44,15 @@ def work_report(work: Work, cluster: Cluster | None, now: float, *, on_karmada: 
     copies = [(obj, manifest_status(work, ObjectKey.of(obj), cluster, reachable=reachable)) for obj in _named(work)]
     objects = [_object_report(obj, copy.report) for obj, copy in copies]
     healthy = applied and reachable and all(copy.healthy for _obj, copy in copies)
+    own_state = HealthState.HEALTHY if applied else HealthState.PROGRESSING
+    state = overall_state([own_state, *(copy.state for _obj, copy in copies)]) if reachable else HealthState.UNKNOWN
     return {
         "cluster": work.cluster,
         "name": work.name,
         "template": work.template,
         "applied": applied,
         "healthy": healthy,
+        "health_state": state.value,
         "reachable": reachable,
         "suspended": work.suspended,
         "leaving": leaving,
@@ -69,6 +72,8 @@ def _object_report(manifest: Object, report: Report | None) -> Object:
     return {
         "object": reference_to(manifest),
         "health": report.health.value,
+        "health_state": report.state.value,
+        "health_reason": report.reason,
         "status": shown_status(report.status),
         "message": report.message,
         "template_generation": report.template_generation,

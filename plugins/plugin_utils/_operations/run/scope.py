@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..._api import resources
+from ..._api.kinds.customizations import customized_kinds
 from ..._api.kinds.policies import OverridePolicy, PropagationPolicy
-from ..._api.objects import GroupKind, Object, ObjectKey
+from ..._api.objects import Object, ObjectKey
 from ..._engine import EngineStatus
 from ..._planning.state.snapshot import Snapshot
 from ..._planning.workload.plan import Plan
@@ -64,7 +65,8 @@ class AffectedWorkloads:
         if rule["kind"] in _OVERRIDES:
             return self._matching(OverridePolicy.parse(rule), self._status.template_keys())
         if rule["kind"] == resources.CUSTOMIZATION.kind:
-            return (key for key in bound if key.group_kind == GroupKind.of(rule["spec"]["target"]))
+            kinds = customized_kinds([rule], (key.group_kind for key in bound))
+            return (key for key in bound if key.group_kind in kinds)
         if rule["kind"] == resources.REBALANCER.kind:
             return map(ObjectKey.from_reference, rule["spec"]["workloads"])
         return bound

@@ -1,7 +1,6 @@
 """Runs the engine until what a task stored has converged, or is healthy, and says what stands in the way."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from ..._api import resources
 from ..._api.conditions import ConditionType
@@ -11,9 +10,11 @@ from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._engine import Pending
 from ..._planning.features.dependencies import dependents_of
 from ..._planning.features.rollout.revisions import has_failed
+from ..._planning.features.rollout.stages import is_advancing
 from ..._planning.selection.generated_policy import policy_key
+from ..._planning.state.member_status import MemberStatus
 from ..._planning.workload.plan import Plan
-from ..run.health_details import unhealthy_copies
+from ..run.health_details import ending_the_wait, unhealthy_copies
 from ..run.runner import UNFINISHED, EngineRun, Runner, unfinished_unless
 from ..run.scope import AffectedWorkloads, WaitResult
 from .apply import GENERATED, ApplyPlan
@@ -55,12 +56,19 @@ class _ReadyWaiter:
             yield UNFINISHED
             yield from self._causes(self._affected.own()) if self._wait else ()
         elif self._wait:
-            # No wait helps a template that no policy places, or whose rollout or run has failed.
-            if (misplaced := list(self._misplaced())) or all(map(self._has_stopped, self._unhealthy())):
-                yield from (replace(entry, terminal=True) for entry in misplaced or self._causes(self._unhealthy()))
-            else:
-                yield UNFINISHED
-                yield from self._causes(self._unhealthy())
+            yield from self._unmet_health()
+
+    def _unmet_health(self) -> Iterator[Pending]:
+        """One template that no policy places, or one workload that has failed, decides the task's outcome."""
+        if misplaced := list(self._misplaced()):
+            yield from ending_the_wait(misplaced)
+        elif failed := {key for key in self._awaited() if self._has_failed(key) and self._is_unhealthy(key)}:
+            first = self._causes(failed)
+            rest = [cause for cause in self._causes(set(self._unhealthy()) - failed) if cause not in first]
+            yield from ending_the_wait(first + rest)
+        elif any(self._unhealthy()):
+            yield UNFINISHED
+            yield from self._causes(self._unhealthy())
 
     def _has_settled(self) -> bool:
         """No binding shows a rebalancer that the holder of the Lease has yet to see."""
@@ -72,12 +80,20 @@ class _ReadyWaiter:
     def _rebalancers(self) -> Iterator[Object]:
         return filter(None, (self._status.cached(resources.REBALANCER, "", name) for name in self._rebalancer_names))
 
-    def _has_stopped(self, key: ObjectKey) -> bool:
+    def _has_failed(self, key: ObjectKey) -> bool:
+        """Not while the engine has yet to answer the failure, by halting a rollout or by a failover."""
         plan = self._plans.get(key)
         if plan is None:
             return False
-        run_has_failed = any(copy.finished and copy.failing for copy in plan.summary.copies)
-        return run_has_failed or has_failed(plan.bound.rollout_state.condition)
+        rollout = plan.bound.rollout_state.condition
+        if has_failed(rollout) or is_advancing(rollout):
+            return has_failed(rollout)
+        return any(self._stays_failed(copy, plan) for copy in plan.summary.copies if copy.has_failed)
+
+    def _stays_failed(self, copy: MemberStatus, plan: Plan) -> bool:
+        fails_over = plan.binding.policy_spec.failover.application and copy.cluster in plan.binding.clusters
+        may_move = fails_over and copy.failing and plan.bound.schedule.blocked is None
+        return copy.finished or (not may_move and self._status.has_seen(plan.workload.works[copy.cluster]))
 
     def result(self, unmet: list[Pending]) -> WaitResult:
         keys, settled = self._affected.all(), self._has_settled()
@@ -112,12 +128,16 @@ class _ReadyWaiter:
         policy = self._status.snapshot().policies.select(template)
         return policy is not None or bool(dependents_of(key, template, self._status.binding_index))
 
-    def _unhealthy(self) -> Iterator[ObjectKey]:
+    def _awaited(self) -> set[ObjectKey]:
         """A task that holds only policies waits for the workloads that they govern."""
-        for key in self._affected.own() or self._affected.all():
-            plan = self._plans.get(key)
-            if not (plan and self._is_healthy(plan)) and self._is_wanted(key):
-                yield key
+        return self._affected.own() or self._affected.all()
+
+    def _unhealthy(self) -> Iterator[ObjectKey]:
+        return filter(self._is_unhealthy, self._awaited())
+
+    def _is_unhealthy(self, key: ObjectKey) -> bool:
+        plan = self._plans.get(key)
+        return not (plan and self._is_healthy(plan)) and self._is_wanted(key)
 
     def _is_healthy(self, plan: Plan) -> bool:
         """A dependency also stays beside an old copy that has yet to go, perhaps on a member that is down."""

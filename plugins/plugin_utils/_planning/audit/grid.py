@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..._api.kinds.works import Health
+from ..._api.kinds.works import Health, Report
 from ..._api.objects import Object, ObjectKey
 from .finding import Finding, FindingType, Subject
 from .member_checks import ObservedCopy
@@ -18,7 +18,17 @@ class Cell:
 
     state: str
     replicas: int | None = None
+    report: Report | None = None
     findings: list[str] = field(default_factory=list)
+
+    def to_json(self) -> Object:
+        cell = {"state": str(self.state), "replicas": self.replicas, "findings": self.findings}
+        if self.report and (self.report.reason or self.state != Health.HEALTHY):
+            cell |= {
+                "health_state": self.report.state.value,
+                "health_reason": self.report.reason or self.report.message,
+            }
+        return cell
 
 
 @dataclass(slots=True)
@@ -36,10 +46,7 @@ class Row:
         return not self.findings and all(cell.state == Health.HEALTHY and not cell.findings for cell in cells)
 
     def to_json(self) -> Object:
-        cells = {
-            cluster: {"state": str(cell.state), "replicas": cell.replicas, "findings": cell.findings}
-            for cluster, cell in sorted(self.cells.items())
-        }
+        cells = {cluster: cell.to_json() for cluster, cell in sorted(self.cells.items())}
         return {"object": self.subject.to_json(), "findings": self.findings, "clusters": cells}
 
 
@@ -48,7 +55,7 @@ def grid_rows(copies: Iterable[ObservedCopy], findings: Iterable[Finding]) -> li
     rows: dict[ObjectKey, Row] = {}
     for copy in copies:
         row = rows.setdefault(copy.subject.key, Row(copy.subject))
-        row.cells[copy.cluster] = Cell(copy.state, copy.replicas)
+        row.cells[copy.cluster] = Cell(copy.state, copy.replicas, copy.report)
     for finding in findings:
         key = finding.subject.key
         if key not in rows and finding.type not in (*_LEFT_BEHIND, FindingType.STUCK_BINDING):

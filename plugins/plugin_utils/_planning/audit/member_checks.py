@@ -31,6 +31,8 @@ class ObservedCopy:
     """A health, or why there is no copy."""
     replicas: int | None = None
     findings: tuple[Finding, ...] = ()
+    report: Report | None = None
+    """What the health was taken from."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,12 +78,13 @@ class WorkCheck:
             replicas = interpreter.replicas(live)
         except InterpreterError:
             replicas = None
-        return ObservedCopy(cluster, subject, seen.health, replicas.count if replicas else None, findings)
+        return ObservedCopy(cluster, subject, seen.health, replicas.count if replicas else None, findings, seen)
 
     def _absence(self, subject: Subject, report: Report) -> ObservedCopy:
         cluster = self.wanted.cluster
         if has_finished(self.wanted, report):
-            return ObservedCopy(cluster, subject, report.health)  # The member has cleaned up a run that ended.
+            # The member has cleaned up a run that ended.
+            return ObservedCopy(cluster, subject, report.health, report=report)
         stale = tuple(self._staleness(subject, _lag(Report({}), Report({}, health=report.health))))
         if self.wanted.suspended:
             return ObservedCopy(cluster, subject, SUSPENDED, findings=stale)

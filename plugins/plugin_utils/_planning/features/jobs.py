@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..._api.conditions import Condition, ConditionType
 from ..._api.kinds.bindings import Binding
-from ..._api.kinds.works import Health, Work
+from ..._api.kinds.works import Work
 from ..._api.objects import GroupKind, Object, dig
 from ..._api.patches import sparse
 from ..._api.resources import JOB
@@ -40,7 +40,7 @@ def with_forgotten_run(binding: Binding, workload: Workload) -> Binding:
     template, interpreter = workload.template or {}, builtin_interpreter(workload.key.group_kind)
     if workload.binding or workload.works or not (interpreter and interpreter.finished(template.get("status"))):
         return binding
-    health = Health.HEALTHY if interpreter.healthy(template) else Health.UNHEALTHY
+    health = interpreter.health(template).state.health
     return replace(binding, finished={name: {"health": health.value} for name in binding.clusters or [_SOMEWHERE]})
 
 

@@ -8,16 +8,19 @@ from ..._api import names
 from ..._api.conditions import Condition, ConditionType, stored_conditions
 from ..._api.kinds.drift import Pause
 from ..._api.kinds.incarnation import Incarnation
-from ..._api.kinds.works import Health, Report, Work
-from ..._api.objects import GroupKind, Object, annotations_of, is_terminating
+from ..._api.kinds.works import HealthState, Report, Work
+from ..._api.objects import GroupKind, Object, annotations_of, digest, is_terminating
 from ..._api.patches import sparse, without_nulls
 from ..._api.resources import POD, Resource
 from ..._api.times import format_micro_time
+from ..._interpreters.builtin.storage import AWAITS_CONSUMER, UNPROVISIONED
 from ..._interpreters.interpreter import Interpreter, InterpreterError
+from ..._interpreters.verdict import Verdict, progressing
 from .drift import pause_condition
 
 # Anyone can write the annotation, and a server stores no number beyond 64 bits.
 _GENERATION = re.compile(r"[0-9]{1,18}")
+_NUMBER = re.compile(r"[0-9]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +44,19 @@ def identifier(ordinal: int, manifest: Object, resource: Resource | None) -> Obj
     return {**required, **optional, "name": metadata["name"]}
 
 
-def observe(previous: Report, live: Object, interpreter: Interpreter, *, count_replicas: bool, now: float) -> Report:
-    """Computed from scratch each time; only the receipt and the age of an unchanged health carry over. May run Lua."""
+def observe(
+    previous: Report,
+    live: Object,
+    interpreter: Interpreter,
+    *,
+    count_replicas: bool,
+    now: float,
+    binds_on_use: bool = False,
+) -> Report:
+    """Computed from scratch each time, apart from what only `previous` can tell. May run Lua.
+
+    `binds_on_use` is for a claim whose StorageClass was seen to wait for the first consumer.
+    """
     marks = annotations_of(live)
     generation = marks.get(names.TEMPLATE_GENERATION_ANNOTATION, "")
     report = Report(
@@ -59,13 +73,42 @@ def observe(previous: Report, live: Object, interpreter: Interpreter, *, count_r
         report = replace(report, status=status, finished=finished)
         if count_replicas and (replicas := interpreter.replicas(live)):
             report = replace(report, replicas=replicas.count)
-        # A run that has ended is as healthy as it ended, also while the member cleans it up.
-        lost = is_terminating(live) and not report.finished
-        health = Health.HEALTHY if interpreter.healthy(live) and not lost else Health.UNHEALTHY
+        verdict = interpreter.health(live)
     except InterpreterError as error:
         return replace(report, message=str(error))
+    # A StorageClass cannot change its binding mode.
+    if verdict == UNPROVISIONED and (binds_on_use or previous.reason == AWAITS_CONSUMER.reason):
+        verdict = AWAITS_CONSUMER
+    # A run that has ended is as healthy as it ended, also while the member cleans it up.
+    if is_terminating(live) and not finished:
+        verdict = progressing("it is being deleted on the member")
+    elif not (verdict.is_healthy or finished):
+        report = replace(report, inherited_status=_inherited(interpreter.undated_status(live), report, previous))
+    return _with_verdict(report, verdict, previous, now)
+
+
+def _inherited(undated_status: object, report: Report, previous: Report) -> str:
+    """The status that is found right after a change is still about what was there before, until it changes."""
+    fingerprint = digest(undated_status) if undated_status else ""
+    was_just_changed = previous.applied_digest not in ("", report.applied_digest)
+    return fingerprint if was_just_changed or fingerprint == previous.inherited_status else ""
+
+
+def _with_verdict(report: Report, verdict: Verdict, previous: Report, now: float) -> Report:
+    if verdict.state is HealthState.FAILED and report.inherited_status:
+        verdict = progressing(f"it has not reported anew since it was changed; before that, {verdict.reason}")
+    health = verdict.state.health
     unchanged = (health, report.applied_digest) == (previous.health, previous.applied_digest)
-    return replace(report, health=health, health_since=previous.health_since if unchanged else format_micro_time(now))
+    report = replace(
+        report,
+        health=health,
+        failed=verdict.state is HealthState.FAILED,
+        reason=verdict.reason,
+        health_since=previous.health_since if unchanged else format_micro_time(now),
+    )
+    # A count or a time in a reason is not worth a write of its own.
+    is_reworded = _NUMBER.sub("", report.reason) != _NUMBER.sub("", previous.reason)
+    return report if is_reworded or replace(report, reason=previous.reason) != previous else previous
 
 
 def remembered(work: Work, previous: Report | None) -> Report:

@@ -57,19 +57,26 @@ def resolve(workload: Workload, template: Object, snapshot: Snapshot) -> tuple[C
     manifest = interpreter.prune(template)
     interpretation = Interpretation(manifest, digest(manifest))
     claim = _claim(workload, template, interpretation, snapshot)
+    # A rollout that has failed outlives the policy's strategy.
+    is_staged = workload.binding is not None and workload.binding.progress is not None
     try:
-        return claim, _interpret(interpreter, template, interpretation, claim.policy_spec)
+        return claim, _interpret(interpreter, template, interpretation, claim.policy_spec, is_staged=is_staged)
     except InterpreterError as error:
         return claim, replace(interpretation, error=str(error))
 
 
 def _interpret(
-    interpreter: Interpreter, template: Object, interpretation: Interpretation, policy_spec: PolicySpec
+    interpreter: Interpreter,
+    template: Object,
+    interpretation: Interpretation,
+    policy_spec: PolicySpec,
+    *,
+    is_staged: bool,
 ) -> Interpretation:
     replicas = interpreter.replicas(template)
     dependencies = interpreter.dependencies(template) if policy_spec.propagate_deps else []
     revision = ""
-    if policy_spec.failover.application or policy_spec.rollout:
+    if policy_spec.failover.application or policy_spec.rollout or is_staged:
         revision = digest(interpreter.revise(interpretation.manifest, 1) if replicas else interpretation.manifest)
     return replace(
         interpretation,

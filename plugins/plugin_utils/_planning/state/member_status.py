@@ -1,15 +1,23 @@
 """The status of a copy on one member as the hub knows it, and the one decision on whether it is healthy."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.incarnation import Incarnation
-from ..._api.kinds.works import Health, Report, Work
+from ..._api.kinds.works import Health, HealthState, Report, Work
 from ..._api.objects import ObjectKey, dig, digest
+from .health_hints import hints_in
 from .incarnations import incarnation_of
 from .snapshot import Snapshot, Workload
 
 _STALE = "its status on the hub is not up to date, because the member's reconciler keeps failing to reconcile its Work"
+_INTRODUCTIONS = {
+    HealthState.HEALTHY: "it is healthy",
+    HealthState.PROGRESSING: "it is progressing",
+    HealthState.FAILED: "it has failed",
+    HealthState.UNKNOWN: "its health is unknown",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +34,8 @@ class MemberStatus:
     """Reachable, applied, and made from the present template."""
     is_template_missing: bool = False
     """It is gone or cannot be read, so the copy's version cannot be judged."""
+    refused_for_good: bool = False
+    """The member refuses what the hub wants there now, and no retry can change that."""
 
     @property
     def report(self) -> Report | None:
@@ -52,6 +62,36 @@ class MemberStatus:
     def failing(self) -> bool:
         return self.current and self.health is Health.UNHEALTHY
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether waiting is of no use. Waits, rollouts and reports all ask this."""
+        if self.report and self.current:
+            return self.report.state is HealthState.FAILED
+        return self.reachable and self.refused_for_good
+
+    @property
+    def state(self) -> HealthState:
+        """Of what the hub wants there now, so a healthy copy of an earlier version is progressing."""
+        if self.has_failed:
+            return HealthState.FAILED
+        if self.current:
+            return self.report.state if self.report else HealthState.UNKNOWN
+        return HealthState.PROGRESSING if self.reachable and not self.is_template_missing else HealthState.UNKNOWN
+
+    @property
+    def reason(self) -> str:
+        """For `state`. A healthy copy has one only in a lasting state that might be taken for a fault."""
+        if self.report and self.current and self.report.reason:
+            return self.report.reason
+        return "" if self.healthy else why_not_healthy(self)
+
+
+def overall_state(states: Iterable[HealthState]) -> HealthState:
+    """The one that most needs attention."""
+    found = set(states)
+    worst_first = (HealthState.FAILED, HealthState.PROGRESSING, HealthState.UNKNOWN)
+    return next((state for state in worst_first if state in found), HealthState.HEALTHY)
+
 
 def member_status(
     cluster: str, workload: Workload, snapshot: Snapshot, template_digest: str | None, obstacle: str = ""
@@ -68,6 +108,7 @@ def member_status(
         last_report=_report_on(work, workload, snapshot) if work else None,
         current=reachable and not message and work is not None and work.template_digest == template_digest,
         is_template_missing=workload.template is None,
+        refused_for_good=not obstacle and work is not None and work.is_refused_for_good,
     )
 
 
@@ -84,7 +125,15 @@ def manifest_status(work: Work, key: ObjectKey, cluster: Cluster | None, *, reac
     report = next((report for report in work.reports if report.key == key), None)
     message = _why_not_applied(work, reachable)
     counted = _report_that_counts(report, work, cluster, work.incarnation) if report else None
-    return MemberStatus(work.cluster, reachable, not message, message, counted, current=reachable and not message)
+    return MemberStatus(
+        cluster=work.cluster,
+        reachable=reachable,
+        applied=not message,
+        message=message,
+        last_report=counted,
+        current=reachable and not message,
+        refused_for_good=work.is_refused and report is not None and report.refused_for_good,
+    )
 
 
 def _report_on(work: Work, workload: Workload, snapshot: Snapshot) -> Report | None:
@@ -105,10 +154,10 @@ def _report_that_counts(report: Report, work: Work, cluster: Cluster | None, inc
     if work.template and _is_of_another_version(report, work):
         # A status that names the generation it describes cannot be mistaken, and still counts the running replicas.
         is_dated = dig(report.status, "observedGeneration") is not None
-        return replace(report, health=Health.UNKNOWN, status=report.status if is_dated else None)
+        return replace(report, health=Health.UNKNOWN, reason="", status=report.status if is_dated else None)
     is_stale = cluster is not None and work.name in cluster.observations.failing_works
     if is_stale and report.health is Health.HEALTHY and not report.finished:
-        return replace(report, health=Health.UNKNOWN, status=None, message=_STALE)
+        return replace(report, health=Health.UNKNOWN, reason="", status=None, message=_STALE)
     return report
 
 
@@ -137,5 +186,14 @@ def why_not_healthy(copy: MemberStatus) -> str:
         if copy.is_template_missing:
             return "there is no template to compare it with"
         return "it keeps an older version of the template"
-    problem = "it is unhealthy" if copy.health is Health.UNHEALTHY else f"its health is {copy.health.lower()}"
-    return (copy.report.message if copy.report else "") or problem
+    return _explained(copy.report or Report({}))
+
+
+def _explained(report: Report) -> str:
+    if report.message:
+        return report.message
+    if report.reason:
+        return f"{_INTRODUCTIONS[report.state]}: {report.reason}"
+    problem = "it is unhealthy" if report.health is Health.UNHEALTHY else f"its health is {report.health.lower()}"
+    hints = hints_in(report.status)
+    return f"{problem} ({hints})" if hints else problem

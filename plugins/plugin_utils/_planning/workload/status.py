@@ -9,7 +9,7 @@ from ..._api.errors import MISREAD
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.drift import DRIFTED
 from ..._api.kinds.incarnation import Incarnation
-from ..._api.kinds.works import Health, Withdrawal, Work
+from ..._api.kinds.works import Health, HealthState, Withdrawal, Work
 from ..._api.managed_fields import FieldSet, has_keys
 from ..._api.objects import Object, dig
 from ..._api.ownership import others_status_fields
@@ -18,13 +18,17 @@ from ..._api.resources import JOB
 from ..._api.times import format_time
 from ..._interpreters.builtin.jobs import Job
 from ..._interpreters.interpreter import InterpreterError, StatusItem
+from ..features.rollout.revisions import has_failed
 from ..member.drift import pause_condition
 from ..removal.gate import RemovalDecision
 from ..state.incarnations import incarnation_of
-from ..state.member_status import MemberStatus, member_status, why_not_healthy
+from ..state.member_status import MemberStatus, member_status, overall_state, why_not_healthy
 from ..state.snapshot import Snapshot, Workload
 from .bind import BindResult
 from .render import Rendering
+
+_FINISHED = "Finished"
+_WORDING = ("message", "state", "reason")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +48,16 @@ class AggregatedStatus:
     def holds(self, condition_type: ConditionType) -> bool:
         condition = self.condition(condition_type)
         return condition is not None and condition.holds is True
+
+    @property
+    def state(self) -> HealthState:
+        if self.holds(ConditionType.HEALTHY):
+            return HealthState.HEALTHY
+        health = self.condition(ConditionType.HEALTHY)
+        has_ended_badly = health is not None and health.reason == _FINISHED
+        if has_ended_badly or has_failed(self.condition(ConditionType.ROLLED_OUT)):
+            return HealthState.FAILED
+        return overall_state([HealthState.UNKNOWN, *(copy.state for copy in self.copies)])
 
 
 def summarize(
@@ -119,7 +133,7 @@ def _conditions(bound: BindResult, copies: Sequence[MemberStatus], leaving: Mapp
     else:
         yield Condition(ConditionType.FULLY_APPLIED, True, "FullyAppliedSuccess")
     if ended:
-        yield Condition(ConditionType.HEALTHY, ended == {Health.HEALTHY}, "Finished", scheduled.message)
+        yield Condition(ConditionType.HEALTHY, ended == {Health.HEALTHY}, _FINISHED, scheduled.message)
     else:
         yield _health(copies, scheduled)
     yield from bound.conditions
@@ -259,7 +273,7 @@ def comparable(status: Object) -> Object:
     return {
         **without(status, "lastScheduledTime"),
         "conditions": [only(each, "type", "status", "reason") for each in status.get("conditions") or ()],
-        "aggregatedStatus": [without_at(without(each, "appliedMessage"), ["flotilla"], "message") for each in entries],
+        "aggregatedStatus": [without_at(without(each, "appliedMessage"), ["flotilla"], *_WORDING) for each in entries],
         "flotilla": without(status.get("flotilla") or {}, "leaving"),
     }
 
@@ -278,6 +292,8 @@ def _entry(copy: MemberStatus, snapshot: Snapshot) -> Object:
         "templateGeneration": copy.last_report.template_generation if copy.last_report else None,
         "lastSeenTime": format_time(seen) if seen else None,
         "message": copy.report.message if copy.report else "",
+        "state": copy.state.value if copy.health is Health.UNHEALTHY or copy.has_failed else "",
+        "reason": copy.report.reason if copy.report else "",
     }
     entry = {
         "clusterName": copy.cluster,

@@ -97,6 +97,34 @@ def test_a_pod_needs_its_containers_or_its_largest_init_container_plus_overhead(
     assert pod_requirements({"spec": {"containers": [{"resources": {}}]}}) is None
 
 
+def needing(cpu, **fields):
+    return {"name": cpu, "resources": {"requests": {"cpu": cpu}}, **fields}
+
+
+SIDECAR = needing("2", restartPolicy="Always")
+
+
+@pytest.mark.parametrize(
+    ("spec", "request_"),
+    [
+        ({"initContainers": [SIDECAR]}, {"cpu": "3"}),
+        ({"initContainers": [SIDECAR, SIDECAR]}, {"cpu": "5"}),
+        ({"initContainers": [needing("4"), SIDECAR]}, {"cpu": "4"}),
+        ({"initContainers": [SIDECAR, needing("4")]}, {"cpu": "6"}),
+        ({"resources": {"requests": {"cpu": "8"}}, "overhead": {"cpu": "1"}}, {"cpu": "9"}),
+        ({"resources": {"limits": {"cpu": "8", "memory": "1Gi"}}}, {"cpu": "1", "memory": "1Gi"}),
+        ({"resources": {"limits": {"hugepages-2Mi": "4Mi", "a.io/gpu": 1}}}, {"cpu": "1", "hugepages-2Mi": "4Mi"}),
+    ],
+)
+def test_sidecars_and_pod_level_resources_count_as_for_the_scheduler(spec, request_):
+    assert pod_requirements({"spec": {"containers": [needing("1")], **spec}}) == {"resourceRequest": request_}
+
+
+def test_a_container_that_is_being_shrunk_still_takes_its_old_size():
+    pod = {"spec": {"containers": [needing("1")]}, "status": {"containerStatuses": [needing("3") | {"name": "1"}]}}
+    assert pod_requirements(pod) == {"resourceRequest": {"cpu": "3"}}
+
+
 def test_a_pod_depends_once_on_everything_that_it_names():
     spec = {
         "serviceAccountName": "runner",

@@ -52,47 +52,6 @@ def verdicts(status):
 
 
 UP = {"observedGeneration": 2, "replicas": 2, "updatedReplicas": 2, "readyReplicas": 2, "availableReplicas": 2}
-PARTITIONED = {"replicas": 2, "updateStrategy": {"rollingUpdate": {"partition": 1}}}
-SCHEDULED = {"observedGeneration": 2, "desiredNumberScheduled": 2, "updatedNumberScheduled": 2}
-
-
-@pytest.mark.parametrize(
-    ("kind", "observed", "healthy"),
-    [
-        ("Deployment", member(UP, replicas=2), True),
-        ("Deployment", member({"observedGeneration": 2}, replicas=0), True),
-        ("Deployment", member({"observedGeneration": 2}), False),
-        ("Deployment", member({**UP, "observedGeneration": 1}, replicas=2), False),
-        ("Deployment", member({**UP, "availableReplicas": 1}, replicas=2), False),
-        ("Deployment", member({**UP, "updatedReplicas": 1, "availableReplicas": 1}, replicas=1), False),
-        ("ReplicaSet", member(UP, replicas=3), False),
-        ("StatefulSet", member({**UP, "updatedReplicas": 1}, replicas=2), False),
-        ("StatefulSet", member({**UP, "updatedReplicas": 1}, **PARTITIONED), True),
-        ("DaemonSet", member({**SCHEDULED, "numberAvailable": 2}), True),
-        ("DaemonSet", member({**SCHEDULED, "numberAvailable": 1}), False),
-        ("Job", member({"active": 1}), True),
-        ("Job", member(having("Failed")), False),
-        ("Pod", member({"phase": "Succeeded"}), True),
-        ("Pod", member({"phase": "Running"}), False),
-        ("Pod", member({"phase": "Running", **having("Ready")}), True),
-        ("Service", member({}), True),
-        ("Service", member({}, type="LoadBalancer"), False),
-        ("Ingress", member({"loadBalancer": {"ingress": [{"hostname": "a"}]}}), True),
-        ("PersistentVolumeClaim", member({"phase": "Pending"}), False),
-        ("PodDisruptionBudget", member({}), False),
-        ("PodDisruptionBudget", member({"observedGeneration": 2, "currentHealthy": 1, "desiredHealthy": 1}), True),
-        ("CustomResourceDefinition", member({}), False),
-        ("CustomResourceDefinition", member(having("Established")), True),
-        ("Widget", member(None), True),
-        ("Widget", member({"conditions": ["odd"]}), True),
-        ("Widget", member({"observedGeneration": 1}), False),
-        ("Widget", member(having("Ready", status="Unknown")), False),
-        ("Widget", member(having("Ready", observedGeneration=1)), False),
-        ("Widget", member(having("Ready", observedGeneration=2)), True),
-    ],
-)
-def test_health(kind, observed, healthy):
-    assert interpreter(kind).healthy(observed) is healthy
 
 
 def test_a_reflected_status_says_which_generations_it_belongs_to():

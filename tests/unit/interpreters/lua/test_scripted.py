@@ -48,7 +48,7 @@ def test_each_operation_falls_back_to_the_builtin_rule(lua):
     deployment = widget(apiVersion="apps/v1", kind="Deployment", spec={"replicas": 3, "template": {}})
     found = interpreter(lua, ("apps/v1", "Deployment"), InterpretHealth="return o.spec.replicas == 3")
     assert found.scripted
-    assert found.healthy(deployment)
+    assert found.health(deployment).is_healthy
     assert found.replicas(deployment) == Replicas(3)
     assert found.revise(deployment, 1)["spec"]["replicas"] == 1
 
@@ -70,7 +70,7 @@ def test_the_first_customization_by_name_answers_but_all_name_dependencies(lua):
     later = scripts(InterpretHealth="return false", InterpretReplica="return 2", InterpretDependency=naming("a", "b"))
     first = scripts(InterpretHealth="return true", InterpretDependency=naming("c", "b"))
     found = Interpreters([customization("z", **later), customization("a", **first)], lua).of(*WIDGET)
-    assert found.healthy(widget())
+    assert found.health(widget()).is_healthy
     assert found.replicas(widget()) == Replicas(2)
     assert found.dependencies(widget()) == [Dependency("v1", "Secret", "", name) for name in "abc"]
 
@@ -122,14 +122,14 @@ def test_a_script_cannot_change_an_objects_identity(lua, field):
 def test_a_failure_names_its_place_and_clears_when_the_object_changes(lua):
     found = interpreter(lua, InterpretHealth="return o.status.phase == 'Ready'")
     with pytest.raises(InterpreterError, match=r"Customization widgets, InterpretHealth .*, line 2: .*'status'"):
-        found.healthy(widget())
-    assert found.healthy(widget(status={"phase": "Ready"}))
+        found.health(widget())
+    assert found.health(widget(status={"phase": "Ready"})).is_healthy
 
 
 @pytest.mark.parametrize(
     ("operation", "method", "body", "cause"),
     [
-        ("InterpretHealth", "healthy", "return o.ready", "result must be true or false, but is nil"),
+        ("InterpretHealth", "health", "return o.ready", "result must be true or false, but is nil"),
         ("InterpretReplica", "replicas", "return '2'", "replicas must be a number, but is a string"),
         ("InterpretReplica", "replicas", "return -1", "replicas must be from 0 to"),
         ("InterpretReplica", "replicas", "return 1, {resourceRequest = {cpu = 'lots'}}", "cpu must be a quantity"),
@@ -149,7 +149,7 @@ def test_a_result_of_the_wrong_shape_is_a_failure(lua, operation, method, body, 
 def test_an_error_never_quotes_a_secret(lua, body):
     found = interpreter(lua, ("v1", "Secret"), InterpretHealth=body)
     with pytest.raises(InterpreterError, match="line 2") as error:
-        found.healthy(widget(apiVersion="v1", kind="Secret", data={"key": "hunter2"}))
+        found.health(widget(apiVersion="v1", kind="Secret", data={"key": "hunter2"}))
     assert "hunter2" not in str(error.value)
 
 

@@ -9,6 +9,7 @@ from ...._api import resources
 from ...._api.definitions import defined_kind
 from ...._api.kinds.bindings import Binding, BindingName
 from ...._api.kinds.clusters import Cluster, Observations
+from ...._api.kinds.customizations import customized_kinds
 from ...._api.kinds.works import Work
 from ...._api.objects import GroupKind, Object, ObjectKey, dig
 from ...._planning.clusters.readiness import looks_down
@@ -134,8 +135,9 @@ class EventHandlers:
 
     def _customization_changed(self, old: Object | None, new: Object | None) -> None:
         self._record(old, new)
-        kinds = {GroupKind.of(obj["spec"]["target"]) for obj in (old, new) if obj}
-        self.enqueue([key for key in self._binding_index.bindings if key.group_kind in kinds])
+        bound = self._binding_index.bindings
+        kinds = customized_kinds((old, new), (key.group_kind for key in bound))
+        self.enqueue([key for key in bound if key.group_kind in kinds])
 
     def _definition_changed(self, old: Object | None, new: Object | None) -> None:
         kind = defined_kind(self._record(old, new))

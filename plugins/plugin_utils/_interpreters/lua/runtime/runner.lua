@@ -50,7 +50,8 @@ local function text_of(raised)
   return "raised a " .. type(raised) .. " value as an error"
 end
 
--- `arguments` is nil to stop short of the call. Returns a table with `json`, or with `failure` or `defined`.
+-- `arguments` is nil to stop short of the call, and `name` is "" for a script of Argo CD's, which is its own function.
+-- Returns a table with `json`, or with `failure` or `defined`.
 return function(source, rewritten, name, arguments, results)
   local call = { repeatable = true }
   local globals = new_globals(call)
@@ -64,6 +65,12 @@ return function(source, rewritten, name, arguments, results)
     if not chunk then
       -- The message should quote what the author wrote.
       error(select(2, compile(source)) or problem, 0)
+    end
+    if name == "" then
+      -- Unlike Karmada, Argo CD has gsub. What it builds counts against the memory cap.
+      globals.obj, globals.string.gsub = arguments and arguments[1], string.gsub
+      call.json = arguments and encode({ chunk(order.ordered) }, results)
+      return
     end
     chunk(order.ordered)
     if type(globals[name]) ~= "function" then

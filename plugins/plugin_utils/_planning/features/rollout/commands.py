@@ -26,7 +26,7 @@ def apply_command(
             return replace(controls, paused=command.operation == "pause")
         case "approve":
             return _approving(controls, command.stage or "", progress, strategy)
-        case "retry" if progress.phase in (Phase.HALTED, Phase.ROLLED_BACK):
+        case "retry" if progress.has_failed:
             return replace(asking, back_to="", approved_stages=())
         case "rollback" if back_to := _way_back(command.revision, progress):
             return replace(asking, back_to=back_to)

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field, replace
 
 from ...._api.conditions import Condition, ConditionType
 from ...._api.kinds.bindings import Binding
-from ...._api.kinds.rollouts import Controls, HistoryEntry, Phase, Progress, Revision, RolloutStrategy
+from ...._api.kinds.rollouts import UNSTAGED, Controls, HistoryEntry, Phase, Progress, Revision, RolloutStrategy
 from ...._api.objects import Object, digest, reference_to
 from ...._api.times import format_time
 from ...state.claim import Interpretation
 from ...state.requeue import RequeueHints
 from ...state.snapshot import Snapshot, Workload
 from .stages import Stages
+
+_STILL_HELD = "Its policy has no rollout now, so a change of the template, or a retry, goes to every cluster at once"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,16 +36,21 @@ def stage(
     snapshot: Snapshot,
     waits: RequeueHints,
 ) -> tuple[Binding, RolloutState]:
-    strategy = binding.policy_spec.rollout
-    if strategy is None:
-        return replace(binding, progress=None) if binding.progress else binding, RolloutState()
+    """A revision that failed stays held back even if the policy loses its rollout."""
+    strategy = binding.policy_spec.rollout or UNSTAGED
+    if strategy is UNSTAGED and binding.progress is None:
+        return binding, RolloutState()
     present = _present_revision(template, interpretation, snapshot)
     known = {present.digest: present, **workload.revisions}
 
     progress = binding.progress or _first_progress(workload, interpretation, present)
     progress = _apply_controls(_with_target(present.digest, progress), binding.controls, known)
+    if strategy is UNSTAGED and not progress.has_failed:
+        return replace(binding, progress=None), RolloutState()
     progress = replace(progress, running={name: at for name, at in progress.running.items() if name in binding.targets})
     progress, condition = Stages(strategy, binding, workload, snapshot, waits).advance(progress)
+    if strategy is UNSTAGED:
+        condition = replace(condition, message=f"{condition.message}. {_STILL_HELD}")
     progress = _with_history(progress, strategy, known, snapshot.now)
 
     behind = {
@@ -104,8 +111,7 @@ def _apply_controls(progress: Progress, controls: Controls, known: Mapping[str, 
         return progress
     anew = Progress(progress.target, progress.stable, history=progress.history, handled=progress.handled)
     if not controls.back_to:
-        failed = progress.phase in (Phase.HALTED, Phase.ROLLED_BACK)
-        return replace(anew, running=progress.running) if failed else progress
+        return replace(anew, running=progress.running) if progress.has_failed else progress
     if controls.back_to not in known or controls.back_to == progress.target:
         return progress
     return replace(anew, stable=controls.back_to, phase=Phase.ROLLED_BACK, failure="it was rolled back on request")

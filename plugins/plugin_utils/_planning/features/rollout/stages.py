@@ -15,6 +15,7 @@ from ...state.requeue import RequeueHints
 from ...state.snapshot import Snapshot, Workload
 
 _PAUSED = "Paused"
+_SOAKING = "Soaking"
 _AWAITING_APPROVAL = "AwaitingApproval"
 
 
@@ -45,9 +46,7 @@ class Stages:
             # A cluster that joins a stage after it has passed gets the revision at once.
             progress = replace(progress, running={**progress.running, **dict.fromkeys(members, progress.target)})
             earlier += members
-        done = Progress(
-            progress.target, progress.target, Phase.COMPLETE, history=progress.history, handled=progress.handled
-        )
+        done = progress.completed()
         return done, _ended(done)
 
     def _explained(self, blocked: Condition) -> Condition:
@@ -58,12 +57,16 @@ class Stages:
         self, stage: Stage, members: list[str], earlier: list[str], progress: Progress
     ) -> tuple[Progress, Condition | None]:
         """No condition means that the stage has passed."""
-        if held := self._manual_hold(stage, members, progress):
+        reached = [name for name in members if progress.revision_on(name) == progress.target]
+        copies = {name: self._copy(name, progress) for name in (*earlier, *reached)}
+        failed = {name: copy for name, copy in copies.items() if copy.has_failed}
+        held = self._manual_hold(stage, members, progress)
+        if failed and not (held and held.reason == _PAUSED):
+            return self._on_failure(failed, progress)
+        if held:
             return replace(progress, progressed_at=""), held
         now = format_micro_time(self._snapshot.now)
         progress = replace(progress, progressed_at=progress.progressed_at or now)
-        reached = [name for name in members if progress.revision_on(name) == progress.target]
-        copies = {name: self._copy(name, progress) for name in (*earlier, *reached)}
         well = [name for name in reached if copies[name].healthy]
         regressed = [name for name in earlier if copies[name].failing]
         unhealthy = {name: copies[name] for name in (*regressed, *reached) if not copies[name].healthy}
@@ -81,7 +84,7 @@ class Stages:
         soaked = max(_health_since(copies[name]) for name in members) + stage.soak
         if self._waits.has_passed(soaked, f"the soak of {stage} ends") and self._waits.are_synced(members, soaked):
             return progress, None
-        return replace(progress, soaking=True), _progressing(f"{stage} soaks until {format_time(soaked)}", "Soaking")
+        return replace(progress, soaking=True), _progressing(f"{stage} soaks until {format_time(soaked)}", _SOAKING)
 
     def _manual_hold(self, stage: Stage, members: list[str], progress: Progress) -> Condition | None:
         controls = self._binding.controls
@@ -118,8 +121,18 @@ class Stages:
         if not (self._waits.has_passed(due, f"the deadline of {stage} passes") and self._is_confirmed(unhealthy, due)):
             awaited = ", ".join(sorted(unhealthy)) or "a cluster, since it no longer matches any"
             return progress, _progressing(f"{stage} waits for {awaited}")
-        causes = "; ".join(f"{name}: {why_not_healthy(copy)}" for name, copy in sorted(unhealthy.items()))
-        failure = f"{stage} was not healthy within {self._strategy.deadline} s ({causes or 'it lost its clusters'})"
+        causes = _causes(unhealthy) or "it lost its clusters"
+        return self._stop(progress, f"{stage} was not healthy within {self._strategy.deadline} s ({causes})")
+
+    def _on_failure(self, failed: dict[str, MemberStatus], progress: Progress) -> tuple[Progress, Condition]:
+        """There is no deadline to wait for, but a failure from before this run may have been mended since."""
+        confirmed = {name: copy for name, copy in failed.items() if self._waits.are_synced([name])}
+        if not confirmed:
+            return progress, _progressing(f"it waits for a fresh status from {', '.join(sorted(failed))}")
+        stage = _stage_of(self._snapshot.clusters[min(confirmed)], self._strategy)
+        return self._stop(progress, f"{stage} failed ({_causes(confirmed)})")
+
+    def _stop(self, progress: Progress, failure: str) -> tuple[Progress, Condition]:
         if self._strategy.rolls_back and progress.stable in self._workload.revisions:
             progress = replace(progress, phase=Phase.ROLLED_BACK, running={}, failure=f"rolled back: {failure}")
         else:
@@ -160,6 +173,15 @@ def _stage_of(cluster: Cluster, strategy: RolloutStrategy) -> Stage:
 
 def needs_manual_action(condition: Condition | None) -> bool:
     return condition is not None and condition.reason in (_PAUSED, _AWAITING_APPROVAL)
+
+
+def is_advancing(condition: Condition | None) -> bool:
+    """Whether this is the condition of a rollout that is under way, and so will stop by itself if a copy fails."""
+    return condition is not None and condition.reason in (Phase.PROGRESSING, _SOAKING, _AWAITING_APPROVAL)
+
+
+def _causes(copies: dict[str, MemberStatus]) -> str:
+    return "; ".join(f"{name}: {why_not_healthy(copy)}" for name, copy in sorted(copies.items()))
 
 
 def _health_since(copy: MemberStatus) -> float:

@@ -98,6 +98,55 @@ def test_a_bad_revision_stops_at_the_deadline_and_is_not_tried_again(on_failure,
     assert table.command("retry") == "bad bad bad"
 
 
+@pytest.mark.parametrize(
+    ("on_failure", "images", "phase"), [("Halt", "2 1 1", "Halted"), ("Rollback", "1 1 1", "RolledBack")]
+)
+@pytest.mark.parametrize("stages", [[stage("a", soakSeconds=50)], [stage("a"), stage("b", approval="Manual")]])
+def test_a_failed_canary_stops_the_rollout_at_once(stages, on_failure, images, phase):
+    table = Release(*stages, onFailure=on_failure)
+    assert table.release("2") == "2 1 1"
+    table.failed = {"a"}
+    assert (table.after(1), table.phase, table.plan.summary.state) == (images, phase, "Failed")
+    assert "stage a failed (a: it has failed: OutOfLuck)" in table.plan.summary.condition("RolledOut").message
+
+
+def test_a_failure_stops_no_rollout_that_is_paused_or_has_not_seen_it_in_this_run():
+    table = Release(stage("a", soakSeconds=50))
+    table.release("2")
+    table.command("pause")
+    table.failed = {"a"}
+    assert (table.after(1), table.phase) == ("2 1 1", "Paused")
+    table.unprobed = {"a"}
+    assert (table.command("resume"), table.phase) == ("2 1 1", "Progressing")
+    table.unprobed = set()
+    assert (table.after(1), table.phase) == ("2 1 1", "Halted")
+
+
+@pytest.mark.parametrize(("on_failure", "held"), [("Halt", "bad 1 1"), ("Rollback", "1 1 1")])
+@pytest.mark.parametrize("way_out", ["change", "retry"])
+def test_a_failed_revision_stays_held_when_the_policy_loses_its_rollout(on_failure, held, way_out):
+    table = Release(stage("a"), onFailure=on_failure)
+    table.release("bad")
+    table.after(100)
+    table.policy = policy(table.template, on("a", "b", "c"))
+    assert table.after(1) == table.release("bad", replicas=5) == held
+    assert "has no rollout now" in table.plan.summary.condition("RolledOut").message
+    if way_out == "change":
+        assert table.release("2") == "2 2 2"
+    else:
+        assert table.command("retry") == "bad bad bad"
+    assert (table.plan.binding.progress, table.revisions) == (None, {})
+
+
+def test_failover_gives_a_failed_copy_the_same_time_as_one_that_is_progressing():
+    web = deployment("shop", replicas=3)
+    table = Tabletop(web, policy(web, in_turn("a", "b"), **application_failover(60)))
+    table.unhealthy = {"a"}
+    table.run()
+    table.failed = {"a"}
+    assert (table.run(59), table.plan.summary.state, table.run(1)) == ({"a": 3}, "Failed", {"b": 3})
+
+
 def test_an_override_is_staged_and_rolled_back_like_the_template():
     table = Release(stage("a"), onFailure="Rollback")
     table.others = [override(table.template, IMAGE, "2", "a", "b", "c")]
