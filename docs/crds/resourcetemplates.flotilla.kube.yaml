@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: 4b62817391e558e9
+    flotilla.kube/digest: c9ceeed41c6540e8
 spec:
   group: flotilla.kube
   scope: Namespaced
@@ -54,6 +54,9 @@ spec:
                     type: string
                   podsDigest:
                     type: string
+                  storageClassName:
+                    type: string
+                    description: The class that the hub gave a claim, which members let nobody change.
                 required:
                 - uid
                 description: The native template that this one replaced.

@@ -9,6 +9,7 @@ from typing import Self
 
 from .._api.editing import with_value, without, without_annotations
 from .._api.errors import FlotillaError
+from .._api.kinds.wrappers import is_wrapped
 from .._api.names import LAST_APPLIED_ANNOTATION
 from .._api.objects import Object, ObjectKey, dig
 from .._api.patches import sparse, without_nulls
@@ -117,7 +118,9 @@ class Interpreter:
 
     def prune(self, obj: Object) -> Object:
         """What is sent to members: what the user chose, and nothing that the hub's API server added."""
-        metadata = {key: obj["metadata"][key] for key in _PORTABLE_METADATA if obj["metadata"].get(key)}
+        # A native template's finalizers are the hub's.
+        chosen = (*_PORTABLE_METADATA, "finalizers") if is_wrapped(obj) else _PORTABLE_METADATA
+        metadata = {key: obj["metadata"][key] for key in chosen if obj["metadata"].get(key)}
         portable = without_nulls({**without(obj, "status"), "metadata": metadata})
         return without_annotations(portable, LAST_APPLIED_ANNOTATION, *self.server_annotations)
 

@@ -91,7 +91,7 @@ def test_only_an_administrators_workload_brings_along_a_wrapped_template_of_a_sy
 def test_a_moved_template_keeps_its_identity_and_the_defaults_of_what_is_not_edited():
     given, delivered = deployment("shop", overhead={"cpu": 1.0}), deployment("shop", dnsPolicy="ClusterFirst")
     delivered["spec"]["revisionHistoryLimit"] = 10
-    origin = moved_from("native", 7, given, delivered)
+    origin = moved_from(given | {"metadata": {"uid": "native"}}, 7, given, delivered)
 
     def unwrapped(template, generation):
         wrapper = wrap(template, origin)
@@ -104,3 +104,10 @@ def test_a_moved_template_keeps_its_identity_and_the_defaults_of_what_is_not_edi
     assert unwrapped(as_stored, 1) == ("native", 7, delivered["spec"])
     assert unwrapped(scaled, 2) == ("native", 8, scaled["spec"] | {"template": delivered["spec"]["template"]})
     assert unwrapped(upgraded, 3) == ("native", 9, upgraded["spec"])
+
+
+def test_a_moved_claim_keeps_the_class_that_the_hub_gave_it():
+    resized = ref("v1", "PersistentVolumeClaim", "data", "shop") | {"spec": {"resources": {}}}
+    native = resized | {"metadata": {"uid": "native"}, "spec": {"storageClassName": "standard"}}
+    template = Unwrapped.of(wrap(resized, moved_from(native, 1, resized, None)), HUB).template
+    assert template["spec"] == {"storageClassName": "standard", "resources": {}}

@@ -10,6 +10,7 @@ _ORIGIN = record(
     template=free_form("As members got it, with the hub's defaults. It counts while the digests match spec.template."),
     digest=string(),
     podsDigest=string(),
+    storageClassName=string("The class that the hub gave a claim, which members let nobody change."),
 )
 
 WRAPPER = record(

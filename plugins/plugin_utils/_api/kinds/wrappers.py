@@ -33,12 +33,14 @@ def wrap(template: Object, origin: Object | None = None) -> Object:
     return WRAPPER.new(place.name, place.namespace) | {"spec": spec}
 
 
-def moved_from(uid: str, generation: int, manifest: Object, delivered: Object | None) -> Object:
+def moved_from(native: Object, generation: int, manifest: Object, delivered: Object | None) -> Object:
     """What a wrapper keeps of a native template, so that the engine and the members see no change in it.
 
     `delivered` is what members would get of `manifest` as a native template, with the hub's defaults.
     """
-    origin: Object = {"uid": uid, "generation": generation}
+    origin: Object = {"uid": native["metadata"]["uid"], "generation": generation}
+    if native["kind"] == "PersistentVolumeClaim":
+        origin |= only(native["spec"], "storageClassName")
     given = wrap(manifest)["spec"]["template"]
     if delivered is None or same(delivered, given) or len(canonical(delivered)) > _MAX_KEPT_BYTES:
         return origin
@@ -49,6 +51,8 @@ def unwrap(wrapper: Object, form: str = WRAPPED) -> Object:
     """The template as a server would hold it, but for defaults. Its envelope must be valid. `form` is the hub's."""
     outer, origin = wrapper["metadata"], dig(wrapper, "spec", "movedFrom", default={})
     template = _with_kept_defaults(_as_chosen(wrapper["spec"]["template"]), origin)
+    if storage_class := only(origin, "storageClassName"):
+        template = template | {"spec": storage_class | template["spec"]}
     metadata = template["metadata"] | only(outer, *_INHERITED_METADATA) | only(origin, "uid")
     if generation := outer.get("generation", 1) - 1 + origin.get("generation", 1):
         metadata["generation"] = generation

@@ -32,7 +32,7 @@ from ..requests.batch import gather_or_cancel
 from ..requests.recorder import ChangeRecorder
 from .finalizers import discard
 from .hub_effects import Effect, effect_of
-from .moves import Move, finish_moves, origin_of
+from .moves import TemplateMove, finish_moves, origin_of
 from .native import TemplateStorage
 from .wrapped import WrappedStorage
 
@@ -81,7 +81,7 @@ class MixedStorage(TemplateStorage):
         """Names under which the hub has an object that is no template."""
         self._to_mark: list[Object] = []
         self._left_native: list[ObjectKey] = []
-        self._moves: list[Move] = []
+        self._moves: list[TemplateMove] = []
 
     async def kinds(self, manifests: Sequence[Manifest]) -> Kinds:
         defined = {resource.group_kind for manifest in manifests for resource in defined_resources(manifest.body)}
@@ -198,7 +198,7 @@ class MixedStorage(TemplateStorage):
 
     async def _plan_move(self, item: ApplyItem) -> None:
         if native := self._natives.get(item.key):
-            move = Move(item, self._resource_of(native), native)
+            move = TemplateMove(item, self._resource_of(native), native)
             self._moves.append(move)
             if item.key not in self._wrapped.wrappers:
                 self._wrapped.origins[item.key] = await origin_of(self.hub, move)

@@ -32,7 +32,7 @@ from .hub_effects import Effect, effect_of
 
 
 @dataclass(frozen=True, slots=True)
-class Move:
+class TemplateMove:
     """A template that is to be wrapped, and the native object that the hub has of it."""
 
     item: ApplyItem
@@ -45,24 +45,24 @@ class Move:
         return given
 
 
-async def origin_of(hub: Client, move: Move) -> Object:
+async def origin_of(hub: Client, move: TemplateMove) -> Object:
     """The wrapper's `spec.movedFrom`: it continues from what this task would have made of the native template."""
-    manifest, metadata = move.item.body, move.native["metadata"]
+    manifest = move.item.body
     try:
         updated = await dry_run_item(hub, move.item)
     except ApiError:
         applied = applied_fields(move.native)
         if not (is_part_of(manifest, move.native) and applied.restricted_to(manifest) == applied):
-            return moved_from(metadata["uid"], metadata.get("generation", 0) + 1, manifest, None)
+            return moved_from(move.native, move.native["metadata"].get("generation", 0) + 1, manifest, None)
         updated = move.native
     delivered = (builtin_interpreter(move.item.key.group_kind) or Interpreter()).prune(updated)
-    return moved_from(metadata["uid"], updated["metadata"].get("generation", 0), manifest, delivered)
+    return moved_from(move.native, updated["metadata"].get("generation", 0), manifest, delivered)
 
 
-async def finish_moves(hub: Client, moves: Sequence[Move], recorder: ChangeRecorder) -> None:
+async def finish_moves(hub: Client, moves: Sequence[TemplateMove], recorder: ChangeRecorder) -> None:
     """For templates whose wrappers are stored."""
-    by_kind = {kind.group_kind: list[Move]() for kind in (NAMESPACE, CRD)}
-    others: list[Move] = []
+    by_kind = {kind.group_kind: list[TemplateMove]() for kind in (NAMESPACE, CRD)}
+    others: list[TemplateMove] = []
     for move in moves:
         by_kind.get(move.item.key.group_kind, others).append(move)
     # The hub needs its Namespace for what is in it.
@@ -82,12 +82,12 @@ async def finish_moves(hub: Client, moves: Sequence[Move], recorder: ChangeRecor
         )
 
 
-async def _delete_native(hub: Client, move: Move, recorder: ChangeRecorder) -> None:
+async def _delete_native(hub: Client, move: TemplateMove, recorder: ChangeRecorder) -> None:
     if await discard(hub, move.resource, move.native, move.finalizers, check_mode=recorder.check_mode):
         recorder.note(f"move {move.item.key} into a ResourceTemplate on {hub.name}")
 
 
-async def _is_unused(hub: Client, move: Move, leaving: set[ObjectKey], recorder: ChangeRecorder) -> bool:
+async def _is_unused(hub: Client, move: TemplateMove, leaving: set[ObjectKey], recorder: ChangeRecorder) -> bool:
     """Whether a native CRD can go without taking an instance along. Warns if it cannot."""
     why = "its objects cannot be listed"
     for resource in defined_resources(move.native):
