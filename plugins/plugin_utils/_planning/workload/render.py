@@ -17,6 +17,8 @@ from ..._api.patches import same, sparse, without_nulls
 from ..._interpreters.interpreter import InterpreterError
 from ..features.jobs import completions_by_cluster, must_not_start
 from ..features.withdrawals import Withdrawals
+from ..member.job_ttl import with_ttl
+from ..member.replacement import asks_to_be_recreated, marked_for_recreation
 from ..overrides import OverrideError, apply_overrides, without_regained_digests
 from ..removal.gate import RemovalDecision
 from ..state.claim import Interpretation
@@ -127,6 +129,11 @@ def _grows(wanted: Work, stored: Work | None) -> bool:
     return stored is None or stored.withdrawal is not None or (wanted.replicas or 0) > (stored.replicas or 0)
 
 
+def _goes_back(stored: Work, earlier: Revision) -> bool:
+    """Or has gone back. To undo an immutable change takes a recreation too."""
+    return stored.revision != earlier.digest or any(map(asks_to_be_recreated, stored.manifests))
+
+
 def _stamped(manifest: Object, generation: int | str | None, incarnation: Incarnation) -> Object:
     """With the annotations by which a status names its subject."""
     manifest = without_annotations(manifest, names.INCARNATION_ANNOTATION)
@@ -194,6 +201,9 @@ class _Renderer:
         manifest = _stamped(manifest, source.generation, incarnation)
         manifest = with_metadata(manifest, labels=dict(binding.preserved_labels.get(cluster, {})))
         ended = binding.finished.get(cluster)
+        manifest = with_ttl(manifest, self._template, finished=ended is not None)
+        if earlier and stored and asks_to_be_recreated(self._template) and _goes_back(stored, earlier):
+            manifest = marked_for_recreation(manifest)
         resolution = annotations_of(self._template).get(names.CONFLICT_RESOLUTION_ANNOTATION)
         return Work(
             cluster=cluster,
