@@ -21,7 +21,8 @@ class ActionModule(Action):
                 raise InvalidInput(
                     "system_namespaces needs offline: true. A hub has its own, set by flotilla.kube.hub."
                 )
-            preview = await plan_on_hub(task.hub, manifests, namespace)
+            preview = await plan_on_hub(task.hub, manifests, namespace, task.member_access)
+            task.warn(*(str(change) for change in preview.changes if change.refusal))
             result = without(preview_result(task, preview), "diff")
         elif manifests:
             preview, result = await asyncio.to_thread(plan_offline, manifests, namespace, allowed), {}

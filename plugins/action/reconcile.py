@@ -6,6 +6,7 @@ from ..plugin_utils._ansible.runs import runner_for
 from ..plugin_utils._ansible.workload_result import predicted_result, run_result
 from ..plugin_utils._engine import EngineOptions
 from ..plugin_utils._operations.accounts.agent import agents_file, renew_agents_file
+from ..plugin_utils._operations.member_dry_run import dry_run_on_members
 from ..plugin_utils._operations.preview import preview
 
 
@@ -31,8 +32,10 @@ class ActionModule(Action):
 
 async def _preview(task: Task, run_options: EngineOptions) -> Result:
     previewed = await preview(task.hub, confirm_deletions=run_options.confirm_deletions)
-    refusals = previewed.refusals
-    if run_options.clusters is not None:
-        previewed = previewed.on(run_options.clusters)
-        refusals = [entry for entry in refusals if entry.cluster in run_options.clusters]
+    chosen = run_options.clusters
+    if chosen is not None:
+        previewed = previewed.on(chosen)
+    if task.check_mode:
+        previewed = await dry_run_on_members(task.hub, task.member_access, previewed)
+    refusals = [entry for entry in previewed.refusals if chosen is None or entry.cluster in chosen]
     return predicted_result(task, previewed, refusals)

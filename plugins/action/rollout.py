@@ -32,7 +32,8 @@ class ActionModule(Action):
 
 def _result(task: Task, outcome: CommandResult) -> Result:
     if task.options["operation"] == "approve" and has_failed(outcome.rollout.plan.bound.rollout_state.condition):
-        task.warn("The rollout has stopped, so no approval counts. Use operation: retry first, and approve it then.")
+        subject = outcome.rollout.plan.workload.key
+        task.warn(f"The rollout of {subject} has stopped, so no approval counts. Retry it, and approve it then.")
     return {"changed": outcome.changed, **outcome.rollout.to_json(), **preview_result(task, outcome.preview)}
 
 

@@ -10,9 +10,12 @@ from ..plugin_utils._ansible.sources import read_sources
 from ..plugin_utils._ansible.workload_result import predicted_result, wait_result
 from ..plugin_utils._api.conditions import ConditionType
 from ..plugin_utils._api.errors import InvalidInput
+from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._api.manifests import Manifest
 from ..plugin_utils._api.objects import Object, ObjectKey
+from ..plugin_utils._engine import Pending
 from ..plugin_utils._operations.info.workloads import workload_report
+from ..plugin_utils._operations.member_dry_run import dry_run_on_members
 from ..plugin_utils._operations.preview import preview
 from ..plugin_utils._operations.requests.recorder import ChangeRecorder
 from ..plugin_utils._operations.run.scope import WaitResult
@@ -77,7 +80,17 @@ async def _preview(
     if not (task.check_mode or task.diff):
         return {}
     previewed = await preview(task.hub, stored, deleted)
-    return predicted_result(task, previewed, previewed.about(own).refusals if own else None, about=own or deleted)
+    if not (own and task.check_mode):
+        return predicted_result(task, previewed, None, about=own or deleted)
+    previewed = await dry_run_on_members(task.hub, task.member_access, previewed, previewed.about(own).outcomes.keys())
+    refusals = previewed.about(own).refusals
+    return predicted_result(task, previewed, refusals, about=own) | _verdict(task, refusals)
+
+
+def _verdict(task: Task, refusals: Sequence[Pending]) -> Result:
+    """Check mode fails where the run would be certain to."""
+    final = [entry for entry in refusals if entry.terminal]
+    return {"failed": task.options["wait"], "msg": f"Members would refuse this.\n{explain(final)}"} if final else {}
 
 
 def _result(task: Task, outcome: WaitResult, message: str) -> Result:

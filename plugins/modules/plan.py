@@ -8,14 +8,24 @@ version_added: 0.1.0
 author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Gives each selected template's clusters, the reason for which each cluster was or was not chosen, and the manifest
-    that each member would get. It runs the engine's own planning, and contacts no member.
+    that each member would get. It runs the engine's own planning.
   - Against a hub, the given objects are planned as if they were stored there. They pass the checks and dry runs of
-    M(flotilla.kube.workload), which add the server's defaults and need the right to store them.
+    M(flotilla.kube.workload), which add the server's defaults and need the right to store them. Each change is then
+    dry-run on its member, if that can be reached.
   - Against a Karmada control plane, it shows what the engine would do after a takeover. No dry run is sent there, so
     the given objects get no server's defaults.
   - With O(offline), the given objects are all that there is, so they must include the Clusters.
   - The values of Secrets are masked.
 options:
+  member_kubeconfig:
+    description: As in M(flotilla.kube.workload), for dry runs on members joined with C(credentials=local).
+    type: raw
+    version_added: 0.2.0
+  recreate:
+    description: As in M(flotilla.kube.workload).
+    type: bool
+    default: false
+    version_added: 0.2.0
   namespace:
     description: The namespace of each given object that needs one and has none. The default is C(default).
     type: str
@@ -123,13 +133,17 @@ changes:
       description: The member.
       type: str
     action:
-      description: One of V(create), V(update), V(delete) and V(release), after which the object stays unmanaged.
+      description: V(create), V(update), V(replace), V(delete), or V(release), after which the object stays unmanaged.
       type: str
     object:
       description: Its C(apiVersion), C(kind), C(namespace) and C(name).
       type: dict
     delay:
       description: Why it cannot happen now, such as a member that is not ready, or an empty string.
+      type: str
+    refusal:
+      description: Why the member refused it in a dry run.
+      returned: if it did
       type: str
 change_count:
   description: How many entries RV(changes) would have without its limit.

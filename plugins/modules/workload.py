@@ -88,6 +88,14 @@ options:
           - Any other fields of a PropagationPolicy's C(spec), except C(resourceSelectors).
           - They are merged last. Mappings merge, null removes a field, and anything else replaces it.
         type: dict
+  recreate:
+    description:
+      - Whether a copy is deleted and made again if its member refuses the change as immutable, and a dry run there has
+        shown that the new object is valid. Claims, volumes, Namespaces and CRDs never are.
+      - It gives each template the annotation C(flotilla.kube/recreate), unless that has its own.
+    type: bool
+    default: false
+    version_added: 0.2.0
   state:
     description:
       - V(absent) deletes the objects from the hub, and their copies from the members. Only their names count.
@@ -195,13 +203,19 @@ changes:
       description: The member.
       type: str
     action:
-      description: V(create), V(update), V(delete), or V(release) for a copy that stays and is no longer managed.
+      description:
+        - V(create), V(update), V(delete), or V(release) for a copy that stays and is no longer managed.
+        - In check mode also V(replace), for one that is deleted and made again.
       type: str
     object:
       description: Its C(apiVersion), C(kind), C(namespace) and C(name).
       type: dict
     delay:
       description: Why the change cannot be made at once, if that is so.
+      type: str
+    refusal:
+      description: Why the member refused it in a dry run.
+      returned: in check mode, if it did
       type: str
 change_count:
   description: How many entries RV(changes) would have without its limit.
@@ -221,7 +235,8 @@ pending:
     - Further reasons are V(Outranked) for a O(placement) that another policy overrules, V(Occupied) for a Namespace or
       CRD that is kept, V(NoMatch) for a WorkloadRebalancer's unknown workload or a wait for policies that select
       nothing, and V(NotDeleted).
-    - In check mode, it holds the task's objects that a member refuses, and would refuse again.
+    - In check mode, it holds the task's objects that a member would refuse. With O(wait), a refusal that is final
+      fails the task.
   returned: when the engine ran, and in check mode with O(state=present)
   type: list
   elements: dict

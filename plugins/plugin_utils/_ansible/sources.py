@@ -1,11 +1,13 @@
 """Reads the objects that a task names in `definition`, `src` and `template`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from .._api.errors import InvalidInput
 from .._api.manifests import Manifest, manifests_from, read_manifests
 from .._kube.kubeconfig import is_content
+from .._planning.member.replacement import marked_for_recreation
 from .task import Task
 
 _SUFFIXES = (".yml", ".yaml", ".json")
@@ -22,6 +24,8 @@ def read_sources(task: Task) -> list[Manifest]:
     for name in _names(task, "template"):
         path = task.files.find(name, "templates")
         manifests += _not_empty(manifests_from(task.files.render(path), str(path)), f"template {name}")
+    if task.options.get("recreate"):
+        return [replace(manifest, body=marked_for_recreation(manifest.body)) for manifest in manifests]
     return manifests
 
 

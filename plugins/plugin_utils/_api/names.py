@@ -32,6 +32,8 @@ ADOPTABLE_ANNOTATION = "flotilla.kube/adoptable-by"
 TEMPLATE_GENERATION_ANNOTATION = "resourcetemplate.karmada.io/generation"
 INCARNATION_ANNOTATION = "flotilla.kube/incarnation"
 PAUSE_ANNOTATION = "flotilla.kube/pause-until"
+# On a namespace that was made on demand: the version and the digest of what it was last given.
+NAMESPACE_VERSION_ANNOTATION = "flotilla.kube/namespace-version"
 PULL_SECRETS_ANNOTATION = "flotilla.kube/sent-pull-secrets"
 WITHHELD_TTL_ANNOTATION = "flotilla.kube/ttl-seconds-after-finished"
 
@@ -56,6 +58,8 @@ BINDING_NAME_ANNOTATION = "resourcebinding.karmada.io/name"
 CLUSTER_BINDING_NAME_ANNOTATION = "clusterresourcebinding.karmada.io/name"
 FINISHED_ANNOTATION = "flotilla.kube/finished"
 INVENTORY_ANNOTATION = "flotilla.kube/inventory"
+# As an annotation it needs no new CRD, and a change of it does not outdate the Work's status.
+NAMESPACE_ANNOTATION = "flotilla.kube/namespace"
 
 # On what runs a reconciler: the ID of the hub that it serves, and where its pods are.
 SERVED_HUB_ANNOTATION = "flotilla.kube/served-hub"

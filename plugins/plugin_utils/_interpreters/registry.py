@@ -1,7 +1,9 @@
 """Finds a kind's interpreter. For each operation: the user's Lua, else the built-in rule, else the defaults."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
+from typing import Self
 
 from .._api.kinds.customizations import Customization, Operation
 from .._api.objects import GroupKind, Object, group_of
@@ -27,6 +29,12 @@ class Interpreters:
         self._lua = lua
         self._scales = dict(scales)
         self._found: dict[tuple[str, str], Interpreter] = {}
+
+    def using(self, lua: LuaPool) -> Self:
+        """The same, for after their own pool has been closed."""
+        other = copy.copy(self)
+        other._lua, other._found = lua, {}  # noqa: SLF001
+        return other
 
     def of(self, api_version: str, kind: str) -> Interpreter:
         if (api_version, kind) not in self._found:

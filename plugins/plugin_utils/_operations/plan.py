@@ -15,12 +15,14 @@ from .._api.scopes import cluster_scoped_kinds
 from .._api.validation.envelope import title_of
 from .._api.validation.own_kinds import validate, with_defaults
 from .._fleet.hub_identity import read_hub_or_karmada_identity
+from .._fleet.member_credentials import MemberCredentials
 from .._interpreters.builtin import builtin_interpreter
 from .._interpreters.interpreter import InterpreterError
 from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._planning.selection.policies import exclusion_reason, governing_namespace, why_out_of_reach
 from .admission.checks import admit, in_scope
+from .member_dry_run import dry_run_on_members
 from .preview import Preview, preview, preview_of
 from .snapshot import read_hub_or_karmada
 from .storage.hub_effects import effect_of
@@ -56,16 +58,20 @@ def _as_stored_on(hub: HubIdentity, obj: Object) -> Object:
     return as_wrapped(obj) if needs_wrapper else with_defaults(obj)
 
 
-async def plan_on_hub(hub: Client, manifests: Sequence[Manifest], namespace: str | None = None) -> Preview:
+async def plan_on_hub(
+    hub: Client, manifests: Sequence[Manifest], namespace: str | None = None, access: MemberCredentials | None = None
+) -> Preview:
     """Manifests are checked as `workload` checks them, and then only what concerns them or would change is kept."""
     if (await read_hub_or_karmada_identity(hub)).is_karmada:
         return await _plan_on_karmada(hub, manifests, namespace)
+    access = access or MemberCredentials()
     if not manifests:
-        return await preview(hub)
-    apply_plan = await prepare(hub, manifests, namespace or _DEFAULT_NAMESPACE, None)
+        return await dry_run_on_members(hub, access, await preview(hub))
+    apply_plan = await prepare(hub, manifests, namespace or _DEFAULT_NAMESPACE, None, access)
     superseded = [ObjectKey.of(policy) for policy in apply_plan.superseded]
     whole = await preview(hub, [write.after for write in apply_plan.needed], superseded)
-    return whole.about(_affected(whole, {write.item.key for write in apply_plan.writes}))
+    concerned = whole.about(_affected(whole, {write.item.key for write in apply_plan.writes}))
+    return await dry_run_on_members(hub, access, concerned)
 
 
 async def _plan_on_karmada(hub: Client, manifests: Sequence[Manifest], namespace: str | None) -> Preview:

@@ -22,7 +22,7 @@ from .._fleet.hub_queries import get_cluster
 from .._fleet.karmada_guard import ensure_karmada_stopped
 from .._fleet.member_credentials import MemberCredentials
 from .._fleet.probe import PROBE_SECONDS
-from .._kube.client import Client
+from .._kube.client import Client, retry_on_conflict
 from .._kube.discovery import Discovery
 from .._kube.errors import KubeError
 from .._planning.state.member_status import manifest_status
@@ -30,7 +30,6 @@ from .admission.checks import Kinds, admit
 from .admission.dry_run import DryRun, namespace_key
 from .requests.batch import read_objects
 from .requests.recorder import ChangeRecorder
-from .requests.retry import retry_on_conflict
 from .run.health_details import ending_the_wait, health_pending
 from .run.runner import Runner, RunResult, unfinished_unless
 

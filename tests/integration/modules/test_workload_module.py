@@ -112,7 +112,7 @@ def test_every_error_is_named_and_nothing_is_written(hub, tmp_path):
     }
     faulty = {
         "Deployment {fresh}/misspelt: spec.replicaz: unknown field": misspelt,
-        "/negative: Deployment.apps": deployment(hub.namespace, "negative", replicas=-1),
+        "/negative: spec.replicas: must be greater": deployment(hub.namespace, "negative", replicas=-1),
         "did you mean Deployment?": ref("apps/v1", "Deploymnet", "a"),
         "only as apps/v1": ref("extensions/v1beta1", "Deployment", "a"),
         "with other content": config_map(fresh, "good", a="2"),

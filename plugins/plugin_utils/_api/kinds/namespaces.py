@@ -5,13 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
+from ..names import NAMESPACE_ANNOTATION
 from ..objects import Object, canonical, digest
 from ..patches import sparse
-
-NAMESPACE_ANNOTATION = "flotilla.kube/namespace"
-"""On a Work. As an annotation it needs no new CRD, and a change of it does not outdate the Work's status."""
-NAMESPACE_VERSION_ANNOTATION = "flotilla.kube/namespace-version"
-"""On a namespace that was made on demand: the version and the digest of what it was last given."""
 
 _MAX_VERSION = 2**62
 

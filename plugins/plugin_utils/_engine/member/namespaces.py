@@ -8,8 +8,9 @@ import contextlib
 
 from ..._api import names
 from ..._api.errors import InvalidInput
-from ..._api.kinds.namespaces import NAMESPACE_VERSION_ANNOTATION, NamespaceMetadata
+from ..._api.kinds.namespaces import NamespaceMetadata
 from ..._api.kinds.works import Work
+from ..._api.names import NAMESPACE_VERSION_ANNOTATION
 from ..._api.objects import Object, annotations_of, is_terminating
 from ..._api.ownership import Mark
 from ..._api.resources import NAMESPACE

@@ -4,14 +4,14 @@ import base64
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ..._api import resources
+from ..._api import names, resources
 from ..._api.editing import with_value, without
 from ..._api.errors import InvalidInput
 from ..._api.field_errors import FieldError, did_you_mean, refusal, refuse, wrong_type
 from ..._api.kind_order import ApplyOrder
 from ..._api.kinds.hubs import HubIdentity, is_reserved_namespace
 from ..._api.manifests import Manifest
-from ..._api.objects import GroupKind, Object, ObjectKey, dig, group_of
+from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, dig, group_of
 from ..._api.patches import same
 from ..._api.resources import CRD, SECRET, Resource
 from ..._api.validation.envelope import SERVER_METADATA, title_of
@@ -162,6 +162,8 @@ def _why_not_allowed(item: ApplyItem, hub: HubIdentity) -> str:
         return f"metadata.namespace: {item.key.namespace} is reserved, and no namespaced policy counts there"
     if item.body["metadata"].get("ownerReferences"):
         return "metadata.ownerReferences: remove this, or the hub's garbage collector may delete the object everywhere"
+    if annotations_of(item.body).get(names.RECREATE_ANNOTATION, "true") not in ("true", "false"):
+        return f'the annotation {names.RECREATE_ANNOTATION} must be "true" or "false", in quotes'
     return ""
 
 

@@ -13,6 +13,7 @@ from ..._api.patches import same
 from ..._api.resources import NAMESPACE
 from ..._api.validation.openapi import structural_errors
 from ..._api.validation.own_kinds import with_defaults
+from ..._kube.applying import apply_object
 from ..._kube.client import ONLY_IF_ABSENT, Client
 from ..._kube.errors import ApiError, Conflict, Forbidden, Invalid, NotFound, NotServed, TooLarge, Unauthorized
 from ..._planning.selection.generated_policy import is_generated
@@ -106,14 +107,14 @@ class DryRun:
         if namespace_missing and isinstance(error, Forbidden | NotFound):
             return True
         others = (key for key in self._upcoming if key.kind != item.key.kind)  # Any error may name the item's own kind.
-        return any(key.name in error.detail and key.kind.lower() in error.detail.lower() for key in others)
+        return any(names_object(error, key) for key in others)
 
     async def _dry_run_as_new(self, item: ApplyItem, namespace: str) -> Object:
         key, metadata = item.key, item.body["metadata"]
 
         async def dry_run_named(name: str) -> Object:
             moved = {**item.body, "metadata": metadata | ONLY_IF_ABSENT | {"namespace": namespace, "name": name}}
-            return await self._client.apply(item.resource, moved, dry_run=True, strict=True)
+            return await apply_object(self._client, item.resource, moved, dry_run=True, strict=True)
 
         try:
             reply = await dry_run_named(key.name)
@@ -132,7 +133,11 @@ def _predicted(item: ApplyItem, before: Object | None, namespace_missing: bool) 
 
 
 async def dry_run_item(client: Client, item: ApplyItem) -> Object:
-    return await client.apply(item.resource, item.body, dry_run=True, strict=True)
+    return await apply_object(client, item.resource, item.body, dry_run=True, strict=True)
+
+
+def names_object(error: ApiError, key: ObjectKey) -> bool:
+    return key.name in error.detail and key.kind.lower() in error.detail.lower()
 
 
 def describe_rejection(item: ApplyItem, error: ApiError) -> str:

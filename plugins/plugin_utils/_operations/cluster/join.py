@@ -18,14 +18,13 @@ from ..._fleet.capacity import measure
 from ..._fleet.hub_identity import read_identity
 from ..._fleet.member_credentials import MemberCredentials, member_client
 from ..._fleet.probe import PROBE_SECONDS, cluster_id, probe, probed_status
-from ..._kube.client import Client
+from ..._kube.client import Client, retry_on_conflict
 from ..._kube.discovery import Discovery
 from ..._kube.errors import CredentialsError, Forbidden, KubeError, Unauthorized
 from ..._planning.clusters.readiness import unknown_status
 from ..accounts import member_account
 from ..accounts.agent import AgentFile, revoke_agent
 from ..requests.recorder import ChangeRecorder
-from ..requests.retry import retry_on_conflict
 from ..requests.system_objects import OWN_LABELS, ensure_namespace, remove_own_secret, strip_finalizers
 from .registration import LOCAL, SERVICE_ACCOUNT, PullRegistration, PushRegistration, check_identity, checked_source
 from .spec import ClusterSpecUpdate

@@ -20,7 +20,7 @@ from ..._api.resources import CLUSTER, LEASE, NAMESPACE, SECRET, WORK, Resource
 from ..._fleet.hub_identity import read_identity
 from ..._fleet.member_credentials import MemberCredentials, member_client, secret_name, unshared_secrets
 from ..._fleet.probe import probe
-from ..._kube.client import Client
+from ..._kube.client import Client, retry_on_conflict
 from ..._kube.discovery import Discovery
 from ..._kube.errors import CredentialsError, Forbidden, KubeError, Unauthorized
 from ..._planning.state.admission import template_of
@@ -28,7 +28,7 @@ from ..._runtime.leader_election import live_holder
 from ..accounts import member_account
 from ..accounts.agent import revoke_agent
 from ..requests.recorder import ChangeRecorder
-from ..requests.retry import poll_until, retry_on_conflict
+from ..requests.retry import poll_until
 from ..requests.system_objects import remove_own_secret, strip_finalizers
 from ..run.runner import Runner
 from .drain import RemainingWorks, drain, works_on

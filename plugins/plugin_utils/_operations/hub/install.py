@@ -25,11 +25,11 @@ from ..._api.resources import (
     Resource,
 )
 from ..._fleet.hub_identity import find_identity, refuse_during_takeover
-from ..._kube.client import Client
+from ..._kube.client import Client, retry_on_conflict
 from ..._kube.discovery import Discovery
 from ..._kube.errors import NotServed
 from ..requests.recorder import ChangeRecorder
-from ..requests.retry import poll_until, retry_on_conflict
+from ..requests.retry import poll_until
 from ..requests.system_objects import ensure_system_namespaces
 
 

@@ -11,11 +11,10 @@ from ..._api.field_errors import listing
 from ..._api.kinds.hubs import SYSTEM_NAMESPACES_KEY, HubIdentity, is_hubs_namespace, is_system_namespace, is_valid_id
 from ..._api.objects import ObjectKey
 from ..._api.resources import CONFIG_MAP, WRAPPER
-from ..._kube.client import Client
+from ..._kube.client import Client, retry_on_conflict
 from ..._kube.errors import NotServed
 from ..._planning.wrapped_templates import Unwrapped
 from ..requests.recorder import ChangeRecorder
-from ..requests.retry import retry_on_conflict
 
 
 def require_allowable(namespaces: Iterable[str]) -> None:

@@ -16,6 +16,7 @@ from ..._api.ownership import Mark, with_metadata
 from ..._api.patches import merge_diff
 from ..._api.resources import Resource
 from ..._interpreters.interpreter import Interpreter
+from ..._kube.applying import apply_object
 from ..._kube.client import Client
 from ..._kube.errors import Conflict, Invalid
 from ..._planning.member.adoption import handed_over
@@ -74,7 +75,7 @@ class Handover:
         """The object as the apply would leave it. The member compares, since only it knows its defaults."""
         template = export_template(live, self.interpreter, autoscaled=False)
         try:
-            applied = await self.member.apply(self.resource, _at(live, body), dry_run=True)
+            applied = await apply_object(self.member, self.resource, _at(live, body), dry_run=True)
             paths = changed_paths(live, applied)
             # An apply does not show what the object has and the manifest lacks.
             if not paths and (lacking := merge_diff(without(template, "metadata"), without(body, "metadata"))):
@@ -88,7 +89,7 @@ class Handover:
     async def _write(self, applied: Object, body: Object) -> None:
         """The fields come first: a reconciler may adopt the object as soon as it has the annotation."""
         migrated = await self._patch(applied, {"metadata": {"managedFields": handed_over(applied)}})
-        await self.member.apply(self.resource, _at(migrated, body))
+        await apply_object(self.member, self.resource, _at(migrated, body))
 
     async def _patch(self, seen: Object, patch: Object, *, dry_run: bool = False) -> Object:
         key = ObjectKey.of(seen)

@@ -7,10 +7,10 @@ from ..._api import names
 from ..._api.kinds.hubs import SYSTEM_LABEL
 from ..._api.objects import Object, ObjectKey, is_terminating, labels_of
 from ..._api.resources import NAMESPACE, SECRET, Resource
-from ..._kube.client import Client
+from ..._kube.client import Client, retry_on_conflict
 from ..._kube.errors import Conflict, NotFound
 from .recorder import ChangeRecorder
-from .retry import poll_until, retry_on_conflict
+from .retry import poll_until
 
 OWN_LABELS = {SYSTEM_LABEL: "true"}
 

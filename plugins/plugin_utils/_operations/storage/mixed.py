@@ -20,10 +20,14 @@ from ..._fleet.hub_identity import read_identity
 from ..._fleet.hub_queries import read_bindings
 from ..._fleet.karmada_guard import ensure_karmada_stopped
 from ..._fleet.member_credentials import MemberCredentials
+from ..._fleet.replacement import is_immutable_change
 from ..._kube.client import Client
 from ..._kube.discovery import Catalog, Discovery
 from ..._kube.errors import ApiError, Forbidden
+from ..._kube.refusals import says_immutable
+from ..._planning.member.replacement import RECREATE_ADVICE, asks_to_be_recreated
 from ..._planning.removal.containers import ContainerScope
+from ..._planning.removal.gate import PROTECTED_KINDS
 from ..._planning.selection.policies import exclusion_reason
 from ..admission.checks import ApplyItem, Kinds, defined_resources
 from ..admission.dry_run import DryRun, PlannedWrite
@@ -49,8 +53,16 @@ async def open_storage(hub: Client, access: MemberCredentials | None = None) -> 
 
 
 def calls_for_wrapper(item: ApplyItem, error: ApiError, stored: Object | None) -> bool:
-    """Whether a template that the hub has refused as itself, in a dry run or a write, is to be wrapped instead."""
-    return item.is_template and is_due_to_server(error, stored)
+    """Whether a template that the hub has refused as itself, in a dry run or a write, is to be wrapped instead.
+
+    A wrapper takes any change, so it also serves where the copies are to be recreated.
+    """
+    is_recreated = stored is not None and asks_to_be_recreated(item.body) and _is_recreatable(item, error)
+    return item.is_template and (is_recreated or is_due_to_server(error, stored))
+
+
+def _is_recreatable(item: ApplyItem, error: ApiError) -> bool:
+    return item.key.group_kind not in PROTECTED_KINDS and is_immutable_change(error, item.key.group_kind)
 
 
 class _NativeDryRun(DryRun):
@@ -65,6 +77,9 @@ class _NativeDryRun(DryRun):
         if isinstance(outcome, str) and calls_for_wrapper(unverified.item, error, unverified.before):
             self.refusals[unverified.item.key] = outcome
             return replace(unverified, item=replace(unverified.item, wrapped=True))
+        is_immutable = unverified.before and unverified.item.is_template and says_immutable(error.detail)
+        if isinstance(outcome, str) and is_immutable and _is_recreatable(unverified.item, error):
+            return f"{outcome}. {RECREATE_ADVICE}"
         return outcome
 
 

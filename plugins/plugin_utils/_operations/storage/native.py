@@ -16,6 +16,7 @@ from ..._api.resources import (
     WORK,
     Resource,
 )
+from ..._kube.applying import apply_object
 from ..._kube.client import Client
 from ..._kube.discovery import Catalog
 from ..._kube.errors import Forbidden
@@ -66,7 +67,7 @@ class TemplateStorage:
         """Whatever is due once all are stored."""
 
     async def apply(self, item: ApplyItem) -> Object:
-        return await self.hub.apply(item.resource, item.body)
+        return await apply_object(self.hub, item.resource, item.body)
 
     async def delete(self, item: ApplyItem, stored: Object | None, recorder: ChangeRecorder) -> None:
         await recorder.delete(self.hub, item.resource, stored)

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 from ..._api.objects import Object, ObjectKey
 from ..._api.patches import merge_diff
 from ..._api.resources import Resource
-from ..._kube.client import Client
+from ..._kube.client import Client, retry_on_conflict
 from ..._kube.errors import ApiError, Conflict, NotFound
-from ..requests.retry import poll_until, retry_on_conflict
+from ..requests.retry import poll_until
 
 
 async def past_webhooks(key: ObjectKey, write: Callable[[], Awaitable[bool]]) -> None:

@@ -16,12 +16,11 @@ from ..._api.objects import Object, ObjectKey
 from ..._api.resources import API_SERVICE, CLUSTER, CONFIG_MAP, HUB_API
 from ..._fleet.hub_identity import find_identity, has_karmadas_api
 from ..._fleet.member_credentials import MemberCredentials
-from ..._kube.client import Client
+from ..._kube.client import Client, retry_on_conflict
 from ..._planning.karmada.hub_objects import translated
 from ..._planning.state.record_index import RecordIndex
 from ..hub.install import aggregated_cluster_api, require_native, require_valid_id
 from ..requests.recorder import ChangeRecorder
-from ..requests.retry import retry_on_conflict
 from ..requests.system_objects import ensure_system_namespaces
 from ..snapshot import defined_kinds, read_stored
 from . import clusters, definitions, hub_objects, member_objects, preflight

@@ -35,7 +35,8 @@ class KarmadaObject:
         # A manifest that was held back says nothing of what the member was given.
         sent = self.manifest if self.work and self.work.applied else None
         shape = unscripted(live).prune(sent or live)
-        ours, *others = inherited_fields(live, {"metadata": {part: self._listed(part) for part in karmada.KEY_LISTS}})
+        listed = {part: self._listed(part) for part in karmada.KEY_LISTS}
+        ours, *others = inherited_fields(live, {**shape, "metadata": listed})
         # Were we to own more than the manifest has, our first apply would remove it.
         fields = FieldSet.of(ours).restricted_to(shape).without("metadata") | self._metadata_fields()
         entries = [{**ours, "fieldsV1": fields.raw}, *(each for each in others if not karmada.is_karmadas_entry(each))]

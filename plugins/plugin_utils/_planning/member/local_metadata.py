@@ -2,8 +2,8 @@
 
 from ..._api import names
 from ..._api.editing import without_at
-from ..._api.kinds.namespaces import NAMESPACE_VERSION_ANNOTATION
 from ..._api.managed_fields import entries_owning
+from ..._api.names import NAMESPACE_VERSION_ANNOTATION
 from ..._api.objects import Object, annotations_of, dig, labels_of
 from .adoption import is_controllers
 

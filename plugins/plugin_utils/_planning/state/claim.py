@@ -42,7 +42,6 @@ class Interpretation:
     dependencies: tuple[Object, ...] = ()
     revision: str = ""
     """A digest that scaling does not change; known only where application failover or a rollout needs it."""
-    warnings: tuple[str, ...] = ()
     error: str = ""
     """Set when the interpreter failed, and then nothing after `digest` is known."""
 

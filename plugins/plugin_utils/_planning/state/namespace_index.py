@@ -5,8 +5,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..._api import names
-from ..._api.kinds.namespaces import NAMESPACE_ANNOTATION, NamespaceMetadata
+from ..._api.kinds.namespaces import NamespaceMetadata
 from ..._api.kinds.works import Work
+from ..._api.names import NAMESPACE_ANNOTATION
 from ..._api.objects import Object, annotations_of, dig
 from .admission import admit_work
 

@@ -219,7 +219,6 @@ def _conditions(
     idle = idle_stages(rollout, snapshot) if rollout else ()
     if warnings := (
         *claim.warnings,
-        *interpretation.warnings,
         *_uncounted_needs(claim.placement, interpretation),
         *idle,
     ):
