@@ -239,11 +239,17 @@ class Edit:
     before: dict
     after: dict
 
+    @property
+    def is_garbled_by_kubectl_apply(self):
+        """It merges the items that share a name or a port into one, and says nothing."""
+        return any(words in self.title for words in ("twice", "once again", "both protocols"))
+
 
 def _edits():
     for typed, (fields, edits) in _KINDS.items():
         api_version, kind = typed.split()
-        base = {"apiVersion": api_version, "kind": kind, "metadata": {"name": NAME}, **fields}
+        # A Job without labels would get its pods', but not beside our ownership label.
+        base = {"apiVersion": api_version, "kind": kind, "metadata": {"name": NAME, "labels": {"a": "1"}}, **fields}
         for title, edit in edits.items():
             first, second = edit if isinstance(edit, tuple) else ({}, edit)
             before = changed(base, first)

@@ -1,6 +1,6 @@
 """An edit through the hub leaves a member as kubectl leaves a twin there, or is refused for the same field.
 
-kubectl tries `apply`, and then `replace`. All edits are made side by side; each test only collects an outcome.
+kubectl uses `replace` where `apply` fails. All edits are made side by side; each test only collects an outcome.
 """
 
 from __future__ import annotations
@@ -87,8 +87,9 @@ def outcome(request, sandbox, tmp_path_factory):
         until(lambda: member.get(ref("v1", "ServiceAccount", "default", "default")), "the member takes pods")
         before, after = ({edit.title: getattr(edit, when) for edit in EDITS} for when in ("before", "after"))
         assert (experiment.kubectl("apply", before), experiment.deliver(before)) == ({}, {})
-        refused = experiment.kubectl("apply", after)
-        still_refused = experiment.kubectl("replace", {title: after[title] for title in refused})
+        garbled = {edit.title for edit in EDITS if edit.is_garbled_by_kubectl_apply}
+        refused = experiment.kubectl("apply", {title: obj for title, obj in after.items() if title not in garbled})
+        still_refused = experiment.kubectl("replace", {title: after[title] for title in {*refused, *garbled}})
         yield experiment, {title: refused[title] for title in still_refused}, experiment.deliver(after)
 
 
