@@ -3,6 +3,7 @@
 No schema is known, so any part of a status may have any shape.
 """
 
+import re
 from collections.abc import Iterator
 
 from .._api.kinds.works import HealthState
@@ -12,7 +13,13 @@ from .verdict import NOT_OBSERVED, Verdict, described, failed, healthy, progress
 _ACCEPTANCE = ("Accepted", "Admitted")
 _ROUTING = (*_ACCEPTANCE, "ResolvedRefs", "Programmed")
 # The controller has not decided, or lacks an object that may be on its way.
-_NOT_YET_ACCEPTED = ("Pending", "NotReconciled", "Waiting", "NoMatchingParent", "TargetNotFound")
+_NOT_YET_ACCEPTED = (
+    *("Pending", "NotReconciled", "Waiting"),
+    *("InvalidParameters", "ListenersNotValid", "NoMatchingParent", "TargetNotFound"),
+)
+# Strimzi and Crossplane give only these until an object has been ready.
+_UNREADY = (("NotReady", "True"), ("Synced", "False"))
+_GENERATION = re.compile(r"[0-9]{1,18}")
 _ENTRY_NAMES = (("routerName",), ("parentRef", "name"), ("ancestorRef", "name"), ("name",))
 
 
@@ -20,24 +27,23 @@ def conventional_health(observed: Object) -> Verdict:
     if dig(observed, "spec", "suspend") is True:
         return healthy("it is suspended")
     if is_behind(observed):
-        return NOT_OBSERVED
+        return _while_behind(observed)
     problems = [*_own_problems(observed), *_problems_by_parent(observed)]
     failures = [problem for problem in problems if problem.state is HealthState.FAILED]
     return next(iter(failures or problems), healthy())
 
 
 def is_behind(observed: Object) -> bool:
-    """Whether the status, or its Ready condition, says that it is of an older generation."""
+    """Whether the status, or the condition that gives its readiness, says that it is of an older generation."""
     status = observed.get("status")
-    ready = [condition for condition in conditions_in(status) if condition["type"] == "Ready"]
-    return any(_is_outdated(part, observed) for part in (status, *ready))
+    return any(_is_outdated(part, observed) for part in (status, _readiness(status)))
 
 
 def names_its_generation(observed: Object) -> bool:
     status = observed.get("status")
     holders = (status, *_entries(observed))
     parts = (status, *(condition for holder in holders for condition in conditions_in(holder)))
-    return any(isinstance(dig(part, "observedGeneration"), int) for part in parts)
+    return any(_generation_in(part) is not None for part in parts)
 
 
 def conditions_in(status: object) -> list[Object]:
@@ -52,10 +58,23 @@ def condition_with(observed: Object, condition_type: str, status: str) -> Object
     return next((each for each in conditions if (each["type"], each.get("status")) == (condition_type, status)), None)
 
 
+def _readiness(status: object) -> Object | None:
+    by_type = {condition["type"]: condition for condition in conditions_in(status)}
+    return by_type.get("Ready") or by_type.get("Available")
+
+
+def _while_behind(observed: Object) -> Verdict:
+    """Flux's controllers note a generation in the status only once they succeed, and until then say why not."""
+    readiness = _readiness(observed.get("status"))
+    is_current = _generation_in(readiness) == dig(observed, "metadata", "generation")
+    if readiness and is_current and readiness.get("status") != "True":
+        return progressing(described(readiness))
+    return NOT_OBSERVED
+
+
 def _own_problems(observed: Object) -> Iterator[Verdict]:
     status = observed.get("status")
-    by_type = {condition["type"]: condition for condition in conditions_in(status)}
-    readiness = by_type.get("Ready") or by_type.get("Available")
+    readiness = _readiness(status)
     is_ready = dig(readiness, "status") == "True"
     if stalled := condition_with(observed, "Stalled", "True"):
         yield _unless_outdated(failed(described(stalled)), stalled, observed)
@@ -64,7 +83,9 @@ def _own_problems(observed: Object) -> Iterator[Verdict]:
     elif not is_ready and (failure := condition_with(observed, "Failed", "True")):
         yield _unless_outdated(failed(described(failure)), failure, observed)
     if readiness and not is_ready:
-        yield _unless_outdated(progressing(described(readiness)), readiness, observed)
+        yield progressing(described(readiness))
+    if readiness is None:
+        yield from (progressing(described(found)) for each in _UNREADY if (found := condition_with(observed, *each)))
     if not is_ready:
         yield from _routing_problems(status, observed)
 
@@ -120,5 +141,11 @@ def _unless_outdated(verdict: Verdict, condition: Object, observed: Object) -> V
 
 
 def _is_outdated(part: object, observed: Object) -> bool:
-    seen, generation = dig(part, "observedGeneration"), dig(observed, "metadata", "generation")
-    return isinstance(seen, int) and isinstance(generation, int) and seen < generation
+    seen, generation = _generation_in(part), dig(observed, "metadata", "generation")
+    return seen is not None and isinstance(generation, int) and seen < generation
+
+
+def _generation_in(part: object) -> int | None:
+    """Argo Rollouts gives it as a string."""
+    seen = dig(part, "observedGeneration")
+    return int(seen) if isinstance(seen, int) or _GENERATION.fullmatch(str(seen)) else None
