@@ -1,4 +1,4 @@
-"""Tells which kinds are cluster-scoped, as far as that is known without API discovery."""
+"""Tells which kinds are built in and which are cluster-scoped, as far as that is known without API discovery."""
 
 from collections.abc import Iterable
 
@@ -25,6 +25,12 @@ _BUILT_IN = {
     "storage.k8s.io": "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass",
     "storagemigration.k8s.io": "StorageVersionMigration",
 }
+_BUILT_IN_GROUPS = {*_BUILT_IN, "coordination.k8s.io", "discovery.k8s.io", "events.k8s.io"}
+
+
+def is_built_in(kind: GroupKind) -> bool:
+    """A CRD's group has a dot, and may well end in k8s.io."""
+    return "." not in kind.group or kind.group in _BUILT_IN_GROUPS
 
 
 def cluster_scoped_kinds(objects: Iterable[Object]) -> set[GroupKind]:

@@ -7,13 +7,15 @@ from typing import Self
 
 from .._api.errors import FlotillaError
 from .._api.kinds.works import Withdrawal
-from .._api.objects import GroupKind, Object, ObjectKey, dig, digest
-from .._api.resources import CLAIM, STATEFUL_SET, Resource
+from .._api.objects import GroupKind, Object, ObjectKey, digest
+from .._api.resources import STATEFUL_SET, Resource
+from .._api.scopes import is_built_in
 from .._kube.client import Client
 from .._kube.errors import ApiError, Conflict, Forbidden, Invalid
 from .._kube.refusals import says_immutable
-from .._planning.member.replacement import OutdatedCopy, deletes_its_claims
+from .._planning.member.replacement import OutdatedCopy
 from .._planning.removal.gate import Contents, RemovalCause, RemovalRequest, decide_removal
+from .dependents import protected_dependents
 
 
 class ApplyRefused(FlotillaError):
@@ -25,24 +27,18 @@ class ApplyRefused(FlotillaError):
 
     @classmethod
     def by(cls, error: ApiError, kind: GroupKind) -> Self:
-        """A custom kind's schema may be about to change, and another Service about to free a port."""
-        causes = error.causes if isinstance(error, Invalid) and _is_built_in(kind) else ()
+        """A custom kind's schema or a webhook's answer may be about to change, and a Service about to free a port."""
+        causes = error.causes if isinstance(error, Invalid) and is_built_in(kind) and not error.by_webhook else ()
         for_good = any("already allocated" not in cause.problem for cause in causes)
         return cls(error.detail or str(error), for_good=for_good)
 
 
 def is_immutable_change(error: ApiError, kind: GroupKind) -> bool:
     """Whether that may be why an update was refused. Only a dry run can tell that the new object is valid."""
-    causes = error.causes if isinstance(error, Invalid) else ()
-    if causes:  # A CRD's rules word it as they please.
-        return any(cause.is_immutable for cause in causes) or not _is_built_in(kind)
+    if isinstance(error, Invalid) and error.causes:
+        # A CRD's rules word it as they please. A webhook may also refuse for the moment, or to protect the object.
+        return any(cause.is_immutable for cause in error.causes) or not (is_built_in(kind) or error.by_webhook)
     return isinstance(error, Invalid | Forbidden) and says_immutable(error.detail)
-
-
-def _is_built_in(kind: GroupKind) -> bool:
-    """Custom kinds under k8s.io have a longer name, such as gateway.networking.k8s.io."""
-    group = kind.group.removesuffix(".k8s.io")
-    return "." not in group or group in ("rbac.authorization", "flowcontrol.apiserver")
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +75,7 @@ class CopyUpdate:
             RemovalCause.REPLACED,
             preserve=copy.work.preserve,
             hold=self.hold,
-            contents=Contents(unmanaged=() if copy.keeps_pods else await self._dependent_claims()),
+            contents=Contents(unmanaged=await self._dependents()),
             orphans_dependents=copy.keeps_pods,
         )
         decision = decide_removal(request)
@@ -96,26 +92,12 @@ class CopyUpdate:
                 self.resource, _without_held_addresses(fresh, self.copy.live), dry_run=True, strict=True
             )
 
-    async def _dependent_claims(self) -> list[ObjectKey]:
-        """Those that the garbage collector would delete with the copy, or with a StatefulSet that the copy owns."""
-        live, kind = self.copy.live, self.resource.group_kind
-        if kind != STATEFUL_SET.group_kind and _is_built_in(kind):
+    async def _dependents(self) -> list[ObjectKey]:
+        """Among the built-in kinds, only a StatefulSet owns what holds data."""
+        kind = self.resource.group_kind
+        if self.copy.keeps_pods or (is_built_in(kind) and kind != STATEFUL_SET.group_kind):
             return []
-        namespace, owners = live["metadata"].get("namespace", ""), {live["metadata"]["uid"]}
-        sets = await self.client.list(STATEFUL_SET, namespace, metadata_only=True)
-        owners |= {each["metadata"]["uid"] for each in sets if _is_owned_by(each, owners)}
-        # The controller may not have made itself their owner yet.
-        templates = dig(live, "spec", "volumeClaimTemplates", default=()) if deletes_its_claims(live) else ()
-        prefixes = tuple(f"{dig(each, 'metadata', 'name')}-{live['metadata']['name']}-" for each in templates)
-        return [
-            ObjectKey.of(claim)
-            for claim in await self.client.list(CLAIM, namespace, metadata_only=True)
-            if _is_owned_by(claim, owners) or claim["metadata"]["name"].startswith(prefixes)
-        ]
-
-
-def _is_owned_by(obj: Object, uids: set[str]) -> bool:
-    return any(owner.get("uid") in uids for owner in dig(obj, "metadata", "ownerReferences", default=()))
+        return await protected_dependents(self.client, self.copy.live)
 
 
 def _without_held_addresses(fresh: Object, live: Object) -> Object:

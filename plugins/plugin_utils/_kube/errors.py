@@ -45,6 +45,7 @@ class Invalid(ApiError):
 
     causes: tuple[FieldCause, ...] = ()
     """The fields that failed validation, if that is why."""
+    by_webhook: bool = False
 
 
 class UnmergeableList(Invalid):

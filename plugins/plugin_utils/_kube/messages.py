@@ -40,6 +40,7 @@ _ADVICE: dict[type[errors.ApiError], str] = {
 _TOO_LARGE = re.compile(r"request is too large|request entity too large|message larger than max", re.IGNORECASE)
 _MALFORMED_APPLY = re.compile(r"failed to create typed patch object|failed to create manager for existing fields")
 _UNMERGEABLE = re.compile(r"failed to create typed \w+ object.*(duplicate entries|associative list)", re.DOTALL)
+_WEBHOOK_DENIAL = re.compile(r'admission webhook "[^"]+" denied the request')
 _NOT_A_STRING = re.compile(r"expected string, got &value\.valueUnstructured\{Value:[^{}]*\}")
 # JSON may hold these bare, but an apply is parsed as YAML, which refuses them or takes them for line breaks.
 _SPECIAL_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -112,13 +113,16 @@ def api_error(server: str, request: Request, code: int, content: Any) -> errors.
     kind = _classify(request, code, text, status)
     causes = field_causes(status, request.scrub) if kind is errors.Invalid else ()
     detail = cause_first(causes) or _shorten(_simplified(request.scrub(text)))
+    denial = _WEBHOOK_DENIAL.match(text)
+    if causes and denial:
+        detail = f"{detail} ({denial[0]})"
     outcome = f"{code} {reason}".strip()
     message = f"{server}: {request} failed with {outcome}: {detail.rstrip('.')}.{_ADVICE.get(kind, '')}"
     error = kind(message, status=code, reason=reason, detail=detail)
     if isinstance(error, errors.NotFound):
         error.missing_kind = dig(status, "details", "kind", default="")
     elif isinstance(error, errors.Invalid):
-        error.causes = causes
+        error.causes, error.by_webhook = causes, denial is not None
     elif isinstance(error, errors.Gone):
         error.continue_token = dig(status, "metadata", "continue", default="")
     return error

@@ -44,7 +44,7 @@ async def apply_object(
             raise
         return await fallback.run(error)
     was_interrupted = any(map(_is_unsettled, field_entries(applied)))
-    return await fallback.resume() if was_interrupted and not dry_run else applied
+    return await fallback.resume() if was_interrupted else applied
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,8 +75,8 @@ class _Fallback:
         async def patch() -> Object:
             return await self._update(await self._read())
 
-        await retry_on_conflict(patch)
-        return await retry_on_conflict(self._settle)
+        patched = await retry_on_conflict(patch)
+        return patched if self.dry_run else await retry_on_conflict(self._settle)
 
     async def _write(self, refusal: Invalid) -> Object:
         key, expected = ObjectKey.of(self.body), only(self.body["metadata"], *_PRECONDITIONS)

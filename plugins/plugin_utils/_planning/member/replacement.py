@@ -90,10 +90,6 @@ class OutdatedCopy:
         return self._is_predecessor and (has_ttl(self.live) or has_ttl(self.manifest))
 
 
-def deletes_its_claims(stateful_set: Object) -> bool:
-    return bool(dig(stateful_set, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete")
-
-
 def _identity_of_pods(stateful_set: Object) -> object:
     """What a running pod has from its StatefulSet, and cannot be given anew."""
     spec = stateful_set.get("spec") or {}
