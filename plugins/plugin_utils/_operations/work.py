@@ -25,6 +25,7 @@ from .._fleet.probe import PROBE_SECONDS
 from .._kube.client import Client, retry_on_conflict
 from .._kube.discovery import Discovery
 from .._kube.errors import KubeError
+from .._planning.member.job_ttl import has_ttl
 from .._planning.state.member_status import manifest_status
 from .admission.checks import Kinds, admit
 from .admission.dry_run import DryRun, namespace_key
@@ -72,6 +73,8 @@ class StandaloneWork:
         entries, errors = admit(manifests, "", _as_written)
         refuse(errors)
         bodies = tuple(without_nulls(entry.body) for entry in entries)
+        for job in filter(has_ttl, bodies):
+            warn(f"{ObjectKey.of(job)}: a standalone Work sends no ttlSecondsAfterFinished; use workload for that.")
         stored = await self.read()
         if stored is None or Work.parse(stored).manifests != bodies:
             try:

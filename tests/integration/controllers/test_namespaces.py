@@ -13,6 +13,7 @@ from support.examples import config_map, on, policy
 from support.plans import namespace_override
 from support.services import kubeconfig_of
 from support.waiting import until
+from support.webhooks import refusing_updates
 
 ENFORCE = "pod-security.kubernetes.io/enforce"
 PROJECT = {"labelsOverrider": [{"operator": "add", "value": {"project": "blue"}}]}
@@ -101,3 +102,17 @@ def test_a_reconciler_that_may_not_watch_namespaces_still_makes_them_whole(hub, 
         hub.use(hub.real)
         for obj in objects:
             hub.real.delete(obj)
+
+
+@pytest.mark.slow
+def test_a_namespace_that_cannot_be_updated_just_now_holds_up_no_workload(hub, namespace, shop):
+    member, settings = hub["member1"], config_map(namespace, a="1")
+    hub.apply(policy(settings, on("member1")), settings)
+    hub.converge()
+    with hub.reconciler(resync_interval=3600):
+        with refusing_updates(member, shop):
+            hub.real.merge(shop, {"metadata": {"labels": {"tier": "b"}}})
+            until(lambda: '"tier":"b"' in str(hub.works(settings)), "a Work carries the edit")
+            hub.apply(config_map(namespace, a="2"))
+            until(lambda: member.get(settings)["data"] == {"a": "2"}, "the workload is updated")
+        until(lambda: labels(member, shop)["tier"] == "b", "the namespace follows")

@@ -5,10 +5,15 @@ from __future__ import annotations
 import asyncio
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import InvalidInput
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.manifests import Manifest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.storage import mixed
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.workload.apply import prepare, store
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.workload.delete import (
+    delete_wave,
+    prepare_removal,
+)
 from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import ServiceSpec
 from support.api import ref
 from support.clients import client_for
@@ -18,6 +23,7 @@ from support.placements import job, uids
 from support.playbooks import run_tasks
 from support.services import kubeconfig_of
 from support.waiting import until
+from support.webhooks import refusing_updates, webhook
 from support.wrapping import wrapper_ref
 
 RBAC = "rbac.authorization.k8s.io"
@@ -50,20 +56,6 @@ def stored(hub, *objects):
 def forms(hub, template):
     places = {"native": template, "wrapped": wrapper_ref(template)}
     return {form for form, place in places.items() if hub.real.get(place)}
-
-
-def webhook(namespace):
-    """It refuses every NetworkPolicy in the namespace, since its Service exists nowhere."""
-    rule = {"apiGroups": ["networking.k8s.io"], "apiVersions": ["v1"], "operations": ["*"], "resources": ["*"]}
-    hook = {
-        "name": "check.example.com",
-        "admissionReviewVersions": ["v1"],
-        "sideEffects": "None",
-        "clientConfig": {"service": {"namespace": namespace, "name": "checker"}},
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
-        "rules": [rule],
-    }
-    return ref("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", namespace) | {"webhooks": [hook]}
 
 
 def quota(namespace, **hard):
@@ -197,6 +189,7 @@ def test_a_native_template_moves_and_no_member_notices(hub, namespace, monkeypat
     assert [forms(hub, template) for template in templates] == [{"wrapped"}] * len(templates)
     assert {write.name for write in recording.writes()} <= {"guarded"}
     assert stored(hub, *templates).changes == []
+    assert hub["member1"].get(batch)["spec"]["ttlSecondsAfterFinished"] == 3600
 
     batch["metadata"]["labels"] = {"edition": "2"}
     stored(hub, batch)
@@ -204,6 +197,53 @@ def test_a_native_template_moves_and_no_member_notices(hub, namespace, monkeypat
     assert [uids(hub, template) for template in templates] == before
     assert all(map(hub.is_healthy, templates))
     hub["member1"].merge(held, {"metadata": {"finalizers": None}})
+
+
+@native_hub
+@pytest.mark.slow
+def test_a_job_does_not_run_again_when_the_hub_refuses_an_edit_that_leaves_its_pods_alone(hub, namespace):
+    batch = job(namespace, ttlSecondsAfterFinished=3600)
+    hub.real.apply(batch, manager="flotilla")
+    hub.apply(policy(batch, on("member1")))
+    hub.converge_until(lambda: condition(hub.real.get(batch), "Complete"), "the Job completes")
+    before = uids(hub, batch)
+
+    with refusing_updates(hub.real, batch):
+        batch["metadata"]["labels"] = {"edition": "2"}
+        stored(hub, batch)
+    assert hub.converge().pending == [] and uids(hub, batch) == before
+    assert hub["member1"].get(batch)["metadata"]["labels"]["edition"] == "2"
+
+
+@native_hub
+def test_deleting_a_wrapped_template_spares_what_the_hub_has_since_been_given_under_its_name(hub, namespace):
+    async def remove():
+        async with client_for(hub.kubeconfig) as client:
+            removal = await prepare_removal(client, [Manifest("test", viewer(namespace))], "", preserving=False)
+            await delete_wave(removal, removal.entries, ChangeRecorder())
+
+    stored(hub, viewer(namespace))
+    own = hub.real.apply(viewer(namespace, "of-the-hub"))
+    asyncio.run(remove())
+    assert forms(hub, own) == {"native"}
+    assert hub.real.get(own)["metadata"]["annotations"] == {"flotilla.kube/hub-only": "true"}
+
+
+def test_a_kind_that_allows_one_name_is_checked_on_a_server_that_has_that_object(hub, namespace):
+    crd, own = definition(f"{namespace}.example.com"), widget(namespace)
+    own["metadata"]["annotations"] = {"flotilla.kube/hub-only": "true"}
+    schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    schema["x-kubernetes-validations"] = [{"rule": "self.metadata.name == 'mine'"}]
+    schema["properties"] = {"spec": {"type": "object", "properties": {"size": {"type": "integer"}}}}
+    hub.real.apply(crd)
+    try:
+        hub.real.create(own)
+        assert stored(hub, widget(namespace) | {"spec": {"size": 2}}).changes
+        for faulty in ({"size": "large"}, {"sise": 2}):
+            with pytest.raises(InvalidInput, match=r"spec\.si[sz]e"):
+                stored(hub, widget(namespace) | {"spec": faulty})
+    finally:
+        hub.real.delete(crd)
 
 
 @native_hub

@@ -7,6 +7,7 @@ import json
 
 from support.api import ref
 from support.examples import NEVER_READY, config_map, deployment, on, policy
+from support.placements import job
 from support.playbooks import run_tasks
 
 MARKER = "hunter2-marker"
@@ -71,12 +72,13 @@ def test_suspension_adoption_ill_health_and_preservation(hub, tmp_path):
     hub["member1"].create_namespace(hub.namespace)
     hub["member1"].create(stuck)
 
-    suspended, conflicting, unhealthy, released = run_tasks(
+    suspended, conflicting, unhealthy, released, with_ttl = run_tasks(
         [
             work(stuck, suspend=True),
             work(stuck),
             work(stuck, conflict_resolution="overwrite", wait=True, wait_timeout=4),
             work(state="absent", preserve_on_deletion=True, wait=True),
+            work(job(hub.namespace, ttlSecondsAfterFinished=0), check_mode=True),
         ],
         tmp_path,
         hub=hub.kubeconfig,
@@ -85,6 +87,7 @@ def test_suspension_adoption_ill_health_and_preservation(hub, tmp_path):
     assert "suspended" in suspended["pending"][0]["message"]
     assert not conflicting["failed"] and "this hub did not make it" in conflicting["pending"][0]["message"]
     assert unhealthy["failed"] and "0 of 2 replicas are available" in unhealthy["msg"]
+    assert "batch: a standalone Work sends no ttlSecondsAfterFinished" in with_ttl["warnings"][0]
     assert not released["failed"] and stored(hub) is None
     assert "flotilla.kube/hub" not in hub.copies(stuck)["member1"]["metadata"]["labels"]
 

@@ -43,7 +43,7 @@ def index_of(*works):
 def test_what_the_hubs_own_programs_have_set_stays_on_the_hub():
     labels = ["kubernetes.io/metadata.name", "synced", "olm.operatorgroup.uid/1", "namespace.karmada.io/permanent-id"]
     annotations = ["openshift.io/sa.scc.uid-range", "argocd.argoproj.io/tracking-id", names.ADOPTABLE_ANNOTATION]
-    annotations += [names.LAST_APPLIED_ANNOTATION, "owner"]
+    annotations += [names.LAST_APPLIED_ANNOTATION, "objectset.rio.cattle.io/id", "owner"]
     namespace = with_metadata(SHOP, labels=dict.fromkeys(labels, "x"), annotations=dict.fromkeys(annotations, "x"))
     fields = {"f:metadata": {"f:labels": {"f:synced": {}}}}
     namespace["metadata"]["managedFields"] = [{"manager": "cluster-policy-controller", "fieldsV1": fields}]
@@ -57,9 +57,10 @@ def test_a_wrapped_template_outranks_the_hubs_own_namespace():
     assert source_of(None, {"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}}) is None
 
 
-def test_an_override_that_fails_stops_it_unless_that_is_for_everything_and_not_for_metadata():
+def test_an_override_that_fails_stops_it_unless_that_is_for_everything():
     steps = [
         {"path": "/spec/replicas", "operator": "replace", "value": 1},
+        {"path": "/metadata/labels/of-workloads", "operator": "remove"},
         {"path": "/metadata/annotations/site", "operator": "add", "value": "a"},
     ]
     aimed = namespace_override("shop", {"plaintext": steps}, ["a"])

@@ -111,3 +111,10 @@ def test_a_moved_claim_keeps_the_class_that_the_hub_gave_it():
     native = resized | {"metadata": {"uid": "native"}, "spec": {"storageClassName": "standard"}}
     template = Unwrapped.of(wrap(resized, moved_from(native, 1, resized, None)), HUB).template
     assert template["spec"] == {"storageClassName": "standard", "resources": {}}
+
+
+def test_a_moved_secret_keeps_no_data_that_was_replaced():
+    old, new = (ref("v1", "Secret", "key", "shop") | {"data": {"key": value}} for value in ("b2xk", "bmV3"))
+    origin = moved_from(old | {"metadata": {"uid": "native"}}, 0, old, old | {"type": "Opaque"})
+    assert wrap(old, origin)["spec"]["movedFrom"]["template"]["type"] == "Opaque"
+    assert wrap(new, origin)["spec"]["movedFrom"] == {"uid": "native", "generation": 0}

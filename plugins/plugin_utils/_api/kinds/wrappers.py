@@ -29,7 +29,11 @@ def wrapper_key(key: ObjectKey) -> ObjectKey:
 def wrap(template: Object, origin: Object | None = None) -> Object:
     """`origin` is what `moved_from` gave, for a template that was native before."""
     place = wrapper_key(ObjectKey.of(template))
-    spec = sparse({"template": without_nulls(_as_chosen(template)), "movedFrom": origin})
+    given = without_nulls(_as_chosen(template))
+    # What was kept may be a Secret's old data. Pods keep theirs, so that a Job whose edit is undone is the same run.
+    if origin and not pod_fields(given) and origin.get("digest") != _digest(given):
+        origin = without(origin, "template", "digest", "podsDigest")
+    spec = sparse({"template": given, "movedFrom": origin})
     return WRAPPER.new(place.name, place.namespace) | {"spec": spec}
 
 
@@ -44,7 +48,7 @@ def moved_from(native: Object, generation: int, manifest: Object, delivered: Obj
     given = wrap(manifest)["spec"]["template"]
     if delivered is None or same(delivered, given) or len(canonical(delivered)) > _MAX_KEPT_BYTES:
         return origin
-    return origin | {"template": delivered, "digest": _digest(given), "podsDigest": _digest(_pod_fields(given))}
+    return origin | {"template": delivered, "digest": _digest(given), "podsDigest": _digest(pod_fields(given))}
 
 
 def unwrap(wrapper: Object, form: str = WRAPPED) -> Object:
@@ -89,13 +93,13 @@ def _with_kept_defaults(template: Object, origin: Object) -> Object:
         described = only(kept["metadata"], "labels", "annotations")
         metadata = without(template["metadata"], "labels", "annotations") | described
         return {**kept, **only(template, "apiVersion", "kind"), "metadata": metadata}
-    pods = _pod_fields(template)
+    pods = pod_fields(template)
     if pods and _digest(pods) == origin.get("podsDigest"):
-        return template | {"spec": template["spec"] | _pod_fields(kept)}
+        return template | {"spec": template["spec"] | pod_fields(kept)}
     return template
 
 
-def _pod_fields(template: Object) -> Object:
+def pod_fields(template: Object) -> Object:
     spec = template.get("spec")
     return only(spec, *_POD_FIELDS) if isinstance(spec, dict) else {}
 

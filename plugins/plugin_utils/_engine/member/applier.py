@@ -49,7 +49,7 @@ class ApplyResult:
     report: Report
     failure: ApplyFailure | None = None
     wrote: bool = False
-    script_error: str = ""
+    unread: str = ""
     """Why the copy's status or health could not be read."""
 
     @property
@@ -107,7 +107,7 @@ class Applier:
         step = partial(observe, report, live, interpreter, count_replicas=counts, now=now, binds_on_use=bool(on_use))
         report = await self._context.threads.call(self._kind, step, scripted=interpreter.scripted)
         unread = f"{self._key}: its StorageClass is not on the member" if on_use is None else report.message
-        return ApplyResult(report, failure, self._wrote, script_error=unread)
+        return ApplyResult(report, failure, self._wrote, unread)
 
     @property
     def _interpreter(self) -> Interpreter:

@@ -65,7 +65,7 @@ class WorkReconciler:
         known = self._unwritten.pop(work.stored["metadata"]["uid"], None)
         if work.template and work.terminating and not work.withdrawal:
             return True  # The workload controller decides whether the copy is still wanted.
-        await self._namespaces.update(work)
+        namespace_error = await self._namespaces.update(work)
         try:
             if work.withdrawal or work.terminating:
                 await self._retire(work)
@@ -91,7 +91,7 @@ class WorkReconciler:
                 self._requeue_after(work.name, failure.retry_after)
         # A script that failed may work next time, and no event need come to say so.
         errors = [failure.message for failure in failures if failure.retry]
-        errors += (outcome.script_error for outcome in outcomes if outcome.script_error)
+        errors += filter(None, (*(outcome.unread for outcome in outcomes), namespace_error))
         if errors:
             raise ReportedFailure("; ".join(errors))
         return True

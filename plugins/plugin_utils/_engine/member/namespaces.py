@@ -10,14 +10,13 @@ from ..._api import names
 from ..._api.errors import InvalidInput
 from ..._api.kinds.namespaces import NamespaceMetadata
 from ..._api.kinds.works import Work
-from ..._api.names import NAMESPACE_VERSION_ANNOTATION
 from ..._api.objects import Object, annotations_of, is_terminating
 from ..._api.ownership import Mark
 from ..._api.resources import NAMESPACE
 from ..._fleet.member_connection import MemberConnection
 from ..._fleet.write_counts import WriteKind
 from ..._kube.client import ONLY_IF_ABSENT, Client, retry_on_conflict
-from ..._kube.errors import Conflict, Forbidden, Invalid
+from ..._kube.errors import ApiError, Conflict, Forbidden, Invalid
 from ..core.context import Context
 
 
@@ -45,22 +44,27 @@ class NamespaceUpdater:
         self._writer = writer
         self._seen: dict[str, int] = {}
 
-    async def update(self, work: Work) -> None:
+    async def update(self, work: Work) -> str:
+        """Returns why it must be tried again. A refusal says nothing of the Work's own copy, and holds up none."""
         if work.key is None or work.suspended or work.withdrawal:
-            return
+            return ""
         name = work.key.namespace
         wanted = self._context.namespace_index.newest(name, work.cluster)
         if wanted.error or wanted.version <= self._seen.get(name, 0):
-            return
+            return ""
         self._seen[name] = wanted.version
         try:
             await retry_on_conflict(lambda: self._apply(name, wanted))
-        except (Forbidden, Invalid) as error:
-            # That says nothing of the Work's own copy.
-            self._context.write_counts.warn(f"Namespace {name} on {work.cluster} is not updated: {error}")
+        except ApiError as error:
+            problem = f"Namespace {name} on {work.cluster} is not updated: {error}"
+            self._context.write_counts.warn(problem)
+            if not isinstance(error, Forbidden | Invalid):
+                self._seen.pop(name, None)
+                return problem
         except BaseException:
             self._seen.pop(name, None)
             raise
+        return ""
 
     async def _apply(self, name: str, wanted: NamespaceMetadata) -> None:
         async with self._member.namespace_lock:
@@ -73,7 +77,7 @@ class NamespaceUpdater:
 
 
 def _manifest(name: str, wanted: NamespaceMetadata, hub_id: str, **preconditions: str) -> Object:
-    ours = {names.ADOPTABLE_ANNOTATION: hub_id, NAMESPACE_VERSION_ANNOTATION: f"{wanted.version}/{wanted.digest}"}
+    ours = {names.ADOPTABLE_ANNOTATION: hub_id, names.NAMESPACE_VERSION_ANNOTATION: f"{wanted.version}/{wanted.digest}"}
     return NAMESPACE.new(
         name, "", labels=dict(wanted.labels), annotations={**wanted.annotations, **ours}, **preconditions
     )
@@ -82,11 +86,13 @@ def _manifest(name: str, wanted: NamespaceMetadata, hub_id: str, **preconditions
 def _was_made_on_demand(live: Object, hub_id: str) -> bool:
     """A template's copy that was released is adoptable too, but has no version."""
     annotations = annotations_of(live)
-    is_marked = annotations.get(names.ADOPTABLE_ANNOTATION) == hub_id and NAMESPACE_VERSION_ANNOTATION in annotations
+    is_marked = (
+        annotations.get(names.ADOPTABLE_ANNOTATION) == hub_id and names.NAMESPACE_VERSION_ANNOTATION in annotations
+    )
     return is_marked and not (Mark.named_in(live) or is_terminating(live))
 
 
 def _is_behind(live: Object, wanted: NamespaceMetadata) -> bool:
     """When the Work with the newest version goes, an older one counts for a moment, and must undo nothing."""
-    version, _slash, digest = annotations_of(live)[NAMESPACE_VERSION_ANNOTATION].partition("/")
+    version, _slash, digest = annotations_of(live)[names.NAMESPACE_VERSION_ANNOTATION].partition("/")
     return digest != wanted.digest and not (version.isdecimal() and int(version[:20]) >= wanted.version)

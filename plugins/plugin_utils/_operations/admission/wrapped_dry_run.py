@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..._api.definitions import defined_kind
+from ..._api.editing import with_value
 from ..._api.kind_order import ApplyOrder
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.hubs import HubIdentity
 from ..._api.kinds.wrappers import wrap
 from ..._api.manifests import Manifest
 from ..._api.objects import GroupKind, Object
-from ..._api.resources import API_SERVICE, CLUSTER, CRD, NAMESPACE, WRAPPER, Resource
+from ..._api.resources import CLUSTER, CRD, NAMESPACE, WRAPPER, Resource
 from ..._fleet.member_credentials import MemberCredentials
 from ..._fleet.probe import PROBE_SECONDS
 from ..._kube.client import ONLY_IF_ABSENT, Client
@@ -26,8 +27,6 @@ from .dry_run import FALLBACK_NAMESPACE, DryRun, PlannedWrite, describe_rejectio
 from .hub_state import is_due_to_server
 
 _ADDRESSES = ("clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "ipFamilyPolicy", "nodePort")
-# Their names follow from their specs, so they cannot be tried under another.
-_NAMED_BY_SPEC = (CRD.group_kind, API_SERVICE.group_kind, GroupKind("certificates.k8s.io", "ClusterTrustBundle"))
 
 
 class WrappedValidator:
@@ -119,17 +118,15 @@ class _SchemaDryRun(DryRun):
     async def _dry_run(self, item: ApplyItem, namespace_missing: bool) -> Object:
         if item.resource.group_kind == GroupKind("", "Service") and isinstance(item.body.get("spec"), dict):
             item = replace(item, body={**item.body, "spec": _unallocated(item.body["spec"])})
-        if item.resource.group_kind in _NAMED_BY_SPEC:
-            return await self._dry_run_under_its_name(item)
-        return await self._dry_run_as_new(item, FALLBACK_NAMESPACE if namespace_missing else item.key.namespace)
-
-    async def _dry_run_under_its_name(self, item: ApplyItem) -> Object:
+        if namespace_missing:
+            item = replace(item, body=with_value(item.body, ("metadata", "namespace"), FALLBACK_NAMESPACE))
+        # Under its own name, which may follow from its spec, or be the only one that its kind allows.
         as_new = replace(item, body={**item.body, "metadata": item.body["metadata"] | ONLY_IF_ABSENT})
         with contextlib.suppress(Conflict):
             return await dry_run_item(self._client, as_new)
-        # The apply has found no unknown field, and a server says that a name is taken only of a valid object.
+        # A server says that a name is taken only of a valid object.
         with contextlib.suppress(Conflict):
-            await self._client.create(item.resource, item.body, dry_run=True)
+            await self._client.create(item.resource, item.body, dry_run=True, strict=True)
         return item.body
 
     def _after_refusal(self, unverified: PlannedWrite, error: ApiError, namespace_missing: bool) -> PlannedWrite | str:

@@ -13,7 +13,7 @@ from ..._api.field_errors import listing
 from ..._api.kinds.hubs import HUB_ONLY_ANNOTATION, WRAPPED, HubIdentity, is_reserved_namespace
 from ..._api.kinds.wrappers import is_wrapped, wrapper_key
 from ..._api.manifests import Manifest
-from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of
+from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, dig
 from ..._api.ownership import applied_fields
 from ..._api.resources import CRD, OWN_RESOURCES, POD, WRAPPER, Resource
 from ..._fleet.hub_identity import read_identity
@@ -224,13 +224,16 @@ class MixedStorage(TemplateStorage):
                 f"These are not wrapped, and so take effect on the hub itself: {listing(self._left_native)}. "
                 f"{self._cannot_wrap}, and run this again."
             )
-        # Otherwise the task's policies would select them, before their wrappers are stored and after those have gone.
         for obj in self._to_mark:
-            key = ObjectKey.of(obj)
-            if not recorder.check_mode:
-                metadata = {"uid": obj["metadata"]["uid"], "annotations": {HUB_ONLY_ANNOTATION: "true"}}
-                await self.hub.merge_patch(self._resource_of(obj), key.namespace, key.name, {"metadata": metadata})
-            recorder.note(f"mark the hub's own {key} with {HUB_ONLY_ANNOTATION}")
+            await self._mark_as_hubs_own(obj, recorder)
+
+    async def _mark_as_hubs_own(self, obj: Object, recorder: ChangeRecorder) -> None:
+        """Otherwise the task's policies would select it, before its wrapper is stored and after that has gone."""
+        key = ObjectKey.of(obj)
+        if not recorder.check_mode:
+            metadata = {"uid": obj["metadata"]["uid"], "annotations": {HUB_ONLY_ANNOTATION: "true"}}
+            await self.hub.merge_patch(self._resource_of(obj), key.namespace, key.name, {"metadata": metadata})
+        recorder.note(f"mark the hub's own {key} with {HUB_ONLY_ANNOTATION}")
 
     async def after_writes(self, recorder: ChangeRecorder) -> None:
         await finish_moves(self.hub, sorted(self._moves, key=lambda move: move.item.key), recorder)
@@ -250,8 +253,12 @@ class MixedStorage(TemplateStorage):
         if not item.is_template:
             await super().delete(item, stored, recorder)
             return
-        # The native form goes first, or it would count again.
         native, wrapper = self._natives.get(item.key), self._wrapped.wrappers.get(item.key)
+        # Beside a wrapper, a native object with another UID is not what that was moved from.
+        if native and native["metadata"]["uid"] != dig(stored, "metadata", "uid") and _may_be_hubs_own(native):
+            await self._mark_as_hubs_own(native, recorder)
+            native = None
+        # The native form goes first, or it would count again.
         is_deleted = native and await discard(
             self.hub, self._resource_of(native), native, check_mode=recorder.check_mode
         )

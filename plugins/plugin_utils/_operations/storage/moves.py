@@ -11,7 +11,8 @@ from ..._api import names
 from ..._api.field_errors import listing
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.hubs import HUB_ONLY_ANNOTATION
-from ..._api.kinds.wrappers import moved_from
+from ..._api.kinds.wrappers import moved_from, pod_fields
+from ..._api.managed_fields import FieldSet
 from ..._api.objects import Object, ObjectKey, dig, is_terminating
 from ..._api.ownership import applied_fields
 from ..._api.patches import is_part_of, merge_diff
@@ -21,6 +22,7 @@ from ..._interpreters.builtin import builtin_interpreter
 from ..._interpreters.interpreter import Interpreter
 from ..._kube.client import Client
 from ..._kube.errors import ApiError
+from ..._planning.member.job_ttl import with_ttl
 from ..._runtime.leader_election import live_holder
 from ..admission.checks import ApplyItem, defined_resources
 from ..admission.dry_run import dry_run_item
@@ -48,15 +50,37 @@ class TemplateMove:
 async def origin_of(hub: Client, move: TemplateMove) -> Object:
     """The wrapper's `spec.movedFrom`: it continues from what this task would have made of the native template."""
     manifest = move.item.body
+    updated: Object | None
     try:
         updated = await dry_run_item(hub, move.item)
     except ApiError:
-        applied = applied_fields(move.native)
-        if not (is_part_of(manifest, move.native) and applied.restricted_to(manifest) == applied):
-            return moved_from(move.native, move.native["metadata"].get("generation", 0) + 1, manifest, None)
-        updated = move.native
+        updated = _as_updated(move.native, manifest)
+    if updated is None:
+        return moved_from(move.native, _next_generation(move.native), manifest, None)
     delivered = (builtin_interpreter(move.item.key.group_kind) or Interpreter()).prune(updated)
+    # Pruning takes a Job's TTL, which the engine reads from the template.
+    delivered = with_ttl(delivered, manifest, finished=True)
     return moved_from(move.native, updated["metadata"].get("generation", 0), manifest, delivered)
+
+
+def _as_updated(native: Object, manifest: Object) -> Object | None:
+    """For an update that the hub refuses. Pods that are not edited keep their defaults, or a Job would run again."""
+    applied = applied_fields(native)
+    if _is_unchanged(manifest, native, applied):
+        return native
+    given, pods = pod_fields(manifest), pod_fields(native)
+    if not (given and pods and _is_unchanged(given, pods, applied.at("spec").restricted_to(pods))):
+        return None
+    metadata = manifest["metadata"] | {"generation": _next_generation(native)}
+    return manifest | {"metadata": metadata, "spec": manifest["spec"] | pods}
+
+
+def _next_generation(native: Object) -> int:
+    return int(native["metadata"].get("generation", 0)) + 1
+
+
+def _is_unchanged(given: Object, stored: Object, applied: FieldSet) -> bool:
+    return is_part_of(given, stored) and applied.restricted_to(given) == applied
 
 
 async def finish_moves(hub: Client, moves: Sequence[TemplateMove], recorder: ChangeRecorder) -> None:

@@ -3,7 +3,6 @@
 from ..._api import names
 from ..._api.editing import without_at
 from ..._api.managed_fields import entries_owning
-from ..._api.names import NAMESPACE_VERSION_ANNOTATION
 from ..._api.objects import Object, annotations_of, dig, labels_of
 from .adoption import is_controllers
 
@@ -12,7 +11,7 @@ _OUR_METADATA = (
     names.OWNER_ANNOTATION,
     names.DIGEST_ANNOTATION,
     names.ADOPTABLE_ANNOTATION,
-    NAMESPACE_VERSION_ANNOTATION,
+    names.NAMESPACE_VERSION_ANNOTATION,
     names.PAUSE_ANNOTATION,
     names.PULL_SECRETS_ANNOTATION,
     names.WITHHELD_TTL_ANNOTATION,
@@ -31,6 +30,7 @@ _PLATFORM_METADATA = (
     "field.cattle.io/projectId",
     "field.cattle.io/publicEndpoints",
     "lifecycle.cattle.io/",
+    "objectset.rio.cattle.io/",
 )
 _INSTALLERS = {
     "meta.helm.sh/": "Helm",

@@ -1,5 +1,6 @@
 """Applies override policies to one cluster's manifest."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +12,7 @@ from ..._api.kinds.policies import OverridePolicy, OverrideRule, PolicyRef
 from ..._api.objects import Object, ObjectKey, clone, dig
 from .json_patch import Inapplicable, read
 from .matching import in_order
-from .overriders import OVERRIDERS, jinja
+from .overriders import OVERRIDERS, Overrider, jinja
 from .skips import Skip, aim_of
 
 _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "namespace"), ("metadata", "name"))
@@ -40,7 +41,7 @@ def apply_overrides(
 ) -> Overridden:
     """Leaves `manifest` alone, and returns that very object when no rule is for this cluster.
 
-    Policies without selectors change only what is under the path `by_default`.
+    Given the path `by_default`, policies without selectors change only what is under it, and only where they fit.
     """
     result = manifest
     applied: list[PolicyRef] = []
@@ -83,11 +84,9 @@ def _apply_rule(
     overriders.append(("flotilla.jinja", partial(jinja, evaluator), rule.jinja))
     for name, override, steps in overriders:
         for index, overrider in enumerate(steps or ()):
-            if not _may_touch(overrider, within):
-                continue
             where = f"{rule.path}.overriders.{name}[{index}]"
             try:
-                found = override(manifest, overrider) or ()
+                found = _apply_within(within, override, manifest, overrider) or ()
                 _check_metadata(manifest, original)
             except Inapplicable as cause:
                 raise Inapplicable(f"{where}: {cause}") from None
@@ -95,9 +94,14 @@ def _apply_rule(
     return skips
 
 
-def _may_touch(overrider: Object, within: str) -> bool:
+def _apply_within(within: str, override: Overrider, manifest: Object, overrider: Object) -> list[Skip] | None:
+    if not within:
+        return override(manifest, overrider)
     path = overrider.get("path") or overrider.get("fieldPath") or dig(overrider, "predicate", "path")
-    return path is None or bool(path.startswith(within))
+    if path is None or path.startswith(within):
+        with contextlib.suppress(Inapplicable):
+            return override(manifest, overrider)
+    return None
 
 
 def _check_metadata(manifest: Object, original: Object) -> None:

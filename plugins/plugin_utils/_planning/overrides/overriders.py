@@ -6,7 +6,7 @@ One that does not fit raises. Where Karmada goes on in silence, it returns what 
 import json
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from ..._api.expressions import Evaluator, ExpressionError
 from ..._api.kinds.policies import Match
@@ -15,6 +15,8 @@ from .containers import override_images, override_words
 from .embedded import dump_json, dump_yaml, load_json, load_yaml
 from .json_patch import Inapplicable, patched, read
 from .skips import Skip
+
+Overrider: TypeAlias = Callable[[Object, Object], list[Skip] | None]
 
 
 def _metadata(field: str, manifest: Object, overrider: Object) -> list[Skip]:
@@ -74,7 +76,7 @@ def _value(step: Object) -> Any:
     return json.loads(canonical(step.get("value")))
 
 
-OVERRIDERS: dict[str, Callable[[Object, Object], list[Skip] | None]] = {
+OVERRIDERS: dict[str, Overrider] = {
     "imageOverrider": override_images,
     "commandOverrider": partial(override_words, "command"),
     "argsOverrider": partial(override_words, "args"),

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from ..._api import names
 from ..._api.kinds.namespaces import NamespaceMetadata
 from ..._api.kinds.works import Work
-from ..._api.names import NAMESPACE_ANNOTATION
 from ..._api.objects import Object, annotations_of, dig
 from .admission import admit_work
 
@@ -36,7 +35,7 @@ def entry_of(work: Object | None) -> NamespaceEntry | None:
     home = dig(work, "metadata", "namespace", default="")
     if not home.startswith(names.EXECUTION_PREFIX):
         return None
-    return NamespaceEntry(namespace, names.cluster_of(home), annotations_of(work).get(NAMESPACE_ANNOTATION, ""))
+    return NamespaceEntry(namespace, names.cluster_of(home), annotations_of(work).get(names.NAMESPACE_ANNOTATION, ""))
 
 
 class NamespaceIndex:
