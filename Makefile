@@ -1,6 +1,8 @@
 PYTHON ?= python3
 # A release such as 2.18, which gets a virtual environment of its own. By default, the newest that PYTHON allows.
 ANSIBLE_CORE ?=
+# The major release of Helm that the tests and `make env` use.
+HELM ?= 4
 # Each integration worker starts a fleet of its own. 0 runs the tests in pytest's own process.
 WORKERS ?= 3
 
@@ -11,6 +13,8 @@ CACHE ?= $(DOWNLOADS)/checkout-$(firstword $(shell echo '$(CURDIR)' | cksum))$(A
 VENV := $(CACHE)/venv
 OLDEST := $(CACHE)/oldest-core
 IMPORTER := $(CACHE)/importer
+RENDERERS := $(DOWNLOADS)/helm-$(HELM)
+OLDEST_RENDERERS := $(DOWNLOADS)/helm-3
 COLLECTION := $(CACHE)/ansible_collections/flotilla/kube
 PACKAGE := ansible_collections.flotilla.kube.plugins
 PIP_INSTALL := pip install --quiet --no-compile --disable-pip-version-check
@@ -24,7 +28,7 @@ ANSIBLE_FACING := \
 	tests/unit/ansible
 LINTERS := lint-ruff lint-types lint-layers lint-ansible lint-docs lint-changelog lint-sanity
 
-export PATH := $(VENV)/bin:$(PATH)
+export PATH := $(VENV)/bin:$(RENDERERS)/bin:$(PATH)
 export PYTHONPATH := $(CACHE)
 export ANSIBLE_COLLECTIONS_PATH := $(CACHE)
 export ANSIBLE_LOCALHOST_WARNING := false
@@ -48,13 +52,14 @@ demo: $(VENV)/runtime
 down: $(VENV)/runtime
 	ansible-playbook flotilla.kube.demo -e sandbox_state=absent $(ARGS)
 
-## make clean        the same, and remove the virtual environment and the downloaded Kubernetes programs
+## make clean        the same, and remove the virtual environment and the downloaded programs
 clean: down
-	rm -rf '$(VENV)' '$(OLDEST)' '$(IMPORTER)' '$(CACHE)/ansible_collections' '$(CACHE)/mypy' '$(DOWNLOADS)'/kubernetes-*
+	rm -rf '$(VENV)' '$(OLDEST)' '$(IMPORTER)' '$(CACHE)/ansible_collections' '$(CACHE)/mypy' '$(DOWNLOADS)'/kubernetes-* \
+		'$(DOWNLOADS)'/helm-*
 
 ## make test         lint, unit, integration and molecule
 # The integration tests mostly wait, so the other parts take turns beside them. Each prints its output when it ends.
-test: $(VENV)/tools
+test: $(VENV)/tools $(RENDERERS)/.complete
 	@$(MAKE) --jobs=2 --keep-going --output-sync=target integration molecule unit lint
 	@echo 'Lint, unit, integration and molecule tests passed.'
 
@@ -66,6 +71,7 @@ integration slow molecule oldest-core: export GOGC ?= 300
 lint: $(LINTERS)
 
 $(LINTERS) unit integration slow molecule sanity importer: $(VENV)/tools
+unit integration slow molecule: $(RENDERERS)/.complete
 
 lint-ruff:
 	ruff check
@@ -111,9 +117,9 @@ integration:
 slow:
 	$(ON_SERVERS) -m slow $(ARGS)
 
-## make oldest-core  every module, role and plugin on ansible-core 2.16
-oldest-core: export PATH := $(OLDEST)/bin:$(PATH)
-oldest-core: $(OLDEST)/tools
+## make oldest-core  every module, role and plugin on ansible-core 2.16, and charts on Helm 3
+oldest-core: export PATH := $(OLDEST)/bin:$(OLDEST_RENDERERS)/bin:$(PATH)
+oldest-core: $(OLDEST)/tools $(OLDEST_RENDERERS)/.complete
 	$(OLDEST)/bin/pytest --quiet --numprocesses=2 --dist=loadfile --durations=5 $(ANSIBLE_FACING) $(ARGS)
 
 ## make molecule     the scenarios in extensions/molecule
@@ -131,8 +137,8 @@ crds: $(VENV)/runtime
 	cd tests && python -m support.crd_files
 
 ## make env          for eval "$(make -s env)", which gives a shell the tools and this checkout's collection
-env: $(VENV)/tools
-	@echo 'export PATH="$(VENV)/bin:$$PATH" PYTHONPATH="$(CACHE)" ANSIBLE_COLLECTIONS_PATH="$(CACHE)"'
+env: $(VENV)/tools $(RENDERERS)/.complete
+	@echo 'export PATH="$(VENV)/bin:$(RENDERERS)/bin:$$PATH" PYTHONPATH="$(CACHE)" ANSIBLE_COLLECTIONS_PATH="$(CACHE)"'
 
 $(VENV)/runtime: requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Set PYTHON to Python 3.11 or later.")'
@@ -144,6 +150,10 @@ $(VENV)/runtime: requirements.txt
 
 $(VENV)/tools: $(VENV)/runtime requirements-dev.txt
 	$(INSTALL) -r requirements-dev.txt
+	touch $@
+
+$(DOWNLOADS)/helm-%/.complete: | $(VENV)/runtime
+	$(VENV)/bin/python tests/support/conda_forge.py '$(@D)' 'kubernetes-helm $*.*' 'kustomize 5.*'
 	touch $@
 
 $(OLDEST)/tools: $(VENV)/runtime

@@ -40,6 +40,7 @@
 
     - name: Deploy the shop, and wait until it is ready
       flotilla.kube.workload:
+        name: shop
         src: demo_shop
         namespace: shop
         wait: true
@@ -61,7 +62,7 @@
           - export PATH={{ sandbox_fleet.kubectl | dirname | quote }}:$PATH
           - cd {{ (sandbox_fleet.path ~ '/clusters') | quote }}
           - kubectl --kubeconfig hub/kubeconfig get clusters
-          - kubectl --kubeconfig hub/kubeconfig -n shop get deployments,resourcebindings
+          - kubectl --kubeconfig hub/kubeconfig -n shop get applications,deployments,resourcebindings
           - kubectl --kubeconfig member1/kubeconfig -n shop get pods,services,configmaps
           - ""
           - To remove them, run make down, or this playbook with -e sandbox_state=absent.

@@ -7,4 +7,4 @@ minor_changes:
 bugfixes:
   - >-
     An override of an image's ``Registry`` or ``Repository`` keeps the digest of ``tag@digest``. A copy that had lost it gets it
-    back with its template's next change, so that the upgrade restarts no pod. Until then a warning names it.
+    back with the next change of its pods, so that the upgrade restarts no pod. Until then a warning names it.

@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: fe6925d4537026a9
+    flotilla.kube/digest: 1c011647c7604a6d
 spec:
   group: work.karmada.io
   scope: Namespaced
@@ -493,7 +493,13 @@ spec:
                         type: string
                       backTo:
                         type: string
+                      rejects:
+                        type: boolean
                     x-kubernetes-preserve-unknown-fields: true
+                  omitted:
+                    type: array
+                    items:
+                      type: string
                   unclaimedSince:
                     type: string
                     format: date-time
@@ -509,8 +515,9 @@ spec:
                 || has(oldSelf.flotilla.failedOn) || has(oldSelf.flotilla.preservedLabels) || has(oldSelf.flotilla.displacedFrom)
                 || has(oldSelf.flotilla.failbackSince) || has(oldSelf.flotilla.surplus) || has(oldSelf.flotilla.incarnation)
                 || has(oldSelf.flotilla.finished) || has(oldSelf.flotilla.rollout) || has(oldSelf.flotilla.rolloutControls)
-                || has(oldSelf.flotilla.unclaimedSince) || has(oldSelf.flotilla.templateDeleted)) && ((has(oldSelf.clusters)
-                && size(oldSelf.clusters) > 0) || (has(oldSelf.flotilla.placedFor) || has(oldSelf.flotilla.finished) || has(oldSelf.flotilla.incarnation))))
+                || has(oldSelf.flotilla.omitted) || has(oldSelf.flotilla.unclaimedSince) || has(oldSelf.flotilla.templateDeleted))
+                && ((has(oldSelf.clusters) && size(oldSelf.clusters) > 0) || (has(oldSelf.flotilla.placedFor) || has(oldSelf.flotilla.finished)
+                || has(oldSelf.flotilla.incarnation))))
               message: would be lost, as in an update through Karmada's Go types. Send a patch instead
               fieldPath: .flotilla
           status:

@@ -16,7 +16,11 @@ dependencies:
 additional_build_files:
   - src: flotilla-kube-0.1.0.tar.gz
     dest: collection
+  # For the options `helm` and `kustomize`, with the COPY below.
+  # - {src: helm, dest: programs}
+  # - {src: kustomize, dest: programs}
 additional_build_steps:
   append_final:
+    # - COPY _build/programs/ /usr/local/bin/
     # Fails where `python3`, which the reconciler's Deployment runs, is too old or is not the one that got the libraries.
     - RUN PYTHONPATH=/usr/share/ansible/collections python3 -B -c 'import aiohttp, ansible_collections.flotilla.kube.service'

@@ -1,11 +1,17 @@
 """Runs the module `rollout`."""
 
-from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
-from ..plugin_utils._ansible.rollouts import rollout_status, template_key
+from dataclasses import replace
+
+from ..plugin_utils._ansible.action import Action, Result, Task
+from ..plugin_utils._ansible.rollouts import ONE_SUBJECT, rollout_status, rollout_subject
 from ..plugin_utils._ansible.runs import runner_for
 from ..plugin_utils._ansible.workload_result import after_timeout, preview_result
 from ..plugin_utils._api.errors import InvalidInput
-from ..plugin_utils._operations.rollout import CommandResult, preview_command, run_command
+from ..plugin_utils._api.objects import ObjectKey
+from ..plugin_utils._operations.preview import preview
+from ..plugin_utils._operations.rollout.commands import CommandResult, get_status, preview_command, run_command
+from ..plugin_utils._operations.rollout.restart import restart
+from ..plugin_utils._operations.rollout.view import Rollout
 from ..plugin_utils._planning.features.rollout.commands import Command
 from ..plugin_utils._planning.features.rollout.revisions import has_failed
 
@@ -13,7 +19,7 @@ _ONLY_FOR = {"stage": "approve", "revision": "rollback"}
 
 
 class ActionModule(Action):
-    constraints = Constraints(required_if=[("operation", "approve", ("stage",))])
+    constraints = replace(ONE_SUBJECT, required_if=[("operation", "approve", ("stage",))])
 
     async def execute(self, task: Task) -> Result:
         options = task.options
@@ -23,25 +29,34 @@ class ActionModule(Action):
                 raise InvalidInput(f"{option} goes only with operation: {operation}.")
         if command.operation == "status" and (task.check_mode or not options["wait"]):
             return await rollout_status(task)
-        key = template_key(task)
+        key = ObjectKey.from_reference(rollout_subject(task))
+        restarted = await _restart(task, key) if command.operation == "restart" else {}
         if task.check_mode:
-            return _result(task, await preview_command(task.hub, key, command))
-        outcome = await run_command(runner_for(task), key, command, wait=options["wait"])
-        return _result(task, outcome) | _failure(task, outcome, command)
+            previewed = await preview_command(task.hub, key, command)
+            return _result(task, previewed, previewed.rollout) | restarted
+        outcome, rollout = await run_command(runner_for(task), key, command, wait=options["wait"])
+        return _result(task, outcome, rollout) | restarted | _failure(task, outcome, rollout)
 
 
-def _result(task: Task, outcome: CommandResult) -> Result:
-    if task.options["operation"] == "approve" and has_failed(outcome.rollout.plan.bound.rollout_state.condition):
-        subject = outcome.rollout.plan.workload.key
-        task.warn(f"The rollout of {subject} has stopped, so no approval counts. Retry it, and approve it then.")
-    return {"changed": outcome.changed, **outcome.rollout.to_json(), **preview_result(task, outcome.preview)}
+async def _restart(task: Task, key: ObjectKey) -> Result:
+    keys = (await get_status(task.hub, key)).keys  # Nothing is written for what has no rollout to follow.
+    templates = await restart(task.hub, rollout_subject(task), check_mode=task.check_mode)
+    foreseen = preview_result(task, (await preview(task.hub, templates)).about(keys)) if task.check_mode else {}
+    return foreseen | {"changed": True}
 
 
-def _failure(task: Task, outcome: CommandResult, command: Command) -> Result:
-    run, condition = outcome.run, outcome.rollout.plan.bound.rollout_state.condition
+def _result(task: Task, outcome: CommandResult, rollout: Rollout) -> Result:
+    if task.options["operation"] == "approve" and has_failed(rollout.condition):
+        task.warn(f"The rollout of {rollout.key} has stopped, so no approval counts. Retry it, and approve it then.")
+    return {"changed": outcome.changed, **rollout.to_json(), **preview_result(task, outcome.preview)}
+
+
+def _failure(task: Task, outcome: CommandResult, rollout: Rollout) -> Result:
+    run, condition = outcome.run, rollout.condition
     if run and not run.reached:
         verdict = "has failed" if all(entry.terminal for entry in run.unmet) else f"is not done {after_timeout(task)}"
         return {"failed": True, "msg": f"The rollout {verdict}.\n{run.causes}"}
-    if task.options["wait"] and command.operation != "rollback" and condition and has_failed(condition):
+    was_asked_for = task.options["operation"] in ("rollback", "reject")
+    if task.options["wait"] and not was_asked_for and condition and has_failed(condition):
         return {"failed": True, "msg": f"The rollout has stopped: {condition.message}"}
     return {}

@@ -3,20 +3,24 @@
 from collections.abc import Sequence
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
+from ..plugin_utils._ansible.applications import release_options, render, stored_application
 from ..plugin_utils._ansible.changes import with_hub_changes
 from ..plugin_utils._ansible.result_size import WORKLOADS_BYTES, as_many_as_fit
 from ..plugin_utils._ansible.runs import runner_for
-from ..plugin_utils._ansible.sources import read_sources
 from ..plugin_utils._ansible.workload_result import predicted_result, wait_result
 from ..plugin_utils._api.conditions import ConditionType
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.field_errors import explain
-from ..plugin_utils._api.manifests import Manifest
+from ..plugin_utils._api.kinds.applications import Application
 from ..plugin_utils._api.objects import Object, ObjectKey
 from ..plugin_utils._engine import Pending
-from ..plugin_utils._operations.info.workloads import workload_report
+from ..plugin_utils._operations.application.release import prepare_release
+from ..plugin_utils._operations.application.removal import RemovalPlan, clean_up
+from ..plugin_utils._operations.application.wait import wait_for_release, wait_for_removal
+from ..plugin_utils._operations.info.workloads import application_report, workload_report
 from ..plugin_utils._operations.member_dry_run import dry_run_on_members
 from ..plugin_utils._operations.preview import preview
+from ..plugin_utils._operations.rendering.release import Release
 from ..plugin_utils._operations.requests.recorder import ChangeRecorder
 from ..plugin_utils._operations.run.scope import WaitResult
 from ..plugin_utils._operations.workload.apply import prepare, store
@@ -24,31 +28,53 @@ from ..plugin_utils._operations.workload.delete import delete_wave, prepare_remo
 from ..plugin_utils._operations.workload.wait import wait_until_ready
 from ..plugin_utils._planning.selection.generated_policy import InlinePlacement
 
+_SOURCES = ("definition", "src", "template", "helm", "kustomize")
+
 
 class ActionModule(Action):
-    constraints = Constraints(required_one_of=[("definition", "src", "template")])
+    constraints = Constraints(
+        required_one_of=[(*_SOURCES, "name")],
+        required_if=[("state", "present", _SOURCES, True)],
+        required_by={"prune": ["name"], "depends_on": ["name"]},
+    )
 
     async def execute(self, task: Task) -> Result:
-        return await with_hub_changes(task, _present if task.options["state"] == "present" else _absent)
+        return await with_hub_changes(task, _ensure)
+
+
+async def _ensure(task: Task, recorder: ChangeRecorder) -> Result:
+    runner_for(task)  # A bad option must fail the task before anything is written.
+    application, is_present = await stored_application(task), task.options["state"] == "present"
+    if application is None:
+        return await (_present if is_present else _absent)(task, recorder)
+    return await (_release if is_present else _uninstall)(task, application, recorder)
 
 
 async def _present(task: Task, recorder: ChangeRecorder) -> Result:
-    runner, namespace = runner_for(task), task.options["namespace"]
-    apply_plan = await prepare(task.hub, _manifests(task), namespace, _placement(task), task.member_access)
+    options, manifests = task.options, (await _rendered(task, None)).manifests
+    restarts = options["restart_on_config_change"]
+    apply_plan = await prepare(
+        task.hub,
+        manifests,
+        options["namespace"],
+        _placement(task),
+        task.member_access,
+        restart_on_config_change=restarts,
+    )
+    task.warn(*apply_plan.warnings)
     stored = [write.after for write in apply_plan.needed]
     own = [write.item.key for write in apply_plan.writes]
     previewed = await _preview(task, stored, [ObjectKey.of(policy) for policy in apply_plan.superseded], own)
     await store(apply_plan, recorder)
     if task.check_mode:
         return previewed
-    outcome = await wait_until_ready(runner, apply_plan, wait=task.options["wait"])
+    outcome = await wait_until_ready(runner_for(task), apply_plan, wait=options["wait"])
     return previewed | _result(task, outcome, "The workloads are not healthy")
 
 
 async def _absent(task: Task, recorder: ChangeRecorder) -> Result:
-    runner, placement = runner_for(task), _placement(task)
-    preserving = placement is not None and placement.preserve_on_deletion
-    removal = await prepare_removal(task.hub, _manifests(task), task.options["namespace"], preserving=preserving)
+    manifests = (await _rendered(task, None)).manifests
+    removal = await prepare_removal(task.hub, manifests, task.options["namespace"], preserving=_is_preserving(task))
     for entry in removal.unserved:
         task.warn(f"{entry}: the hub does not serve this kind, so there is nothing to delete.")
     previewed = await _preview(task, [], [entry.key for entry in removal.entries])
@@ -57,14 +83,45 @@ async def _absent(task: Task, recorder: ChangeRecorder) -> Result:
         for wave in removal.waves:
             await delete_wave(removal, wave, recorder)
         return previewed
-    outcome = await remove(runner, removal, recorder, wait=task.options["wait"])
+    outcome = await remove(runner_for(task), removal, recorder, wait=task.options["wait"])
     return previewed | _result(task, outcome, "The workloads have not gone")
 
 
-def _manifests(task: Task) -> list[Manifest]:
-    if manifests := read_sources(task):
-        return manifests
-    raise InvalidInput("definition holds no Kubernetes object.")
+async def _release(task: Task, application: Application, recorder: ChangeRecorder) -> Result:
+    rendered = await _rendered(task, application)
+    options = release_options(task, rendered)
+    release = await prepare_release(
+        task.hub, application, rendered.manifests, _placement(task), task.member_access, options
+    )
+    task.warn(*release.departures.claims.warnings)
+    previewed = await _preview(task, release.foreseen, release.deleted, release.keys)
+    await release.store(recorder)
+    if task.check_mode:
+        return previewed
+    outcome = await wait_for_release(runner_for(task), release, wait=task.options["wait"])
+    await clean_up(runner_for(task), outcome, recorder)
+    return previewed | _result(task, outcome, f"{application.key} is not healthy")
+
+
+async def _uninstall(task: Task, application: Application, recorder: ChangeRecorder) -> Result:
+    if not application.stored:
+        return {}
+    prune = task.options["prune"] is not False
+    removal = await RemovalPlan.of(task.hub, application, prune=prune, preserving=_is_preserving(task))
+    previewed = await _preview(task, removal.foreseen, removal.deleted, [application.key, *application.by_key])
+    await removal.store(recorder)
+    if task.check_mode:
+        return previewed
+    outcome = await wait_for_removal(runner_for(task), removal, wait=task.options["wait"])
+    await clean_up(runner_for(task), outcome, recorder)
+    return previewed | _result(task, outcome, f"{application.key} has not gone")
+
+
+async def _rendered(task: Task, application: Application | None) -> Release:
+    release = await render(task, application, _placement(task))
+    if not release.manifests:
+        raise InvalidInput("definition holds no Kubernetes object.")
+    return release
 
 
 def _placement(task: Task) -> InlinePlacement | None:
@@ -72,6 +129,11 @@ def _placement(task: Task) -> InlinePlacement | None:
     if given is None:
         return None
     return InlinePlacement(**{name: value for name, value in given.items() if value is not None})
+
+
+def _is_preserving(task: Task) -> bool:
+    placement = _placement(task)
+    return placement is not None and placement.preserve_on_deletion
 
 
 async def _preview(
@@ -96,5 +158,8 @@ def _verdict(task: Task, refusals: Sequence[Pending]) -> Result:
 def _result(task: Task, outcome: WaitResult, message: str) -> Result:
     plans = sorted(outcome.plans, key=lambda plan: plan.summary.holds(ConditionType.HEALTHY))
     reports = as_many_as_fit((workload_report(plan, outcome.snapshot) for plan in plans), WORKLOADS_BYTES)
-    result = wait_result(task, outcome.run, message)
-    return result | {"workloads": reports, "workload_count": len(plans)}
+    result = wait_result(task, outcome.run, message) | {"workloads": reports, "workload_count": len(plans)}
+    is_kept = outcome.application and not outcome.application.stored.removing
+    return result | (
+        {"application": application_report(outcome.application)} if outcome.application and is_kept else {}
+    )

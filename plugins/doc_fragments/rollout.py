@@ -10,11 +10,14 @@ class ModuleDocFragment:
     DOCUMENTATION = r"""
 options:
   name:
-    description: The template's name.
+    description: The template's name. Give this or O(application).
     type: str
-    required: true
+  application:
+    description: The C(name) of a M(flotilla.kube.workload) task, whose objects are rolled out as one.
+    type: str
+    version_added: 0.2.0
   namespace:
-    description: Its namespace, if its kind has one.
+    description: Its namespace, if its kind has one. For an application, the default is C(default).
     type: str
   kind:
     description: Its kind.

@@ -21,6 +21,16 @@ options:
     description: As in M(flotilla.kube.workload), for dry runs on members joined with C(credentials=local).
     type: raw
     version_added: 0.2.0
+  name:
+    description:
+      - Plan the objects as the next release of this application, with what that would prune.
+      - Offline, it is only the name of a chart's release.
+    type: str
+    version_added: 0.2.0
+  restart_on_config_change:
+    description: As in M(flotilla.kube.workload). It needs O(name) here.
+    type: bool
+    version_added: 0.2.0
   recreate:
     description: As in M(flotilla.kube.workload).
     type: bool
@@ -44,6 +54,7 @@ options:
     version_added: 0.2.0
 extends_documentation_fragment:
   - flotilla.kube.sources
+  - flotilla.kube.renderers
   - flotilla.kube.hub
   - flotilla.kube.attributes.info
 seealso:

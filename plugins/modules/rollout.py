@@ -7,10 +7,11 @@ short_description: Follow, approve, pause or roll back a staged rollout
 version_added: 0.1.0
 author: The flotilla.kube contributors (!UNKNOWN)
 description:
-  - For one workload whose policy has C(spec.flotilla.rollout). Every operation returns its status and its history.
+  - For an application, or one workload whose policy has C(spec.flotilla.rollout). Every operation returns its status
+    and its history.
   - A command is stored on the hub. The module then runs the engine until the workload has converged or, where another
     reconciler holds the Lease, waits for that one.
-  - The template is never changed. After a rollback the members run the earlier revision until the template or one of
+  - Only a restart changes a template. After a rollback the members run the earlier revision until a template or one of
     its overrides changes, or until O(operation=retry).
 options:
   operation:
@@ -24,6 +25,8 @@ options:
       resume: End a pause. The deadline starts again.
       retry: Take a revision that was halted or rolled back through the stages again.
       rollback: Put every cluster on an earlier revision at once.
+      reject: Fail the rollout that is under way, as its deadline would. Its policy says what follows.
+      restart: Restart the pods of the Deployments, StatefulSets and DaemonSets, as a new revision, each time.
   stage:
     description: With O(operation=approve), the stage. It may be approved before the rollout reaches it.
     type: str
@@ -36,7 +39,7 @@ options:
     description:
       - Wait until the rollout goes no further by itself, that is, until it is complete or rolled back and all members
         are healthy, or it is halted, paused or waiting for approval.
-      - The task fails if it is then halted or rolled back, unless that is what O(operation=rollback) asked for.
+      - The task fails if it is then halted or rolled back, unless that is what the operation asked for.
     type: bool
     default: false
   wait_timeout:
@@ -72,11 +75,13 @@ EXAMPLES = r"""
 
 RETURN = r"""
 template:
-  description: Its C(apiVersion), C(kind), C(namespace) and C(name).
+  description: The C(apiVersion), C(kind), C(namespace) and C(name) of the template, or of the Application.
   returned: success
   type: dict
 phase:
-  description: One of V(Complete), V(Progressing), V(Soaking), V(AwaitingApproval), V(Paused), V(Halted), V(RolledBack).
+  description:
+    - One of V(Complete), V(Progressing), V(Soaking), V(AwaitingApproval), V(Paused), V(Halted), V(RolledBack).
+    - For an application also V(Waiting), for a wave, for pruning or for another application, and V(Incomplete).
   returned: success
   type: str
 message:

@@ -33,11 +33,13 @@ EXAMPLES = r"""
 
 RETURN = r"""
 template:
-  description: Its C(apiVersion), C(kind), C(namespace) and C(name).
+  description: The C(apiVersion), C(kind), C(namespace) and C(name) of the template, or of the Application.
   returned: success
   type: dict
 phase:
-  description: One of V(Complete), V(Progressing), V(Soaking), V(AwaitingApproval), V(Paused), V(Halted), V(RolledBack).
+  description:
+    - One of V(Complete), V(Progressing), V(Soaking), V(AwaitingApproval), V(Paused), V(Halted), V(RolledBack).
+    - For an application also V(Waiting), for a wave, for pruning or for another application, and V(Incomplete).
   returned: success
   type: str
 message:

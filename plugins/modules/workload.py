@@ -12,11 +12,40 @@ description:
   - Every object is checked, with a strict dry run on the hub, before any is written. One that is unchanged costs no
     write. A field that is removed from the source is removed from the template and its copies.
   - Namespaces that the objects need are created on the hub, and on members.
-  - An object that is dropped from the source stays on the hub until a task names it with O(state=absent).
+  - With O(name), the objects are an application. They are released in waves and stages as one, stay together, and are
+    pruned when they leave the source. Without it, such an object stays until a task names it with O(state=absent).
   - The task reports a change if it wrote to the hub, or if the engine wrote a binding, a Work or an object on a member.
 options:
+  name:
+    description:
+      - Makes the task's objects the application of this name, which an Application in O(namespace) records.
+      - With O(state=absent), it is all that is needed.
+    type: str
+    version_added: 0.2.0
+  prune:
+    description:
+      - Whether what has left the application's source is removed from each member, once the new release is healthy
+        there. Claims, volumes, Namespaces, CRDs and what is annotated C(flotilla.kube/prune=false) are released.
+      - With V(false), such objects leave the application and go on as plain workloads, also under O(state=absent).
+      - The default is V(true) with O(name).
+    type: bool
+    version_added: 0.2.0
+  depends_on:
+    description:
+      - Applications that must be healthy on a member before a release of this one begins there.
+      - Each is a name in O(namespace), or C(namespace/name).
+    type: list
+    elements: str
+    version_added: 0.2.0
+  restart_on_config_change:
+    description:
+      - Whether a change of one of the task's ConfigMaps or Secrets restarts the pods that refer to it, in its
+        Deployments, StatefulSets and DaemonSets. Turning this on or off restarts them once.
+    type: bool
+    default: false
+    version_added: 0.2.0
   namespace:
-    description: The namespace of each namespaced object that names none.
+    description: The namespace of the application, and of each namespaced object that names none.
     type: str
     default: default
   placement:
@@ -83,6 +112,12 @@ options:
           - Set it for add-ons that a member needs for as long as it is one.
         type: bool
         default: false
+      rollout:
+        description:
+          - Stages for each change, as in a policy's C(spec.flotilla.rollout). With O(name), they apply to the whole
+            application, and otherwise to each object by itself.
+        type: dict
+        version_added: 0.2.0
       spec:
         description:
           - Any other fields of a PropagationPolicy's C(spec), except C(resourceSelectors).
@@ -128,6 +163,7 @@ options:
 extends_documentation_fragment:
   - flotilla.kube.hub
   - flotilla.kube.sources
+  - flotilla.kube.renderers
   - flotilla.kube.engine
   - flotilla.kube.attributes
 seealso:
@@ -139,6 +175,7 @@ seealso:
 EXAMPLES = r"""
 - name: Run the shop, two thirds of it in Amsterdam
   flotilla.kube.workload:
+    name: shop
     src: shop/
     namespace: shop
     placement:
@@ -161,13 +198,20 @@ EXAMPLES = r"""
 
 - name: Remove the shop everywhere
   flotilla.kube.workload:
-    src: shop/
+    name: shop
     namespace: shop
     state: absent
     wait: true
 """
 
 RETURN = r"""
+application:
+  description:
+    - The application's C(namespace) and C(name), the C(revision) and C(phase) of its release as in
+      M(flotilla.kube.rollout_info), whether it is C(healthy), its C(health_state), and a C(message) that says why.
+  returned: when the engine ran, with O(name) and O(state=present)
+  type: dict
+  version_added: 0.2.0
 hub_changes:
   description: What the task wrote to the hub, or in check mode would write. At most 500 entries.
   returned: always

@@ -13,6 +13,13 @@ description:
   - With O(kind), templates of that kind that no policy selects are returned too. With O(name) alone, so are those of
     the kinds that some policy names.
   - On a Karmada control plane it reports Karmada's own placements, and no age.
+options:
+  application:
+    description:
+      - Only the objects of the application of this name, also those that it has yet to prune.
+      - O(namespace) is then the application's.
+    type: str
+    version_added: 0.2.0
 extends_documentation_fragment:
   - flotilla.kube.filters
   - flotilla.kube.hub

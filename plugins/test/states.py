@@ -34,6 +34,8 @@ def _holds_in_mapping(state: str, value: Mapping[str, Any], max_age: float | Non
         return _holds(state, list(value.values()), max_age)  # A workload's `clusters`.
     if value.get("failed") or value.get("skipped") or value.get("unreadable"):
         return False
+    if state == "healthy" and isinstance(value.get("application"), Mapping) and not value["application"].get("healthy"):
+        return False
     if value.get("workload_count", 0) > len(value.get("workloads") or ()):
         return False  # The result was cut short.
     for holder in _HOLDERS:

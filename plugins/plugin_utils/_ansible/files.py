@@ -8,6 +8,7 @@ from ansible.errors import AnsibleError, AnsibleFileNotFound
 from ansible.plugins.loader import lookup_loader
 
 from .._api.errors import InvalidInput
+from .._kube.kubeconfig import is_content
 from .compat import TEMPLATE_AS_TEXT, native
 
 
@@ -25,6 +26,14 @@ class Files:
         except AnsibleFileNotFound as error:
             searched = ", ".join(dict.fromkeys(error.paths or [name]))
             raise InvalidInput(f"{name} is not on the control node; looked for {searched}") from error
+
+    def find_for(self, option: str, name: str) -> Path:
+        """As `find` under `files`, for a path that `option` gives. An empty one would find that whole folder."""
+        if not name:
+            raise InvalidInput(f"{option} must be a path, and not be empty.")
+        if is_content(name):
+            raise InvalidInput(f"{option} is text, not a path.")
+        return self.find(name, "files")
 
     def read(self, path: Path) -> bytes:
         """The file's content, decrypted if it is a vault."""

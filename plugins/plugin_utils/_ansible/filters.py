@@ -9,4 +9,4 @@ from .labels import label_texts
 
 def workload_filter(options: Mapping[str, Any]) -> WorkloadFilter:
     texts = {name: options[name] for name in ("api_version", "kind", "namespace", "name", "cluster")}
-    return WorkloadFilter(**texts, labels=label_texts(options["labels"] or {}))
+    return WorkloadFilter(**texts, application=options.get("application"), labels=label_texts(options["labels"] or {}))

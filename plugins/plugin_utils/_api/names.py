@@ -39,12 +39,22 @@ WITHHELD_TTL_ANNOTATION = "flotilla.kube/ttl-seconds-after-finished"
 
 # On templates, set by users.
 LAST_APPLIED_ANNOTATION = "kubectl.kubernetes.io/last-applied-configuration"
+APPLICATION_ANNOTATION = "flotilla.kube/application"
+ONLY_ON_ANNOTATION = "flotilla.kube/only-on"
+PRUNE_ANNOTATION = "flotilla.kube/prune"
+WAVE_ANNOTATION = "flotilla.kube/wave"
+ARGO_WAVE_ANNOTATION = "argocd.argoproj.io/sync-wave"
 RECREATE_ANNOTATION = "flotilla.kube/recreate"
 RETAIN_REPLICAS_LABEL = "resourcetemplate.karmada.io/retain-replicas"
 CONFLICT_RESOLUTION_ANNOTATION = "work.karmada.io/conflict-resolution"
 
 # On a customization that holds one of Argo CD's health scripts: the name of its set.
 HEALTH_SCRIPTS_LABEL = "flotilla.kube/health-scripts"
+
+# On pod templates, to restart their pods, or to make a hook another run.
+CONFIG_DIGEST_ANNOTATION = "flotilla.kube/config-digest"
+RELEASE_ANNOTATION = "flotilla.kube/release"
+RESTARTED_ANNOTATION = "kubectl.kubernetes.io/restartedAt"
 
 # On bindings and Works.
 BINDING_FINALIZER = "karmada.io/binding-controller"

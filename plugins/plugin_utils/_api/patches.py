@@ -51,3 +51,12 @@ def _strip_nulls(value: Any) -> Any:
     if isinstance(value, list):
         return [_strip_nulls(inner) for inner in value]
     return value
+
+
+def merged(base: Any, patch: Any) -> Any:
+    """As by a JSON merge patch: mappings merge, null removes, and anything else replaces."""
+    if not isinstance(patch, dict):
+        return patch
+    base = base if isinstance(base, dict) else {}
+    result = base | {key: merged(base.get(key), value) for key, value in patch.items()}
+    return {key: value for key, value in result.items() if value is not None}

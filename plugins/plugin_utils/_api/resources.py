@@ -47,6 +47,8 @@ CUSTOMIZATION = Resource(
 )
 REBALANCER = Resource("apps.karmada.io/v1alpha1", "WorkloadRebalancer", "workloadrebalancers", False)
 REVISION = Resource("flotilla.kube/v1alpha1", "WorkloadRevision", "workloadrevisions", True)
+APPLICATION = Resource("flotilla.kube/v1alpha1", "Application", "applications", True)
+"""A hub of release 0.1.0 lacks it until `hub` has run again, and a reconciler of then the right to read it."""
 
 OWN_RESOURCES = (
     CLUSTER,
@@ -61,9 +63,11 @@ OWN_RESOURCES = (
     CUSTOMIZATION,
     REBALANCER,
     REVISION,
+    APPLICATION,
 )
 
 OWN_KINDS = frozenset(resource.group_kind for resource in OWN_RESOURCES)
+OVERRIDE_KINDS = (OVERRIDE_POLICY.group_kind, CLUSTER_OVERRIDE_POLICY.group_kind)
 BINDING_KINDS = (BINDING.group_kind, CLUSTER_BINDING.group_kind)
 
 WRAPPER = Resource("flotilla.kube/v1alpha1", "ResourceTemplate", "resourcetemplates", True)
@@ -86,3 +90,5 @@ POD = Resource("v1", "Pod", "pods", True)
 SECRET = Resource("v1", "Secret", "secrets", True)
 SERVICE_ACCOUNT = Resource("v1", "ServiceAccount", "serviceaccounts", True)
 STATEFUL_SET = Resource("apps/v1", "StatefulSet", "statefulsets", True)
+
+RESTARTABLE_KINDS = tuple(GroupKind("apps", kind) for kind in ("DaemonSet", "Deployment", "StatefulSet"))

@@ -28,6 +28,7 @@ from .core.hub_cache import HubCache
 from .core.interpreter_threads import InterpreterThreads
 from .core.options import EngineOptions
 from .core.signals import Signals
+from .hub.application import ApplicationController
 from .hub.base import HubController, HubState
 from .hub.cluster_finalizer import ClusterFinalizerController
 from .hub.cluster_lifecycle import ClusterLifecycleController
@@ -43,6 +44,7 @@ from .status import EngineStatus
 
 HUB_CONTROLLERS: tuple[type[HubController], ...] = (
     WorkloadController,  # First: its event handlers update the indexes that the others read.
+    ApplicationController,
     NamespaceController,
     TaintController,
     RebalancerController,
@@ -171,8 +173,8 @@ async def running(
         with expecting_no_agent():
             await ensure_karmada_stopped(hub)
     identity, holder = await read_identity(hub), new_identity()
-    # A native hub may still lack the CRD of wrappers, and a role that was written for one may lack the rights.
-    optional = () if identity.templates == WRAPPED else (resources.WRAPPER,)
+    # A hub of an earlier release lacks these CRDs, and a role that was written for one lacks the rights.
+    optional = [resources.APPLICATION, *([] if identity.templates == WRAPPED else [resources.WRAPPER])]
     hub_cache = HubCache(hub, [*hub_scopes(), Scope(resources.WRAPPER)], agent_scopes(options.agent_for), optional)
     freshness = Freshness(hub, hub_cache, holder)
     with LuaPool() as lua:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from .._api.conditions import ConditionType
 from .._api.editing import without
-from .._api.objects import Object, ObjectKey
+from .._api.objects import Object, ObjectKey, reference_to
 from .._api.times import format_time
+from .._planning.application.plan import WAITING, ApplicationPlan
 from .._planning.workload.plan import Plan
 
 _REPORTED_ELSEWHERE = (
@@ -46,8 +47,18 @@ def plan_pending(plan: Plan) -> Iterator[Pending]:
             yield Pending(condition.reason, condition.message, None, subject)
     for copy in summary.copies:
         if not copy.applied:
-            yield Pending("NotApplied", copy.message, copy.cluster, subject)
+            yield Pending(
+                WAITING if copy.cluster in plan.bound.held else "NotApplied", copy.message, copy.cluster, subject
+            )
     for cluster, message in sorted(summary.leaving.items()):
         yield Pending("NotRemoved", message, cluster, subject)
     if timers := plan.bound.schedule.timers:
         yield Pending("Timer", f"{timers[min(timers)]} at {format_time(min(timers))}", None, subject)
+
+
+def application_pending(plan: ApplicationPlan) -> Iterator[Pending]:
+    subject, rolled_out = reference_to(plan.stored.stored), plan.rolled_out
+    if not rolled_out.holds:
+        yield Pending(rolled_out.reason, rolled_out.message, None, subject)
+    if plan.timers:
+        yield Pending("Timer", f"{plan.timers[min(plan.timers)]} at {format_time(min(plan.timers))}", None, subject)

@@ -7,19 +7,21 @@ from itertools import chain
 from .._api import names
 from .._api.conditions import ConditionType, condition_holds, find_condition
 from .._api.editing import without
+from .._api.kinds.applications import ApplicationName
 from .._api.kinds.clusters import Cluster, ignored_fields, membership_of
 from .._api.kinds.works import Work
 from .._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating, reference_to
-from .._api.resources import BINDING_KINDS, CLUSTER, Resource
+from .._api.resources import APPLICATION, BINDING_KINDS, CLUSTER, Resource
 from .._fleet.write_counts import WriteKind
 from .._kube.errors import KubeError
+from .._planning.application.plan import ApplicationPlan
 from .._planning.state.binding_index import BindingIndex
 from .._planning.state.snapshot import Snapshot
 from .._planning.workload.notices import concerning, idle_override_notices, warnings_of, workload_notices
 from .._planning.workload.plan import Plan
 from .convergence import Convergence
 from .member.controller import MemberController
-from .pending import Pending, plan_pending
+from .pending import Pending, application_pending, plan_pending
 
 
 class EngineStatus(Convergence):
@@ -80,6 +82,10 @@ class EngineStatus(Convergence):
         return self._hub.plans
 
     @property
+    def applications(self) -> Mapping[ApplicationName, ApplicationPlan]:
+        return self._hub.applications
+
+    @property
     def binding_index(self) -> BindingIndex:
         return self._hub.binding_index
 
@@ -121,7 +127,7 @@ class EngineStatus(Convergence):
         if not self._context.options.agent_for:  # An agent reads no binding.
             found += self._unbound_pending()
         failing = (controller.queue.failures for controller in self._controllers)
-        return found + self.workloads_pending(set(self.plans).union(*failing))
+        return found + self.workloads_pending(set(self.plans).union(*failing, (name.key for name in self.applications)))
 
     def pending_for(self, keys: Collection[ObjectKey]) -> list[Pending]:
         """What is undone for these workloads, and what is wrong with the hub and the members that they are on."""
@@ -156,6 +162,12 @@ class EngineStatus(Convergence):
         for key in sorted(keys):
             plan = self.plans.get(key)
             own, subject = (list(plan_pending(plan)), without(plan.binding.resource, "uid")) if plan else ([], None)
+            if key.group_kind == APPLICATION.group_kind:
+                application = self.applications.get(ApplicationName(key.namespace, key.name))
+                own, subject = (
+                    list(application_pending(application)) if application else [],
+                    reference_to(APPLICATION.new(key.name, key.namespace)),
+                )
             if key in self._hub.unwritten:
                 own = [Pending("AwaitingReconciler", self._why_unwritten(plan), None, subject)]
             for failure in filter(None, (controller.queue.failures.get(key) for controller in self._controllers)):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 
 from .._api.errors import MISREAD, InvalidInput
 from .._api.field_errors import refuse
+from .._api.kinds.applications import Application
 from .._api.kinds.hubs import HubIdentity, is_system_namespace
 from .._api.kinds.wrappers import as_wrapped
 from .._api.manifests import Manifest
@@ -22,6 +23,7 @@ from .._kube.client import Client
 from .._kube.discovery import Discovery
 from .._planning.selection.policies import exclusion_reason, governing_namespace, why_out_of_reach
 from .admission.checks import admit, in_scope
+from .application.release import ReleaseOptions, prepare_release
 from .member_dry_run import dry_run_on_members
 from .preview import Preview, preview, preview_of
 from .snapshot import read_hub_or_karmada
@@ -72,6 +74,15 @@ async def plan_on_hub(
     whole = await preview(hub, [write.after for write in apply_plan.needed], superseded)
     concerned = whole.about(_affected(whole, {write.item.key for write in apply_plan.writes}))
     return await dry_run_on_members(hub, access, concerned)
+
+
+async def plan_release(
+    hub: Client, stored: Application, manifests: Sequence[Manifest], access: MemberCredentials, options: ReleaseOptions
+) -> Preview:
+    """As `plan_on_hub`, for a task with a name."""
+    release = await prepare_release(hub, stored, manifests, None, access, options)
+    whole = await preview(hub, release.foreseen, release.deleted)
+    return await dry_run_on_members(hub, access, whole.about(_affected(whole, set(release.keys))))
 
 
 async def _plan_on_karmada(hub: Client, manifests: Sequence[Manifest], namespace: str | None) -> Preview:

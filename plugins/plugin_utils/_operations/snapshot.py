@@ -22,7 +22,7 @@ from .._interpreters.interpreter import InterpreterError
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
 from .._kube.discovery import Catalog, Discovery
-from .._kube.errors import KubeError
+from .._kube.errors import Forbidden, KubeError, NotServed
 from .._planning.karmada.hub_objects import translated
 from .._planning.karmada.plans import as_recorded
 from .._planning.selection.policies import Policies, is_selectable_kind
@@ -169,7 +169,12 @@ async def _list_own(hub: Client, resource: Resource) -> list[Object]:
         resources.CLUSTER: lambda cluster: with_stamp_only(cluster, PROBE),
     }
     trim = trims.get(resource, without_managed_fields)
-    return [trim(obj) async for page in hub.pages(resource) for obj in page]
+    try:
+        return [trim(obj) async for page in hub.pages(resource) for obj in page]
+    except (Forbidden, NotServed):
+        if resource != resources.APPLICATION:
+            raise
+        return []  # Each template that names one then says that it is missing or cannot be read.
 
 
 def _named_kinds(objects: Iterable[Object], store: PolicyStore, also: Iterable[GroupKind]) -> dict[GroupKind, set[str]]:

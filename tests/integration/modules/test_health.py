@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 from support.api import ref
-from support.examples import NEVER_READY, condition, deployment, on, policy
+from support.examples import NEVER_READY, condition, config_map, deployment, on, policy
 from support.placements import override
 from support.playbooks import run_tasks
 from support.waiting import until
@@ -14,8 +14,8 @@ ONE = {"clusters": ["member1"]}
 CUSTOMIZATIONS = ("config.karmada.io/v1alpha1", "ResourceInterpreterCustomization")
 
 
-def waiting_for(*objects, placement=ONE):
-    options = {"definition": list(objects), "placement": placement, "wait": True, "wait_timeout": 60}
+def waiting_for(*objects, placement=ONE, seconds=60):
+    options = {"definition": list(objects), "placement": placement, "wait": True, "wait_timeout": seconds}
     return {"flotilla.kube.workload": options}
 
 
@@ -37,9 +37,10 @@ def test_a_final_failure_ends_waits_and_rollouts_and_every_report_says_why(hub, 
     # The hub would refuse the change itself, so it reaches the member through an override.
     immutable = override(relabelled, "/spec", relabelled["spec"], "member1")
 
-    failed, info, works, audit, mended, refused, _first, canary, work = run_tasks(
+    failed, supplied, info, works, audit, mended, refused, _first, canary, work = run_tasks(
         [
             waiting_for(slow, hopeless(namespace)),
+            waiting_for(hopeless(namespace), config_map(namespace, "late"), seconds=4),
             {"flotilla.kube.workload_info": {"namespace": namespace, "name": "web"}},
             {"flotilla.kube.work_info": {"namespace": namespace}},
             {"flotilla.kube.audit": {"recheck_after": 0}},
@@ -57,12 +58,13 @@ def test_a_final_failure_ends_waits_and_rollouts_and_every_report_says_why(hub, 
         assert result["failed"] and "wait_timeout" not in result["msg"]
         assert "it has failed: ProgressDeadlineExceeded" in result["msg"].splitlines()[1]
     assert "slow on member1: it is progressing: 0 of 2 replicas are available" in failed["msg"]
+    assert "wait_timeout" in supplied["msg"], "the ConfigMap may be what the pods lacked"
     [web] = info["workloads"]
     [cell] = (row["clusters"]["member1"] for row in audit["grid"]["workloads"] if row["object"]["name"] == "web")
     for copy in (web["clusters"]["member1"], cell):
         assert copy["health_state"] == "Failed" and copy["health_reason"].startswith("ProgressDeadlineExceeded")
     assert (web["health_state"], web["clusters"]["member1"]["health"], cell["state"]) == ("Failed", *["Unhealthy"] * 2)
-    assert sorted(each["health_state"] for each in works["works"]) == ["Failed", "Progressing"]
+    assert sorted(each["health_state"] for each in works["works"]) == ["Failed", "Healthy", "Progressing"]
     assert not mended["failed"]
     assert refused["failed"] and "immutable" in refused["msg"] and "wait_timeout" not in refused["msg"]
     assert refused["workloads"][0]["health_state"] == "Failed"

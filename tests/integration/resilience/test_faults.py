@@ -42,10 +42,10 @@ def findings(hub):
     return [finding for finding in found if finding["type"] == "Unreachable" or hub.namespace in json.dumps(finding)]
 
 
-def settle(hub, editor, check):
+def settle(hub, editor, releaser, check):
     def left():
         check()
-        return [*map(str, hub.converge().pending), *editor.differences()]
+        return [*map(str, hub.converge().pending), *editor.differences(), *releaser.differences()]
 
     editor.make_feasible()
     until(lambda: not left(), left)
@@ -80,7 +80,7 @@ def test_no_fault_brings_a_wrong_deletion_or_a_false_status_and_all_is_put_right
         saboteur = stack.enter_context(Saboteur(hub, hub_proxy, kubeconfig, editor, observer, history, timeline.note))
         editor.begin()
         saboteur.begin()
-        settle(hub, editor, check)
+        settle(hub, editor, saboteur.releaser, check)
         rounds = (shuffled_round(rng, number) for number in itertools.count())
         while struck.total() < FAULTS:
             check()
@@ -93,11 +93,12 @@ def test_no_fault_brings_a_wrong_deletion_or_a_false_status_and_all_is_put_right
             timeline.note("no more faults")
             saboteur.relent()
             timeline.note("settling")
-            settle(hub, editor, check)
+            settle(hub, editor, saboteur.releaser, check)
             timeline.note("settled")
             print(f"{struck.total()} faults in {time.monotonic() - began:.0f} s", flush=True)
         hub.converge_until(lambda: not findings(hub), lambda: findings(hub))
         check()
 
     print(f"seed {SEED}\nfaults: {dict(struck)}\nchecks: {dict(observer.checks)}")
-    assert {"last_copy_stays", "job_runs_once", "healthy_binding", "complete_template"} <= observer.checks.keys()
+    rules = {"last_copy_stays", "job_runs_once", "healthy_binding", "complete_template", "pruned_after_health"}
+    assert rules <= observer.checks.keys()

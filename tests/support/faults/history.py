@@ -94,6 +94,10 @@ class History:
         self.steady = {}
         """For each workload of the test, the members on which it has been wanted ever since all was last in order."""
         self.dependencies = set()
+        self.successors = {}
+        """The Deployments that take each other's place in an application, with the release that brought each."""
+        self.superseded = {}
+        """Those of them that have left its source."""
         self.preserved = set()
         self.foreign = set()
         """Each as (member, key)."""

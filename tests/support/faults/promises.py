@@ -42,6 +42,8 @@ def _member_rules(history, state):
         return [foreign_untouched]
     if state.key not in history.steady:
         return []
+    if state.is_removal and state.key in history.superseded:
+        return [pruned_after_health]
     if state.is_removal:
         return [preserved_stays] if state.key in history.preserved else [removal_ordered, last_copy_stays]
     return [job_runs_once] if state.key.kind == "Job" and state.is_new else []
@@ -54,6 +56,13 @@ def foreign_untouched(history, state):
 
 def preserved_stays(history, removal):
     yield f"the preserved {removal.key} was deleted from {removal.server}"
+
+
+def pruned_after_health(history, removal):
+    later = (key for key, release in history.successors.items() if release > history.superseded[removal.key])
+    copies = (copy for key in later for copy in history.copies(removal.server, key))
+    if not any(_is_rolled_out(copy) and copy.created <= removal.seen for copy in copies):
+        yield f"{removal.key} was pruned from {removal.server}, though no successor had been healthy there"
 
 
 def removal_ordered(history, removal):

@@ -13,6 +13,7 @@ from support.api import ApiError, NotServed, ref
 from support.examples import NEVER_READY, condition, deployment
 from support.faults.history import HUB, Key, Span, Wait, version_of
 from support.faults.promises import IN_FLIGHT_SECONDS
+from support.faults.releaser import Releaser
 from support.fleet import unique_name
 from support.mortal_engine import MortalEngine
 from support.placements import shares, told
@@ -32,6 +33,7 @@ QUICK = Counter(
     skew_clock=2,
     freeze_briefly=1,
     rerun_job=2,
+    release_application=2,
 )
 # Each strikes once, in this part of a round. Nothing is written beside a frozen holder, so that one comes last.
 COSTLY = {
@@ -95,6 +97,7 @@ class Saboteur:
         self._is_stalled = False
         self._directions = itertools.cycle([-1, 1])
         self._awaited = deployment(hub.namespace, "awaited", 1)
+        self.releaser = Releaser(hub, kubeconfig, editor, history, note)
 
     def __enter__(self):
         return self
@@ -109,7 +112,7 @@ class Saboteur:
         """Places the tasks' workloads while all members are up, since one that is down would rightly be left out."""
         release = deployment(self._hub.namespace, "release", 1)
         self._lasting.append(task := self._task(self._awaited, release, timeout=120, must_succeed=True))
-        for _ in task:
+        for _ in itertools.chain(task, self.releaser.release()):
             time.sleep(_TICK_SECONDS)
 
     def strike(self, fault, seed):
@@ -130,6 +133,9 @@ class Saboteur:
     def relent(self):
         """Lets the lasting faults end, and stops the engines."""
         until(lambda: self._tick() or not self._lasting, lambda: f"these end: {self._lasting}", seconds=240)
+        # A release that was cut short waits for its task.
+        for _ in self.releaser.repeat():
+            time.sleep(_TICK_SECONDS)
         self._kill(self._engines)
 
     def _tick(self):
@@ -330,6 +336,9 @@ class Saboteur:
         lease = self._hub.real.get(ref("coordination.k8s.io/v1", "Lease", "flotilla-hub", "karmada-system"))
         identity = lease["spec"].get("holderIdentity") or ""
         return next((engine for engine in self._thawed() if f"/{engine.pid}/" in identity), None)
+
+    def release_application(self, rng):
+        return self.releaser.release(killed_after=rng.choice([None, rng.uniform(1, 5)]))
 
     def run_task(self, rng):
         """A release, which may be one that never turns healthy."""

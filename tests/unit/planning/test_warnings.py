@@ -120,7 +120,7 @@ def test_a_warning_names_its_objects_and_goes_to_the_tasks_that_hold_them_or_the
     assert told(sound, idle)[0].startswith("OverridePolicy shop/override: it selects no workload")
 
 
-def test_a_digest_that_an_earlier_release_dropped_restarts_no_pod_before_the_template_changes():
+def test_a_digest_that_an_earlier_release_dropped_restarts_no_pod_before_the_pods_change():
     digest = "sha256:" + "ab" * 32
     web = deployment("shop", image=f"web:1@{digest}")
     table = Tabletop(web, policy(web, on("a")), override(web, image("Registry", "add", "m.io")))
@@ -132,6 +132,11 @@ def test_a_digest_that_an_earlier_release_dropped_restarts_no_pod_before_the_tem
     assert "lacks its digest" in table.plan.summary.condition("FieldsIgnored").message
 
     table.template = deployment("shop", image=f"web:1@{digest}", labels={"edited": "true"})
+    table.run()
+    assert table.image_in(table.works["a"]) == "m.io/web:1"
+
+    table.template = deployment("shop", image=f"web:1@{digest}")
+    table.template["spec"]["template"]["metadata"]["labels"] |= {"edited": "true"}
     table.run()
     assert table.image_in(table.works["a"]) == f"m.io/web:1@{digest}"
     assert table.plan.summary.condition("FieldsIgnored") is None

@@ -7,7 +7,7 @@ from .. import resources
 from ..names import DIGEST_ANNOTATION
 from ..objects import Object, digest
 from ..resources import CRD, OWN_RESOURCES, Resource
-from . import clusters, customizations, extensions, overrides, propagation, rebalancers, work, wrappers
+from . import applications, clusters, customizations, extensions, overrides, propagation, rebalancers, work, wrappers
 from .schema import Schema, published, string
 
 CRD_LABEL = "flotilla.kube/crd"
@@ -49,6 +49,12 @@ _WRAPPER_COLUMNS = {
     "Reason": _condition("Ready", "reason"),
 }
 _WRAPPER_DETAILS = {"Message": _condition("Ready", "message")}
+_APPLICATION_COLUMNS = {
+    "Health": ".status.health",
+    "Revision": ".status.revision",
+    "Rollout": _condition("RolledOut", "reason"),
+}
+_APPLICATION_DETAILS = {"Message": _condition("Healthy", "message")}
 
 _KINDS = {
     resources.CLUSTER: _Kind(clusters.CLUSTER, "", _CLUSTER_COLUMNS, _CLUSTER_DETAILS),
@@ -63,6 +69,7 @@ _KINDS = {
     resources.CUSTOMIZATION: _Kind(customizations.CUSTOMIZATION, "ric", _TARGET_COLUMNS),
     resources.REBALANCER: _Kind(rebalancers.REBALANCER, "", {"Finished": ".status.finishTime"}),
     resources.REVISION: _Kind(extensions.REVISION, "", {"Kind": ".spec.template.kind", "Of": ".spec.template.name"}),
+    resources.APPLICATION: _Kind(applications.APPLICATION, "", _APPLICATION_COLUMNS, _APPLICATION_DETAILS),
     resources.WRAPPER: _Kind(wrappers.WRAPPER, "", _WRAPPER_COLUMNS, _WRAPPER_DETAILS),
 }
 

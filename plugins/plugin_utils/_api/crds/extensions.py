@@ -13,7 +13,7 @@ _STAGE = record(
     approval=choice(["Automatic", "Manual"], "Manual waits for a person before the stage starts."),
 )
 
-_ROLLOUT = record(
+ROLLOUT = record(
     "Takes a change of a template, or of its overrides, through the clusters stage by stage.",
     stages=required(
         list_of(_STAGE, "Clusters in no stage form a last one.", minItems=1, maxItems=32, rules=[unique_by("name")])
@@ -62,7 +62,7 @@ _DRIFT = record(
 
 POLICY_EXTENSIONS = record(
     "What flotilla.kube adds to Karmada's API.",
-    rollout=_ROLLOUT,
+    rollout=ROLLOUT,
     failback=_FAILBACK,
     replicaBounds=list_of(_BOUNDS, "Limits on divided replicas. A cluster takes its first match.", maxItems=500),
     drift=_DRIFT,

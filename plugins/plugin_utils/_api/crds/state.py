@@ -37,7 +37,7 @@ DEPENDENCY = _open(
     apiVersion=required(string()), kind=required(string()), namespace=string(), name=string(), labelSelector=_SELECTOR
 )
 
-_PROGRESS = _open(
+PROGRESS = _open(
     target=required(string()),
     stable=string(),
     phase=required(_PHASE),
@@ -55,13 +55,14 @@ _PROGRESS = _open(
     handled=string(),
 )
 
-_CONTROLS = _open(
+CONTROLS = _open(
     paused=boolean(),
     approvedRevision=string(),
     approvedStages=strings(),
     request=string(),
     requestTarget=string(),
     backTo=string(),
+    rejects=boolean(),
 )
 
 BINDING_STATE = engine_state(
@@ -84,8 +85,9 @@ BINDING_STATE = engine_state(
     incarnation=string(),
     firstRun=string(),
     finished=map_of(_open(health=required(HEALTH), status=free_form())),
-    rollout=_PROGRESS,
-    rolloutControls=_CONTROLS,
+    rollout=PROGRESS,
+    rolloutControls=CONTROLS,
+    omitted=strings(),
     unclaimedSince=timestamp(),
     templateDeleted=boolean(),
 )

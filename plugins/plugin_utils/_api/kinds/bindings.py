@@ -131,6 +131,8 @@ class Binding:
     # Staged rollouts:
     progress: Progress | None = None
     controls: Controls = field(default_factory=Controls)
+    omitted: tuple[str, ...] = stored_as("omitted", ())
+    """The clusters on which its application's release does not have it."""
 
     error: str = ""
     """Set where a part of the stored object could not be read, and is missing from this view."""
@@ -211,7 +213,11 @@ class Binding:
     @property
     def targets(self) -> frozenset[str]:
         """Where a copy is wanted, for its own sake or as a dependency."""
-        return frozenset(self.clusters).union(*(requirer.clusters for requirer in self.required_by))
+        return (
+            frozenset(self.clusters)
+            .difference(self.omitted)
+            .union(*(requirer.clusters for requirer in self.required_by))
+        )
 
     @property
     def uid(self) -> str:

@@ -168,6 +168,8 @@ class Controls:
     request_target: str = stored_as("requestTarget", "")
     """The target that the request was made about; it lapses if the template has changed since."""
     back_to: str = stored_as("backTo", "")
+    rejects: bool = stored_as("rejects", False)
+    """The request is instead to fail the stage that is under way."""
 
     def approvals_for(self, progress: Progress) -> tuple[str, ...]:
         return self.approved_stages if self.approved_revision == progress.release else ()

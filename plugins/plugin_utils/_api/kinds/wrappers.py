@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from .. import names
 from ..editing import only, without
 from ..managed_fields import FieldSet, field_entries, has_fields, with_entries, with_fields
-from ..objects import Object, ObjectKey, canonical, dig, digest
+from ..objects import Object, ObjectKey, annotations_of, canonical, dig, digest
+from ..ownership import with_metadata
 from ..patches import same, sparse, without_nulls
 from ..resources import WRAPPER
 from .hubs import NATIVE, WRAPPED
@@ -92,7 +93,8 @@ def _with_kept_defaults(template: Object, origin: Object) -> Object:
     if _digest(template) == origin.get("digest"):
         described = only(kept["metadata"], "labels", "annotations")
         metadata = without(template["metadata"], "labels", "annotations") | described
-        return {**kept, **only(template, "apiVersion", "kind"), "metadata": metadata}
+        unsent = only(annotations_of(template), names.APPLICATION_ANNOTATION)
+        return with_metadata({**kept, **only(template, "apiVersion", "kind"), "metadata": metadata}, annotations=unsent)
     pods = pod_fields(template)
     if pods and _digest(pods) == origin.get("podsDigest"):
         return template | {"spec": template["spec"] | pod_fields(kept)}

@@ -1,9 +1,13 @@
 """The base class of the hub controllers, and the state that they share."""
 
+from collections.abc import Callable
+
 from ..._api import names
+from ..._api.kinds.applications import ApplicationName
 from ..._api.kinds.hubs import WRAPPED, HubIdentity
 from ..._api.objects import Object, ObjectKey
 from ..._api.resources import Resource
+from ..._planning.application.plan import ApplicationPlan
 from ..._planning.state.binding_index import BindingIndex
 from ..._planning.workload.plan import Plan
 from ..._runtime.controller import Controller
@@ -44,6 +48,12 @@ class HubState:
         """Workloads that wait for the reconciler that holds the Lease."""
         self.awaited_probes: dict[ObjectKey, frozenset[str]] = {}
         """Workloads that wait for a probe of these members."""
+        self.applications: dict[ApplicationName, ApplicationPlan] = {}
+        """The latest plan for each. `unwritten` and `awaited_probes` hold applications too."""
+        self.on_planned: Callable[[ObjectKey], None] = lambda key: None
+        """Hears of each workload whose plan is renewed or dropped."""
+        self.is_queued: Callable[[ObjectKey], bool] = lambda key: False
+        """Whether a workload waits for its reconcile."""
 
     def _was_wrapped(self, key: ObjectKey) -> bool:
         binding = self.binding_index.bindings.get(key)

@@ -23,6 +23,7 @@ _NOT_WORKLOADS = {
     resources.CLUSTER: "members are joined and changed with flotilla.kube.cluster",
     resources.WORK: "a Work is written with flotilla.kube.work",
     resources.WRAPPER: "give the object in its spec.template, which the task wraps where the hub needs that",
+    resources.APPLICATION: "give the task a name instead",
     resources.BINDING: "the engine writes bindings; give a PropagationPolicy, or placement",
     resources.CLUSTER_BINDING: "the engine writes bindings; give a ClusterPropagationPolicy, or placement",
 }

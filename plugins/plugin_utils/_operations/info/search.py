@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ..._api.errors import FlotillaError
+from ..._api.kinds.applications import claimants_of
 from ..._api.kinds.wrappers import is_wrapped
 from ..._api.objects import GroupKind, Object, ObjectKey, group_of, labels_of
 from ..._interpreters.lua import LuaPool
@@ -25,16 +26,24 @@ class WorkloadFilter:
     name: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     cluster: str | None = None
+    application: str | None = None
+    """With it, `namespace` is the application's, whose objects may be anywhere."""
 
     def admits_kind(self, kind: GroupKind) -> bool:
         """An object is the same in every version of its group."""
         in_group = self.api_version is None or group_of(self.api_version) == kind.group
         return in_group and (self.kind is None or self.kind.lower() == kind.kind.lower())
 
+    def _is_in_scope(self, key: ObjectKey, template: Object | None) -> bool:
+        if self.application is None:
+            return self.namespace in (None, key.namespace)
+        claimants = claimants_of(template)
+        return any(each.name == self.application and self.namespace in (None, each.namespace) for each in claimants)
+
     def admits(self, key: ObjectKey, template: Object | None, clusters: Container[str]) -> bool:
         return (
             self.admits_kind(key.group_kind)
-            and self.namespace in (None, key.namespace)
+            and self._is_in_scope(key, template)
             and self.name in (None, key.name)
             and self.labels.items() <= (labels_of(template) if template else {}).items()
             and (self.cluster is None or self.cluster in clusters)
@@ -67,7 +76,8 @@ def _reports(hub_snapshot: HubSnapshot, wanted: WorkloadFilter) -> Iterator[tupl
         planner = hub_snapshot.planner(lua, hub_snapshot.clock())
         plans = hub_snapshot.present_plans(planner)
     for key, plan in plans.items():
-        if wanted.admits(key, plan.workload.template, planner.binding_index.presence(plan.binding)):
+        is_pruned = plan.bound.membership and plan.bound.membership.is_retired and not plan.workload.works
+        if not is_pruned and wanted.admits(key, plan.workload.template, planner.binding_index.presence(plan.binding)):
             yield key, workload_report(plan, planner.snapshot)
     if wanted.kind is None and wanted.name is None:
         return  # Most objects on a hub are no workloads, and nobody asked about them.

@@ -11,6 +11,7 @@ from ..._api.objects import Object, dig, reference_to
 from ..._api.patches import sparse
 from ..._api.times import parse_time
 from ..._interpreters.interpreter import BEHIND
+from ..._planning.application.plan import ApplicationPlan
 from ..._planning.selection.policies import exclusion_reason
 from ..._planning.state.member_status import MemberStatus, why_not_healthy
 from ..._planning.state.snapshot import Snapshot
@@ -42,6 +43,18 @@ def workload_report(plan: Plan, snapshot: Snapshot) -> Object:
         "conditions": [_condition_report(condition) for condition in summary.conditions],
         "clusters": clusters,
         "leaving": _leaving(plan),
+    }
+
+
+def application_report(plan: ApplicationPlan) -> Object:
+    state, healthy = plan.application.state, plan.healthy
+    return {
+        **plan.stored.name._asdict(),
+        "revision": state.progress.number if state else None,
+        "phase": plan.rolled_out.reason,
+        "healthy": healthy.holds is True,
+        "health_state": plan.health.value,
+        "message": healthy.message,
     }
 
 

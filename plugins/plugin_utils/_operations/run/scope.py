@@ -11,6 +11,7 @@ from ..._api.kinds.customizations import customized_kinds
 from ..._api.kinds.policies import OverridePolicy, PropagationPolicy
 from ..._api.objects import Object, ObjectKey
 from ..._engine import EngineStatus
+from ..._planning.application.plan import ApplicationPlan
 from ..._planning.state.snapshot import Snapshot
 from ..._planning.workload.plan import Plan
 from .runner import RunResult
@@ -26,6 +27,9 @@ class WaitResult:
     run: RunResult
     plans: Sequence[Plan]
     snapshot: Snapshot
+    application: ApplicationPlan | None = None
+    spent: frozenset[ObjectKey] = frozenset()
+    """What the application has pruned, and needs no more."""
 
 
 class AffectedWorkloads:

@@ -4,11 +4,13 @@ import asyncio
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from ..._api import resources
 from ..._api.errors import InvalidInput
 from ..._api.field_errors import did_you_mean, refuse
 from ..._api.kind_order import ApplyOrder
+from ..._api.kinds.applications import owner_of
 from ..._api.kinds.policies import PropagationPolicy
 from ..._api.kinds.wrappers import as_wrapped
 from ..._api.manifests import Manifest
@@ -30,6 +32,7 @@ from ..requests.recorder import ChangeRecorder
 from ..requests.retry import TimedOut, poll_until
 from ..storage.mixed import calls_for_wrapper, open_storage
 from ..storage.native import TemplateStorage
+from .config_digests import with_config_digests
 from .replica_sync import keep_synced_counts
 
 GENERATED = "placement"
@@ -55,6 +58,22 @@ class ApplyPlan:
     def needed(self) -> list[PlannedWrite]:
         return [write for write in self.writes if write.is_needed]
 
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"{write.item.key} leaves {owner.key}, because this task has no name. The application's task takes it back."
+            for write in self.writes
+            if (owner := owner_of(write.before)) and not owner_of(write.after)
+        ]
+
+
+class ObjectClaims(Protocol):
+    """An application's say in what its task stores."""
+
+    async def stake(self, items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]) -> list[ApplyItem]: ...
+
+    def errors(self, writes: Sequence[PlannedWrite]) -> Iterator[str]: ...
+
 
 async def prepare(
     hub: Client,
@@ -62,11 +81,15 @@ async def prepare(
     namespace: str,
     placement: InlinePlacement | None,
     access: MemberCredentials | None = None,
+    *,
+    restart_on_config_change: bool = False,
+    claims: ObjectClaims | None = None,
 ) -> ApplyPlan:
     """`access` leads to the members that check wrapped templates of kinds that the hub lacks."""
     storage = await open_storage(hub, access)
     items, errors = admit_to_hub(manifests, namespace, (await storage.kinds(manifests)).exact, storage.identity)
     errors += await asyncio.to_thread(_script_errors, items)
+    items = with_config_digests(items) if restart_on_config_change else items
     selected = _selected_within(items)
     if placement:
         errors += (f"placement: {each.ref} selects {key} too; give only one of them" for key, each in selected.items())
@@ -78,8 +101,9 @@ async def prepare(
     policies = [(policy_resource(key), policy_key(key)) for key in selected]
     present = await storage.read([(item.resource, item.key) for item in items] + policies)
     errors += _terminating(items, present)
+    items = await claims.stake(items, present) if claims else items
     writes, refused = await storage.dry_run_all(await keep_synced_counts(hub, items, present), present, hub_namespaces)
-    refuse(errors + refused)
+    refuse([*errors, *refused, *(claims.errors(writes) if claims else ())])
 
     given = {item.key for item in items}
     known = hub_namespaces.keys() | {write.item.key for write in writes if not write.item.wrapped}
@@ -131,19 +155,22 @@ def _terminating(items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]
             yield f"{item}: is still being deleted from the hub; run this again when it has gone"
 
 
-async def store(apply_plan: ApplyPlan, recorder: ChangeRecorder) -> None:
+async def store(apply_plan: ApplyPlan, recorder: ChangeRecorder) -> list[PlannedWrite]:
+    """Returns the writes as they came out."""
     storage, hub = apply_plan.storage, apply_plan.storage.hub
+    made: list[PlannedWrite] = []
     await storage.before_writes(recorder)
     await gather_or_cancel(lambda name: _create_namespace(apply_plan, name, recorder), apply_plan.new_namespaces)
     for order in ApplyOrder:
         writes = [write for write in apply_plan.writes if write.item.order is order]
-        await gather_or_cancel(lambda write: _write(storage, write, recorder), writes)
+        made += await gather_or_cancel(lambda write: _write(storage, write, recorder), writes)
         if order is ApplyOrder.DEFINITION and not recorder.check_mode:
             await _await_kinds(hub, [write for write in writes if not write.item.wrapped])
             await _verify_late(hub, [write.item for write in apply_plan.writes if not write.verified])
     for policy in apply_plan.superseded:
         await recorder.delete(hub, policy_resource(ObjectKey.of(policy)), policy)
     await storage.after_writes(recorder)
+    return made
 
 
 async def _create_namespace(apply_plan: ApplyPlan, name: str, recorder: ChangeRecorder) -> None:
@@ -154,9 +181,9 @@ async def _create_namespace(apply_plan: ApplyPlan, name: str, recorder: ChangeRe
         await recorder.create(storage.hub, NAMESPACE, storage.new_namespace(name))
 
 
-async def _write(storage: TemplateStorage, write: PlannedWrite, recorder: ChangeRecorder) -> None:
+async def _write(storage: TemplateStorage, write: PlannedWrite, recorder: ChangeRecorder) -> PlannedWrite:
     if not write.is_needed:
-        return
+        return write
     item = write.item
     if not recorder.check_mode:
         try:
@@ -165,6 +192,7 @@ async def _write(storage: TemplateStorage, write: PlannedWrite, recorder: Change
             raise InvalidInput(f"The hub refused {describe_rejection(item, error)}") from error
     if write.is_needed:
         recorder.record(storage.hub, write.before, write.after)
+    return write
 
 
 async def _await_kinds(hub: Client, definitions: Sequence[PlannedWrite]) -> None:

@@ -65,7 +65,7 @@ async def prepare_removal(
 
     leaving = {entry.key for entry in entries}
     if preserving:
-        await _require_preservation(hub, leaving)
+        await require_preservation(hub, leaving)
     kept = {}
     for entry in entries:
         container = present.get(entry.key) if entry.key.group_kind in CONTAINER_KINDS else None
@@ -79,7 +79,7 @@ async def prepare_removal(
     return DeletePlan(storage, entries, present, list(kept.values()), unserved)
 
 
-async def _require_preservation(hub: Client, keys: set[ObjectKey]) -> None:
+async def require_preservation(hub: Client, keys: set[ObjectKey]) -> None:
     bindings = await read_bindings(hub, {key.namespace for key in keys})
     unpreserved = [key for key in sorted(keys) if key in bindings and not bindings[key].policy_spec.preserve]
     advice = "was not placed with preserve_on_deletion, so its copies would go; run with state: present first"

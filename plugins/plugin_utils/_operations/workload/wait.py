@@ -26,18 +26,21 @@ _NO_MATCH = "NoMatch"
 async def wait_until_ready(runner: Runner, apply_plan: ApplyPlan, *, wait: bool) -> WaitResult:
     """With `wait`, it waits for health as well as for the engine."""
     async with runner.start() as run:
-        waiter = _ReadyWaiter(run, apply_plan, wait)
+        waiter = ReadyWaiter(run, apply_plan, wait=wait)
         return waiter.result(await run.run_until(waiter.unmet))
 
 
-class _ReadyWaiter:
-    def __init__(self, run: EngineRun, apply_plan: ApplyPlan, wait: bool) -> None:
+class ReadyWaiter:
+    """The goal of a task that has stored workloads, and its result."""
+
+    def __init__(self, run: EngineRun, apply_plan: ApplyPlan, *, wait: bool) -> None:
         entries = [write.item for write in apply_plan.writes]
         self._run = run
         self._status = run.status
         self._plans = run.status.plans
         self._wait = wait
         self._templates = {entry.key: entry.body for entry in entries if entry.is_template}
+        self._written = {write.item.key: write.item.body for write in apply_plan.needed if write.item.is_template}
         self._given = {entry.key for entry in entries}
         self._generated = {entry.key for entry in entries if entry.source == GENERATED}
         self._rebalancer_names = [entry.key.name for entry in entries if entry.order is ApplyOrder.REBALANCER]
@@ -77,6 +80,9 @@ class _ReadyWaiter:
             for rebalancer in self._rebalancers()
         )
 
+    def _concerned(self) -> set[ObjectKey]:
+        return self._affected.all()
+
     def _rebalancers(self) -> Iterator[Object]:
         return filter(None, (self._status.cached(resources.REBALANCER, "", name) for name in self._rebalancer_names))
 
@@ -91,12 +97,18 @@ class _ReadyWaiter:
         return any(self._stays_failed(copy, plan) for copy in plan.summary.copies if copy.has_failed)
 
     def _stays_failed(self, copy: MemberStatus, plan: Plan) -> bool:
+        if copy.current and not copy.finished and self._may_mend(plan.workload.key):
+            return False
         fails_over = plan.binding.policy_spec.failover.application and copy.cluster in plan.binding.clusters
         may_move = fails_over and copy.failing and plan.bound.schedule.blocked is None
         return copy.finished or (not may_move and self._status.has_seen(plan.workload.works[copy.cluster]))
 
+    def _may_mend(self, key: ObjectKey) -> bool:
+        """Whether the task leaves this workload as it was, and brings something that it may have lacked."""
+        return key not in self._written and any(not dig(body, "spec", "template") for body in self._written.values())
+
     def result(self, unmet: list[Pending]) -> WaitResult:
-        keys, settled = self._affected.all(), self._has_settled()
+        keys, settled = self._concerned(), self._has_settled()
         pending = self._status.pending_for(keys)
         if settled:
             # One that was placed before says for itself that it is unclaimed.

@@ -44,6 +44,13 @@ class Scheduler:
     placement: Placement
     snapshot: Snapshot
     binding_index: BindingIndex
+    # The rest is for an object of an application.
+    barred: Mapping[str, str] = field(default_factory=dict)
+    """Clusters that it must not use, each with the reason."""
+    follows: bool = False
+    """Another object decides where the application is, and when it fails over."""
+    rolling_out: frozenset[str] = frozenset()
+    """Clusters on which a release has yet to pass its stages."""
 
     def skip_condition(self, binding: Binding) -> Condition | None:
         """Why this binding's clusters are not ours to decide now."""
@@ -75,7 +82,7 @@ class Scheduler:
             affinity_name=binding.affinity_name,
             placement_changed=binding.placed_for not in ("", binding.policy_spec.placement_digest),
             reschedule=reschedule or wants_rebalance(binding),
-            avoid=avoid,
+            avoid={**self.barred, **avoid},
             near=frozenset(near[0]).intersection(*near[1:]) if near else None,
             apart=frozenset[str]().union(*apart),
             indivisible=is_indivisible(self.workload.template),
@@ -84,14 +91,14 @@ class Scheduler:
 
     def record(self, binding: Binding, decision: Decision) -> tuple[Binding, Schedule]:
         if would_run_again(binding, decision.clusters):
-            staying = self._staying(binding)
+            staying = self.staying(binding)
             # A part that is lost stays in the binding, or the others would seem to be the whole Job.
             if lost := binding.clusters.keys() - staying.clusters.keys() - binding.finished.keys():
                 return binding, Schedule(lost_part_condition(lost))
             return staying, Schedule(finished_condition(binding))
         if decision.clusters is None:
             failure = Condition(ConditionType.SCHEDULED, False, "NoClusterFit", decision.message)
-            return self._staying(binding), Schedule(failure, decision.reasons)
+            return self.staying(binding), Schedule(failure, decision.reasons)
         moves = self._moves(binding, decision.clusters)
         placed = replace(
             self._reserving(binding, decision.clusters),
@@ -112,7 +119,7 @@ class Scheduler:
         changes = [count - binding.clusters.get(name, 0) for name, count in clusters.items()]
         return min(changes, default=0) < 0 and (max(changes) > 0 or not scales_down)
 
-    def _staying(self, binding: Binding) -> Binding:
+    def staying(self, binding: Binding) -> Binding:
         known = self.snapshot.clusters
         staying = {name: count for name, count in binding.clusters.items() if name in known and not known[name].leaving}
         return replace(binding, clusters=staying)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ..._api.kinds.applications import is_marked_to_be_kept
 from ..._api.kinds.bindings import Binding, Eviction
 from ..._api.kinds.policy_spec import FailoverRule
 from ..._api.kinds.works import DELETING, Health, Withdrawal, Work
@@ -15,6 +16,7 @@ from ..state.requeue import RequeueHints
 from ..state.snapshot import Snapshot, Workload
 from .jobs import unseen_runs
 
+_SUSPENDED = "dispatching to this member is resumed"
 _UNWRITTEN = "its Work is not written yet"
 
 
@@ -98,6 +100,10 @@ class Withdrawals:
         if binding.template_deleted:
             contents = self._workload.contents.get(cluster, Contents())
             return RemovalRequest(key, RemovalCause.DELETED, preserve=policy_spec.preserve, contents=contents)
+        if cluster in binding.omitted:
+            is_kept = any(map(is_marked_to_be_kept, filter(None, (self._workload.template, *work.manifests))))
+            hold = _SUSPENDED if policy_spec.suspends(cluster) else ""
+            return RemovalRequest(key, RemovalCause.PRUNED, preserve=policy_spec.preserve or is_kept, hold=hold)
         directly = self._goes_first(work, binding)
         if is_leaving:
             return RemovalRequest(
@@ -190,7 +196,7 @@ class Withdrawals:
 
 def _hold(work: Work, binding: Binding) -> str:
     if binding.policy_spec.suspends(work.cluster):
-        return "dispatching to this member is resumed"
+        return _SUSPENDED
     if work.binding_uid != binding.uid and (work.dependency or not binding.clusters):
         return "its new binding knows which workloads need it"
     return ""

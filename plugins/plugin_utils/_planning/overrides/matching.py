@@ -12,7 +12,7 @@ class Overrides:
 
     def __init__(self, policies: Iterable[OverridePolicy]) -> None:
         self.policies = policies = list(policies)
-        self._names = {(policy.ref.namespace, policy.ref.name) for policy in policies}
+        self._names = {(policy.ref.namespace, policy.ref.name): policy for policy in policies}
         self._any_jinja = any(policy.uses_jinja for policy in policies)
         self._cluster_wide = SelectorIndex(policy for policy in policies if not policy.ref.namespace)
         self._namespaced = SelectorIndex(policy for policy in policies if policy.ref.namespace)
@@ -24,6 +24,9 @@ class Overrides:
     def exists(self, namespace: str, name: str) -> bool:
         """Whether an OverridePolicy in `namespace`, or a ClusterOverridePolicy, has this name."""
         return (namespace, name) in self._names or ("", name) in self._names
+
+    def get(self, namespace: str, name: str) -> OverridePolicy | None:
+        return self._names.get((namespace, name))
 
     def use_jinja_on(self, template: Object | None) -> bool:
         if template is None or not self._any_jinja:

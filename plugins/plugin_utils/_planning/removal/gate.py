@@ -29,6 +29,8 @@ class RemovalCause(Enum):
     """Somebody deleted its template, or its manifest from a standalone Work."""
     UNNEEDED = auto()
     """No policy and no dependent wants it on this member."""
+    PRUNED = auto()
+    """Its application's release lacks it, and is healthy on this member."""
     MEMBER_REMOVED = auto()
     """The member leaves the fleet, and its copies were asked to go."""
     MOVED = auto()

@@ -4,22 +4,26 @@ Each template gets a policy of its own, named after it. So the policy is the sam
 whatever else that task holds: no two tasks share one, and a new placement edits the policy that holds the claim.
 """
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..._api import names
-from ..._api.editing import with_value
-from ..._api.errors import InvalidInput
+from ..._api.editing import with_value, without
+from ..._api.errors import MISREAD, InvalidInput
+from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.hubs import is_reserved_namespace
-from ..._api.objects import Object, ObjectKey, dig, labels_of, reference_to
-from ..._api.patches import sparse
+from ..._api.kinds.placement import Placement
+from ..._api.objects import Object, ObjectKey, annotations_of, dig, labels_of, reference_to
+from ..._api.patches import merged, sparse
 from ..._api.resources import CLUSTER_PROPAGATION_POLICY, PROPAGATION_POLICY, Resource
 
 GENERATED_LABEL = "flotilla.kube/placement"
 # Above the priorities that people usually write, and with room for a policy that must outrank every task.
 PRIORITY = 1000
 
+_HOOK_ANNOTATIONS = ("helm.sh/hook", "argocd.argoproj.io/hook")
 _DIVISIONS: Mapping[str, Object] = {
     "evenly": {"replicaDivisionPreference": "Weighted"},
     "by_capacity": {
@@ -48,6 +52,7 @@ class InlinePlacement:
     conflict_resolution: str = "abort"
     preserve_on_deletion: bool = False
     stay_on_drain: bool = False
+    rollout: Object | None = None
     spec: Object = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -56,6 +61,8 @@ class InlinePlacement:
             raise InvalidInput("placement.clusters cannot be empty. Leave it out to use every member.")
         if "resourceSelectors" in self.spec:
             raise InvalidInput("placement.spec cannot hold resourceSelectors: placement selects the task's templates.")
+        if self.rollout is not None and dig(self.spec, "flotilla", "rollout") is not None:
+            raise InvalidInput("placement takes rollout or spec.flotilla.rollout, not both.")
         if self.weights is not None:
             self._check_weights(self.weights)
 
@@ -73,10 +80,21 @@ class InlinePlacement:
     def named_clusters(self) -> set[str]:
         return {*(self.clusters or ()), *(self.weights or ()), *self.exclude}
 
+    def allows(self, cluster: Object) -> bool:
+        """By its affinity. A placement that cannot be read is refused later."""
+        with contextlib.suppress(*MISREAD):
+            groups = Placement.parse(merged(self._policy_spec(), self.spec).get("placement")).groups
+            return any(
+                each.affinity.matches(Cluster.parse(cluster)) for group in groups for each in (group, *group.overflow)
+            )
+        return True
+
     def policy_for(self, template: Object) -> Object:
         key = ObjectKey.of(template)
         resource, own = policy_resource(key), policy_key(key)
-        spec = _merged(self._policy_spec(), self.spec)
+        spec = merged(self._policy_spec(), self.spec)
+        if _is_hook(template) and isinstance(spec.get("placement"), dict):
+            spec = {**spec, "placement": without(spec["placement"], "replicaScheduling")}
         if self.stay_on_drain:
             spec = _tolerating_drain(spec)
         return {
@@ -105,6 +123,7 @@ class InlinePlacement:
             "propagateDeps": brings_dependencies or None,
             "conflictResolution": self.conflict_resolution.capitalize(),
             "preserveResourcesOnDeletion": self.preserve_on_deletion or None,
+            "flotilla": None if self.rollout is None else {"rollout": self.rollout},
         }
         return sparse(policy_spec)
 
@@ -137,6 +156,12 @@ def is_generated(policy: Object) -> bool:
     return labels_of(policy).get(GENERATED_LABEL) == "true"
 
 
+def _is_hook(template: Object) -> bool:
+    """One that an application runs. As under Helm, it runs on every member, and so is never divided."""
+    annotations = annotations_of(template)
+    return names.WAVE_ANNOTATION in annotations and any(name in annotations for name in _HOOK_ANNOTATIONS)
+
+
 def _tolerating_drain(spec: Object) -> Object:
     """The cordon too, so that an add-on's new objects reach a drained member."""
     path = ("placement", "clusterTolerations")
@@ -146,12 +171,3 @@ def _tolerating_drain(spec: Object) -> Object:
         spec.get("placement", {}), dict
     )  # Else validation says why not.
     return with_value(spec, path, [*given, *ours]) if is_healthy else spec
-
-
-def _merged(base: Any, patch: Any) -> Any:
-    """As by a JSON merge patch: mappings merge, null removes, and anything else replaces."""
-    if not isinstance(patch, dict):
-        return patch
-    base = base if isinstance(base, dict) else {}
-    merged = base | {key: _merged(base.get(key), value) for key, value in patch.items()}
-    return {key: value for key, value in merged.items() if value is not None}

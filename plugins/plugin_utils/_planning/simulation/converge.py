@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 from ..._api.kinds.drift import PAUSED
 from ..._api.kinds.works import Health, Report, Withdrawal, Work
-from ..._api.objects import Object, ObjectKey
+from ..._api.objects import Object, ObjectKey, dig
 from ..._api.resources import CRD
 from ..._api.times import format_micro_time
+from ..application.plan import plan_application
 from ..state.snapshot import Snapshot
 from ..workload.plan import Plan
 from .planner import OfflinePlanner
@@ -18,6 +19,8 @@ from .planner import OfflinePlanner
 # A move takes three reconciles and its dependencies two more, and a rollout may take the clusters one by one.
 _MAX_PASSES = 16
 _MORE_FOR_A_CLUSTER = 3
+# Each of their waves takes a few.
+_TIMES_FOR_APPLICATIONS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +45,8 @@ def simulate(planner: OfflinePlanner) -> dict[ObjectKey, SimulatedResult]:
     """Leaves `planner` in the state that it reaches."""
     outcomes: dict[ObjectKey, SimulatedResult] = {}
     plans = planner.plans()
-    for _pass in range(_MAX_PASSES + _MORE_FOR_A_CLUSTER * len(planner.snapshot.clusters)):
+    passes = _MAX_PASSES + _MORE_FOR_A_CLUSTER * len(planner.snapshot.clusters)
+    for _pass in range(passes * (_TIMES_FOR_APPLICATIONS if planner.snapshot.applications else 1)):
         queued: set[ObjectKey] = set()
         for key, plan in plans.items():
             outcomes[key] = _followed_by(outcomes.get(key), plan)
@@ -51,12 +55,26 @@ def simulate(planner: OfflinePlanner) -> dict[ObjectKey, SimulatedResult]:
             if key.group_kind == CRD.group_kind:
                 queued.update(*(planner.serve(name, work.manifests[0]) for name, work in works.items() if work.applied))
             # A workload that had no copies has nothing to leave behind.
-            if plan.workload.works and (plan.changes_binding or _differ(works, plan.workload.works)):
+            is_followed_up = plan.workload.works or plan.bound.membership
+            if is_followed_up and (plan.changes_binding or _differ(works, plan.workload.works)):
                 queued.update((key,), planner.concerned_by(plan.binding))
+        queued = queued or _advance_applications(planner, outcomes)
         if not queued:
             break
         plans = planner.plans(queued)
     return {key: outcomes[key] for key in sorted(outcomes)}
+
+
+def _advance_applications(planner: OfflinePlanner, outcomes: Mapping[ObjectKey, SimulatedResult]) -> set[ObjectKey]:
+    """Returns the workloads to which that is news."""
+    plans, affected = {key: outcome.last for key, outcome in outcomes.items()}, set[ObjectKey]()
+    for application in list(planner.snapshot.applications.values()):
+        plan = plan_application(application, plans.get, planner.snapshot, foreseeing=True)
+        stored = {**application.stored, "status": plan.status(planner.snapshot.now)}
+        planner.store_application(replace(plan.application, stored=stored))
+        if plan.changes_state or dig(application.stored, "status", "clusters") != dig(stored, "status", "clusters"):
+            affected.update(application.templates)
+    return affected
 
 
 def _followed_by(earlier: SimulatedResult | None, plan: Plan) -> SimulatedResult:

@@ -7,6 +7,7 @@ from functools import cached_property
 from ..._api import resources
 from ..._api.definitions import defined_kind
 from ..._api.errors import describe
+from ..._api.kinds.applications import Application
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.works import Work
 from ..._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating
@@ -107,6 +108,10 @@ class OfflinePlanner:
         self._stored[binding.key] = binding
         self.binding_index.record_works(binding.key, dict(works))
         self.binding_index.record_binding(binding.key, binding)
+
+    def store_application(self, application: Application) -> None:
+        self._policy_store.record(application.to_object())
+        self.snapshot = self._policy_store.snapshot(self.snapshot.now)
 
     def serve(self, cluster: str, crd: Object) -> list[ObjectKey]:
         """Later plans take it that a member has this CRD. Returns the templates to which that is news."""

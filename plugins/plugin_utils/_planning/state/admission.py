@@ -18,6 +18,7 @@ from ..._api.crds.schema import Schema, list_of
 from ..._api.crds.state import DEPENDENCY
 from ..._api.errors import MISREAD
 from ..._api.field_errors import FieldError, FieldPath
+from ..._api.kinds.applications import Application
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.karmada import DEPENDENCIES_ANNOTATION, PLACEMENT_ANNOTATION, is_karmadas_work_name
@@ -35,7 +36,7 @@ INVALID = "Invalid"
 NOT_PERMITTED = "NotPermitted"
 DUPLICATE = "Duplicate"
 
-Record: TypeAlias = Binding | Work | Revision | PropagationPolicy | OverridePolicy | Cluster
+Record: TypeAlias = Binding | Work | Revision | PropagationPolicy | OverridePolicy | Cluster | Application
 _Record_co = TypeVar("_Record_co", bound=Record, covariant=True)
 
 _COPIED_FROM_POLICY = ("placement", "failover", "suspension")
@@ -170,6 +171,16 @@ def _admit_revision(obj: Object) -> Admission[Revision]:
     return _ignored(obj, INVALID, errors[0]) if errors else Admission(Revision.parse(obj))
 
 
+@_guarded
+def _admit_application(obj: Object) -> Admission[Application]:
+    if errors := _check(resources.APPLICATION)(obj):
+        cause = (
+            f"{errors[0]}. Its objects stay as they are until you undo the edit, or delete it and run its task again"
+        )
+        return Admission(None, Rejection.of(obj, INVALID, cause))
+    return Admission(Application.parse(obj))
+
+
 def _policy_admission(
     resource: Resource, parse: Callable[[Object], _Record_co]
 ) -> Callable[[Object], Admission[_Record_co]]:
@@ -210,6 +221,7 @@ _KINDS: Mapping[GroupKind, Callable[[Object], Admission[Record]]] = {
     resources.CLUSTER_BINDING.group_kind: admit_binding,
     resources.WORK.group_kind: admit_work,
     resources.REVISION.group_kind: _admit_revision,
+    resources.APPLICATION.group_kind: _admit_application,
     resources.PROPAGATION_POLICY.group_kind: _PROPAGATION,
     resources.CLUSTER_PROPAGATION_POLICY.group_kind: _PROPAGATION,
     resources.OVERRIDE_POLICY.group_kind: _OVERRIDE,

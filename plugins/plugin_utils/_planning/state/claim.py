@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 
 from ..._api.conditions import Condition, ConditionType
+from ..._api.kinds.applications import owner_of
 from ..._api.kinds.placement import Placement
 from ..._api.kinds.policies import PolicyRef, PropagationPolicy
 from ..._api.kinds.policy_spec import PolicySpec
 from ..._api.managed_fields import field_entries
-from ..._api.objects import Object, digest
+from ..._api.objects import Object, ObjectKey, digest
 from ..._api.times import parse_time
 from ..._interpreters.interpreter import Interpreter, InterpreterError, Replicas
 from .snapshot import Snapshot, Workload
@@ -57,7 +58,9 @@ def resolve(workload: Workload, template: Object, snapshot: Snapshot) -> tuple[C
     interpretation = Interpretation(manifest, digest(manifest))
     claim = _claim(workload, template, interpretation, snapshot)
     # A rollout that has failed outlives the policy's strategy.
-    is_staged = workload.binding is not None and workload.binding.progress is not None
+    is_staged = owner_of(template) is not None or (
+        workload.binding is not None and workload.binding.progress is not None
+    )
     try:
         return claim, _interpret(interpreter, template, interpretation, claim.policy_spec, is_staged=is_staged)
     except InterpreterError as error:
@@ -94,6 +97,8 @@ def _claim(workload: Workload, template: Object, interpretation: Interpretation,
         hold = Condition(ConditionType.CLAIMED, False, "PolicyNotRestored", message)
         return replace(_as_before(workload, former, hold), in_doubt=True)
     policy = snapshot.policies.select(template, former)
+    if policy is None and former and _may_be_retired(template, snapshot):
+        return _as_before(workload, former, None)
     if policy is None:
         message = "no policy selects the template, so its copies keep their last rendering"
         return _as_before(workload, None, Condition(ConditionType.CLAIMED, False, "Unclaimed", message))
@@ -104,6 +109,14 @@ def _claim(workload: Workload, template: Object, interpretation: Interpretation,
         return _as_before(workload, policy.ref, Condition(ConditionType.CLAIMED, False, "MissingOverrides", message))
     claim = Claim(policy.ref, policy.spec, warnings=policy.warnings + _idle_weights(policy, snapshot))
     return _lazily(claim, policy, workload, template, interpretation) if policy.lazy else claim
+
+
+def _may_be_retired(template: Object, snapshot: Snapshot) -> bool:
+    """What leaves an application often leaves its policy too, and yet needs a place, also in a rollback."""
+    owner = owner_of(template)
+    application = snapshot.applications.get(owner) if owner else None
+    entry = application.by_key.get(ObjectKey.of(template)) if application else None
+    return bool(application and entry and (entry.retired or application.storing))
 
 
 def _idle_weights(policy: PropagationPolicy, snapshot: Snapshot) -> tuple[str, ...]:

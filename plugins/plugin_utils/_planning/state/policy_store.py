@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from ..._api import resources
 from ..._api.definitions import defined_kind, scale_paths
+from ..._api.kinds.applications import Application, ApplicationName
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.policies import OverridePolicy, PropagationPolicy
 from ..._api.objects import GroupKind, Object, ObjectKey
@@ -28,6 +29,7 @@ class PolicyStore:
     def __init__(self, lua: LuaPool, fresh_since: float = 0.0) -> None:
         self.clusters: dict[str, Cluster] = {}
         self.policy_objects: dict[ObjectKey, PropagationPolicy] = {}
+        self.applications: dict[ApplicationName, Application] = {}
         self.rejections: dict[ObjectKey, Rejection] = {}
         self._lua = lua
         self._fresh_since = fresh_since
@@ -53,6 +55,9 @@ class PolicyStore:
         elif kind in (resources.OVERRIDE_POLICY.group_kind, resources.CLUSTER_OVERRIDE_POLICY.group_kind):
             _put(self._override_objects, key, self._admit(key, kept, OverridePolicy))
             self._overrides = None
+        elif kind == resources.APPLICATION.group_kind:
+            self.applications = dict(self.applications)  # A Snapshot that was handed out keeps the old one.
+            _put(self.applications, ApplicationName(key.namespace, key.name), self._admit(key, kept, Application))
         elif kind == resources.CUSTOMIZATION.group_kind:
             _put(self._customizations, key, kept)
             self._interpreters = None
@@ -113,8 +118,9 @@ class PolicyStore:
             unreadable_policies=tuple(
                 self.rejections[key]
                 for key in sorted(self.rejections)
-                if key.group_kind != resources.CLUSTER.group_kind
+                if key.group_kind not in (resources.CLUSTER.group_kind, resources.APPLICATION.group_kind)
             ),
+            applications=self.applications,
         )
 
 

@@ -14,8 +14,8 @@ _AWAITED = "it waits for a fresh observation of"
 class RequeueHints:
     """Answers questions about time and freshness. Each "no" records the timer or probe to requeue on."""
 
-    def __init__(self, snapshot: Snapshot, works: Mapping[str, Work] | None = None) -> None:
-        """`works` are the workload's own, by cluster. Without them, any stale Work on a member counts against it."""
+    def __init__(self, snapshot: Snapshot, *works: Mapping[str, Work]) -> None:
+        """Each of `works` is one workload's, by cluster. Without any, each stale Work on a member counts against it."""
         self.timers: dict[float, str] = {}
         self.probes: set[str] = set()
         self._snapshot = snapshot
@@ -74,9 +74,9 @@ class RequeueHints:
         return self.is_fresh(cluster, min(each or 0 for each in synced), since)
 
     def _work_names(self, cluster: str) -> list[str]:
-        if self._works is None:
+        if not self._works:
             return list(self._snapshot.clusters[cluster].observations.stale_works)
-        return [self._works[cluster].name] if cluster in self._works else []
+        return [works[cluster].name for works in self._works if cluster in works]
 
     def _is_failing(self, cluster: str) -> bool:
         return not self._snapshot.clusters[cluster].observations.failing_works.isdisjoint(self._work_names(cluster))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
+from ..._api.kinds.applications import Application, ApplicationName
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.rollouts import Revision
@@ -37,6 +38,7 @@ class Snapshot:
     """In an engine, this takes the place of `fresh_since`: the time of each member's first probe in this run."""
     without_agent: Container[str] = frozenset()
     """Pull members that nobody probes just now."""
+    applications: Mapping[ApplicationName, Application] = field(default_factory=dict)
 
     def fresh_from(self, cluster: str) -> float:
         return self.fresh_since if self.fresh_on is None else self.fresh_on.get(cluster, math.inf)

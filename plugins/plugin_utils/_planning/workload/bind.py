@@ -1,15 +1,18 @@
 """Step two of a plan: the binding that is wanted. It runs no script, so the engine decides one workload at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from ..._api import names
 from ..._api.conditions import Condition, ConditionType, find_condition
+from ..._api.kinds.applications import owner_of
 from ..._api.kinds.bindings import Binding, BindingName
 from ..._api.kinds.placement import Placement
 from ..._api.kinds.wrappers import is_wrapped_on_native_hub
 from ..._api.objects import Object, ObjectKey, dig, labels_of, reference_to
 from ..._api.times import format_micro_time
+from ..features.application.membership import ApplicationMembership, release
+from ..features.application.together import leaving_gracefully, within_application
 from ..features.dependencies import dependencies_in_use, dependents_of, inherited_policy, requirers
 from ..features.failover.eviction import Failover
 from ..features.jobs import division_warnings, finished_runs, with_forgotten_run, with_late_finish
@@ -44,6 +47,9 @@ class BindResult:
     """The template or the policy may only be missing because a restore left it out."""
     set_aside: bool = False
     """No decision can be made, so nothing but its status is written."""
+    membership: ApplicationMembership | None = None
+    held: Mapping[str, str] = field(default_factory=dict)
+    """Targets that its application holds back, and why. They are still scaled."""
 
 
 def is_managed(workload: Workload, snapshot: Snapshot, binding_index: BindingIndex) -> bool:
@@ -85,6 +91,7 @@ def bind(
         incarnation=incarnation_of(workload),
         first_run=first_run_of(workload),
         finished=finished_runs(workload),
+        omitted=present.omitted if owner_of(template) else (),
     )
     waiting = Schedule()
     if is_expiring(binding):
@@ -95,10 +102,12 @@ def bind(
     conditions = _conditions(replace(claim, warnings=claim.warnings + division), interpretation, snapshot, attached)
     if interpretation.error:
         return BindResult(binding, waiting, frozen=binding.targets, conditions=conditions, in_doubt=claim.in_doubt)
+    membership = ApplicationMembership.of(workload, template, interpretation, snapshot)
     if claim.hold:
         staying = {name: count for name, count in binding.clusters.items() if not snapshot.is_leaving(name)}
         binding = replace(binding, clusters=staying)
-        return BindResult(binding, waiting, frozen=frozenset(staying), conditions=conditions, in_doubt=claim.in_doubt)
+        bound = BindResult(binding, waiting, frozen=frozenset(staying), conditions=conditions, in_doubt=claim.in_doubt)
+        return _as_released(bound, membership) if membership and not claim.in_doubt else bound
     binding = _with_interpretation(binding, workload, template, claim, interpretation, snapshot)
 
     retaining = (
@@ -112,13 +121,19 @@ def bind(
     binding = with_late_finish(binding, workload)
     scheduler = Scheduler(workload, claim.placement, snapshot, binding_index)
     waits = RequeueHints(snapshot, workload.works)
-    binding, schedule = Failover(scheduler, interpretation, waits).schedule(binding, may_evict=may_evict)
-    binding = with_forgotten_run(binding, workload)
-    binding, rollout_state = stage(binding, workload, template, interpretation, snapshot, waits)
+    chosen = within_application(scheduler, binding, membership) if membership else scheduler
+    if isinstance(chosen, Scheduler):
+        placed, schedule = Failover(chosen, interpretation, waits).schedule(binding, may_evict=may_evict)
+        binding = with_forgotten_run(leaving_gracefully(binding, placed, chosen), workload)
+    else:
+        binding, schedule = scheduler.staying(binding), Schedule(chosen)
+    rollout_state = RolloutState()
+    if membership is None:
+        binding, rollout_state = stage(binding, workload, template, interpretation, snapshot, waits)
     follows = (
         counts is not None and interpretation.replicas is not None and interpretation.replicas.count != binding.replicas
     )
-    return BindResult(
+    bound = BindResult(
         binding,
         replace(schedule, timers=waits.timers, awaited_probes=frozenset(waits.probes)),
         rollout_state,
@@ -127,12 +142,18 @@ def bind(
         template_replicas=binding.replicas if follows else None,
         conditions=conditions,
     )
+    return _as_released(bound, membership) if membership else bound
+
+
+def _as_released(bound: BindResult, membership: ApplicationMembership) -> BindResult:
+    binding, rollout_state, held = release(bound.binding, membership)
+    return replace(bound, binding=binding, rollout_state=rollout_state, membership=membership, held=held)
 
 
 def unbind(binding: Binding) -> BindResult:
     """The record that a template is deleted, which is all that its Works' removal needs from then on."""
     emptied = replace(binding, clusters={}, evictions=(), required_by=(), reserved={}, reserved_at="", progress=None)
-    return BindResult(replace(emptied, surplus={}, template_deleted=True))
+    return BindResult(replace(emptied, surplus={}, omitted=(), template_deleted=True))
 
 
 def hold(binding: Binding, why: Condition) -> BindResult:

@@ -6,6 +6,7 @@ from typing import Self
 
 from ..._api import names
 from ..._api.conditions import Condition, ConditionType
+from ..._api.kinds.applications import owner_of
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.rollouts import Revision
 from ..._api.kinds.works import Work
@@ -66,6 +67,10 @@ class Plan:
         stored, works = self.workload.binding, self.workload.works
         progress = None if self.can_delete_binding else self.binding.progress
         history = {entry.revision for entry in progress.history} if progress else set()
+        if self.bound.membership:
+            history = set(self.bound.rollout_state.kept)
+        elif owner_of(self.workload.template):  # It cannot be planned just now.
+            history = set(self.workload.revisions)
         is_deleted_in_error = stored is not None and stored.terminating and not stored.template_deleted
         return Writes(
             binding=self.changes_binding or is_deleted_in_error,

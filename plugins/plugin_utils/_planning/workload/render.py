@@ -15,6 +15,7 @@ from ..._api.objects import Object, annotations_of, canonical, dig, reference_to
 from ..._api.ownership import with_metadata
 from ..._api.patches import same, sparse, without_nulls
 from ..._interpreters.interpreter import InterpreterError
+from ..features.application.together import runs_pods
 from ..features.jobs import completions_by_cluster, must_not_start
 from ..features.withdrawals import Withdrawals
 from ..member.job_ttl import with_ttl
@@ -72,7 +73,12 @@ def render(
                 obstacles[cluster] = "the cluster is not a member"
                 continue
             try:
-                fresh[cluster] = renderer.work_for(cluster)
+                if cluster not in bound.held:
+                    fresh[cluster] = renderer.work_for(cluster)
+                    continue
+                obstacles[cluster] = bound.held[cluster]
+                if cluster in workload.works:
+                    fresh[cluster] = renderer.scaled(workload.works[cluster])
             except OverrideError as error:
                 obstacles[cluster] = str(error)
             except InterpreterError as error:
@@ -225,18 +231,32 @@ class _Renderer:
             finished=Health(ended["health"]) if ended else None,
         )
 
+    def scaled(self, stored: Work) -> Work:
+        """A Work that keeps its manifest, with the present share and policy."""
+        binding, cluster = self._bound.binding, stored.cluster
+        spec = binding.policy_spec
+        work = replace(stored, withdrawal=None, successors=(), binding_uid=binding.uid, drift=spec.drift)
+        work = replace(work, suspended=spec.suspends(cluster), preserve=spec.preserve)
+        if not runs_pods(binding) or cluster not in binding.clusters or stored.replicas == binding.share_of(cluster):
+            return work
+        share, interpreter = binding.share_of(cluster), self._workload.interpreter(self._snapshot)
+        return replace(
+            work, replicas=share, manifests=tuple(interpreter.revise(each, share) for each in work.manifests)
+        )
+
     def _overridden(self, manifest: Object, source: _Source, cluster: str) -> Object:
         overridden = apply_overrides(manifest, source.overrides, self._snapshot.clusters[cluster])
         if source is self._present:
             self._skipped += overridden.warnings
         rendered, stored = without_nulls(overridden.manifest), self._workload.works.get(cluster)
-        if not (stored and stored.manifests and stored.template_digest == source.template_digest):
-            return rendered
-        if b"@sha" not in (template := canonical(manifest)):
+        if not (stored and stored.manifests) or b"@sha" not in (template := canonical(manifest)):
             return rendered
         as_sent: Object = without_regained_digests(rendered, stored.manifests[0], template)
-        if as_sent != rendered:
-            self._skipped.append("an image lacks its digest until the template next changes")
+        pods = dig(as_sent, "spec", "template")
+        keeps_pods = pods is not None and pods == dig(stored.manifests[0], "spec", "template")
+        if as_sent == rendered or not (keeps_pods or stored.template_digest == source.template_digest):
+            return rendered
+        self._skipped.append("an image lacks its digest until the pods next change")
         return as_sent
 
     def _earlier(self, revision: Revision, stored: Work | None) -> _Source:

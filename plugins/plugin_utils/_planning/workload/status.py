@@ -18,6 +18,7 @@ from ..._api.resources import JOB
 from ..._api.times import format_time
 from ..._interpreters.builtin.jobs import Job
 from ..._interpreters.interpreter import InterpreterError, StatusItem
+from ..features.application.membership import PRUNED
 from ..features.rollout.revisions import has_failed
 from ..member.drift import pause_condition
 from ..removal.gate import RemovalDecision
@@ -124,6 +125,10 @@ def _conditions(bound: BindResult, copies: Sequence[MemberStatus], leaving: Mapp
     scheduled = bound.schedule.condition or _scheduled_as_before(bound)
     yield scheduled
     unapplied = {copy.cluster: copy.message for copy in copies if not copy.applied}
+    if scheduled.reason == PRUNED and not copies:
+        yield from (replace(scheduled, type=each) for each in (ConditionType.FULLY_APPLIED, ConditionType.HEALTHY))
+        yield from _old_copies(leaving)
+        return
     # A Job that has finished on members which have left the fleet is as healthy as it ended.
     ended = {run["health"] for run in bound.binding.finished.values()} if not copies and scheduled.holds else set()
     if not (copies or ended) or scheduled.holds is False:
@@ -138,6 +143,10 @@ def _conditions(bound: BindResult, copies: Sequence[MemberStatus], leaving: Mapp
         yield _health(copies, scheduled)
     yield from bound.conditions
     yield from filter(None, (bound.schedule.blocked, bound.rollout_state.condition))
+    yield from _old_copies(leaving)
+
+
+def _old_copies(leaving: Mapping[str, str]) -> Iterator[Condition]:
     if leaving:
         yield Condition(ConditionType.CLEANED_UP, False, "OldCopiesRemain", by_cluster(leaving))
 

@@ -14,7 +14,7 @@ from ...._api.errors import FlotillaError
 from ...._api.names import SYSTEM_NAMESPACE
 from ...._api.objects import Object, ObjectKey
 from ...._api.patches import merge_diff
-from ...._api.resources import BINDING, CLUSTER_BINDING, NAMESPACE, REVISION, WORK, Resource
+from ...._api.resources import APPLICATION, BINDING, CLUSTER_BINDING, NAMESPACE, REVISION, WORK, Resource
 from ...._fleet.write_counts import WriteKind
 from ...._kube.errors import ApiError, NotFound
 from ...._planning.state.claim import Interpretation, resolve
@@ -50,10 +50,11 @@ class WorkloadController(HubController):
     def __init__(self, context: Context, hub: HubState) -> None:
         super().__init__(context, hub)
         context.signals.workload_queue = self.queue
+        hub.is_queued = self.queue.is_queued
         self._lease, self._templates, self._binding_index = hub.lease, hub.templates, hub.binding_index
         self._missing_templates = MissingTemplateCheck(context.hub, hub.templates, hub.binding_index, context.options)
         self._handlers = EventHandlers(context, hub, self.queue, self._missing_templates)
-        self._dependency_gate = DependencyGate(hub.templates, hub.binding_index)
+        self._dependency_gate = DependencyGate(hub.templates, hub.binding_index, hub.plans)
         self._scheduling_gate = SchedulingGate(hub.templates, hub.binding_index)
         self._eviction_limiter = EvictionRateLimiter(context.options.eviction_rate)
         self._writes = PlanWriter(
@@ -77,6 +78,8 @@ class WorkloadController(HubController):
         return not (is_busy or self.queue.has_urgent)
 
     async def reconcile(self, key: ObjectKey) -> Result:
+        if key.group_kind == APPLICATION.group_kind:
+            return Result()  # It is among those that await a probe, but has a controller of its own.
         kind, template = key.group_kind, self._templates.get(key)
         if not self._cache.synced or not (template or self._templates.knows(kind) or self._templates.problem(kind)):
             return Result()  # The cache that is behind enqueues this key again when it has caught up.
@@ -109,7 +112,8 @@ class WorkloadController(HubController):
         return Result()
 
     def _drop(self, key: ObjectKey) -> None:
-        self._hub.plans.pop(key, None)
+        if self._hub.plans.pop(key, None):
+            self._hub.on_planned(key)
         self._hub.unwritten.discard(key)
 
     async def _decide(
@@ -139,6 +143,7 @@ class WorkloadController(HubController):
         key = plan.workload.key
         self._report_rollout(self._hub.plans.get(key), plan)
         self._hub.plans[key] = plan
+        self._hub.on_planned(key)
         self._schedule_requeues(plan, snapshot)
         if plan.can_delete_binding and not self._binding_index.listing(plan.binding.full_name):
             await self._retire(plan)

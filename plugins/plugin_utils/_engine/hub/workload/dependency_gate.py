@@ -1,12 +1,15 @@
 """Holds back a Work until its member has been sent the dependencies, and the Namespace if that is propagated."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from ...._api.conditions import ConditionType, find_condition
+from ...._api.kinds.applications import entry_name
 from ...._api.kinds.works import Work
 from ...._api.objects import GroupKind, ObjectKey
 from ...._api.resources import NAMESPACE
+from ...._interpreters.builtin import builtin_interpreter
 from ...._planning.selection.policies import is_selectable_kind, may_follow
 from ...._planning.state.binding_index import BindingIndex, selects
 from ...._planning.state.snapshot import Snapshot
@@ -24,7 +27,8 @@ class Wait(NamedTuple):
 class DependencyGate:
     """Decides which Works must wait for their dependencies."""
 
-    def __init__(self, templates: TemplateSource, binding_index: BindingIndex) -> None:
+    def __init__(self, templates: TemplateSource, binding_index: BindingIndex, plans: Mapping[ObjectKey, Plan]) -> None:
+        self._plans = plans
         self._templates = templates
         self._binding_index = binding_index
 
@@ -40,7 +44,8 @@ class DependencyGate:
         waits = {}
         for cluster in rendered:
             first = [*self._namespace(plan.workload.key, cluster, snapshot), *dependencies]
-            if awaited := next((key for key in first if not self._was_tried(key, cluster)), None):
+            untried = chain((key for key in first if not self._was_tried(key, cluster)), self._outdated(plan, cluster))
+            if awaited := next(untried, None):
                 what = awaited if awaited.name else f"the hub's {awaited.kind} objects"
                 waits[cluster] = Wait(awaited, f"it waits for {what}")
         return waits
@@ -61,6 +66,27 @@ class DependencyGate:
                     continue
                 if selects(dependency, template) and may_follow(template, plan.workload.key):
                     yield key
+
+    def _outdated(self, plan: Plan, cluster: str) -> Iterator[ObjectKey]:
+        """Of its own application. A pod that starts before its configuration has arrived would keep the old one."""
+        membership, builtin = plan.bound.membership, builtin_interpreter(plan.workload.key.group_kind)
+        if not (membership and membership.state and builtin) or cluster in plan.bound.held:
+            return
+        release = membership.state.releases.get(membership.state.progress.revision_on(cluster), {})
+        for dependency in builtin.dependencies(membership.present.manifest):
+            key = ObjectKey.from_reference(dependency.to_json())
+            other = self._plans.get(key)
+            theirs = other.bound.membership if other else None
+            if not (other and theirs and theirs.wave <= membership.wave and release.get(entry_name(key))):
+                continue
+            work = self._binding_index.works.get(key, {}).get(cluster)
+            is_there = work is not None and work.revision == release[entry_name(key)] and work.outcome is not None
+            # To scale a copy is no reason to wait.
+            is_new = cluster not in plan.workload.works or plan.workload.works[
+                cluster
+            ].revision != membership.revision_for(cluster)
+            if is_new and cluster in other.binding.targets and not is_there:
+                yield key
 
     def _namespace(self, key: ObjectKey, cluster: str, snapshot: Snapshot) -> Iterator[ObjectKey]:
         kind = NAMESPACE.group_kind

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from ...._api import resources
 from ...._api.definitions import defined_kind
+from ...._api.kinds.applications import ApplicationName
 from ...._api.kinds.bindings import Binding, BindingName
 from ...._api.kinds.clusters import Cluster, Observations
 from ...._api.kinds.customizations import customized_kinds
@@ -208,6 +209,14 @@ class EventHandlers:
                 if binding := self._binding_index.bindings.get(key):
                     self._enqueue_concerned(binding)
 
+    def _application_changed(self, old: Object | None, new: Object | None) -> None:
+        key, policy_store = ObjectKey.of(new or old or {}), self._context.policy_store
+        before = policy_store.applications.get(ApplicationName(key.namespace, key.name))
+        self._record(old, new)
+        after = policy_store.applications.get(ApplicationName(key.namespace, key.name))
+        if before != after:
+            self.enqueue(sorted({key for each in (before, after) if each for key in each.templates}))
+
     def _revision_changed(self, old: Object | None, new: Object | None) -> None:
         self.enqueue(
             change.workload for change in self._binding_index.record(new or old or {}, present=new is not None)
@@ -225,6 +234,7 @@ class EventHandlers:
         resources.WORK: _work_changed,
         resources.CUSTOMIZATION: _customization_changed,
         resources.REVISION: _revision_changed,
+        resources.APPLICATION: _application_changed,
         resources.CRD: _definition_changed,
     }
 

@@ -6,6 +6,7 @@ or on whichever member happens to serve a new CRD first.
 
 import time
 
+from ...._api.kinds.applications import owner_of
 from ...._api.objects import GroupKind, Object, ObjectKey
 from ...._api.resources import CRD
 from ...._planning.state.binding_index import BindingIndex
@@ -59,6 +60,8 @@ class SchedulingGate:
         definition = self._binding_index.workload(key, self._templates.get(key))
         if definition.binding is None:
             return definition.template is not None and snapshot.policies.select(definition.template, None) is not None
+        if owner_of(definition.template) and not definition.works:
+            return False  # It is not sent before its application's release, which needs a plan for the instances.
         for name in filter(snapshot.is_ready, definition.binding.targets):
             work = definition.works.get(name)
             refused = work is not None and work.outcome is not None and not work.applied

@@ -114,7 +114,7 @@ class Failover:
         return self._waits.is_fresh(cause.cluster, cause.confirmed, cause.due)
 
     def _causes(self, binding: Binding) -> Iterator[EvictionCause]:
-        for name in binding.clusters:
+        for name in () if self._scheduler.follows else binding.clusters:
             cluster = self._snapshot.clusters.get(name)
             if cluster is None or not (cluster.taints or binding.policy_spec.failover.application):
                 continue
@@ -123,7 +123,7 @@ class Failover:
                 continue  # It has run to its end, and must not run again elsewhere.
             yield from taint_causes(cluster, binding.policy_spec, self._snapshot)
             # The rollout decides about a revision that it is still rolling out.
-            if binding.progress is None or name not in binding.progress.running:
+            if name not in (binding.progress.running if binding.progress else self._scheduler.rolling_out):
                 yield from health_causes(cluster, copy, binding.policy_spec)
 
     def _evict(

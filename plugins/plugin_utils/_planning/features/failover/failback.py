@@ -26,7 +26,7 @@ def fail_back(
     *,
     may_evict: bool,
 ) -> tuple[Binding, Schedule]:
-    settings = binding.policy_spec.failback
+    settings = None if scheduler.follows else binding.policy_spec.failback
     if settings is None:
         forgets = binding.displaced_from or binding.failback_since
         return replace(binding, displaced_from=(), failback_since="") if forgets else binding, schedule
@@ -34,7 +34,8 @@ def fail_back(
     displaced = {*binding.displaced_from, *schedule.evicted} & snapshot.clusters.keys() - binding.clusters.keys()
     binding = replace(binding, displaced_from=tuple(sorted(displaced)))
     schedule = replace(schedule, watches_fleet=bool(displaced))
-    ideal = None if _is_busy(binding, schedule) else scheduler.decide(binding, excluded, reschedule=True)
+    is_busy = _is_busy(binding, schedule) or scheduler.rolling_out
+    ideal = None if is_busy else scheduler.decide(binding, excluded, reschedule=True)
     returning = _returning(binding, ideal, scheduler) if ideal else []
     if ideal is None or not returning:
         return replace(binding, failback_since=""), schedule

@@ -20,7 +20,7 @@ def apply_command(
     controls: Controls, command: Command, progress: Progress, strategy: RolloutStrategy, request: str
 ) -> Controls:
     """`request` is a new ID, for a command that is carried out once."""
-    asking = replace(controls, request=request, request_target=progress.target)
+    asking = replace(controls, request=request, request_target=progress.target, rejects=False)
     match command.operation:
         case "pause" | "resume":
             return replace(controls, paused=command.operation == "pause")
@@ -28,6 +28,10 @@ def apply_command(
             return _approving(controls, command.stage or "", progress, strategy)
         case "retry" if progress.has_failed:
             return replace(asking, back_to="", approved_stages=())
+        case "reject" if progress.phase is Phase.COMPLETE:
+            raise InvalidInput("The rollout is complete, so it has no stage to reject. Use operation: rollback.")
+        case "reject" if progress.phase is Phase.PROGRESSING:
+            return replace(asking, back_to="", rejects=True)
         case "rollback" if back_to := _way_back(command.revision, progress):
             return replace(asking, back_to=back_to)
     return controls

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field, replace
 
 from ...._api.conditions import Condition, ConditionType
 from ...._api.kinds.bindings import Binding
-from ...._api.kinds.rollouts import UNSTAGED, Controls, HistoryEntry, Phase, Progress, Revision, RolloutStrategy
-from ...._api.objects import Object, digest, reference_to
-from ...._api.times import format_time
+from ...._api.kinds.rollouts import UNSTAGED, Controls, Phase, Progress, Revision
+from ...._api.objects import Object, dig, digest, reference_to
 from ...state.claim import Interpretation
+from ...state.member_status import member_status
 from ...state.requeue import RequeueHints
 from ...state.snapshot import Snapshot, Workload
+from .progress import apply_controls, with_history, with_target
 from .stages import Stages
+from .standing import Standing
 
 _STILL_HELD = "Its policy has no rollout now, so a change of the template, or a retry, goes to every cluster at once"
 
@@ -28,6 +30,45 @@ class RolloutState:
     condition: Condition | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class _WorkloadRollout:
+    """One workload, as `Stages` sees it."""
+
+    binding: Binding
+    workload: Workload
+    snapshot: Snapshot
+
+    @property
+    def targets(self) -> frozenset[str]:
+        return self.binding.targets
+
+    @property
+    def controls(self) -> Controls:
+        return self.binding.controls
+
+    @property
+    def stored(self) -> Object | None:
+        return self.binding.stored
+
+    def suspends(self, cluster: str) -> bool:
+        return self.binding.policy_spec.suspends(cluster)
+
+    def can_return_to(self, revision: str) -> bool:
+        return revision in self.workload.revisions
+
+    def standing(self, cluster: str, progress: Progress) -> Standing:
+        work = self.workload.works.get(cluster)
+        if work and work.revision == progress.target:
+            copy = member_status(cluster, self.workload, self.snapshot, work.template_digest)
+        else:
+            # If the revision cannot be rendered for this cluster, the last reconcile has said why.
+            entries = dig(self.stored, "status", "aggregatedStatus", default=())
+            told = next((entry.get("appliedMessage") for entry in entries if entry["clusterName"] == cluster), None)
+            obstacle = told or "it has not been given the new revision"
+            copy = member_status(cluster, self.workload, self.snapshot, None, obstacle)
+        return Standing.of(copy, work, self.snapshot.now)
+
+
 def stage(
     binding: Binding,
     workload: Workload,
@@ -40,18 +81,19 @@ def stage(
     strategy = binding.policy_spec.rollout or UNSTAGED
     if strategy is UNSTAGED and binding.progress is None:
         return binding, RolloutState()
-    present = _present_revision(template, interpretation, snapshot)
+    present = present_revision(template, interpretation, snapshot)
     known = {present.digest: present, **workload.revisions}
 
     progress = binding.progress or _first_progress(workload, interpretation, present)
-    progress = _apply_controls(_with_target(present.digest, progress), binding.controls, known)
+    subject = _WorkloadRollout(binding, workload, snapshot)
+    progress = apply_controls(with_target(present.digest, progress), subject, strategy)
     if strategy is UNSTAGED and not progress.has_failed:
         return replace(binding, progress=None), RolloutState()
     progress = replace(progress, running={name: at for name, at in progress.running.items() if name in binding.targets})
-    progress, condition = Stages(strategy, binding, workload, snapshot, waits).advance(progress)
+    progress, condition = Stages(strategy, subject, snapshot, waits).advance(progress)
     if strategy is UNSTAGED:
         condition = replace(condition, message=f"{condition.message}. {_STILL_HELD}")
-    progress = _with_history(progress, strategy, known, snapshot.now)
+    progress = with_history(progress, strategy, known, snapshot.now)
 
     behind = {
         name: known.get(progress.revision_on(name))
@@ -68,7 +110,7 @@ def stage(
     )
 
 
-def _present_revision(template: Object, interpretation: Interpretation, snapshot: Snapshot) -> Revision:
+def present_revision(template: Object, interpretation: Interpretation, snapshot: Snapshot) -> Revision:
     """Scaling makes no new revision, and so is never held back."""
     overrides = tuple(policy.to_json() for policy in snapshot.overrides.matching(template))
     return Revision(
@@ -89,46 +131,6 @@ def _first_progress(workload: Workload, interpretation: Interpretation, present:
     if all(work.template_digest == interpretation.digest and work.revision in ("", present.digest) for work in works):
         return Progress(present.digest, stable=present.digest, phase=Phase.COMPLETE)
     return Progress(present.digest)
-
-
-def _with_target(revision: str, progress: Progress) -> Progress:
-    """A new change starts at the first stage, and clusters keep what they have until it reaches them."""
-    if revision == progress.target:
-        return progress
-    history = tuple(
-        replace(entry, outcome=Phase.SUPERSEDED) if entry.outcome is Phase.PROGRESSING else entry
-        for entry in progress.history
-    )
-    anew = Progress(revision, progress.stable, running=progress.running, history=history, handled=progress.handled)
-    return replace(anew, phase=Phase.COMPLETE, running={}) if revision == progress.stable else anew
-
-
-def _apply_controls(progress: Progress, controls: Controls, known: Mapping[str, Revision]) -> Progress:
-    if controls.request in ("", progress.handled):
-        return progress
-    progress = replace(progress, handled=controls.request)
-    if controls.request_target != progress.target:
-        return progress
-    anew = Progress(progress.target, progress.stable, history=progress.history, handled=progress.handled)
-    if not controls.back_to:
-        return replace(anew, running=progress.running) if progress.has_failed else progress
-    if controls.back_to not in known or controls.back_to == progress.target:
-        return progress
-    return replace(anew, stable=controls.back_to, phase=Phase.ROLLED_BACK, failure="it was rolled back on request")
-
-
-def _with_history(progress: Progress, strategy: RolloutStrategy, known: Mapping[str, Revision], now: float) -> Progress:
-    """The target is the last entry. A revision that runs somewhere is kept beyond the limit."""
-    last = progress.history[-1] if progress.history else None
-    if last and last.revision == progress.target:
-        latest = replace(last, outcome=progress.phase)
-    else:
-        latest = HistoryEntry(progress.number, progress.target, format_time(now), progress.phase)
-    earlier = [entry for entry in progress.history if entry.revision != progress.target and entry.revision in known]
-    in_use = {progress.stable, *progress.running.values()}
-    first_kept = len(earlier) - strategy.history_limit
-    kept = [entry for index, entry in enumerate(earlier) if index >= first_kept or entry.revision in in_use]
-    return replace(progress, history=(*kept, latest))
 
 
 def has_failed(condition: Condition | None) -> bool:

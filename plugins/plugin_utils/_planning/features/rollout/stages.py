@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...._api.conditions import Condition, ConditionType, find_condition
-from ...._api.kinds.bindings import Binding
 from ...._api.kinds.clusters import Cluster
 from ...._api.kinds.rollouts import Phase, Progress, RolloutStrategy, Stage
-from ...._api.kinds.works import Health
-from ...._api.objects import dig
 from ...._api.times import format_micro_time, format_time, parse_time
-from ...state.member_status import MemberStatus, member_status, why_not_healthy
 from ...state.requeue import RequeueHints
-from ...state.snapshot import Snapshot, Workload
+from ...state.snapshot import Snapshot
+from .progress import RolloutSubject, stopped
+from .standing import Standing
 
 _PAUSED = "Paused"
 _SOAKING = "Soaking"
@@ -20,14 +18,13 @@ _AWAITING_APPROVAL = "AwaitingApproval"
 
 
 class Stages:
-    """Advances one workload's rollout by one reconcile."""
+    """Advances one rollout by one reconcile."""
 
     def __init__(
-        self, strategy: RolloutStrategy, binding: Binding, workload: Workload, snapshot: Snapshot, waits: RequeueHints
+        self, strategy: RolloutStrategy, subject: RolloutSubject, snapshot: Snapshot, waits: RequeueHints
     ) -> None:
         self._strategy = strategy
-        self._binding = binding
-        self._workload = workload
+        self._subject = subject
         self._snapshot = snapshot
         self._waits = waits
 
@@ -36,7 +33,7 @@ class Stages:
             return progress, _ended(progress)
         earlier: list[str] = []
         self._waits.begin_step()
-        for stage, members in members_by_stage(self._strategy, self._binding, self._snapshot).items():
+        for stage, members in members_by_stage(self._strategy, self._subject.targets, self._snapshot).items():
             if stage.name not in progress.passed and (members or progress.started == stage.name):
                 progress, blocked = self._work_on(stage, members, earlier, progress)
                 if blocked:
@@ -50,7 +47,7 @@ class Stages:
         return done, _ended(done)
 
     def _explained(self, blocked: Condition) -> Condition:
-        awaited = self._waits.explanation(find_condition(self._binding.stored, ConditionType.ROLLED_OUT))
+        awaited = self._waits.explanation(find_condition(self._subject.stored, ConditionType.ROLLED_OUT))
         return replace(blocked, message=f"{blocked.message}; {awaited}") if awaited else blocked
 
     def _work_on(
@@ -58,7 +55,7 @@ class Stages:
     ) -> tuple[Progress, Condition | None]:
         """No condition means that the stage has passed."""
         reached = [name for name in members if progress.revision_on(name) == progress.target]
-        copies = {name: self._copy(name, progress) for name in (*earlier, *reached)}
+        copies = {name: self._subject.standing(name, progress) for name in (*earlier, *reached)}
         failed = {name: copy for name, copy in copies.items() if copy.has_failed}
         held = self._manual_hold(stage, members, progress)
         if failed and not (held and held.reason == _PAUSED):
@@ -81,42 +78,31 @@ class Stages:
             return self._against_deadline(stage, unhealthy, progress)
         if waiting:
             return progress, _progressing(f"{stage} waits for a fresh status from {', '.join(well)}")
-        soaked = max(_health_since(copies[name]) for name in members) + stage.soak
+        soaked = max(copies[name].health_since for name in members) + stage.soak
         if self._waits.has_passed(soaked, f"the soak of {stage} ends") and self._waits.are_synced(members, soaked):
             return progress, None
         return replace(progress, soaking=True), _progressing(f"{stage} soaks until {format_time(soaked)}", _SOAKING)
 
     def _manual_hold(self, stage: Stage, members: list[str], progress: Progress) -> Condition | None:
-        controls = self._binding.controls
+        controls = self._subject.controls
         if controls.paused:
             return _progressing(f"it is paused at {stage}", _PAUSED)
-        if suspended := [name for name in members if self._binding.policy_spec.suspends(name)]:
+        if suspended := [name for name in members if self._subject.suspends(name)]:
             return _progressing(f"{stage} waits while dispatching to {', '.join(suspended)} is suspended", _PAUSED)
         approved = stage.name in controls.approvals_for(progress)
         if stage.manual and not approved and progress.started != stage.name:
             return _progressing(f"{stage} waits for approval", _AWAITING_APPROVAL)
         return None
 
-    def _copy(self, cluster: str, progress: Progress) -> MemberStatus:
-        work = self._workload.works.get(cluster)
-        if work and work.revision == progress.target:
-            return member_status(cluster, self._workload, self._snapshot, work.template_digest)
-        # If the revision cannot be rendered for this cluster, the last reconcile has said why.
-        entries = dig(self._binding.stored, "status", "aggregatedStatus", default=())
-        told = next((entry.get("appliedMessage") for entry in entries if entry["clusterName"] == cluster), None)
-        return member_status(
-            cluster, self._workload, self._snapshot, None, told or "it has not been given the new revision"
-        )
-
     def _against_deadline(
-        self, stage: Stage, unhealthy: dict[str, MemberStatus], progress: Progress
+        self, stage: Stage, unhealthy: dict[str, Standing], progress: Progress
     ) -> tuple[Progress, Condition]:
         began = parse_time(progress.progressed_at) or self._snapshot.now
         if progress.soaking:
             began += stage.soak
         else:
             # A member's time runs from when it got the revision, which a stopped engine may have put off.
-            began = max(began, min(map(self._trying_since, unhealthy.values()), default=0))
+            began = max(began, min((copy.trying_since for copy in unhealthy.values()), default=0))
         due = began + self._strategy.deadline
         if not (self._waits.has_passed(due, f"the deadline of {stage} passes") and self._is_confirmed(unhealthy, due)):
             awaited = ", ".join(sorted(unhealthy)) or "a cluster, since it no longer matches any"
@@ -124,7 +110,7 @@ class Stages:
         causes = _causes(unhealthy) or "it lost its clusters"
         return self._stop(progress, f"{stage} was not healthy within {self._strategy.deadline} s ({causes})")
 
-    def _on_failure(self, failed: dict[str, MemberStatus], progress: Progress) -> tuple[Progress, Condition]:
+    def _on_failure(self, failed: dict[str, Standing], progress: Progress) -> tuple[Progress, Condition]:
         """There is no deadline to wait for, but a failure from before this run may have been mended since."""
         confirmed = {name: copy for name, copy in failed.items() if self._waits.are_synced([name])}
         if not confirmed:
@@ -133,28 +119,19 @@ class Stages:
         return self._stop(progress, f"{stage} failed ({_causes(confirmed)})")
 
     def _stop(self, progress: Progress, failure: str) -> tuple[Progress, Condition]:
-        if self._strategy.rolls_back and progress.stable in self._workload.revisions:
-            progress = replace(progress, phase=Phase.ROLLED_BACK, running={}, failure=f"rolled back: {failure}")
-        else:
-            progress = replace(progress, phase=Phase.HALTED, failure=f"halted: {failure}")
+        progress = stopped(progress, failure, self._subject, self._strategy)
         return progress, _ended(progress)
 
-    def _trying_since(self, copy: MemberStatus) -> float:
-        work = self._workload.works.get(copy.cluster)
-        if copy.reachable and work and work.outcome is None:
-            return self._snapshot.now  # Its Work is on the way to the member.
-        return _health_since(copy) if copy.current and copy.health is Health.UNHEALTHY else 0
-
-    def _is_confirmed(self, unhealthy: dict[str, MemberStatus], due: float) -> bool:
+    def _is_confirmed(self, unhealthy: dict[str, Standing], due: float) -> bool:
         clusters = self._snapshot.clusters
         down = [name for name, copy in unhealthy.items() if not copy.reachable]
         stale = [name for name in down if not self._waits.is_fresh(name, clusters[name].observations.probed, due)]
         return self._waits.are_synced([name for name in unhealthy if name not in down], due) and not stale
 
 
-def members_by_stage(strategy: RolloutStrategy, binding: Binding, snapshot: Snapshot) -> dict[Stage, list[str]]:
+def members_by_stage(strategy: RolloutStrategy, targets: frozenset[str], snapshot: Snapshot) -> dict[Stage, list[str]]:
     members: dict[Stage, list[str]] = {stage: [] for stage in strategy.stages}
-    for name in sorted(binding.targets & snapshot.clusters.keys()):
+    for name in sorted(targets & snapshot.clusters.keys()):
         members[_stage_of(snapshot.clusters[name], strategy)].append(name)
     return members
 
@@ -180,12 +157,8 @@ def is_advancing(condition: Condition | None) -> bool:
     return condition is not None and condition.reason in (Phase.PROGRESSING, _SOAKING, _AWAITING_APPROVAL)
 
 
-def _causes(copies: dict[str, MemberStatus]) -> str:
-    return "; ".join(f"{name}: {why_not_healthy(copy)}" for name, copy in sorted(copies.items()))
-
-
-def _health_since(copy: MemberStatus) -> float:
-    return (parse_time(copy.report.health_since) if copy.report else None) or 0
+def _causes(copies: dict[str, Standing]) -> str:
+    return "; ".join(f"{name}: {copy.problem}" for name, copy in sorted(copies.items()))
 
 
 def _progressing(message: str, reason: str = Phase.PROGRESSING.value) -> Condition:

@@ -1,0 +1,122 @@
+"""The application controller: it records each release and each member's next step, which the workloads then follow.
+
+Like the workload controller, it plans also without the Lease, and then writes nothing.
+"""
+
+from collections.abc import Collection
+
+from ..._api.kinds.applications import Application, ApplicationName
+from ..._api.objects import Object, ObjectKey, dig
+from ..._api.patches import merge_diff
+from ..._api.resources import APPLICATION, CLUSTER, Resource
+from ..._fleet.write_counts import WriteKind
+from ..._kube.errors import Conflict, NotFound
+from ..._planning.application.plan import ApplicationPlan, plan_application
+from ..._runtime.controller import Permission, Result
+from ..core.context import Context
+from .base import HubController, HubState
+
+# One plan looks at all of an application's objects, so their changes are gathered for this long, and more for many.
+_DELAY_SECONDS = 0.02
+_DELAY_SECONDS_PER_OBJECT = 0.002
+
+
+class ApplicationController(HubController):
+    watches = (APPLICATION, CLUSTER)
+    permissions = (Permission([APPLICATION], ["patch"]), Permission([APPLICATION], ["patch"], "status"))
+
+    def __init__(self, context: Context, hub: HubState) -> None:
+        super().__init__(context, hub)
+        self._listing: dict[ObjectKey, set[ApplicationName]] = {}
+        hub.on_planned = self._workload_planned
+
+    def on_change(self, resource: Resource, old: Object | None, new: Object | None) -> None:
+        key = ObjectKey.of(new or old or {})
+        if resource == CLUSTER:
+            for each in self._hub.applications:
+                if key.name in self._hub.awaited_probes.get(each.key, ()):
+                    self.queue.add(each.key)
+            return
+        name = ApplicationName(key.namespace, key.name)
+        application = self._context.policy_store.applications.get(name)
+        for template in application.templates if application else ():
+            self._listing.setdefault(template, set()).add(name)
+        if not self._cache[APPLICATION].own_writes.is_echo(old, new):
+            self._enqueue_soon(name)
+        if dig(old, "status") != dig(new, "status") or dig(old, "spec", "sequence") != dig(new, "spec", "sequence"):
+            for other in self._context.policy_store.applications.values():
+                if name in other.prerequisites:
+                    self.queue.add(other.key)
+
+    def _workload_planned(self, key: ObjectKey) -> None:
+        for name in list(self._listing.get(key, ())):
+            application = self._context.policy_store.applications.get(name)
+            if application and key in application.by_key:
+                self._enqueue_soon(name)
+            else:
+                self._listing[key].discard(name)
+        if not self._listing.get(key):
+            self._listing.pop(key, None)
+
+    def _enqueue_soon(self, name: ApplicationName) -> None:
+        application = self._context.policy_store.applications.get(name)
+        delay = _DELAY_SECONDS + _DELAY_SECONDS_PER_OBJECT * len(application.entries if application else ())
+        self.queue.add_after(name.key, delay, awaited=True)
+
+    def is_idle(self, workloads: Collection[ObjectKey] | None = None) -> bool:
+        if workloads is None:
+            return not self.depth
+        concerned = {name.key for key in workloads for name in self._listing.get(key, ())}
+        concerned.update(key for key in workloads if key.group_kind == APPLICATION.group_kind)
+        return not any(self.queue.is_queued(key) or key in self._hub.unwritten for key in concerned)
+
+    async def reconcile(self, key: ObjectKey) -> Result:
+        name = ApplicationName(key.namespace, key.name)
+        application = self._context.policy_store.applications.get(name)
+        self._hub.awaited_probes.pop(key, None)
+        self._hub.unwritten.discard(key)
+        if application is None:
+            self._hub.applications.pop(name, None)
+        if application is None or not (self._cache.synced and self._cache[APPLICATION].synced):
+            return Result()
+        if self._has_unplanned_objects(application):
+            self._enqueue_soon(name)
+            return Result()
+        snapshot = self._context.snapshot()
+        plan = plan_application(application, self._hub.plans.get, snapshot)
+        self._report(self._hub.applications.get(name), plan)
+        self._hub.applications[name] = plan
+        if plan.awaited_probes:
+            self._hub.awaited_probes[key] = plan.awaited_probes
+        for cluster in plan.awaited_probes:
+            self._context.signals.request_probe(cluster)
+        try:
+            await self._write(plan, snapshot.now)
+        except (Conflict, NotFound):
+            self._enqueue_soon(name)  # A task was faster, and its write is on the way.
+        return Result(requeue_after=min(plan.timers) - snapshot.now if plan.timers else None)
+
+    def _has_unplanned_objects(self, application: Application) -> bool:
+        """A plan that has yet to be made must not be taken for a template that is missing."""
+        unplanned = [key for key in application.templates if key not in self._hub.plans]
+        return bool(unplanned) and (not self._hub.templates.settled or any(map(self._hub.is_queued, unplanned)))
+
+    async def _write(self, plan: ApplicationPlan, now: float) -> None:
+        cache, stored, state = self._cache[APPLICATION], plan.stored.stored, plan.application.state
+        if not self._hub.lease.held:
+            if plan.changes_state:
+                self._hub.unwritten.add(plan.stored.key)
+        elif state and plan.changes_state:
+            # The lock keeps a release from being made while a task, unseen so far, has begun to store the next.
+            patch = {"spec": {"state": merge_diff(dig(stored, "spec", "state", default={}), state.to_json())}}
+            await self._writer.patch(cache, stored, patch, locked=True)
+            self._context.write_counts.count(WriteKind.BINDING)
+        elif await self._writer.update_status(cache, stored, plan.status(now)):
+            self._context.write_counts.count(WriteKind.STATUS)
+
+    def _report(self, earlier: ApplicationPlan | None, plan: ApplicationPlan) -> None:
+        """A line for each stage and each outcome of a staged release."""
+        now, state = plan.rolled_out, plan.application.state
+        is_news = earlier.milestone != plan.milestone if earlier else not now.holds
+        if state and state.staged and is_news:
+            self._context.display(f"{plan.stored.key} rollout: {now.reason}. {now.message}".rstrip(". "))

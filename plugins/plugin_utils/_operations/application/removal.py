@@ -1,0 +1,88 @@
+"""Removes an application, and the templates that it has pruned from every member."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from ..._api.errors import InvalidInput
+from ..._api.field_errors import listing
+from ..._api.kind_order import CONTAINER_KINDS
+from ..._api.kinds.applications import Application, owner_of
+from ..._api.objects import Object, ObjectKey
+from ..._api.resources import APPLICATION
+from ..._kube.client import Client
+from ..requests.recorder import ChangeRecorder
+from ..run.runner import Runner
+from ..run.scope import WaitResult
+from ..workload.delete import prepare_removal, remove, require_preservation
+from .claims import Claims
+from .departures import Departures, bare_manifest, read_entries, release_containers
+from .record import begin_storing, in_order, read_application, update, visible_applications
+
+
+@dataclass(frozen=True, slots=True)
+class RemovalPlan:
+    """An application is removed by a last release, which has nothing."""
+
+    stored: Application
+    departures: Departures
+
+    @classmethod
+    async def of(cls, hub: Client, stored: Application, *, prune: bool, preserving: bool) -> Self:
+        """`preserving` says that the caller expects members to keep their copies."""
+        if preserving:
+            await require_preservation(hub, set(stored.templates))
+        others = await visible_applications(hub, stored.name.namespace)
+        if needing := [each.key for each in others if stored.name in each.prerequisites and not each.removing]:
+            raise InvalidInput(f"{stored.key} is needed by {listing(needing)}. Remove that first, or its depends_on.")
+        return cls(stored, await Departures.of(Claims(hub, stored.name), stored.entries, prune=prune))
+
+    def _final(self, present: Application) -> Application:
+        return replace(present, entries=in_order(self.departures.retired), storing=False, removing=True)
+
+    @property
+    def foreseen(self) -> list[Object]:
+        final = self._final(replace(self.stored, sequence=self.stored.sequence + 1))
+        return [*self.departures.foreseen, final.to_object()]
+
+    @property
+    def deleted(self) -> list[ObjectKey]:
+        return [ObjectKey.of(each.body) for each in self.departures.deleted]
+
+    async def store(self, recorder: ChangeRecorder) -> None:
+        hub, present = self.departures.claims.hub, self.stored
+        if recorder.check_mode:
+            await self.departures.carry_out(recorder)
+            recorder.note(f"delete {present.key} on {hub.name}")
+        elif self._final(present) != present:
+            present = await begin_storing(hub, present)
+            recorder.note(f"begin to remove {present.key} on {hub.name}")
+            await self.departures.carry_out(recorder)
+            await update(hub, present, self._final)
+
+
+async def clean_up(runner: Runner, outcome: WaitResult, recorder: ChangeRecorder) -> None:
+    """Deletes what the run found to be of no more use. The reconciler never does: it may not delete templates."""
+    hub, seen = runner.hub, outcome.application
+    present = await read_application(hub, seen.stored.name) if seen and outcome.run.reached else None
+    if present is None or seen is None or not present.is_released or present.sequence != seen.stored.sequence:
+        return
+    spent = [entry for entry in present.entries if entry.key in outcome.spent]
+    claims = Claims(hub, present.name)
+    await release_containers(claims, spent, recorder)
+    stored = await read_entries(claims, [entry for entry in spent if entry.key.group_kind not in CONTAINER_KINDS])
+    # One that is gone already may have left its generated policy, if the last task was killed.
+    own = [
+        bare_manifest(entry, present.name)
+        for entry in spent
+        if entry.is_template and entry.key.group_kind not in CONTAINER_KINDS
+        if entry.key not in stored or owner_of(stored[entry.key].body) == present.name
+    ]
+    if own:
+        removal = await prepare_removal(hub, own, present.name.namespace, preserving=False)
+        if not (await remove(runner, removal, recorder, wait=False)).run.reached:
+            return
+    rest = tuple(entry for entry in present.entries if entry not in spent)
+    if present.removing and not rest:
+        await recorder.delete(hub, APPLICATION, present.stored)
+    elif spent:
+        await update(hub, present, lambda latest: replace(latest, entries=rest))

@@ -1,0 +1,1 @@
+"""Shows and controls the staged rollout of a workload or an application."""

@@ -1,0 +1,1 @@
+"""What belonging to an application means for one workload."""

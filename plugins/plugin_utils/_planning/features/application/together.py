@@ -1,0 +1,73 @@
+"""Keeps an application's objects on the same members, also through a failover."""
+
+from dataclasses import replace
+
+from ...._api.conditions import Condition, ConditionType
+from ...._api.kinds.applications import entry_name, only_on
+from ...._api.kinds.bindings import Binding, Eviction
+from ...._api.kinds.placement import AffinityGroup, Placement
+from ...._api.kinds.policy_spec import PurgeMode
+from ...._api.times import format_time
+from ...state.incarnations import runs_to_completion
+from ..scheduling import Scheduler
+from .membership import PRUNED, ApplicationMembership
+
+
+def chooses_members(placement: Placement) -> bool:
+    """Whether two objects under it could end up apart, by each making its own choice."""
+    return bool(placement.spread) or len(placement.groups) > 1 or any(group.overflow for group in placement.groups)
+
+
+def runs_pods(binding: Binding) -> bool:
+    return binding.replicas is not None and not runs_to_completion(binding.key.group_kind)
+
+
+def within_application(
+    scheduler: Scheduler, binding: Binding, membership: ApplicationMembership
+) -> Scheduler | Condition:
+    """Its scheduler, or why it is not to be scheduled."""
+    application, state, fleet = membership.application, membership.state, scheduler.snapshot.clusters.keys()
+    if application is None:
+        return Condition(ConditionType.SCHEDULED, False, "NotInApplication", membership.why_unlisted)
+    if membership.is_obsolete:
+        return Condition(ConditionType.SCHEDULED, True, PRUNED, f"it has left {application.key}")
+    unplaced = Condition(ConditionType.SCHEDULED, None, "Waiting", f"it waits until {application.key} is placed")
+    members = only_on(membership.present.manifest)
+    elsewhere = fleet - members - scheduler.workload.works.keys() if members is not None else ()
+    barred = dict.fromkeys(elsewhere, "the object is limited to other members")
+    rolling_out = frozenset(state.progress.running) if state else frozenset()
+    scheduler = replace(scheduler, barred=barred, rolling_out=rolling_out)
+    if not application.together:
+        return scheduler
+    if state is None:
+        return unplaced if chooses_members(scheduler.placement) else scheduler
+    location = state.location
+    needed = set() if binding.replicas is not None else set(location.occupied)
+    barred = barred | dict.fromkeys(set(location.failed) - needed, "its application failed there")
+    if not chooses_members(scheduler.placement) or location.leader == entry_name(binding.key):
+        return replace(scheduler, barred=barred)
+    if not location.clusters:
+        return unplaced
+    barred |= dict.fromkeys(fleet - {*location.clusters} - needed, "its application is not there")
+    anywhere = replace(scheduler.placement, groups=(AffinityGroup(),), spread=())
+    return replace(scheduler, placement=anywhere, barred=barred, follows=True)
+
+
+def leaving_gracefully(before: Binding, after: Binding, scheduler: Scheduler) -> Binding:
+    """Pods that only follow their application still stay until their successors are healthy."""
+    evicted = {task.cluster for task in after.evictions}
+    left = (before.clusters.keys() & scheduler.barred.keys() & scheduler.workload.works.keys()) - after.clusters.keys()
+    if not runs_pods(after) or after.policy_spec.failover.forbids_overlap:
+        return after
+    tasks = [
+        Eviction(
+            cluster=name,
+            purge_mode=PurgeMode.GRACEFULLY,
+            reason="ApplicationMoved",
+            message=scheduler.barred[name],
+            started=format_time(scheduler.snapshot.now),
+            replicas=before.clusters[name],
+        )
+        for name in sorted(left - evicted)
+    ]
+    return replace(after, evictions=(*after.evictions, *tasks))
