@@ -5,13 +5,14 @@ from ..plugin_utils._ansible.filters import workload_filter
 from ..plugin_utils._ansible.runs import runner_for
 from ..plugin_utils._ansible.workload_result import after_timeout, preview_result
 from ..plugin_utils._api.errors import InvalidInput
-from ..plugin_utils._api.objects import ObjectKey, group_of
+from ..plugin_utils._api.objects import Object, ObjectKey, group_of
+from ..plugin_utils._fleet.hub_queries import placed_api_version
 from ..plugin_utils._operations.rebalance import Selection, preview_rebalance, rebalance
 
 
 class ActionModule(Action):
     async def execute(self, task: Task) -> Result:
-        selection, runner = _selection(task), runner_for(task)
+        selection, runner = await _selection(task), runner_for(task)
         outcome = await (preview_rebalance(task.hub, selection) if task.check_mode else rebalance(runner, selection))
         if not outcome.moves:
             task.warn("No placed workload matches, so nothing was rebalanced.")
@@ -29,12 +30,14 @@ class ActionModule(Action):
         return result
 
 
-def _selection(task: Task) -> Selection:
+async def _key(task: Task, entry: Object) -> ObjectKey:
+    named = entry["kind"], entry["namespace"] or "", entry["name"]
+    return ObjectKey(group_of(entry["api_version"] or await placed_api_version(task.hub, *named)), *named)
+
+
+async def _selection(task: Task) -> Selection:
     listed = task.options["workloads"]
-    references = frozenset(
-        ObjectKey(group_of(entry["api_version"]), entry["kind"], entry["namespace"] or "", entry["name"])
-        for entry in listed or ()
-    )
+    references = frozenset([await _key(task, entry) for entry in listed or ()])
     selection = Selection(references, workload_filter(task.options))
     # An empty list is most likely a search that found nothing, and must not come to mean everything.
     if listed == [] or (selection == Selection() and not task.options["all"]):

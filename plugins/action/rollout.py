@@ -29,7 +29,7 @@ class ActionModule(Action):
                 raise InvalidInput(f"{option} goes only with operation: {operation}.")
         if command.operation == "status" and (task.check_mode or not options["wait"]):
             return await rollout_status(task)
-        key = ObjectKey.from_reference(rollout_subject(task))
+        key = ObjectKey.from_reference(await rollout_subject(task))
         restarted = await _restart(task, key) if command.operation == "restart" else {}
         if task.check_mode:
             previewed = await preview_command(task.hub, key, command)
@@ -40,7 +40,7 @@ class ActionModule(Action):
 
 async def _restart(task: Task, key: ObjectKey) -> Result:
     keys = (await get_status(task.hub, key)).keys  # Nothing is written for what has no rollout to follow.
-    templates = await restart(task.hub, rollout_subject(task), check_mode=task.check_mode)
+    templates = await restart(task.hub, await rollout_subject(task), check_mode=task.check_mode)
     foreseen = preview_result(task, (await preview(task.hub, templates)).about(keys)) if task.check_mode else {}
     return foreseen | {"changed": True}
 

@@ -24,7 +24,7 @@ options:
     type: str
     default: Deployment
   api_version:
-    description: Its API version.
+    description: Its API version. If you leave it out, it follows from O(kind).
     type: str
     default: apps/v1
 """

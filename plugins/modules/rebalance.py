@@ -21,9 +21,8 @@ options:
     elements: dict
     suboptions:
       api_version:
-        description: Such as V(apps/v1).
+        description: Such as V(apps/v1). It is needed only where two groups have the kind.
         type: str
-        required: true
         aliases: [apiVersion]
       kind:
         description: Its kind.
@@ -61,7 +60,7 @@ EXAMPLES = r"""
 - name: Rebalance one workload
   flotilla.kube.rebalance:
     workloads:
-      - {api_version: apps/v1, kind: Deployment, namespace: shop, name: web}
+      - {kind: Deployment, namespace: shop, name: web}
 
 - name: See what rebalancing everything would move
   flotilla.kube.rebalance:

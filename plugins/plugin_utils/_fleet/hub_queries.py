@@ -12,7 +12,7 @@ from .._api.kinds.wrappers import wrapper_key
 from .._api.objects import GroupKind, Object, ObjectKey
 from .._api.resources import BINDING, CLUSTER, CLUSTER_BINDING, WRAPPER, Resource
 from .._kube.client import Client
-from .._kube.discovery import Catalog, Discovery
+from .._kube.discovery import Catalog, Discovery, infer_api_version
 from .._kube.errors import Forbidden, KubeError, NotServed
 from .._planning.state.record_index import RecordIndex
 from .hub_identity import read_identity
@@ -85,6 +85,16 @@ async def read_bindings(hub: Client, namespaces: set[str]) -> dict[ObjectKey, Bi
     """By template. The namespace "" stands for the cluster's scope."""
     lists = await asyncio.gather(*(hub.list(BINDING if name else CLUSTER_BINDING, name) for name in namespaces))
     return RecordIndex(obj for listed in lists for obj in listed).bindings
+
+
+async def placed_api_version(hub: Client, kind: str, namespace: str, name: str) -> str:
+    """Of the workload that a task names by its kind alone. Its binding knows, also for a kind that the hub lacks."""
+    await read_identity(hub)  # On a server that is no hub, the next request would give a bare 404.
+    bindings = await read_bindings(hub, {namespace})
+    placed = [each.resource["apiVersion"] for key, each in bindings.items() if (key.kind, key.name) == (kind, name)]
+    if placed:
+        return infer_api_version(kind, placed, "the hub")
+    return (await Discovery(hub).refresh()).resolve(kind, None, "the hub").api_version
 
 
 def template_resource(

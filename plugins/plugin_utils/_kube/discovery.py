@@ -1,9 +1,11 @@
 """API discovery: which kinds a server serves, and which groups are unavailable just now."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from .._api.errors import FlotillaError, InvalidInput
+from .._api.field_errors import did_you_mean
 from .._api.objects import GroupKind, Object, dig, group_of
 from .._api.resources import Resource
 from .client import Client
@@ -37,8 +39,28 @@ class Catalog:
         """The preferred version comes first."""
         return self._versions.get(group_kind, ())
 
+    def resolve(self, kind: str, api_version: str | None, server: str) -> Resource:
+        """For a task's options. Without `api_version`, the preferred version in the group that has the kind."""
+        found = [each for each in self.resources if each.kind == kind and api_version in (None, each.api_version)]
+        if found:
+            chosen = infer_api_version(kind, [each.api_version for each in found], server)
+            return next(each for each in found if each.api_version == chosen)
+        if failed := sorted(each for each in self.failed if api_version in (None, each)):
+            raise FlotillaError(f"API discovery on {server} failed for {', '.join(failed)}. Try again.")
+        hint = f" in {api_version}" if api_version else did_you_mean(kind, (each.kind for each in self.resources))
+        raise InvalidInput(f"kind: {server} does not serve {kind}{hint}")
+
     def is_certain_about(self, group: str) -> bool:
         return group not in self._uncertain_groups
+
+
+def infer_api_version(kind: str, api_versions: Sequence[str], server: str) -> str:
+    """The first of those in which `server` has the kind. As in kubectl, the core group wins over any other."""
+    if "v1" in api_versions:
+        return "v1"
+    if len(set(map(group_of, api_versions))) > 1:
+        raise InvalidInput(f"api_version is needed, since {server} has {kind} as {', '.join(api_versions)}.")
+    return api_versions[0]
 
 
 @dataclass(frozen=True, slots=True)

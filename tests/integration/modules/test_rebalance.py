@@ -46,7 +46,7 @@ def test_the_module_moves_what_it_previewed_and_then_nothing(hub, namespace, dis
         [
             {**task, "check_mode": True},
             task,
-            {"flotilla.kube.rebalance": {"workloads": [reference(displaced)]}},
+            {"flotilla.kube.rebalance": {"workloads": [{"kind": "Deployment", "namespace": namespace, "name": "web"}]}},
             {"flotilla.kube.rebalance": {"labels": {}}},
             {"flotilla.kube.rebalance": {"workloads": [], "all": True}},
             {"flotilla.kube.rebalance": {"workloads": [missing]}},

@@ -4,11 +4,10 @@ import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
-from ..._api.errors import FlotillaError, InvalidInput
-from ..._api.field_errors import did_you_mean
+from ..._api.errors import InvalidInput
 from ..._api.kinds.clusters import is_pulled
 from ..._api.objects import GroupKind, Object, ObjectKey, group_of
-from ..._api.resources import HPA, Resource
+from ..._api.resources import HPA
 from ..._fleet.hub_identity import read_identity
 from ..._fleet.hub_queries import get_cluster
 from ..._fleet.member_credentials import MemberCredentials
@@ -30,22 +29,8 @@ class SourceCluster:
     def name(self) -> str:
         return self.client.name
 
-    def resource(self, api_version: str | None, kind: str) -> Resource:
-        """Without `api_version`, the preferred version in the one group that has the kind."""
-        found = [each for each in self.catalog.resources if each.kind == kind]
-        found = [each for each in found if api_version in (None, each.api_version)]
-        if not found and api_version and not self.catalog.is_certain_about(group_of(api_version)):
-            raise FlotillaError(f"API discovery on {self.name} failed for {api_version}. Try again.")
-        if not found:
-            hint = f" in {api_version}" if api_version else did_you_mean(kind, (r.kind for r in self.catalog.resources))
-            raise InvalidInput(f"kind: {self.name} does not serve {kind}{hint}")
-        if len({each.group_kind for each in found}) > 1:
-            versions = ", ".join(each.api_version for each in found)
-            raise InvalidInput(f"api_version is needed, since {self.name} serves {kind} as {versions}.")
-        return found[0]
-
     async def read(self, api_version: str | None, kind: str, namespace: str, name: str) -> Object:
-        resource = self.resource(api_version, kind)
+        resource = self.catalog.resolve(kind, api_version, self.name)
         key = ObjectKey(*resource.group_kind, namespace if resource.namespaced else "", name)
         if live := await self.client.get(resource, key.namespace, name):
             return live
@@ -55,7 +40,7 @@ class SourceCluster:
         group = group_of(dependency.api_version)
         if self.catalog.is_certain_about(group) and not self.catalog.versions(GroupKind(group, dependency.kind)):
             return []
-        resource = self.resource(dependency.api_version, dependency.kind)
+        resource = self.catalog.resolve(dependency.kind, dependency.api_version, self.name)
         if dependency.name:
             return list(filter(None, [await self.client.get(resource, dependency.namespace, dependency.name)]))
         listed = await self.client.list(resource, dependency.namespace)
