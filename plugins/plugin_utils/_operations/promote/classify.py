@@ -93,5 +93,5 @@ class Classifier:
             interpreter = self._planner.snapshot.interpreters.of(live["apiVersion"], key.kind)
             autoscaled = is_autoscaled(key, autoscalers)
             template = export_template(live, interpreter, autoscaled=autoscaled)
-            resource = self._source.catalog.resolve(key.kind, live["apiVersion"], _source.name)
+            resource = self._source.catalog.resolve(key.kind, live["apiVersion"], self._source.name)
             self.to_adopt.append(Candidate(resource, live, template, autoscaled))
