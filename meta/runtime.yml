@@ -7,11 +7,13 @@ action_groups:
     - cluster_info
     - health_scripts
     - hub
+    - log_info
     - plan
     - promote
     - rebalance
     - reconcile
     - reconcile_deployment
+    - resource_info
     - rollout
     - rollout_info
     - work

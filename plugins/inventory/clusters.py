@@ -132,7 +132,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable):  # type: ignore[misc]
             raise AnsibleParserError("max_age must be 0 or more.")
         connection = {name: value for name, value in config.items() if name not in _OWN_OPTIONS}
         arguments = native(self.templar.template(connection))
-        mask = CredentialMask({**arguments, "environment": {"api_key": os.environ.get("K8S_AUTH_API_KEY")}})
+        mask = CredentialMask.of(arguments, os.environ)
         try:
             options = validated_hub_options(self.NAME, arguments, os.environ)
             labels = label_texts(native(self.get_option("labels")))

@@ -62,7 +62,7 @@ class Action(ActionBase):  # type: ignore[misc]
         module = type(self).__module__.replace(".plugins.action.", ".plugins.modules.")
         arguments = native(self._task.args)
         environment = self._environment()
-        mask = CredentialMask({**arguments, "environment": {"api_key": environment.get("K8S_AUTH_API_KEY")}})
+        mask = CredentialMask.of(arguments, environment)
         warnings: list[str] = []
         with displaying_log(mask, no_log=bool(self._task.no_log)):
             try:

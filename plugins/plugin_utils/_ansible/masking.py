@@ -5,7 +5,7 @@ This masks the credentials alone. It is a second guard: no message is meant to h
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 from .._api.redaction import MASK
 
@@ -20,6 +20,10 @@ _MIN_LENGTH = 6
 class CredentialMask:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._values = sorted(set(_credentials(options)), key=len, reverse=True)
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any], environment: Mapping[str, str]) -> Self:
+        return cls({**arguments, "environment": {"api_key": environment.get("K8S_AUTH_API_KEY")}})
 
     def __call__(self, text: str) -> str:
         for value in self._values:

@@ -8,6 +8,7 @@ from typing import Any
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.module_utils.common.yaml import yaml_load
 
+from .._api.editing import without
 from .._api.errors import InvalidInput
 from .._api.objects import Object
 
@@ -37,6 +38,23 @@ def validated_hub_options(plugin: str, arguments: Mapping[str, Any], environment
     """The hub's connection options alone, for a plugin that is no module."""
     documentation = {"module": plugin, "extends_documentation_fragment": [_HUB_FRAGMENT]}
     return _validated(documentation, arguments, environment, Constraints())
+
+
+def validated_plugin_options(text: str, arguments: Mapping[str, Any], environment: Mapping[str, str]) -> dict[str, Any]:
+    """For a plugin that is no module, and whose documentation is `text`: its options, and the hub's."""
+    own = yaml_load(text)
+    documentation = {
+        "module": own["name"],
+        "extends_documentation_fragment": [_HUB_FRAGMENT, *own.get("extends_documentation_fragment", ())],
+        "options": without(own["options"], "_terms"),
+    }
+    return _validated(documentation, arguments, environment, Constraints())
+
+
+def require_within(options: Mapping[str, Any], ranges: Mapping[str, tuple[int, int]]) -> None:
+    for name, (least, most) in ranges.items():
+        if options[name] is not None and not least <= options[name] <= most:
+            raise InvalidInput(f"{name} must be from {least:,} to {most:,}.")
 
 
 def _validated(

@@ -15,11 +15,25 @@ CHANGED_MASK = "******** (changed)"
 _Json = TypeVar("_Json")
 # Each holds a copy or a hash of the whole object.
 _REVEALING_ANNOTATIONS = (names.LAST_APPLIED_ANNOTATION, names.DIGEST_ANNOTATION)
+# The beginnings of those that are known to hold neither.
+_PLAIN_ANNOTATIONS = (
+    *(names.OWNER_ANNOTATION, names.APPLICATION_ANNOTATION, names.TEMPLATE_GENERATION_ANNOTATION),
+    *("kubernetes.io/service-account.", "meta.helm.sh/", "cert-manager.io/", "argocd.argoproj.io/"),
+)
 
 
 def redact(value: _Json) -> _Json:
     """A copy of `value` with every Secret in it masked, however deep it lies."""
     return redact_change(None, value)[1]
+
+
+def redact_live(obj: Object) -> Object:
+    """For an object that others have written. Many tools keep a copy in an annotation, some of them compressed."""
+    masked = redact(obj)
+    if _is_secret(obj) or any(_secret_values(obj)):
+        annotations = dig(masked, "metadata", "annotations", default={})
+        annotations.update({key: MASK for key in annotations if not key.startswith(_PLAIN_ANNOTATIONS)})
+    return masked
 
 
 def redact_change(before: Any, after: _Json) -> tuple[Any, _Json]:

@@ -19,6 +19,12 @@ class Requirement:
     def parse(cls, expression: Object) -> Self:
         return cls(expression["key"], expression["operator"], frozenset(expression.get("values") or ()))
 
+    def __str__(self) -> str:
+        """As a list request takes it."""
+        if self.operator in ("In", "NotIn"):
+            return f"{self.key} {self.operator.lower()} ({','.join(sorted(self.values))})"
+        return self.key if self.operator == "Exists" else f"!{self.key}"
+
     def matches(self, labels: Mapping[str, str]) -> bool:
         return self.matches_values((labels[self.key],) if self.key in labels else ())
 
@@ -54,3 +60,6 @@ class LabelSelector:
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(requirement.matches(labels) for requirement in self.requirements)
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self.requirements))

@@ -229,6 +229,16 @@ class Client:
         content_type = MERGE_PATCH if method == "PATCH" else JSON
         return (await self.send(Request(method, path, params or {}, body, content_type, timeout=timeout))).content
 
+    async def tail(self, request: Request, max_bytes: int) -> tuple[bytes, bool]:
+        """The end of a reply of any length, and whether more came before it."""
+        end, length = bytearray(), 0
+        async with self._slots, self.transport.open(request) as response:
+            while chunk := await response.content.readany():
+                length += len(chunk)
+                end += chunk
+                del end[:-max_bytes]
+        return bytes(end), length > max_bytes
+
     async def send(self, request: Request) -> Reply:
         async with self._slots:
             return await (self.write(request) if request.is_write else self.transport.send(request))

@@ -1,10 +1,10 @@
-"""Redacts Secret data from a server's errors and warnings, which quote the request."""
+"""Redacts Secret data from a server's errors and warnings, which quote the request, and from pods' logs."""
 
 import base64
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .._api.redaction import MASK
@@ -13,6 +13,8 @@ from .._api.redaction import MASK
 _QUOTED_OBJECT = re.compile(r'(Invalid value: )"(?:\{|\[|map\[)(?:[^"\\]|\\.)*"')
 # A shorter value is masked only where it stands alone, or "a" would leave no message to read.
 _DISTINCTIVE_LENGTH = 6
+# The lines of a file in a Secret are masked one by one, unless they are as short as ordinary words.
+_DISTINCTIVE_LINE_LENGTH = 16
 
 
 def scrub(text: str, body: Any, *, is_secret: bool = False) -> str:
@@ -25,6 +27,29 @@ def scrub(text: str, body: Any, *, is_secret: bool = False) -> str:
         elif spelling.strip():
             text = re.sub(rf"(?<![^\W_]){re.escape(spelling)}(?![^\W_])", MASK, text)
     return text
+
+
+def log_mask(secrets: Iterable[Any]) -> Callable[[str], str]:
+    """Masks the values of Secrets that were read from a server. The likes of "true" or "80" would garble a log."""
+    values: set[str] = set()
+    for encoded in _secret_values(list(secrets)):
+        value = base64.b64decode(encoded).decode(errors="replace")
+        if len(value.strip()) >= _DISTINCTIVE_LENGTH:
+            lines = map(str.strip, value.splitlines())
+            values.update(
+                [value, value.strip(), encoded], (line for line in lines if len(line) >= _DISTINCTIVE_LINE_LENGTH)
+            )
+    spellings = {spelling for value in values for spelling in _spellings(value)}
+    # Without its line break, which in a log ends the line.
+    stripped = {spelling.strip() for spelling in spellings}
+    longest_first = sorted((each for each in stripped if len(each) >= _DISTINCTIVE_LENGTH), key=len, reverse=True)
+
+    def mask(text: str) -> str:
+        for spelling in longest_first:
+            text = text.replace(spelling, MASK)
+        return text
+
+    return mask
 
 
 def _secret_values(value: Any, is_secret: bool = False) -> Iterator[str]:

@@ -216,6 +216,8 @@ class Story:
             Step("cluster_info", {}, [WRONG_TOKEN]),
             Step("workload_info", {}, [WRONG_TOKEN]),
             Step("work_info", {}, [WRONG_TOKEN]),
+            Step("resource_info", {"kind": "Secret"}, [WRONG_TOKEN]),
+            Step("log_info", {"namespace": self.namespace, "labels": {"app": "web"}}, [WRONG_TOKEN]),
             Step("audit", {"recheck_after": 0, "repair": True}, [WRONG_TOKEN, {"repair": False, "fail_on": "any"}]),
             Step("reconcile", {}, [WRONG_TOKEN]),
         ]

@@ -10,6 +10,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.redaction impor
     MASK,
     redact,
     redact_change,
+    redact_live,
 )
 
 
@@ -47,3 +48,12 @@ def test_a_diff_differs_exactly_where_values_do_even_if_manifests_move():
     )
     assert before == work(secret(same=MASK, edited=MASK, dropped=MASK), secret("other", same=MASK))
     assert after == work(secret("other", same=MASK), secret(same=MASK, edited=CHANGED_MASK, added=MASK))
+
+
+def test_a_live_secret_keeps_only_the_annotations_that_are_known_to_hold_no_copy():
+    annotations = {"kapp.k14s.io/original": "hidden", "checksum": "hidden", "meta.helm.sh/release-name": "shop"}
+    expected = {"kapp.k14s.io/original": MASK, "checksum": MASK, "meta.helm.sh/release-name": "shop"}
+    for obj, shown in ((secret(), expected), (work(secret(a="hidden")), expected), (work(), annotations)):
+        obj["metadata"]["annotations"] = dict(annotations)
+        assert redact_live(obj)["metadata"]["annotations"] == shown
+        assert obj["metadata"]["annotations"] == annotations

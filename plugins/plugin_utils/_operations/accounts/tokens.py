@@ -72,8 +72,8 @@ class Token:
         return portable_kubeconfig(token_connection(endpoint, self.text))
 
 
-async def is_good(token: Token, endpoint: Endpoint, hub: Client) -> bool:
-    async with Client(hub.connection.with_stored(token.kubeconfig(endpoint)), name="hub") as client:
+async def is_good(token: Token, endpoint: Endpoint, issuer: Client) -> bool:
+    async with Client(issuer.connection.with_stored(token.kubeconfig(endpoint)), name=issuer.name) as client:
         try:
             await client.request("GET", "/api")
         except Unauthorized:

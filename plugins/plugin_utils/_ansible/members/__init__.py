@@ -1,0 +1,1 @@
+"""Options and results of the plugins that go to the members themselves."""

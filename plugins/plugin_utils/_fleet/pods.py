@@ -1,0 +1,39 @@
+"""Finds a workload's pods on a member."""
+
+from .._api.errors import InvalidInput
+from .._api.objects import GroupKind, Object, ObjectKey, dig
+from .._api.resources import JOB, POD, Resource
+from .._api.selectors import LabelSelector
+from .._kube.client import Client
+
+_CRON_JOB = GroupKind("batch", "CronJob")
+
+
+async def pods_of(member: Client, resource: Resource, workload: Object) -> list[Object]:
+    """Those that its selector finds. A Pod is its own, and a CronJob's are those of its Jobs."""
+    key = ObjectKey.of(workload)
+    if resource == POD:
+        return [workload]
+    if key.group_kind == _CRON_JOB:
+        jobs = [job for job in await member.list(JOB, key.namespace) if _is_owned_by(job, workload)]
+        return [pod for job in jobs for pod in await pods_of(member, JOB, job)]
+    selector = pod_selector(workload)
+    if not selector and "scale" in resource.subresources:
+        scale = await member.request("GET", f"{member.path(resource, key.namespace)}/{key.name}/scale")
+        selector = dig(scale, "status", "selector", default="")
+    if not selector:
+        raise InvalidInput(f"{key} has no selector of pods. Find them by their labels.")
+    return await member.list(POD, key.namespace, labels=selector)
+
+
+def pod_selector(workload: Object) -> str:
+    """From `spec.selector`; "" where that is missing or empty, which must not be taken for every pod."""
+    selector = dig(workload, "spec", "selector")
+    if not isinstance(selector, dict):
+        return ""
+    is_plain = all(isinstance(value, str) for value in selector.values())  # As a Service's is.
+    return str(LabelSelector.parse({"matchLabels": selector} if is_plain else selector))
+
+
+def _is_owned_by(obj: Object, owner: Object) -> bool:
+    return any(each["uid"] == owner["metadata"]["uid"] for each in dig(obj, "metadata", "ownerReferences", default=()))

@@ -1,0 +1,1 @@
+"""Reads from the members themselves, where the rest of `info` reads the hub."""
