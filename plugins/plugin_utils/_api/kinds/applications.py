@@ -7,11 +7,12 @@ from typing import NamedTuple, Self
 
 from .. import names
 from ..conditions import ConditionType, condition_holds
-from ..objects import Object, ObjectKey, annotations_of, dig
+from ..objects import Object, ObjectKey, annotations_of
 from ..patches import sparse
 from ..resources import APPLICATION, OWN_KINDS
 from .rollouts import Controls, Progress, RolloutStrategy
 from .stored_fields import read_fields, stored_as, write_fields
+from .works import HealthState
 
 AS_IT_IS = ""
 """In a release, the revision of an object that ran before the application held it. Nothing is sent, or pruned."""
@@ -47,6 +48,15 @@ def claimants_of(template: Object | None) -> list[ApplicationName]:
 
 def owner_of(template: Object | None) -> ApplicationName | None:
     return next(iter(claimants_of(template)), None)
+
+
+def holder_of(template: Object, applications: Mapping[ApplicationName, "Application"]) -> ApplicationName | None:
+    """The owner, unless that has retired it without seeing that the next claimant wants it."""
+    key = ObjectKey.of(template)
+    wanting = (
+        name for name in claimants_of(template) if not (name in applications and applications[name].retires(key))
+    )
+    return next(wanting, owner_of(template))
 
 
 def wave_of(template: Object) -> int:
@@ -167,6 +177,9 @@ class ReleaseState:
         name = entry_name(key)
         return {release[name] for release in self.releases.values() if name in release}
 
+    def is_in_latest(self, key: ObjectKey) -> bool:
+        return entry_name(key) in self.releases.get(self.progress.target, ())
+
     def is_in_use(self, key: ObjectKey) -> bool:
         """Whether it is in a release that some member runs, or is to run."""
         live = {self.progress.stable, *self.progress.running.values()}
@@ -231,6 +244,9 @@ class Application:
     def rollout(self) -> RolloutStrategy | None:
         return RolloutStrategy.parse(self.raw_rollout) if self.raw_rollout else None
 
+    def retires(self, key: ObjectKey) -> bool:
+        return key in self.by_key and self.by_key[key].retired
+
     @property
     def prerequisites(self) -> list[ApplicationName]:
         return [ApplicationName.parse(each, self.name.namespace) for each in self.depends_on]
@@ -241,10 +257,17 @@ class Application:
         return not self.storing and self.state is not None and self.state.sequence == self.sequence
 
     def is_healthy_on(self, cluster: str) -> bool:
-        """By its status, and of its present release. If it is not on that member, it must be healthy where it is."""
+        """By its status, and of its present release. If it is not on that member, on those of its own that are up."""
         status = self.stored.get("status") or {}
-        if not (self.state and self.is_released) or status.get("revision") != self.state.progress.number:
+        if (
+            self.removing
+            or not (self.state and self.is_released)
+            or status.get("revision") != self.state.progress.number
+        ):
             return False
-        if member := dig(status, "clusters", cluster):
-            return (member.get("revision"), member.get("health")) == (status["revision"], "Healthy")
-        return not self.removing and condition_holds(self.stored, ConditionType.HEALTHY)
+        members = status.get("clusters") or {}
+        up = [member for member in members.values() if member.get("health") != HealthState.UNKNOWN.value]
+        if judged := [members[cluster]] if cluster in members else up:
+            healthy = {"revision": status["revision"], "health": HealthState.HEALTHY.value}
+            return all(healthy.items() <= member.items() for member in judged)
+        return condition_holds(self.stored, ConditionType.HEALTHY)

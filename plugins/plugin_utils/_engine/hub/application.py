@@ -51,9 +51,8 @@ class ApplicationController(HubController):
     def _workload_planned(self, key: ObjectKey) -> None:
         for name in list(self._listing.get(key, ())):
             application = self._context.policy_store.applications.get(name)
-            if application and key in application.by_key:
-                self._enqueue_soon(name)
-            else:
+            self._enqueue_soon(name)
+            if not (application and key in application.by_key):
                 self._listing[key].discard(name)
         if not self._listing.get(key):
             self._listing.pop(key, None)
@@ -86,6 +85,8 @@ class ApplicationController(HubController):
         plan = plan_application(application, self._hub.plans.get, snapshot)
         self._report(self._hub.applications.get(name), plan)
         self._hub.applications[name] = plan
+        if plan.awaited:
+            self._follow_prerequisites(application)
         if plan.awaited_probes:
             self._hub.awaited_probes[key] = plan.awaited_probes
         for cluster in plan.awaited_probes:
@@ -95,6 +96,12 @@ class ApplicationController(HubController):
         except (Conflict, NotFound):
             self._enqueue_soon(name)  # A task was faster, and its write is on the way.
         return Result(requeue_after=min(plan.timers) - snapshot.now if plan.timers else None)
+
+    def _follow_prerequisites(self, application: Application) -> None:
+        """Until the next plan of each of their objects."""
+        for other in filter(None, map(self._context.policy_store.applications.get, application.prerequisites)):
+            for template in other.templates:
+                self._listing.setdefault(template, set()).add(application.name)
 
     def _has_unplanned_objects(self, application: Application) -> bool:
         """A plan that has yet to be made must not be taken for a template that is missing."""

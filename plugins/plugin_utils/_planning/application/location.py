@@ -4,7 +4,8 @@ import math
 
 from ..._api.kinds.applications import Location, entry_name, only_on
 from ..._interpreters.builtin import builtin_interpreter
-from ..features.application.together import chooses_members, runs_pods
+from ..features.application.membership import runs_pods
+from ..features.application.together import chooses_members
 from ..state.incarnations import runs_to_completion
 from .parts import Part, Parts
 
@@ -17,9 +18,10 @@ def locate(parts: Parts, before: Location) -> Location:
     workloads = [part for part in parts.held.values() if runs_pods(part.plan.binding)]
     failed = {name for part in workloads for name in part.plan.binding.failed_on if name not in part.clusters}
     occupied = {name for part in workloads for name in (*part.clusters, *_running_on(part))}
+    occupied.update(before.occupied if parts.unknown else ())
     candidates = [part for part in parts.held.values() if not part.membership.is_retired]
     if not candidates or not chooses_members(candidates[0].plan.binding.policy_spec.placement):
-        return Location(occupied=tuple(sorted(occupied & failed)), failed=tuple(sorted(failed)))
+        return Location(occupied=tuple(sorted(occupied)), failed=tuple(sorted(failed)))
     largest = min(candidates, key=lambda part: _rank(part, before))
     leader = _leader(candidates, largest, before)
     # A leader that is new, or smaller than the application, does not say by itself where all of that is.

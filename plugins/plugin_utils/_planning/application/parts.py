@@ -6,11 +6,11 @@ from typing import Self
 
 from ..._api.conditions import ConditionType
 from ..._api.kind_order import CONTAINER_KINDS
-from ..._api.kinds.applications import AS_IT_IS, Application, ReleaseState, entry_name, only_on, owner_of
+from ..._api.kinds.applications import AS_IT_IS, Application, ReleaseState, entry_name, holder_of
 from ..._api.kinds.works import Health
 from ..._api.objects import GroupKind, Object, ObjectKey, dig
 from ..._api.resources import POD
-from ..features.application.membership import ApplicationMembership
+from ..features.application.membership import ApplicationMembership, runs_pods
 from ..features.jobs import awaited_problem
 from ..features.rollout.standing import Standing
 from ..state.member_status import MemberStatus, member_status
@@ -44,6 +44,7 @@ class Parts:
     held: Mapping[ObjectKey, Part]
     unknown: Mapping[ObjectKey, str]
     """What it lists and cannot be judged, and why. Unknown is not healthy."""
+    plan_of: Callable[[ObjectKey], Plan | None]
     snapshot: Snapshot
     foreseeing: bool
     """In a preview, every Job is taken to complete."""
@@ -55,17 +56,17 @@ class Parts:
         held, unknown = {}, {}
         for key in application.templates:
             plan, entry = plan_of(key), application.by_key[key]
-            membership = plan.bound.membership if plan else None
+            membership, template = (plan.bound.membership, plan.workload.template) if plan else (None, None)
             if plan and membership and membership.name == application.name:
                 held[key] = Part(plan, replace(membership, application=application))
-            elif plan and plan.workload.template and owner_of(plan.workload.template) != application.name:
+            elif template and holder_of(template, snapshot.applications) != application.name:
                 if not (entry.shared or entry.retired):
                     unknown[key] = "its template is no longer this application's; run the task again"
-            elif plan and plan.workload.template:
+            elif plan and template:
                 unknown[key] = "; ".join(each.message for each in plan.bound.conditions)
             elif not (entry.shared or key.group_kind in CONTAINER_KINDS):  # Those may be for the hub alone.
                 unknown[key] = "its template is not on the hub, or no policy selects it"
-        return cls(application, held, unknown, snapshot, foreseeing)
+        return cls(application, held, unknown, plan_of, snapshot, foreseeing)
 
     def under(self, state: ReleaseState) -> Self:
         application = replace(self.application, state=state)
@@ -90,9 +91,17 @@ class Parts:
     def released_to(self, cluster: str) -> Iterator[Part]:
         """Those that the member's release has, wherever they are placed."""
         for part in self.held.values():
-            revision, members = part.membership.revision_for(cluster), only_on(part.membership.present.manifest)
-            is_meant = members is None or cluster in members or cluster in part.clusters
+            revision = part.membership.revision_for(cluster)
+            is_meant = part.membership.is_meant_for(cluster) or cluster in part.clusters
             if revision not in (None, AS_IT_IS) and is_meant and not part.membership.is_outdated_run(cluster):
+                yield part
+
+    def successors_of(self, cluster: str) -> Iterator[Part]:
+        """Those that the member's release limits to other members, and that may take the place of what it prunes."""
+        for part in self.held.values():
+            membership = part.membership
+            is_limited = membership.released_revision(cluster) and membership.revision_for(cluster) is None
+            if is_limited and (cluster in part.plan.workload.works or (runs_pods(part.plan.binding) and part.clusters)):
                 yield part
 
     def unjudged(self, cluster: str) -> Iterator[Standing]:
@@ -112,7 +121,22 @@ class Parts:
             for part in self.released_to(cluster)
             if cluster in part.clusters or not part.clusters
         )
-        return Standing.of_all([*self.unjudged(cluster), *here], reachable=self.snapshot.is_ready(cluster))
+        standings = [*self.unjudged(cluster), *here, *self._left_as_they_are(cluster)]
+        return Standing.of_all(standings, reachable=self.snapshot.is_ready(cluster))
+
+    def _left_as_they_are(self, cluster: str) -> Iterator[Standing]:
+        """Of the copies that ran before the application held them, until a release brings them a revision."""
+        state = self.application.state
+        has_release = state is not None and state.progress.revision_on(cluster) in state.releases
+        for part in self.held.values():
+            work = part.plan.workload.works.get(cluster)
+            if (
+                work
+                and cluster in part.clusters
+                and (not has_release or part.membership.revision_for(cluster) == AS_IT_IS)
+            ):
+                copy = member_status(cluster, part.plan.workload, self.snapshot, work.template_digest)
+                yield _about(part, Standing.of(copy, work, self.snapshot.now))
 
     def standing(self, part: Part, cluster: str) -> Standing:
         workload, work = part.plan.workload, part.plan.workload.works.get(cluster)
@@ -125,21 +149,25 @@ class Parts:
         else:
             problem = obstacle or "it has not been given its revision"
             standing = Standing(problem, self.snapshot.is_ready(cluster), is_waiting=cluster in part.plan.bound.held)
-        return replace(standing, problem=f"{part.key}: {standing.problem}") if standing.problem else standing
+        return _about(part, standing)
 
     def standing_elsewhere(self, part: Part, cluster: str) -> Standing:
         """It is well enough if one of its members has it healthy, in the revision that this member is to run."""
-        revision, binding = part.membership.revision_for(cluster), part.plan.binding
+        revision, binding = part.membership.released_revision(cluster), part.plan.binding
         has_succeeded = {run["health"] for run in binding.finished.values()} == {Health.HEALTHY}
         if has_succeeded and revision == part.membership.present.digest:
             return Standing()  # Also if that member is down by now.
         alike = [name for name in sorted(part.clusters) if part.membership.revision_for(name) == revision]
         if standings := [self.standing(part, name) for name in alike]:
             return min(standings, key=lambda standing: bool(standing.problem))
-        if part.clusters:
-            return Standing(f"{part.key}: the release has not reached {', '.join(sorted(part.clusters))}, where it is")
+        if others := sorted(part.clusters - {cluster}):
+            return Standing(f"{part.key}: the release has not reached {', '.join(others)}, where it is")
         scheduled = part.plan.summary.condition(ConditionType.SCHEDULED)
         return Standing(f"{part.key}: {(scheduled and scheduled.message) or 'it is not placed'}")
+
+
+def _about(part: Part, standing: Standing) -> Standing:
+    return replace(standing, problem=f"{part.key}: {standing.problem}") if standing.problem else standing
 
 
 def _unfinished(manifest: Object, copy: MemberStatus) -> str:

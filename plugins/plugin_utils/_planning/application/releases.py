@@ -71,7 +71,7 @@ def with_release(parts: Parts) -> ReleaseState | None:
     adopted = {
         entry_name(part.key): AS_IT_IS
         for part in wanted
-        if part.plan.workload.works and not state.revisions_of(part.key)
+        if part.plan.workload.works and not (state.is_in_use(part.key) or state.is_in_latest(part.key))
     }
     releases = {earlier: {**adopted, **release} for earlier, release in state.releases.items()}
     progress = with_target(name, state.progress)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ..._api.kinds.applications import ReleaseState, ReleaseStep
+from ..._api.kinds.applications import Application, ReleaseState, ReleaseStep
 from ..features.rollout.standing import Standing
 from ..state.incarnations import runs_to_completion
 from ..state.requeue import RequeueHints
@@ -43,9 +43,16 @@ class MemberWaves:
         for name in application.prerequisites:
             if name not in others:
                 return f"it waits for {name.key}, which does not exist"
-            if not others[name].is_healthy_on(self.cluster):
+            if not (others[name].is_healthy_on(self.cluster) and self._serves_here(others[name])):
                 return f"it waits for {name.key} to be healthy"
+        if application.prerequisites and not self.waits.are_synced([self.cluster]):
+            return f"it waits for a fresh status from {self.cluster}"
         return ""
+
+    def _serves_here(self, other: Application) -> bool:
+        """Its status may not know yet of a failure, or of a member that has just joined."""
+        plans = filter(None, (self.parts.plan_of(key) for key in other.templates if not other.retires(key)))
+        return all(copy.is_serving for plan in plans for copy in plan.summary.copies if copy.cluster == self.cluster)
 
     def _standings(self, up_to: int | None) -> Iterator[Standing]:
         """Up to a wave, or for pruning of all."""
@@ -57,6 +64,10 @@ class MemberWaves:
                 yield self.parts.standing(part, self.cluster)
             elif up_to is None or self._is_awaited_elsewhere(part):
                 yield self.parts.standing_elsewhere(part, self.cluster)
+        if up_to is None:
+            yield from (
+                self.parts.standing_elsewhere(part, self.cluster) for part in self.parts.successors_of(self.cluster)
+            )
 
     def _is_awaited_elsewhere(self, part: Part) -> bool:
         """A canary waits for the fleet's one migration, but not for a replica that a later stage will get."""
@@ -75,7 +86,7 @@ class MemberWaves:
         lacking = [
             part
             for part in self.parts.held.values()
-            if self.cluster in part.plan.workload.works and part.membership.may_be_pruned
+            if self.cluster in part.plan.workload.works and part.membership.may_be_pruned_from(self.cluster)
             if part.membership.revision_for(self.cluster) is None
         ]
         # What another workload needs stays, and holds up no earlier wave.

@@ -1,6 +1,6 @@
 """Asks the removal gate whether one workload's old copies and surplus replicas may go."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 
 from ..._api.kinds.applications import is_marked_to_be_kept
@@ -17,13 +17,23 @@ from ..state.snapshot import Snapshot, Workload
 from .jobs import unseen_runs
 
 _SUSPENDED = "dispatching to this member is resumed"
+_IN_USE = "its application's pods have left this member"
 _UNWRITTEN = "its Work is not written yet"
 
 
 class Withdrawals:
     """Decides one workload's removals, and notes in `waits` the timers and probes on which they depend."""
 
-    def __init__(self, workload: Workload, template_digest: str, snapshot: Snapshot, waits: RequeueHints) -> None:
+    def __init__(
+        self,
+        workload: Workload,
+        template_digest: str,
+        snapshot: Snapshot,
+        waits: RequeueHints,
+        occupied: Container[str] = (),
+    ) -> None:
+        """`occupied` has the members on which the pods of its application may run."""
+        self._occupied = occupied
         self._workload = workload
         self._template_digest = template_digest
         self._snapshot = snapshot
@@ -118,7 +128,9 @@ class Withdrawals:
                 request = request.after_eviction(unhealthy=work.last_health is Health.UNHEALTHY)
         else:
             request = RemovalRequest(key, RemovalCause.UNNEEDED, preserve=policy_spec.preserve, directly=directly)
-        return replace(request, hold=request.hold or _hold(work, binding))
+        # Under `Directly`, the pods that are to start elsewhere may be waiting for it.
+        is_in_use = binding.replicas is None and cluster in self._occupied and not directly
+        return replace(request, hold=request.hold or _hold(work, binding) or (_IN_USE if is_in_use else ""))
 
     def _goes_first(self, work: Work, binding: Binding) -> bool:
         """After a graceful eviction the successor runs already, and must not wait for a dead member to grow."""

@@ -110,7 +110,8 @@ def complete(workload: Workload, bound: BindResult, interpretation: Interpretati
     if bound.set_aside:
         workload, rendering = replace(workload, revisions={}), unchanged(workload, bound.binding)
     else:
-        gate = Withdrawals(workload, template_digest, snapshot, waits)
+        occupied = bound.membership.occupied if bound.membership else ()
+        gate = Withdrawals(workload, template_digest, snapshot, waits, occupied)
         rendering = render(workload, bound, interpretation, snapshot, gate)
     if rendering.removals or bound.binding.surplus:
         bound = replace(bound, schedule=_awaiting_successors(bound.schedule, waits))

@@ -15,7 +15,7 @@ from ..._api.objects import Object, annotations_of, canonical, dig, reference_to
 from ..._api.ownership import with_metadata
 from ..._api.patches import same, sparse, without_nulls
 from ..._interpreters.interpreter import InterpreterError
-from ..features.application.together import runs_pods
+from ..features.application.membership import runs_pods
 from ..features.jobs import completions_by_cluster, must_not_start
 from ..features.withdrawals import Withdrawals
 from ..member.job_ttl import with_ttl

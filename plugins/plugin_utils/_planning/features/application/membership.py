@@ -14,13 +14,15 @@ from ...._api.kinds.applications import (
     Application,
     ApplicationName,
     ReleaseState,
+    claimants_of,
     entry_name,
+    holder_of,
+    is_marked_to_be_kept,
     only_on,
-    owner_of,
     wave_of,
 )
 from ...._api.kinds.bindings import Binding
-from ...._api.kinds.rollouts import Revision
+from ...._api.kinds.rollouts import Phase, Revision
 from ...._api.objects import Object, digest
 from ...state.claim import Interpretation
 from ...state.incarnations import runs_to_completion
@@ -64,7 +66,7 @@ class ApplicationMembership:
     def of(
         cls, workload: Workload, template: Object, interpretation: Interpretation, snapshot: Snapshot
     ) -> Self | None:
-        name = owner_of(template)
+        name = holder_of(template, snapshot.applications)
         if name is None:
             return None
         application, present = snapshot.applications.get(name), present_revision(template, interpretation, snapshot)
@@ -83,7 +85,7 @@ class ApplicationMembership:
 
     @property
     def is_retired(self) -> bool:
-        return self.application is not None and self.application.by_key[self.workload.key].retired
+        return self.application is not None and self.application.retires(self.workload.key)
 
     @property
     def is_obsolete(self) -> bool:
@@ -98,13 +100,45 @@ class ApplicationMembership:
         except ValueError:
             return 2**31
 
-    def revision_for(self, cluster: str) -> str | None:
-        """None where the release that the member is to run does not have it there."""
+    @property
+    def occupied(self) -> frozenset[str]:
+        """The members on which its application's pods may run."""
+        return frozenset(self.state.location.occupied if self.state else ())
+
+    def released_revision(self, cluster: str) -> str | None:
+        """In the release that the member is to run, which may limit it to other members."""
         state = self.state
         release = state.releases.get(state.progress.revision_on(cluster), {}) if state else {}
-        revision = release.get(entry_name(self.workload.key))
+        return release.get(entry_name(self.workload.key))
+
+    def revision_for(self, cluster: str) -> str | None:
+        """None where the release that the member is to run does not have it there."""
+        revision = self.released_revision(cluster)
         known = self._known(revision)
         return None if known and not _allows(known.manifest, cluster) else revision
+
+    def is_meant_for(self, cluster: str) -> bool:
+        """By `only-on`: that of the member's release, or that of the template if its release is still to come."""
+        known = self._known(self.released_revision(cluster))
+        if known and (_allows(known.manifest, cluster) or self._is_rolled_back):
+            return _allows(known.manifest, cluster)
+        return _allows(self.present.manifest, cluster)
+
+    def may_be_pruned_from(self, cluster: str) -> bool:
+        """What the source has goes only if it is limited to other members, or if a rollback undoes its arrival."""
+        if self.is_retired:
+            return True
+        if self.state is None or not self.state.is_in_latest(self.workload.key):
+            return False
+        is_shared = len(claimants_of(self.workload.template)) > 1
+        return not self.is_meant_for(cluster) or (self._is_rolled_back and not is_shared)
+
+    def hands_over_share(self, cluster: str, binding: Binding) -> bool:
+        """Divided replicas that must leave a member are moved, since the others have yet to grow."""
+        is_divided = binding.policy_spec.placement.divided and runs_pods(binding)
+        if not is_divided or self.is_retired or is_marked_to_be_kept(self.present.manifest):
+            return False
+        return not self.is_meant_for(cluster) and self.directive(cluster).action is Handling.OMIT
 
     def is_outdated_run(self, cluster: str) -> bool:
         """A Job of an earlier release does not run, neither in a rollback nor on a new member."""
@@ -134,19 +168,18 @@ class ApplicationMembership:
 
     def _unreleased(self, cluster: str, state: ReleaseState) -> Directive:
         work, step = self.workload.works.get(cluster), state.step_on(cluster)
-        is_unwanted = self.is_retired or not _allows(self.present.manifest, cluster)
+        is_unwanted = self.is_retired or not self.is_meant_for(cluster)
         if work is None:
             return Directive(Handling.OMIT) if is_unwanted else self._waiting("brings a release here that has it")
-        if not self.may_be_pruned:
+        if not self.may_be_pruned_from(cluster):
             return self._waiting("brings a release here that has it")
         if work.withdrawal or (step and step.pruning is not None and self.wave >= step.pruning):
             return Directive(Handling.OMIT)
         return Directive(Handling.HOLD, f"it is pruned when the release of {self.name.key} is healthy here")
 
     @property
-    def may_be_pruned(self) -> bool:
-        """One that is new to the application is not, before a release has had it."""
-        return self.is_retired or (self.state is not None and bool(self.state.revisions_of(self.workload.key)))
+    def _is_rolled_back(self) -> bool:
+        return self.state is not None and self.state.progress.phase is Phase.ROLLED_BACK
 
     def _known(self, revision: str | None) -> Revision | None:
         return self.present if revision == self.present.digest else self.workload.revisions.get(revision or "")
@@ -160,13 +193,20 @@ def release(binding: Binding, membership: ApplicationMembership) -> tuple[Bindin
     works, state, present = membership.workload.works, membership.state, membership.present
     required = {name for requirer in binding.required_by for name in requirer.clusters}
     directives = {name: membership.directive(name) for name in sorted({*binding.clusters, *required, *works})}
-    omitted = tuple(name for name, each in directives.items() if each.action is Handling.OMIT)
+    omitted = tuple(
+        name
+        for name, each in directives.items()
+        if each.action is Handling.OMIT and not membership.hands_over_share(name, binding)
+    )
     behind = {name: each.earlier for name, each in directives.items() if each.earlier}
     needed = [dependency for revision in behind.values() for dependency in revision.dependencies]
     left = omitted if membership.is_obsolete else ()
     binding = replace(
         binding,
         clusters={name: share for name, share in binding.clusters.items() if name not in left},
+        surplus={name: count for name, count in binding.surplus.items() if name not in left},
+        # What is left of its shares must not be taken for a placement, should it return.
+        placed_for=PRUNED if left else binding.placed_for,
         evictions=tuple(task for task in binding.evictions if task.cluster not in omitted),
         omitted=tuple(name for name in omitted if name not in left or name in works),
         dependencies=tuple({digest(each): each for each in (*binding.dependencies, *needed)}.values()),
@@ -185,6 +225,10 @@ def release(binding: Binding, membership: ApplicationMembership) -> tuple[Bindin
         RolloutState(kept, present.digest, {name: behind[name] for name in behind.keys() & binding.targets}),
         {name: why or "another workload still needs it" for name, why in held.items() if name in binding.targets},
     )
+
+
+def runs_pods(binding: Binding) -> bool:
+    return binding.replicas is not None and not runs_to_completion(binding.key.group_kind)
 
 
 def _allows(manifest: Object, cluster: str) -> bool:

@@ -3,23 +3,18 @@
 from dataclasses import replace
 
 from ...._api.conditions import Condition, ConditionType
-from ...._api.kinds.applications import entry_name, only_on
+from ...._api.kinds.applications import entry_name
 from ...._api.kinds.bindings import Binding, Eviction
 from ...._api.kinds.placement import AffinityGroup, Placement
 from ...._api.kinds.policy_spec import PurgeMode
 from ...._api.times import format_time
-from ...state.incarnations import runs_to_completion
 from ..scheduling import Scheduler
-from .membership import PRUNED, ApplicationMembership
+from .membership import PRUNED, ApplicationMembership, runs_pods
 
 
 def chooses_members(placement: Placement) -> bool:
     """Whether two objects under it could end up apart, by each making its own choice."""
     return bool(placement.spread) or len(placement.groups) > 1 or any(group.overflow for group in placement.groups)
-
-
-def runs_pods(binding: Binding) -> bool:
-    return binding.replicas is not None and not runs_to_completion(binding.key.group_kind)
 
 
 def within_application(
@@ -32,8 +27,11 @@ def within_application(
     if membership.is_obsolete:
         return Condition(ConditionType.SCHEDULED, True, PRUNED, f"it has left {application.key}")
     unplaced = Condition(ConditionType.SCHEDULED, None, "Waiting", f"it waits until {application.key} is placed")
-    members = only_on(membership.present.manifest)
-    elsewhere = fleet - members - scheduler.workload.works.keys() if members is not None else ()
+    # A copy that is there already stays placed until it is pruned.
+    free = (
+        name for name in fleet if name not in scheduler.workload.works or membership.hands_over_share(name, binding)
+    )
+    elsewhere = (name for name in free if not membership.is_meant_for(name))
     barred = dict.fromkeys(elsewhere, "the object is limited to other members")
     rolling_out = frozenset(state.progress.running) if state else frozenset()
     scheduler = replace(scheduler, barred=barred, rolling_out=rolling_out)
