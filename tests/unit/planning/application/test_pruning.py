@@ -57,6 +57,12 @@ def test_a_task_that_was_killed_changes_no_member(table):
     assert (table.plan.rolled_out.reason, table.plan.healthy.holds) == ("Incomplete", False)
 
 
+def test_a_task_that_was_killed_between_two_policies_moves_nothing(table):
+    before = table.release(web(), settings(), clusters=["a"])
+    assert table.release(web(), killed=True, clusters=["b"]) == before
+    assert table.release(web(), settings(), clusters=["b"]) == {"b": before["a"]}
+
+
 @pytest.mark.parametrize("harm", ["deleted", "unreadable"])
 def test_without_its_record_all_stays_as_it_is(table, harm):
     table.release(web(), web(name="old"), **BOTH)

@@ -27,6 +27,9 @@ def within_application(
     if membership.is_obsolete:
         return Condition(ConditionType.SCHEDULED, True, PRUNED, f"it has left {application.key}")
     unplaced = Condition(ConditionType.SCHEDULED, None, "Waiting", f"it waits until {application.key} is placed")
+    # A task that was killed may have changed the policies of only some objects.
+    if not application.is_released and binding.placed_for not in ("", binding.policy_spec.placement_digest):
+        return unplaced
     # A copy that is there already stays placed until it is pruned.
     free = (
         name for name in fleet if name not in scheduler.workload.works or membership.hands_over_share(name, binding)
