@@ -7,6 +7,7 @@ from ..plugin_utils._ansible.rollouts import ONE_SUBJECT, rollout_status, rollou
 from ..plugin_utils._ansible.runs import runner_for
 from ..plugin_utils._ansible.workload_result import after_timeout, preview_result
 from ..plugin_utils._api.errors import InvalidInput
+from ..plugin_utils._api.field_errors import listing
 from ..plugin_utils._api.objects import ObjectKey
 from ..plugin_utils._operations.preview import preview
 from ..plugin_utils._operations.rollout.commands import CommandResult, get_status, preview_command, run_command
@@ -39,15 +40,17 @@ class ActionModule(Action):
 
 
 async def _restart(task: Task, key: ObjectKey) -> Result:
-    keys = (await get_status(task.hub, key)).keys  # Nothing is written for what has no rollout to follow.
-    templates = await restart(task.hub, await rollout_subject(task), check_mode=task.check_mode)
-    foreseen = preview_result(task, (await preview(task.hub, templates)).about(keys)) if task.check_mode else {}
+    rollout = await get_status(task.hub, key)  # Nothing is written for what has no rollout to follow.
+    templates = await restart(task.hub, rollout, check_mode=task.check_mode)
+    foreseen = preview_result(task, (await preview(task.hub, templates)).about(rollout.keys)) if task.check_mode else {}
     return foreseen | {"changed": True}
 
 
 def _result(task: Task, outcome: CommandResult, rollout: Rollout) -> Result:
     if task.options["operation"] == "approve" and has_failed(rollout.condition):
         task.warn(f"The rollout of {rollout.key} has stopped, so no approval counts. Retry it, and approve it then.")
+    if task.options["operation"] == "retry" and (runs := rollout.failed_runs):
+        task.warn(f"A retry does not run {listing(runs)} again. To do that, change its pod template, with recreate.")
     return {"changed": outcome.changed, **rollout.to_json(), **preview_result(task, outcome.preview)}
 
 

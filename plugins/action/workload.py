@@ -11,9 +11,11 @@ from ..plugin_utils._ansible.workload_result import predicted_result, wait_resul
 from ..plugin_utils._api.conditions import ConditionType
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.field_errors import explain
-from ..plugin_utils._api.kinds.applications import Application
+from ..plugin_utils._api.kinds.applications import Application, ApplicationName, owner_of
 from ..plugin_utils._api.objects import Object, ObjectKey
 from ..plugin_utils._engine import Pending
+from ..plugin_utils._operations.application.annotations import check_unnamed
+from ..plugin_utils._operations.application.record import describe_missing, visible_applications
 from ..plugin_utils._operations.application.release import prepare_release
 from ..plugin_utils._operations.application.removal import RemovalPlan, clean_up
 from ..plugin_utils._operations.application.wait import wait_for_release, wait_for_removal
@@ -61,7 +63,7 @@ async def _present(task: Task, recorder: ChangeRecorder) -> Result:
         task.member_access,
         restart_on_config_change=restarts,
     )
-    task.warn(*apply_plan.warnings)
+    task.warn(*check_unnamed([write.item for write in apply_plan.writes]), *apply_plan.warnings)
     stored = [write.after for write in apply_plan.needed]
     own = [write.item.key for write in apply_plan.writes]
     previewed = await _preview(task, stored, [ObjectKey.of(policy) for policy in apply_plan.superseded], own)
@@ -77,6 +79,9 @@ async def _absent(task: Task, recorder: ChangeRecorder) -> Result:
     removal = await prepare_removal(task.hub, manifests, task.options["namespace"], preserving=_is_preserving(task))
     for entry in removal.unserved:
         task.warn(f"{entry}: the hub does not serve this kind, so there is nothing to delete.")
+    for entry in removal.entries:
+        if owner := owner_of(removal.present.get(entry.key)):
+            task.warn(f"{entry.key} belongs to {owner.key}. Drop it from that source too, and run its task.")
     previewed = await _preview(task, [], [entry.key for entry in removal.entries])
     if task.check_mode:
         task.warn(*map(str, removal.kept))
@@ -93,7 +98,7 @@ async def _release(task: Task, application: Application, recorder: ChangeRecorde
     release = await prepare_release(
         task.hub, application, rendered.manifests, _placement(task), task.member_access, options
     )
-    task.warn(*release.departures.claims.warnings)
+    task.warn(*release.warnings)
     previewed = await _preview(task, release.foreseen, release.deleted, release.keys)
     await release.store(recorder)
     if task.check_mode:
@@ -105,7 +110,7 @@ async def _release(task: Task, application: Application, recorder: ChangeRecorde
 
 async def _uninstall(task: Task, application: Application, recorder: ChangeRecorder) -> Result:
     if not application.stored:
-        return {}
+        return await _nothing_to_remove(task, application.name)
     prune = task.options["prune"] is not False
     removal = await RemovalPlan.of(task.hub, application, prune=prune, preserving=_is_preserving(task))
     previewed = await _preview(task, removal.foreseen, removal.deleted, [application.key, *application.by_key])
@@ -115,6 +120,15 @@ async def _uninstall(task: Task, application: Application, recorder: ChangeRecor
     outcome = await wait_for_removal(runner_for(task), removal, wait=task.options["wait"])
     await clean_up(runner_for(task), outcome, recorder)
     return previewed | _result(task, outcome, f"{application.key} has not gone")
+
+
+async def _nothing_to_remove(task: Task, name: ApplicationName) -> Result:
+    """A second removal looks the same as a mistake, so only a forgotten namespace is warned of."""
+    others = [each.name for each in await visible_applications(task.hub, name.namespace)]
+    message = describe_missing(name, others)
+    if "namespace" not in task.given and any(other.name == name.name for other in others):
+        task.warn(message)
+    return {"msg": message}
 
 
 async def _rendered(task: Task, application: Application | None) -> Release:

@@ -26,7 +26,8 @@ options:
       retry: Take a revision that was halted or rolled back through the stages again.
       rollback: Put every cluster on an earlier revision at once.
       reject: Fail the rollout that is under way, as its deadline would. Its policy says what follows.
-      restart: Restart the pods of the Deployments, StatefulSets and DaemonSets, as a new revision, each time.
+      restart: Restart the pods of the Deployments, StatefulSets and DaemonSets, as a new revision, each time. It is
+        refused while the rollout is halted or rolled back.
   stage:
     description: With O(operation=approve), the stage. It may be approved before the rollout reaches it.
     type: str

@@ -17,7 +17,7 @@ options:
   application:
     description:
       - Only the objects of the application of this name, also those that it has yet to prune.
-      - O(namespace) is then the application's.
+      - O(namespace) is then the application's. It is needed if several have the name.
     type: str
     version_added: 0.2.0
 extends_documentation_fragment:
@@ -45,6 +45,13 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+application:
+  description:
+    - The whole application, as returned by M(flotilla.kube.workload), whatever the other filters are.
+    - The test P(flotilla.kube.healthy#test) holds only if this is healthy too.
+  returned: with O(application), if that exists
+  type: dict
+  version_added: 0.2.0
 workloads:
   description: The workloads, in the order of group, kind, namespace and name.
   returned: success

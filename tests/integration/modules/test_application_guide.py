@@ -33,10 +33,13 @@ def here(example, hub):
 def test_a_migration_runs_before_the_deployment_and_one_that_fails_stops_it(hub, namespace, tasks):
     failing = {f"{APP}.image": "shop:2", "spec.backoffLimit": 0}
     failing["spec.template.metadata"] = {"annotations": {"sandbox.flotilla.kube/phase": "Failed"}}
-    first, second = tasks.run(
+    first, second, _retried, back = run = tasks.run(
         tasks.release(MIGRATION, deployment(namespace, replicas=1, image="shop:1")),
         tasks.release(changed(MIGRATION, failing), deployment(namespace, replicas=1, image="shop:2")),
+        tasks.rollout("retry", wait=False),
+        tasks.rollout("rollback"),
     )
+    assert "A retry does not run Job" in run.output and "kept only under a rollout" in back["msg"]
     assert (first["failed"], second["failed"]) == (False, True), first["msg"]
     assert "/migrate on member" in second["msg"] and "wait_timeout" not in second["msg"]
     assert set(images(hub, deployment(namespace)).values()) == {"shop:1"}
@@ -83,8 +86,11 @@ def test_a_staged_release_is_rejected_approved_rolled_back_and_restarted_as_one(
     assert [state(member) for member in hub.members] == [first] * 3
     assert [entry["outcome"] for entry in back["history"]] == ["Complete", "RolledBack"]
 
-    [restarted] = tasks.run(tasks.rollout("restart")).succeeded()
-    assert (restarted["phase"], restarted["revision"], state("member2")) == ("AwaitingApproval", 3, first)
+    [refused] = tasks.run(tasks.rollout("restart"))
+    assert "would send that revision" in refused["msg"] and state("member1") == first
+
+    _put_back, restarted = tasks.run(deploy(web, settings, old), tasks.rollout("restart")).succeeded()
+    assert (restarted["phase"], state("member1")[0], state("member2")) == ("AwaitingApproval", first[0], first)
     assert "kubectl.kubernetes.io/restartedAt" in state("member1")[1]
 
 

@@ -51,7 +51,12 @@ def test_what_left_the_source_goes_once_its_successor_is_healthy_and_data_stays(
     assert (tasks.record()["status"]["health"], tasks.record()["status"]["revision"]) == ("Healthy", 4)
     assert not {finding for finding, _cluster, _name in found(hub)} - {"StaleStatus"}
 
-    _removed, again = tasks.run(*[tasks.release(state="absent", placement=None)] * 2).succeeded()
+    removal = tasks.release(state="absent", placement=None)
+    _astray, foreseen, removed, again = run = tasks.run(
+        tasks.release(state="absent", namespace=None), removal | {"check_mode": True}, removal, removal
+    ).succeeded()
+    assert "did you mean the one in the namespace" in run.output and "does not exist" in again["msg"]
+    assert sorted(foreseen["hub_changes"]) == sorted(removed["hub_changes"])
     assert (hub.copies(web), hub.server.get(web), tasks.record(), again["changed"]) == ({}, None, None, False)
     assert hub.server.list("policy.karmada.io/v1alpha1", "PropagationPolicy", namespace) == []
 
@@ -73,6 +78,34 @@ def test_an_object_passes_from_one_application_to_another_and_is_never_deleted(h
     assert f"belongs to Application {namespace}/shop" in rival["msg"] and "also belongs to" in run.output
     assert uids(hub, shared, loose) == before and hub["member1"].get(shared)["data"] == {"a": "2"}
     assert hub.is_healthy(loose) and taken["application"]["healthy"]
+
+
+def test_what_would_undermine_an_application_is_refused_or_reported(hub, namespace, tasks):
+    own, shared = config_map(namespace, "own"), config_map(namespace, "shared")
+    limited = annotated(own, **{"only-on": "member1"})
+    info = {"flotilla.kube.workload_info": {"application": "shop", "namespace": namespace}}
+    misspelt, unnamed = tasks.run(
+        tasks.release(annotated(own, prun="false", **{"only-on": "membr1"})), tasks.release(limited, name=None)
+    )
+    assert "did you mean flotilla.kube/prune?" in misspelt["msg"] and "did you mean member1?" in misspelt["msg"]
+    assert "counts only in an application" in unnamed["msg"] and hub.server.get(own) is None
+
+    *_steps, whole, _deleted, broken = run = tasks.run(
+        info,
+        tasks.release(annotated(own, wave="1"), name=None, check_mode=True),
+        tasks.release(limited, shared),
+        tasks.release(shared, name="other"),
+        tasks.release(limited, config_map(namespace, "shared", a="2")),
+        info,
+        tasks.release(own, name=None, state="absent"),
+        info,
+    ).succeeded()
+    output = " ".join(run.output.split())
+    assert "There is no application shop" in output and "has no effect in a task without a name" in output
+    assert f"shared changes for Application {namespace}/other too" in output
+    assert f"own belongs to Application {namespace}/shop" in output
+    assert [each["healthy"] for each in broken["workloads"]] == [True]
+    assert (whole["application"]["healthy"], broken["application"]["phase"]) == (True, "Incomplete")
 
 
 def test_a_wave_waits_for_the_present_revision_of_the_one_before_and_is_still_scaled(hub, namespace, tasks):

@@ -6,19 +6,20 @@ from dataclasses import dataclass, field, replace
 
 from ..._api import names
 from ..._api.editing import without_annotations
+from ..._api.field_errors import listing
 from ..._api.kind_order import ApplyOrder
-from ..._api.kinds.applications import Application, ApplicationName, claimants_of, only_on, wave_of
-from ..._api.objects import Object, ObjectKey, annotations_of
+from ..._api.kinds.applications import Application, ApplicationName, claimants_of, only_on
+from ..._api.objects import Object, ObjectKey
 from ..._api.ownership import with_metadata
+from ..._api.resources import CLUSTER
 from ..._kube.client import Client
 from ..._kube.errors import Forbidden
 from ..._planning.selection.generated_policy import is_generated, policy_key
 from ..admission.checks import ApplyItem
 from ..admission.dry_run import PlannedWrite
 from ..requests.batch import gather_or_cancel
+from .annotations import annotation_problems
 from .record import read_application
-
-_MAX_WAVE = 2**31 - 1
 
 
 def is_listed(item: ApplyItem) -> bool:
@@ -38,11 +39,15 @@ class Claims:
     name: ApplicationName
     shared: dict[ObjectKey, ApplicationName] = field(default_factory=dict)
     """The objects that another application holds."""
+    _members: frozenset[str] = frozenset()
     _others: dict[ApplicationName, Application | None] = field(default_factory=dict)
 
     async def stake(self, items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]) -> list[ApplyItem]:
         """`items` with their annotation, and without the policies that would move another application's object."""
         await self.look_up(present.values())
+        if any(only_on(item.body) for item in items):
+            clusters = await self.hub.list(CLUSTER, metadata_only=True)
+            self._members = frozenset(cluster["metadata"]["name"] for cluster in clusters)
         staked = []
         for item in filter(is_listed, items):
             claimants = self.standing(item.key, present.get(item.key))
@@ -75,8 +80,8 @@ class Claims:
     def errors(self, writes: Sequence[PlannedWrite]) -> Iterator[str]:
         for write in writes:
             item = write.item
-            if item.is_template and (problem := _annotation_problem(item.body)):
-                yield f"{item}: {problem}"
+            if item.is_template:
+                yield from (f"{item}: {problem}" for problem in annotation_problems(item.body, self._members))
             if item.key in self.shared and write.before and _differs(write, write.before):
                 holder = self.shared[item.key].key
                 yield (
@@ -84,12 +89,14 @@ class Claims:
                     f"there, and then drop it from {holder}"
                 )
 
-    @property
-    def warnings(self) -> list[str]:
-        return [
-            f"{key} also belongs to {holder.key}, which places it. It passes to {self.name.key} when that one drops it."
-            for key, holder in sorted(self.shared.items())
-        ]
+    def warnings(self, writes: Sequence[PlannedWrite]) -> Iterator[str]:
+        own = self.name.key
+        for key, holder in sorted(self.shared.items()):
+            yield f"{key} also belongs to {holder.key}, which places it. It passes to {own} when that one drops it."
+        for write in writes:
+            others = [name.key for name in claimants_of(write.after) if name != self.name]
+            if others and write.before and _differs(write, write.before):
+                yield f"{write.item.key} changes for {listing(others)} too. Give it the same content there, or drop it."
 
 
 def _differs(write: PlannedWrite, before: Object) -> bool:
@@ -97,17 +104,3 @@ def _differs(write: PlannedWrite, before: Object) -> bool:
         return without_annotations(obj, names.APPLICATION_ANNOTATION)
 
     return PlannedWrite(write.item, unclaimed(before), unclaimed(write.after)).is_needed
-
-
-def _annotation_problem(template: Object) -> str:
-    try:
-        is_valid = abs(wave_of(template)) <= _MAX_WAVE
-    except ValueError:
-        is_valid = False
-    if not is_valid:
-        return f'its wave must be a whole number in quotes, such as {names.WAVE_ANNOTATION}: "-1"'
-    if "" in (only_on(template) or ()):
-        return f"the annotation {names.ONLY_ON_ANNOTATION} must name members, with commas between them"
-    if annotations_of(template).get(names.PRUNE_ANNOTATION, "true") not in ("true", "false"):
-        return f'the annotation {names.PRUNE_ANNOTATION} must be "true" or "false", in quotes'
-    return ""

@@ -1,7 +1,7 @@
 """Reads an Application, and writes the part of its spec that belongs to its task."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
 from ..._api.errors import FlotillaError, InvalidInput
@@ -39,8 +39,15 @@ async def read_application(hub: Client, name: ApplicationName) -> Application | 
 async def require_application(hub: Client, name: ApplicationName) -> Application:
     if application := await read_application(hub, name):
         return application
-    others = [each["metadata"]["name"] for each in await hub.list(APPLICATION, name.namespace, metadata_only=True)]
-    raise InvalidInput(f"{name.key} does not exist{did_you_mean(name.name, others) or '. Check its namespace.'}")
+    raise InvalidInput(describe_missing(name, [each.name for each in await visible_applications(hub, name.namespace)]))
+
+
+def describe_missing(name: ApplicationName, others: Collection[ApplicationName]) -> str:
+    """A sentence that names the one of `others` that was probably meant."""
+    if elsewhere := sorted(other.namespace for other in others if other.name == name.name):
+        return f"{name.key} does not exist; did you mean the one in the namespace {' or '.join(elsewhere[:3])}?"
+    hint = did_you_mean(name.name, (other.name for other in others if other.namespace == name.namespace))
+    return f"{name.key} does not exist{hint or '.'}"
 
 
 async def visible_applications(hub: Client, namespace: str) -> list[Application]:

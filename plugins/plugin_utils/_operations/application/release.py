@@ -1,6 +1,5 @@
 """Stores an application's objects between two writes of its record, so that the engine releases all of them or none."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
@@ -16,11 +15,10 @@ from ..._api.resources import NAMESPACE
 from ..._api.validation.own_kinds import validate, with_defaults
 from ..._fleet.member_credentials import MemberCredentials
 from ..._kube.client import Client
-from ..._kube.errors import Conflict
 from ..._planning.selection.generated_policy import InlinePlacement
 from ..admission.dry_run import PlannedWrite
 from ..requests.recorder import ChangeRecorder
-from ..workload.apply import GENERATED, ApplyPlan, prepare, store
+from ..workload.apply import GENERATED, ApplyPlan, create_namespace, prepare, store
 from .claims import Claims, is_listed
 from .departures import Departures
 from .record import begin_storing, entry_for, in_order, read_application, update
@@ -59,6 +57,10 @@ class ReleasePlan:
     def keys(self) -> list[ObjectKey]:
         """Of all that the task concerns."""
         return [self.stored.key, *self.stored.by_key, *(write.item.key for write in self.apply_plan.writes)]
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self.departures.claims.warnings(self.apply_plan.writes))
 
     def _final(self, present: Application, writes: Sequence[PlannedWrite]) -> Application:
         shared, settings = self.departures.claims.shared, self.settings
@@ -120,8 +122,7 @@ class ReleasePlan:
         storage, name = self.apply_plan.storage, self.stored.name.namespace
         if self.stored.stored or recorder.check_mode or await storage.hub.get(NAMESPACE, "", name):
             return
-        with contextlib.suppress(Conflict):
-            await recorder.create(storage.hub, NAMESPACE, storage.new_namespace(name))
+        await create_namespace(self.apply_plan, name, recorder)
 
 
 async def prepare_release(

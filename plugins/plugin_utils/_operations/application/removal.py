@@ -1,19 +1,20 @@
 """Removes an application, and the templates that it has pruned from every member."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from ..._api.errors import InvalidInput
 from ..._api.field_errors import listing
 from ..._api.kind_order import CONTAINER_KINDS
-from ..._api.kinds.applications import Application, owner_of
+from ..._api.kinds.applications import Application, Entry, owner_of
 from ..._api.objects import Object, ObjectKey
 from ..._api.resources import APPLICATION
 from ..._kube.client import Client
 from ..requests.recorder import ChangeRecorder
 from ..run.runner import Runner
 from ..run.scope import WaitResult
-from ..workload.delete import prepare_removal, remove, require_preservation
+from ..workload.delete import DeletePlan, delete_wave, prepare_removal, remove, require_preservation
 from .claims import Claims
 from .departures import Departures, bare_manifest, read_entries, release_containers
 from .record import begin_storing, in_order, read_application, update, visible_applications
@@ -50,14 +51,22 @@ class RemovalPlan:
 
     async def store(self, recorder: ChangeRecorder) -> None:
         hub, present = self.departures.claims.hub, self.stored
+        if not (is_begun := self._final(present) == present):
+            recorder.note(f"begin to remove {present.key} on {hub.name}")
         if recorder.check_mode:
             await self.departures.carry_out(recorder)
-            recorder.note(f"delete {present.key} on {hub.name}")
-        elif self._final(present) != present:
+            await self._foresee_clean_up(recorder)
+        elif not is_begun:
             present = await begin_storing(hub, present)
-            recorder.note(f"begin to remove {present.key} on {hub.name}")
             await self.departures.carry_out(recorder)
             await update(hub, present, self._final)
+
+    async def _foresee_clean_up(self, recorder: ChangeRecorder) -> None:
+        claims = self.departures.claims
+        if removal := await _prepare_clean_up(claims, self.departures.retired, recorder):
+            for wave in removal.waves:
+                await delete_wave(removal, wave, recorder)
+        await recorder.delete(claims.hub, APPLICATION, self.stored.stored)
 
 
 async def clean_up(runner: Runner, outcome: WaitResult, recorder: ChangeRecorder) -> None:
@@ -67,22 +76,25 @@ async def clean_up(runner: Runner, outcome: WaitResult, recorder: ChangeRecorder
     if present is None or seen is None or not present.is_released or present.sequence != seen.stored.sequence:
         return
     spent = [entry for entry in present.entries if entry.key in outcome.spent]
-    claims = Claims(hub, present.name)
-    await release_containers(claims, spent, recorder)
-    stored = await read_entries(claims, [entry for entry in spent if entry.key.group_kind not in CONTAINER_KINDS])
-    # One that is gone already may have left its generated policy, if the last task was killed.
-    own = [
-        bare_manifest(entry, present.name)
-        for entry in spent
-        if entry.is_template and entry.key.group_kind not in CONTAINER_KINDS
-        if entry.key not in stored or owner_of(stored[entry.key].body) == present.name
-    ]
-    if own:
-        removal = await prepare_removal(hub, own, present.name.namespace, preserving=False)
-        if not (await remove(runner, removal, recorder, wait=False)).run.reached:
-            return
+    removal = await _prepare_clean_up(Claims(hub, present.name), spent, recorder)
+    if removal and not (await remove(runner, removal, recorder, wait=False)).run.reached:
+        return
     rest = tuple(entry for entry in present.entries if entry not in spent)
     if present.removing and not rest:
         await recorder.delete(hub, APPLICATION, present.stored)
     elif spent:
         await update(hub, present, lambda latest: replace(latest, entries=rest))
+
+
+async def _prepare_clean_up(claims: Claims, spent: Sequence[Entry], recorder: ChangeRecorder) -> DeletePlan | None:
+    """Releases the Namespaces and CRDs among them, and plans the deletion of the other templates."""
+    await release_containers(claims, spent, recorder)
+    templates = [entry for entry in spent if entry.is_template and entry.key.group_kind not in CONTAINER_KINDS]
+    stored = await read_entries(claims, templates)
+    # One that is gone already may have left its generated policy, if the last task was killed.
+    own = [
+        bare_manifest(entry, claims.name)
+        for entry in templates
+        if entry.key not in stored or owner_of(stored[entry.key].body) == claims.name
+    ]
+    return await prepare_removal(claims.hub, own, claims.name.namespace, preserving=False) if own else None

@@ -5,15 +5,18 @@ from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ..._api.errors import FlotillaError
-from ..._api.kinds.applications import claimants_of
+from ..._api.kinds.applications import ApplicationName, claimants_of
 from ..._api.kinds.wrappers import is_wrapped
 from ..._api.objects import GroupKind, Object, ObjectKey, group_of, labels_of
 from ..._interpreters.lua import LuaPool
 from ..._kube.client import Client
 from ..._kube.discovery import Discovery
+from ..._planning.application.plan import plan_application
 from ..._planning.selection.policies import exclusion_reason
+from ..._planning.simulation.planner import OfflinePlanner
+from ..._planning.workload.plan import Plan
 from ..snapshot import HubSnapshot, read_hub_or_karmada
-from .workloads import unselected_report, workload_report
+from .workloads import application_report, unselected_report, workload_report
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +40,10 @@ class WorkloadFilter:
     def _is_in_scope(self, key: ObjectKey, template: Object | None) -> bool:
         if self.application is None:
             return self.namespace in (None, key.namespace)
-        claimants = claimants_of(template)
-        return any(each.name == self.application and self.namespace in (None, each.namespace) for each in claimants)
+        return any(map(self.names, claimants_of(template)))
+
+    def names(self, application: ApplicationName) -> bool:
+        return application.name == self.application and self.namespace in (None, application.namespace)
 
     def admits(self, key: ObjectKey, template: Object | None, clusters: Container[str]) -> bool:
         return (
@@ -56,6 +61,8 @@ class Found:
 
     workloads: list[Object]
     unreadable: Mapping[GroupKind, str]
+    applications: list[Object]
+    """The reports on those that the filter names."""
 
 
 async def find_workloads(hub: Client, wanted: WorkloadFilter) -> Found:
@@ -65,16 +72,24 @@ async def find_workloads(hub: Client, wanted: WorkloadFilter) -> Found:
         asked_for = set(filter(wanted.admits_kind, (resource.group_kind for resource in catalog.resources)))
     hub_snapshot = await read_hub_or_karmada(hub, asked_for)
     unreadable = {kind: why for kind, why in hub_snapshot.coverage.unreadable.items() if wanted.admits_kind(kind)}
-    reports = dict(await asyncio.to_thread(list, _reports(hub_snapshot, wanted)))
+    reports, applications = await asyncio.to_thread(_reports, hub_snapshot, wanted)
     if unreadable and not reports:
         raise FlotillaError(f"No workload was found, but not all could be read: {'; '.join(unreadable.values())}")
-    return Found([reports[key] for key in sorted(reports)], unreadable)
+    return Found([reports[key] for key in sorted(reports)], unreadable, applications)
 
 
-def _reports(hub_snapshot: HubSnapshot, wanted: WorkloadFilter) -> Iterator[tuple[ObjectKey, Object]]:
+def _reports(hub_snapshot: HubSnapshot, wanted: WorkloadFilter) -> tuple[dict[ObjectKey, Object], list[Object]]:
     with LuaPool() as lua:
         planner = hub_snapshot.planner(lua, hub_snapshot.clock())
         plans = hub_snapshot.present_plans(planner)
+    named = (each for each in planner.snapshot.applications.values() if wanted.names(each.name))
+    applications = [application_report(plan_application(each, plans.get, planner.snapshot)) for each in named]
+    return dict(_workload_reports(hub_snapshot, planner, plans, wanted)), applications
+
+
+def _workload_reports(
+    hub_snapshot: HubSnapshot, planner: OfflinePlanner, plans: Mapping[ObjectKey, Plan], wanted: WorkloadFilter
+) -> Iterator[tuple[ObjectKey, Object]]:
     for key, plan in plans.items():
         is_pruned = plan.bound.membership and plan.bound.membership.is_retired and not plan.workload.works
         if not is_pruned and wanted.admits(key, plan.workload.template, planner.binding_index.presence(plan.binding)):

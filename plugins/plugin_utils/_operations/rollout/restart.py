@@ -6,7 +6,7 @@ from ..._api import names
 from ..._api.editing import with_value
 from ..._api.errors import InvalidInput
 from ..._api.kinds.applications import ApplicationName, Entry, owner_of
-from ..._api.objects import Object, ObjectKey
+from ..._api.objects import Object
 from ..._api.resources import APPLICATION, RESTARTABLE_KINDS
 from ..._api.times import format_micro_time
 from ..._kube.client import Client
@@ -15,11 +15,17 @@ from ..application.departures import read_entries
 from ..application.record import begin_storing, entry_for, in_order, require_application, update
 from ..requests.batch import gather_or_cancel
 from ..storage.edits import edited, patch_template
+from .view import Rollout
 
 
-async def restart(hub: Client, subject: Object, *, check_mode: bool) -> list[Object]:
-    """`subject` refers to a template or an Application. Returns the templates as they are then."""
-    key = ObjectKey.from_reference(subject)
+async def restart(hub: Client, rollout: Rollout, *, check_mode: bool) -> list[Object]:
+    """Returns the templates as they are then."""
+    key, subject = rollout.key, rollout.subject
+    if rollout.progress.has_failed:
+        raise InvalidInput(
+            f"The rollout of {key} has stopped ({rollout.progress.failure}), and a restart would send that revision "
+            "to the members again. First put back or correct its source, or use operation: retry."
+        )
     name = ApplicationName(key.namespace, key.name)
     application = await require_application(hub, name) if key.group_kind == APPLICATION.group_kind else None
     if application and application.storing:

@@ -124,6 +124,12 @@ class Rollout:
         return {self.key, *(plan.workload.key for plan in self.plans)}
 
     @property
+    def failed_runs(self) -> list[ObjectKey]:
+        """The Jobs and Pods that have ended badly."""
+        ended = (plan for plan in self.plans if any(copy.finished and copy.has_failed for copy in plan.summary.copies))
+        return [plan.workload.key for plan in ended]
+
+    @property
     def is_at_rest(self) -> bool:
         """Whether it goes no further by itself, and the members run what they were last given."""
         if self.progress.phase is Phase.PROGRESSING:

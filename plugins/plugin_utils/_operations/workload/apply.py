@@ -160,7 +160,7 @@ async def store(apply_plan: ApplyPlan, recorder: ChangeRecorder) -> list[Planned
     storage, hub = apply_plan.storage, apply_plan.storage.hub
     made: list[PlannedWrite] = []
     await storage.before_writes(recorder)
-    await gather_or_cancel(lambda name: _create_namespace(apply_plan, name, recorder), apply_plan.new_namespaces)
+    await gather_or_cancel(lambda name: create_namespace(apply_plan, name, recorder), apply_plan.new_namespaces)
     for order in ApplyOrder:
         writes = [write for write in apply_plan.writes if write.item.order is order]
         made += await gather_or_cancel(lambda write: _write(storage, write, recorder), writes)
@@ -173,10 +173,10 @@ async def store(apply_plan: ApplyPlan, recorder: ChangeRecorder) -> list[Planned
     return made
 
 
-async def _create_namespace(apply_plan: ApplyPlan, name: str, recorder: ChangeRecorder) -> None:
+async def create_namespace(apply_plan: ApplyPlan, name: str, recorder: ChangeRecorder) -> None:
     storage, key = apply_plan.storage, namespace_key(name)
     if any(write.before is None and write.item.key == key for write in apply_plan.writes):
-        recorder = ChangeRecorder(recorder.check_mode)  # Its wrapped template is about to be listed, in the same words.
+        recorder = ChangeRecorder(recorder.check_mode)  # Its template is about to be listed, in the same words.
     with contextlib.suppress(Conflict):
         await recorder.create(storage.hub, NAMESPACE, storage.new_namespace(name))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ...._api.errors import InvalidInput
 from ...._api.field_errors import did_you_mean
-from ...._api.kinds.rollouts import Controls, Phase, Progress, RolloutStrategy
+from ...._api.kinds.rollouts import UNSTAGED, Controls, Phase, Progress, RolloutStrategy
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +32,11 @@ def apply_command(
             raise InvalidInput("The rollout is complete, so it has no stage to reject. Use operation: rollback.")
         case "reject" if progress.phase is Phase.PROGRESSING:
             return replace(asking, back_to="", rejects=True)
+        case "rollback" if strategy == UNSTAGED and len(progress.history) < 2:
+            raise InvalidInput(
+                "Earlier revisions are kept only under a rollout, so there is none to go back to. Run the earlier "
+                "source again, and give placement.rollout for the next time."
+            )
         case "rollback" if back_to := _way_back(command.revision, progress):
             return replace(asking, back_to=back_to)
     return controls
