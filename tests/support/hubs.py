@@ -221,6 +221,8 @@ class Hub:
             cluster = self.cluster(name)
             unset = dict.fromkeys(("taints", "region", "provider", "zones"))
             self.server.merge(cluster, {"metadata": {"labels": None}, "spec": unset})
+            if "residuals" in cluster.get("status", {}).get("flotilla", {}):
+                self.server.merge(cluster, {"status": {"flotilla": {"residuals": None}}}, subresource="status")
         moved_on = self.clock() - time.time() > 1
         self.clock = Clock()
         if moved_on or not all(map(self.is_ready, self.members)) or self._is_changing():

@@ -20,6 +20,7 @@ from support.fleet import start_servers, unique_name
 from support.hubs import TEMPLATES
 from support.playbooks import run_tasks
 from support.proxy import Proxy
+from support.rulebooks import Source
 from support.services import Service
 from support.waiting import until
 
@@ -291,7 +292,10 @@ class Story:
         self.play("arrival", [*self.arrival(), *self.releases(), *self.failures()])
         [hub] = start_servers(self.sandbox, {self.hub_name: "hub"})
         self.collect_credentials(hub)
-        self.serve(hub)
+        with Source(kubeconfig=str(self.hub_kubeconfig)) as source:
+            self.serve(hub)
+            source.wait_for("ClusterNotReady", cluster="second")
+        self.record.texts["event source"] = json.dumps(source.events)
         self.record.texts["Events"] = json.dumps(hub.list("v1", "Event"))
 
         # The script's failures stay in the stored status, and the audit can plan again.
@@ -302,7 +306,8 @@ class Story:
             "ansible.builtin.import_role": {"name": "flotilla.kube.audit"},
             "vars": reports | {"audit_recheck_after": 0},
         }
-        self.play("departure", [*self.inspection(), *self.departure()], before=[role])
+        lookup = {"ansible.builtin.debug": {"msg": "{{ lookup('flotilla.kube.member_kubeconfig', 'first') }}"}}
+        self.play("departure", [*self.inspection(), *self.departure()], before=[role, lookup])
         self.record.texts |= {path.name: path.read_text() for path in reports.values()}
 
 
@@ -340,6 +345,8 @@ def test_a_module_leaks_no_secret_when_it_succeeds_or_fails_in_either_mode(recor
     [
         ("arrival", "******** (changed)"),
         ("departure", "Drifted"),
+        ("departure", '"current-context": "first"'),
+        ("event source", "401 Unauthorized"),
         ("service log", "ApplyFailed"),
         ("service log", "hub: GET /api"),
         ("arrival", "hub: GET /api"),

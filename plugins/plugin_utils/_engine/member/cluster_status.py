@@ -1,6 +1,7 @@
 """Probes one member, and updates its Cluster's status."""
 
 import asyncio
+import contextlib
 import math
 import time
 from dataclasses import replace
@@ -25,6 +26,7 @@ from ..._runtime.leader_election import LeaderElector
 from ..._runtime.waiting import wait_for_event
 from ..._runtime.writer import CachingWriter
 from ..core.context import Context
+from .residual_record import ResidualRecord
 
 _MIN_PROBE_INTERVAL_SECONDS = 0.5
 _CAPACITY_INTERVAL_SECONDS = 60.0
@@ -68,6 +70,7 @@ class ClusterStatusController:
         self._lease = lease
         self._connector = connector
         self._store = CachingWriter(context.hub.urgent().fenced(lease.check))
+        self._residuals = ResidualRecord(name, context, lease)
         self._requested = asyncio.Event()
         self._owed_probes = 1
         self._flip_at: float | None = None
@@ -245,3 +248,5 @@ class ClusterStatusController:
         except Exception as error:  # The old figures stand, with their age.
             self._context.display(f"the capacity of {self._name} could not be measured: {describe(error)}")
         self._counted = True
+        with contextlib.suppress(FlotillaError):  # They stay recorded until a run can tell.
+            await self._residuals.drop_resolved(member)

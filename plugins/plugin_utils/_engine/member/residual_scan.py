@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from ..._api.errors import describe
 from ..._api.kinds.works import Withdrawal
-from ..._api.objects import ObjectKey
+from ..._api.objects import ObjectKey, reference_to
 from ..._fleet.member_connection import MemberConnection
 from ..._fleet.residuals import Residual, ResidualCollector, residuals_among
 from ..._fleet.scan import scan
@@ -14,6 +14,7 @@ from ..._planning.removal.gate import PROTECTED_KINDS
 from ..._runtime.leader_election import LeaderElector
 from ..._runtime.waiting import wait_for_event
 from ..core.context import Context
+from .residual_record import ResidualRecord
 
 # The default of an audit's `max_deletions`.
 _MAX_DELETIONS = 20
@@ -34,6 +35,7 @@ class ResidualScanner:
         self._context = context
         self._lease = lease
         self._connector = connector
+        self._record = ResidualRecord(name, context, lease)
         self._requested = asyncio.Event()
         self._scanning = False
 
@@ -73,6 +75,9 @@ class ResidualScanner:
             context.display(f"{key} on {self._name} is a residual: {notes.get(key, 'it was removed')}")
         self.residuals = [(each.untracked, notes[each.untracked.key]) for each in found if each.untracked.key in notes]
         self.problem = member_scan.scan_errors
+        # A scan that could not see everything does not clear what an earlier one found.
+        earlier = self._record.references if self.problem else []
+        await self._record.store([*earlier, *(reference_to(untracked.live) for untracked, _note in self.residuals)])
 
     async def _remove(self, member: MemberConnection, found: Sequence[Residual]) -> dict[ObjectKey, str]:
         context = self._context

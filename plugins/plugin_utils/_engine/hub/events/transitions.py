@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...._api.conditions import ConditionType, find_condition
-from ...._api.events import Event
+from ...._api.events import Event, cause_to_publish
 from ...._api.kinds.rollouts import Phase
 from ...._api.objects import Object, dig
 from ...._api.resources import SECRET
@@ -19,7 +19,6 @@ _WARNING_STATES = {
     ConditionType.ACCEPTED: "False",
 }
 _REASONS = {"Interpreted": "InterpreterFailed", ConditionType.ACCEPTED: "Rejected"}
-_WITHHELD = "see its status; the cause is not repeated here, since it is about a Secret"
 
 
 def cluster_events(old: Object, new: Object) -> Iterator[Event]:
@@ -103,5 +102,4 @@ def _targets(binding: Object) -> str:
 
 
 def _cause(condition: Object, about_a_secret: bool) -> str:
-    """Far more people may read Events than Works, and a script's error can quote what it was given."""
-    return _WITHHELD if about_a_secret else str(condition.get("message", ""))
+    return cause_to_publish(str(condition.get("message", "")), about_a_secret)

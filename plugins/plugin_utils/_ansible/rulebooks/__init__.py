@@ -1,0 +1,1 @@
+"""What Event-Driven Ansible loads. It runs in ansible-rulebook's process, outside any playbook."""
