@@ -10,6 +10,7 @@ description:
   - Installs or upgrades the CRDs, and waits until they are served.
   - Creates the namespaces C(karmada-system) and C(karmada-cluster), and gives the hub an ID. Every object that the hub
     puts on a member carries this ID, so back up the ConfigMap C(karmada-system/flotilla-hub) with the rest.
+  - Installs the ClusterRole C(flotilla:public) and its binding, which let every authenticated user read ClusterGrants.
   - Refuses a server on which Karmada is installed, before it writes anything, unless O(takeover) is set.
 options:
   state:

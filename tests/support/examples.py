@@ -51,6 +51,11 @@ def weighted(**weights):
     return on(*weights) | {"replicaScheduling": scheduling}
 
 
+def grant(*clusters, namespace="shop", name="grant"):
+    members = on(*clusters) if clusters else {}
+    return ref("flotilla.kube/v1alpha1", "ClusterGrant", name) | {"spec": {"namespaces": [namespace], **members}}
+
+
 def policy(templates, placement, name="policy", *, by_name=True, **spec):
     """Selects one template or several. It is cluster-wide where they have no namespace."""
     templates = templates if isinstance(templates, list) else [templates]

@@ -28,6 +28,7 @@ class ConditionType(StrEnum):
     FAILOVER_BLOCKED = "FailoverBlocked"
     FIELDS_IGNORED = "FieldsIgnored"
     FULLY_APPLIED = "FullyApplied"
+    GRANTED = "Granted"
     HEALTHY = "Healthy"
     INTERPRETED = "Interpreted"
     PLANNED = "Planned"

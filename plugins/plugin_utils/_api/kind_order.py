@@ -29,6 +29,7 @@ _ORDER = {
     resources.NAMESPACE.group_kind: ApplyOrder.NAMESPACE,
     resources.CRD.group_kind: ApplyOrder.DEFINITION,
     resources.CUSTOMIZATION.group_kind: ApplyOrder.CUSTOMIZATION,
+    resources.CLUSTER_GRANT.group_kind: ApplyOrder.CUSTOMIZATION,
     resources.OVERRIDE_POLICY.group_kind: ApplyOrder.OVERRIDE,
     resources.CLUSTER_OVERRIDE_POLICY.group_kind: ApplyOrder.OVERRIDE,
     resources.PROPAGATION_POLICY.group_kind: ApplyOrder.POLICY,

@@ -49,6 +49,8 @@ REBALANCER = Resource("apps.karmada.io/v1alpha1", "WorkloadRebalancer", "workloa
 REVISION = Resource("flotilla.kube/v1alpha1", "WorkloadRevision", "workloadrevisions", True)
 APPLICATION = Resource("flotilla.kube/v1alpha1", "Application", "applications", True)
 """A hub of release 0.1.0 lacks it until `hub` has run again, and a reconciler of then the right to read it."""
+CLUSTER_GRANT = Resource("flotilla.kube/v1alpha1", "ClusterGrant", "clustergrants", False)
+"""A hub of release 0.1.0 lacks it too. Where it is defined, nothing is placed without reading it."""
 
 OWN_RESOURCES = (
     CLUSTER,
@@ -64,6 +66,7 @@ OWN_RESOURCES = (
     REBALANCER,
     REVISION,
     APPLICATION,
+    CLUSTER_GRANT,
 )
 
 OWN_KINDS = frozenset(resource.group_kind for resource in OWN_RESOURCES)

@@ -172,9 +172,11 @@ async def _list_own(hub: Client, resource: Resource) -> list[Object]:
     try:
         return [trim(obj) async for page in hub.pages(resource) for obj in page]
     except (Forbidden, NotServed):
-        if resource != resources.APPLICATION:
-            raise
-        return []  # Each template that names one then says that it is missing or cannot be read.
+        if resource == resources.APPLICATION:
+            return []  # Each template that names one then says that it is missing or cannot be read.
+        if resource == resources.CLUSTER_GRANT and not await hub.get(resources.CRD, "", resource.crd_name):
+            return []
+        raise
 
 
 def _named_kinds(objects: Iterable[Object], store: PolicyStore, also: Iterable[GroupKind]) -> dict[GroupKind, set[str]]:

@@ -7,7 +7,18 @@ from .. import resources
 from ..names import DIGEST_ANNOTATION
 from ..objects import Object, digest
 from ..resources import CRD, OWN_RESOURCES, Resource
-from . import applications, clusters, customizations, extensions, overrides, propagation, rebalancers, work, wrappers
+from . import (
+    applications,
+    clusters,
+    customizations,
+    extensions,
+    grants,
+    overrides,
+    propagation,
+    rebalancers,
+    work,
+    wrappers,
+)
 from .schema import Schema, published, string
 
 CRD_LABEL = "flotilla.kube/crd"
@@ -55,6 +66,7 @@ _APPLICATION_COLUMNS = {
     "Rollout": _condition("RolledOut", "reason"),
 }
 _APPLICATION_DETAILS = {"Message": _condition("Healthy", "message")}
+_GRANT_COLUMNS = {"Namespaces": ".spec.namespaces", "Members": ".spec.clusterAffinity"}
 
 _KINDS = {
     resources.CLUSTER: _Kind(clusters.CLUSTER, "", _CLUSTER_COLUMNS, _CLUSTER_DETAILS),
@@ -70,6 +82,7 @@ _KINDS = {
     resources.REBALANCER: _Kind(rebalancers.REBALANCER, "", {"Finished": ".status.finishTime"}),
     resources.REVISION: _Kind(extensions.REVISION, "", {"Kind": ".spec.template.kind", "Of": ".spec.template.name"}),
     resources.APPLICATION: _Kind(applications.APPLICATION, "", _APPLICATION_COLUMNS, _APPLICATION_DETAILS),
+    resources.CLUSTER_GRANT: _Kind(grants.CLUSTER_GRANT, "", _GRANT_COLUMNS),
     resources.WRAPPER: _Kind(wrappers.WRAPPER, "", _WRAPPER_COLUMNS, _WRAPPER_DETAILS),
 }
 

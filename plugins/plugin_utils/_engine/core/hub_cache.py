@@ -44,7 +44,7 @@ class HubCache:
         self._caches = {scope.resource: self._new_cache(hub, scope) for scope in (*scopes, *only)}
         self._watched = [self._caches[scope.resource] for scope in only or scopes]
         self.listen(self._lease_changed, resources.LEASE)
-        self.listen(lambda _old, _new: self._review(), resources.CRD)
+        self.listen(self._definition_changed, resources.CRD)
 
     def _new_cache(self, hub: Client, scope: Scope) -> Informer:
         return Informer(
@@ -103,8 +103,19 @@ class HubCache:
     def _lease_changed(self, old: Object | None, new: Object | None) -> None:
         self.lease_observer.note((new or old or {})["metadata"]["name"], new)
 
+    def _definition_changed(self, _old: Object | None, new: Object | None) -> None:
+        for cache in self._watched:
+            if new and cache.error and new["metadata"]["name"] == cache.resource.crd_name:
+                cache.relist()
+        self._review()
+
     def _needed(self) -> list[Informer]:
-        return [cache for cache in self._watched if not (cache.error and cache.resource in self._optional)]
+        return [cache for cache in self._watched if not (cache.error and self._can_do_without(cache.resource))]
+
+    def _can_do_without(self, resource: Resource) -> bool:
+        if resource == resources.CLUSTER_GRANT:  # Taking unread grants for none would open every member.
+            return self[resources.CRD].get("", resource.crd_name) is None
+        return resource in self._optional
 
     def _optional_changed(self) -> None:
         was_synced = self.synced

@@ -28,9 +28,11 @@ from ..._fleet.hub_identity import find_identity, refuse_during_takeover
 from ..._kube.client import Client, retry_on_conflict
 from ..._kube.discovery import Discovery
 from ..._kube.errors import NotServed
+from ..accounts import rbac
 from ..requests.recorder import ChangeRecorder
 from ..requests.retry import poll_until
 from ..requests.system_objects import ensure_system_namespaces
+from .roles import hub_roles
 
 
 async def install(
@@ -42,8 +44,11 @@ async def install(
         installed = await installed_definitions(hub)
         stored = await find_identity(hub)
         identity = await _identity(hub, stored, hub_id, await _form(hub, templates, stored, installed))
+        await rbac.check_ownership(hub, hub_roles())
 
         await ensure_system_namespaces(hub, recorder)
+        # Before the CRDs: a reconciler stops while there may be grants that it cannot read.
+        await rbac.ensure_present(hub, hub_roles(), recorder)
         for definition in definitions_for(identity.templates, HUB_API):
             await _install_definition(hub, recorder, installed.get(definition["metadata"]["name"]), definition)
         if not recorder.check_mode:

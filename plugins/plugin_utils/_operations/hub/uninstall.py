@@ -20,11 +20,13 @@ from ..._fleet.member_credentials import secret_name
 from ..._kube.client import Client
 from ..._kube.errors import NotServed
 from ..._runtime.leader_election import LeaderElector, contending, live_holder
+from ..accounts import rbac
 from ..accounts.agent import revoke_agent
 from ..requests.recorder import ChangeRecorder
 from ..requests.retry import TimedOut, poll_until
 from ..requests.system_objects import has_own_finalizer, is_own, strip_finalizers
 from .install import installed_definitions
+from .roles import hub_roles
 
 # The same for every removal, so that one which was killed does not hold up the next.
 _HOLDER = "flotilla.kube.hub/removal"
@@ -49,6 +51,7 @@ async def uninstall(hub: Client, recorder: ChangeRecorder, warn: Callable[[str],
     async with _holding(hub, leases if installed and not recorder.check_mode else ()) as fenced:
         if installed or recorder.check_mode:
             await _remove_api(fenced, recorder, installed)
+        await rbac.ensure_absent(fenced, hub_roles(), recorder)
         for namespace_object in execution:
             await recorder.delete(fenced, NAMESPACE, namespace_object)
         await recorder.delete(fenced, CONFIG_MAP, await hub.get(CONFIG_MAP, names.SYSTEM_NAMESPACE, names.HUB_IDENTITY))

@@ -19,7 +19,9 @@ from ..._fleet.member_credentials import MemberCredentials
 from ..._kube.client import Client, retry_on_conflict
 from ..._planning.karmada.hub_objects import translated
 from ..._planning.state.record_index import RecordIndex
+from ..accounts import rbac
 from ..hub.install import aggregated_cluster_api, require_native, require_valid_id
+from ..hub.roles import hub_roles
 from ..requests.recorder import ChangeRecorder
 from ..requests.system_objects import ensure_system_namespaces
 from ..snapshot import defined_kinds, read_stored
@@ -80,6 +82,7 @@ class Takeover:
         fleet = [hub_snapshot.objects[ObjectKey.of(each)] for each in fleet]
 
         preflight.refuse_invalid_objects(hub_snapshot)
+        await rbac.check_ownership(hub, hub_roles())
         # Once a CRD is replaced, the takeover can only be finished.
         if not definitions.is_any_ours(crds):
             await preflight.check_first_run(hub_snapshot, retired, self.warn, allowed=self.allow_changes)
@@ -91,6 +94,7 @@ class Takeover:
             fleet = [member.cluster for member in reached]
 
             await ensure_system_namespaces(hub, recorder)
+            await rbac.ensure_present(hub, hub_roles(), recorder)
             await clusters.save(hub, recorder, fleet)
             if not is_begun:
                 await recorder.create(hub, CONFIG_MAP, _record_of(identity))

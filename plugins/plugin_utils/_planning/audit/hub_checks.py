@@ -62,6 +62,7 @@ def _stuck_findings(plan: Plan, subject: Subject) -> Iterator[Finding]:
         plan.summary.condition(ConditionType.INTERPRETED),
         schedule.condition if schedule.failed else None,
         schedule.blocked,
+        plan.summary.condition(ConditionType.GRANTED),
     )
     messages = [cause.message for cause in causes if cause]
     if messages:

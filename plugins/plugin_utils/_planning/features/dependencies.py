@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ..._api.kinds.bindings import Binding, Requirer
+from ..._api.kinds.grants import Grants
 from ..._api.kinds.policy_spec import PolicySpec
 from ..._api.kinds.works import Health
 from ..._api.objects import Object, ObjectKey
@@ -19,7 +20,7 @@ def dependents_of(key: ObjectKey, template: Object, binding_index: BindingIndex)
 
 
 def requirers(
-    dependents: Iterable[Binding], present: Binding | None, binding_index: BindingIndex
+    dependents: Iterable[Binding], present: Binding | None, binding_index: BindingIndex, grants: Grants
 ) -> tuple[Requirer, ...]:
     """A dependent's binding outlives its entry here. So one that is missing or unreadable keeps its entry."""
     lost = [known for known in (present.required_by if present else ()) if not binding_index.is_readable(known.binding)]
@@ -29,7 +30,7 @@ def requirers(
     for dependent in dependents:
         if dependent.error and any(known.binding == dependent.full_name for known in lost):
             continue
-        clusters = _needed_on(dependent, held, binding_index)
+        clusters = _needed_on(dependent, held, binding_index) - (grants.denied_to(dependent.key.namespace) - held)
         if clusters and (len(listed) < _LISTED_REQUIRERS or not clusters <= covered):
             listed.append(Requirer(dependent.full_name, tuple(sorted(clusters))))
             covered |= clusters

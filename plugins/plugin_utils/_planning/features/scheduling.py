@@ -11,6 +11,7 @@ from ..._api.times import format_micro_time, format_time
 from ..placement import Decision, PlacementRequest, place
 from ..state.binding_index import BindingIndex
 from ..state.snapshot import Snapshot, Workload
+from .grants import copies_on
 from .jobs import finished_condition, is_indivisible, lost_part_condition, would_run_again
 
 
@@ -72,6 +73,7 @@ class Scheduler:
     def decide(self, binding: Binding, avoid: Mapping[str, str], *, reschedule: bool = False) -> Decision:
         near = [mate.clusters for mate in self.binding_index.group_mates(binding, "affinityGroup") if mate.clusters]
         apart = map(self.binding_index.presence, self.binding_index.group_mates(binding, "antiAffinityGroup"))
+        denied = self.snapshot.grants.denied_to(self.workload.key.namespace)
         request = PlacementRequest(
             key=self.workload.key,
             api_version=binding.resource["apiVersion"],
@@ -85,6 +87,8 @@ class Scheduler:
             avoid={**self.barred, **avoid},
             near=frozenset(near[0]).intersection(*near[1:]) if near else None,
             apart=frozenset[str]().union(*apart),
+            denied=denied,
+            tolerated={} if wants_rebalance(binding) else copies_on(denied, self.workload.works),
             indivisible=is_indivisible(self.workload.template),
         )
         return place(request, self.snapshot.fleet, lambda name: self.binding_index.free(self.snapshot.clusters[name]))

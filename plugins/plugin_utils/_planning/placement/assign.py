@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ..._api.kinds.placement import UNBOUNDED, Bounds, Strategy
 from .apportionment import split_within
-from .bounds import bounds_on, require_satisfiable, within_reach
+from .bounds import bounds_on, limits_of, require_satisfiable, within_reach
 from .candidates import Candidates
 from .request import NoRoom
 
@@ -58,7 +58,7 @@ def _by_static_weights(candidates: Candidates, selected: list[str], replicas: in
     for name in sorted(bounds.keys() - weights.keys()):
         # Without a weight, it gets its least and no more.
         weights[name], bounds[name] = 0, Bounds(bounds[name].least, bounds[name].least)
-    require_satisfiable(replicas, weights, bounds)
+    require_satisfiable(candidates.request, weights, bounds)
     return split_within(replicas, weights, bounds, candidates.request.key)
 
 
@@ -73,7 +73,7 @@ def _by_tier(candidates: Candidates, selected: list[str]) -> list[list[str]]:
 def _fill_tiers(candidates: Candidates, selected: list[str], replicas: int) -> dict[str, int]:
     """Each overflow group takes only what those before it cannot hold, or what its bounds demand."""
     bounds = bounds_on(candidates, selected)
-    require_satisfiable(replicas, selected, bounds)
+    require_satisfiable(candidates.request, selected, bounds)
     bounds = within_reach(candidates, bounds)
     shares: dict[str, int] = {}
     unplaced, promised = replicas, sum(bound.least for bound in bounds.values())
@@ -85,7 +85,7 @@ def _fill_tiers(candidates: Candidates, selected: list[str], replicas: int) -> d
         unplaced -= taken
         if not unplaced:
             return shares
-    raise NoRoom(replicas, "within replicaBounds" if bounds else "")
+    raise NoRoom(replicas, f"within {limits_of(candidates.request, bounds)}" if bounds else "")
 
 
 def _resize(candidates: Candidates, total: int, tier: list[str], bounds: Mapping[str, Bounds]) -> dict[str, int]:

@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import groupby, islice
 from operator import itemgetter
 
-from ..._api.kinds.placement import AffinityGroup
+from ..._api.kinds.placement import UNBOUNDED, AffinityGroup, Bounds
 from .apportionment import lottery
 from .estimator import FreeCapacity, ReplicaSize
-from .filter import Cause, Obstacle, is_down
+from .filter import Cause, Obstacle, is_down, why_not_granted
 from .fleet import Fleet
 from .request import PlacementRequest
 
@@ -23,15 +23,24 @@ class Candidates:
         if group.overflow and not (request.divided and request.placement.divides_by_capacity):
             group = replace(group, overflow=())
         self.screening = fleet.screen(request.placement, group, request.api_version, request.key.kind)
+        if request.divided and request.tolerated:
+            self.screening = replace(self.screening, bounds=self._bounds_without_growth())
         self.lot: Callable[[str], bytes] = lottery(request.key)
         self.measured: dict[str, int] = {}
         """The answers that `room` has given."""
+
+    def _bounds_without_growth(self) -> dict[str, Bounds]:
+        bounds = dict(self.screening.bounds)
+        for name, most in self.request.tolerated.items():
+            asked = bounds.get(name, UNBOUNDED)
+            bounds[name] = Bounds(min(asked.least, most), asked.cap(most))
+        return bounds
 
     @cached_property
     def names(self) -> list[str]:
         request, allowed = self.request, self.screening.tiers
         # Only these can have an obstacle; asking about every cluster would slow a large fleet down.
-        doubtful = {*request.avoid, *request.apart, *self.screening.closed}
+        doubtful = {*request.avoid, *request.apart, *request.denied, *self.screening.closed}
         if request.near is not None:
             doubtful.update(allowed.keys() - request.near)
         return [name for name in allowed if name not in doubtful or not self.obstacle(name)]
@@ -42,9 +51,12 @@ class Candidates:
             return self.screening.excluded[name]
         if name in self.request.avoid:
             return Obstacle(Cause.AVOIDED, self.request.avoid[name])
-        return None if name in self.request.present else self.obstacle_to_newcomers(name)
+        stays = name in self.request.present and self.request.may_keep(name)
+        return None if stays else self.obstacle_to_newcomers(name)
 
     def obstacle_to_newcomers(self, name: str) -> Obstacle | None:
+        if name in self.request.denied:
+            return Obstacle(Cause.NOT_GRANTED, why_not_granted(self.request.key.namespace, "it"))
         if name in self.screening.closed:
             return self.screening.closed[name]
         if self.request.near is not None and name not in self.request.near:

@@ -117,7 +117,7 @@ def _chosen(candidates: Candidates, share: int, name: str) -> str:
 
 def _at_bound(candidates: Candidates, share: int, name: str) -> str:
     bounds = candidates.screening.bounds.get(name, UNBOUNDED)
-    if share == bounds.most:
+    if share == bounds.most and name not in candidates.request.tolerated:
         return ", the most that replicaBounds allow"
     return ", the least that replicaBounds allow" if share and share == bounds.least else ""
 

@@ -16,6 +16,7 @@ class Cause(Enum):
     """Why a cluster is filtered out. Each value is the text after a count: of one cluster, and of several."""
 
     AFFINITY = ("excluded by clusterAffinity", "excluded by clusterAffinity")
+    NOT_GRANTED = ("is not granted to the namespace", "are not granted to the namespace")
     LEAVING = ("is leaving the fleet", "are leaving the fleet")
     AVOIDED = ("is barred by an eviction", "are barred by an eviction")
     TOPOLOGY = ("lacks a field that spreadConstraints need", "lack a field that spreadConstraints need")
@@ -93,6 +94,10 @@ def tier_of(cluster: Cluster, group: AffinityGroup) -> int | None:
 def is_down(cluster: Cluster, placement: Placement) -> bool:
     """Not ready, under a policy that minds."""
     return not cluster.ready and not _tolerated(_NOT_READY, placement)
+
+
+def why_not_granted(namespace: str, members: str) -> str:
+    return f"no ClusterGrant gives {members} to the namespace {namespace}"
 
 
 def _tolerated(taint: Taint, placement: Placement) -> bool:

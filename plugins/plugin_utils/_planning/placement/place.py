@@ -53,6 +53,8 @@ def _is_steady(request: PlacementRequest, fleet: Fleet) -> bool:
         return False
     if request.replicas and request.replicas != sum(request.present.values()):
         return False
+    if not all(request.may_keep(name, share) for name, share in request.present.items()):
+        return False
     clusters = fleet.clusters
     return all(
         name in clusters and not clusters[name].leaving and name not in request.avoid for name in request.present

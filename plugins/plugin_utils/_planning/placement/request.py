@@ -32,6 +32,10 @@ class PlacementRequest:
     """The only clusters that workload affinity allows; None allows any."""
     apart: frozenset[str] = frozenset()
     """The clusters that workload anti-affinity rules out."""
+    denied: frozenset[str] = frozenset()
+    """The clusters that its namespace is not granted."""
+    tolerated: Mapping[str, int] = field(default_factory=dict)
+    """Those among them on which it may stay, with the most replicas that it may have there."""
     indivisible: bool = False
     """Where its policy would divide it, it goes to one cluster whole."""
 
@@ -39,6 +43,10 @@ class PlacementRequest:
     def divided(self) -> bool:
         """A kind without replicas is copied whole, whatever its policy says."""
         return self.replicas is not None and self.placement.divided
+
+    def may_keep(self, cluster: str, replicas: int = 0) -> bool:
+        """Whether grants let it stay on a cluster, with that many replicas."""
+        return cluster not in self.denied or (cluster in self.tolerated and replicas <= self.tolerated[cluster])
 
 
 @dataclass(frozen=True, slots=True)

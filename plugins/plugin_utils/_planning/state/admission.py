@@ -21,6 +21,7 @@ from ..._api.field_errors import FieldError, FieldPath
 from ..._api.kinds.applications import Application
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.clusters import Cluster
+from ..._api.kinds.grants import Grant
 from ..._api.kinds.karmada import DEPENDENCIES_ANNOTATION, PLACEMENT_ANNOTATION, is_karmadas_work_name
 from ..._api.kinds.policies import OverridePolicy, PropagationPolicy
 from ..._api.kinds.rollouts import Revision
@@ -36,7 +37,7 @@ INVALID = "Invalid"
 NOT_PERMITTED = "NotPermitted"
 DUPLICATE = "Duplicate"
 
-Record: TypeAlias = Binding | Work | Revision | PropagationPolicy | OverridePolicy | Cluster | Application
+Record: TypeAlias = Binding | Work | Revision | PropagationPolicy | OverridePolicy | Cluster | Application | Grant
 _Record_co = TypeVar("_Record_co", bound=Record, covariant=True)
 
 _COPIED_FROM_POLICY = ("placement", "failover", "suspension")
@@ -181,6 +182,15 @@ def _admit_application(obj: Object) -> Admission[Application]:
     return Admission(Application.parse(obj))
 
 
+@_guarded
+def _admit_grant(obj: Object) -> Admission[Grant]:
+    valid, errors = _valid_part(obj, _check(resources.CLUSTER_GRANT), needed=("spec", "namespaces"))
+    if valid is None:
+        return _ignored(obj, INVALID, errors[-1])
+    rejection = Rejection.of(obj, INVALID, f"{errors[0]}. It gives no member until you correct it") if errors else None
+    return Admission(Grant.parse(valid), rejection)
+
+
 def _policy_admission(
     resource: Resource, parse: Callable[[Object], _Record_co]
 ) -> Callable[[Object], Admission[_Record_co]]:
@@ -222,6 +232,7 @@ _KINDS: Mapping[GroupKind, Callable[[Object], Admission[Record]]] = {
     resources.WORK.group_kind: admit_work,
     resources.REVISION.group_kind: _admit_revision,
     resources.APPLICATION.group_kind: _admit_application,
+    resources.CLUSTER_GRANT.group_kind: _admit_grant,
     resources.PROPAGATION_POLICY.group_kind: _PROPAGATION,
     resources.CLUSTER_PROPAGATION_POLICY.group_kind: _PROPAGATION,
     resources.OVERRIDE_POLICY.group_kind: _OVERRIDE,

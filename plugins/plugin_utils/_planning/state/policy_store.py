@@ -6,6 +6,7 @@ from ..._api import resources
 from ..._api.definitions import defined_kind, scale_paths
 from ..._api.kinds.applications import Application, ApplicationName
 from ..._api.kinds.clusters import Cluster
+from ..._api.kinds.grants import Grant, Grants
 from ..._api.kinds.policies import OverridePolicy, PropagationPolicy
 from ..._api.objects import GroupKind, Object, ObjectKey
 from ..._interpreters.lua import LuaPool
@@ -36,12 +37,14 @@ class PolicyStore:
         self._override_objects: dict[ObjectKey, OverridePolicy] = {}
         self._customizations: dict[ObjectKey, Object] = {}
         self._taint_policies: dict[str, Object] = {}
+        self._grant_objects: dict[str, Grant] = {}
         self._scales: dict[GroupKind, tuple[str, str]] = {}
         self._wrapped_scales: dict[GroupKind, tuple[str, str] | None] = {}
         self._policies: Policies | None = None
         self._overrides: Overrides | None = None
         self._interpreters: Interpreters | None = None
         self._fleet: Fleet | None = None
+        self._grants: Grants | None = None
 
     def record(self, obj: Object, *, present: bool = True) -> bool:
         """Takes in or removes `obj`, and says whether it is of a kind that belongs here."""
@@ -63,6 +66,9 @@ class PolicyStore:
             self._interpreters = None
         elif kind == resources.CLUSTER_TAINT_POLICY.group_kind:
             _put(self._taint_policies, key.name, kept)
+        elif kind == resources.CLUSTER_GRANT.group_kind:
+            _put(self._grant_objects, key.name, self._admit(key, kept, Grant))
+            self._grants = None
         elif kind == resources.CRD.group_kind:
             _put(self._scales, defined_kind(obj), scale_paths(kept) if kept else None)
             self._interpreters = None
@@ -84,7 +90,7 @@ class PolicyStore:
 
     def _record_cluster(self, name: str, cluster: Cluster | None) -> None:
         if cluster != self.clusters.get(name):
-            self._fleet = None
+            self._fleet = self._grants = None
         self.clusters = dict(self.clusters)  # A Snapshot that was handed out keeps the old one.
         _put(self.clusters, name, cluster)
 
@@ -106,6 +112,8 @@ class PolicyStore:
             self._overrides = Overrides(self._override_objects.values())
         if self._fleet is None:
             self._fleet = Fleet(self.clusters.values())
+        if self._grants is None:
+            self._grants = Grants(self._grant_objects.values(), self.clusters.values())
         return Snapshot(
             policies=self.policies,
             overrides=self._overrides,
@@ -121,6 +129,7 @@ class PolicyStore:
                 if key.group_kind not in (resources.CLUSTER.group_kind, resources.APPLICATION.group_kind)
             ),
             applications=self.applications,
+            grants=self._grants,
         )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from ..._api.kinds.applications import Application, ApplicationName
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.clusters import Cluster
+from ..._api.kinds.grants import Grants
 from ..._api.kinds.rollouts import Revision
 from ..._api.kinds.works import Work
 from ..._api.objects import Object, ObjectKey
@@ -39,6 +40,7 @@ class Snapshot:
     without_agent: Container[str] = frozenset()
     """Pull members that nobody probes just now."""
     applications: Mapping[ApplicationName, Application] = field(default_factory=dict)
+    grants: Grants = field(default_factory=Grants)
 
     def fresh_from(self, cluster: str) -> float:
         return self.fresh_since if self.fresh_on is None else self.fresh_on.get(cluster, math.inf)

@@ -83,7 +83,7 @@ def bind(
         claim=claim.policy,
         policy_spec=inherited_policy(dependents, workload.binding) if attached else claim.policy_spec,
         activated_for=claim.activated_for,
-        required_by=requirers(dependents, workload.binding, binding_index),
+        required_by=requirers(dependents, workload.binding, binding_index, snapshot.grants),
         scales=scale_target(workload),
         unclaimed_since="" if claim.policy or attached else present.unclaimed_since,
         template_deleted=False,

@@ -43,6 +43,8 @@ def workload_notices(plans: Iterable[Plan], snapshot: Snapshot) -> Iterator[Noti
             policies = filter(None, (claim, *(policy.ref for policy in snapshot.overrides.matching(template))))
             text = f"{ignored.message} (placed by {claim})" if claim else ignored.message
             yield Notice(plan.workload.key, text, frozenset(ref.key for ref in policies))
+        if granted := plan.summary.condition(ConditionType.GRANTED):
+            yield Notice(plan.workload.key, granted.message, snapshot.grants.keys)
 
 
 def idle_override_notices(plans: Iterable[Plan], snapshot: Snapshot, about: Collection[ObjectKey]) -> Iterator[Notice]:

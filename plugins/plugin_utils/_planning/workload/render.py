@@ -16,11 +16,13 @@ from ..._api.ownership import with_metadata
 from ..._api.patches import same, sparse, without_nulls
 from ..._interpreters.interpreter import InterpreterError
 from ..features.application.membership import runs_pods
+from ..features.grants import asks_for_more
 from ..features.jobs import completions_by_cluster, must_not_start
 from ..features.withdrawals import Withdrawals
 from ..member.job_ttl import with_ttl
 from ..member.replacement import asks_to_be_recreated, marked_for_recreation
 from ..overrides import OverrideError, apply_overrides, without_regained_digests
+from ..placement.filter import why_not_granted
 from ..removal.gate import RemovalDecision
 from ..state.claim import Interpretation
 from ..state.snapshot import Snapshot, Workload
@@ -73,12 +75,11 @@ def render(
                 obstacles[cluster] = "the cluster is not a member"
                 continue
             try:
-                if cluster not in bound.held:
-                    fresh[cluster] = renderer.work_for(cluster)
-                    continue
-                obstacles[cluster] = bound.held[cluster]
-                if cluster in workload.works:
-                    fresh[cluster] = renderer.scaled(workload.works[cluster])
+                work, obstacle = renderer.next_work(cluster)
+                if work:
+                    fresh[cluster] = work
+                if obstacle:
+                    obstacles[cluster] = obstacle
             except OverrideError as error:
                 obstacles[cluster] = str(error)
             except InterpreterError as error:
@@ -191,7 +192,20 @@ class _Renderer:
         """About the present overrides, for the Works that were made so far."""
         return [*override_warnings(self._present.overrides, self._snapshot.clusters), *dict.fromkeys(self._skipped)]
 
-    def work_for(self, cluster: str) -> Work:
+    def next_work(self, cluster: str) -> tuple[Work | None, str]:
+        """The Work that a target may have now, if any, and why that is not the one of the present template."""
+        stored, namespace = self._workload.works.get(cluster), self._workload.key.namespace
+        if cluster in self._snapshot.grants.denied_to(namespace):
+            cause = why_not_granted(namespace, "this member")
+            if stored is None:
+                return None, cause
+            wanted, allowed = self._work_for(cluster), self._scaled(stored, may_grow=False)
+            return (allowed, cause) if asks_for_more(wanted, allowed) else (wanted, "")
+        if cluster in self._bound.held:
+            return self._scaled(stored) if stored else None, self._bound.held[cluster]
+        return self._work_for(cluster), ""
+
+    def _work_for(self, cluster: str) -> Work:
         binding, rollout_state = self._bound.binding, self._bound.rollout_state
         stored = self._workload.works.get(cluster)
         earlier = rollout_state.behind.get(cluster)
@@ -231,7 +245,7 @@ class _Renderer:
             finished=Health(ended["health"]) if ended else None,
         )
 
-    def scaled(self, stored: Work) -> Work:
+    def _scaled(self, stored: Work, *, may_grow: bool = True) -> Work:
         """A Work that keeps its manifest, with the present share and policy."""
         binding, cluster = self._bound.binding, stored.cluster
         spec = binding.policy_spec
@@ -240,6 +254,8 @@ class _Renderer:
         if not runs_pods(binding) or cluster not in binding.clusters or stored.replicas == binding.share_of(cluster):
             return work
         share, interpreter = binding.share_of(cluster), self._workload.interpreter(self._snapshot)
+        if not may_grow and share > (stored.replicas or 0):
+            return work
         return replace(
             work, replicas=share, manifests=tuple(interpreter.revise(each, share) for each in work.manifests)
         )

@@ -19,6 +19,7 @@ from ..._api.times import format_time
 from ..._interpreters.builtin.jobs import Job
 from ..._interpreters.interpreter import InterpreterError, StatusItem
 from ..features.application.membership import PRUNED
+from ..features.grants import grant_conditions
 from ..features.rollout.revisions import has_failed
 from ..member.drift import pause_condition
 from ..removal.gate import RemovalDecision
@@ -88,6 +89,7 @@ def summarize(
     if rendering.surplus_waits_for:
         conditions[ConditionType.SCALE_DOWN_HELD] = _scale_down_held(bound.binding, rendering.surplus_waits_for)
     conditions |= {found.type: found for found in _members_edits(workload, copies)}
+    conditions |= {found.type: found for found in grant_conditions(bound.binding, workload.works, snapshot)}
     template_status, script_error = None, rendering.script_error
     if workload.template is not None:
         try:

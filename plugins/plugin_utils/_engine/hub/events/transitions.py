@@ -17,8 +17,9 @@ _WARNING_STATES = {
     "DeletionHeld": "True",
     "Interpreted": "False",
     ConditionType.ACCEPTED: "False",
+    ConditionType.GRANTED: "False",
 }
-_REASONS = {"Interpreted": "InterpreterFailed", ConditionType.ACCEPTED: "Rejected"}
+_REASONS = {"Interpreted": "InterpreterFailed", ConditionType.ACCEPTED: "Rejected", ConditionType.GRANTED: "NotGranted"}
 
 
 def cluster_events(old: Object, new: Object) -> Iterator[Event]:

@@ -134,6 +134,10 @@ class EventHandlers:
         self._record(old, new)
         self.enqueue(list(self._awaited_probes))
 
+    def _grant_changed(self, old: Object | None, new: Object | None) -> None:
+        self._record(old, new)
+        self.enqueue(list(self._binding_index.bindings), Priority.NORMAL)
+
     def _customization_changed(self, old: Object | None, new: Object | None) -> None:
         self._record(old, new)
         bound = self._binding_index.bindings
@@ -229,6 +233,7 @@ class EventHandlers:
         resources.OVERRIDE_POLICY: _override_changed,
         resources.CLUSTER_OVERRIDE_POLICY: _override_changed,
         resources.CLUSTER_TAINT_POLICY: _taint_policy_changed,
+        resources.CLUSTER_GRANT: _grant_changed,
         resources.BINDING: _binding_changed,
         resources.CLUSTER_BINDING: _binding_changed,
         resources.WORK: _work_changed,
