@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: 9f90c49719c1a2fc
+    flotilla.kube/digest: bcd70a0ee212f7a0
 spec:
   group: work.karmada.io
   scope: Namespaced
@@ -221,6 +221,29 @@ spec:
                               pattern: ^([1-9][0-9]{3}(-[0-9]{2}){2}T[0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9]))$
                             invalid:
                               type: boolean
+                        causes:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              reason:
+                                type: string
+                              message:
+                                type: string
+                              detail:
+                                type: string
+                              outdated:
+                                type: boolean
+                              pods:
+                                type: integer
+                                format: int64
+                              pod:
+                                type: string
+                              since:
+                                type: string
+                                format: date-time
+                                pattern: ^([1-9][0-9]{3}(-[0-9]{2}){2}T[0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9]))$
+                            x-kubernetes-preserve-unknown-fields: true
                   required:
                   - identifier
                 description: The state of each object on the member.

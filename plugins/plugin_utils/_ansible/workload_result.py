@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from .._api.field_errors import counted, explain
+from .._api.field_errors import counted
 from .._api.objects import ObjectKey
 from .._engine import Pending
 from .._fleet.write_counts import WriteKind
 from .._operations.preview import Preview
+from .._operations.run.explanation import explain_pending
 from .._operations.run.runner import RunResult
 from .action import Result, Task
 from .diffs import member_diffs
@@ -33,7 +34,7 @@ def wait_result(task: Task, run: RunResult, message: str) -> Result:
     result["pending"] = as_many_as_fit(result["pending"], PENDING_BYTES)
     if run.unmet:
         when = "" if all(entry.terminal for entry in run.unmet) else f" {after_timeout(task)}"
-        return result | {"failed": True, "msg": f"{message}{when}.\n{explain(run.unmet)}"}
+        return result | {"failed": True, "msg": f"{message}{when}.\n{explain_pending(run.unmet)}"}
     if not run.reached:
         task.warn("The task ended before reconciling had finished. The next run continues from here.")
     _warn_of(task, run.pending)

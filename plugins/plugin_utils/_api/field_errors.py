@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from .errors import InvalidInput
@@ -66,6 +66,14 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def explain(entries: Sequence[object]) -> str:
     """A list for a message, one entry to a line."""
     return "\n".join(f"- {line}" for line in first_of(entries, _MAX_ENTRIES))
+
+
+def by_cluster(messages: Mapping[str, str]) -> str:
+    """One line, naming together the clusters that have the same thing to say."""
+    clusters: dict[str, list[str]] = {}
+    for name in sorted(messages):
+        clusters.setdefault(messages[name], []).append(name)
+    return "; ".join(f"{', '.join(group)}: {message}" for message, group in clusters.items())
 
 
 def listing(entries: Sequence[object], most: int = 3) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from .._api.conditions import ConditionType
 from .._api.editing import without
+from .._api.kinds.causes import Cause, with_causes
 from .._api.objects import Object, ObjectKey, reference_to
 from .._api.times import format_time
 from .._planning.application.plan import WAITING, ApplicationPlan
@@ -27,15 +28,25 @@ class Pending:
     subject: Object | None = None
     terminal: bool = False
     """Whether waiting longer cannot help."""
+    causes: tuple[Cause, ...] = ()
 
     def to_json(self) -> Object:
-        return {"object": self.subject, "cluster": self.cluster, "reason": self.reason, "message": self.message}
+        message = with_causes(self.message, self.causes)
+        return {"object": self.subject, "cluster": self.cluster, "reason": self.reason, "message": message}
+
+    @property
+    def name(self) -> str:
+        """Its subject's."""
+        return str(ObjectKey.from_reference(self.subject)) if self.subject else ""
+
+    @property
+    def bare_message(self) -> str:
+        """Without its place and its causes."""
+        return self.message.removeprefix(f"{self.name or self.cluster}: ")
 
     def __str__(self) -> str:
-        subject = str(ObjectKey.from_reference(self.subject)) if self.subject else ""
-        place = " on ".join(filter(None, (subject, self.cluster)))
-        message = self.message.removeprefix(f"{subject or self.cluster}: ")
-        return f"{place}: {message}" if place else self.message
+        place = " on ".join(filter(None, (self.name, self.cluster)))
+        return with_causes(f"{place}: {self.bare_message}" if place else self.message, self.causes)
 
 
 def plan_pending(plan: Plan) -> Iterator[Pending]:

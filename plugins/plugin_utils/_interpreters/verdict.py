@@ -16,12 +16,16 @@ class Verdict:
     reason: str = ""
 
     def __post_init__(self) -> None:
-        line = " ".join(self.reason.split())
-        object.__setattr__(self, "reason", line[: MAX_REASON_LENGTH - 3] + "..." if line[MAX_REASON_LENGTH:] else line)
+        object.__setattr__(self, "reason", one_line(self.reason))
 
     @property
     def is_healthy(self) -> bool:
         return self.state is HealthState.HEALTHY
+
+
+def one_line(text: str) -> str:
+    line = " ".join(text.split())
+    return line[: MAX_REASON_LENGTH - 3] + "..." if line[MAX_REASON_LENGTH:] else line
 
 
 def healthy(reason: str = "") -> Verdict:

@@ -169,7 +169,7 @@ class WorkQueue(Generic[Key]):
         self._events[key] = self._events_in_hand.get(key, self._events.get(key, now))
         self.add(key, Priority.LOW if self._lane(key).is_in_burst(now) else Priority.NORMAL)
 
-    def add_after(self, key: Key, delay: float, *, awaited: bool = False) -> None:
+    def add_after(self, key: Key, delay: float, *, awaited: bool = False, priority: Priority = Priority.HIGH) -> None:
         """Holds until the key's next reconcile. An `awaited` timer counts as queued, so a run waits for it."""
         loop = asyncio.get_running_loop()
         when = loop.time() + delay
@@ -179,7 +179,7 @@ class WorkQueue(Generic[Key]):
             if earlier.when() <= when:
                 return
             earlier.cancel()
-        self._timers[key] = loop.call_at(when, self.add, key)
+        self._timers[key] = loop.call_at(when, self.add, key, priority)
 
     def is_queued(self, key: Key) -> bool:
         waiting = any(key in lane for lane in self._lanes.values())

@@ -120,4 +120,15 @@ REPORT_STATE = engine_state(
     refusedForGood=boolean(),
     incarnation=string(),
     pause=record(until=timestamp(), invalid=boolean()),
+    causes=list_of(
+        _open(
+            reason=string(),
+            message=string(),
+            detail=string(),
+            outdated=boolean(),
+            pods=int64(),
+            pod=string(),
+            since=timestamp(),
+        )
+    ),
 )

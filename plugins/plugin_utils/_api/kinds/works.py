@@ -10,6 +10,7 @@ from ..objects import Object, ObjectKey, annotations_of, dig, is_terminating
 from ..patches import sparse
 from ..resources import WORK
 from .bindings import Binding
+from .causes import Cause
 from .drift import CONTESTED, DriftPolicy, Pause
 from .incarnation import Incarnation
 from .stored_fields import read_fields, stored_as, write_fields
@@ -82,6 +83,8 @@ class Report:
     """The member refuses the manifest for a cause that no retry changes."""
     incarnation: Incarnation = field(default_factory=Incarnation)
     pause: Pause | None = None
+    causes: tuple[Cause, ...] = ()
+    """What its pods say, while it is in trouble."""
 
     @classmethod
     def parse(cls, entry: Object) -> Self:
@@ -92,6 +95,7 @@ class Report:
             health=Health(entry.get("health") or Health.UNKNOWN),
             incarnation=Incarnation.parse(ours.get("incarnation")),
             pause=Pause.parse(ours["pause"]) if ours.get("pause") else None,
+            causes=tuple(map(Cause.parse, ours.get("causes") or ())),
             **read_fields(cls, ours),
         )
 
@@ -100,6 +104,7 @@ class Report:
             self,
             incarnation=str(self.incarnation),
             pause=self.pause.to_json() if self.pause else None,
+            causes=[cause.to_json() for cause in self.causes],
         )
         entry = {"identifier": self.identifier, "health": self.health.value, "flotilla": ours}
         return entry if self.status is None else {**entry, "status": self.status}

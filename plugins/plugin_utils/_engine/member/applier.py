@@ -29,6 +29,7 @@ from ..._planning.member.work_status import ApplyFailure, has_finished, identifi
 from ..._planning.removal.gate import RemovalRequest
 from ..._runtime.informer import Informer
 from ..core.context import Context
+from .diagnosis import Diagnosis
 from .namespaces import create_namespace
 from .storage_classes import binds_on_use
 
@@ -68,6 +69,7 @@ class Applier:
     _manifest: Object
     _on_new_kind: Callable[[], None]
     _repairs: RepairBackoff
+    _diagnosis: Diagnosis
     _wrote: bool = False
 
     def __post_init__(self) -> None:
@@ -105,7 +107,8 @@ class Applier:
         on_use = await binds_on_use(self._member.client, live)
         counts = self._work.retain_replicas
         step = partial(observe, report, live, interpreter, count_replicas=counts, now=now, binds_on_use=bool(on_use))
-        report = await self._context.threads.call(self._kind, step, scripted=interpreter.scripted)
+        seen = await self._context.threads.call(self._kind, step, scripted=interpreter.scripted)
+        report = await self._diagnosis.explained(self._member.client, self._work.name, live, seen, report)
         unread = f"{self._key}: its StorageClass is not on the member" if on_use is None else report.message
         return ApplyResult(report, failure, self._wrote, unread)
 

@@ -1,6 +1,7 @@
 """The controller of one member: its Lease, its connection, and the queue of its Works."""
 
 import asyncio
+from functools import partial
 
 from ..._api import names
 from ..._api.conditions import ConditionType, find_condition
@@ -19,6 +20,7 @@ from ..._runtime.waiting import wait_for_event
 from ..._runtime.workqueue import Priority, WorkQueue
 from ..core.context import Context
 from .cluster_status import Backlog, ClusterStatusController
+from .diagnosis import Diagnosis
 from .execution import AwaitingProbe, ReportedFailure, WorkReconciler
 from .residual_scan import ResidualScanner
 
@@ -52,6 +54,7 @@ class MemberController:
         self._context = context
         self._member: MemberConnection | None = None
         self._reconciler: WorkReconciler | None = None
+        self._diagnosis = Diagnosis(context.options.clock, partial(self.queue.add_after, priority=Priority.LOW))
         self._works: dict[str, Work] = {}
         # The Works that have not been reconciled since the member was connected.
         self._unswept: set[str] = set()
@@ -76,6 +79,7 @@ class MemberController:
             self._works[name] = work
         else:
             self._works.pop(name, None)
+            self._diagnosis.forget(name)
         if self._context.hub_cache[WORK].own_writes.is_echo(old, new):
             return
         edited = dig(old, "metadata", "generation") != dig(new, "metadata", "generation")
@@ -106,7 +110,12 @@ class MemberController:
                 self.name, connection, self._context.hub_id, self._copy_changed, self._cache_changed
             )
             self._reconciler = WorkReconciler(
-                self._context, self.lease, self._member, self.monitor.expect_new_kinds, self.queue.add_after
+                self._context,
+                self.lease,
+                self._member,
+                self.monitor.expect_new_kinds,
+                self.queue.add_after,
+                self._diagnosis,
             )
         return self._member
 

@@ -26,6 +26,7 @@ from ..._runtime.leader_election import LeaderElector
 from ..._runtime.writer import CachingWriter, finalizers_with
 from ..core.context import Context
 from .applier import Applier, ApplyResult
+from .diagnosis import Diagnosis
 from .namespaces import NamespaceUpdater
 
 
@@ -47,11 +48,13 @@ class WorkReconciler:
         member: MemberConnection,
         on_new_kind: Callable[[], None],
         requeue_after: Callable[[str, float], None],
+        diagnosis: Diagnosis,
     ) -> None:
         self._context = context
         self._member = member
         self._on_new_kind = on_new_kind
         self._requeue_after = requeue_after
+        self._diagnosis = diagnosis
         self._writer = member.client.fenced(lease.check)
         self._store = CachingWriter(context.hub.fenced(lease.check))
         self._works = context.hub_cache[WORK]
@@ -101,7 +104,9 @@ class WorkReconciler:
         outcomes = {}
         for ordinal, manifest in in_order(work.manifests):
             sent = manifest if work.template else self._pruned(manifest)
-            applier = Applier(self._context, self._member, self._writer, work, sent, self._on_new_kind, self._repairs)
+            applier = Applier(
+                self._context, self._member, self._writer, work, sent, self._on_new_kind, self._repairs, self._diagnosis
+            )
             outcomes[ordinal] = await applier.run(ordinal, previous.get(ObjectKey.of(manifest)))
         return [outcomes[ordinal] for ordinal in sorted(outcomes)]
 

@@ -11,6 +11,7 @@ from ..conventions import condition_with
 from ..interpreter import Dependency, Interpreter, Replicas, StatusItem, read_count, settled_generation, statuses_of
 from ..merging import merge_conditions, reported, totals
 from ..verdict import NOT_OBSERVED, Verdict, cause_in, failed, healthy, progressing
+from .pod_trouble import without_pod_name
 from .pods import pod_dependencies, pod_requirements
 
 _REPLICAS = ("spec", "replicas")
@@ -174,7 +175,10 @@ def _too_few_available(observed: Object, needed: int, circumstance: str = "") ->
 def _shortfall(observed: Object, reason: str) -> Verdict:
     """Pods that cannot be created are tried again, and a quota or a ServiceAccount may be on its way."""
     failure = condition_with(observed, "ReplicaFailure", "True")
-    return progressing(f"{reason}; {cause_in(failure, 'ReplicaFailure')}" if failure else reason)
+    if failure is None:
+        return progressing(reason)
+    refusal = {**failure, "message": without_pod_name(failure.get("message") or "")}
+    return progressing(f"{reason}; {cause_in(refusal, 'ReplicaFailure')}")
 
 
 def _missed_deadline(deployment: Object) -> Object | None:

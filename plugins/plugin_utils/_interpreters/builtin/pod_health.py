@@ -3,10 +3,10 @@
 from ..._api.objects import Object, dig
 from ..conventions import condition_with
 from ..verdict import Verdict, cause_in, described, failed, healthy, progressing
+from .pod_trouble import OUT_OF_MEMORY, QUOTABLE, STARTING, without_url_queries
 
 # No retry gets past these. A pull that fails, or a missing ConfigMap, may work the next time.
 _HOPELESS = ("InvalidImageName", "ErrImageNeverPull")
-_STARTING = ("ContainerCreating", "PodInitializing")
 # A container often crashes until what it needs is up. This is where a Job gives up by default, after some minutes.
 _MAX_RESTARTS = 6
 
@@ -19,7 +19,7 @@ def pod_health(pod: Object) -> Verdict:
         return healthy()
     if phase == "Failed":
         return failed(cause_in(status) or next(filter(None, map(_exit, containers)), "its phase is Failed"))
-    stuck = [each for each in containers if dig(each, "state", "waiting", "reason") not in (None, *_STARTING)]
+    stuck = [each for each in containers if dig(each, "state", "waiting", "reason") not in (None, *STARTING)]
     if hopeless := next(filter(_is_hopeless, stuck), None):
         return failed(_waiting(hopeless))
     if stuck:
@@ -34,7 +34,10 @@ def _is_hopeless(container: Object) -> bool:
 
 
 def _waiting(container: Object) -> str:
-    return f"container {container['name']}: {cause_in(container['state']['waiting'])}"
+    waiting = container["state"]["waiting"]
+    said = cause_in(waiting) if waiting["reason"] in QUOTABLE else waiting["reason"]
+    was_killed = dig(container, "lastState", "terminated", "reason") == OUT_OF_MEMORY
+    return f"container {container['name']}: {without_url_queries(said)}" + (f" ({OUT_OF_MEMORY})" if was_killed else "")
 
 
 def _exit(container: Object) -> str:

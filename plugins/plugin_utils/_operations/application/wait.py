@@ -33,6 +33,7 @@ async def wait_for_removal(runner: Runner, removal: RemovalPlan, *, wait: bool) 
     keys = {application.key, *application.templates}
     async with runner.start() as run:
         status = run.status
+        run.report_on(lambda: keys)
 
         def has_settled() -> bool:
             return application.name in status.applications and status.has_settled(keys)

@@ -1,9 +1,12 @@
 """Builds the report on a workload: whether it is applied and healthy, and if not, why not."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 
 from ..._api.conditions import Condition, ConditionType
 from ..._api.editing import without
+from ..._api.field_errors import by_cluster
+from ..._api.kinds.causes import with_causes
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.policies import PolicyRef
 from ..._api.kinds.works import HealthState, Work
@@ -16,7 +19,6 @@ from ..._planning.selection.policies import exclusion_reason
 from ..._planning.state.member_status import MemberStatus, why_not_healthy
 from ..._planning.state.snapshot import Snapshot
 from ..._planning.workload.plan import Plan
-from ..._planning.workload.status import by_cluster
 
 _PER_CLUSTER_CONDITIONS = (
     ConditionType.FULLY_APPLIED,
@@ -112,6 +114,7 @@ def _copy_report(copy: MemberStatus, plan: Plan, snapshot: Snapshot) -> Object:
     work, cluster = plan.workload.works.get(name), snapshot.clusters.get(name)
     # A copy that keeps an earlier rendering can be in place, and yet not be the present template.
     was_current = not copy.reachable and work is not None and work.template_digest == plan.template_digest
+    problem = _why_unwritten(name, plan) or why_not_healthy(copy)
     return {
         "replicas": None if binding.replicas is None else binding.clusters.get(name),
         "applied": copy.current or (copy.applied and was_current),
@@ -119,10 +122,11 @@ def _copy_report(copy: MemberStatus, plan: Plan, snapshot: Snapshot) -> Object:
         "health": copy.health.value,
         "health_state": copy.state.value,
         "health_reason": copy.reason,
+        "causes": [asdict(cause) for cause in copy.causes],
         "reachable": copy.reachable,
         "template_generation": copy.last_report.template_generation if copy.last_report else None,
         "status": shown_status(copy.report.status if copy.report else None),
-        "message": "" if copy.healthy else _why_unwritten(name, plan) or why_not_healthy(copy),
+        "message": with_causes("", copy.causes) if copy.healthy else problem,
         "age": status_age(work, cluster, snapshot.now),
     }
 

@@ -3,6 +3,7 @@
 import asyncio
 
 from ..._api import names
+from ..._api.kinds.causes import with_causes
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.works import HealthState, Report, Work, has_identity
 from ..._api.objects import Object, ObjectKey, dig, reference_to
@@ -73,7 +74,7 @@ def _object_report(manifest: Object, report: Report | None) -> Object:
         "object": reference_to(manifest),
         "health": report.health.value,
         "health_state": report.state.value,
-        "health_reason": report.reason,
+        "health_reason": with_causes(report.reason, report.causes),
         "status": shown_status(report.status),
         "message": report.message,
         "template_generation": report.template_generation,

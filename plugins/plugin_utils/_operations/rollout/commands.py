@@ -63,6 +63,7 @@ async def run_command(runner: Runner, key: ObjectKey, command: Command, *, wait:
         await _store(runner.hub, before, previewed.controls)
     async with runner.start() as run:
         status = run.status
+        run.report_on(lambda: before.keys)
         unmet = await run.run_until(lambda: _unmet(status, before, wait=wait))
         result = run.result(not unmet, status.pending_for(before.keys), unmet)
         return replace(previewed, run=result), _running(status, key, before.progress) or before

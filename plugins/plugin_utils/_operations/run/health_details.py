@@ -20,8 +20,8 @@ def unhealthy_copies(plan: Plan) -> Iterator[Pending]:
 
 
 def health_pending(manifest: Object, copy: MemberStatus, subject: Object) -> Iterator[Pending]:
-    if problem := awaited_problem(manifest, copy):
-        yield Pending("NotHealthy", problem, copy.cluster, subject)
+    if problem := awaited_problem(manifest, copy.without_causes):
+        yield Pending("NotHealthy", problem, copy.cluster, subject, causes=copy.causes)
 
 
 def ending_the_wait(unmet: Iterable[Pending]) -> list[Pending]:

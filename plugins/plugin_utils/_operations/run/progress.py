@@ -1,11 +1,13 @@
 """Prints a run's progress: few enough lines for AWX, and never so few that it takes the job for dead."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 
 from ..._api.conditions import ConditionType
 from ..._api.field_errors import counted
-from ..._engine import EngineStatus
+from ..._api.objects import ObjectKey
+from ..._engine import EngineStatus, Pending
+from .explanation import first_line
 
 _SUMMARY_INTERVAL_SECONDS = 2.0
 _HEARTBEAT_SECONDS = 30.0
@@ -14,8 +16,10 @@ _NOTES_A_SECOND = 5
 
 class ProgressReporter:
     def __init__(self, display: Callable[[str], None]) -> None:
+        self.subjects: Callable[[], Collection[ObjectKey]] | None = None
+        """The task's own workloads; None for a run that is about the whole hub."""
         self._display = display
-        self._began = self._summarized = self._second = time.monotonic()
+        self._began = self._looked = self._summarized = self._second = time.monotonic()
         self._summary = ""
         self._notes = self._skipped = 0
 
@@ -32,20 +36,22 @@ class ProgressReporter:
         else:
             self._skipped += 1
 
-    def tick(self, status: EngineStatus) -> None:
-        quiet_for = time.monotonic() - self._summarized
-        if quiet_for < _SUMMARY_INTERVAL_SECONDS:
+    def tick(self, status: EngineStatus, unmet: Iterable[Pending] = ()) -> None:
+        """It reads `unmet` only when a line may be due."""
+        if time.monotonic() - self._looked < _SUMMARY_INTERVAL_SECONDS:
             return
-        summary = _summary(status)
-        if summary != self._summary or quiet_for >= _HEARTBEAT_SECONDS:
+        summary = _summary(status, self.subjects() if self.subjects else None, unmet)
+        self._looked = time.monotonic()
+        if summary != self._summary or self._looked - self._summarized >= _HEARTBEAT_SECONDS:
             self._show(f"{summary} ({counted(self._skipped, 'more event')})" if self._skipped else summary)
             self._summary, self._summarized, self._skipped = summary, time.monotonic(), 0
 
 
-def _summary(status: EngineStatus) -> str:
+def _summary(status: EngineStatus, keys: Collection[ObjectKey] | None, unmet: Iterable[Pending]) -> str:
     if not status.is_synced:
         return str(status.hub_error or "reading the hub")
-    plans, clusters = status.plans.values(), status.clusters.values()
+    plans = [status.plans[key] for key in (status.plans if keys is None else keys) if key in status.plans]
+    clusters = status.clusters.values()
     healthy = sum(plan.summary.holds(ConditionType.HEALTHY) for plan in plans)
     parts = [
         f"{sum(cluster.ready for cluster in clusters)} of {counted(len(clusters), 'member')} ready",
@@ -57,4 +63,6 @@ def _summary(status: EngineStatus) -> str:
         parts.append(f"so far: {counts}")
     if status.other_leader:
         parts.append(f"{status.other_leader} holds the Lease")
+    if awaited := first_line(unmet):
+        parts.append(f"pending: {awaited}")
     return "; ".join(parts)

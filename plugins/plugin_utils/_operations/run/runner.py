@@ -8,13 +8,13 @@ import time
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..._api.field_errors import explain
 from ..._api.objects import Object, ObjectKey
 from ..._engine import Engine, EngineOptions, EngineStatus, Pending, running
 from ..._fleet.hub_queries import require_members
 from ..._fleet.write_counts import WriteKind
 from ..._kube.client import Client
 from ..._kube.errors import Forbidden, NotServed, Unauthorized
+from .explanation import explain_pending
 from .progress import ProgressReporter
 
 Goal = Callable[[], Iterable[Pending]]
@@ -47,7 +47,7 @@ class RunResult:
     @property
     def causes(self) -> str:
         """Why the goal was not reached, for a message."""
-        return explain([*self.pending, *self.unmet])
+        return explain_pending([*self.pending, *self.unmet])
 
     def to_json(self) -> Object:
         return {
@@ -67,6 +67,10 @@ class EngineRun:
         self._progress = progress
         self._deadline = time.monotonic() + timeout
 
+    def report_on(self, keys: Callable[[], Collection[ObjectKey]]) -> None:
+        """From now on, progress counts only these workloads."""
+        self._progress.subjects = keys
+
     async def run_until(self, goal: Goal, at_most: float = math.inf) -> list[Pending]:
         """Returns what is unmet: nothing, only terminal entries, or all that is left when the time is up."""
         deadline = min(self._deadline, time.monotonic() + at_most)
@@ -82,7 +86,7 @@ class EngineRun:
                 raise status.hub_error
             if began >= deadline:
                 return [entry for entry in unmet if entry is not UNFINISHED] or [UNFINISHED]
-            self._progress.tick(status)
+            self._progress.tick(status, (entry for entry in unmet if entry is not UNFINISHED))
             # Asking must never take more than a small share of the engine's time.
             await asyncio.sleep(min(max(_POLL_SECONDS, 20 * (time.monotonic() - began)), deadline - began))
 

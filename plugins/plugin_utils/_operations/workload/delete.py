@@ -125,6 +125,7 @@ async def remove(runner: Runner, removal: DeletePlan, recorder: ChangeRecorder, 
     await delete_wave(removal, first, recorder)
     async with runner.start() as run:
         status, waiter = run.status, _DeleteWaiter(run.status, removal, first)
+        run.report_on(waiter.affected.all)
 
         async def is_recorded() -> bool:
             grace = runner.timeout if wait else _FINALIZER_GRACE_SECONDS

@@ -53,6 +53,7 @@ class ReadyWaiter:
             if rule
         ]
         self._affected = AffectedWorkloads(run.status, self._templates, rules)
+        run.report_on(self._awaited)
 
     def unmet(self) -> Iterator[Pending]:
         if not self._has_settled():

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from ..._api.conditions import Condition, ConditionType, stored_conditions
+from ..._api.field_errors import by_cluster
 from ..._api.kinds.applications import Application, Location
 from ..._api.kinds.rollouts import Phase
 from ..._api.kinds.works import HealthState
@@ -14,7 +15,6 @@ from ..state.member_status import overall_state
 from ..state.requeue import RequeueHints
 from ..state.snapshot import Snapshot
 from ..workload.plan import Plan
-from ..workload.status import by_cluster
 from .location import locate
 from .parts import Parts
 from .releases import advance, why_no_release, with_release
@@ -136,6 +136,7 @@ def _explained(rolled_out: Condition, parts: Parts, awaited: Mapping[str, str]) 
     problems = () if parts.clusters else (parts.standing_elsewhere(part, "").problem for part in unplaced)
     if rolled_out.holds and (message := by_cluster(awaited) or next(filter(None, problems), "")):
         return Condition(ConditionType.ROLLED_OUT, False, WAITING, message)
-    if awaited and rolled_out.reason == Phase.PROGRESSING:
-        return replace(rolled_out, message=f"{rolled_out.message} ({by_cluster(awaited)})")
+    unsaid = {name: why for name, why in awaited.items() if why not in rolled_out.message}
+    if unsaid and rolled_out.reason == Phase.PROGRESSING:
+        return replace(rolled_out, message=f"{rolled_out.message} ({by_cluster(unsaid)})")
     return rolled_out

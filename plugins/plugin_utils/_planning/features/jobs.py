@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..._api.conditions import Condition, ConditionType
 from ..._api.kinds.bindings import Binding
+from ..._api.kinds.causes import with_causes
 from ..._api.kinds.works import Work
 from ..._api.objects import GroupKind, Object, dig
 from ..._api.patches import sparse
@@ -106,7 +107,7 @@ def awaited_problem(manifest: Object, copy: MemberStatus) -> str:
         return why_not_healthy(copy)
     is_paused = dig(manifest, "spec", "suspend") or dig(manifest, "spec", "parallelism") == 0
     is_running = GroupKind.of(manifest) == JOB.group_kind and not (copy.finished or is_paused)
-    return "it has not completed yet" if is_running else ""
+    return with_causes("it has not completed yet", copy.causes) if is_running else ""
 
 
 def is_indivisible(template: Object | None) -> bool:

@@ -16,6 +16,7 @@ from ..._api.times import format_micro_time
 from ..._interpreters.builtin.storage import AWAITS_CONSUMER, UNPROVISIONED
 from ..._interpreters.interpreter import Interpreter, InterpreterError
 from ..._interpreters.verdict import Verdict, progressing
+from .causes import is_in_trouble
 from .drift import pause_condition
 
 # Anyone can write the annotation, and a server stores no number beyond 64 bits.
@@ -84,7 +85,8 @@ def observe(
         verdict = progressing("it is being deleted on the member")
     elif not (verdict.is_healthy or finished):
         report = replace(report, inherited_status=_inherited(interpreter.undated_status(live), report, previous))
-    return _with_verdict(report, verdict, previous, now)
+    report = _with_verdict(report, verdict, previous, now)
+    return replace(report, causes=()) if report.causes and not is_in_trouble(report, live) else report
 
 
 def _inherited(undated_status: object, report: Report, previous: Report) -> str:
@@ -105,6 +107,7 @@ def _with_verdict(report: Report, verdict: Verdict, previous: Report, now: float
         failed=verdict.state is HealthState.FAILED,
         reason=verdict.reason,
         health_since=previous.health_since if unchanged else format_micro_time(now),
+        causes=previous.causes if report.applied_digest == previous.applied_digest else (),
     )
     # A count or a time in a reason is not worth a write of its own.
     is_reworded = _NUMBER.sub("", report.reason) != _NUMBER.sub("", previous.reason)

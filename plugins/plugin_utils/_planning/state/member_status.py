@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Self
 
+from ..._api.kinds.causes import Cause, with_causes
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.incarnation import Incarnation
 from ..._api.kinds.works import Health, HealthState, Report, Work
@@ -81,9 +83,18 @@ class MemberStatus:
     @property
     def reason(self) -> str:
         """For `state`. A healthy copy has one only in a lasting state that might be taken for a fault."""
-        if self.report and self.current and self.report.reason:
-            return self.report.reason
-        return "" if self.healthy else why_not_healthy(self)
+        if self.report and self.current and (self.report.reason or self.healthy):
+            return with_causes(self.report.reason, self.causes)
+        return why_not_healthy(self)
+
+    @property
+    def causes(self) -> tuple[Cause, ...]:
+        """What its pods say. Under a rollout, that may be about an earlier revision which it is meant to run."""
+        return self.report.causes if self.report and self.applied else ()
+
+    @property
+    def without_causes(self) -> Self:
+        return replace(self, last_report=replace(self.last_report, causes=())) if self.last_report else self
 
 
 def overall_state(states: Iterable[HealthState]) -> HealthState:
@@ -154,11 +165,13 @@ def _report_that_counts(report: Report, work: Work, cluster: Cluster | None, inc
     if work.template and _is_of_another_version(report, work):
         # A status that names the generation it describes cannot be mistaken, and still counts the running replicas.
         is_dated = dig(report.status, "observedGeneration") is not None
-        return replace(report, health=Health.UNKNOWN, reason="", status=report.status if is_dated else None)
+        return replace(report, health=Health.UNKNOWN, reason="", causes=(), status=report.status if is_dated else None)
     is_stale = cluster is not None and work.name in cluster.observations.failing_works
-    if is_stale and report.health is Health.HEALTHY and not report.finished:
-        return replace(report, health=Health.UNKNOWN, reason="", status=None, message=_STALE)
-    return report
+    if not is_stale or report.finished:
+        return report
+    if report.health is Health.HEALTHY:
+        report = replace(report, health=Health.UNKNOWN, reason="", status=None, message=_STALE)
+    return replace(report, causes=())
 
 
 def _is_of_another_version(report: Report, work: Work) -> bool:
@@ -186,7 +199,7 @@ def why_not_healthy(copy: MemberStatus) -> str:
         if copy.is_template_missing:
             return "there is no template to compare it with"
         return "it keeps an older version of the template"
-    return _explained(copy.report or Report({}))
+    return with_causes(_explained(copy.report or Report({})), copy.causes)
 
 
 def _explained(report: Report) -> str:

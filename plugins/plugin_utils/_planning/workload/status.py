@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from ..._api.conditions import Condition, ConditionType, stored_conditions
 from ..._api.editing import only, without, without_at
 from ..._api.errors import MISREAD
+from ..._api.field_errors import by_cluster
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.drift import DRIFTED
 from ..._api.kinds.incarnation import Incarnation
@@ -30,7 +31,7 @@ from .bind import BindResult
 from .render import Rendering
 
 _FINISHED = "Finished"
-_WORDING = ("message", "state", "reason")
+_WORDING = ("message", "state", "reason", "causes")
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,14 +188,6 @@ def _health(copies: Sequence[MemberStatus], scheduled: Condition) -> Condition:
     return Condition(ConditionType.HEALTHY, None, "Unknown", by_cluster(unhealthy))
 
 
-def by_cluster(messages: Mapping[str, str]) -> str:
-    """One line, naming together the clusters that have the same thing to say."""
-    clusters: dict[str, list[str]] = {}
-    for name in sorted(messages):
-        clusters.setdefault(messages[name], []).append(name)
-    return "; ".join(f"{', '.join(group)}: {message}" for message, group in clusters.items())
-
-
 def _template_status(
     workload: Workload, template: Object, copies: Sequence[MemberStatus], snapshot: Snapshot
 ) -> Object | None:
@@ -305,6 +298,7 @@ def _entry(copy: MemberStatus, snapshot: Snapshot) -> Object:
         "message": copy.report.message if copy.report else "",
         "state": copy.state.value if copy.health is Health.UNHEALTHY or copy.has_failed else "",
         "reason": copy.report.reason if copy.report else "",
+        "causes": [cause.to_json() for cause in copy.causes],
     }
     entry = {
         "clusterName": copy.cluster,

@@ -6,6 +6,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import Pending
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.progress import ProgressReporter
 
 
@@ -33,8 +34,8 @@ def test_a_quiet_run_has_a_heartbeat(run):
 def test_news_does_not_wait_for_the_heartbeat(run):
     run.pass_time(10)
     run.summary = "the hub is down"
-    run.pass_time(1)
-    assert run.lines[-1] == "[   11s] the hub is down"
+    run.pass_time(2)
+    assert run.lines[-1] == "[   12s] the hub is down"
 
 
 def test_a_flood_of_events_is_counted_in_the_next_summary(run):
@@ -42,3 +43,14 @@ def test_a_flood_of_events_is_counted_in_the_next_summary(run):
         run.progress.note(f"event {number}")
     run.pass_time(2)
     assert run.lines[4:] == ["[    0s] event 4", "[    2s] the hub is slow (95 more events)"]
+
+
+def test_a_task_counts_its_own_workloads_and_names_what_it_waits_for(run):
+    def plan(is_healthy):
+        return SimpleNamespace(summary=SimpleNamespace(holds=lambda condition: is_healthy))
+
+    plans = {"ours": plan(True), "late": plan(False), "theirs": plan(True)}
+    status = SimpleNamespace(is_synced=True, plans=plans, clusters={}, write_counts={}, other_leader="")
+    run.progress.subjects, run.now = lambda: ["ours", "late"], 2
+    run.progress.tick(status, [Pending("NotHealthy", "it is slow", name) for name in ("ams", "fra")])
+    assert run.lines[0].endswith("; 2 workloads, 1 healthy; pending: ams, fra: it is slow")

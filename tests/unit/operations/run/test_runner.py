@@ -18,7 +18,7 @@ UNCLAIMED = Pending("Unclaimed", "no policy selects it", terminal=True)
 
 def run(timeout):
     engine = SimpleNamespace(status=SimpleNamespace(is_synced=True))
-    return EngineRun(engine, SimpleNamespace(tick=lambda status: None), timeout)
+    return EngineRun(engine, SimpleNamespace(tick=lambda status, unmet: None), timeout)
 
 
 @pytest.mark.parametrize("last", [[], [UNCLAIMED]])

@@ -11,6 +11,7 @@ from functools import partial
 
 from ...._api.conditions import Condition, ConditionType
 from ...._api.errors import FlotillaError
+from ...._api.field_errors import by_cluster
 from ...._api.names import SYSTEM_NAMESPACE
 from ...._api.objects import Object, ObjectKey
 from ...._api.patches import merge_diff
@@ -22,7 +23,7 @@ from ...._planning.state.snapshot import Snapshot, Workload
 from ...._planning.workload.bind import BindResult, bind, is_managed
 from ...._planning.workload.plan import Plan, Writes, complete
 from ...._planning.workload.render import uses_jinja
-from ...._planning.workload.status import binding_status, by_cluster, comparable
+from ...._planning.workload.status import binding_status, comparable
 from ...._runtime.controller import Permission, Result
 from ...._runtime.workqueue import Priority
 from ...core.context import Context

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...._api.conditions import Condition, ConditionType, find_condition
+from ...._api.field_errors import by_cluster
 from ...._api.kinds.clusters import Cluster
 from ...._api.kinds.rollouts import Phase, Progress, RolloutStrategy, Stage
 from ...._api.times import format_micro_time, format_time, parse_time
@@ -106,7 +107,8 @@ class Stages:
         due = began + self._strategy.deadline
         if not (self._waits.has_passed(due, f"the deadline of {stage} passes") and self._is_confirmed(unhealthy, due)):
             awaited = ", ".join(sorted(unhealthy)) or "a cluster, since it no longer matches any"
-            return progress, _progressing(f"{stage} waits for {awaited}")
+            troubled = _causes({name: copy for name, copy in unhealthy.items() if copy.causes})
+            return progress, _progressing(f"{stage} waits for {awaited}" + (f" ({troubled})" if troubled else ""))
         causes = _causes(unhealthy) or "it lost its clusters"
         return self._stop(progress, f"{stage} was not healthy within {self._strategy.deadline} s ({causes})")
 
@@ -158,7 +160,7 @@ def is_advancing(condition: Condition | None) -> bool:
 
 
 def _causes(copies: dict[str, Standing]) -> str:
-    return "; ".join(f"{name}: {copy.problem}" for name, copy in sorted(copies.items()))
+    return by_cluster({name: copy.problem for name, copy in copies.items()})
 
 
 def _progressing(message: str, reason: str = Phase.PROGRESSING.value) -> Condition:

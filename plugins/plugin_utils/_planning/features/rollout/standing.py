@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from ...._api.kinds.causes import Cause
 from ...._api.kinds.works import HealthState, Work
 from ...._api.times import parse_time
 from ...state.member_status import MemberStatus, why_not_healthy
@@ -26,6 +27,8 @@ class Standing:
     """From when a deadline may count."""
     cluster: str = ""
     """The member whose status it rests on."""
+    causes: tuple[Cause, ...] = ()
+    """Those that `problem` names."""
 
     @classmethod
     def of(cls, copy: MemberStatus, work: Work | None, now: float) -> Self:
@@ -33,6 +36,7 @@ class Standing:
         is_on_its_way = copy.reachable and work is not None and work.outcome is None
         return cls(
             problem="" if copy.healthy else why_not_healthy(copy),
+            causes=copy.causes,
             reachable=copy.reachable,
             failing=copy.failing,
             has_failed=copy.has_failed,
@@ -55,7 +59,8 @@ class Standing:
         )
 
     def _urgency(self) -> tuple[bool, ...]:
-        return self.has_failed, self.failing, bool(self.problem) and not self.is_waiting, bool(self.problem)
+        is_own_problem = bool(self.problem) and not self.is_waiting
+        return self.has_failed, bool(self.causes) and is_own_problem, self.failing, is_own_problem, bool(self.problem)
 
     @property
     def healthy(self) -> bool:
