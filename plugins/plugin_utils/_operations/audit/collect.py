@@ -17,6 +17,7 @@ from ..._engine import EngineOptions
 from ..._fleet.hub_queries import require_members, search_templates
 from ..._fleet.karmada_guard import is_karmadas_lease
 from ..._fleet.member_connection import MemberConnection
+from ..._fleet.member_credentials import member_client
 from ..._fleet.probe import require_ready
 from ..._fleet.scan import scan, scan_labelled
 from ..._interpreters.lua import LuaPool
@@ -30,6 +31,7 @@ from ..._planning.karmada.member_objects import KarmadaObjects
 from ..._planning.state.admission import Rejection
 from ..._runtime.leader_election import live_holder
 from ..snapshot import HubSnapshot, read_hub_or_karmada
+from .causes import add_causes
 
 # The audit is repeated while a running reconciler is still fixing findings, up to this many times.
 _MAX_ROUNDS = 6
@@ -126,7 +128,11 @@ class Auditor:
             rejections=rejections,
             on_karmada=snapshot.identity.is_karmada,
         )
-        return Audit(snapshot, await asyncio.to_thread(evaluate, evidence))
+        result = await add_causes(
+            await asyncio.to_thread(evaluate, evidence),
+            lambda name: member_client(self.hub, _cluster_named(name, snapshot), self.options.access),
+        )
+        return Audit(snapshot, result)
 
     def _selected_members(self, clusters: Collection[str]) -> list[str]:
         if self.options.clusters is None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ..._api.kinds.causes import with_causes
 from ..._api.kinds.works import Health, Report
 from ..._api.objects import Object, ObjectKey
 from .finding import Finding, FindingType, Subject
@@ -23,10 +24,10 @@ class Cell:
 
     def to_json(self) -> Object:
         cell = {"state": str(self.state), "replicas": self.replicas, "findings": self.findings}
-        if self.report and (self.report.reason or self.state != Health.HEALTHY):
+        if self.report and (self.report.reason or self.report.causes or self.state != Health.HEALTHY):
             cell |= {
                 "health_state": self.report.state.value,
-                "health_reason": self.report.reason or self.report.message,
+                "health_reason": with_causes(self.report.reason or self.report.message, self.report.causes),
             }
         return cell
 
