@@ -26,6 +26,7 @@ from .._kube.server_warnings import warning_listener
 from .._runtime.gc_tuning import tune_gc
 from .._runtime.open_files import raise_open_file_limit
 from .compat import lead_session, native, with_warnings
+from .diffs import are_edits, diff_entries
 from .files import Files
 from .interruption import run_interruptibly
 from .logs import displaying_log
@@ -37,7 +38,10 @@ from .task import Task
 __all__ = ["Action", "Constraints", "Result", "Task", "failure"]
 
 Result: TypeAlias = dict[str, Any]
-"""What the task returns. It may set `failed` and `msg` itself, to fail and still return values."""
+"""What the task returns. It may set `failed` and `msg` itself, to fail and still return values.
+
+Its `diff` is a list of `Edit`, or what Ansible itself takes.
+"""
 
 
 class Action(ActionBase):  # type: ignore[misc]
@@ -83,8 +87,8 @@ class Action(ActionBase):  # type: ignore[misc]
 
         if "msg" in result:
             result["msg"] = mask(result["msg"])
-        if not self._task.diff:
-            result.pop("diff", None)
+        if (diff := result.pop("diff", None)) is not None and self._task.diff:
+            result["diff"] = diff_entries(diff) if are_edits(diff) else diff
         return with_warnings({"changed": False, **result}, first_of(list(dict.fromkeys(warnings)), MAX_WARNINGS))
 
     async def _execute_and_close(self, task: Task) -> Result:

@@ -9,6 +9,7 @@ from .._operations.audit.collect import Audit
 from .._planning.audit.finding import Finding, FindingType, Subject
 from .._planning.audit.grid import grid_rows
 from .._planning.audit.repair_plan import PlannedRemoval
+from .diffs import as_yaml
 from .result_size import FINDINGS_BYTES, GRID_BYTES, REPAIR_BYTES, as_many_as_fit
 
 
@@ -53,6 +54,6 @@ def _diff(finding: Finding) -> Object:
     return {
         "before_header": header,
         "after_header": header,
-        "before": before or {finding.type.value: finding.message},
-        "after": after,
+        "before": as_yaml(before or {finding.type.value: finding.message}),
+        "after": as_yaml(after),
     }

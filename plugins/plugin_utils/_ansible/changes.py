@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 from .._operations.requests.recorder import Change, ChangeRecorder
 from .action import Result, Task, failure
-from .diffs import diff_of, hub_diff
-from .result_size import MAX_DIFFS, MAX_HUB_CHANGES
+from .diffs import hub_edit, recorded_edit
+from .result_size import MAX_HUB_CHANGES
 
 _Operation: TypeAlias = Callable[[Task, ChangeRecorder], Awaitable[Result]]
 
@@ -15,7 +15,7 @@ async def with_changes(task: Task, operation: _Operation) -> Result:
     """For a module whose `changes` are its own writes."""
     result, changes = await _run(task, operation)
     if task.diff:
-        result["diff"] = [diff_of(change) for change in changes if change.before or change.after]
+        result["diff"] = [recorded_edit(change) for change in changes if change.before or change.after]
     return result | {"changed": bool(changes), "changes": [change.summary for change in changes]}
 
 
@@ -23,7 +23,7 @@ async def with_hub_changes(task: Task, operation: _Operation) -> Result:
     """For a module that writes to the hub and then runs the engine."""
     result, changes = await _run(task, operation)
     if task.diff:
-        result["diff"] = [*map(hub_diff, changes[:MAX_DIFFS]), *result.get("diff", ())]
+        result["diff"] = [*map(hub_edit, changes), *result.get("diff", ())]
     return result | {
         "changed": bool(changes or result.get("changed")),
         "hub_changes": [change.summary for change in changes[:MAX_HUB_CHANGES]],

@@ -10,7 +10,7 @@ from .._operations.preview import Preview
 from .._operations.run.explanation import explain_pending
 from .._operations.run.runner import RunResult
 from .action import Result, Task
-from .diffs import member_diffs
+from .diffs import member_edit
 from .result_size import MAX_MEMBER_CHANGES, PENDING_BYTES, as_many_as_fit
 
 _MAX_WARNED = 10
@@ -43,7 +43,7 @@ def wait_result(task: Task, run: RunResult, message: str) -> Result:
 
 def preview_result(task: Task, preview: Preview) -> Result:
     changes = [change.to_json() for change in preview.changes[:MAX_MEMBER_CHANGES]]
-    diff = member_diffs(preview.changes) if task.diff else []
+    diff = list(map(member_edit, preview.changes)) if task.diff else []
     return {"changes": changes, "change_count": len(preview.changes), "diff": diff}
 
 

@@ -9,6 +9,7 @@ import threading
 import time
 
 import pytest
+import yaml
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import FlotillaError
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_micro_time
 from support.api import ref
@@ -132,7 +133,8 @@ def test_check_mode_lists_a_takeover_even_while_karmada_holds_its_lease(karmada,
     assert "takeover: true" in plain["msg"]
     token = karmada.server.get(ref("v1", "Secret", "member1", "karmada-cluster"))["data"]["token"]
     assert not any(text in run.output for text in (karmada["member1"].url, token, base64.b64decode(token).decode()))
-    saved = [diff["after"]["data"] for diff in dry_run["diff"] if diff["after"].get("kind") == "Secret"]
+    shown = (yaml.safe_load(diff.get("after", "")) or {} for diff in dry_run["diff"])
+    saved = [each["data"] for each in shown if each.get("kind") == "Secret"]
     assert saved == [{"cluster": "********"}] * 2
 
 

@@ -170,7 +170,7 @@ def test_a_promoted_application_keeps_its_pods_and_then_follows_the_hub(either_h
     names = ("web", "settings", "key", "shop", "uploads")
     assert states(first) == dict.fromkeys(names, "adopted") | {"extras": "skipped"}
     assert states(again) == dict.fromkeys(names, "managed") | {"extras": "skipped"}
-    assert {"key": "********"} in [diff["after"].get("data") for diff in first["diff"]]
+    assert any("data:\n  key: '********'\n" in diff.get("after", "") for diff in first["diff"])
     assert MARKER not in run.output and base64.b64encode(MARKER.encode()).decode() not in run.output
 
     hub.converge_until(lambda: all(map(hub.is_healthy, objects)), "all is healthy")

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from ansible.errors import AnsibleFilterError
 from ansible_collections.flotilla.kube.plugins.filter.plan import plan_filter
-from ansible_collections.flotilla.kube.plugins.plugin_utils._ansible.diffs import member_diffs
+from ansible_collections.flotilla.kube.plugins.plugin_utils._ansible.diffs import diff_entries, member_edit
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.preview import Preview
 from support.api import ref
@@ -175,11 +175,11 @@ def test_a_diff_marks_the_changed_key_of_a_secret_and_shows_no_value():
     records = records_of(previewed(*FLEET, secret, policy(secret, on("a"))))
     edited = secret | {"data": {"same": "c2FtZQ==", "other": "bmV3"}}
 
-    (diff,) = member_diffs(previewed(*FLEET, edited, *records, policy(secret, on("a"))).changes)
+    (diff,) = diff_entries(map(member_edit, previewed(*FLEET, edited, *records, policy(secret, on("a"))).changes))
 
     assert diff["after_header"] == "update Secret shop/key on a"
-    assert yaml.safe_load(diff["before"])["data"] == {"same": "********", "other": "********"}
-    assert yaml.safe_load(diff["after"])["data"] == {"same": "********", "other": "******** (changed)"}
+    assert yaml.safe_load(diff["before"])["data"] == {"other": "********"}
+    assert yaml.safe_load(diff["after"])["data"] == {"other": "******** (changed)"}
 
 
 def random_objects(chance):

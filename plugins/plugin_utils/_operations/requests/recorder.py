@@ -14,6 +14,8 @@ class Change:
     summary: str
     before: Object | None = field(default=None, repr=False)
     after: Object | None = field(default=None, repr=False)
+    action: str = ""
+    cluster: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +32,8 @@ class ChangeRecorder:
 
     def record(self, client: Client, before: Object | None, after: Object | None) -> None:
         verb = "create" if before is None else "delete" if after is None else "update"
-        self.changes.append(Change(f"{verb} {ObjectKey.of(after or before or {})} on {client.name}", before, after))
+        summary = f"{verb} {ObjectKey.of(after or before or {})} on {client.name}"
+        self.changes.append(Change(summary, before, after, verb, client.name))
 
     async def create(self, client: Client, resource: Resource, obj: Object) -> Object:
         created = obj if self.check_mode else await client.create(resource, obj)

@@ -56,9 +56,12 @@ class MemberChange:
         entry = {"cluster": self.cluster, "action": self.action.value, "object": self.subject, "delay": self.delay}
         return entry | sparse({"refusal": self.refusal})
 
+    @property
+    def note(self) -> str:
+        return f" (refused: {self.refusal})" if self.refusal else f" (later: {self.delay})" if self.delay else ""
+
     def __str__(self) -> str:
-        note = f" (refused: {self.refusal})" if self.refusal else f" (later: {self.delay})" if self.delay else ""
-        return f"{self.action} {self.key} on {self.cluster}{note}"
+        return f"{self.action} {self.key} on {self.cluster}{self.note}"
 
 
 def workload_changes(outcome: SimulatedResult, snapshot: Snapshot) -> Iterator[MemberChange]:
