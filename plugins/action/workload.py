@@ -7,7 +7,7 @@ from ..plugin_utils._ansible.applications import release_options, render, stored
 from ..plugin_utils._ansible.changes import with_hub_changes
 from ..plugin_utils._ansible.result_size import WORKLOADS_BYTES, as_many_as_fit
 from ..plugin_utils._ansible.runs import runner_for
-from ..plugin_utils._ansible.workload_result import predicted_result, wait_result
+from ..plugin_utils._ansible.workload_result import abridged, predicted_result, wait_result
 from ..plugin_utils._api.conditions import ConditionType
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._api.field_errors import explain
@@ -41,7 +41,7 @@ class ActionModule(Action):
     )
 
     async def execute(self, task: Task) -> Result:
-        return await with_hub_changes(task, _ensure)
+        return abridged(await with_hub_changes(task, _ensure))
 
 
 async def _ensure(task: Task, recorder: ChangeRecorder) -> Result:

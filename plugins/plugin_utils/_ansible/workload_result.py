@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 
 from .._api.field_errors import counted
-from .._api.objects import ObjectKey
+from .._api.objects import Object, ObjectKey
+from .._api.resources import JOB
 from .._engine import Pending
 from .._fleet.write_counts import WriteKind
 from .._operations.preview import Preview
 from .._operations.run.explanation import explain_pending
 from .._operations.run.runner import RunResult
+from .._planning.application.plan import WAITING
 from .action import Result, Task
 from .diffs import member_edit
-from .result_size import MAX_MEMBER_CHANGES, PENDING_BYTES, as_many_as_fit
+from .result_size import FAILURE_BYTES, MAX_MEMBER_CHANGES, PENDING_BYTES, as_many_as_fit
 
 _MAX_WARNED = 10
 # These are news of the members, and no change that the task made.
@@ -39,6 +41,35 @@ def wait_result(task: Task, run: RunResult, message: str) -> Result:
         task.warn("The task ended before reconciling had finished. The next run continues from here.")
     _warn_of(task, run.pending)
     return result
+
+
+def abridged(result: Result) -> Result:
+    """Keeps a failure's message from being buried. Playbooks rely on each unhealthy workload of a task with no name."""
+    if not (result.get("failed") and result.get("workloads")):
+        return result
+    workloads, pending = result["workloads"], result["pending"]
+    if "application" in result:
+        workloads, needed = sorted(workloads, key=_urgency), 1
+        pending = sorted(pending, key=lambda entry: entry["reason"] == WAITING)
+        pending = as_many_as_fit(pending, FAILURE_BYTES) or pending[:1]
+    else:
+        workloads = sorted(workloads, key=lambda workload: (workload["healthy"], not _needs_attention(workload)))
+        needed = sum(map(_needs_attention, workloads))
+    kept = max(needed, len(as_many_as_fit(workloads, FAILURE_BYTES)))
+    return result | {"workloads": workloads[:kept], "pending": pending}
+
+
+def _needs_attention(workload: Object) -> bool:
+    """A Job that is still running is healthy, and may be what the task waited for."""
+    return not workload["healthy"] or workload["template"]["kind"] == JOB.kind
+
+
+def _has_causes(workload: Object) -> bool:
+    return any(copy["causes"] for copy in workload["clusters"].values())
+
+
+def _urgency(workload: Object) -> tuple[bool, ...]:
+    return not _has_causes(workload), workload["health_state"] != "Failed", workload["healthy"], not workload["applied"]
 
 
 def preview_result(task: Task, preview: Preview) -> Result:

@@ -6,12 +6,14 @@ from typing import Any
 from ..._api.objects import Object, ObjectKey
 from ..._api.patches import same
 from ..._api.redaction import redact_change
-from ..._api.resources import CLUSTER_OVERRIDE_POLICY, CRD, OVERRIDE_POLICY
+from ..._api.resources import APPLICATION, CLUSTER_OVERRIDE_POLICY, CRD, OVERRIDE_POLICY
 from ..._operations.requests.recorder import Change
 from ..._planning.simulation.changes import ChangeType, MemberChange
 from .text import Excerpt
 
 _SHOWN_METADATA = ("namespace", "name", "labels", "annotations", "finalizers")
+# An override may hold a Secret's value anywhere, and an Application is bookkeeping. Their effects show on members.
+_ONLY_NAMED = (OVERRIDE_POLICY.kind, CLUSTER_OVERRIDE_POLICY.kind, APPLICATION.kind)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,11 +33,10 @@ def are_edits(diff: object) -> bool:
 
 
 def hub_edit(change: Change) -> Edit:
-    """An override may hold a Secret's value anywhere. Its effect shows, masked, in the members' diffs."""
     obj = change.after or change.before
     if obj is None:
         return Edit(change.summary, "", "")
-    if obj["kind"] in (OVERRIDE_POLICY.kind, CLUSTER_OVERRIDE_POLICY.kind):
+    if obj["kind"] in _ONLY_NAMED:
         return Edit(change.action, str(ObjectKey.of(obj)), change.cluster)
     return recorded_edit(change)
 
