@@ -26,6 +26,11 @@ options:
     elements: str
     default: []
     version_added: 0.2.0
+  drill:
+    description: Return the RV(flotilla.kube.plan#module:drills) for outages of this size, in place of the workloads.
+    type: str
+    choices: [cluster, zone, region, provider]
+    version_added: 0.2.0
 notes:
   - Unlike the module, the filter does not mask the values of a Secret that it returns.
 seealso:
@@ -38,6 +43,12 @@ EXAMPLES = r"""
     that: "(objects | flotilla.kube.plan)[0].clusters == {'ams-1': 3, 'fra-1': 1}"
   vars:
     objects: "{{ query('file', 'clusters.yml', 'web.yml', 'policy.yml') }}"
+
+- name: Assert that the loss of no region strands a workload
+  ansible.builtin.assert:
+    that: not objects | flotilla.kube.plan(drill='region') | selectattr('stranded') | list
+  vars:
+    objects: "{{ query('file', 'clusters.yml', 'web.yml', 'policy.yml') }}"
 """
 
 RETURN = r"""
@@ -45,6 +56,7 @@ _value:
   description:
     - One entry for each selected template and each dependency, with C(template), C(policy), C(clusters), C(reasons),
       C(manifests) and the rest of RV(flotilla.kube.plan#module:workloads).
+    - With O(drill), one entry for each outage instead.
   type: list
   elements: dict
 """
@@ -60,20 +72,26 @@ from ..plugin_utils._ansible.compat import as_data, native
 from ..plugin_utils._api.errors import FlotillaError
 from ..plugin_utils._api.manifests import manifests_from
 from ..plugin_utils._api.objects import Object
-from ..plugin_utils._operations.info.plans import plan_entries
+from ..plugin_utils._operations.info.plans import drill_entries, plan_entries
 from ..plugin_utils._operations.plan import plan_offline
+from ..plugin_utils._planning.simulation.outage import SCOPES
 
 _LIBRARIES = ("jsonpath", "lupa", "orjson")
 
 
-def plan_filter(objects: Any, *, namespace: str | None = None, system_namespaces: Sequence[str] = ()) -> list[Object]:
+def plan_filter(
+    objects: Any, *, namespace: str | None = None, system_namespaces: Sequence[str] = (), drill: str | None = None
+) -> list[Object]:
     if missing := [name for name in _LIBRARIES if not importlib.util.find_spec(name)]:
         raise AnsibleFilterError(missing_required_lib(", ".join(missing)))
-    objects, namespace, allowed = native([objects, namespace, system_namespaces])
+    objects, namespace, allowed, drill = native([objects, namespace, system_namespaces, drill])
     if isinstance(allowed, str):
         raise AnsibleFilterError("system_namespaces must be a list.")
+    if drill not in (None, *SCOPES):
+        raise AnsibleFilterError(f"drill must be one of {', '.join(SCOPES)}, not {drill!r}.")
     try:
-        return as_data(plan_entries(plan_offline(manifests_from(objects, "the input"), namespace, allowed)))
+        preview = plan_offline(manifests_from(objects, "the input"), namespace, allowed, drill)
+        return as_data(drill_entries(preview.drills) if preview.drills else plan_entries(preview))
     except FlotillaError as error:
         raise AnsibleFilterError(str(error)) from None
 

@@ -17,6 +17,15 @@ description:
   - With O(offline), the given objects are all that there is, so they must include the Clusters.
   - The values of Secrets are masked.
 options:
+  drill:
+    description:
+      - Once the plan is carried out, take each cluster, zone, region or provider down in turn, and return RV(drills).
+        This too is only planned; see the collection's C(docs/drills.md).
+      - Against a hub it covers all of its workloads, whichever objects are given, and needs the right to read them.
+      - It fails if no Cluster has the field.
+    type: str
+    choices: [cluster, zone, region, provider]
+    version_added: 0.2.0
   member_kubeconfig:
     description: As in M(flotilla.kube.workload), for dry runs on members joined with C(credentials=local).
     type: raw
@@ -81,6 +90,21 @@ EXAMPLES = r"""
     fail_msg: "{{ item.message or item.problems }}"
   loop: "{{ plan.workloads }}"
 
+- name: Take each region down in turn
+  flotilla.kube.plan:
+    src: [clusters/, apps/]
+    offline: true
+    drill: region
+  register: outages
+
+- name: Assert that the rest of the fleet can take over
+  ansible.builtin.assert:
+    that: not item.stranded and not item.full
+    fail_msg: "{{ item.stranded + item.full }}"
+  loop: "{{ outages.drills }}"
+  loop_control:
+    label: "{{ item.name }}"
+
 - name: See what a changed policy would move
   flotilla.kube.plan:
     src: policies/shop.yml
@@ -134,6 +158,72 @@ workloads:
       description: Fields that are set and have no effect.
       type: list
       elements: str
+drills:
+  description: One entry for each outage, by name. Its lists are never cut short.
+  returned: with O(drill)
+  type: list
+  elements: dict
+  version_added: 0.2.0
+  contains:
+    name:
+      description: The cluster, zone, region or provider.
+      type: str
+    down:
+      description: The members that go down with it.
+      type: list
+      elements: str
+    stranded:
+      description: The workloads that would run nowhere, or without some of their divided replicas.
+      type: list
+      elements: dict
+      contains:
+        template:
+          description: Its C(apiVersion), C(kind), C(namespace) and C(name).
+          type: dict
+        application:
+          description: The application that holds it, as C(namespace/name), or null.
+          type: str
+        lost:
+          description: Its replicas on each member that goes down, with 0 for a kind that has none.
+          type: dict
+          sample: {ams-1: 3}
+        gained:
+          description: The replicas that each survivor would start, with 0 for a kind that has none.
+          type: dict
+        running:
+          description: How many replicas it would have on the survivors, or copies for a kind that has none.
+          type: int
+        reason:
+          description: Such as V(NoFailover), V(NoDestination) or V(MostMembersDown). C(docs/drills.md) has them all.
+          type: str
+        message:
+          description: The cause, in words.
+          type: str
+    degraded:
+      description: Those that would lose a full copy for good, and run on in another. As RV(drills[].stranded).
+      type: list
+      elements: dict
+    moved:
+      description:
+        - Those that the survivors would take over. As RV(drills[].stranded), without C(reason) and C(message).
+        - C(after_seconds) says how long each stays after its member has turned not ready.
+      type: list
+      elements: dict
+    full:
+      description: The survivors that would run out of room.
+      type: list
+      elements: dict
+      contains:
+        cluster:
+          description: The member.
+          type: str
+        shortfall:
+          description: By resource, how much more it would be sent than it has free. Pods would stay pending there.
+          type: dict
+          sample: {cpu: 1500m}
+        message:
+          description: What it lacks, or which workloads it has no room for.
+          type: str
 changes:
   description: What would happen on members, by cluster and then by object. At most 1000 entries.
   returned: unless offline

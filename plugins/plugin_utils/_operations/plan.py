@@ -35,12 +35,15 @@ _NO_PLAN = "Nothing was planned."
 
 
 def plan_offline(
-    manifests: Sequence[Manifest], namespace: str | None = None, system_namespaces: Sequence[str] = ()
+    manifests: Sequence[Manifest],
+    namespace: str | None = None,
+    system_namespaces: Sequence[str] = (),
+    drill: str | None = None,
 ) -> Preview:
     """Blocks, and may run Lua."""
     objects = _admitted(manifests, namespace)
     hub = HubIdentity("offline", system_namespaces=tuple(system_namespaces))
-    found = Preview.of({key: _as_stored_on(hub, obj) for key, obj in objects.items()})
+    found = Preview.of({key: _as_stored_on(hub, obj) for key, obj in objects.items()}, drill=drill)
     if found.failures:
         refuse(
             list(_interpreter_errors(manifests)) or [f"{key}: {why}" for key, why in found.failures.items()], _NO_PLAN
@@ -61,38 +64,49 @@ def _as_stored_on(hub: HubIdentity, obj: Object) -> Object:
 
 
 async def plan_on_hub(
-    hub: Client, manifests: Sequence[Manifest], namespace: str | None = None, access: MemberCredentials | None = None
+    hub: Client,
+    manifests: Sequence[Manifest],
+    namespace: str | None = None,
+    access: MemberCredentials | None = None,
+    drill: str | None = None,
 ) -> Preview:
     """Manifests are checked as `workload` checks them, and then only what concerns them or would change is kept."""
     if (await read_hub_or_karmada_identity(hub)).is_karmada:
-        return await _plan_on_karmada(hub, manifests, namespace)
+        return await _plan_on_karmada(hub, manifests, namespace, drill)
     access = access or MemberCredentials()
     if not manifests:
-        return await dry_run_on_members(hub, access, await preview(hub))
+        return await dry_run_on_members(hub, access, await preview(hub, drill=drill))
     apply_plan = await prepare(hub, manifests, namespace or _DEFAULT_NAMESPACE, None, access)
     superseded = [ObjectKey.of(policy) for policy in apply_plan.superseded]
-    whole = await preview(hub, [write.after for write in apply_plan.needed], superseded)
+    whole = await preview(hub, [write.after for write in apply_plan.needed], superseded, drill=drill)
     concerned = whole.about(_affected(whole, {write.item.key for write in apply_plan.writes}))
     return await dry_run_on_members(hub, access, concerned)
 
 
 async def plan_release(
-    hub: Client, stored: Application, manifests: Sequence[Manifest], access: MemberCredentials, options: ReleaseOptions
+    hub: Client,
+    stored: Application,
+    manifests: Sequence[Manifest],
+    access: MemberCredentials,
+    options: ReleaseOptions,
+    drill: str | None = None,
 ) -> Preview:
     """As `plan_on_hub`, for a task with a name."""
     release = await prepare_release(hub, stored, manifests, None, access, options)
-    whole = await preview(hub, release.foreseen, release.deleted)
+    whole = await preview(hub, release.foreseen, release.deleted, drill=drill)
     return await dry_run_on_members(hub, access, whole.about(_affected(whole, set(release.keys))))
 
 
-async def _plan_on_karmada(hub: Client, manifests: Sequence[Manifest], namespace: str | None) -> Preview:
+async def _plan_on_karmada(
+    hub: Client, manifests: Sequence[Manifest], namespace: str | None, drill: str | None
+) -> Preview:
     """Not even a dry run is sent, so the manifests get no server's defaults. One that adds nothing is as stored."""
     catalog = await Discovery(hub).refresh()
     given = _admitted(manifests, namespace, {each.group_kind for each in catalog.resources if not each.namespaced})
     refuse(list(_interpreter_errors(manifests)), _NO_PLAN)
     hub_snapshot = await read_hub_or_karmada(hub, {key.group_kind for key in given}, list(given.values()))
     changed = [obj for key, obj in given.items() if not is_part_of(obj, hub_snapshot.objects.get(key))]
-    whole = await asyncio.to_thread(preview_of, hub_snapshot, changed)
+    whole = await asyncio.to_thread(preview_of, hub_snapshot, changed, drill=drill)
     return whole.about(_affected(whole, given)) if given else whole
 
 

@@ -22,6 +22,7 @@ from .._kube.client import Client
 from .._kube.errors import Forbidden
 from .._planning.simulation.changes import MemberChange, standalone_changes, workload_changes
 from .._planning.simulation.converge import SimulatedResult, simulate
+from .._planning.simulation.drill import Drills, drill_each
 from .._planning.simulation.hub_controllers import simulate_hub_controllers
 from .._planning.simulation.namespaces import simulate_namespaces
 from .._planning.simulation.planner import Coverage, OfflinePlanner
@@ -51,6 +52,8 @@ class Preview:
     """The members on which its changes could not be dry-run, and why."""
     notices: Sequence[Notice] = ()
     edited_namespaces: frozenset[str] = frozenset()
+    drills: Drills | None = None
+    """Of every workload, also in a part of the preview: they all compete for the survivors' room."""
 
     @classmethod
     def of(
@@ -59,6 +62,7 @@ class Preview:
         coverage: Coverage | None = None,
         clock: Callable[[], float] = time.time,
         namespaces: Mapping[str, Object] | None = None,
+        drill: str | None = None,
     ) -> Self:
         """Blocks, and may run Lua. `namespaces` are the hub's real ones, by name."""
         now = math.ceil(clock())  # A whole second comes back from a stored time unchanged.
@@ -72,11 +76,12 @@ class Preview:
                     changes += list(standalone_changes(work, snapshot))
                 except MISREAD as error:
                     failures[ObjectKey.of(work.stored)] = describe(error)
+            drills = drill_each(drill, planner, outcomes) if drill else None
         changes.sort(key=lambda change: (change.cluster, change.key))
         edited, notices = simulate_namespaces(objects, namespaces or {}, outcomes.values(), snapshot)
         notices += workload_notices((outcome.last for outcome in outcomes.values()), snapshot)
         found = cls(outcomes, changes, snapshot, coverage or Coverage(), failures, planner.rejections)
-        return replace(found, notices=notices, edited_namespaces=edited)
+        return replace(found, notices=notices, edited_namespaces=edited, drills=drills)
 
     @property
     def changed(self) -> bool:
@@ -148,9 +153,17 @@ class Preview:
 
 
 async def preview(
-    hub: Client, stored: Sequence[Object] = (), deleted: Sequence[ObjectKey] = (), *, confirm_deletions: bool = False
+    hub: Client,
+    stored: Sequence[Object] = (),
+    deleted: Sequence[ObjectKey] = (),
+    *,
+    confirm_deletions: bool = False,
+    drill: str | None = None,
 ) -> Preview:
-    """`stored` are best the replies to dry runs, which have the server's defaults. `deleted` counts as confirmed."""
+    """`stored` are best the replies to dry runs, which have the server's defaults. `deleted` counts as confirmed.
+
+    A `drill` needs the whole hub.
+    """
     hub_snapshot = await read_hub(hub, stored)
     objects, confirmed = _without(hub_snapshot.objects, frozenset(deleted)), set(deleted)
     if confirm_deletions:
@@ -158,11 +171,14 @@ async def preview(
     ignored = {key: why for key, why in hub_snapshot.coverage.ignored.items() if key not in deleted}
     coverage = replace(hub_snapshot.coverage, confirmed=frozenset(confirmed), ignored=ignored)
     hub_snapshot = replace(hub_snapshot, objects=objects, coverage=coverage)
-    return await asyncio.to_thread(preview_of, hub_snapshot, stored, await _read_namespaces(hub))
+    return await asyncio.to_thread(preview_of, hub_snapshot, stored, await _read_namespaces(hub), drill)
 
 
 def preview_of(
-    hub_snapshot: HubSnapshot, stored: Sequence[Object] = (), namespaces: Mapping[str, Object] | None = None
+    hub_snapshot: HubSnapshot,
+    stored: Sequence[Object] = (),
+    namespaces: Mapping[str, Object] | None = None,
+    drill: str | None = None,
 ) -> Preview:
     """Blocks, and may run Lua."""
     objects = dict(hub_snapshot.objects)
@@ -170,7 +186,7 @@ def preview_of(
         key = ObjectKey.of(obj)
         objects[key] = _as_stored(obj, objects.get(key), hub_snapshot.clock())
     coming = {obj["metadata"]["name"]: obj for obj in stored if GroupKind.of(obj) == NAMESPACE.group_kind}
-    return Preview.of(objects, hub_snapshot.coverage, hub_snapshot.clock, {**(namespaces or {}), **coming})
+    return Preview.of(objects, hub_snapshot.coverage, hub_snapshot.clock, {**(namespaces or {}), **coming}, drill)
 
 
 def _kinds_named_by(

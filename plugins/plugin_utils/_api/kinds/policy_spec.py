@@ -138,6 +138,11 @@ class PolicySpec:
         return FailoverPolicy(*(None if rule is None else FailoverRule.parse(rule) for rule in rules))
 
     @cached_property
+    def leaves_tainted_clusters(self) -> bool:
+        timed = any(toleration.seconds is not None for toleration in self.placement.tolerations)
+        return timed or self.failover.cluster is not None
+
+    @cached_property
     def failback(self) -> FailbackPolicy | None:
         raw = self.raw_extensions.get("failback")
         return None if raw is None else FailbackPolicy(dig(raw, "afterSeconds", default=FailbackPolicy.after_seconds))

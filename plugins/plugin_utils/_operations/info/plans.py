@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 from ..._api.conditions import ConditionType
 from ..._api.editing import without
+from ..._api.errors import InvalidInput
 from ..._api.kinds.bindings import Binding
 from ..._api.objects import Object
 from ..._planning.member.apply import without_bookkeeping
 from ..._planning.overrides import OverrideError, apply_overrides
 from ..._planning.simulation.converge import SimulatedResult
+from ..._planning.simulation.drill import Drills
 from ..._planning.state.snapshot import Snapshot
 from ..._planning.workload.plan import Plan
 from ..preview import Preview
@@ -23,6 +25,12 @@ def plan_entries(preview: Preview) -> list[Object]:
         for outcome in preview.outcomes.values()
         if (template := outcome.last.workload.template) and not outcome.last.can_delete_binding
     ]
+
+
+def drill_entries(drills: Drills) -> list[Object]:
+    if not drills.results:  # Any assertion about no drills would pass.
+        raise InvalidInput(f"There is nothing to drill: {drills.why_none}.")
+    return [drill.to_json() for drill in drills.results]
 
 
 def _entry(outcome: SimulatedResult, template: Object, snapshot: Snapshot) -> Object:

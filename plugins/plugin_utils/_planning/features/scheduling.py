@@ -24,6 +24,8 @@ class Schedule:
     reasons: Mapping[str, str] = field(default_factory=dict)
     blocked: Condition | None = None
     """Why a failover that is due does not happen."""
+    full: frozenset[str] = frozenset()
+    """The clusters that lack the room to take it."""
     evicted: tuple[str, ...] = ()
     throttled: bool = False
     watches_fleet: bool = False
@@ -102,7 +104,7 @@ class Scheduler:
             return staying, Schedule(finished_condition(binding))
         if decision.clusters is None:
             failure = Condition(ConditionType.SCHEDULED, False, "NoClusterFit", decision.message)
-            return self.staying(binding), Schedule(failure, decision.reasons)
+            return self.staying(binding), Schedule(failure, decision.reasons, full=decision.full)
         moves = self._moves(binding, decision.clusters)
         placed = replace(
             self._reserving(binding, decision.clusters),

@@ -85,6 +85,12 @@ class Candidates:
         bounds = self.screening.bounds.get(name)
         return bounds.cap(reach) if bounds else reach
 
+    def without_room(self) -> list[str]:
+        """Those whose free capacity, and no bound or outage, keeps them from holding all the replicas."""
+        replicas, present = self.request.replicas or 0, self.request.present
+        up = (name for name in self.names if name not in self.stranded)
+        return [name for name in up if self.reach(name) == self.room(name) + present.get(name, 0) < replicas]
+
     def ranked(self, names: Iterable[str], limit: int | None = None) -> list[str]:
         """Best first: the earlier overflow tier, then where the workload already is, then the greater reach."""
         tiers, present = self.screening.tiers, self.request.present

@@ -25,6 +25,7 @@ def place(request: PlacementRequest, fleet: Fleet, free: FreeCapacity) -> Decisi
         return Decision(shares, Reasons(fleet.clusters, explain), groups[0].name, "")
 
     failures = []
+    full: set[str] = set()
     for group in groups:
         candidates = Candidates(request, fleet, group, free)
         if not candidates.names:
@@ -34,6 +35,8 @@ def place(request: PlacementRequest, fleet: Fleet, free: FreeCapacity) -> Decisi
             selected = select(candidates)
             shares = dict(sorted(divide(candidates, selected).items()))
         except Shortfall as shortfall:
+            if isinstance(shortfall, NoRoom):
+                full.update(candidates.without_room())
             if isinstance(shortfall, NoRoom) and any(request.present[name] for name in candidates.stranded):
                 # A member that is down may well have the room. Only an eviction takes its share to another group.
                 failures.append(GroupFailure(candidates, f"{shortfall} while {min(candidates.stranded)} is not ready"))
@@ -44,7 +47,7 @@ def place(request: PlacementRequest, fleet: Fleet, free: FreeCapacity) -> Decisi
             return Decision(shares, reasons, group.name, "")
 
     reasons = Reasons(fleet.clusters, partial(explain_unplaced, failures))
-    return Decision(None, reasons, request.affinity_name, summarize(failures, fleet.clusters))
+    return Decision(None, reasons, request.affinity_name, summarize(failures, fleet.clusters), frozenset(full))
 
 
 def _is_steady(request: PlacementRequest, fleet: Fleet) -> bool:

@@ -60,6 +60,8 @@ class Decision:
     affinity_name: str
     message: str
     """Why the workload cannot be placed; empty when it can."""
+    full: frozenset[str] = frozenset()
+    """If it cannot for lack of room, the clusters that would have taken it."""
 
 
 class Shortfall(Exception):

@@ -3,9 +3,10 @@
 One is not enough: an old copy goes only when the new one has arrived, and a dependency only after that.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from ..._api.kinds.applications import Application, ApplicationName
 from ..._api.kinds.drift import PAUSED
 from ..._api.kinds.works import Health, Report, Withdrawal, Work
 from ..._api.objects import Object, ObjectKey, dig
@@ -43,8 +44,20 @@ class SimulatedResult:
 
 def simulate(planner: OfflinePlanner) -> dict[ObjectKey, SimulatedResult]:
     """Leaves `planner` in the state that it reaches."""
+    return _converge(planner, planner.plans(), None)
+
+
+def resume(
+    planner: OfflinePlanner, keys: Collection[ObjectKey], settled: Mapping[ObjectKey, Plan]
+) -> dict[ObjectKey, SimulatedResult]:
+    """Goes on from the `settled` plans of a simulation. Only `keys`, and what they affect, are planned again."""
+    return _converge(planner, planner.plans(keys), settled)
+
+
+def _converge(
+    planner: OfflinePlanner, plans: Mapping[ObjectKey, Plan], settled: Mapping[ObjectKey, Plan] | None
+) -> dict[ObjectKey, SimulatedResult]:
     outcomes: dict[ObjectKey, SimulatedResult] = {}
-    plans = planner.plans()
     passes = _MAX_PASSES + _MORE_FOR_A_CLUSTER * len(planner.snapshot.clusters)
     for _pass in range(passes * (_TIMES_FOR_APPLICATIONS if planner.snapshot.applications else 1)):
         queued: set[ObjectKey] = set()
@@ -58,23 +71,43 @@ def simulate(planner: OfflinePlanner) -> dict[ObjectKey, SimulatedResult]:
             is_followed_up = plan.workload.works or plan.bound.membership
             if is_followed_up and (plan.changes_binding or _differ(works, plan.workload.works)):
                 queued.update((key,), planner.concerned_by(plan.binding))
-        queued = queued or _advance_applications(planner, outcomes)
+        queued = queued or _advance_applications(planner, outcomes, settled)
         if not queued:
             break
         plans = planner.plans(queued)
     return {key: outcomes[key] for key in sorted(outcomes)}
 
 
-def _advance_applications(planner: OfflinePlanner, outcomes: Mapping[ObjectKey, SimulatedResult]) -> set[ObjectKey]:
+def _advance_applications(
+    planner: OfflinePlanner, outcomes: Mapping[ObjectKey, SimulatedResult], settled: Mapping[ObjectKey, Plan] | None
+) -> set[ObjectKey]:
     """Returns the workloads to which that is news."""
     plans, affected = {key: outcome.last for key, outcome in outcomes.items()}, set[ObjectKey]()
-    for application in list(planner.snapshot.applications.values()):
+    applications = list(planner.snapshot.applications.values())
+    if settled is not None:
+        touched = (each for each in applications if not outcomes.keys().isdisjoint(each.templates))
+        plans, applications = {**settled, **plans}, _after_their_prerequisites(touched, planner.snapshot)
+    for application in applications:
         plan = plan_application(application, plans.get, planner.snapshot, foreseeing=True)
         stored = {**application.stored, "status": plan.status(planner.snapshot.now)}
         planner.store_application(replace(plan.application, stored=stored))
         if plan.changes_state or dig(application.stored, "status", "clusters") != dig(stored, "status", "clusters"):
             affected.update(application.templates)
     return affected
+
+
+def _after_their_prerequisites(applications: Iterable[Application], snapshot: Snapshot) -> list[Application]:
+    """With those, since an application must not go ahead on a status that is out of date."""
+    ordered, unvisited = [], dict(snapshot.applications)
+
+    def visit(names: Iterable[ApplicationName]) -> None:
+        for name in names:
+            if application := unvisited.pop(name, None):
+                visit(application.prerequisites)
+                ordered.append(application)
+
+    visit(each.name for each in applications)
+    return ordered
 
 
 def _followed_by(earlier: SimulatedResult | None, plan: Plan) -> SimulatedResult:

@@ -1,8 +1,10 @@
 """Plans for a whole hub from a list of its objects, with no server: what the next reconcile would decide."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 from ..._api import resources
 from ..._api.definitions import defined_kind
@@ -15,7 +17,7 @@ from ..._interpreters.lua import LuaPool
 from ..removal.mass_deletion import MassDeletionCheck
 from ..state.admission import Rejection
 from ..state.binding_index import BindingIndex
-from ..state.claim import resolve
+from ..state.claim import Interpretation, resolve
 from ..state.policy_store import PolicyStore
 from ..state.record_index import RECORD_KINDS
 from ..state.snapshot import Workload
@@ -77,6 +79,17 @@ class OfflinePlanner:
     def rejections(self) -> list[Rejection]:
         found = self._policy_store.rejections | self.binding_index.stored.rejections
         return [found[key] for key in sorted(found)]
+
+    def with_clusters(self, clusters: Iterable[Object]) -> Self:
+        """A planner that goes on from here with these Clusters changed, and leaves this one as it is."""
+        other: Self = copy.copy(self)
+        other.templates, other.failures, other._stored = dict(self.templates), {}, dict(self._stored)
+        other.binding_index, other._policy_store = self.binding_index.copy(), self._policy_store.copy()
+        for cluster in clusters:
+            other.templates[ObjectKey.of(cluster)] = cluster
+            other._policy_store.record(cluster)
+        other.snapshot = other._policy_store.snapshot(self.snapshot.now)
+        return other
 
     def plans(self, keys: Iterable[ObjectKey] | None = None) -> dict[ObjectKey, Plan]:
         """One for each workload, or for `keys` and those that they affect, in the order of their keys.
@@ -140,7 +153,23 @@ class OfflinePlanner:
             self.binding_index.record_binding(key, self._stored.get(key))
             return failed_plan(self.binding_index.workload(key, self.templates.get(key)), describe(error))
 
+    def try_binding(self, key: ObjectKey) -> BindResult | None:
+        """What `plan` would decide, without the cost of rendering; None if it fails. It counts in no later plan."""
+        try:
+            step = self._bind(key)
+        except Exception:  # `plan` reports it.
+            return None
+        return step[1] if step else None
+
     def _plan(self, key: ObjectKey) -> Plan | None:
+        step = self._bind(key)
+        if step is None:
+            return None
+        workload, bound, interpretation = step
+        self.binding_index.record_binding(key, bound.binding)
+        return complete(workload, bound, interpretation, self.snapshot)
+
+    def _bind(self, key: ObjectKey) -> tuple[Workload, BindResult, Interpretation | None] | None:
         template = self.templates.get(key)
         self.binding_index.record_binding(key, self._stored.get(key))
         workload = self.binding_index.workload(key, template)
@@ -158,8 +187,7 @@ class OfflinePlanner:
             bound = decision
         else:
             return None
-        self.binding_index.record_binding(key, bound.binding)
-        return complete(workload, bound, interpretation, self.snapshot)
+        return workload, bound, interpretation
 
     def _decide_absence(self, workload: Workload, binding: Binding) -> BindResult | None:
         coverage, kind = self._coverage, self._stored_as(workload.key)

@@ -10,7 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ..._api.errors import MISREAD
 from ..._api.kinds.bindings import MAX_REPLICAS, Binding, BindingName
@@ -63,6 +63,16 @@ class BindingIndex:
         self._template_of = template_of
         self._interpreters = interpreters
         self._clock = clock
+
+    def copy(self) -> Self:
+        """One whose decisions leave this one as it is. The two share `stored`."""
+        other: Self = type(self)(self._template_of, self._interpreters, self._clock)
+        other.stored, other.revisions, other._derived = self.stored, dict(self.revisions), dict(self._derived)
+        for key, works in self.works.items():
+            other.record_works(key, works)
+        for key, binding in self.bindings.items():
+            other.record_binding(key, binding)
+        return other
 
     def record(self, obj: Object, *, present: bool = True) -> list[RecordChange]:
         """Takes in or removes a stored binding, Work or revision."""

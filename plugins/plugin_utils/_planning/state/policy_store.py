@@ -1,6 +1,7 @@
 """The objects that govern all workloads, parsed once each, and the `Snapshot` that they make."""
 
-from typing import TypeVar
+import copy
+from typing import Self, TypeVar
 
 from ..._api import resources
 from ..._api.definitions import defined_kind, scale_paths
@@ -45,6 +46,12 @@ class PolicyStore:
         self._interpreters: Interpreters | None = None
         self._fleet: Fleet | None = None
         self._grants: Grants | None = None
+
+    def copy(self) -> Self:
+        """One that changes apart from this one, and starts with the indexes that this one has built."""
+        other = copy.copy(self)
+        vars(other).update({name: dict(held) for name, held in vars(self).items() if type(held) is dict})
+        return other
 
     def record(self, obj: Object, *, present: bool = True) -> bool:
         """Takes in or removes `obj`, and says whether it is of a kind that belongs here."""

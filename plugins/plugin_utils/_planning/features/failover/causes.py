@@ -38,11 +38,9 @@ class EvictionCause:
 
 
 def taint_causes(cluster: Cluster, policy_spec: PolicySpec, snapshot: Snapshot) -> Iterator[EvictionCause]:
-    timed = any(toleration.seconds is not None for toleration in policy_spec.placement.tolerations)
-    opted_in = timed or policy_spec.failover.cluster is not None
     for taint in cluster.taints:
         drained = taint.key == names.DRAIN_TAINT
-        if taint.effect != "NoExecute" or not (opted_in or drained):
+        if taint.effect != "NoExecute" or not (policy_spec.leaves_tainted_clusters or drained):
             continue
         due = (taint.added or 0) + toleration_seconds(taint, policy_spec.placement)
         if due < math.inf:

@@ -25,8 +25,9 @@ from .state_preservation import StateUnavailable, preserved_labels
 
 
 class _Blocked(Exception):
-    def __init__(self, reason: str, message: str) -> None:
+    def __init__(self, reason: str, message: str, full: frozenset[str] = frozenset()) -> None:
         self.condition = Condition(ConditionType.FAILOVER_BLOCKED, True, reason, message)
+        self.full = full
 
 
 class Failover:
@@ -54,13 +55,13 @@ class Failover:
             return self._settling(binding), Schedule(skip_condition)
         binding = self._forgetting_old_failures(binding)
         excluded = dict(self._excluded(binding))
-        blocked, moved = None, None
+        blocked, moved, full = None, None, frozenset[str]()
         for due in self._attempts(binding):
             try:
                 moved = self._evict(binding, due, excluded)
                 break
             except _Blocked as block:
-                blocked = block.condition
+                blocked, full = block.condition, block.full
         awaited = self._waits.explanation(find_condition(binding.stored, ConditionType.FAILOVER_BLOCKED))
         if awaited and not (moved or blocked):
             blocked = Condition(
@@ -71,7 +72,9 @@ class Failover:
         else:
             binding, schedule = self._scheduler.record(binding, self._scheduler.decide(binding, excluded))
         binding = self._settling(binding)
-        schedule = replace(schedule, blocked=blocked, throttled=moved is not None and not may_evict)
+        schedule = replace(
+            schedule, blocked=blocked, full=schedule.full | full, throttled=moved is not None and not may_evict
+        )
         returned, schedule = fail_back(binding, schedule, excluded, self._scheduler, self._waits, may_evict=may_evict)
         return returned if returned.clusters == binding.clusters else self._settling(returned), schedule
 
@@ -168,7 +171,7 @@ class Failover:
         """The clusters that would take over, if each is fit to."""
         causes = "; ".join(due[name].message for name in sorted(due))
         if decision.clusters is None:
-            raise _Blocked("NoDestination", f"{causes}, but it has nowhere to go: {decision.message}")
+            raise _Blocked("NoDestination", f"{causes}, but it has nowhere to go: {decision.message}", decision.full)
         receivers = [name for name, count in decision.clusters.items() if count > binding.clusters.get(name, -1)]
         only_drained = all(cause.reason == DRAINED for cause in due.values())
         if not receivers and not only_drained:
