@@ -37,6 +37,11 @@ def test_a_namespace_keeps_to_its_members_and_leaves_one_only_when_told(hub, nam
     tasks.run(here(LIMIT), tasks.release(web, **everywhere)).succeeded()
     assert hub.copies(web).keys() == {"member1", "member2"}
 
+    narrower = here(LIMIT) | {"check_mode": True}
+    narrower["flotilla.kube.workload"]["definition"]["spec"]["clusterAffinity"] = {"clusterNames": ["member1"]}
+    [preview] = tasks.run(narrower).succeeded()
+    assert any("the copy on member2 stays" in warning for warning in preview["warnings"])
+
     with hub.reconciler():
         label("member2", "asia")
         until(lambda: condition(hub.binding(web), "Granted").get("reason") == "GrantWithdrawn", "it is noticed")

@@ -88,7 +88,7 @@ class _ReleaseWaiter(ReadyWaiter):
         if plan is None or not (progress and progress.has_failed and plan.application.is_released):
             yield from super()._unmet_health()
             if plan is None or not plan.rolled_out.holds:
-                is_decided = any(self._misplaced()) or any(map(self._has_failed, self._awaited()))
+                is_decided = any(self._misplaced()) or any(map(self._is_hopeless, self._awaited()))
                 yield from () if is_decided else (UNFINISHED, *self._own_pending())
         elif progress.phase is Phase.ROLLED_BACK and plan.awaited:
             yield from (UNFINISHED, *self._own_pending())  # A short run must not leave a rollback half done.

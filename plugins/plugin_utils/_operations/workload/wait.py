@@ -66,7 +66,7 @@ class ReadyWaiter:
         """One template that no policy places, or one workload that has failed, decides the task's outcome."""
         if misplaced := list(self._misplaced()):
             yield from ending_the_wait(misplaced)
-        elif failed := {key for key in self._awaited() if self._has_failed(key) and self._is_unhealthy(key)}:
+        elif failed := {key for key in self._awaited() if self._is_hopeless(key) and self._is_unhealthy(key)}:
             first = self._causes(failed)
             rest = [cause for cause in self._causes(set(self._unhealthy()) - failed) if cause not in first]
             yield from ending_the_wait(first + rest)
@@ -86,6 +86,13 @@ class ReadyWaiter:
 
     def _rebalancers(self) -> Iterator[Object]:
         return filter(None, (self._status.cached(resources.REBALANCER, "", name) for name in self._rebalancer_names))
+
+    def _is_hopeless(self, key: ObjectKey) -> bool:
+        """It has failed, or has a change for a member that its namespace is not granted."""
+        blocked = self._plans[key].rendering.obstacles if key in self._plans else ()
+        return self._has_failed(key) or any(
+            cluster in self._status.snapshot().grants.denied_to(key.namespace) for cluster in blocked
+        )
 
     def _has_failed(self, key: ObjectKey) -> bool:
         """Not while the engine has yet to answer the failure, by halting a rollout or by a failover."""
