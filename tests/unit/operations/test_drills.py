@@ -183,7 +183,10 @@ def stored(preview, health):
         binding = outcome.last.binding
         yield binding.to_object()
         for name, work in outcome.works.items():
-            report = {"identifier": {"kind": binding.key.kind, "name": binding.key.name}, **health[name]}
+            report = {
+                "identifier": {"ordinal": 0, "version": "v1", "kind": binding.key.kind, "name": binding.key.name},
+                **health[name],
+            }
             report["flotilla"] = {"incarnation": str(work.incarnation), **report.get("flotilla", {})}
             status = {"conditions": [{"type": "Applied", "status": "True"}], "manifestStatuses": [report]}
             yield work.to_object(binding) | {"status": status}
