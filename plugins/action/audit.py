@@ -1,17 +1,19 @@
 """Runs the module `audit`."""
 
+import asyncio
 from collections.abc import Sequence
 
 from ..plugin_utils._ansible.action import Action, Result, Task, failure
-from ..plugin_utils._ansible.audit_result import audit_result, repair_diff, repair_result
+from ..plugin_utils._ansible.audit_result import audit_result, drills_result, repair_diff, repair_result
 from ..plugin_utils._ansible.runs import engine_options
 from ..plugin_utils._api.errors import FlotillaError
-from ..plugin_utils._api.field_errors import counted, explain
+from ..plugin_utils._api.field_errors import counted, explain, listing
 from ..plugin_utils._fleet.hub_identity import read_identity
 from ..plugin_utils._interpreters.lua import LuaPool
-from ..plugin_utils._operations.audit.collect import Auditor
+from ..plugin_utils._operations.audit.collect import Audit, Auditor
+from ..plugin_utils._operations.audit.drills import run_drills
 from ..plugin_utils._operations.audit.repair import Repair, RepairPlan, plan_repair
-from ..plugin_utils._planning.audit.finding import Finding
+from ..plugin_utils._planning.audit.finding import Finding, FindingType
 from ..plugin_utils._planning.audit.repair_plan import RepairOptions
 
 
@@ -20,19 +22,36 @@ class ActionModule(Action):
         if task.options["repair"]:
             await read_identity(task.hub)  # Refuses Karmada.
         with LuaPool() as lua:
-            auditor = Auditor(task.hub, engine_options(task), lua, task.progress, task.options["recheck_after"])
+            recheck_after, agent_max_age = task.options["recheck_after"], task.options["agent_max_age"]
+            auditor = Auditor(task.hub, engine_options(task), lua, task.progress, recheck_after, agent_max_age)
             audit = await auditor.audit()
-            if not task.options["repair"]:
-                return audit_result(audit) | _fail_on(task, audit.result.findings)
-            options = RepairOptions(
-                orphans=task.options["remove_orphans"], protected=task.options["remove_protected_kinds"]
-            )
-            plan = await plan_repair(auditor, audit, options)
-            if len(plan.deletions) > task.options["max_deletions"]:
-                return audit_result(audit) | repair_result([], plan.deletions) | _too_many_deletions(task, plan)
-            if task.check_mode or not plan.addressed:
-                return _preview(task, plan)
-            return await _repair(task, auditor, plan)
+            _warn_of_unsearched_members(task, audit)
+            if task.options["repair"]:
+                result = await _plan_and_repair(task, auditor, audit)
+            else:
+                result = audit_result(audit) | _fail_on(task, audit.result.findings)
+            if scopes := list(dict.fromkeys(task.options["drill"])):
+                task.progress(f"drilling the outage of each {' and '.join(scopes)}")
+                drills = await asyncio.to_thread(run_drills, audit.snapshot, lua, scopes, task.options["drill_timeout"])
+                result |= {"drills": drills_result(drills)}
+            return result
+
+
+def _warn_of_unsearched_members(task: Task, audit: Audit) -> None:
+    """A task that is to fail on residuals would otherwise pass as if there were none."""
+    pulled = [name for name, member_scan in audit.result.evidence.members.items() if member_scan.agent]
+    if pulled and {"any", FindingType.RESIDUAL} & set(task.options["fail_on"]):
+        task.warn(f"Residuals on {listing(pulled, 5)} are not known: a pull member's agent does not report them.")
+
+
+async def _plan_and_repair(task: Task, auditor: Auditor, audit: Audit) -> Result:
+    options = RepairOptions(orphans=task.options["remove_orphans"], protected=task.options["remove_protected_kinds"])
+    plan = await plan_repair(auditor, audit, options)
+    if len(plan.deletions) > task.options["max_deletions"]:
+        return audit_result(audit) | repair_result([], plan.deletions) | _too_many_deletions(task, plan)
+    if task.check_mode or not plan.addressed:
+        return _preview(task, plan)
+    return await _repair(task, auditor, plan)
 
 
 def _preview(task: Task, plan: RepairPlan) -> Result:

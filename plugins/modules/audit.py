@@ -8,6 +8,9 @@ version_added: 0.1.0
 author: The flotilla.kube contributors (!UNKNOWN)
 description:
   - Lists every kind on every member, and compares what it finds with the hub's plans. It trusts no stored status.
+  - A pull member is the exception. It is judged by what its agent has reported within O(agent_max_age), and is not
+    searched for residuals.
+  - Each workload gets a verdict, which in an outage tells those that have failed over from those in trouble.
   - It writes nothing and takes no Lease, unless O(repair) is set.
   - While a reconciler holds a Lease, it looks again after O(recheck_after) seconds, and reports only what has
     not moved.
@@ -42,6 +45,29 @@ options:
     description: Seconds that a running reconciler is given to carry out a change, before that counts as a finding.
     type: float
     default: 5
+  agent_max_age:
+    description:
+      - Seconds for which the reports of a pull member's agent count. After that the member is V(Unreachable), and its
+        copies are V(Unknown).
+      - Raise it for an agent that runs on a schedule.
+    type: float
+    default: 60
+    version_added: 0.2.0
+  drill:
+    description:
+      - Also take each cluster, zone, region or provider down on paper, in this order, and return RV(drills).
+      - They cover the whole fleet whatever O(clusters) is, start from the hub as it was before any repair, and are no
+        findings. For every workload's fate, use M(flotilla.kube.plan).
+    type: list
+    elements: str
+    default: []
+    choices: [cluster, zone, region, provider]
+    version_added: 0.2.0
+  drill_timeout:
+    description: Seconds after which no further drill begins. The result says which were skipped.
+    type: float
+    default: 30
+    version_added: 0.2.0
   repair:
     description:
       - Run the engine until it has converged, delete the residuals, and audit again.
@@ -150,17 +176,31 @@ grid:
   type: dict
   contains:
     clusters:
-      description: The audited members, each with C(name) and C(reachable).
+      description:
+        - The audited members, each with C(name), C(reachable), and C(down) if the hub also says that it is not ready.
+        - C(source) is V(member), or V(agent) for a pull member. That is reachable while its agent's reports count, and
+          has their C(age) in seconds, or null if there are none.
       type: list
       elements: dict
     workloads:
-      description: Those that need attention come first.
+      description: Worst first, by their verdict.
       type: list
       elements: dict
       contains:
         object:
           description: As in RV(findings[].object).
           type: dict
+        application:
+          description: The application that holds it, as C(namespace/name), or null.
+          type: str
+        verdict:
+          description:
+            - V(InTrouble), V(Stranded), V(Unknown), V(Degraded), V(FailedOver) or V(Sound).
+            - C(docs/recovery.md) defines them.
+          type: str
+        message:
+          description: The reason for the verdict.
+          type: str
         findings:
           description: The types of its findings that belong to no cell.
           type: list
@@ -171,6 +211,7 @@ grid:
             - The state is V(Healthy), V(Unhealthy), V(Unknown), V(Missing), V(Suspended) or V(Unwanted).
             - A copy that is not healthy, or that has a reason, also has C(health_state) and C(health_reason), as in
               M(flotilla.kube.workload_info).
+            - A copy that an agent has reported has the C(age) of that report, in seconds.
           type: dict
     workload_count:
       description: How many workloads there are.
@@ -178,6 +219,58 @@ grid:
     sound_count:
       description: How many of them are healthy everywhere, and have no finding.
       type: int
+    verdicts:
+      description: How many of them have each verdict.
+      type: dict
+applications:
+  description:
+    - Worst first, each with C(namespace), C(name), C(revision), its rollout's C(phase), C(workload_count) and
+      C(sound_count).
+    - C(verdict) and C(message) are those of its worst workload, unless its release has failed or lacks an object.
+  returned: when the hub could be read
+  type: list
+  elements: dict
+application_count:
+  description: How many applications there are.
+  returned: when the hub could be read
+  type: int
+causes:
+  description:
+    - Why copies do not run, by their pods. Equal causes are one entry, and the most widespread comes first.
+    - Each has C(reason), C(message), the number of C(pods), the C(clusters), C(object_count), and the first three
+      C(objects).
+  returned: when the hub could be read
+  type: list
+  elements: dict
+cause_count:
+  description: How many different causes there are.
+  returned: when the hub could be read
+  type: int
+drills:
+  description: A summary of the outage drills; see C(docs/drills.md).
+  returned: with O(drill)
+  type: dict
+  contains:
+    outages:
+      description:
+        - Worst first, each with C(scope), C(name), the members that are C(down), C(stranded_count), C(degraded_count),
+          C(moved_count), C(full_count), and the first three survivors that are C(full).
+        - Each of its C(reasons) has a C(fate), a C(reason), the first few C(workloads), and the first one's C(message).
+      type: list
+      elements: dict
+    outage_count:
+      description: How many outages were drilled.
+      type: int
+    stranding_count:
+      description: How many of them would strand a workload.
+      type: int
+    skipped_count:
+      description: How many more were not drilled within O(drill_timeout).
+      type: int
+    notes:
+      description: What the drills leave out.
+      type: list
+      elements: str
 repaired:
   description: The findings of the first audit that are gone. In check mode, those that the repair would take on.
   returned: with O(repair)

@@ -60,6 +60,22 @@ argument_specs:
       audit_recheck_after:
         description: Seconds that a running reconciler is given to carry out a change, before that counts as a finding.
         type: float
+      audit_agent_max_age:
+        description: Seconds for which the reports of a pull member's agent count. The module's default is 60.
+        type: float
+        version_added: 0.2.0
+      audit_drill:
+        description:
+          - The sizes of outage to drill, as in O(flotilla.kube.audit#module:drill).
+          - With O(audit_html_report) the default is V(region) and V(cluster), and otherwise none.
+        type: list
+        elements: str
+        choices: [cluster, zone, region, provider]
+        version_added: 0.2.0
+      audit_drill_timeout:
+        description: Seconds after which no further drill begins. The module's default is 30.
+        type: float
+        version_added: 0.2.0
       audit_repair:
         description: Repair what can be repaired, as O(flotilla.kube.audit#module:repair) does.
         type: bool

@@ -11,6 +11,9 @@ _audit_options:
   - clusters
   - fail_on
   - recheck_after
+  - agent_max_age
+  - drill
+  - drill_timeout
   - repair
   - max_deletions
   - remove_orphans
@@ -18,4 +21,6 @@ _audit_options:
   - timeout
   - failure_threshold
 _audit_given: "{{ query('ansible.builtin.varnames', '^audit_(' ~ _audit_options | join('|') ~ ')$') }}"
-_audit_arguments: "{{ dict(_audit_given | map('replace', 'audit_', '') | zip(query('ansible.builtin.vars', *_audit_given))) }}"
+_audit_for_report: "{{ {'drill': ['region', 'cluster']} if audit_html_report is defined else {} }}"
+_audit_chosen: "{{ dict(_audit_given | map('replace', 'audit_', '') | zip(query('ansible.builtin.vars', *_audit_given))) }}"
+_audit_arguments: "{{ _audit_for_report | combine(_audit_chosen) }}"

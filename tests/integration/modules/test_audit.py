@@ -161,6 +161,14 @@ def test_a_member_that_cannot_be_read_is_unreachable_and_never_empty(hub, namesp
     (row,) = of_test(hub, result["grid"]["workloads"])
     states = {name: cell["state"] for name, cell in row["clusters"].items()}
     assert states == {"member1": "Healthy", "member2": "Unknown", "member3": "Unknown"}
+    assert row["verdict"] == "Unknown", "no reconciler has seen them go, so they may be running well"
+
+
+def test_drills_that_there_is_no_time_for_are_named_and_never_pass(hub):
+    drills = audit(hub, drill="cluster", drill_timeout=0, clusters=["member1"])["drills"]
+
+    assert (drills["outages"], drills["skipped_count"]) == ([], 3)
+    assert "drill_timeout left no time for 3 cluster outages: member1, member2, member3." in drills["notes"]
 
 
 def test_only_what_persists_is_reported_beside_a_live_reconciler(hub, namespace):

@@ -18,6 +18,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.accounts
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.join import Membership, join
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from support.api import Api, ApiError, ref
+from support.auditing import audit, found, of_test
 from support.clients import client_for
 from support.examples import condition, config_map, deployment, on, policy
 from support.hubs import Reconciler
@@ -111,9 +112,38 @@ def test_a_pull_member_is_joined_served_audited_drained_and_removed(hub, namespa
         second_agent = {"flotilla.kube.reconcile": as_agent}
         served, audited, drained, removed = run_tasks([second_agent, *tasks], tmp_path, hub=hub.kubeconfig)
     assert served["pending"] == []
-    assert "only its agent can read it" in json.dumps(audited)
+    assert [(each["source"], each["reachable"]) for each in audited["grid"]["clusters"]] == [("agent", True)]
     assert (drained.get("remaining"), removed.get("left_behind"), set(hub.copies(web))) == ([], [], {"member1"})
     assert (hub.cluster(EDGE), hub.server.get(AGENT_ROLE)) == (None, None)
+
+
+def test_an_audit_goes_by_an_agent_s_reports_only_while_they_are_recent_and_current(hub, namespace, agent_file):
+    settings, taken = config_map(namespace), config_map(namespace, "taken")
+    hub[EDGE].create_namespace(namespace)
+    hub[EDGE].apply(taken)
+    pull(hub, agent_file)
+    hub.apply(settings, taken, policy([settings, taken], on(EDGE)))
+    with agent(hub, agent_file):
+        until(lambda: hub.is_ready(EDGE), "the agent reports")
+        hub.converge_until(lambda: hub.is_healthy(settings), "its status comes back", failure_threshold=300)
+
+    def look(**options):
+        result = audit(hub, clusters=[EDGE], **options)
+        return result, {row["object"]["name"]: row for row in of_test(hub, result["grid"]["workloads"])}
+
+    result, rows = look(agent_max_age=300, repair=True, check_mode=True)
+    assert (found(hub, result), result["changed"]) == ({("Missing", EDGE, "taken")}, False)
+    assert rows["settings"]["verdict"] == "Sound" and 0 <= rows["settings"]["clusters"][EDGE]["age"] <= 300
+
+    result, rows = look(agent_max_age=-1, fail_on=["Unreachable"])
+    assert "its agent last reported" in result["msg"]
+    assert {row["verdict"] for row in rows.values()} == {"Unknown"}
+
+    hub.apply(config_map(namespace, a="2"))
+    hub.converge(failure_threshold=300)
+    result, rows = look(agent_max_age=300)
+    assert ("StaleStatus", EDGE, "settings") in found(hub, result)
+    assert rows["settings"]["clusters"][EDGE]["state"] == "Unknown"
 
 
 def test_an_agent_reaches_nothing_but_its_own(hub, agent_file):

@@ -25,7 +25,15 @@ from ..._planning.member.diff import drift
 from ..._planning.member.drift import skip_repair_condition
 from ..._planning.member.replacement import OutdatedCopy
 from ..._planning.member.rivals import DELETED, RepairBackoff, describe_rivalry
-from ..._planning.member.work_status import ApplyFailure, has_finished, identifier, observe, remembered, unobserved
+from ..._planning.member.work_status import (
+    NOT_ON_MEMBER,
+    ApplyFailure,
+    has_finished,
+    identifier,
+    observe,
+    remembered,
+    unobserved,
+)
 from ..._planning.removal.gate import RemovalRequest
 from ..._runtime.informer import Informer
 from ..core.context import Context
@@ -102,7 +110,7 @@ class Applier:
         # Status is collected whether or not the apply went through.
         live = self._ours(cache)
         if live is None:
-            return ApplyResult(unobserved(report, "it is not on the member"), failure, self._wrote)
+            return ApplyResult(unobserved(report, NOT_ON_MEMBER), failure, self._wrote)
         interpreter, now = self._interpreter, self._context.options.clock()
         on_use = await binds_on_use(self._member.client, live)
         counts = self._work.retain_replicas

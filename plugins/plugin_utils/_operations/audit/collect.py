@@ -23,12 +23,14 @@ from ..._fleet.scan import scan, scan_labelled
 from ..._interpreters.lua import LuaPool
 from ..._kube.client import Client
 from ..._kube.discovery import Catalog
+from ..._planning.audit.agent_checks import agents_scan
 from ..._planning.audit.evaluate import AuditResult, Evidence, evaluate, wanted_versions
 from ..._planning.audit.finding import still_standing
 from ..._planning.audit.member_scan import MemberScan
 from ..._planning.audit.residuals import UntrackedObject, made_by_any, untracked_among
 from ..._planning.karmada.member_objects import KarmadaObjects
 from ..._planning.state.admission import Rejection
+from ..._planning.state.snapshot import Snapshot
 from ..._runtime.leader_election import live_holder
 from ..snapshot import HubSnapshot, read_hub_or_karmada
 from .causes import add_causes
@@ -56,6 +58,7 @@ class Auditor:
     lua: LuaPool
     display: Callable[[str], None]
     recheck_after: float = 5.0
+    agent_max_age: float = 60.0
 
     async def audit(self) -> Audit:
         """While a reconciler runs, a finding counts only if every round finds it."""
@@ -104,7 +107,9 @@ class Auditor:
         self.display(f"the hub has {counted(len(plans), 'workload')}; reading {counted(len(chosen), 'member')}")
 
         versions = wanted_versions(plans.values(), works)
-        read = await asyncio.gather(*(self._read(name, snapshot, versions.get(name, ())) for name in chosen))
+        read = await asyncio.gather(
+            *(self._read(name, snapshot, planner.snapshot, versions.get(name, ())) for name in chosen)
+        )
         members = dict(zip(chosen, read, strict=True))
         if snapshot.identity.is_karmada:
             members = {
@@ -142,14 +147,20 @@ class Auditor:
         require_members(self.options.clusters, clusters)
         return sorted(self.options.clusters)
 
-    async def _read(self, name: str, snapshot: HubSnapshot, in_full: Collection[tuple[str, str]]) -> MemberScan:
+    async def _read(
+        self, name: str, snapshot: HubSnapshot, fleet: Snapshot, in_full: Collection[tuple[str, str]]
+    ) -> MemberScan:
+        is_pull_member = is_pulled(_cluster_named(name, snapshot))
+        # Karmada's agent does not say how old its reports are.
+        if is_pull_member and not snapshot.identity.is_karmada:
+            return agents_scan(fleet.clusters[name], fleet.now, self.agent_max_age)
         try:
             async with self.connect(name, snapshot) as (member, catalog):
                 if snapshot.identity.is_karmada:
                     return await scan_labelled(member.client, catalog, WORK_ID_LABEL, in_full)
                 return await scan(member.client, catalog, snapshot.identity.id, in_full)
         except FlotillaError as error:
-            return MemberScan(failure=str(error), was_tried=not is_pulled(_cluster_named(name, snapshot)))
+            return MemberScan(failure=str(error), was_tried=not is_pull_member)
 
 
 def _cluster_named(name: str, snapshot: HubSnapshot) -> Object:

@@ -43,7 +43,7 @@ class RepairPlan:
         """The findings that it tries to repair."""
         removed = {removal.place for removal in self.removals}
         spared = {removal.place for removal in self.spared}
-        unreachable = {name for name, held in self.audit.result.evidence.members.items() if held.failure}
+        unreachable = {name for name, held in self.audit.result.evidence.members.items() if not held.was_listed}
 
         def is_addressed(finding: Finding) -> bool:
             is_out_of_reach = finding.place in spared or finding.cluster in unreachable

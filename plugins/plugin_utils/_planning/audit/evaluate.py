@@ -13,6 +13,7 @@ from ..member.inventory import listed_keys
 from ..state.admission import Rejection
 from ..state.snapshot import Snapshot
 from ..workload.plan import Plan
+from .agent_checks import AgentCheck
 from .finding import Finding, FindingType, StatusLink, Subject
 from .hub_checks import owed_removal, plan_findings
 from .karmada_checks import karmada_findings
@@ -162,8 +163,12 @@ def _set_aside_findings(plan: Plan, snapshot: Snapshot, *, template_has_status: 
 
 def _add_copies(found: AuditResult, wanted: Work, stored: Work | None) -> None:
     evidence = found.evidence
-    if member_scan := evidence.members.get(wanted.cluster):
-        check = WorkCheck(wanted, stored, member_scan, evidence.hub_id, evidence.snapshot, evidence.on_karmada)
+    member_scan, snapshot = evidence.members.get(wanted.cluster), evidence.snapshot
+    if member_scan and member_scan.agent and not member_scan.failure:
+        cluster = snapshot.clusters[wanted.cluster]
+        found.copies += AgentCheck(wanted, stored, cluster, member_scan.agent, snapshot.now).copies()
+    elif member_scan:
+        check = WorkCheck(wanted, stored, member_scan, evidence.hub_id, snapshot, evidence.on_karmada)
         found.copies += check.copies()
 
 

@@ -1,13 +1,16 @@
 """The audit's table of workloads by clusters."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..._api.kinds.causes import with_causes
-from ..._api.kinds.works import Health, Report
+from ..._api.kinds.applications import ApplicationName
+from ..._api.kinds.works import Health
 from ..._api.objects import Object, ObjectKey
+from .evaluate import AuditResult
 from .finding import Finding, FindingType, Subject
 from .member_checks import ObservedCopy
+from .verdicts import AuditVerdict, WorkloadFacts, members_down
 
 UNWANTED = "Unwanted"
 _LEFT_BEHIND = (FindingType.RESIDUAL, FindingType.STUCK_DELETION, FindingType.UNCLAIMED)
@@ -17,54 +20,72 @@ _LEFT_BEHIND = (FindingType.RESIDUAL, FindingType.STUCK_DELETION, FindingType.UN
 class Cell:
     """One workload's state on one cluster."""
 
-    state: str
-    replicas: int | None = None
-    report: Report | None = None
+    copy: ObservedCopy | None = None
+    """None where it is not wanted."""
     findings: list[str] = field(default_factory=list)
 
     def to_json(self) -> Object:
-        cell = {"state": str(self.state), "replicas": self.replicas, "findings": self.findings}
-        if self.report and (self.report.reason or self.report.causes or self.state != Health.HEALTHY):
-            cell |= {
-                "health_state": self.report.state.value,
-                "health_reason": with_causes(self.report.reason or self.report.message, self.report.causes),
-            }
-        return cell
+        copy = self.copy
+        if copy is None:
+            return {"state": UNWANTED, "replicas": None, "findings": self.findings}
+        cell: Object = {"state": str(copy.state), "replicas": copy.replicas, "findings": self.findings}
+        if copy.report and (copy.report.reason or copy.report.causes or copy.state != Health.HEALTHY):
+            cell |= {"health_state": copy.report.state.value, "health_reason": copy.reason}
+        return cell if copy.age is None else cell | {"age": copy.age}
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """One workload, with a cell for each of its clusters."""
 
     subject: Subject
-    cells: dict[str, Cell] = field(default_factory=dict)
-    findings: list[str] = field(default_factory=list)
+    cells: Mapping[str, Cell]
+    findings: Sequence[str]
     """Those that are about no one member."""
-
-    @property
-    def is_healthy(self) -> bool:
-        cells = self.cells.values()
-        return not self.findings and all(cell.state == Health.HEALTHY and not cell.findings for cell in cells)
+    verdict: AuditVerdict
+    message: str
+    application: ApplicationName | None
 
     def to_json(self) -> Object:
-        cells = {cluster: cell.to_json() for cluster, cell in sorted(self.cells.items())}
-        return {"object": self.subject.to_json(), "findings": self.findings, "clusters": cells}
+        return {
+            "object": self.subject.to_json(),
+            "application": str(self.application) if self.application else None,
+            "verdict": self.verdict.value,
+            "message": self.message,
+            "findings": list(self.findings),
+            "clusters": {cluster: cell.to_json() for cluster, cell in sorted(self.cells.items())},
+        }
 
 
-def grid_rows(copies: Iterable[ObservedCopy], findings: Iterable[Finding]) -> list[Row]:
-    """Those that need attention come first."""
-    rows: dict[ObjectKey, Row] = {}
-    for copy in copies:
-        row = rows.setdefault(copy.subject.key, Row(copy.subject))
-        row.cells[copy.cluster] = Cell(copy.state, copy.replicas, copy.report)
-    for finding in findings:
-        key = finding.subject.key
-        if key not in rows and finding.type not in (*_LEFT_BEHIND, FindingType.STUCK_BINDING):
-            continue
-        row = rows.setdefault(key, Row(finding.subject))
+def grid_rows(result: AuditResult) -> list[Row]:
+    """Worst first."""
+    subjects: dict[ObjectKey, Subject] = {}
+    copies: dict[ObjectKey, dict[str, ObservedCopy]] = defaultdict(dict)
+    findings: dict[ObjectKey, list[Finding]] = defaultdict(list)
+    for copy in result.copies:
+        subjects.setdefault(copy.subject.key, copy.subject)
+        copies[copy.subject.key][copy.cluster] = copy
+    for finding in result.findings:
+        findings[finding.subject.key].append(finding)
+        if finding.type in (*_LEFT_BEHIND, FindingType.STUCK_BINDING):
+            subjects.setdefault(finding.subject.key, finding.subject)
+    plans, down = result.evidence.plans, members_down(result.evidence)
+    bindings = {plan.binding.full_name: plan.binding for plan in plans.values()}
+    rows = (
+        _row(subject, WorkloadFacts(copies[key], findings[key], plans.get(key), down, bindings))
+        for key, subject in subjects.items()
+    )
+    return sorted(rows, key=lambda row: (row.verdict.rank, row.subject.key.namespace, row.subject.key.name))
+
+
+def _row(subject: Subject, facts: WorkloadFacts) -> Row:
+    cells = {name: Cell() for name in facts.left} | {name: Cell(copy) for name, copy in facts.copies.items()}
+    of_no_cell: list[str] = []
+    for finding in facts.findings:
         if finding.cluster and finding.type in _LEFT_BEHIND:
-            row.cells.setdefault(finding.cluster, Cell(UNWANTED))
-        types = row.cells[finding.cluster].findings if finding.cluster in row.cells else row.findings
+            cells.setdefault(finding.cluster, Cell())
+        types = cells[finding.cluster].findings if finding.cluster in cells else of_no_cell
         if finding.type not in types:
             types.append(finding.type.value)
-    return sorted(rows.values(), key=lambda row: (row.is_healthy, row.subject.key.namespace, row.subject.key.name))
+    membership = facts.plan.bound.membership if facts.plan else None
+    return Row(subject, cells, of_no_cell, *facts.verdict(), membership.name if membership else None)

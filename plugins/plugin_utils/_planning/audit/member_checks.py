@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..._api import names
+from ..._api.kinds.causes import with_causes
 from ..._api.kinds.drift import Pause
 from ..._api.kinds.works import Health, Report, Work
 from ..._api.objects import Object, ObjectKey, annotations_of, dig, is_terminating
@@ -33,6 +34,12 @@ class ObservedCopy:
     findings: tuple[Finding, ...] = ()
     report: Report | None = None
     """What the health was taken from."""
+    age: float | None = None
+    """In seconds, where it is an agent's report."""
+
+    @property
+    def reason(self) -> str:
+        return with_causes(self.report.reason or self.report.message, self.report.causes) if self.report else ""
 
 
 @dataclass(frozen=True, slots=True)

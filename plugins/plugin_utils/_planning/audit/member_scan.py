@@ -8,6 +8,18 @@ from ..._api.objects import GroupKind, Object, ObjectKey
 
 
 @dataclass(frozen=True, slots=True)
+class Agent:
+    """A pull member's agent, as a source of evidence."""
+
+    age: float | None
+    """Of its last report on all its Works, in seconds."""
+    max_age: float
+
+    def is_recent(self, age: float | None) -> bool:
+        return age is not None and age <= self.max_age
+
+
+@dataclass(frozen=True, slots=True)
 class MemberScan:
     objects: Mapping[ObjectKey, Object] = field(default_factory=dict)
     """Of every kind; most have only their metadata."""
@@ -19,10 +31,16 @@ class MemberScan:
     """Why nothing at all was read."""
     was_tried: bool = True
     """A pull member is not, so its failure says nothing of whether it is up."""
+    agent: Agent | None = None
+    """Whose reports stand in for the scan of a pull member."""
+
+    @property
+    def was_listed(self) -> bool:
+        return not (self.failure or self.agent)
 
     def shows(self, kind: GroupKind) -> bool:
         """Whether an object of this kind that is not here is not on the member either."""
-        return not (self.failure or kind in self.unread_kinds or kind.group in self.unread_groups)
+        return self.was_listed and kind not in self.unread_kinds and kind.group not in self.unread_groups
 
     @property
     def scan_errors(self) -> str:

@@ -19,6 +19,8 @@ from ..._interpreters.verdict import Verdict, progressing
 from .causes import is_in_trouble
 from .drift import pause_condition
 
+NOT_ON_MEMBER = "it is not on the member"
+
 # Anyone can write the annotation, and a server stores no number beyond 64 bits.
 _GENERATION = re.compile(r"[0-9]{1,18}")
 _NUMBER = re.compile(r"[0-9]+")

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fractions import Fraction
@@ -119,23 +119,32 @@ class Drills:
     scope: str
     results: Sequence[Drill]
     warnings: Sequence[str]
+    skipped: Sequence[str] = ()
+    """The failure domains for which there was no time."""
 
     @property
     def why_none(self) -> str:
         return "there is no Cluster" if self.scope == "cluster" else f"no Cluster has a {self.scope}"
 
 
-def drill_each(scope: str, planner: OfflinePlanner, outcomes: Mapping[ObjectKey, SimulatedResult]) -> Drills:
+def drill_each(
+    scope: str,
+    planner: OfflinePlanner,
+    outcomes: Mapping[ObjectKey, SimulatedResult],
+    has_time: Callable[[], bool] = lambda: True,
+) -> Drills:
     """`planner` has converged on `outcomes`, and stays as it is. May run Lua."""
     settled = {key: outcome.last for key, outcome in outcomes.items()}
     domains = failure_domains(scope, planner.snapshot.clusters.values())
     running = {key: _running(planner.binding_index.works.get(key, {}), planner.snapshot) for key in settled}
     results = []
     for name, down in domains.items():
+        if not has_time():
+            break
         aftermath = _Aftermath(Outage.of(down, planner, settled), settled, running)
         impacts = aftermath.impacts()
         results.append(Drill(name, down, list(impacts.values()), list(aftermath.full_members(impacts))))
-    return Drills(scope, results, list(_left_out(scope, domains, planner, settled)))
+    return Drills(scope, results, list(_left_out(scope, domains, planner, settled)), list(domains)[len(results) :])
 
 
 def _left_out(
