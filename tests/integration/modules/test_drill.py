@@ -104,4 +104,4 @@ def test_the_guide_s_tasks_pass_until_more_is_stranded(tmp_path):
     (tmp_path / "worse.yml").write_text(fleet.replace("clusterNames: [iad-1]", "clusterNames: [gone]"))
     both = yaml.safe_load(tasks + tasks.replace("fleet.yml", "worse.yml"))
     _plan, passed, _worse, failed = run_tasks(both, tmp_path)
-    assert (bool(passed.get("failed")), failed["failed"]) == (False, True)
+    assert not passed.get("failed") and "NoDestination" in failed["results"][0]["msg"]

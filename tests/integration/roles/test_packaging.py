@@ -16,7 +16,7 @@ from support.checkout import copy_as_repository
 
 FOR_USERS = {
     *("CHANGELOG.md", "FILES.json", "LICENSE", "MANIFEST.json", "README.md", "requirements.txt", "service.py"),
-    *("changelogs", "docs", "meta", "playbooks", "plugins", "roles"),
+    *("changelogs", "docs", "extensions", "meta", "playbooks", "plugins", "roles"),
 }
 # The `ansible` package may leave out all the rest, so nothing that runs on the control node may need it.
 ESSENTIAL = {"MANIFEST.json", "meta", "playbooks", "plugins", "roles"}
@@ -72,6 +72,7 @@ def test_the_tarball_holds_no_development_files(tarball):
         paths = [Path(member.name) for member in archive if member.isfile()]
 
     assert {path.parts[0] for path in paths} <= FOR_USERS
+    assert {path.parts[1] for path in paths if path.parts[0] == "extensions"} == {"eda"}
     assert [path for path in paths if path.suffix == ".pyc" or any(part[0] == "." for part in path.parts)] == []
 
 

@@ -9,7 +9,7 @@ from operator import itemgetter
 from ..._api.kinds.placement import UNBOUNDED, AffinityGroup, Bounds
 from .apportionment import lottery
 from .estimator import FreeCapacity, ReplicaSize
-from .filter import Cause, Obstacle, is_down, why_not_granted
+from .filter import Exclusion, Obstacle, is_down, why_not_granted
 from .fleet import Fleet
 from .request import PlacementRequest
 
@@ -50,19 +50,19 @@ class Candidates:
         if name in self.screening.excluded:
             return self.screening.excluded[name]
         if name in self.request.avoid:
-            return Obstacle(Cause.AVOIDED, self.request.avoid[name])
+            return Obstacle(Exclusion.AVOIDED, self.request.avoid[name])
         stays = name in self.request.present and self.request.may_keep(name)
         return None if stays else self.obstacle_to_newcomers(name)
 
     def obstacle_to_newcomers(self, name: str) -> Obstacle | None:
         if name in self.request.denied:
-            return Obstacle(Cause.NOT_GRANTED, why_not_granted(self.request.key.namespace, "it"))
+            return Obstacle(Exclusion.NOT_GRANTED, why_not_granted(self.request.key.namespace, "it"))
         if name in self.screening.closed:
             return self.screening.closed[name]
         if self.request.near is not None and name not in self.request.near:
-            return Obstacle(Cause.WORKLOAD_AFFINITY, "the workload's affinity group does not run there")
+            return Obstacle(Exclusion.WORKLOAD_AFFINITY, "the workload's affinity group does not run there")
         if name in self.request.apart:
-            return Obstacle(Cause.WORKLOAD_ANTI_AFFINITY, "the workload's anti-affinity group already runs there")
+            return Obstacle(Exclusion.WORKLOAD_ANTI_AFFINITY, "the workload's anti-affinity group already runs there")
         return None
 
     @cached_property

@@ -8,7 +8,7 @@ from ..._api.field_errors import counted
 from ..._api.kinds.placement import UNBOUNDED, Strategy
 from .candidates import Candidates
 from .estimator import AMPLE
-from .filter import Cause
+from .filter import Exclusion
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,7 @@ def explain_placed(
     obstacle = candidates.obstacle(name)
     if obstacle is None:
         return _not_chosen(f"it fits{_room(candidates, name)}, but {_why_unused(candidates, selected, name)}")
-    if obstacle.cause is Cause.AFFINITY and any(_matches(failure, name) for failure in failures):
+    if obstacle.cause is Exclusion.AFFINITY and any(_matches(failure, name) for failure in failures):
         return explain_unplaced(failures, name)
     return _not_chosen(obstacle.detail)
 
@@ -81,13 +81,13 @@ def summarize(failures: Sequence[GroupFailure], names: Iterable[str]) -> str:
     summary = f"{len(obstacles) - causes.total()} of {counted(len(obstacles), 'cluster')} fit"
     if shortfalls := [_shortfall(failure) for failure in failures if failure.shortfall]:
         summary += f", but {' and '.join(shortfalls)}"
-    counts = ", ".join(cause.counted(causes[cause]) for cause in Cause if cause in causes)
+    counts = ", ".join(cause.counted(causes[cause]) for cause in Exclusion if cause in causes)
     return f"{summary}: {counts}" if counts else summary
 
 
 def _matches(failure: GroupFailure, name: str) -> bool:
     obstacle = failure.candidates.obstacle(name)
-    return obstacle is None or obstacle.cause is not Cause.AFFINITY
+    return obstacle is None or obstacle.cause is not Exclusion.AFFINITY
 
 
 def _best_chance(failures: Sequence[GroupFailure], name: str) -> GroupFailure:

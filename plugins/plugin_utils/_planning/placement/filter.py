@@ -12,7 +12,7 @@ from .topology import assign_domains
 _NOT_READY = Taint(NOT_READY_TAINT, "NoSchedule")
 
 
-class Cause(Enum):
+class Exclusion(Enum):
     """Why a cluster is filtered out. Each value is the text after a count: of one cluster, and of several."""
 
     AFFINITY = ("excluded by clusterAffinity", "excluded by clusterAffinity")
@@ -35,7 +35,7 @@ class Cause(Enum):
 class Obstacle:
     """Why one cluster is filtered out, with the detail for its message."""
 
-    cause: Cause
+    cause: Exclusion
     detail: str
     """A clause, such as "it is not ready"."""
 
@@ -63,7 +63,7 @@ def filter_clusters(
 ) -> FilterResult:
     tiers, excluded, closed, weights, bounds = {}, {}, {}, {}, {}
     outside = f"the affinity group {group.name}" if group.name else "clusterAffinity"
-    mismatch = Obstacle(Cause.AFFINITY, f"it does not match {outside}")
+    mismatch = Obstacle(Exclusion.AFFINITY, f"it does not match {outside}")
     for cluster in clusters:
         tier = tier_of(cluster, group)
         if tier is None:
@@ -106,20 +106,20 @@ def _tolerated(taint: Taint, placement: Placement) -> bool:
 
 def _unusable(cluster: Cluster, placement: Placement) -> Obstacle | None:
     if cluster.leaving:
-        return Obstacle(Cause.LEAVING, "it is leaving the fleet")
+        return Obstacle(Exclusion.LEAVING, "it is leaving the fleet")
     # As in Karmada, this holds even for a constraint that is otherwise ignored.
     for constraint in placement.spread:
         if constraint.field not in ("", "cluster") and not field_values(cluster, constraint.field):
-            return Obstacle(Cause.TOPOLOGY, f"it has no {constraint.field}, which spreadConstraints need")
+            return Obstacle(Exclusion.TOPOLOGY, f"it has no {constraint.field}, which spreadConstraints need")
     return None
 
 
 def _closed(cluster: Cluster, placement: Placement, api_version: str, kind: str) -> Obstacle | None:
     if is_down(cluster, placement):
-        return Obstacle(Cause.NOT_READY, "it is not ready")
+        return Obstacle(Exclusion.NOT_READY, "it is not ready")
     for taint in cluster.taints:
         if taint.effect in ("NoSchedule", "NoExecute") and not _tolerated(taint, placement):
-            return Obstacle(Cause.TAINT, f"its taint {taint} is not tolerated")
+            return Obstacle(Exclusion.TAINT, f"its taint {taint} is not tolerated")
     if not cluster.serves(api_version, kind):
-        return Obstacle(Cause.API, f"it does not serve {kind} in {api_version}")
+        return Obstacle(Exclusion.API, f"it does not serve {kind} in {api_version}")
     return None
