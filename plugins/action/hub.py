@@ -5,6 +5,7 @@ from ..plugin_utils._ansible.changes import with_changes
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._operations.hub import system_namespaces
 from ..plugin_utils._operations.hub.install import install
+from ..plugin_utils._operations.hub.record_labels import label_records
 from ..plugin_utils._operations.hub.uninstall import uninstall
 from ..plugin_utils._operations.requests.recorder import ChangeRecorder
 from ..plugin_utils._operations.takeover.steps import Takeover
@@ -28,6 +29,7 @@ async def _present(task: Task, recorder: ChangeRecorder) -> Result:
         )
         identity = await takeover.run(templates, hub_id)
     identity = identity or await install(task.hub, recorder, templates, hub_id)
+    await label_records(task.hub, recorder)
     if namespaces is not None:
         identity = await system_namespaces.allow(task.hub, identity, namespaces, recorder)
     return {"id": identity.id, "templates": identity.templates, "system_namespaces": list(identity.system_namespaces)}

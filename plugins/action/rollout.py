@@ -31,18 +31,21 @@ class ActionModule(Action):
         if command.operation == "status" and (task.check_mode or not options["wait"]):
             return await rollout_status(task)
         key = ObjectKey.from_reference(await rollout_subject(task))
+        await task.focus_on([key])
         restarted = await _restart(task, key) if command.operation == "restart" else {}
         if task.check_mode:
-            previewed = await preview_command(task.hub, key, command)
+            previewed = await preview_command(task.hub, key, command, task.view)
             return _result(task, previewed, previewed.rollout) | restarted
         outcome, rollout = await run_command(runner_for(task), key, command, wait=options["wait"])
         return _result(task, outcome, rollout) | restarted | _failure(task, outcome, rollout)
 
 
 async def _restart(task: Task, key: ObjectKey) -> Result:
-    rollout = await get_status(task.hub, key)  # Nothing is written for what has no rollout to follow.
-    templates = await restart(task.hub, rollout, check_mode=task.check_mode)
-    foreseen = preview_result(task, (await preview(task.hub, templates)).about(rollout.keys)) if task.check_mode else {}
+    rollout = await get_status(task.hub, key, task.view)  # Nothing is written for what has no rollout to follow.
+    templates = await restart(task.hub, rollout, task.view, check_mode=task.check_mode)
+    if not task.check_mode:
+        return {"changed": True}
+    foreseen = preview_result(task, (await preview(task.hub, templates, view=task.view)).about(rollout.keys))
     return foreseen | {"changed": True}
 
 

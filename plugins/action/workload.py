@@ -1,6 +1,6 @@
 """Runs the module `workload`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..plugin_utils._ansible.action import Action, Constraints, Result, Task
 from ..plugin_utils._ansible.applications import release_options, render, stored_application
@@ -14,10 +14,12 @@ from ..plugin_utils._api.field_errors import explain
 from ..plugin_utils._api.kinds.applications import Application, ApplicationName, owner_of
 from ..plugin_utils._api.objects import Object, ObjectKey
 from ..plugin_utils._engine import Pending
+from ..plugin_utils._operations.admission.rights import Right, require_rights
 from ..plugin_utils._operations.application.annotations import check_unnamed
 from ..plugin_utils._operations.application.record import describe_missing, visible_applications
 from ..plugin_utils._operations.application.release import prepare_release
 from ..plugin_utils._operations.application.removal import RemovalPlan, clean_up
+from ..plugin_utils._operations.application.rights import rights_to_release, rights_to_remove
 from ..plugin_utils._operations.application.wait import wait_for_release, wait_for_removal
 from ..plugin_utils._operations.info.workloads import application_report, workload_report
 from ..plugin_utils._operations.member_dry_run import dry_run_on_members
@@ -27,6 +29,7 @@ from ..plugin_utils._operations.requests.recorder import ChangeRecorder
 from ..plugin_utils._operations.run.scope import WaitResult
 from ..plugin_utils._operations.workload.apply import prepare, store
 from ..plugin_utils._operations.workload.delete import delete_wave, prepare_removal, remove
+from ..plugin_utils._operations.workload.rights import rights_to_delete, rights_to_store
 from ..plugin_utils._operations.workload.wait import wait_until_ready
 from ..plugin_utils._planning.selection.generated_policy import InlinePlacement
 
@@ -66,6 +69,7 @@ async def _present(task: Task, recorder: ChangeRecorder) -> Result:
     task.warn(*check_unnamed([write.item for write in apply_plan.writes]), *apply_plan.warnings)
     stored = [write.after for write in apply_plan.needed]
     own = [write.item.key for write in apply_plan.writes]
+    await _begin(task, own, rights_to_store(apply_plan))
     previewed = await _preview(task, stored, [ObjectKey.of(policy) for policy in apply_plan.superseded], own)
     await store(apply_plan, recorder)
     if task.check_mode:
@@ -82,6 +86,7 @@ async def _absent(task: Task, recorder: ChangeRecorder) -> Result:
     for entry in removal.entries:
         if owner := owner_of(removal.present.get(entry.key)):
             task.warn(f"{entry.key} belongs to {owner.key}. Drop it from that source too, and run its task.")
+    await _begin(task, [entry.key for entry in (*removal.entries, *removal.unserved)], rights_to_delete(removal))
     previewed = await _preview(task, [], [entry.key for entry in removal.entries])
     if task.check_mode:
         task.warn(*map(str, removal.kept))
@@ -99,6 +104,7 @@ async def _release(task: Task, application: Application, recorder: ChangeRecorde
         task.hub, application, rendered.manifests, _placement(task), task.member_access, options
     )
     task.warn(*release.warnings)
+    await _begin(task, release.keys, await rights_to_release(release))
     previewed = await _preview(task, release.foreseen, release.deleted, release.keys)
     await release.store(recorder)
     if task.check_mode:
@@ -113,6 +119,7 @@ async def _uninstall(task: Task, application: Application, recorder: ChangeRecor
         return await _nothing_to_remove(task, application.name)
     prune = task.options["prune"] is not False
     removal = await RemovalPlan.of(task.hub, application, prune=prune, preserving=_is_preserving(task))
+    await _begin(task, [application.key, *application.by_key], await rights_to_remove(removal))
     previewed = await _preview(task, removal.foreseen, removal.deleted, [application.key, *application.by_key])
     await removal.store(recorder)
     if task.check_mode:
@@ -129,6 +136,13 @@ async def _nothing_to_remove(task: Task, name: ApplicationName) -> Result:
     if "namespace" not in task.given and any(other.name == name.name for other in others):
         task.warn(message)
     return {"msg": message}
+
+
+async def _begin(task: Task, keys: Sequence[ObjectKey], rights: Iterable[Right]) -> None:
+    """Before the first write."""
+    await task.focus_on(keys)
+    if not task.check_mode:
+        await require_rights(task.hub, task.view, rights)
 
 
 async def _rendered(task: Task, application: Application | None) -> Release:
@@ -155,7 +169,7 @@ async def _preview(
 ) -> Result:
     if not (task.check_mode or task.diff):
         return {}
-    previewed = await preview(task.hub, stored, deleted)
+    previewed = await preview(task.hub, stored, deleted, view=task.view)
     if not (own and task.check_mode):
         return predicted_result(task, previewed, None, about=own or deleted)
     previewed = await dry_run_on_members(task.hub, task.member_access, previewed, previewed.about(own).outcomes.keys())

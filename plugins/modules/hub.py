@@ -10,7 +10,10 @@ description:
   - Installs or upgrades the CRDs, and waits until they are served.
   - Creates the namespaces C(karmada-system) and C(karmada-cluster), and gives the hub an ID. Every object that the hub
     puts on a member carries this ID, so back up the ConfigMap C(karmada-system/flotilla-hub) with the rest.
-  - Installs the ClusterRole C(flotilla:public) and its binding, which let every authenticated user read ClusterGrants.
+  - Installs the ClusterRoles C(flotilla:edit) and C(flotilla:view), which add the collection's namespaced kinds to
+    Kubernetes' roles C(admin), C(edit) and C(view).
+  - Installs the roles C(flotilla:public) and their bindings. They let every authenticated user read the hub's identity,
+    its Leases, ClusterGrants, and what the reconciler publishes of members and cluster-wide policies.
   - Refuses a server on which Karmada is installed, before it writes anything, unless O(takeover) is set.
 options:
   state:

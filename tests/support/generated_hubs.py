@@ -252,7 +252,7 @@ class GeneratedHub:
         state = HubState(context, IDENTITY)
         controller = WorkloadController(context, state)
         hub_cache.subscribe(controller)
-        kinds = [*resources.HUB_API, resources.CRD, resources.SECRET, resources.LEASE]
+        kinds = [*resources.OWN_RESOURCES, resources.WRAPPER, resources.CRD, resources.SECRET, resources.LEASE]
         self.random.shuffle(kinds)
         for resource in kinds:
             cache = hub_cache[resource]
@@ -279,7 +279,7 @@ class _Reads:
     def of(self, resource):
         return [obj for key, obj in self._objects.items() if key.group_kind == resource.group_kind]
 
-    async def pages(self, resource):
+    async def pages(self, resource, namespace, labels):
         yield self.of(resource)
 
     async def get(self, resource, namespace, name):

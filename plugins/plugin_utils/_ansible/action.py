@@ -95,6 +95,8 @@ class Action(ActionBase):  # type: ignore[misc]
         warning_listener.set(task.warn)
         try:
             return await self.execute(task)
+        except Exception as error:
+            return failure(error) | {"changed": task.has_written}
         finally:
             await task.close()
 

@@ -2,7 +2,7 @@
 
 from .._api.errors import InvalidInput
 from .._api.kinds.applications import Application, ApplicationName
-from .._api.resources import CLUSTER
+from .._fleet.hub_view import read_clusters
 from .._operations.application.release import ReleaseOptions, open_application
 from .._operations.rendering.members import MemberProfile, member_profiles
 from .._operations.rendering.release import Release
@@ -25,7 +25,7 @@ async def render(task: Task, application: Application | None, placement: InlineP
     """All of the task's objects, for the hub's members."""
     members: list[MemberProfile] = []
     if task.options["helm"] is not None:
-        clusters = await task.hub.list(CLUSTER)
+        clusters = await read_clusters(task.hub)
         members = member_profiles(each for each in clusters if placement is None or placement.allows(each))
     is_installed = application is not None and application.stored and not application.removing
     release = await read_release(task, members, application.rendering if application and is_installed else None)

@@ -36,6 +36,6 @@ async def _run(task: Task, operation: _Operation) -> tuple[Result, list[Change]]
     try:
         result = await operation(task, recorder)
     except Exception as error:
-        result = failure(error)
+        result = failure(error) | {"changed": task.has_written}
     task.warn(*recorder.warnings)
     return result, recorder.changes

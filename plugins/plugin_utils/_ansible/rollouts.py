@@ -24,6 +24,8 @@ async def rollout_subject(task: Task) -> Object:
 
 
 async def rollout_status(task: Task) -> Object:
-    status = (await get_status(task.hub, ObjectKey.from_reference(await rollout_subject(task)))).to_json()
+    key = ObjectKey.from_reference(await rollout_subject(task))
+    await task.focus_on([key])
+    status = (await get_status(task.hub, key, task.view)).to_json()
     await add_reconcilers(task.hub, status["clusters"].items(), task.warn)
     return status

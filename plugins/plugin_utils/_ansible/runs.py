@@ -27,4 +27,5 @@ def engine_options(task: Task, *, may_skip_wait: bool = False) -> EngineOptions:
     given = {field.name: options[field.name] for field in dataclasses.fields(EngineOptions) if field.name in options}
     if "clusters" in given:
         given["clusters"] = frozenset(given["clusters"])
-    return EngineOptions(access=task.member_access, **given)
+    keeps_running = "duration" in options
+    return EngineOptions(access=task.member_access, view=task.view, publishes=keeps_running, **given)

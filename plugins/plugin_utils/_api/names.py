@@ -70,6 +70,13 @@ FINISHED_ANNOTATION = "flotilla.kube/finished"
 INVENTORY_ANNOTATION = "flotilla.kube/inventory"
 # As an annotation it needs no new CRD, and a change of it does not outdate the Work's status.
 NAMESPACE_ANNOTATION = "flotilla.kube/namespace"
+# On revisions too.
+TEMPLATE_NAMESPACE_LABEL = "flotilla.kube/template-namespace"
+
+# On a binding: a task that may read no Work asks for a fresh status.
+STATUS_REQUEST_ANNOTATION = "flotilla.kube/status-request"
+# On a policy that `placement` made.
+GENERATED_LABEL = "flotilla.kube/placement"
 
 # On what runs a reconciler: the ID of the hub that it serves, and where its pods are.
 SERVED_HUB_ANNOTATION = "flotilla.kube/served-hub"
@@ -104,6 +111,11 @@ def member_account(hub_id: str) -> str:
 
 def cluster_of(execution_namespace: str) -> str:
     return execution_namespace.removeprefix(EXECUTION_PREFIX)
+
+
+def template_labels(key: ObjectKey) -> dict[str, str]:
+    """For its Works and revisions. A Namespace counts as in itself, since its contents wait for it."""
+    return {TEMPLATE_NAMESPACE_LABEL: key.name if key.group_kind == ("", "Namespace") else key.namespace}
 
 
 def binding_names(key: ObjectKey) -> tuple[str, ...]:

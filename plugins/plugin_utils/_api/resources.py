@@ -76,7 +76,11 @@ BINDING_KINDS = (BINDING.group_kind, CLUSTER_BINDING.group_kind)
 WRAPPER = Resource("flotilla.kube/v1alpha1", "ResourceTemplate", "resourcetemplates", True)
 """It stands for a template, and so is not among `OWN_RESOURCES`. A native hub of release 0.1.0 lacks it."""
 
-HUB_API = (*OWN_RESOURCES, WRAPPER)
+# These stand for a cluster-wide object, for those who may not read that. Nothing is decided by them.
+CLUSTER_PUBLICATION = Resource("flotilla.kube/v1alpha1", "ClusterPublication", "clusterpublications", False)
+PUBLICATION = Resource("flotilla.kube/v1alpha1", "Publication", "publications", True)
+
+HUB_API = (*OWN_RESOURCES, WRAPPER, CLUSTER_PUBLICATION, PUBLICATION)
 
 API_SERVICE = Resource("apiregistration.k8s.io/v1", "APIService", "apiservices", False)
 CLAIM = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", True)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
 
 from .._api import names, resources
 from .._api.kinds.bindings import Binding
@@ -17,23 +18,27 @@ from .._kube.errors import KubeError
 from .._kube.scope import Scope
 from .._planning.features.rebalancing import rebalance_request
 from .._planning.state.policy_store import PolicyStore
+from .._planning.state.view import View
 from .._runtime.controller import Permission
 from .._runtime.holder_identity import new_identity
 from .._runtime.workqueue import Priority
 from .._runtime.writer import CachingWriter
 from .agent import agent_scopes, agent_settings, expecting_no_agent, index_for_agent
 from .core.context import Context
+from .core.focus import Focus
 from .core.freshness import Freshness
 from .core.hub_cache import HubCache
 from .core.interpreter_threads import InterpreterThreads
 from .core.options import EngineOptions
 from .core.signals import Signals
+from .follower import FOLLOWERS, FollowerStatus, follow, follower_scopes
 from .hub.application import ApplicationController
 from .hub.base import HubController, HubState
 from .hub.cluster_finalizer import ClusterFinalizerController
 from .hub.cluster_lifecycle import ClusterLifecycleController
 from .hub.events.recorder import EventListener, EventRecorder
 from .hub.ignored_records import IgnoredRecordController
+from .hub.publisher import PublisherController
 from .hub.rebalancer import RebalancerController
 from .hub.taints import TaintController
 from .hub.workload.controller import WorkloadController
@@ -51,7 +56,10 @@ HUB_CONTROLLERS: tuple[type[HubController], ...] = (
     IgnoredRecordController,
     ClusterLifecycleController,
     ClusterFinalizerController,
+    PublisherController,
 )
+# A hub of an earlier release lacks these CRDs, and a role that was written for one lacks the rights.
+_OPTIONAL = (resources.APPLICATION, resources.WRAPPER)
 # What the member controllers, leader election and the event recorder need of the hub.
 _PERMISSIONS = (
     Permission([CLUSTER, WORK], ["patch"]),
@@ -73,6 +81,12 @@ def hub_scopes() -> list[Scope]:
     ]
 
 
+def watched_scopes(view: View) -> list[Scope]:
+    """Those without which a task's engine cannot start."""
+    scopes = follower_scopes(view) if view.is_confined else hub_scopes()
+    return [each for each in scopes if each.resource not in (*_OPTIONAL, resources.CLUSTER_GRANT)]
+
+
 def hub_permissions() -> list[Permission]:
     """All rights that a reconciler needs on the hub, but for those on templates. They may overlap."""
     reads = (Permission([each.resource], ["get", "list", "watch"], namespace=each.namespace) for each in hub_scopes())
@@ -87,7 +101,11 @@ class Engine:
         self._is_agent = bool(context.options.agent_for)
         context.hub_cache.listen(context.namespace_index.record, WORK)
         self._hub = hub = HubState(context, identity)
-        self._controllers = [] if self._is_agent else [controller(context, hub) for controller in HUB_CONTROLLERS]
+        is_confined = context.focus.view.is_confined
+        kinds = () if self._is_agent else FOLLOWERS if is_confined else HUB_CONTROLLERS
+        self._controllers = [controller(context, hub) for controller in kinds]
+        if is_confined:
+            follow(context, hub)
         for controller in self._controllers:
             context.hub_cache.subscribe(controller)
         if self._is_agent:
@@ -95,7 +113,9 @@ class Engine:
         self._peers = Peers(context, hub.lease)
         self._members = MemberSupervisor(context, self._peers)
         self._events = EventRecorder(context, hub, on_event)
-        self.status = EngineStatus(context, hub, self._controllers, self._members.controllers)
+        self.status = (FollowerStatus if is_confined else EngineStatus)(
+            context, hub, self._controllers, self._members.controllers
+        )
 
     async def request_reschedule(self, binding: Binding) -> None:
         """The reply feeds the cache, so the workload is queued when this returns."""
@@ -124,6 +144,7 @@ class Engine:
                 tasks.create_task(part.run())
             tasks.create_task(self._resync())
             tasks.create_task(self._check_hub())
+            tasks.create_task(self._widen_when_overdue())
 
     async def _start_hub_side(self, tasks: asyncio.TaskGroup) -> None:
         lease = self._hub.lease
@@ -137,6 +158,13 @@ class Engine:
         tasks.create_task(self._events.run())
         if self._context.options.long_running:
             tasks.create_task(self._peers.run())
+
+    async def _widen_when_overdue(self) -> None:
+        """Other namespaces wait for whoever holds a Lease. And a holder of release 0.1.0 labels no Work."""
+        while self._context.focus.is_narrow:
+            await asyncio.sleep(self._context.options.narrow_for)
+            if self._hub.lease.held or self.status.served_members or self._hub.unwritten:
+                self._context.focus.widen("the task takes a while")
 
     async def _resync(self) -> None:
         while True:
@@ -173,9 +201,14 @@ async def running(
         with expecting_no_agent():
             await ensure_karmada_stopped(hub)
     identity, holder = await read_identity(hub), new_identity()
-    # A hub of an earlier release lacks these CRDs, and a role that was written for one lacks the rights.
-    optional = [resources.APPLICATION, *([] if identity.templates == WRAPPED else [resources.WRAPPER])]
-    hub_cache = HubCache(hub, [*hub_scopes(), Scope(resources.WRAPPER)], agent_scopes(options.agent_for), optional)
+    optional = [each for each in _OPTIONAL if each != resources.WRAPPER or identity.templates != WRAPPED]
+    focus, only = Focus(options.view), agent_scopes(options.agent_for)
+    if options.view.is_confined:
+        options, only = replace(options, clusters=frozenset()), follower_scopes(options.view)
+    hub_cache = HubCache(hub, [*hub_scopes(), Scope(resources.WRAPPER)], only, optional)
+    if focus.is_narrow:
+        hub_cache.limit_to(focus.view)
+        focus.when_widened(lambda: hub_cache.limit_to(focus.view))
     freshness = Freshness(hub, hub_cache, holder)
     with LuaPool() as lua:
         context = Context(
@@ -189,6 +222,7 @@ async def running(
             threads=InterpreterThreads(),
             write_counts=WriteCounts(display),
             signals=Signals(freshness),
+            focus=focus,
         )
         engine = Engine(context, identity, on_event)
         async with engine.started():

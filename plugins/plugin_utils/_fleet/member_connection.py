@@ -32,6 +32,7 @@ class MemberConnection:
         self.client = Client(connection, name=name)
         self.discovery = Discovery(self.client)
         self.namespace_lock = asyncio.Lock()
+        self._namespace = ""
         self._selector = hub_selector(hub_id)
         self._on_change = on_change
         self._on_state = on_state
@@ -57,6 +58,12 @@ class MemberConnection:
         for informer in self._informers.values():
             informer.error = None
             informer.relist()
+
+    def limit_to(self, namespace: str) -> None:
+        """Of namespaced kinds, only this one is watched; "" for all."""
+        self._namespace = namespace
+        for resource, informer in self._informers.items():
+            informer.rescope([namespace if resource.namespaced else ""], self._selector)
 
     def forget_unserved(self, catalog: Catalog) -> None:
         for resource in list(self._informers):
@@ -106,7 +113,13 @@ class MemberConnection:
             self._on_state(informer)
 
         informer = Informer(
-            self.client, resource, on_change=self._on_change, on_state=on_state, labels=self._selector, trim=trim_copy
+            self.client,
+            resource,
+            on_change=self._on_change,
+            on_state=on_state,
+            labels=self._selector,
+            trim=trim_copy,
+            namespace=self._namespace if resource.namespaced else "",
         )
         self._informers[resource] = informer
         self._tasks[resource] = asyncio.create_task(informer.run())

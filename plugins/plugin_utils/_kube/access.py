@@ -14,12 +14,12 @@ from typing import IO
 from urllib.parse import quote
 
 from .._api.objects import Object
-from . import proxies
 from .auth_provider.tokens import provider_identity
 from .credentials import Connection, Endpoint, resolve
 from .errors import CredentialsError
 from .exec_plugin import Identity, run_plugin
 from .kubeconfig import Profile, pem_of, token_of
+from .network import proxies
 
 _TOKEN_FILE_LIFETIME_SECONDS = 60
 _EXPIRY_MARGIN_SECONDS = 10

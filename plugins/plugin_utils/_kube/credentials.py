@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from .._api.objects import Object
 from .errors import CredentialsError
 from .kubeconfig import FILE_FIELDS, PLUGIN_FIELDS, Profile, is_content, load_profile, parse, pem_of, token_of
-from .proxies import PROXY_VARIABLES, is_exempt
+from .network.proxies import PROXY_VARIABLES, is_exempt
 
 _IMPERSONATION_FIELDS = ("as", "as-uid", "as-groups", "as-user-extra")
 

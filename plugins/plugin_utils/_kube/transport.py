@@ -13,12 +13,12 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from typing import cast
 
-from . import proxies
 from .access import Access, Authenticator
 from .credentials import Connection
 from .errors import CredentialsError, Invalid, Unreachable
 from .messages import JSON, Fence, Reply, Request, api_error, decode
-from .resolver import Resolver
+from .network import proxies
+from .network.resolver import Resolver
 from .server_clock import ServerClock
 from .server_warnings import ServerWarnings
 
@@ -237,7 +237,7 @@ def _connector(proxy: str | None, resolver: Resolver) -> aiohttp.BaseConnector:
     if not (proxy and proxies.is_socks(proxy)):
         return aiohttp.TCPConnector(limit=0, resolver=cast("aiohttp.abc.AbstractResolver", resolver))
     try:
-        from .socks import SocksConnector
+        from .network.socks import SocksConnector
     except ImportError:
         raise CredentialsError("Python lacks python-socks. Install the collection's requirements.txt.") from None
     return SocksConnector(proxy, resolver)

@@ -41,7 +41,7 @@ async def dry_run_on_members(
     for change in preview.changes:
         if change.work and preview.snapshot.is_ready(change.cluster) and (only is None or change.key in only):
             by_cluster[change.cluster].append(change)
-    if not by_cluster:
+    if not by_cluster or preview.coverage.view.is_confined:
         return preview
     hub_id = (await read_identity(hub)).id
     checked: dict[tuple[str, ObjectKey], MemberChange] = {}

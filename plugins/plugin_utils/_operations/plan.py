@@ -16,6 +16,7 @@ from .._api.scopes import cluster_scoped_kinds
 from .._api.validation.envelope import title_of
 from .._api.validation.own_kinds import validate, with_defaults
 from .._fleet.hub_identity import read_hub_or_karmada_identity
+from .._fleet.hub_view import choose_view, widest_view
 from .._fleet.member_credentials import MemberCredentials
 from .._interpreters.builtin import builtin_interpreter
 from .._interpreters.interpreter import InterpreterError
@@ -75,10 +76,12 @@ async def plan_on_hub(
         return await _plan_on_karmada(hub, manifests, namespace, drill)
     access = access or MemberCredentials()
     if not manifests:
-        return await dry_run_on_members(hub, access, await preview(hub, drill=drill))
+        view = await widest_view(hub, namespace)
+        return await dry_run_on_members(hub, access, await preview(hub, view=view, drill=drill))
     apply_plan = await prepare(hub, manifests, namespace or _DEFAULT_NAMESPACE, None, access)
     superseded = [ObjectKey.of(policy) for policy in apply_plan.superseded]
-    whole = await preview(hub, [write.after for write in apply_plan.needed], superseded, drill=drill)
+    view = await choose_view(hub, (write.item.key.namespace for write in apply_plan.writes))
+    whole = await preview(hub, [write.after for write in apply_plan.needed], superseded, view=view, drill=drill)
     concerned = whole.about(_affected(whole, {write.item.key for write in apply_plan.writes}))
     return await dry_run_on_members(hub, access, concerned)
 
@@ -93,7 +96,8 @@ async def plan_release(
 ) -> Preview:
     """As `plan_on_hub`, for a task with a name."""
     release = await prepare_release(hub, stored, manifests, None, access, options)
-    whole = await preview(hub, release.foreseen, release.deleted, drill=drill)
+    view = await choose_view(hub, (key.namespace for key in release.keys))
+    whole = await preview(hub, release.foreseen, release.deleted, view=view, drill=drill)
     return await dry_run_on_members(hub, access, whole.about(_affected(whole, set(release.keys))))
 
 

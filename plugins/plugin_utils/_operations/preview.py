@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from .._api.editing import without
-from .._api.errors import MISREAD, describe
+from .._api.errors import MISREAD, InvalidInput, describe
 from .._api.kinds.bindings import BindingName
 from .._api.kinds.policies import PolicyRef
 from .._api.objects import GroupKind, Object, ObjectKey
@@ -29,10 +29,12 @@ from .._planning.simulation.planner import Coverage, OfflinePlanner
 from .._planning.state.admission import Rejection
 from .._planning.state.record_index import RecordIndex
 from .._planning.state.snapshot import Snapshot
+from .._planning.state.view import WHOLE_HUB, View
 from .._planning.workload.notices import Notice, concerning, idle_override_notices, warnings_of, workload_notices
 from .._runtime.transforms import trim_template
 from .snapshot import HubSnapshot, read_hub
 
+_CONFINED = "With these credentials, no member is asked, and what cluster-wide overrides add is not shown."
 _SERVER_METADATA = ("uid", "creationTimestamp", "generation")
 
 
@@ -97,6 +99,8 @@ class Preview:
         unknown |= {f"{key} cannot be planned: {why}" for key, why in self.failures.items()}
         unknown |= {rejection.message for rejection in self.rejections}
         unknown |= {f"What {name} would refuse is not known: {why}" for name, why in self.unchecked.items()}
+        if self.coverage.view.is_confined and self.changes:
+            unknown.add(_CONFINED)
         return sorted(unknown.union(warnings_of(self.notices)))
 
     @property
@@ -158,20 +162,21 @@ async def preview(
     deleted: Sequence[ObjectKey] = (),
     *,
     confirm_deletions: bool = False,
+    view: View = WHOLE_HUB,
     drill: str | None = None,
 ) -> Preview:
-    """`stored` are best the replies to dry runs, which have the server's defaults. `deleted` counts as confirmed.
-
-    A `drill` needs the whole hub.
-    """
-    hub_snapshot = await read_hub(hub, stored)
+    """`stored` are best the replies to dry runs, which have the server's defaults. `deleted` counts as confirmed."""
+    if drill and view.is_confined:
+        raise InvalidInput("A drill moves every namespace's workloads, and these credentials cannot read them all.")
+    hub_snapshot = await read_hub(hub, stored, WHOLE_HUB if drill else view)
     objects, confirmed = _without(hub_snapshot.objects, frozenset(deleted)), set(deleted)
     if confirm_deletions:
         confirmed |= RecordIndex(objects.values()).bindings.keys()
     ignored = {key: why for key, why in hub_snapshot.coverage.ignored.items() if key not in deleted}
     coverage = replace(hub_snapshot.coverage, confirmed=frozenset(confirmed), ignored=ignored)
     hub_snapshot = replace(hub_snapshot, objects=objects, coverage=coverage)
-    return await asyncio.to_thread(preview_of, hub_snapshot, stored, await _read_namespaces(hub), drill)
+    namespaces = await _read_namespaces(hub, coverage.view)
+    return await asyncio.to_thread(preview_of, hub_snapshot, stored, namespaces, drill)
 
 
 def preview_of(
@@ -199,9 +204,13 @@ def _kinds_named_by(
         yield from map(GroupKind.of, outcome.last.binding.dependencies)
 
 
-async def _read_namespaces(hub: Client) -> dict[str, Object]:
+async def _read_namespaces(hub: Client, view: View) -> dict[str, Object]:
+    """A stand-in for a Work does not say what its namespace was given."""
+    if view.is_confined:
+        return {}
     try:
-        return {namespace["metadata"]["name"]: namespace for namespace in await hub.list(NAMESPACE)}
+        found = await hub.list(NAMESPACE) if view.is_whole else [await hub.get(NAMESPACE, "", view.namespace)]
+        return {namespace["metadata"]["name"]: namespace for namespace in filter(None, found)}
     except Forbidden:  # The role of release 0.1.0 may not list them.
         return {}
 

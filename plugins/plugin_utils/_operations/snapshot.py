@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from .._api import resources
 from .._api.errors import MISREAD
+from .._api.kinds.applications import Application
 from .._api.kinds.bindings import Binding
 from .._api.kinds.hubs import WRAPPED, HubIdentity
 from .._api.kinds.karmada import comes_from_binding
@@ -18,11 +19,14 @@ from .._api.resources import BINDING_KINDS, OWN_KINDS, WRAPPER, Resource
 from .._api.write_times import PROBE, with_stamp_only
 from .._fleet.hub_identity import read_hub_or_karmada_identity, read_identity
 from .._fleet.hub_queries import template_resource, why_unlisted
+from .._fleet.hub_view import read_published
 from .._interpreters.interpreter import InterpreterError
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
 from .._kube.discovery import Catalog, Discovery
 from .._kube.errors import Forbidden, KubeError, NotServed
+from .._planning.application.plan import ApplicationPlan, plan_application
+from .._planning.application.recorded import recorded_application
 from .._planning.karmada.hub_objects import translated
 from .._planning.karmada.plans import as_recorded
 from .._planning.selection.policies import Policies, is_selectable_kind
@@ -30,9 +34,16 @@ from .._planning.simulation.planner import Coverage, OfflinePlanner
 from .._planning.state.admission import admit_work
 from .._planning.state.policy_store import PolicyStore
 from .._planning.state.record_index import RecordIndex
+from .._planning.state.snapshot import Snapshot
+from .._planning.state.view import WHOLE_HUB, View
 from .._planning.workload.plan import Plan
+from .._planning.workload.recorded import RecordedWorkload
 from .._planning.wrapped_templates import Unwrapped, outlives_wrapper
 from .._runtime.transforms import crd_outline, trim_template, without_managed_fields
+from .requests.batch import gather_or_cancel
+
+_Listed = tuple[dict[ObjectKey, Object], dict[GroupKind, str]]
+"""Objects, and why some kinds could not be read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +58,8 @@ class HubSnapshot:
     """Which kinds of template were listed, which are not served, and which could not be read."""
     clock: Callable[[], float] = time.time
     """The hub's."""
+    recorded: Mapping[ObjectKey, Plan] = field(default_factory=dict)
+    """In a confined view, the reconciler's plans. The Works and revisions among `objects` are then stand-ins."""
 
     @property
     def kinds_with_status(self) -> frozenset[GroupKind]:
@@ -57,23 +70,80 @@ class HubSnapshot:
     def planner(self, lua: LuaPool, now: float) -> OfflinePlanner:
         return OfflinePlanner(self.objects.values(), lua, now, self.coverage)
 
-    def present_plans(self, planner: OfflinePlanner) -> dict[ObjectKey, Plan]:
-        """What is wanted now: by our rules, or on Karmada by its own records. May run Lua."""
-        return as_recorded(planner.plans(), planner.snapshot) if self.identity.is_karmada else planner.plans()
+    def present_plans(self, planner: OfflinePlanner, keys: Iterable[ObjectKey] | None = None) -> dict[ObjectKey, Plan]:
+        """What is wanted now: by our rules, or else by Karmada's or the reconciler's records. May run Lua."""
+        plans = planner.plans(keys)
+        return as_recorded(plans, planner.snapshot) if self.identity.is_karmada else {**plans, **self.recorded}
+
+    def application_plan(
+        self, application: Application, plans: Mapping[ObjectKey, Plan], snapshot: Snapshot
+    ) -> ApplicationPlan:
+        plan = recorded_application if self.coverage.view.is_confined else plan_application
+        return plan(application, plans.get, snapshot)
 
 
-async def read_hub(hub: Client, upcoming: Sequence[Object] = ()) -> HubSnapshot:
+async def read_hub(hub: Client, upcoming: Sequence[Object] = (), view: View = WHOLE_HUB) -> HubSnapshot:
     """`upcoming` are objects about to be stored: the kinds that they name are read too."""
-    return await read_stored(hub, await read_identity(hub), upcoming=upcoming)
+    return await _read_through(view, hub, await read_identity(hub), (), upcoming)
+
+
+async def _read_through(
+    view: View, hub: Client, identity: HubIdentity, also: Collection[GroupKind], upcoming: Sequence[Object]
+) -> HubSnapshot:
+    """A narrow view that would change a plan is given up."""
+    found = await read_stored(hub, identity, also=also, upcoming=upcoming, view=view)
+    if view.is_confined:
+        return await asyncio.to_thread(_with_stand_ins, found)
+    if view.is_whole or await asyncio.to_thread(_suffices, found, upcoming):
+        return found
+    return await read_stored(hub, identity, also=also, upcoming=upcoming)
+
+
+def _suffices(found: HubSnapshot, upcoming: Sequence[Object]) -> bool:
+    objects, view = {**found.objects, **{ObjectKey.of(obj): obj for obj in upcoming}}, found.coverage.view
+    with LuaPool() as lua:
+        planner = OfflinePlanner(objects.values(), lua, found.clock(), found.coverage)
+        plans = planner.plans().values()
+    return all(map(view.suffices_for_application, planner.snapshot.applications.values())) and all(
+        view.suffices_for(plan.workload.template, binding)
+        for plan in plans
+        for binding in (plan.workload.binding, plan.binding)
+    )
+
+
+def _with_stand_ins(found: HubSnapshot) -> HubSnapshot:
+    coverage, unread = found.coverage, found.coverage.unreadable
+    with LuaPool() as lua:
+        planner = found.planner(lua, found.clock())
+        workloads = {
+            key: RecordedWorkload(
+                binding,
+                planner.templates.get(key),
+                planner.snapshot,
+                is_template_unread=(WRAPPER.group_kind if coverage.wrapped or binding.wrapped else key.group_kind)
+                in unread,
+                are_overrides_unread=resources.OVERRIDE_POLICY.group_kind in unread,
+            )
+            for key, binding in planner.binding_index.bindings.items()
+        }
+        plans = {key: workload.plan for key, workload in workloads.items()}
+    stand_ins = {ObjectKey.of(obj): obj for workload in workloads.values() for obj in workload.stand_ins()}
+    aliases = {name: alias for workload in workloads.values() for name, alias in workload.revision_aliases.items()}
+    coverage = replace(
+        coverage,
+        unreadable={kind: why for kind, why in unread.items() if kind not in OWN_KINDS},
+        revision_aliases=aliases,
+    )
+    return replace(found, objects={**found.objects, **stand_ins}, coverage=coverage, recorded=plans)
 
 
 async def read_hub_or_karmada(
-    hub: Client, also: Iterable[GroupKind] = (), upcoming: Sequence[Object] = ()
+    hub: Client, also: Collection[GroupKind] = (), upcoming: Sequence[Object] = (), view: View = WHOLE_HUB
 ) -> HubSnapshot:
     """For a task that writes nothing. Karmada's objects come translated."""
     identity = await read_hub_or_karmada_identity(hub)
     if not identity.is_karmada:
-        return await read_stored(hub, identity, also=also, upcoming=upcoming)
+        return await _read_through(view, hub, identity, also, upcoming)
     stored = await read_stored(hub, identity, [resources.CLUSTER, *await defined_kinds(hub)], also, upcoming)
     return replace(stored, objects=translated(stored.objects))
 
@@ -91,14 +161,20 @@ async def read_stored(
     own: Iterable[Resource] = resources.OWN_RESOURCES,
     also: Iterable[GroupKind] = (),
     upcoming: Sequence[Object] = (),
+    view: View = WHOLE_HUB,
 ) -> HubSnapshot:
     """Bindings are read before templates, so a template that is missing was not merely created in between."""
     async with asyncio.TaskGroup() as tasks:
         discovery = tasks.create_task(Discovery(hub).refresh())
-        lists = [tasks.create_task(_list_own(hub, resource)) for resource in (*own, resources.CRD)]
-    objects = {ObjectKey.of(obj): obj for listed in lists for obj in listed.result()}
+        listed = tasks.create_task(_read_confined(hub, view) if view.is_confined else _read_own(hub, own, view))
+    objects, unreadable = listed.result()
+
+    def snapshot(found: Mapping[ObjectKey, Object], coverage: Coverage) -> HubSnapshot:
+        coverage = replace(coverage, view=view, unreadable={**coverage.unreadable, **unreadable})
+        return HubSnapshot(identity, discovery.result(), found, coverage, hub.now)
+
     if identity.templates == WRAPPED:
-        return HubSnapshot(identity, discovery.result(), *await with_wrapped_templates(hub, identity, objects), hub.now)
+        return snapshot(*await with_wrapped_templates(hub, identity, objects, view))
     if identity.is_karmada:
         also = [*also, *_carried_kinds(objects.values())]
     coming = {ObjectKey.of(obj): obj for obj in upcoming}
@@ -106,21 +182,48 @@ async def read_stored(
         store = PolicyStore(lua)
         for obj in (objects | coming).values():
             store.record(obj)
-        reader = _TemplateReader(hub, discovery.result(), store.policies.kinds())
+        reader = _TemplateReader(hub, discovery.result(), store.policies.kinds(), view)
         await reader.read(_named_kinds(objects.values(), store, also))
         # After the native ones: a template that moves is wrapped before its native form is deleted.
         wrappers = [] if identity.is_karmada else await reader.read_wrappers(identity)
         # A template that the engine has not seen yet may depend on a kind that no binding names.
         templates = reader.templates | _templates_in(wrappers) | coming
         await reader.read(await asyncio.to_thread(_dependency_kinds, templates.values(), store))
-    found = _with_both_forms(objects | reader.templates, wrappers, reader.coverage)
-    return HubSnapshot(identity, discovery.result(), *found, hub.now)
+    return snapshot(*_with_both_forms(objects | reader.templates, wrappers, reader.coverage))
+
+
+async def _read_own(hub: Client, own: Iterable[Resource], view: View) -> _Listed:
+    lists = await gather_or_cancel(lambda resource: _list_own(hub, resource, view), (*own, resources.CRD))
+    return {ObjectKey.of(obj): obj for listed in lists for obj in listed}, {}
+
+
+async def _read_confined(hub: Client, view: View) -> _Listed:
+    """The role `view` may read no override."""
+    found, unreadable = await read_published(hub, view.namespace), {}
+    for resource in (resources.BINDING, resources.PROPAGATION_POLICY, resources.APPLICATION, resources.CLUSTER_GRANT):
+        found += await _list_own(hub, resource, view)
+    try:
+        found += await _list_own(hub, resources.OVERRIDE_POLICY, view)
+    except Forbidden as error:
+        unreadable[resources.OVERRIDE_POLICY.group_kind] = str(error)
+    return {ObjectKey.of(obj): obj for obj in found}, unreadable
+
+
+async def _list_in(view: View, hub: Client, resource: Resource, trim: Callable[[Object], Object]) -> list[Object]:
+    namespaces, labels = view.scope_of(resource)
+    lists = (hub.pages(resource, namespace, labels=labels) for namespace in namespaces)
+    return [trim(obj) for pages in lists async for page in pages for obj in page]
 
 
 async def with_wrapped_templates(
-    hub: Client, identity: HubIdentity, objects: Mapping[ObjectKey, Object]
+    hub: Client, identity: HubIdentity, objects: Mapping[ObjectKey, Object], view: View = WHOLE_HUB
 ) -> tuple[dict[ObjectKey, Object], Coverage]:
-    wrappers = [Unwrapped.of(trim_template(obj), identity) async for page in hub.pages(WRAPPER) for obj in page]
+    try:
+        wrappers = [Unwrapped.of(obj, identity) for obj in await _list_in(view, hub, WRAPPER, trim_template)]
+    except Forbidden as error:
+        if not view.is_confined:
+            raise
+        return dict(objects), Coverage(unreadable={WRAPPER.group_kind: str(error)}, wrapped=True)
     templates = _templates_in(wrappers)
     own = {key: obj for key, obj in objects.items() if key.group_kind in OWN_KINDS}
     bound = _bindings_among(own.values()).keys()
@@ -163,14 +266,14 @@ def _bindings_among(objects: Iterable[Object]) -> dict[ObjectKey, Binding]:
     return RecordIndex(obj for obj in objects if GroupKind.of(obj) in BINDING_KINDS).bindings
 
 
-async def _list_own(hub: Client, resource: Resource) -> list[Object]:
+async def _list_own(hub: Client, resource: Resource, view: View) -> list[Object]:
     trims: dict[Resource, Callable[[Object], Object]] = {
         resources.CRD: crd_outline,
         resources.CLUSTER: lambda cluster: with_stamp_only(cluster, PROBE),
     }
     trim = trims.get(resource, without_managed_fields)
     try:
-        return [trim(obj) async for page in hub.pages(resource) for obj in page]
+        return await _list_in(view, hub, resource, trim)
     except (Forbidden, NotServed):
         if resource == resources.APPLICATION:
             return []  # Each template that names one then says that it is missing or cannot be read.
@@ -209,7 +312,8 @@ def _dependency_kinds(templates: Iterable[Object], store: PolicyStore) -> dict[G
 
 
 class _TemplateReader:
-    def __init__(self, hub: Client, catalog: Catalog, selected: Mapping[GroupKind, frozenset[str]]) -> None:
+    def __init__(self, hub: Client, catalog: Catalog, selected: Mapping[GroupKind, frozenset[str]], view: View) -> None:
+        self._view = view
         self.templates: dict[ObjectKey, Object] = {}
         self._hub = hub
         self._catalog = catalog
@@ -238,8 +342,10 @@ class _TemplateReader:
             else:
                 self._unreadable[kind] = f"API discovery on the hub failed for the kind {kind}"
             return []
+        if self._view.is_confined and not resource.namespaced:
+            return []
         try:
-            found = [trim_template(obj) async for page in self._hub.pages(resource) for obj in page]
+            found = await _list_in(self._view, self._hub, resource, trim_template)
         except KubeError as error:
             self._unreadable[kind] = why_unlisted(resource, error)
             return []

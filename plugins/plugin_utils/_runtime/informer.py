@@ -9,14 +9,14 @@ import asyncio
 import contextlib
 import random
 import time
-from collections.abc import Callable, ValuesView
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Callable, Sequence, ValuesView
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from .._api.objects import Object
 from .._api.patches import same
 from .._api.resources import Resource
-from .._kube.client import PAGE_SIZE, Client, is_gone
+from .._kube.client import PAGE_SIZE, Client, Page, is_gone
 from .._kube.errors import Gone, KubeError
 from .._kube.scope import Scope
 from .._kube.watch import WatchTiming, watch
@@ -111,6 +111,8 @@ class Informer:
         self._on_state = on_state
         self._trim = trim
         self._scope = Scope(resource, namespace, labels, fields)
+        # What is listed. Where these are several, `_scope` is the one watch that covers them.
+        self._parts = [self._scope]
         self._timing = timing or WatchTiming()
         self._follower: asyncio.Task[None] | None = None
         self._contents = _Contents()
@@ -141,6 +143,13 @@ class Informer:
             self._follower.cancel()
         self._set_state(synced=False, error=self.error)
 
+    def rescope(self, namespaces: Sequence[str], labels: str) -> None:
+        """Several namespaces need the right to watch all."""
+        parts = [replace(self._scope, namespace=namespace, labels=labels) for namespace in namespaces]
+        if parts != self._parts:
+            self._parts, self._scope = parts, parts[0] if len(parts) == 1 else replace(parts[0], namespace="")
+            self.relist()
+
     def record_reply(self, obj: Object) -> Object:
         """Takes the reply to a write or a GET. Returns the stored object, or the reply trimmed if there is none."""
         key = _key(obj)
@@ -148,7 +157,7 @@ class Informer:
         if is_gone(obj):
             self.record_deletion(obj)
         elif (obj["apiVersion"], obj["kind"]) == (self.resource.api_version, self.resource.kind):
-            self._take(_WriteReply(key, _version(obj), trimmed if self._scope.holds(obj) else None))
+            self._take(_WriteReply(key, _version(obj), trimmed if self._holds(obj) else None))
         return self._contents.objects.get(key, trimmed)
 
     def record_deletion(self, obj: Object) -> None:
@@ -187,25 +196,39 @@ class Informer:
 
         The request names no resourceVersion, so the list is at least as new as any reply that came before it.
         """
-        listed, held, token = _Contents(), self._contents.objects, ""
+        listed, held, version = _Contents(), self._contents.objects, ""
         replies = self._replies_during_list = []
         try:
-            while True:
-                params = {**self._scope.params, "limit": PAGE_SIZE, "continue": token}
-                page = await self._client.page(self.resource, self._scope.namespace, params)
+            async for page in self._pages():
+                version = page.resource_version
                 for obj in page.objects:
                     key, trimmed = _key(obj), self._trim(obj)
                     # Compared in full, since a restored server gives out the same resourceVersions again.
                     listed.objects[key] = held[key] if held.get(key) == trimmed else trimmed
-                if not (token := page.continue_token):
-                    break
         finally:
             self._replies_during_list = None
-        listed.position = _as_number(page.resource_version)
+        listed.position = _as_number(version)
         for reply in replies:
             listed.take_reply(reply)
         self._replace(listed)
-        return page.resource_version
+        return version
+
+    async def _pages(self) -> AsyncIterator[Page]:
+        """All parts as of one moment, so that one watch can go on from there."""
+        start: dict[str, str] = {"continue": ""}
+        for part in self._parts:
+            cursor = start
+            while True:
+                params = {**part.params, "limit": PAGE_SIZE, **cursor}
+                page = await self._client.page(self.resource, part.namespace, params)
+                yield page
+                if not page.continue_token:
+                    break
+                cursor = {"continue": page.continue_token}
+            start = {"resourceVersion": page.resource_version, "resourceVersionMatch": "Exact"}
+
+    def _holds(self, obj: Object) -> bool:
+        return any(part.holds(obj) for part in self._parts)
 
     def _replace(self, contents: _Contents) -> None:
         """Takes the result of a list, and reports each difference from what was cached."""
@@ -221,7 +244,7 @@ class Informer:
 
     def record_event(self, obj: Object, deleted: bool) -> None:
         key = _key(obj)
-        if not self._contents.admits_event(key, obj, deleted):
+        if not self._contents.admits_event(key, obj, deleted) or (len(self._parts) > 1 and not self._holds(obj)):
             return
         objects = self._contents.objects
         old = objects.get(key)

@@ -12,7 +12,7 @@ from .._api.errors import InvalidInput
 from .._engine import EngineOptions
 from .._fleet.member_credentials import MemberCredentials
 from .._kube.credentials import Connection
-from .._kube.proxies import HEADER_OPTIONS
+from .._kube.network.proxies import HEADER_OPTIONS
 
 MODULE = "ansible_collections.flotilla.kube.service"
 PORT = 9470
@@ -145,7 +145,7 @@ def _settings(flags: argparse.Namespace) -> EngineOptions:
     given = {
         field.name: getattr(flags, field.name) for field in dataclasses.fields(EngineOptions) if field.name in flags
     }
-    return EngineOptions(access=MemberCredentials(flags.member_kubeconfig), long_running=True, **given)
+    return EngineOptions(access=MemberCredentials(flags.member_kubeconfig), long_running=True, publishes=True, **given)
 
 
 def _flag(option: str) -> str:

@@ -27,10 +27,10 @@ from .._operations.accounts.rbac import (
     ensure_absent,
     ensure_present,
     held_by_another,
-    may_create,
     read,
 )
 from .._operations.accounts.tokens import Token, is_good, request_token
+from .._operations.admission.rights import Right, is_allowed
 from .._operations.requests.recorder import ChangeRecorder
 from .._operations.requests.system_objects import ensure_namespace
 from .manifests import ServiceSpec, secret_data
@@ -90,7 +90,8 @@ async def fitted_to_target(target: Client, spec: ServiceSpec) -> ServiceSpec:
     if spec.on_hub or spec.agent_for:
         return spec
     may_grant = [
-        await may_create(target, resource, spec.namespace) for resource in (SERVICE_ACCOUNT, ROLE, ROLE_BINDING)
+        await is_allowed(target, Right("create", resource, spec.namespace))
+        for resource in (SERVICE_ACCOUNT, ROLE, ROLE_BINDING)
     ]
     return replace(spec, renews_token=all(may_grant))
 

@@ -277,3 +277,17 @@ async def test_a_restored_server_wins_over_newer_versions_and_late_replies(new_s
         listener.cache.record_reply(latest)
         server.apply(config_map("default", "a", v="after"))
         await listener.hears("a", "after")
+
+
+async def test_a_cache_of_two_namespaces_holds_no_third(bare_server, namespace):
+    first, second, third = places = [f"{namespace}-{number}" for number in range(3)]
+    for place in places:
+        bare_server.create(ref("v1", "Namespace", place))
+        bare_server.create(config_map(place, f"listed-{place}"))
+    async with listening(bare_server.kubeconfig) as listener:
+        listener.cache.rescope([first, second], "")
+        await listener.synced()
+        for place in (third, second):
+            bare_server.create(config_map(place, f"watched-{place}", v="1"))
+        await listener.hears(f"watched-{second}", "1")
+        assert listener.copy.keys() == {f"listed-{first}", f"listed-{second}", f"watched-{second}"}

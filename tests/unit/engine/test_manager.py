@@ -32,6 +32,7 @@ def test_the_service_gets_exactly_these_rights():
         ("", "resourcetemplates"): READ | {"patch"},
         ("", "workloadrebalancers"): READ | {"delete"},
         ("", "namespaces"): READ | {"create"},
+        **{("", plural): WRITE | {"list", "watch"} for plural in ("publications", "clusterpublications")},
         ("", "events"): {"create"},
         ("karmada-system", "configmaps", "flotilla-hub"): {"get"},
         ("karmada-system", "leases"): READ | WRITE,

@@ -7,7 +7,6 @@ import json
 import os
 
 import pytest
-from ansible_collections.flotilla.kube.plugins.plugin_utils._kube import proxies
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import (
     Connection,
     endpoint_of,
@@ -15,6 +14,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials im
     resolve,
 )
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.errors import CredentialsError
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.network import proxies
 
 
 def config(name="a", user=None, **cluster):

@@ -15,6 +15,7 @@ from . import (
     grants,
     overrides,
     propagation,
+    publications,
     rebalancers,
     work,
     wrappers,
@@ -66,6 +67,7 @@ _APPLICATION_COLUMNS = {
     "Rollout": _condition("RolledOut", "reason"),
 }
 _APPLICATION_DETAILS = {"Message": _condition("Healthy", "message")}
+_PUBLICATION_COLUMNS = {"Kind": ".spec.object.kind", "Of": ".spec.object.metadata.name"}
 _GRANT_COLUMNS = {"Namespaces": ".spec.namespaces", "Members": ".spec.clusterAffinity"}
 
 _KINDS = {
@@ -84,6 +86,8 @@ _KINDS = {
     resources.APPLICATION: _Kind(applications.APPLICATION, "", _APPLICATION_COLUMNS, _APPLICATION_DETAILS),
     resources.CLUSTER_GRANT: _Kind(grants.CLUSTER_GRANT, "", _GRANT_COLUMNS),
     resources.WRAPPER: _Kind(wrappers.WRAPPER, "", _WRAPPER_COLUMNS, _WRAPPER_DETAILS),
+    resources.CLUSTER_PUBLICATION: _Kind(publications.CLUSTER_PUBLICATION, "", _PUBLICATION_COLUMNS),
+    resources.PUBLICATION: _Kind(publications.PUBLICATION, "", _PUBLICATION_COLUMNS),
 }
 
 

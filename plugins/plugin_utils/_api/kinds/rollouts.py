@@ -204,7 +204,8 @@ class Revision:
     def to_object(self) -> Object:
         spec = write_fields(self, digest=self.digest, template=self.template, manifest=self.manifest)
         # It may hold a Secret, so it lives where rights are as narrow as for Works.
-        return REVISION.new(f"{names.unique_name(self.key)}-{self.digest}", names.SYSTEM_NAMESPACE) | {"spec": spec}
+        name = f"{names.unique_name(self.key)}-{self.digest}"
+        return REVISION.new(name, names.SYSTEM_NAMESPACE, labels=names.template_labels(self.key)) | {"spec": spec}
 
     @property
     def key(self) -> ObjectKey:

@@ -189,6 +189,8 @@ class Work:
         if self.finished:
             annotations[names.FINISHED_ANNOTATION] = self.finished.value
         metadata: Object = {"annotations": annotations}
+        if self.key:
+            metadata["labels"] = names.template_labels(self.key)
         if binding:
             annotations.update(_binding_annotations(binding))
             metadata["finalizers"] = [names.WORK_FINALIZER]

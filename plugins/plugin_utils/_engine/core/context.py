@@ -7,6 +7,7 @@ from ..._kube.client import Client
 from ..._planning.state.namespace_index import NamespaceIndex
 from ..._planning.state.policy_store import PolicyStore
 from ..._planning.state.snapshot import Snapshot
+from .focus import Focus
 from .freshness import Freshness
 from .hub_cache import HubCache
 from .interpreter_threads import InterpreterThreads
@@ -27,6 +28,7 @@ class Context:
     threads: InterpreterThreads
     write_counts: WriteCounts
     signals: Signals
+    focus: Focus = field(default_factory=Focus)
     namespace_index: NamespaceIndex = field(default_factory=NamespaceIndex)
 
     def display(self, line: str) -> None:
@@ -34,4 +36,8 @@ class Context:
 
     def snapshot(self) -> Snapshot:
         snapshot = self.policy_store.snapshot(self.options.clock())
+        if self.focus.syncs:
+            snapshot = replace(
+                snapshot, clusters={name: self.focus.as_synced(each) for name, each in snapshot.clusters.items()}
+            )
         return replace(snapshot, fresh_on=self.freshness.since, without_agent=self.freshness.without_agent)

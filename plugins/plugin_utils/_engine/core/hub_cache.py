@@ -13,6 +13,7 @@ from ..._api.write_times import PROBE, RENEWAL, with_stamp_only
 from ..._kube.client import Client
 from ..._kube.errors import KubeError
 from ..._kube.scope import Scope
+from ..._planning.state.view import View
 from ..._runtime.controller import Controller
 from ..._runtime.informer import Informer, Listener
 from ..._runtime.leader_election import LeaseObserver
@@ -91,6 +92,11 @@ class HubCache:
         for cache in self._watched:
             cache.relist()
 
+    def limit_to(self, view: View) -> None:
+        for cache in self._watched:
+            if cache.resource in resources.HUB_API:
+                cache.rescope(*view.scope_of(cache.resource))
+
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             for cache in self._watched:
@@ -114,7 +120,8 @@ class HubCache:
 
     def _can_do_without(self, resource: Resource) -> bool:
         if resource == resources.CLUSTER_GRANT:  # Taking unread grants for none would open every member.
-            return self[resources.CRD].get("", resource.crd_name) is None
+            definitions = self[resources.CRD]
+            return definitions in self._watched and definitions.get("", resource.crd_name) is None
         return resource in self._optional
 
     def _optional_changed(self) -> None:

@@ -8,6 +8,7 @@ from typing import Self
 from ..._api.objects import ObjectKey
 from ..._fleet.member_credentials import MemberCredentials
 from ..._kube.client import Client
+from ..._planning.state.view import WHOLE_HUB, View
 from ..._runtime.leader_election import DEFAULT_TIMINGS, LeaseTimings
 
 
@@ -26,6 +27,11 @@ class EngineOptions:
     """An agent's context for its member."""
     long_running: bool = False
     """Whether it shares the members with others of its kind. Any other run takes whatever is free."""
+    publishes: bool = False
+    """Whether it keeps the Publications. A short run would only leave them to go stale."""
+    view: View = WHOLE_HUB
+    narrow_for: float = 20
+    """For how many seconds a narrow view may keep the Leases from the other namespaces' workloads."""
     probe_interval: float = 10
     probe_timeout: float = 10
     failure_threshold: float = 30

@@ -12,6 +12,7 @@ from ..._api.resources import APPLICATION, CLUSTER, Resource
 from ..._fleet.write_counts import WriteKind
 from ..._kube.errors import Conflict, NotFound
 from ..._planning.application.plan import ApplicationPlan, plan_application
+from ..._planning.state.snapshot import Snapshot
 from ..._runtime.controller import Permission, Result
 from ..core.context import Context
 from .base import HubController, HubState
@@ -78,11 +79,14 @@ class ApplicationController(HubController):
             self._hub.applications.pop(name, None)
         if application is None or not (self._cache.synced and self._cache[APPLICATION].synced):
             return Result()
+        if self._context.focus.is_narrow and not self._context.focus.view.suffices_for_application(application):
+            self._context.focus.widen(f"{key} reaches beyond its namespace")
+            return Result()
         if self._has_unplanned_objects(application):
             self._enqueue_soon(name)
             return Result()
         snapshot = self._context.snapshot()
-        plan = plan_application(application, self._hub.plans.get, snapshot)
+        plan = self._plan(application, snapshot)
         self._report(self._hub.applications.get(name), plan)
         self._hub.applications[name] = plan
         if plan.awaited:
@@ -102,6 +106,9 @@ class ApplicationController(HubController):
         for other in filter(None, map(self._context.policy_store.applications.get, application.prerequisites)):
             for template in other.templates:
                 self._listing.setdefault(template, set()).add(application.name)
+
+    def _plan(self, application: Application, snapshot: Snapshot) -> ApplicationPlan:
+        return plan_application(application, self._hub.plans.get, snapshot)
 
     def _has_unplanned_objects(self, application: Application) -> bool:
         """A plan that has yet to be made must not be taken for a template that is missing."""

@@ -1,6 +1,7 @@
 """The base class of the hub controllers, and the state that they share."""
 
 from collections.abc import Callable
+from typing import ClassVar
 
 from ..._api import names
 from ..._api.kinds.applications import ApplicationName
@@ -25,7 +26,7 @@ class HubState:
     """What hub controllers share: the Lease, templates, indexes and plans. An agent uses only the index of Works."""
 
     def __init__(self, context: Context, identity: HubIdentity) -> None:
-        self._hub_cache, options = context.hub_cache, context.options
+        self._hub_cache, self._focus, options = context.hub_cache, context.focus, context.options
         # After a renewal that was only late, listing everything again would make a slow hub slower.
         self.lease = LeaderElector(
             context.hub,
@@ -61,6 +62,8 @@ class HubState:
 
     def _relist(self) -> None:
         """What the last holder wrote in its last moments may not have reached a standby's caches."""
+        if self.lease.tried.is_set():
+            self._focus.widen("the last holder of the Lease may have left work in any namespace")
         self._hub_cache.relist()
         self.templates.relist()
         self.namespaces.cache.relist()
@@ -71,6 +74,9 @@ class HubController(Controller):
 
     By default it reconciles the objects of its first watch, and a change in any other enqueues them all.
     """
+
+    needs_whole_hub: ClassVar[bool] = True
+    """Whether `_get_if_leading` gives nothing while only one namespace is in view."""
 
     def __init__(self, context: Context, hub: HubState) -> None:
         super().__init__()
@@ -94,5 +100,6 @@ class HubController(Controller):
 
     def _get_if_leading(self, resource: Resource, key: ObjectKey) -> Object | None:
         """None also without the Lease or with a cache that is behind. All keys are enqueued when that changes."""
-        may_act = self._cache.synced and self._hub.lease.held
+        sees_enough = self._context.focus.view.is_whole or not self.needs_whole_hub
+        may_act = self._cache.synced and self._hub.lease.held and sees_enough
         return self._cache[resource].get(key.namespace, key.name) if may_act else None

@@ -11,6 +11,7 @@ from .base import HubController
 class TaintController(HubController):
     watches = (CLUSTER, CLUSTER_TAINT_POLICY)
     permissions = (Permission([CLUSTER], ["patch"]),)
+    needs_whole_hub = False
 
     async def reconcile(self, key: ObjectKey) -> Result:
         cluster = self._get_if_leading(CLUSTER, key)

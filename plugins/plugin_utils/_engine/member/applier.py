@@ -184,6 +184,8 @@ class Applier:
             return None
         holder = Mark.named_in(live)
         rival = holder is not None and self._context.hub_cache[WORK].get(self._work.namespace, holder.work) is not None
+        if holder and not rival and not self._context.options.view.is_whole:  # Its Work may be out of view.
+            rival = await self._context.hub.get(WORK, self._work.namespace, holder.work) is not None
         if is_ours_to_take(live, self._mark, other_work_exists=rival):
             return live
         if why := refusal(live, self._mark, overwrite=self._work.overwrite, was_ours=was_ours):

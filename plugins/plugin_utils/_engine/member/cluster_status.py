@@ -138,13 +138,17 @@ class ClusterStatusController:
                 await wait_for_event(self._requested, pause)
 
     async def _observe(self, cluster: Object, tasks: asyncio.TaskGroup) -> None:
-        options = self._context.options
+        options, focus, view = self._context.options, self._context.focus, self._context.focus.view
         now, request = options.clock(), dig(cluster, "status", "flotilla", PROBE_REQUEST)
         if request != dig(cluster, "status", "flotilla", PROBE_ANSWER):
             self._awaited_sync = now
         try:
             member, result = await self._probe(cluster)
             state = readiness(cluster, result.ok, options.failure_threshold, now)
+            if not view.is_whole and state.ready != condition_holds(cluster, "Ready"):
+                focus.widen(f"the readiness of {self._name} changes for all its workloads")
+            if focus.view != view:
+                return  # The next probe follows when the whole hub has been read.
             if member and result.ok:
                 self._connector.make_contact()
                 self._measure_if_due(member, tasks)
@@ -158,7 +162,7 @@ class ClusterStatusController:
             # What the hub holds from before the outage must not count again before it has been refreshed.
             caught_up = await self._connector.has_caught_up(_CATCH_UP_SECONDS if returning or not self._in_touch else 0)
             self._in_touch, self._lagging = result.ok, result.ok and not caught_up
-            await self._record(result, state, caught_up, now, request)
+            await self._record(result, state, caught_up and focus.view == view, now, request)
         except Exception as error:  # The next probe tries again.
             self.problem = describe(error)
             return
@@ -205,7 +209,10 @@ class ClusterStatusController:
         status = probed_status(cluster, result, state.ready, None, now)
         status["flotilla"][CHANGING_SINCE] = state.changing_since and format_micro_time(state.changing_since)
         status["flotilla"][PROBE_ANSWER] = request
-        if caught_up:
+        if caught_up and self._context.focus.is_narrow:
+            synced = {"status": {"flotilla": status["flotilla"] | self._sync_fields(cluster, now)}}
+            self._context.focus.syncs[self._name] = Observations.parse(cluster | synced)
+        elif caught_up:
             status["flotilla"] |= self._sync_fields(cluster, now)
         self._context.freshness.expect_own_probe(self._name, status["flotilla"]["lastProbeTime"])
         await self._patch_status(cluster, status)

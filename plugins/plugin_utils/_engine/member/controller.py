@@ -59,6 +59,7 @@ class MemberController:
         # The Works that have not been reconciled since the member was connected.
         self._unswept: set[str] = set()
         self._swept = asyncio.Event()
+        self._view = context.focus.view
 
     async def run(self) -> None:
         try:
@@ -91,6 +92,10 @@ class MemberController:
 
     def resume(self) -> None:
         """Enqueues whatever was skipped without the Lease, or while the hub could not be read."""
+        if self._view != self._context.focus.view:
+            self._view, self.connected = self._context.focus.view, False  # The next probe begins another sweep.
+            if self._member:
+                self._member.limit_to(self._view.namespace)
         self.monitor.request()
         self.enqueue_all()
 
@@ -109,6 +114,7 @@ class MemberController:
             self._member = MemberConnection(
                 self.name, connection, self._context.hub_id, self._copy_changed, self._cache_changed
             )
+            self._member.limit_to(self._view.namespace)
             self._reconciler = WorkReconciler(
                 self._context,
                 self.lease,

@@ -28,7 +28,7 @@ class MixedTemplates:
         self.on_change: Listener = lambda old, new: None
         self.on_state: Callable[[GroupKind], None] = lambda kind: None
         self._was_wrapped = was_wrapped
-        self._native = NativeTemplates(context.hub, context.policy_store)
+        self._native = NativeTemplates(context.hub, context.policy_store, context.focus)
         self._wrapped = WrappedTemplates(context, identity)
         for form in (self._native, self._wrapped):
             form.on_change, form.on_state = self._template_changed, self._kind_changed

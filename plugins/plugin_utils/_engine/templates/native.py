@@ -16,6 +16,7 @@ from ..._runtime.informer import Informer, Listener
 from ..._runtime.transforms import trim_template
 from ..._runtime.waiting import wait_for_event
 from ..._runtime.writer import CachingWriter
+from ..core.focus import Focus
 
 _REDISCOVERY_SECONDS = 5.0
 
@@ -31,7 +32,9 @@ class _Kind:
 
 
 class NativeTemplates:
-    def __init__(self, hub: Client, policy_store: PolicyStore) -> None:
+    def __init__(self, hub: Client, policy_store: PolicyStore, focus: Focus) -> None:
+        self._focus = focus
+        focus.when_widened(self._rescope)
         self._hub = hub
         self._policy_store = policy_store
         self._discovery = Discovery(hub)
@@ -123,6 +126,11 @@ class NativeTemplates:
             if entry.cache:
                 entry.cache.relist()
 
+    def _rescope(self) -> None:
+        for entry in self._kinds.values():
+            if entry.cache:
+                entry.cache.rescope(*self._focus.view.scope_of(entry.cache.resource))
+
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             while True:
@@ -146,6 +154,9 @@ class NativeTemplates:
         for kind, entry in kinds.items():
             resource = template_resource(catalog, kind, selected.get(kind, ()), entry.named)
             certain = catalog.is_certain_about(kind.group)
+            if resource and self._focus.view.is_confined and not resource.namespaced:
+                self._set_problem(kind, entry, f"the kind {kind} is cluster-wide")
+                continue
             if entry.cache and (resource == entry.cache.resource or not certain):
                 entry.cache.resource = resource or entry.cache.resource  # Its subresources may have changed.
                 continue
@@ -171,6 +182,7 @@ class NativeTemplates:
             self.on_state(kind)
 
         cache = Informer(self._hub, resource, on_change=on_change, on_state=on_state, trim=trim_template)
+        cache.rescope(*self._focus.view.scope_of(resource))
         return cache
 
     def _set_problem(self, kind: GroupKind, entry: _Kind, problem: str) -> None:

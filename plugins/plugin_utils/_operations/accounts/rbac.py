@@ -17,7 +17,6 @@ CLUSTER_ROLE = Resource(f"{RBAC}/v1", "ClusterRole", "clusterroles", False)
 
 READ = ("get", "list", "watch")
 
-_ACCESS_REVIEW = Resource("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", False)
 _RESOURCES = {
     resource.kind: resource
     for resource in (
@@ -55,8 +54,13 @@ def grant(account: Object, name: str, rules: Mapping[str, Sequence[Object]]) -> 
 
 
 def role_binding(account: Object, name: str, role: Object) -> Object:
+    """`account` is a ServiceAccount, or a subject as RBAC names it."""
     namespace = role["metadata"].get("namespace", "")
-    subject = {"kind": account["kind"], **{part: account["metadata"][part] for part in ("name", "namespace")}}
+    subject = (
+        {"kind": account["kind"], **{part: account["metadata"][part] for part in ("name", "namespace")}}
+        if "metadata" in account
+        else account
+    )
     return {
         **blank(ROLE_BINDING if namespace else CLUSTER_ROLE_BINDING, name, namespace),
         "roleRef": {"apiGroup": RBAC, "kind": role["kind"], "name": role["metadata"]["name"]},
@@ -67,16 +71,6 @@ def role_binding(account: Object, name: str, role: Object) -> Object:
 async def read(client: Client, obj: Object) -> Object | None:
     key = ObjectKey.of(obj)
     return await client.get(_RESOURCES[key.kind], key.namespace, key.name)
-
-
-async def may_create(client: Client, resource: Resource, namespace: str) -> bool:
-    asked = {"verb": "create", "group": resource.group_kind.group, "resource": resource.plural, "namespace": namespace}
-    review = {
-        "apiVersion": _ACCESS_REVIEW.api_version,
-        "kind": _ACCESS_REVIEW.kind,
-        "spec": {"resourceAttributes": asked},
-    }
-    return bool((await client.request("POST", client.path(_ACCESS_REVIEW, ""), body=review))["status"]["allowed"])
 
 
 async def check_ownership(client: Client, objects: Sequence[Object]) -> None:

@@ -14,6 +14,7 @@ from ..._api.kinds.wrappers import wrap
 from ..._api.manifests import Manifest
 from ..._api.objects import GroupKind, Object
 from ..._api.resources import CLUSTER, CRD, NAMESPACE, WRAPPER, Resource
+from ..._fleet.hub_view import read_clusters
 from ..._fleet.member_credentials import MemberCredentials
 from ..._fleet.probe import PROBE_SECONDS
 from ..._kube.client import ONLY_IF_ABSENT, Client
@@ -46,15 +47,24 @@ class WrappedValidator:
         foreign = {typed for typed in named if not self._on_hub.find(*typed)}
         if not foreign:
             return self._on_hub
+        try:
+            wrappers = (Unwrapped.of(wrapper, self._identity) for wrapper in await self._hub.list(WRAPPER))
+        except Forbidden:
+            return Catalog([*self._on_hub.resources, *await self._served_by_members(foreign)], self._on_hub.failed)
         if ask_members:
             await self._find_members(foreign)
-        wrappers = (Unwrapped.of(wrapper, self._identity) for wrapper in await self._hub.list(WRAPPER))
         stored = [wrapper.template for wrapper in wrappers if wrapper.template]
         self._definitions = {defined_kind(obj): obj for obj in stored if GroupKind.of(obj) == CRD.group_kind}
         defined = [resource for crd in self._definitions.values() for resource in defined_resources(crd)]
         # So a task that has run once can run again while the members that have its kind are down.
         in_use = dict.fromkeys(map(_resource_of, stored))
         return Catalog([*self._on_hub.resources, *self._members, *defined, *in_use], self._on_hub.failed)
+
+    async def _served_by_members(self, kinds: set[tuple[str, str]]) -> list[Resource]:
+        """For a task that is confined to a namespace. It can ask no member, so only the apply will validate them."""
+        clusters = [Cluster.parse(each) for each in await read_clusters(self._hub)]
+        served = (typed for typed in kinds if any(typed in (cluster.apis or ()) for cluster in clusters))
+        return [Resource(api_version, kind, kind.lower(), namespaced=True) for api_version, kind in served]
 
     async def _find_members(self, kinds: set[tuple[str, str]]) -> None:
         missing = set(kinds)

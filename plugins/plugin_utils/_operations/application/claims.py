@@ -11,7 +11,7 @@ from ..._api.kind_order import ApplyOrder
 from ..._api.kinds.applications import Application, ApplicationName, claimants_of, only_on
 from ..._api.objects import Object, ObjectKey
 from ..._api.ownership import with_metadata
-from ..._api.resources import CLUSTER
+from ..._fleet.hub_view import read_clusters
 from ..._kube.client import Client
 from ..._kube.errors import Forbidden
 from ..._planning.selection.generated_policy import is_generated, policy_key
@@ -46,7 +46,7 @@ class Claims:
         """`items` with their annotation, and without the policies that would move another application's object."""
         await self.look_up(present.values())
         if any(only_on(item.body) for item in items):
-            clusters = await self.hub.list(CLUSTER, metadata_only=True)
+            clusters = await read_clusters(self.hub, metadata_only=True)
             self._members = frozenset(cluster["metadata"]["name"] for cluster in clusters)
         staked = []
         for item in filter(is_listed, items):

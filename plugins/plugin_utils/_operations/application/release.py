@@ -1,5 +1,6 @@
 """Stores an application's objects between two writes of its record, so that the engine releases all of them or none."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
@@ -15,6 +16,7 @@ from ..._api.resources import NAMESPACE
 from ..._api.validation.own_kinds import validate, with_defaults
 from ..._fleet.member_credentials import MemberCredentials
 from ..._kube.client import Client
+from ..._kube.errors import Forbidden
 from ..._planning.selection.generated_policy import InlinePlacement
 from ..admission.dry_run import PlannedWrite
 from ..requests.recorder import ChangeRecorder
@@ -180,8 +182,10 @@ async def _refuse_cycles(hub: Client, name: ApplicationName, depends_on: Sequenc
     while unread := {each for needed in graph.values() for each in needed} - graph.keys():
         for other in unread:
             validate(Application(other).to_object())
-            found = await read_application(hub, other)
-            graph[other] = found.prerequisites if found else []
+            graph[other] = []
+            with contextlib.suppress(Forbidden):  # It is another team's.
+                found = await read_application(hub, other)
+                graph[other] = found.prerequisites if found else []
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:

@@ -1,19 +1,42 @@
-"""The roles that `hub` installs."""
+"""The roles that `hub` installs: what every authenticated user may read, and what a namespace's users may do there."""
 
+from ..._api import names, resources
 from ..._api.objects import Object
-from ..._api.resources import CLUSTER_GRANT, CLUSTER_ROLE_BINDING
-from ..accounts.rbac import CLUSTER_ROLE, RBAC, READ, blank, rule
+from ..._api.ownership import with_metadata
+from ..accounts.rbac import CLUSTER_ROLE, RBAC, READ, blank, grant, rule
 
-_PUBLIC = "flotilla:public"
+_WRITE = ("create", "update", "patch", "delete", "deletecollection")
+_EVERYONE = {"apiGroup": RBAC, "kind": "Group", "name": "system:authenticated"}
 
 
 def hub_roles() -> list[Object]:
+    return [*_public_roles(), *_team_roles()]
+
+
+def _public_roles() -> list[Object]:
     """Whoever plans must see the grants, also a reconciler whose own role was written before there were any."""
+    rules = {
+        "": [rule(resources.CLUSTER_GRANT, READ), rule(resources.CLUSTER_PUBLICATION, READ)],
+        names.SYSTEM_NAMESPACE: [
+            rule(resources.CONFIG_MAP, ["get"], only=names.HUB_IDENTITY),
+            rule(resources.LEASE, READ),
+        ],
+    }
+    return grant(_EVERYONE, "flotilla:public", rules)
+
+
+def _team_roles() -> list[Object]:
+    """`view` gets no kind that may hold a secret. Nobody gets a Work, a revision, a status or a cluster-wide kind."""
+    visible = (resources.PROPAGATION_POLICY, resources.BINDING, resources.APPLICATION, resources.PUBLICATION)
+    editable = (resources.PROPAGATION_POLICY, resources.OVERRIDE_POLICY, resources.WRAPPER, resources.APPLICATION)
+    viewing = [rule(each, READ) for each in visible]
+    editing = [*viewing, *(rule(each, (*READ, *_WRITE)) for each in editable), rule(resources.BINDING, ["patch"])]
     return [
-        blank(CLUSTER_ROLE, _PUBLIC) | {"rules": [rule(CLUSTER_GRANT, READ)]},
-        blank(CLUSTER_ROLE_BINDING, _PUBLIC)
-        | {
-            "roleRef": {"apiGroup": RBAC, "kind": CLUSTER_ROLE.kind, "name": _PUBLIC},
-            "subjects": [{"apiGroup": RBAC, "kind": "Group", "name": "system:authenticated"}],
-        },
+        _aggregated("flotilla:view", viewing, "view"),
+        _aggregated("flotilla:edit", editing, "edit", "admin"),
     ]
+
+
+def _aggregated(name: str, rules: list[Object], *into: str) -> Object:
+    labels = {f"{RBAC}/aggregate-to-{role}": "true" for role in into}
+    return with_metadata(blank(CLUSTER_ROLE, name), labels=labels) | {"rules": rules}

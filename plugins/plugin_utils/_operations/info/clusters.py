@@ -6,8 +6,8 @@ from ..._api import names
 from ..._api.conditions import condition_holds, find_condition
 from ..._api.kinds.clusters import Cluster, format_amounts, max_capacity, membership_of
 from ..._api.objects import Object, dig, labels_of
-from ..._api.resources import CLUSTER
 from ..._fleet.hub_identity import read_hub_or_karmada_identity
+from ..._fleet.hub_view import read_clusters
 from ..._kube.client import Client
 from ..._planning.state.admission import readable_cluster
 
@@ -15,7 +15,7 @@ from ..._planning.state.admission import readable_cluster
 async def find_clusters(hub: Client, wanted: Collection[str] | None, labels: Mapping[str, str]) -> list[Object]:
     """The Clusters that have all of `labels` and, unless `wanted` is None, one of those names."""
     await read_hub_or_karmada_identity(hub)
-    by_name = {cluster["metadata"]["name"]: cluster for cluster in await hub.list(CLUSTER)}
+    by_name = {cluster["metadata"]["name"]: cluster for cluster in await read_clusters(hub)}
     return [
         by_name[name]
         for name in sorted(by_name)

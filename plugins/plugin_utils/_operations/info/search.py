@@ -8,6 +8,7 @@ from ..._api.errors import FlotillaError
 from ..._api.kinds.applications import ApplicationName, claimants_of
 from ..._api.kinds.wrappers import is_wrapped
 from ..._api.objects import GroupKind, Object, ObjectKey, group_of, labels_of
+from ..._fleet.hub_view import choose_view
 from ..._interpreters.lua import LuaPool
 from ..._kube.client import Client
 from ..._kube.discovery import Discovery
@@ -70,7 +71,7 @@ async def find_workloads(hub: Client, wanted: WorkloadFilter) -> Found:
     if wanted.kind is not None:
         catalog = await Discovery(hub).refresh()
         asked_for = set(filter(wanted.admits_kind, (resource.group_kind for resource in catalog.resources)))
-    hub_snapshot = await read_hub_or_karmada(hub, asked_for)
+    hub_snapshot = await read_hub_or_karmada(hub, asked_for, view=await choose_view(hub, [wanted.namespace or ""]))
     unreadable = {kind: why for kind, why in hub_snapshot.coverage.unreadable.items() if wanted.admits_kind(kind)}
     reports, applications = await asyncio.to_thread(_reports, hub_snapshot, wanted)
     if unreadable and not reports:

@@ -7,13 +7,15 @@ from ..._api.kinds.causes import with_causes
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.works import HealthState, Report, Work, has_identity
 from ..._api.objects import Object, ObjectKey, dig, reference_to
-from ..._api.resources import CLUSTER, WORK
+from ..._api.resources import WORK
 from ..._fleet.hub_identity import read_hub_or_karmada_identity
+from ..._fleet.hub_view import choose_view, read_clusters
 from ..._kube.client import Client
+from ..._kube.errors import Forbidden
 from ..._planning.state.admission import readable_cluster
 from ..._planning.state.member_status import MemberStatus, manifest_status, overall_state, why_not_healthy
 from ..._planning.state.record_index import RecordIndex
-from ..snapshot import read_hub_or_karmada
+from ..snapshot import read_hub, read_hub_or_karmada
 from .search import WorkloadFilter
 from .workloads import shown_status, status_age
 
@@ -22,7 +24,7 @@ async def find_works(hub: Client, name: str | None, holding: WorkloadFilter) -> 
     """Reports on the Works that have this name, and that hold an object that the filter admits."""
     identity = await read_hub_or_karmada_identity(hub)
     namespace = "" if holding.cluster is None else names.execution_namespace(holding.cluster)
-    stored, members = await asyncio.gather(hub.list(WORK, namespace), hub.list(CLUSTER))
+    stored, members = await asyncio.gather(_read_works(hub, namespace, holding), read_clusters(hub))
     if identity.is_karmada:
         hub_snapshot = await read_hub_or_karmada(hub)
         stored = [work for key in map(ObjectKey.of, stored) if (work := hub_snapshot.objects.get(key))]
@@ -33,6 +35,18 @@ async def find_works(hub: Client, name: str | None, holding: WorkloadFilter) -> 
         for work in sorted(RecordIndex(stored).works, key=lambda work: (work.cluster, work.name))
         if name in (None, work.name)
         and (any_object or any(holding.admits(ObjectKey.of(obj), obj, [work.cluster]) for obj in _named(work)))
+    ]
+
+
+async def _read_works(hub: Client, namespace: str, holding: WorkloadFilter) -> list[Object]:
+    """A standalone Work may hold any namespace's objects, so a view that is only narrow would not do."""
+    try:
+        return await hub.list(WORK, namespace)
+    except Forbidden:
+        view = await choose_view(hub, [holding.namespace or ""])
+    objects = (await read_hub(hub, view=view)).objects
+    return [
+        obj for key, obj in objects.items() if key.group_kind == WORK.group_kind and namespace in ("", key.namespace)
     ]
 
 

@@ -15,8 +15,9 @@ from ..._api.resources import APPLICATION
 from ..._engine import EngineStatus, Pending
 from ..._interpreters.lua import LuaPool
 from ..._kube.client import Client
-from ..._planning.application.plan import plan_application
 from ..._planning.features.rollout.commands import Command, apply_command
+from ..._planning.state.view import WHOLE_HUB, View
+from ..admission.rights import Right, require_rights
 from ..preview import Preview, preview_of
 from ..run.health_details import ending_the_wait, unhealthy_copies
 from ..run.runner import Runner, RunResult, waiting_for
@@ -39,12 +40,12 @@ class CommandResult:
         return self.controls != self.rollout.controls
 
 
-async def get_status(hub: Client, key: ObjectKey) -> Rollout:
-    return await asyncio.to_thread(_planned, await read_hub(hub), key)
+async def get_status(hub: Client, key: ObjectKey, view: View = WHOLE_HUB) -> Rollout:
+    return await asyncio.to_thread(_planned, await read_hub(hub, view=view), key)
 
 
-async def preview_command(hub: Client, key: ObjectKey, command: Command) -> CommandResult:
-    contents = await read_hub(hub)
+async def preview_command(hub: Client, key: ObjectKey, command: Command, view: View = WHOLE_HUB) -> CommandResult:
+    contents = await read_hub(hub, view=view)
     rollout = await asyncio.to_thread(_planned, contents, key)
     controls = apply_command(rollout.controls, command, rollout.progress, rollout.strategy, secrets.token_hex(8))
     if rollout.record:
@@ -56,10 +57,11 @@ async def preview_command(hub: Client, key: ObjectKey, command: Command) -> Comm
 
 async def run_command(runner: Runner, key: ObjectKey, command: Command, *, wait: bool) -> tuple[CommandResult, Rollout]:
     """Also gives the rollout as the run left it."""
-    previewed = await preview_command(runner.hub, key, command)
+    previewed = await preview_command(runner.hub, key, command, runner.options.view)
     before = previewed.rollout
     # Before the engine starts, so that a pause is not overtaken by this very run.
     if previewed.changed:
+        await require_rights(runner.hub, runner.options.view, [Right("patch", before.resource, key.namespace)])
         await _store(runner.hub, before, previewed.controls)
     async with runner.start() as run:
         status = run.status
@@ -78,11 +80,11 @@ def _planned(contents: HubSnapshot, key: ObjectKey) -> Rollout:
     with LuaPool() as lua:
         planner = contents.planner(lua, contents.clock())
         if (name := _application_name(key)) is None:
-            return Rollout.of_workload(key, planner.plans([key]).get(key), planner.snapshot, None)
+            return Rollout.of_workload(key, contents.present_plans(planner, [key]).get(key), planner.snapshot, None)
         application = planner.snapshot.applications.get(name)
-        plans = planner.plans(application.templates if application else ())
+        plans = contents.present_plans(planner, application.templates if application else ())
         return Rollout.of_application(
-            name, plan_application(application, plans.get, planner.snapshot) if application else None
+            name, contents.application_plan(application, plans, planner.snapshot) if application else None
         )
 
 

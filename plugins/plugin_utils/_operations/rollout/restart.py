@@ -10,15 +10,18 @@ from ..._api.objects import Object
 from ..._api.resources import APPLICATION, RESTARTABLE_KINDS
 from ..._api.times import format_micro_time
 from ..._kube.client import Client
+from ..._planning.state.view import View
+from ..admission.rights import Right, require_rights
 from ..application.claims import Claims
 from ..application.departures import read_entries
 from ..application.record import begin_storing, entry_for, in_order, require_application, update
 from ..requests.batch import gather_or_cancel
 from ..storage.edits import edited, patch_template
+from ..workload.rights import right_to
 from .view import Rollout
 
 
-async def restart(hub: Client, rollout: Rollout, *, check_mode: bool) -> list[Object]:
+async def restart(hub: Client, rollout: Rollout, view: View, *, check_mode: bool) -> list[Object]:
     """Returns the templates as they are then."""
     key, subject = rollout.key, rollout.subject
     if rollout.progress.has_failed:
@@ -43,6 +46,8 @@ async def restart(hub: Client, rollout: Rollout, *, check_mode: bool) -> list[Ob
     patch = with_value({}, path, format_micro_time(hub.now()))
     if check_mode:
         return [edited(each.body, patch) for each in own]
+    record = [Right("patch", APPLICATION, *name)] if application else []
+    await require_rights(hub, view, [*record, *(right_to("patch", each.resource, each.body) for each in own)])
     storing = await begin_storing(hub, application) if application else None
     templates = await gather_or_cancel(lambda each: patch_template(hub, each.resource, each.body, patch), own)
     if storing:

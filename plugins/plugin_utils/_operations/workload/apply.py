@@ -17,6 +17,7 @@ from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, is_terminating
 from ..._api.resources import NAMESPACE
 from ..._api.validation.own_kinds import validate
+from ..._fleet.hub_view import read_clusters
 from ..._fleet.member_credentials import MemberCredentials
 from ..._interpreters.lua import LuaPool
 from ..._interpreters.lua.script import script_errors
@@ -131,7 +132,7 @@ def _selected_within(items: Sequence[ApplyItem]) -> dict[ObjectKey, PropagationP
 
 async def _placement_errors(hub: Client, placement: InlinePlacement, items: Sequence[ApplyItem]) -> list[str]:
     # A misspelt name would take the workload off the member that was meant.
-    members = {cluster["metadata"]["name"] for cluster in await hub.list(resources.CLUSTER, metadata_only=True)}
+    members = {cluster["metadata"]["name"] for cluster in await read_clusters(hub, metadata_only=True)}
     unknown = sorted(placement.named_clusters - members)
     errors = [f"placement: no member is named {name}{did_you_mean(name, members)}" for name in unknown]
     if template := next((item for item in items if item.is_template), None):

@@ -15,11 +15,11 @@ from ..._api.errors import MISREAD, InvalidInput
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.hubs import is_reserved_namespace
 from ..._api.kinds.placement import Placement
+from ..._api.names import GENERATED_LABEL
 from ..._api.objects import Object, ObjectKey, annotations_of, dig, labels_of, reference_to
 from ..._api.patches import merged, sparse
 from ..._api.resources import CLUSTER_PROPAGATION_POLICY, PROPAGATION_POLICY, Resource
 
-GENERATED_LABEL = "flotilla.kube/placement"
 # Above the priorities that people usually write, and with room for a policy that must outrank every task.
 PRIORITY = 1000
 

@@ -21,6 +21,7 @@ from ..state.claim import Interpretation, resolve
 from ..state.policy_store import PolicyStore
 from ..state.record_index import RECORD_KINDS
 from ..state.snapshot import Workload
+from ..state.view import WHOLE_HUB, View
 from ..workload.bind import BindResult, bind, is_managed
 from ..workload.missing_template import AbsenceEvidence, decide
 from ..workload.plan import Plan, complete, failed_plan
@@ -44,6 +45,9 @@ class Coverage:
     definitions: tuple[Object, ...] = ()
     """The hub's own CRDs, even where a wrapped one has the same name."""
     wrapped: bool = False
+    view: View = WHOLE_HUB
+    """What lies outside it gets no plan."""
+    revision_aliases: Mapping[str, str] = field(default_factory=dict)
 
 
 class OfflinePlanner:
@@ -55,6 +59,7 @@ class OfflinePlanner:
         """Why some workloads have no plan but to stay as they are."""
         self._coverage = coverage or Coverage()
         self._policy_store = PolicyStore(lua)
+        self._policy_store.revision_aliases = self._coverage.revision_aliases
         self.binding_index = BindingIndex(self.templates.get, lambda: self._policy_store.interpreters, lambda: now)
         for crd in self._coverage.definitions:
             self._policy_store.record(crd)
@@ -173,7 +178,7 @@ class OfflinePlanner:
         template = self.templates.get(key)
         self.binding_index.record_binding(key, self._stored.get(key))
         workload = self.binding_index.workload(key, template)
-        if not is_managed(workload, self.snapshot, self.binding_index):
+        if not (self._coverage.view.holds(key) and is_managed(workload, self.snapshot, self.binding_index)):
             return None
         interpretation = None
         if template is not None:

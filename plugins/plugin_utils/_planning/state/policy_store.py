@@ -1,6 +1,7 @@
 """The objects that govern all workloads, parsed once each, and the `Snapshot` that they make."""
 
 import copy
+from collections.abc import Mapping
 from typing import Self, TypeVar
 
 from ..._api import resources
@@ -33,6 +34,7 @@ class PolicyStore:
         self.policy_objects: dict[ObjectKey, PropagationPolicy] = {}
         self.applications: dict[ApplicationName, Application] = {}
         self.rejections: dict[ObjectKey, Rejection] = {}
+        self.revision_aliases: Mapping[str, str] = {}
         self._lua = lua
         self._fresh_since = fresh_since
         self._override_objects: dict[ObjectKey, OverridePolicy] = {}
@@ -137,6 +139,7 @@ class PolicyStore:
             ),
             applications=self.applications,
             grants=self._grants,
+            revision_aliases=self.revision_aliases,
         )
 
 

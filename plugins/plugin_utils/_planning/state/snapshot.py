@@ -41,6 +41,8 @@ class Snapshot:
     """Pull members that nobody probes just now."""
     applications: Mapping[ApplicationName, Application] = field(default_factory=dict)
     grants: Grants = field(default_factory=Grants)
+    revision_aliases: Mapping[str, str] = field(default_factory=dict)
+    """Where some overrides cannot be read: from the digest that the others give to the revision's true one."""
 
     def fresh_from(self, cluster: str) -> float:
         return self.fresh_since if self.fresh_on is None else self.fresh_on.get(cluster, math.inf)

@@ -7,6 +7,7 @@ from ..._api.conditions import Condition, ConditionType, stored_conditions
 from ..._api.editing import only, without, without_at
 from ..._api.errors import MISREAD
 from ..._api.field_errors import by_cluster
+from ..._api.kinds.accounts import ACCOUNT
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.drift import DRIFTED
 from ..._api.kinds.incarnation import Incarnation
@@ -278,7 +279,7 @@ def comparable(status: Object) -> Object:
         **without(status, "lastScheduledTime"),
         "conditions": [only(each, "type", "status", "reason") for each in status.get("conditions") or ()],
         "aggregatedStatus": [without_at(without(each, "appliedMessage"), ["flotilla"], *_WORDING) for each in entries],
-        "flotilla": without(status.get("flotilla") or {}, "leaving"),
+        "flotilla": without(status.get("flotilla") or {}, "leaving", ACCOUNT),
     }
 
 

@@ -10,8 +10,11 @@ from dataclasses import replace
 from functools import partial
 
 from ...._api.conditions import Condition, ConditionType
+from ...._api.editing import with_value
 from ...._api.errors import FlotillaError
 from ...._api.field_errors import by_cluster
+from ...._api.kinds.accounts import ACCOUNT
+from ...._api.kinds.bindings import Binding
 from ...._api.names import SYSTEM_NAMESPACE
 from ...._api.objects import Object, ObjectKey
 from ...._api.patches import merge_diff
@@ -20,6 +23,8 @@ from ...._fleet.write_counts import WriteKind
 from ...._kube.errors import ApiError, NotFound
 from ...._planning.state.claim import Interpretation, resolve
 from ...._planning.state.snapshot import Snapshot, Workload
+from ...._planning.state.view import View
+from ...._planning.workload.account import account_of
 from ...._planning.workload.bind import BindResult, bind, is_managed
 from ...._planning.workload.plan import Plan, Writes, complete
 from ...._planning.workload.render import uses_jinja
@@ -84,7 +89,9 @@ class WorkloadController(HubController):
         kind, template = key.group_kind, self._templates.get(key)
         if not self._cache.synced or not (template or self._templates.knows(kind) or self._templates.problem(kind)):
             return Result()  # The cache that is behind enqueues this key again when it has caught up.
-        workload = self._binding_index.workload(key, template)
+        workload, view = self._binding_index.workload(key, template), self._context.focus.view
+        if not view.holds(key) or self._outgrows(view, workload, workload.binding):
+            return Result()
         snapshot = self._context.snapshot()
         self._hub.awaited_probes.pop(key, None)
         if not is_managed(workload, snapshot, self._binding_index):
@@ -97,6 +104,8 @@ class WorkloadController(HubController):
         if isinstance(decided, Result):
             return decided
         bound, interpretation = decided
+        if self._outgrows(view, workload, bound.binding):
+            return Result()
         # The next decision must see this one, though it is not stored yet.
         provisional = self._lease.held and bound.binding != workload.binding
         displaced = self._binding_index.bindings.get(key)  # It may have changed while a script ran.
@@ -111,6 +120,13 @@ class WorkloadController(HubController):
             if provisional and self._binding_index.bindings.get(key) is bound.binding:
                 self._binding_index.record_binding(key, displaced)
         return Result()
+
+    def _outgrows(self, view: View, workload: Workload, binding: Binding | None) -> bool:
+        """`view` is the one that it was read through. All workloads are enqueued when the whole hub has been read."""
+        if view.suffices_for(workload.template, binding):
+            return False
+        self._context.focus.widen(f"{workload.key} depends on more than its namespace")
+        return True
 
     def _drop(self, key: ObjectKey) -> None:
         if self._hub.plans.pop(key, None):
@@ -153,6 +169,9 @@ class WorkloadController(HubController):
         waits = self._dependency_gate.waits(plan, writes.works, snapshot)
         contents = (inner for held in plan.workload.contents.values() for inner in held.managed)
         self._handlers.wake_with_workloads(key, (*contents, *(wait.prerequisite for wait in waits.values())))
+        focus = self._context.focus
+        if not all(focus.view.holds(wait.prerequisite) for wait in waits.values() if wait.prerequisite.name):
+            focus.widen(f"{key} waits for a cluster-wide object")
         obstacles = {cluster: wait.message for cluster, wait in waits.items()}
         writes = writes.without_works(waits)
         if writes and not self._lease.held:
@@ -168,7 +187,7 @@ class WorkloadController(HubController):
             step = partial(plan.obstructed, obstacles | failures, snapshot)
             plan = await self._context.threads.call(key.group_kind, step, scripted=interpreter.scripted)
             self._hub.plans[key] = plan
-        await self._write_statuses(plan, snapshot)
+        await self._write_statuses(plan, snapshot, waits.keys())
         if failures:
             raise FlotillaError(by_cluster(failures))
         if failed_script := plan.summary.condition(ConditionType.INTERPRETED):
@@ -212,7 +231,7 @@ class WorkloadController(HubController):
             self._handlers.wake_with_fleet(key)
         self._handlers.wake_with_probes(key, schedule.awaited_probes)
 
-    async def _write_statuses(self, plan: Plan, snapshot: Snapshot) -> None:
+    async def _write_statuses(self, plan: Plan, snapshot: Snapshot, unsent: Collection[str]) -> None:
         """The binding's status goes last: once it is right, a task that only watches knows that all is."""
         key, stored = plan.workload.key, self._stored_binding(plan)
         summary, refusal = plan.summary, None
@@ -230,6 +249,12 @@ class WorkloadController(HubController):
             self._hub.unwritten.add(key)
             return
         self._hub.unwritten.discard(key)
+        if not self._lease.held:
+            return
+        if key.namespace:
+            account = account_of(plan, replace(plan.binding, stored=stored), snapshot, unsent)
+            wanted = with_value(wanted, ("flotilla", ACCOUNT), account.to_json())
+            self._handlers.wake_with_probes(key, frozenset(account.unseen))
         if await self._writer.update_status(self._cache[plan.binding.api], stored, wanted):
             self._context.write_counts.count(WriteKind.STATUS)
         if refusal:

@@ -51,7 +51,7 @@ class EventHandlers:
 
     def wake_with_probes(self, key: ObjectKey, clusters: frozenset[str]) -> None:
         if clusters:
-            self._awaited_probes[key] = clusters
+            self._awaited_probes[key] = clusters.union(self._awaited_probes.get(key, ()))
         for cluster in clusters:
             self._context.signals.request_probe(cluster)
 

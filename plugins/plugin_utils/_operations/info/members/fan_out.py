@@ -8,13 +8,14 @@ from typing import Generic, NamedTuple, TypeVar
 
 from ...._api.errors import FlotillaError, InvalidInput, describe
 from ...._api.objects import Object, labels_of
+from ...._api.resources import CLUSTER
+from ...._fleet.hub_identity import read_hub_or_karmada_identity
 from ...._fleet.hub_queries import require_members
 from ...._fleet.member_credentials import MemberCredentials, member_client
 from ...._fleet.probe import require_ready
 from ...._kube.client import Client
 from ...._kube.discovery import Catalog, Discovery
-from ...._kube.errors import Invalid
-from ..clusters import find_clusters
+from ...._kube.errors import Forbidden, Invalid
 
 _Answer = TypeVar("_Answer")
 
@@ -74,7 +75,13 @@ class FanOut:
     async def _chosen(self) -> dict[str, Object]:
         if self.names is not None and not self.names:
             raise InvalidInput("clusters is empty, so no member would be read. Leave it out to read all of them.")
-        clusters = {each["metadata"]["name"]: each for each in await find_clusters(self.hub, None, {})}
+        await read_hub_or_karmada_identity(self.hub)
+        try:
+            clusters = {each["metadata"]["name"]: each for each in await self.hub.list(CLUSTER)}
+        except Forbidden as error:
+            advice = "With rights in one namespace, workload_info gives each copy's status and causes"
+            raise InvalidInput(f"Reading members takes their credentials from the hub. {advice}. {error}") from error
+        clusters = dict(sorted(clusters.items()))
         require_members(self.names or (), clusters)
         return {
             name: cluster

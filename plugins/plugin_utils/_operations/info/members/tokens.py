@@ -7,7 +7,7 @@ from ...._api.objects import Object, dig
 from ...._api.resources import SERVICE_ACCOUNT
 from ...._kube.credentials import Endpoint, endpoint_of, kubeconfig_of
 from ...._kube.errors import Forbidden
-from ...._kube.proxies import without_login
+from ...._kube.network.proxies import without_login
 from ...accounts.tokens import Token, is_good, request_token
 from .fan_out import ReadyMember
 

@@ -113,8 +113,9 @@ def stage(
 def present_revision(template: Object, interpretation: Interpretation, snapshot: Snapshot) -> Revision:
     """Scaling makes no new revision, and so is never held back."""
     overrides = tuple(policy.to_json() for policy in snapshot.overrides.matching(template))
+    name = digest([interpretation.revision, overrides])
     return Revision(
-        digest=digest([interpretation.revision, overrides]),
+        digest=snapshot.revision_aliases.get(name, name),
         template=reference_to(template),
         manifest=interpretation.manifest,
         template_digest=interpretation.digest,

@@ -5,7 +5,7 @@ import ipaddress
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from .errors import CredentialsError
+from ..errors import CredentialsError
 
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 HEADER_OPTIONS = ("proxy_basic_auth", "basic_auth", "user_agent")
