@@ -7,8 +7,21 @@ from .credentials import Connection
 from .errors import ApiError
 from .messages import Reply, Request
 
-# These report or ask, and change nothing that a playbook manages.
-_BOOKKEEPING = re.compile(r"/(status|token)$|/namespaces/[^/]+/(leases|events)(/|$)|^/apis/auth[a-z]+\.k8s\.io/")
+_BOOKKEEPING = re.compile(
+    r"""
+      /apis/auth[a-z]+\.k8s\.io/.*
+    | /(api|apis/[^/]+)/[^/]+/ (
+          namespaces/[^/]+/(leases|events)(/.*)?
+        | (namespaces/[^/]+/)? [^/]+/[^/]+/(status|token)  # A subresource, and no object of that name.
+      )
+    """,
+    re.VERBOSE,
+)
+
+
+def is_bookkeeping(path: str) -> bool:
+    """Whether a write to it only reports or asks, and changes nothing that a playbook manages."""
+    return _BOOKKEEPING.fullmatch(path) is not None
 
 
 class LoggingClient(Client):
@@ -20,7 +33,7 @@ class LoggingClient(Client):
         """The paths of the writes that the server did not refuse. One that got no answer may have happened."""
 
     async def write(self, request: Request) -> Reply:
-        if _BOOKKEEPING.search(request.path):
+        if is_bookkeeping(request.path):
             return await super().write(request)
         self.written.append(request.path)
         try:
