@@ -81,6 +81,13 @@ class GeneratedHub:
     def delete(self, *objects):
         self.history += (self.objects.pop(ObjectKey.of(obj)) for obj in objects)
 
+    def limit_to(self, view):
+        """Forgets what a task with this view would not list."""
+        for resource in resources.HUB_API:
+            namespaces, labels = view.scope_of(resource)
+            scopes = [Scope(resource, namespace, labels) for namespace in namespaces]
+            self.delete(*(obj for obj in self.of_kind(resource.kind) if not any(each.holds(obj) for each in scopes)))
+
     def _fill(self, namespace):
         choose = self.random.choice
         maps = [config_map(namespace, f"map-{number}") for number in range(choose([1, 4, 11]))]

@@ -11,6 +11,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import pa
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberCredentials
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.join import Membership, join
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.view import View
 from support.api import ref
 from support.clients import client_for
 from support.engines import settling
@@ -119,6 +120,18 @@ def test_a_member_that_is_restored_or_comes_back_empty_gets_its_objects_again(hu
         eventually(lambda: values(spare, namespace) == wanted and hub.is_ready("spare"), "the empty member is filled")
         assert hub.cluster("spare")["spec"]["id"] == identity(spare)
         assert any("spare came back empty" in line for line in reconciler.lines)
+
+
+@pytest.mark.slow
+def test_a_run_for_one_namespace_that_finds_a_member_empty_fills_it_for_all(hub, namespace, spare):
+    settings = config_map(namespace)
+    hub.apply(policy(settings, on("spare")), settings)
+    hub.converge()
+    spare.wipe()
+
+    hub.converge(view=View("another"), narrow_for=600)
+
+    assert hub.cluster("spare")["spec"]["id"] == identity(spare) and values(spare, namespace) == {"settings": "1"}
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.eval
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.audit.member_scan import MemberScan
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.changes import workload_changes
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import simulate
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.view import View
 from support.generated_hubs import MEMBERS, TENANT, GeneratedHub
 
 SEEDS = range(int(os.environ.get("FLOTILLA_TEST_SEEDS", "12")))
@@ -52,6 +53,19 @@ def test_the_engine_and_check_mode_agree(seed, lua):
     for key, plan in plans.items():
         assert essence(plan)[:3] == essence(expected[key])[:3], key
         assert plan.bound.conditions == expected[key].bound.conditions, key
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_narrow_view_plans_as_the_whole_hub_does_or_knows_that_it_cannot(seed, lua):
+    hub, view = GeneratedHub(seed), View("shop")
+    for namespace in ("shop", "bank", "bank", TENANT):
+        hub.live_on(namespace)
+    whole = hub.planner(lua).plans()
+    hub.limit_to(view)
+
+    for key, plan in hub.planner(lua).plans().items():
+        if all(view.suffices_for(plan.workload.template, each) for each in (plan.workload.binding, plan.binding)):
+            assert essence(plan) == essence(whole[key]), key
 
 
 def what_others_see(hub, lua):

@@ -195,6 +195,7 @@ class ClusterStatusController:
         return member, await probe(member.client, member.discovery, new_id, timeout)
 
     async def _accept_rebuilt(self, cluster: Object, new_id: str) -> None:
+        self._context.focus.widen(f"{self._name} has lost the copies of every namespace")
         await self._store.patch(self._context.hub_cache[CLUSTER], cluster, {"spec": {"id": new_id}}, locked=True)
         self._measured = -math.inf
         self._context.write_counts.count(WriteKind.CLUSTER)

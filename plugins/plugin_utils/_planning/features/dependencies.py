@@ -26,14 +26,18 @@ def requirers(
     lost = [known for known in (present.required_by if present else ()) if not binding_index.is_readable(known.binding)]
     listed: list[Requirer] = []
     covered: set[str] = set()
+    namespaces: set[str] = set()
     held = present.targets if present else frozenset()
     for dependent in dependents:
         if dependent.error and any(known.binding == dependent.full_name for known in lost):
             continue
         clusters = _needed_on(dependent, held, binding_index) - (grants.denied_to(dependent.key.namespace) - held)
-        if clusters and (len(listed) < _LISTED_REQUIRERS or not clusters <= covered):
+        # A task that reads one namespace learns only from this list that another needs the copies too.
+        is_second_namespace = len(namespaces) == 1 and dependent.key.namespace not in namespaces
+        if clusters and (len(listed) < _LISTED_REQUIRERS or is_second_namespace or not clusters <= covered):
             listed.append(Requirer(dependent.full_name, tuple(sorted(clusters))))
             covered |= clusters
+            namespaces.add(dependent.key.namespace)
     return tuple(sorted([*lost, *listed], key=lambda requirer: requirer.binding))
 
 

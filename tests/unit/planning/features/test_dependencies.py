@@ -7,6 +7,8 @@ from dataclasses import replace
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import OfflinePlanner
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.view import View
+from support.customizations import customization, widget
 from support.examples import config_map, deployment, on, policy
 from support.plans import cluster
 
@@ -29,3 +31,23 @@ def test_a_work_that_its_agent_rewrote_draws_no_dependency_to_that_member():
 
     assert web.rendering.works.keys() == {"a", "edge"}
     assert settings.rendering.works.keys() == {"a"}
+
+
+def test_a_dependent_in_another_namespace_is_on_record_however_many_there_are_at_home():
+    crowd = [
+        deployment("shop", f"web-{number}", volumes=WEB["spec"]["template"]["spec"]["volumes"]) for number in range(40)
+    ]
+    stranger = widget(metadata={"namespace": "zoo", "name": "web"})
+    script = """function GetDependencies(obj)
+        return {{apiVersion = "v1", kind = "ConfigMap", namespace = "shop", name = "settings"}}
+    end"""
+
+    _web, settings = plans(
+        *crowd,
+        policy(crowd, on("a"), "crowd", propagateDeps=True),
+        stranger,
+        policy(stranger, on("a"), propagateDeps=True),
+        customization(dependencyInterpretation=script),
+    )
+
+    assert not View("shop").suffices_for(SETTINGS, settings.binding)
