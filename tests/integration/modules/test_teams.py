@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
+import time
 
 import pytest
 import yaml
@@ -13,7 +14,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import fo
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.hub.roles import hub_roles
 from support.api import ref
 from support.applications import BOTH, Tasks, changes, images
-from support.examples import NEVER_READY, POLICY_API, config_map, deployment, on, policy
+from support.examples import NEVER_READY, POLICY_API, config_map, deployment, grant, on, policy
 from support.guides import section, yaml_in
 from support.playbooks import run_tasks
 from support.pods import afflict, waiting
@@ -86,6 +87,10 @@ def test_a_team_previews_releases_inspects_and_removes_its_application(hub, name
         queries = query, info("work_info", namespace=namespace), info("cluster_info")
         viewed, works, clusters = run_as(viewer, tmp_path, *queries).succeeded()
         assert health_in(found) == health_in(viewed) == health_in(as_admin) and len(health_in(found)) == 4
+        of_shop = [info("workload_info", namespace=namespace, application="shop")]
+        [as_admin] = run_tasks(of_shop, tmp_path, hub=hub.kubeconfig)
+        for user in (team, viewer):
+            assert run_as(user, tmp_path, *of_shop).succeeded()[0]["application"] == as_admin["application"]
         assert len(works["works"]) == 4 and [each["ready"] for each in clusters["clusters"]] == [True] * 3
 
         removal = Tasks(hub, tmp_path).release(state="absent", placement=None)
@@ -135,6 +140,16 @@ def test_a_team_approves_and_rolls_back_a_rollout_and_learns_why_a_copy_fails(hu
         found, _ = run_as(team, tmp_path, info("workload_info", namespace=namespace), rollout("rollback")).succeeded()
         assert found["workloads"][0]["clusters"]["member1"]["causes"][0]["reason"] == "ImagePullBackOff"
         assert set(images(hub, web).values()) == {"web:2"}
+
+
+@pytest.mark.slow
+def test_a_teams_wait_ends_at_once_on_a_change_for_a_member_that_it_has_lost(hub, team, namespace, tmp_path):
+    with serving(hub):
+        run_as(team, tmp_path, deploy(config_map(namespace))).succeeded()
+        hub.apply(grant("member1", namespace=namespace))
+        began = time.monotonic()
+        [waited] = run_as(team, tmp_path, deploy(config_map(namespace, a="2"), wait_timeout=45))
+    assert waited["failed"] and "no ClusterGrant gives" in waited["msg"] and time.monotonic() - began < 45
 
 
 @pytest.mark.slow

@@ -5,12 +5,23 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from ..errors import MISREAD
+from ..names import STATUS_REQUEST_ANNOTATION
 from ..objects import Object, dig
 from ..times import parse_time
 from .bindings import Binding
 from .stored_fields import read_fields, stored_as, write_fields
 
 ACCOUNT = "account"
+
+
+def status_request(binding: Object | None) -> str:
+    """The token with which a task has last asked for a fresh status."""
+    return str(dig(binding, "metadata", "annotations", STATUS_REQUEST_ANNOTATION, default=""))
+
+
+def has_open_request(binding: Binding) -> bool:
+    answered: str = dig(binding.stored, "status", "flotilla", ACCOUNT, "request", default="")
+    return status_request(binding.stored) != answered
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +55,8 @@ class Account:
     """Of the present template. Nobody can work it out who cannot read all its overrides."""
     held: tuple[str, ...] = stored_as("held", ())
     """The targets that its application holds back."""
+    obstructed: tuple[str, ...] = stored_as("obstructed", ())
+    """The targets that cannot be sent the present template for another reason."""
     request: str = stored_as("request", "")
     """The last request for a fresh status."""
     requested_at: str = stored_as("requestedAt", "")
@@ -62,6 +75,11 @@ class Account:
             return cls(works=outlines, **read_fields(cls, stored))
         except MISREAD:
             return cls()
+
+    @property
+    def unprobed(self) -> frozenset[str]:
+        """Those of `unseen` that have tried their Work, so that a probe is all that is missing."""
+        return frozenset(name for name in self.unseen if name in self.works and self.works[name].applied is not None)
 
     def to_json(self) -> Object:
         return write_fields(self, works={name: write_fields(work) for name, work in self.works.items()})

@@ -148,6 +148,8 @@ class OverridePolicy:
     """With none, the policy matches everything within its reach."""
     rules: tuple[OverrideRule, ...]
     spec: Object = field(hash=False, repr=False)
+    version: str = field(default="", compare=False)
+    """Of the stored object. Unlike a digest, it tells nothing of the rules."""
 
     @classmethod
     def parse(cls, obj: Object) -> Self:
@@ -156,8 +158,9 @@ class OverridePolicy:
             OverrideRule.parse(rule, f"spec.overrideRules[{index}]")
             for index, rule in enumerate(dig(spec, "overrideRules", default=()))
         )
+        version = f"{dig(obj, 'metadata', 'uid')}/{dig(obj, 'metadata', 'generation')}"
         # In the older form, the spec is itself the only rule.
-        return cls(ref, _selectors(spec, ref), rules or (OverrideRule.parse(spec, "spec"),), spec)
+        return cls(ref, _selectors(spec, ref), rules or (OverrideRule.parse(spec, "spec"),), spec, version)
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from .. import resources
 from ..conditions import find_condition
 from ..definitions import scale_paths
-from ..editing import only, without_at
+from ..editing import only, without, without_at
 from ..names import GENERATED_LABEL, MAX_CAPACITY_ANNOTATION, unique_name
 from ..objects import GroupKind, Object, ObjectKey, annotations_of, dig, labels_of
 from ..patches import sparse, without_nulls
@@ -114,17 +114,23 @@ def completion() -> Object:
 
 
 def published_in(publication: Object | None) -> Object | None:
-    """The object, in the version of its publication. None for a kind that a later release has published."""
+    """The object, in the version of its publication. None for a kind that a later release has published.
+
+    Whoever has all rights in a namespace can write anything into one there.
+    """
     obj = dig(publication, "spec", "object")
     is_named = all(isinstance(dig(obj, *path), str) for path in (["apiVersion"], ["kind"], ["metadata", "name"]))
     if publication is None or not is_named or GroupKind.of(obj) not in PUBLISHED:
         return None
-    return {**obj, "metadata": obj["metadata"] | only(publication["metadata"], "uid", "resourceVersion")}
+    stamps = only(publication["metadata"], "uid", "resourceVersion")
+    return {**obj, "metadata": without(obj["metadata"], "namespace") | stamps}
 
 
 def is_up_to_date(stored: Object, wanted: Object) -> bool:
     """A probe that found nothing new is worth a write only now and then. Until then a status just looks older."""
     old, new = stored["spec"]["object"], wanted["spec"]["object"]
+    if "status" not in new:
+        return bool(old == new)
     if without_at(old, ("status", "flotilla"), *_PROBE_TIMES) != without_at(new, ("status", "flotilla"), *_PROBE_TIMES):
         return False
     before, after = (dig(each, "status", "flotilla", default={}) for each in (old, new))

@@ -2,12 +2,11 @@
 
 from collections.abc import Collection
 
-from ..._api import names
 from ..._api.editing import only, without
-from ..._api.kinds.accounts import Account, WorkOutline
+from ..._api.kinds.accounts import Account, WorkOutline, status_request
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.works import Work
-from ..._api.objects import Object, annotations_of, dig, digest
+from ..._api.objects import Object, dig, digest
 from ..._api.times import format_micro_time, parse_time
 from ..state.snapshot import Snapshot
 from .plan import Plan
@@ -20,7 +19,7 @@ def inputs_of(template: Object | None, binding: Binding, snapshot: Snapshot) -> 
     if template is None:
         return {}
     policy = snapshot.policies.select(template, binding.claim)
-    overrides = [each.to_json() for each in snapshot.overrides.matching(template) if each.ref.namespace]
+    overrides = [each.version for each in snapshot.overrides.matching(template) if each.ref.namespace]
     inputs = {TEMPLATE: _version(template)}
     if policy:
         inputs["policy"] = digest([list(policy.ref), policy.spec.to_json(), policy.spec.raw_extensions])
@@ -38,20 +37,22 @@ def _version(template: Object) -> str:
 
 
 def account_of(plan: Plan, stored: Binding, snapshot: Snapshot, unsent: Collection[str] = ()) -> Account:
-    """`unsent` are the clusters whose Works are about to be written."""
-    request, last = annotations_of(stored.stored or {}).get(names.STATUS_REQUEST_ANNOTATION, ""), Account.of(stored)
-    requested_at = last.requested_at if request == last.request else format_micro_time(snapshot.now)
+    """`unsent` are the clusters whose Works are about to be written. `stored` may be newer than the plan."""
+    planned_from, last = plan.workload.binding, Account.of(stored)
+    request, since = status_request(planned_from.stored if planned_from else None), snapshot.now
+    if request == last.request:
+        since = min(parse_time(last.requested_at) or since, since)
     works, unseen = plan.workload.works, set[str]()
     if request:
-        since = parse_time(requested_at) or snapshot.now
         unseen = {*unsent, *plan.bound.schedule.awaited_probes}
         unseen |= {name for name, work in works.items() if not _is_seen(work, since, snapshot)}
     return Account(
         inputs=inputs_of(plan.workload.template, plan.binding, snapshot),
         revision=plan.bound.rollout_state.present,
         held=tuple(sorted(plan.bound.held)),
+        obstructed=tuple(sorted(plan.rendering.obstacles.keys() - plan.bound.held.keys())),
         request=request,
-        requested_at=requested_at if request else "",
+        requested_at=format_micro_time(since) if request else "",
         unseen=tuple(sorted(filter(snapshot.is_ready, unseen))),
         works={name: _outline(work, plan.template_digest) for name, work in works.items()},
     )

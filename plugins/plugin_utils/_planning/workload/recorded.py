@@ -85,7 +85,8 @@ class RecordedWorkload:
         copies = tuple(map(self._copy, sorted(self.binding.targets)))
         left = dig(self.binding.stored, "status", "flotilla", "leaving", default=())
         leaving = {each["clusterName"]: each["message"] for each in left}
-        rendering = Rendering(self._workload.works, obstacles=bound.held)
+        obstructed = {name: self._message(name) for name in self.account.obstructed if self.is_current}
+        rendering = Rendering(self._workload.works, obstacles={**bound.held, **obstructed})
         summary = AggregatedStatus(copies, leaving, tuple(conditions.values()), None)
         return Plan(self._workload, bound, rendering, summary, self._digest)
 

@@ -5,7 +5,7 @@ how a standby is ready to take over.
 """
 
 import contextlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -33,7 +33,7 @@ from ...._runtime.controller import Permission, Result
 from ...._runtime.workqueue import Priority
 from ...core.context import Context
 from ..base import HubController, HubState
-from .dependency_gate import DependencyGate
+from .dependency_gate import DependencyGate, Wait
 from .eviction_limiter import EvictionRateLimiter
 from .handlers import EventHandlers
 from .missing_template import MissingTemplateCheck
@@ -128,6 +128,12 @@ class WorkloadController(HubController):
         self._context.focus.widen(f"{workload.key} depends on more than its namespace")
         return True
 
+    def _keep(self, plan: Plan) -> None:
+        key = plan.workload.key
+        self._report_rollout(self._hub.plans.get(key), plan)
+        self._hub.plans[key] = plan
+        self._hub.on_planned(key)
+
     def _drop(self, key: ObjectKey) -> None:
         if self._hub.plans.pop(key, None):
             self._hub.on_planned(key)
@@ -158,9 +164,8 @@ class WorkloadController(HubController):
 
     async def _carry_out(self, plan: Plan, snapshot: Snapshot) -> None:
         key = plan.workload.key
-        self._report_rollout(self._hub.plans.get(key), plan)
-        self._hub.plans[key] = plan
-        self._hub.on_planned(key)
+        self._handlers.note_obstacles(self._hub.plans.get(key), plan)
+        self._keep(plan)
         self._schedule_requeues(plan, snapshot)
         if plan.can_delete_binding and not self._binding_index.listing(plan.binding.full_name):
             await self._retire(plan)
@@ -187,7 +192,7 @@ class WorkloadController(HubController):
             step = partial(plan.obstructed, obstacles | failures, snapshot)
             plan = await self._context.threads.call(key.group_kind, step, scripted=interpreter.scripted)
             self._hub.plans[key] = plan
-        await self._write_statuses(plan, snapshot, waits.keys())
+        await self._write_statuses(plan, snapshot, waits)
         if failures:
             raise FlotillaError(by_cluster(failures))
         if failed_script := plan.summary.condition(ConditionType.INTERPRETED):
@@ -231,7 +236,7 @@ class WorkloadController(HubController):
             self._handlers.wake_with_fleet(key)
         self._handlers.wake_with_probes(key, schedule.awaited_probes)
 
-    async def _write_statuses(self, plan: Plan, snapshot: Snapshot, unsent: Collection[str]) -> None:
+    async def _write_statuses(self, plan: Plan, snapshot: Snapshot, waits: Mapping[str, Wait]) -> None:
         """The binding's status goes last: once it is right, a task that only watches knows that all is."""
         key, stored = plan.workload.key, self._stored_binding(plan)
         summary, refusal = plan.summary, None
@@ -252,9 +257,10 @@ class WorkloadController(HubController):
         if not self._lease.held:
             return
         if key.namespace:
+            unsent = [cluster for cluster, wait in waits.items() if wait.is_brief]
             account = account_of(plan, replace(plan.binding, stored=stored), snapshot, unsent)
             wanted = with_value(wanted, ("flotilla", ACCOUNT), account.to_json())
-            self._handlers.wake_with_probes(key, frozenset(account.unseen))
+            self._handlers.wake_with_probes(key, account.unprobed.difference(unsent))
         if await self._writer.update_status(self._cache[plan.binding.api], stored, wanted):
             self._context.write_counts.count(WriteKind.STATUS)
         if refusal:

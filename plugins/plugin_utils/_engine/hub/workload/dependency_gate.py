@@ -22,6 +22,8 @@ class Wait(NamedTuple):
 
     prerequisite: ObjectKey
     message: str
+    is_brief: bool
+    """Whether the prerequisite is on its way, as against held up itself."""
 
 
 class DependencyGate:
@@ -47,8 +49,13 @@ class DependencyGate:
             untried = chain((key for key in first if not self._was_tried(key, cluster)), self._outdated(plan, cluster))
             if awaited := next(untried, None):
                 what = awaited if awaited.name else f"the hub's {awaited.kind} objects"
-                waits[cluster] = Wait(awaited, f"it waits for {what}")
+                waits[cluster] = Wait(awaited, f"it waits for {what}", not self._is_held_up(awaited, cluster))
         return waits
+
+    def _is_held_up(self, key: ObjectKey, cluster: str) -> bool:
+        if not key.name:
+            return bool(self._templates.problem(key.group_kind))
+        return key in self._plans and cluster in self._plans[key].rendering.obstacles
 
     def _dependencies(self, plan: Plan) -> Iterator[ObjectKey]:
         """Those that exist. A key with no name stands for a kind that cannot be read yet."""

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from ...._api import resources
 from ...._api.definitions import defined_kind
+from ...._api.kinds.accounts import has_open_request
 from ...._api.kinds.applications import ApplicationName
 from ...._api.kinds.bindings import Binding, BindingName
 from ...._api.kinds.clusters import Cluster, Observations
@@ -16,6 +17,7 @@ from ...._api.objects import GroupKind, Object, ObjectKey, dig
 from ...._planning.clusters.readiness import looks_down
 from ...._planning.features.scheduling import wants_rebalance
 from ...._planning.state.claim import Interpretation
+from ...._planning.workload.plan import Plan
 from ...._runtime.workqueue import Priority, WorkQueue
 from ...core.context import Context
 from ..base import HubState
@@ -54,6 +56,11 @@ class EventHandlers:
             self._awaited_probes[key] = clusters.union(self._awaited_probes.get(key, ()))
         for cluster in clusters:
             self._context.signals.request_probe(cluster)
+
+    def note_obstacles(self, earlier: Plan | None, plan: Plan) -> None:
+        """Whatever waits for this workload would otherwise go on taking it to be on its way."""
+        if plan.rendering.obstacles.keys() - (earlier.rendering.obstacles if earlier else ()):
+            self._wake(plan.workload.key, Priority.NORMAL)
 
     def note_facts(self, key: ObjectKey, interpretation: Interpretation) -> None:
         """A dependency in another namespace follows a binding only once the interpreter has named it."""
@@ -258,7 +265,9 @@ def _priority_of_binding(known: Binding | None, stored: Binding | None, *, edite
     """The index has a decision before it is stored, so the event of our own write changes nothing."""
     if known != stored:
         return Priority.HIGH if edited else Priority.NORMAL
-    is_asked = stored is not None and (stored.terminating or stored.deletion_confirmed or wants_rebalance(stored))
+    is_asked = stored is not None and (
+        stored.terminating or stored.deletion_confirmed or wants_rebalance(stored) or has_open_request(stored)
+    )
     return Priority.NORMAL if is_asked else Priority.LOW
 
 
