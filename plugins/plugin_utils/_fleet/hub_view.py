@@ -57,8 +57,12 @@ async def widest_view(hub: Client, namespace: str | None) -> View:
 
 
 async def _are_labelled(hub: Client, resource: Resource) -> bool:
-    """One that release 0.1.0 made has no label until `hub` has run again, and would be taken for absent."""
-    page = await hub.page(resource, "", {"limit": SMALL_HUB, "labelSelector": f"!{names.TEMPLATE_NAMESPACE_LABEL}"})
+    """One that release 0.1.0 made has no label until `hub` has run again, and would be taken for absent.
+
+    The server's cache will do, and spares it a scan: a label never goes, and only that release makes records without.
+    """
+    unlabelled = {"labelSelector": f"!{names.TEMPLATE_NAMESPACE_LABEL}", "resourceVersion": "0", "limit": SMALL_HUB}
+    page = await hub.page(resource, "", unlabelled)
     return not (page.continue_token or any(map(template_named_in, page.objects)))
 
 

@@ -20,6 +20,7 @@ from .._api.write_times import PROBE, with_stamp_only
 from .._fleet.hub_identity import read_hub_or_karmada_identity, read_identity
 from .._fleet.hub_queries import template_resource, why_unlisted
 from .._fleet.hub_view import read_published
+from .._fleet.works_by_name import read_works_by_name
 from .._interpreters.interpreter import InterpreterError
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
@@ -210,6 +211,8 @@ async def _read_confined(hub: Client, view: View) -> _Listed:
 
 
 async def _list_in(view: View, hub: Client, resource: Resource, trim: Callable[[Object], Object]) -> list[Object]:
+    if resource == resources.WORK and (works := await read_works_by_name(hub, view)):
+        return list(map(trim, works.objects))
     namespaces, labels = view.scope_of(resource)
     lists = (hub.pages(resource, namespace, labels=labels) for namespace in namespaces)
     return [trim(obj) for pages in lists async for page in pages for obj in page]

@@ -9,7 +9,7 @@ import asyncio
 import contextlib
 import random
 import time
-from collections.abc import AsyncIterator, Callable, Sequence, ValuesView
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence, ValuesView
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -113,6 +113,8 @@ class Informer:
         self._scope = Scope(resource, namespace, labels, fields)
         # What is listed. Where these are several, `_scope` is the one watch that covers them.
         self._parts = [self._scope]
+        self.shortcut: Callable[[], Awaitable[Page | None]] | None = None
+        """A cheaper way to the result of a list, which may decline."""
         self._timing = timing or WatchTiming()
         self._follower: asyncio.Task[None] | None = None
         self._contents = _Contents()
@@ -215,6 +217,9 @@ class Informer:
 
     async def _pages(self) -> AsyncIterator[Page]:
         """All parts as of one moment, so that one watch can go on from there."""
+        if self.shortcut and (whole := await self.shortcut()):
+            yield whole
+            return
         start: dict[str, str] = {"continue": ""}
         for part in self._parts:
             cursor = start

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import re
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.names import TEMPLATE_NAMESPACE_LABEL
-from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet import hub_view
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet import hub_view, works_by_name
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.hub.record_labels import label_records
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.view import WHOLE_HUB, View
@@ -48,7 +49,7 @@ def test_a_task_lists_no_other_namespace_and_vouches_for_no_status_there(hub, na
     run = run_tasks([deploy | {"check_mode": True}, deploy, query], tmp_path, hub=hub.kubeconfig).succeeded()
     assert run[0]["change_count"] == 1 and hub["member1"].get(settings) and len(run[2]["workloads"]) == 1
     lists = recording.requests(user="engine", verb="list", resource=PER_NAMESPACE, namespace=None)
-    assert [each.uri for each in lists if "template-namespace" not in each.uri and "limit=150" not in each.uri] == []
+    assert [each.uri for each in lists if not re.search(r"resourceVersion=0|limit=(1|150)$", each.uri)] == []
     assert hub.binding(elsewhere) is None and synced(hub) == before
 
 
@@ -71,16 +72,38 @@ def test_a_run_widens_when_other_namespaces_need_its_leases(hub, namespace, else
         until(lambda: hub.copies(elsewhere), "the other namespace is served")
 
 
-def test_a_work_without_the_label_is_never_taken_for_absent(hub, namespace, monkeypatch):
-    async def views():
+def on_hub(hub, operation, *arguments):
+    async def run():
         async with client_for(hub.kubeconfig) as client:
-            before = await hub_view.choose_view(client, [namespace])
-            await label_records(client, ChangeRecorder())
-            return before, await hub_view.choose_view(client, [namespace])
+            return await operation(client, *arguments)
 
+    return asyncio.run(run())
+
+
+def test_a_work_without_the_label_is_never_taken_for_absent(hub, namespace, monkeypatch):
     settings = config_map(namespace)
     hub.apply(settings, policy(settings, on("member1", "member2")))
     hub.converge()
-    hub.real.merge(hub.works(settings)["member1"], {"metadata": {"labels": None}})
     monkeypatch.setattr(hub_view, "SMALL_HUB", 1)
-    assert asyncio.run(views()) == (WHOLE_HUB, View(namespace))
+
+    hub.real.merge(hub.works(settings)["member1"], {"metadata": {"labels": None}})
+    until(lambda: on_hub(hub, hub_view.choose_view, [namespace]) == WHOLE_HUB, "the whole hub is read")
+    on_hub(hub, label_records, ChangeRecorder())
+    until(lambda: on_hub(hub, hub_view.choose_view, [namespace]) == View(namespace), "one namespace is read")
+
+
+def test_works_that_are_read_by_name_are_those_with_the_label(hub, namespace, elsewhere, monkeypatch):
+    settings = config_map(namespace)
+    hub.apply(settings, policy(settings, on("member1", "member2")))
+    hub.converge()
+    stray = ref("work.karmada.io/v1alpha1", "Work", "stray", namespace) | {"spec": {}}
+    stray["metadata"]["labels"] = {TEMPLATE_NAMESPACE_LABEL: namespace}
+    works = [hub.real.create(stray), *hub.works(settings).values()]
+
+    def read():
+        page = on_hub(hub, works_by_name.read_works_by_name, View(namespace))
+        return page and sorted(work["metadata"]["uid"] for work in page.objects)
+
+    until(lambda: read() == sorted(work["metadata"]["uid"] for work in works), "the one without a binding is found too")
+    monkeypatch.setattr(works_by_name, "MAX_READS", 2)
+    assert read() is None

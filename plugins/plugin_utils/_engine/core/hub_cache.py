@@ -10,6 +10,7 @@ from ..._api import resources
 from ..._api.objects import Object, is_terminating
 from ..._api.resources import Resource
 from ..._api.write_times import PROBE, RENEWAL, with_stamp_only
+from ..._fleet.works_by_name import read_works_by_name
 from ..._kube.client import Client
 from ..._kube.errors import KubeError
 from ..._kube.scope import Scope
@@ -37,6 +38,7 @@ class HubCache:
         self, hub: Client, scopes: Collection[Scope], only: Collection[Scope] = (), optional: Collection[Resource] = ()
     ) -> None:
         self.synced = False
+        self._hub = hub
         self._optional = optional
         self.lease_observer = LeaseObserver(hub.now)
         self._listeners: dict[Resource, list[Listener]] = defaultdict(list)
@@ -93,6 +95,7 @@ class HubCache:
             cache.relist()
 
     def limit_to(self, view: View) -> None:
+        self[resources.WORK].shortcut = functools.partial(read_works_by_name, self._hub, view)
         for cache in self._watched:
             if cache.resource in resources.HUB_API:
                 cache.rescope(*view.scope_of(cache.resource))
