@@ -4,7 +4,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from .errors import MISREAD
 from .objects import Object
+
+_SPELLINGS = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,9 +24,7 @@ class Requirement:
 
     def __str__(self) -> str:
         """As a list request takes it."""
-        if self.operator in ("In", "NotIn"):
-            return f"{self.key} {self.operator.lower()} ({','.join(sorted(self.values))})"
-        return self.key if self.operator == "Exists" else f"!{self.key}"
+        return _SPELLINGS[self.operator].format(self.key, ",".join(sorted(self.values)))
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return self.matches_values((labels[self.key],) if self.key in labels else ())
@@ -63,3 +64,16 @@ class LabelSelector:
 
     def __str__(self) -> str:
         return ",".join(map(str, self.requirements))
+
+
+def selector_text(workload: Object) -> str:
+    """Of its `spec.selector`. That of a Service is a plain map, and a custom kind's may be anything.
+
+    It is "" where there is none that can be read, which must not be taken for every pod.
+    """
+    try:
+        selector = workload["spec"]["selector"]
+        is_plain = not selector.keys() & {"matchLabels", "matchExpressions"}
+        return str(LabelSelector.parse({"matchLabels": selector} if is_plain else selector))
+    except MISREAD:
+        return ""

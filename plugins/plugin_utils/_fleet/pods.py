@@ -3,7 +3,7 @@
 from .._api.errors import InvalidInput
 from .._api.objects import GroupKind, Object, ObjectKey, dig
 from .._api.resources import JOB, POD, Resource
-from .._api.selectors import LabelSelector
+from .._api.selectors import selector_text
 from .._kube.client import Client
 
 _CRON_JOB = GroupKind("batch", "CronJob")
@@ -17,22 +17,13 @@ async def pods_of(member: Client, resource: Resource, workload: Object) -> list[
     if key.group_kind == _CRON_JOB:
         jobs = [job for job in await member.list(JOB, key.namespace) if _is_owned_by(job, workload)]
         return [pod for job in jobs for pod in await pods_of(member, JOB, job)]
-    selector = pod_selector(workload)
+    selector = selector_text(workload)
     if not selector and "scale" in resource.subresources:
         scale = await member.request("GET", f"{member.path(resource, key.namespace)}/{key.name}/scale")
         selector = dig(scale, "status", "selector", default="")
     if not selector:
         raise InvalidInput(f"{key} has no selector of pods. Find them by their labels.")
     return await member.list(POD, key.namespace, labels=selector)
-
-
-def pod_selector(workload: Object) -> str:
-    """From `spec.selector`; "" where that is missing or empty, which must not be taken for every pod."""
-    selector = dig(workload, "spec", "selector")
-    if not isinstance(selector, dict):
-        return ""
-    is_plain = all(isinstance(value, str) for value in selector.values())  # As a Service's is.
-    return str(LabelSelector.parse({"matchLabels": selector} if is_plain else selector))
 
 
 def _is_owned_by(obj: Object, owner: Object) -> bool:

@@ -3,12 +3,11 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ..._api.errors import MISREAD
 from ..._api.kinds.causes import Cause
 from ..._api.kinds.works import Health, Report
 from ..._api.objects import GroupKind, Object, annotations_of, dig, is_terminating, labels_of
 from ..._api.resources import JOB
-from ..._api.selectors import LabelSelector
+from ..._api.selectors import selector_text
 from ..._api.times import format_time, parse_time
 from ..._interpreters.builtin.pod_trouble import creation_cause, is_being_set_up, pod_causes, setup_cause
 from ..._interpreters.conventions import condition_with
@@ -24,21 +23,10 @@ def pod_selector(live: Object) -> str:
     if not live["metadata"].get("namespace"):
         return ""
     # A Service or a claim has a selector too, but no template.
-    if dig(live, "spec", "template") and (selector := dig(live, "spec", "selector")):
-        return _selector_text(selector)
+    if dig(live, "spec", "template") and dig(live, "spec", "selector"):
+        return selector_text(live)
     of_scale = dig(live, "status", "selector")
     return of_scale if isinstance(of_scale, str) else ""
-
-
-def _selector_text(selector: Object) -> str:
-    """A ReplicationController's is a plain map, and a custom kind's may be anything."""
-    spellings = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
-    try:
-        is_plain = not selector.keys() & {"matchLabels", "matchExpressions"}
-        terms = LabelSelector.parse({"matchLabels": selector} if is_plain else selector).requirements
-        return ",".join(spellings[term.operator].format(term.key, ",".join(sorted(term.values))) for term in terms)
-    except MISREAD:
-        return ""
 
 
 def is_in_trouble(report: Report, live: Object) -> bool:

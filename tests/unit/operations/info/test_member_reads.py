@@ -9,7 +9,7 @@ import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.errors import FlotillaError, InvalidInput
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.redaction import MASK
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import Resource
-from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.pods import pod_selector
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.selectors import selector_text
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.discovery import Catalog
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.redaction import log_mask
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.info.members.budget import fairly_cut, size_of
@@ -61,10 +61,11 @@ def test_a_kind_is_absent_only_where_the_member_is_certain(api_version, kind, fa
         ({}, ""),
         ({"matchLabels": {}}, ""),
         (None, ""),
+        ({"matchExpressions": [{"key": "b", "operator": "Gt"}]}, ""),
     ],
 )
 def test_a_workloads_selector_becomes_text(selector, text):
-    assert pod_selector({"spec": {"selector": selector}}) == text
+    assert selector_text({"spec": {"selector": selector}}) == text
 
 
 def test_fields_do_not_lead_past_the_mask():
