@@ -139,8 +139,7 @@ def test_a_fleet_is_carried_on_before_and_after_its_hub_is_upgraded(upgrade):
 
         _, audit = upgrade.run(reconcile(), task("audit"))
 
-    # An audit never reads a pull member, and says so.
-    assert [(finding["type"], finding["cluster"]) for finding in audit["findings"]] == [("Unreachable", "edge")]
+    assert audit["findings"] == []
     assert not story.binding(hub, API)["spec"].get("gracefulEvictionTasks")
     for template in (API, WEB, MIGRATE):
         assert condition(story.binding(hub, template), "Healthy")["status"] == "True"
