@@ -9,12 +9,12 @@ import secrets
 from collections.abc import Collection
 
 from .._api import names, resources
-from .._api.kinds.accounts import Account
+from .._api.kinds.accounts import Account, status_request
 from .._api.kinds.applications import Application
 from .._api.kinds.bindings import Binding
 from .._api.kinds.publications import PUBLISHED, published_in
 from .._api.kinds.works import Work
-from .._api.objects import GroupKind, Object, ObjectKey, annotations_of
+from .._api.objects import GroupKind, Object, ObjectKey
 from .._api.resources import APPLICATION, BINDING, CLUSTER_PUBLICATION, PUBLICATION, Resource
 from .._kube.errors import NotFound
 from .._kube.scope import Scope
@@ -22,8 +22,7 @@ from .._planning.application.plan import ApplicationPlan
 from .._planning.application.recorded import UNRECONCILED, recorded_application
 from .._planning.state.snapshot import Snapshot
 from .._planning.state.view import View
-from .._planning.workload.bind import is_managed
-from .._planning.workload.recorded import RecordedWorkload
+from .._planning.workload.recorded import RecordedWorkload, gets_a_binding
 from .._runtime.controller import Result
 from .._runtime.writer import CachingWriter
 from .core.context import Context
@@ -48,7 +47,6 @@ def follower_scopes(view: View) -> list[Scope]:
 
 def follow(context: Context, hub: HubState) -> None:
     """Feeds the caches of cluster-wide kinds from their Publications, and never asks for the Lease."""
-
     cache, namespace = context.hub_cache, context.focus.view.namespace
 
     def take(old: Object | None, new: Object | None) -> None:
@@ -69,11 +67,12 @@ class WorkloadFollower(WorkloadController):
         self._requests: dict[str, set[str]] = {}
 
     def on_change(self, resource: Resource, old: Object | None, new: Object | None) -> None:
-        if resource == BINDING and old and new and (request := _request_in(new)) != _request_in(old):
+        if resource == BINDING and old and new and (request := status_request(new)) not in ("", status_request(old)):
             self._requests.setdefault(new["metadata"]["uid"], set()).add(request)
         super().on_change(resource, old, new)
 
     def is_idle(self, workloads: Collection[ObjectKey] | None = None) -> bool:
+        """To ask about a workload is to request a fresh status of it, once."""
         for key in set(workloads or ()) - self._awaited:
             self._awaited.add(key)
             self.queue.add(key)
@@ -105,16 +104,15 @@ class WorkloadFollower(WorkloadController):
         if binding is None:
             self._binding_index.record_works(key, {})
             self._drop(key)
-            if is_managed(self._binding_index.workload(key, template), snapshot, self._binding_index):
+            if template and gets_a_binding(template, snapshot, self._binding_index):
                 self._hub.unwritten.add(key)
             return Result()
-        recorded = RecordedWorkload(binding, template, snapshot)
+        is_unread = template is None and bool(self._templates.why_unreadable(key))
+        recorded = RecordedWorkload(binding, template, snapshot, is_template_unread=is_unread)
         scripted = snapshot.interpreters.of(binding.resource["apiVersion"], key.kind).scripted
         plan = await self._context.threads.call(kind, lambda: recorded.plan, scripted=scripted)
         self._binding_index.record_works(key, dict(plan.workload.works))
-        self._report_rollout(self._hub.plans.get(key), plan)
-        self._hub.plans[key] = plan
-        self._hub.on_planned(key)
+        self._keep(plan)
         (self._hub.unwritten.discard if recorded.is_current else self._hub.unwritten.add)(key)
         if key in self._awaited and binding.uid not in self._requests:
             await self._request_status(binding)
@@ -140,7 +138,3 @@ FOLLOWERS: tuple[type[HubController], ...] = (WorkloadFollower, ApplicationFollo
 class FollowerStatus(EngineStatus):
     def has_seen(self, work: Work) -> bool:
         return any(each.has_seen(work) for each in self._controllers if isinstance(each, WorkloadFollower))
-
-
-def _request_in(binding: Object) -> str:
-    return annotations_of(binding).get(names.STATUS_REQUEST_ANNOTATION, "")

@@ -44,10 +44,9 @@ async def choose_view(hub: Client, namespaces: Iterable[str]) -> View:
             f"With these credentials, a task must keep to one namespace, and this one {reach}. Give namespace, "
             f"and leave cluster-wide objects to the hub's administrator. {error}"
         ) from error
-    is_large = bool(only and first.continue_token)
-    return (
-        View(only) if is_large and await _are_labelled(hub, WORK) and await _are_labelled(hub, REVISION) else WHOLE_HUB
-    )
+    if only and first.continue_token and await _are_labelled(hub, WORK) and await _are_labelled(hub, REVISION):
+        return View(only)
+    return WHOLE_HUB
 
 
 async def widest_view(hub: Client, namespace: str | None) -> View:

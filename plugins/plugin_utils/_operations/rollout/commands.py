@@ -59,9 +59,10 @@ async def run_command(runner: Runner, key: ObjectKey, command: Command, *, wait:
     """Also gives the rollout as the run left it."""
     previewed = await preview_command(runner.hub, key, command, runner.options.view)
     before = previewed.rollout
+    writes = [Right("patch", before.resource, key.namespace)] if previewed.changed else []
+    await require_rights(runner.hub, runner.options.view, writes)
     # Before the engine starts, so that a pause is not overtaken by this very run.
     if previewed.changed:
-        await require_rights(runner.hub, runner.options.view, [Right("patch", before.resource, key.namespace)])
         await _store(runner.hub, before, previewed.controls)
     async with runner.start() as run:
         status = run.status

@@ -17,13 +17,15 @@ from ..._api.kinds.causes import Cause
 from ..._api.kinds.rollouts import Revision
 from ..._api.kinds.works import Health, HealthState, Report, Withdrawal, Work
 from ..._api.names import unique_name
-from ..._api.objects import Object, dig
+from ..._api.objects import Object, ObjectKey, dig
 from ..._api.ownership import with_metadata
 from ..._api.patches import sparse
 from ..features.application.membership import ApplicationMembership, Handling
+from ..features.dependencies import dependents_of, requirers
 from ..features.rollout.revisions import RolloutState, present_revision
 from ..features.scheduling import Schedule
 from ..features.withdrawals import Withdrawals
+from ..state.binding_index import BindingIndex
 from ..state.claim import Interpretation, resolve
 from ..state.member_status import MemberStatus
 from ..state.requeue import RequeueHints
@@ -261,6 +263,12 @@ class RecordedWorkload:
         yield from recorded_conditions(self.binding.stored)
         if not self.is_current:
             yield from (Condition(each, None, "NotReconciled", NOT_RECONCILED) for each in _OF_THE_COPIES)
+
+
+def gets_a_binding(template: Object, snapshot: Snapshot, binding_index: BindingIndex) -> bool:
+    """A dependency gets none while its dependents are placed nowhere."""
+    dependents = dependents_of(ObjectKey.of(template), template, binding_index)
+    return bool(snapshot.policies.select(template) or requirers(dependents, None, binding_index, snapshot.grants))
 
 
 def recorded_conditions(obj: Object | None) -> Iterator[Condition]:

@@ -157,9 +157,8 @@ class WorkloadController(HubController):
         if self._scheduling_gate.waits(workload, resolved[0], bound, snapshot, measuring=measuring):
             return Result(requeue_after=_REQUEUE_SECONDS, awaited=True)
         if bound.schedule.evicted and self._lease.held:
-            self._eviction_limiter.consume(
-                key
-            )  # Before the next await, or every running reconcile would get this turn.
+            # Before the next await, or every running reconcile would get this turn.
+            self._eviction_limiter.consume(key)
         return bound, resolved[1]
 
     async def _carry_out(self, plan: Plan, snapshot: Snapshot) -> None:
