@@ -40,7 +40,7 @@ def workload_report(plan: Plan, snapshot: Snapshot) -> Object:
         "applied": applied,
         "healthy": summary.holds(ConditionType.HEALTHY),
         "health_state": summary.state.value,
-        "message": "; ".join(dict.fromkeys(filter(None, _problems(plan, clusters)))),
+        "message": "; ".join(dict.fromkeys(filter(None, _problems(plan, clusters, snapshot)))),
         "age": None if None in ages else max(ages, default=None),
         "conditions": [_condition_report(condition) for condition in summary.conditions],
         "clusters": clusters,
@@ -139,13 +139,21 @@ def _why_unwritten(cluster: str, plan: Plan) -> str:
     return next((entry.get("appliedMessage", "") for entry in entries if entry["clusterName"] == cluster), "")
 
 
-def _problems(plan: Plan, clusters: dict[str, Object]) -> Iterator[str]:
+def _problems(plan: Plan, clusters: dict[str, Object], snapshot: Snapshot) -> Iterator[str]:
     if plan.workload.binding is None and plan.binding.targets:
         yield "no engine has placed it yet: run flotilla.kube.reconcile"
         yield by_cluster(plan.rendering.obstacles)
         return
     yield from obstructions(plan)
+    yield from () if plan.summary.holds(ConditionType.HEALTHY) else _stopped_release(plan, snapshot)
     yield by_cluster({name: copy["message"] for name, copy in clusters.items() if copy["message"]} | _leaving(plan))
+
+
+def _stopped_release(plan: Plan, snapshot: Snapshot) -> Iterator[str]:
+    """Its copies say only that they wait, or are old."""
+    for application in snapshot.applications.values():
+        if application.state and application.state.progress.has_failed and plan.workload.key in application.by_key:
+            yield f"{application.key}: {application.state.progress.failure}"
 
 
 def _leaving(plan: Plan) -> dict[str, str]:

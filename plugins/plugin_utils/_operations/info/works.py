@@ -1,7 +1,5 @@
 """Builds the report on a Work. It holds no manifest and no digest, so it says nothing of a Secret's data."""
 
-import asyncio
-
 from ..._api import names
 from ..._api.kinds.causes import with_causes
 from ..._api.kinds.clusters import Cluster
@@ -24,7 +22,7 @@ async def find_works(hub: Client, name: str | None, holding: WorkloadFilter) -> 
     """Reports on the Works that have this name, and that hold an object that the filter admits."""
     identity = await read_hub_or_karmada_identity(hub)
     namespace = "" if holding.cluster is None else names.execution_namespace(holding.cluster)
-    stored, members = await asyncio.gather(_read_works(hub, namespace, holding), read_clusters(hub))
+    stored, members = await _read_works(hub, namespace, holding), await read_clusters(hub)
     if identity.is_karmada:
         hub_snapshot = await read_hub_or_karmada(hub)
         stored = [work for key in map(ObjectKey.of, stored) if (work := hub_snapshot.objects.get(key))]

@@ -255,7 +255,7 @@ class RecordedWorkload:
             message=self._message(cluster) if self.is_current else NOT_RECONCILED,
             last_report=work.report if work else None,
             current=applied and reachable and bool(ours.get("current")),
-            is_template_missing=self.template is None,
+            is_template_missing=self.template is None and not self.is_template_unread,
             refused_for_good=self.is_current and work is not None and work.is_refused_for_good,
         )
 
