@@ -4,11 +4,24 @@ from __future__ import annotations
 
 import json
 
+import pytest
 from support.auditing import found
 from support.examples import config_map, on, policy
 from support.playbooks import run_tasks
 
 MARKUP = "<b id=x>{{ 6 * 7 }}</b>"
+
+
+@pytest.mark.slow
+def test_findings_that_say_the_same_share_a_line_of_the_summary(hub, namespace, tmp_path):
+    maps = [config_map(namespace, name) for name in ("a", "b", "c")]
+    hub.apply(*maps, policy(maps, on("member1")))
+    hub.converge()
+    for each in maps:
+        hub["member1"].delete(each)
+    run = run_tasks([{"ansible.builtin.import_role": {"name": "flotilla.kube.audit"}}], tmp_path, hub=hub.kubeconfig)
+    [lines] = [result["msg"] for result in run.succeeded() if isinstance(result.get("msg"), list)]
+    assert f"ConfigMap {namespace}/a and 2 more on member1: " in lines[-1]
 
 
 def test_the_reports_are_written_and_escaped_before_the_role_fails(hub, namespace, tmp_path):

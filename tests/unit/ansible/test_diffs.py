@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import pytest
 from ansible.plugins.callback import CallbackBase
-from ansible_collections.flotilla.kube.plugins.plugin_utils._ansible.diffs import diff_entries, member_edit
+from ansible_collections.flotilla.kube.plugins.plugin_utils._ansible.diffs import diff_entries, hub_edit, member_edit
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import reference_to
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import Change
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.changes import ChangeType, MemberChange
 from support.api import ref
-from support.examples import config_map, deployment
+from support.examples import config_map, deployment, on, policy
 
 
 def change(cluster, before, after, action=None, **more):
@@ -107,3 +108,21 @@ def test_what_has_no_lines_to_show_gets_a_line_of_its_own():
         "release Deployment s/web on a: it stays, and the hub no longer manages it",
         "update Deployment s/web on b: the member has yet to apply its Work",
     ]
+
+
+def test_a_new_application_shows_its_placement_once_and_no_bookkeeping():
+    def stored(obj, **metadata):
+        return hub_edit(Change("", None, obj | {"metadata": obj["metadata"] | metadata}, "create", "hub"))
+
+    maps = config_map("s", "x"), config_map("s", "y")
+    edits = [
+        *(
+            stored(policy(each, on("a"), name), labels={"flotilla.kube/placement": "true"})
+            for name, each in zip("xy", maps, strict=True)
+        ),
+        stored(maps[0], annotations={"flotilla.kube/application": "s/shop"}),
+        member_edit(change("a", None, maps[0])),
+    ]
+    placement, _template, copy = diff_entries(edits)
+    assert placement["after_header"] == "create PropagationPolicy s/x, PropagationPolicy s/y on hub"
+    assert copy == {"prepared": "create ConfigMap s/x on a\n"}

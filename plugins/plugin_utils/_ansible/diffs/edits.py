@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ..._api.editing import without
 from ..._api.objects import Object, ObjectKey
 from ..._api.patches import same
 from ..._api.redaction import redact_change
 from ..._api.resources import APPLICATION, CLUSTER_OVERRIDE_POLICY, CRD, OVERRIDE_POLICY
 from ..._operations.requests.recorder import Change
+from ..._planning.selection.generated_policy import is_generated
 from ..._planning.simulation.changes import ChangeType, MemberChange
 from .text import Excerpt
 
@@ -38,7 +40,15 @@ def hub_edit(change: Change) -> Edit:
         return Edit(change.summary, "", "")
     if obj["kind"] in _ONLY_NAMED:
         return Edit(change.action, str(ObjectKey.of(obj)), change.cluster)
+    if is_generated(obj):
+        sides = _sides(_placement_in(change.before), _placement_in(change.after))
+        return Edit(change.action, str(ObjectKey.of(obj)), change.cluster, "", *sides)
     return recorded_edit(change)
+
+
+def _placement_in(policy: Object | None) -> Object | None:
+    """`placement` writes a policy for each template. Without what names that, they all share one entry."""
+    return policy and {"spec": without(policy["spec"], "resourceSelectors")}
 
 
 def recorded_edit(change: Change) -> Edit:

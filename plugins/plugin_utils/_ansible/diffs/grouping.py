@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ..._api.editing import without_annotations
 from ..._api.field_errors import counted
+from ..._api.names import APPLICATION_ANNOTATION
 from ..._api.objects import Object, canonical
 from ..result_size import MAX_DIFFS
 from .edits import Edit, differing_parts
@@ -73,10 +75,15 @@ def _entry(group: _Group) -> Object:
 
 def _variant(group: _Group, first: _Group) -> Object:
     """A new object is shown in full only once."""
-    before, after = differing_parts(first.edit.after or {}, group.edit.after or {})
+    before, after = differing_parts(_without_owner(first.edit), _without_owner(group.edit))
     if before is None:
         return {"prepared": f"{group.header}\n"}
     return _comparison(f"{first.edit.subject} as it is created on {first.clusters[0]}", group.header, before, after)
+
+
+def _without_owner(edit: Edit) -> Object:
+    """Only the hub's template names its application, which is no difference worth an entry for each object."""
+    return without_annotations(edit.after or {}, APPLICATION_ANNOTATION)
 
 
 def _comparison(before_header: str, after_header: str, before: Object | None, after: Object | None) -> Object:
