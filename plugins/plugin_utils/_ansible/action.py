@@ -33,6 +33,7 @@ from .logs import displaying_log
 from .masking import CredentialMask
 from .options import Constraints, validated_options
 from .result_size import MAX_WARNINGS
+from .rights_advice import rights_advice
 from .task import Task
 
 __all__ = ["Action", "Constraints", "Result", "Task", "failure"]
@@ -112,7 +113,7 @@ def failure(error: BaseException) -> Result:
     errors = _flattened(error)
     messages = (str(each) if isinstance(each, AnsibleError) else describe(each) for each in errors)
     stacks = [stack_of(each) for each in errors if not isinstance(each, FlotillaError)]
-    result = {"failed": True, "msg": "; ".join(dict.fromkeys(messages))}
+    result = {"failed": True, "msg": f"{rights_advice(errors)} {'; '.join(dict.fromkeys(messages))}".lstrip()}
     return result | {"exception": "\n".join(stacks)} if stacks else result
 
 

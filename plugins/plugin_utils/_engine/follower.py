@@ -7,6 +7,7 @@ not seen since.
 import contextlib
 import secrets
 from collections.abc import Collection
+from functools import cached_property
 
 from .._api import names, resources
 from .._api.kinds.accounts import Account, status_request
@@ -125,11 +126,21 @@ class WorkloadFollower(WorkloadController):
 
 
 class ApplicationFollower(ApplicationController):
+    @cached_property
+    def _reported(self) -> dict[ObjectKey, ApplicationPlan]:
+        return {}
+
     def _plan(self, application: Application, snapshot: Snapshot) -> ApplicationPlan:
         plan = recorded_application(application, self._hub.plans.get, snapshot)
         if plan.rolled_out is UNRECONCILED:
             self._hub.unwritten.add(application.key)
         return plan
+
+    def _report(self, earlier: ApplicationPlan | None, plan: ApplicationPlan) -> None:
+        """The moment between a write of the reconciler's and its status is no stage of a release."""
+        if plan.rolled_out is not UNRECONCILED:
+            super()._report(self._reported.get(plan.stored.key, earlier), plan)
+            self._reported[plan.stored.key] = plan
 
 
 FOLLOWERS: tuple[type[HubController], ...] = (WorkloadFollower, ApplicationFollower)

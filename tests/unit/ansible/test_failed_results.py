@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import json
 
+import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._ansible.rights_advice import rights_advice
 from ansible_collections.flotilla.kube.plugins.plugin_utils._ansible.workload_result import abridged
+from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.errors import Forbidden
 
 
 def workloads(count, kind="Deployment", healthy=False, causes=()):
@@ -36,3 +39,22 @@ def test_an_application_keeps_its_culprit_and_little_else():
     )
     assert (result["workloads"][0], result["pending"][0]) == (culprit, refusal)
     assert len(json.dumps(result)) < 11_000
+
+
+DENIED = 'User "ann" cannot get resource "works" in API group "work.karmada.io"'
+
+
+@pytest.mark.parametrize(
+    ("server", "detail", "advice"),
+    [
+        ("hub", f'{DENIED} in the namespace "shpo"', "namespace shpo. Check that"),
+        ("hub", f'{DENIED} in the namespace "default"', "Give the task a namespace"),
+        ("hub", f"{DENIED} at the cluster scope", "a Namespace too"),
+        ("hub", f'{DENIED} in the namespace "karmada-cluster"', ""),
+        ("hub", "exceeded quota", ""),
+        ("ams-1", f"{DENIED} at the cluster scope", ""),
+    ],
+)
+def test_only_a_refusal_by_the_hubs_rbac_gets_a_teams_advice(server, detail, advice):
+    given = rights_advice([Forbidden(f"{server}: {detail}", detail=detail)])
+    assert advice in given and bool(given) == bool(advice)

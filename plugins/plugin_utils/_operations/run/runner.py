@@ -21,6 +21,9 @@ Goal = Callable[[], Iterable[Pending]]
 """Gives what is still unmet. A poll stops at the first entry that waiting can help, so give the cheap ones first."""
 
 UNFINISHED = Pending("NotConverged", "the engine still had work to do")
+_NO_RECONCILER = Pending(
+    "NoReconciler", "no reconciler is running, so nothing moves and this status may be old; ask the hub's administrator"
+)
 
 _POLL_SECONDS = 0.05
 # AWX drops a result of over 700 kB.
@@ -61,10 +64,13 @@ class RunResult:
 class EngineRun:
     """An engine that runs for a task."""
 
-    def __init__(self, engine: Engine, progress: ProgressReporter, timeout: float) -> None:
+    def __init__(
+        self, engine: Engine, progress: ProgressReporter, timeout: float, *, only_follows: bool = False
+    ) -> None:
         self.engine = engine
         self.status = engine.status
         self._progress = progress
+        self._only_follows = only_follows
         self._deadline = time.monotonic() + timeout
 
     def report_on(self, keys: Callable[[], Collection[ObjectKey]]) -> None:
@@ -85,10 +91,16 @@ class EngineRun:
             if not was_synced and isinstance(status.hub_error, Forbidden | NotServed | Unauthorized):
                 raise status.hub_error
             if began >= deadline:
-                return [entry for entry in unmet if entry is not UNFINISHED] or [UNFINISHED]
-            self._progress.tick(status, (entry for entry in unmet if entry is not UNFINISHED))
+                return list(self._explained(unmet)) or [UNFINISHED]
+            self._progress.tick(status, self._explained(unmet))
             # Asking must never take more than a small share of the engine's time.
             await asyncio.sleep(min(max(_POLL_SECONDS, 20 * (time.monotonic() - began)), deadline - began))
+
+    def _explained(self, unmet: Iterable[Pending]) -> Iterator[Pending]:
+        """A reconciler that has stopped outweighs whatever it last reported."""
+        if self._only_follows and self.status.is_synced and not self.status.other_leader:
+            yield _NO_RECONCILER
+        yield from (entry for entry in unmet if entry is not UNFINISHED)
 
     def result(
         self,
@@ -115,7 +127,7 @@ class Runner:
     async def start(self) -> AsyncIterator[EngineRun]:
         progress = ProgressReporter(self.display)
         async with running(self.hub, self.options, progress.note) as engine:
-            yield EngineRun(engine, progress, self.timeout)
+            yield EngineRun(engine, progress, self.timeout, only_follows=self.options.view.is_confined)
 
     async def converge(self, duration: float | None = None) -> RunResult:
         """Until nothing is left to do or, given a `duration`, for that long."""

@@ -54,3 +54,10 @@ async def test_a_timeout_says_what_the_engine_was_busy_with():
         "fra: still waiting for a probe, or for its Ready condition to settle",
         "still waiting for queued objects to be reconciled (3)",
     ]
+
+
+@pytest.mark.parametrize(("holder", "reasons"), [("", ["NoReconciler", "NotHealthy"]), ("far", ["NotHealthy"])])
+async def test_a_run_that_only_follows_says_first_that_the_reconciler_has_stopped(holder, reasons):
+    engine = SimpleNamespace(status=SimpleNamespace(is_synced=True, other_leader=holder))
+    unmet = await EngineRun(engine, None, 0, only_follows=True).run_until(lambda: [UNFINISHED, UNHEALTHY])
+    assert [entry.reason for entry in unmet] == reasons
