@@ -173,8 +173,10 @@ async def _preview(
     if not (own and task.check_mode):
         return predicted_result(task, previewed, None, about=own or deleted)
     previewed = await dry_run_on_members(task.hub, task.member_access, previewed, previewed.about(own).outcomes.keys())
-    refusals = previewed.about(own).refusals
-    return predicted_result(task, previewed, refusals, about=own) | _verdict(task, refusals)
+    ours = previewed.about(own)
+    return predicted_result(task, previewed, [*ours.refusals, *ours.unplaced], about=own) | _verdict(
+        task, ours.refusals
+    )
 
 
 def _verdict(task: Task, refusals: Sequence[Pending]) -> Result:

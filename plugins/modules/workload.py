@@ -279,8 +279,8 @@ pending:
     - Further reasons are V(Outranked) for a O(placement) that another policy overrules, V(Occupied) for a Namespace or
       CRD that is kept, V(NoMatch) for a WorkloadRebalancer's unknown workload or a wait for policies that select
       nothing, and V(NotDeleted).
-    - In check mode, it holds the task's objects that a member would refuse. With O(wait), a refusal that is final
-      fails the task.
+    - In check mode, it holds the task's objects that a member would refuse, or that none would take. With O(wait), a
+      refusal that is final fails the task.
   returned: when the engine ran, and in check mode with O(state=present)
   type: list
   elements: dict

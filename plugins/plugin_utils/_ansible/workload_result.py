@@ -8,14 +8,17 @@ from .._api.resources import JOB
 from .._engine import Pending
 from .._fleet.write_counts import WriteKind
 from .._operations.preview import Preview
-from .._operations.run.explanation import explain_pending
+from .._operations.run.explanation import explain_pending, grouped_lines
 from .._operations.run.runner import RunResult
 from .._planning.application.plan import WAITING
+from .._planning.features.rollout.stages import AWAITING_APPROVAL
 from .action import Result, Task
 from .diffs import member_edit
 from .result_size import FAILURE_BYTES, MAX_MEMBER_CHANGES, PENDING_BYTES, as_many_as_fit
 
 _MAX_WARNED = 10
+_TO_APPROVE = "\nTo approve in the same play, give this task wait: false, and follow it with flotilla.kube.rollout."
+_GRANT_REASONS = ("GrantWithdrawn", "NotGranted")
 # These are news of the members, and no change that the task made.
 _OBSERVATIONS = (WriteKind.STATUS.value, WriteKind.CLUSTER.value)
 
@@ -36,7 +39,8 @@ def wait_result(task: Task, run: RunResult, message: str) -> Result:
     result["pending"] = as_many_as_fit(result["pending"], PENDING_BYTES)
     if run.unmet:
         when = "" if all(entry.terminal for entry in run.unmet) else f" {after_timeout(task)}"
-        return result | {"failed": True, "msg": f"{message}{when}.\n{explain_pending(run.unmet)}"}
+        advice = _TO_APPROVE if any(entry.reason == AWAITING_APPROVAL for entry in run.unmet) else ""
+        return result | {"failed": True, "msg": f"{message}{when}.\n{explain_pending(run.unmet)}{advice}"}
     if not run.reached:
         task.warn("The task ended before reconciling had finished. The next run continues from here.")
     _warn_of(task, run.pending)
@@ -95,8 +99,12 @@ def predicted_result(
 
 
 def _warn_of(task: Task, pending: Sequence[Pending]) -> None:
-    task.warn(*map(str, pending[:_MAX_WARNED]))
-    if len(pending) > _MAX_WARNED:
-        task.warn(
-            f"See pending in the task's result for {counted(len(pending) - _MAX_WARNED, 'more entry', 'more entries')}."
-        )
+    """A lost member is a notice as well, which has been warned of already."""
+    lines = grouped_lines(entry for entry in pending if not _is_told(task, entry))
+    task.warn(*lines[:_MAX_WARNED])
+    if len(lines) > _MAX_WARNED:
+        task.warn(f"See pending in the task's result for {counted(len(lines) - _MAX_WARNED, 'more problem')}.")
+
+
+def _is_told(task: Task, entry: Pending) -> bool:
+    return entry.reason in _GRANT_REASONS and any(warning.endswith(entry.message) for warning in task.warnings)

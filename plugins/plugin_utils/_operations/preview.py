@@ -126,6 +126,16 @@ class Preview:
         ]
 
     @property
+    def unplaced(self) -> list[Pending]:
+        """The workloads that no cluster would take."""
+        plans = (outcome.last for outcome in self.outcomes.values() if outcome.last.bound.schedule.failed)
+        return [
+            Pending(failure.reason, failure.message, None, without(plan.binding.resource, "uid"))
+            for plan in plans
+            if (failure := plan.bound.schedule.condition)
+        ]
+
+    @property
     def idle_policies(self) -> list[PolicyRef]:
         """The propagation policies that govern none of these workloads."""
         return sorted(self.snapshot.policies.refs - {outcome.last.binding.claim for outcome in self.outcomes.values()})

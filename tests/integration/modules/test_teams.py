@@ -93,6 +93,11 @@ def test_a_team_previews_releases_inspects_and_removes_its_application(hub, name
             assert run_as(user, tmp_path, *of_shop).succeeded()[0]["application"] == as_admin["application"]
         assert len(works["works"]) == 4 and [each["ready"] for each in clusters["clusters"]] == [True] * 3
 
+        application = info("workload_info", namespace=namespace, application="shop")
+        [seen] = run_as(viewer, tmp_path, application).succeeded()
+        assert health_in(seen) == health_in(found) and seen["application"]["healthy"]
+        assert not seen["unreadable"] and not seen.get("warnings")
+
         removal = Tasks(hub, tmp_path).release(state="absent", placement=None)
         assert run_as(team, tmp_path, removal).succeeded()[0]["changed"]
         assert not hub.copies(web) and not hub.copies(settings)
@@ -150,6 +155,20 @@ def test_a_teams_wait_ends_at_once_on_a_change_for_a_member_that_it_has_lost(hub
         began = time.monotonic()
         [waited] = run_as(team, tmp_path, deploy(config_map(namespace, a="2"), wait_timeout=45))
     assert waited["failed"] and "no ClusterGrant gives" in waited["msg"] and time.monotonic() - began < 45
+
+
+@pytest.mark.slow
+def test_a_team_is_told_at_once_of_a_member_that_it_names_and_is_not_granted(hub, team, namespace, tmp_path):
+    hub.apply(grant("member1", namespace=namespace))
+    named = {"name": "shop", "namespace": namespace}
+    outside = deploy(config_map(namespace), placement={"clusters": ["member2"]}, **named)
+    with serving(hub):
+        checked, waited, partly = run_as(
+            team, tmp_path, outside | {"check_mode": True}, outside, deploy(config_map(namespace), **named)
+        )
+    assert [entry["reason"] for entry in checked["pending"]] == ["NoClusterFit"]
+    assert waited["failed"] and "not granted" in waited["msg"] and "wait_timeout" not in waited["msg"]
+    assert not partly["failed"] and "no ClusterGrant gives member2" in " ".join(checked["warnings"])
 
 
 @pytest.mark.slow

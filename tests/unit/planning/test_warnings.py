@@ -6,7 +6,7 @@ import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.preview import Preview
 from support.api import ref
-from support.examples import config_map, deployment, on, policy, weighted
+from support.examples import config_map, deployment, grant, on, policy, weighted
 from support.plans import cluster, override, planned
 from support.tabletop import Tabletop
 
@@ -118,6 +118,25 @@ def test_a_warning_names_its_objects_and_goes_to_the_tasks_that_hold_them_or_the
     assert told(odd[4], sound) == [f"Deployment shop/web-4: {cause}"]
     assert told(sound) == told(idle) == []
     assert told(sound, idle)[0].startswith("OverridePolicy shop/override: it selects no workload")
+
+
+@pytest.mark.parametrize(
+    ("placement", "withheld", "is_placed"),
+    [
+        (on("ams-1"), "", True),
+        ({}, "", True),
+        (on("ams-1", "fra-1"), "fra-1", True),
+        (on("fra-1"), "fra-1", False),
+        ({"clusterAffinity": {"exclude": ["ams-1"]}}, "fra-1", False),
+        ({"clusterAffinity": {"labelSelector": {"matchLabels": {"area": "moon"}}}}, "", False),
+    ],
+)
+def test_a_preview_names_the_members_that_a_grant_withholds_and_what_stays_unplaced(placement, withheld, is_placed):
+    objects = [*FLEET, SETTINGS, policy(SETTINGS, placement), grant("ams-1")]
+    preview = Preview.of({ObjectKey.of(obj): obj for obj in objects}).about([ObjectKey.of(SETTINGS)])
+    told = f"ConfigMap shop/web: no ClusterGrant gives {withheld} to the namespace shop, so nothing is sent there"
+    assert preview.warnings == ([told] if withheld else [])
+    assert [entry.reason for entry in preview.unplaced] == ([] if is_placed else ["NoClusterFit"])
 
 
 def test_a_digest_that_an_earlier_release_dropped_restarts_no_pod_before_the_pods_change():

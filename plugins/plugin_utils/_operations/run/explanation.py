@@ -18,6 +18,14 @@ def explain_pending(entries: Iterable[Pending]) -> str:
     return f"{states}\nCauses:\n{explain(causes)}" if causes else states
 
 
+def grouped_lines(entries: Iterable[Pending]) -> list[str]:
+    """For warnings: a line for each state and its causes."""
+    by_causes: dict[frozenset[object], list[Pending]] = {}
+    for entry in entries:
+        by_causes.setdefault(frozenset(_identities(entry)), []).append(entry)
+    return [with_causes(_state(group), group[0].causes) for same in by_causes.values() for group in _alike(same)]
+
+
 def first_line(entries: Iterable[Pending]) -> str:
     """What most needs attention, for a progress line; "" if nothing is pending."""
     groups = _alike(sorted(entries, key=lambda entry: not entry.causes))

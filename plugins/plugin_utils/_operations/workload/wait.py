@@ -9,6 +9,7 @@ from ..._api.kind_order import ApplyOrder
 from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._engine import Pending
 from ..._planning.features.dependencies import dependents_of
+from ..._planning.features.grants import is_shut_out
 from ..._planning.features.rollout.revisions import has_failed
 from ..._planning.features.rollout.stages import is_advancing
 from ..._planning.selection.generated_policy import policy_key
@@ -89,10 +90,16 @@ class ReadyWaiter:
 
     def _is_hopeless(self, key: ObjectKey) -> bool:
         """It has failed, or has a change for a member that its namespace is not granted."""
+        if self._has_no_granted_member(key):
+            return True
         blocked = self._plans[key].rendering.obstacles if key in self._plans else ()
         return self._has_failed(key) or any(
             cluster in self._status.snapshot().grants.denied_to(key.namespace) for cluster in blocked
         )
+
+    def _has_no_granted_member(self, key: ObjectKey) -> bool:
+        plan = self._plans.get(key)
+        return bool(plan and plan.bound.schedule.failed and is_shut_out(plan.binding, self._status.snapshot()))
 
     def _has_failed(self, key: ObjectKey) -> bool:
         """Not while the engine has yet to answer the failure, by halting a rollout or by a failover."""

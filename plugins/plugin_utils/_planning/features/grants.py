@@ -14,7 +14,7 @@ from ..._api.kinds.bindings import Binding
 from ..._api.kinds.works import Work
 from ..._api.objects import Object
 from ..._api.patches import same
-from ..placement.filter import why_not_granted
+from ..placement.filter import tier_of, why_not_granted
 from ..state.snapshot import Snapshot
 
 
@@ -45,3 +45,29 @@ def grant_conditions(binding: Binding, works: Mapping[str, Work], snapshot: Snap
         yield Condition(ConditionType.GRANTED, False, "GrantWithdrawn", message)
     else:
         yield Condition(ConditionType.GRANTED, False, "NotGranted", f"{cause}, so nothing is sent there")
+
+
+def is_shut_out(binding: Binding, snapshot: Snapshot) -> bool:
+    """Whether its policy allows some members, and its namespace is granted none of them."""
+    denied = snapshot.grants.denied_to(binding.key.namespace)
+    allowed = _allowed(binding, snapshot) if denied else set()
+    return bool(allowed) and allowed <= denied
+
+
+def withheld(binding: Binding, snapshot: Snapshot) -> set[str]:
+    """The members that its policy asks for in vain. A selector, or a policy for all namespaces, means any of them."""
+    denied = snapshot.grants.denied_to(binding.key.namespace) - binding.targets
+    if not denied or binding.claim is None:
+        return set()
+    asked = _allowed(binding, snapshot) & denied
+    if is_shut_out(binding, snapshot):
+        return asked
+    groups = (each for group in binding.policy_spec.placement.groups for each in (group, *group.overflow))
+    return asked & {name for group in groups for name in group.affinity.names} if binding.claim.namespace else set()
+
+
+def _allowed(binding: Binding, snapshot: Snapshot) -> set[str]:
+    groups = binding.policy_spec.placement.groups
+    return {
+        name for name, each in snapshot.clusters.items() if any(tier_of(each, group) is not None for group in groups)
+    }

@@ -7,6 +7,8 @@ from ..._api.conditions import ConditionType
 from ..._api.field_errors import listing
 from ..._api.objects import ObjectKey
 from ..._api.resources import NAMESPACE, OWN_KINDS
+from ..features.grants import withheld
+from ..placement.filter import why_not_granted
 from ..state.snapshot import Snapshot
 from .plan import Plan
 
@@ -45,6 +47,10 @@ def workload_notices(plans: Iterable[Plan], snapshot: Snapshot) -> Iterator[Noti
             yield Notice(plan.workload.key, text, frozenset(ref.key for ref in policies))
         if granted := plan.summary.condition(ConditionType.GRANTED):
             yield Notice(plan.workload.key, granted.message, snapshot.grants.keys)
+        is_pruned = plan.bound.membership is not None and plan.bound.membership.is_retired
+        if claim and not is_pruned and (members := withheld(plan.binding, snapshot)):
+            cause = why_not_granted(plan.workload.key.namespace, ", ".join(sorted(members)))
+            yield Notice(plan.workload.key, f"{cause}, so nothing is sent there", snapshot.grants.keys | {claim.key})
 
 
 def idle_override_notices(plans: Iterable[Plan], snapshot: Snapshot, about: Collection[ObjectKey]) -> Iterator[Notice]:

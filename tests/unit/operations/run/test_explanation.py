@@ -7,6 +7,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._engine import Pendi
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.explanation import (
     explain_pending,
     first_line,
+    grouped_lines,
 )
 
 
@@ -52,3 +53,12 @@ def test_a_whole_fleet_in_the_same_trouble_takes_three_lines():
 def test_progress_names_what_has_a_cause_first():
     assert first_line(ENTRIES) == "Deployment shop/web on ams: 0 of 2 (ImagePullBackOff: cannot pull web:2), and 4 more"
     assert first_line([]) == ""
+
+
+def test_warnings_share_a_line_only_with_the_same_causes():
+    assert grouped_lines(ENTRIES) == [
+        "sfo: no route",
+        "Deployment shop/a, Deployment shop/b on ams, fra: denied",
+        "Deployment shop/c on ams: denied",
+        *map(str, ENTRIES[-3:]),
+    ]

@@ -15,7 +15,7 @@ from .standing import Standing
 
 _PAUSED = "Paused"
 _SOAKING = "Soaking"
-_AWAITING_APPROVAL = "AwaitingApproval"
+AWAITING_APPROVAL = "AwaitingApproval"
 
 
 class Stages:
@@ -92,7 +92,7 @@ class Stages:
             return _progressing(f"{stage} waits while dispatching to {', '.join(suspended)} is suspended", _PAUSED)
         approved = stage.name in controls.approvals_for(progress)
         if stage.manual and not approved and progress.started != stage.name:
-            return _progressing(f"{stage} waits for approval", _AWAITING_APPROVAL)
+            return _progressing(f"{stage} waits for approval", AWAITING_APPROVAL)
         return None
 
     def _against_deadline(
@@ -151,12 +151,12 @@ def _stage_of(cluster: Cluster, strategy: RolloutStrategy) -> Stage:
 
 
 def needs_manual_action(condition: Condition | None) -> bool:
-    return condition is not None and condition.reason in (_PAUSED, _AWAITING_APPROVAL)
+    return condition is not None and condition.reason in (_PAUSED, AWAITING_APPROVAL)
 
 
 def is_advancing(condition: Condition | None) -> bool:
     """Whether this is the condition of a rollout that is under way, and so will stop by itself if a copy fails."""
-    return condition is not None and condition.reason in (Phase.PROGRESSING, _SOAKING, _AWAITING_APPROVAL)
+    return condition is not None and condition.reason in (Phase.PROGRESSING, _SOAKING, AWAITING_APPROVAL)
 
 
 def _causes(copies: dict[str, Standing]) -> str:
