@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 from support.api import ref
-from support.examples import config_map, deployment, on, policy
+from support.examples import config_map, deployment, grant, on, policy
 from support.plans import mounting
 from support.playbooks import run_tasks
 from support.teams import EDIT, RBAC, User, has_published
@@ -43,6 +43,17 @@ def test_no_binding_is_awaited_for_the_dependency_of_a_workload_that_fits_nowher
     [stored] = run_as(User(hub, tmp_path).bind(EDIT), hub, tmp_path, "workload", definition=objects).succeeded()
 
     assert [each["reason"] for each in stored["pending"]] == ["NoClusterFit"]
+
+
+def test_a_release_for_a_member_that_the_namespace_has_lost_fails_before_its_time_is_up(hub, namespace, tmp_path):
+    team = User(hub, tmp_path).bind(EDIT)
+    shop = {"name": "shop", "namespace": namespace, "placement": {"clusters": ["member1", "member2"]}, "wait": True}
+    run_as(team, hub, tmp_path, "workload", definition=config_map(namespace), **shop).succeeded()
+    hub.apply(grant("member1", namespace=namespace))
+
+    [failed] = run_as(team, hub, tmp_path, "workload", definition=config_map(namespace, a="2"), **shop)
+
+    assert "no ClusterGrant gives" in failed["msg"] and "wait_timeout" not in failed["msg"]
 
 
 def test_a_rollout_is_not_followed_without_a_reconciler(hub, namespace, tmp_path):
