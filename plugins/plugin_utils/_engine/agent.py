@@ -1,8 +1,6 @@
 """The agent of a pull member: an engine with that member's controller alone, which may read little of the hub."""
 
-import contextlib
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from .._api import names, resources
@@ -21,15 +19,13 @@ from .core.options import EngineOptions
 _AGENT_USER = re.compile(f'"system:serviceaccount:{names.EXECUTION_PREFIX}([^:]+):{names.AGENT_ACCOUNT}"')
 
 
-@contextlib.contextmanager
-def expecting_no_agent() -> Iterator[None]:
-    """Explains the hub's Forbidden when an agent's credential is used to run a reconciler."""
+async def require_no_agent(hub: Client) -> None:
+    """An agent's credential cannot run a reconciler, and the hub's refusal says whose it is."""
     try:
-        yield
+        await hub.page(resources.CLUSTER, "", {"limit": 1}, metadata_only=True)
     except Forbidden as error:
         if agent := _AGENT_USER.search(error.detail):
             raise InvalidInput(f"This is the credential of the agent of {agent[1]}, so it needs agent_for.") from error
-        raise
 
 
 def agent_scopes(member: str | None) -> list[Scope]:

@@ -23,7 +23,7 @@ from .._runtime.controller import Permission
 from .._runtime.holder_identity import new_identity
 from .._runtime.workqueue import Priority
 from .._runtime.writer import CachingWriter
-from .agent import agent_scopes, agent_settings, expecting_no_agent, index_for_agent
+from .agent import agent_scopes, agent_settings, index_for_agent, require_no_agent
 from .core.context import Context
 from .core.focus import Focus
 from .core.freshness import Freshness
@@ -198,8 +198,8 @@ async def running(
     if options.agent_for:
         options = await agent_settings(hub, options.agent_for, options)
     else:
-        with expecting_no_agent():
-            await ensure_karmada_stopped(hub)
+        await require_no_agent(hub)
+        await ensure_karmada_stopped(hub)
     identity, holder = await read_identity(hub), new_identity()
     optional = [each for each in _OPTIONAL if each != resources.WRAPPER or identity.templates != WRAPPED]
     focus, only = Focus(options.view), agent_scopes(options.agent_for)
