@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.hub.record_labels import label_records
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.takeover.steps import Takeover
 from support.api import ApiError, ref
@@ -63,7 +64,9 @@ def recorded_karmada(sandbox, fleet):
 
 async def take_over(karmada, *, warn=print, watch_seconds=0, **options):
     async with Client(Connection(karmada.kubeconfig), name="hub") as hub:
-        return await Takeover(hub, ChangeRecorder(), print, warn, watch_seconds=watch_seconds, **options).run()
+        identity = await Takeover(hub, ChangeRecorder(), print, warn, watch_seconds=watch_seconds, **options).run()
+        await label_records(hub, ChangeRecorder())
+        return identity
 
 
 class Karmada:

@@ -54,7 +54,7 @@ class Source:
         self._loop.close()
 
     def matching(self, event_type, **fields):
-        if self._task.done():
+        if self._task.done() and not self._task.cancelled():
             self._task.result()
         return [event for event in self.events if (fields | {"type": event_type}).items() <= event.items()]
 

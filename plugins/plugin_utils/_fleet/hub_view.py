@@ -89,8 +89,11 @@ async def read_clusters(hub: Client, *, metadata_only: bool = False) -> list[Obj
     """As they are stored, or else as they are published. A `Ready` that nobody keeps true is left out."""
     try:
         return await hub.list(CLUSTER, metadata_only=metadata_only)
-    except Forbidden:
-        clusters = [obj for obj in await read_published(hub) if GroupKind.of(obj) == CLUSTER.group_kind]
+    except Forbidden as refusal:
+        try:
+            clusters = [obj for obj in await read_published(hub) if GroupKind.of(obj) == CLUSTER.group_kind]
+        except NoReconciler as error:  # The refusal names the user, who may be the wrong one.
+            raise NoReconciler(f"{error} {refusal}") from refusal
     return clusters if await has_reconciler(hub) else [without_at(each, ["status"], "conditions") for each in clusters]
 
 

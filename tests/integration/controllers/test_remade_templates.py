@@ -119,4 +119,4 @@ def test_a_wait_lasts_until_a_job_has_completed(hub, namespace, tmp_path):
     tasks = [deploy("done", "Succeeded", 90), deploy("broken", "Failed", 90), deploy("endless", "Running", 8)]
     done, broken, endless = run_tasks(tasks, tmp_path, hub=hub.kubeconfig)
     assert (done["failed"], broken["failed"], endless["failed"]) == (False, True, True)
-    assert is_complete(hub, job(namespace, "done")) and "Failed=True" in broken["msg"]
+    assert is_complete(hub, job(namespace, "done")) and "BackoffLimitExceeded" in broken["msg"]

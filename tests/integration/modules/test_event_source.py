@@ -114,8 +114,10 @@ def test_it_tells_of_a_failover_a_residual_and_rollouts(hub, namespace, tmp_path
 
             hub.apply(deployment(namespace, "api", 1, image="bad", pod_annotations=NEVER_READY))
             assert "member2" in source.wait_for("RolloutFailed", name="api", reason="Halted", revision=2)["message"]
-            releases = (deployment(namespace, "cart", 1, image=image) for image in ("1", "2"))
-            tasks.run(*(tasks.release(each, placement=placement) for each in releases)).succeeded()
+            first, second = (deployment(namespace, "cart", 1, image=image) for image in ("1", "2"))
+            tasks.run(
+                tasks.release(first, placement=placement), tasks.release(second, placement=placement, wait=False)
+            ).succeeded()
             waiting = source.wait_for("RolloutWaiting", kind="Application", name="shop", reason="AwaitingApproval")
             assert (waiting["revision"], waiting["message"]) == (2, "stage rest waits for approval")
 

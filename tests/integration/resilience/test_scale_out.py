@@ -89,8 +89,11 @@ def test_three_share_the_members_and_nothing_is_lost_when_one_is_killed_and_one_
         until(lambda: holders().count(frozen.identity) == 1, "the one that woke is given a member again")
         writes = on_hub.writes(user=f"system:serviceaccount:{namespace}:frozen")
         before_that = itertools.takewhile(lambda write: write.name not in MEMBER_LEASES, writes)
-        late = [write for write in before_that if write.resource != "leases"]
-        late += [write for recording in on_members for write in recording.writes(user="engine")]
+        late = [write for write in before_that if write.resource != "leases" and write.code < 300]
+        # The survivor sends a late Work on to its member, and then puts both right.
+        outdated = {write.name.partition("-configmap")[0] for write in late if write.resource == "works"}
+        applied = (write for recording in on_members for write in recording.writes(user="engine"))
+        late += [write for write in applied if write.name not in outdated]
         # The signal can fall between one write's check and its sending. No Lease can prevent that.
         assert len([write for write in late if write.code < 300]) <= 1, late
         assert holder_of(hub.server, HUB_LEASE) == survivor.identity
