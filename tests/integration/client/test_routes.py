@@ -70,6 +70,7 @@ async def test_lookups_that_hang_delay_no_other_server_and_are_not_piled_up(bare
         await who(kubeconfig=named(bare_server, "absent.test"))
 
 
+@pytest.mark.slow
 async def test_a_member_behind_the_environments_proxy_is_joined_with_stored_credentials(
     bare_server, new_server, lookups
 ):
