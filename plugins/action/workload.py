@@ -174,9 +174,8 @@ async def _preview(
         return predicted_result(task, previewed, None, about=own or deleted)
     previewed = await dry_run_on_members(task.hub, task.member_access, previewed, previewed.about(own).outcomes.keys())
     ours = previewed.about(own)
-    return predicted_result(task, previewed, [*ours.refusals, *ours.unplaced], about=own) | _verdict(
-        task, ours.refusals
-    )
+    pending = [*ours.refusals, *ours.unplaced]
+    return predicted_result(task, previewed, pending, about=own) | _verdict(task, ours.refusals)
 
 
 def _verdict(task: Task, refusals: Sequence[Pending]) -> Result:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..._api.conditions import Condition, ConditionType, stored_conditions
-from ..._api.editing import with_value
+from ..._api.editing import with_value, without
 from ..._api.kinds.accounts import Account, WorkOutline
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.causes import Cause
@@ -98,17 +98,20 @@ class RecordedWorkload:
         yield from (revision.to_object() for revision in self._revisions.values())
 
     @cached_property
+    def _inputs(self) -> dict[str, str]:
+        return inputs_of(self.template, self.binding, self.snapshot)
+
+    @cached_property
     def _has_same_inputs(self) -> bool:
         if self.template is None:
             return self.is_template_unread or not self.account.inputs
-        seen, recorded = inputs_of(self.template, self.binding, self.snapshot), self.account.inputs
+        seen, recorded = self._inputs, self.account.inputs
         compared = {*seen, *recorded} - ({OVERRIDES} if self.are_overrides_unread else set())
         return all(seen.get(part) == recorded.get(part) for part in compared)
 
-    @cached_property
+    @property
     def _has_same_template(self) -> bool:
-        recorded = self.account.inputs.get(TEMPLATE)
-        return recorded == inputs_of(self.template, self.binding, self.snapshot).get(TEMPLATE)
+        return self.account.inputs.get(TEMPLATE) == self._inputs.get(TEMPLATE)
 
     @property
     def _knows_revision(self) -> bool:
@@ -183,7 +186,7 @@ class RecordedWorkload:
 
     def _work(self, cluster: str, outline: WorkOutline, rendered: Work | None) -> Work:
         binding, key = self.binding, self.binding.key
-        reference = {part: value for part, value in binding.resource.items() if part != "uid"}
+        reference = without(binding.resource, "uid")
         named = {"apiVersion": reference["apiVersion"], "kind": key.kind}
         named["metadata"] = sparse({"namespace": key.namespace, "name": key.name})
         manifest = self._interpretation.manifest if self._interpretation else named
