@@ -155,7 +155,7 @@ def test_a_member_that_is_down_stays_terminating_and_older_rights_do_not_hold_it
         for obj in objects:
             hub.real.delete(obj)
     assert is_released(leaver.get(web))
-    (warning,) = (line for line in (*caplog.messages, *reconciler.lines) if "leaves its" in line)
+    (warning,) = {line for line in (*caplog.messages, *reconciler.lines) if "leaves its" in line}
     assert f"its Namespace karmada-es-{LEAVER} and its Secret {LEAVER}" in warning
     remove_leaver(hub)
     assert hub.real.get(SECRET) is None and is_gone(hub, EXECUTION_NAMESPACE)

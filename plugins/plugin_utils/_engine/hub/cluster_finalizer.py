@@ -80,16 +80,20 @@ class ClusterFinalizerController(HubController):
         left = await self._delete(NAMESPACE, "", namespace)
         for secret in unshared_secrets(cluster, self._cache[CLUSTER].values()):
             left += await self._delete(SECRET, names.CREDENTIALS_NAMESPACE, secret)
+        # Said first: once the Cluster is gone, a run that is stopped leaves nothing for a later one to find.
+        self._warn_of(name, left)
         # This may conflict with a probe, and then all of the above is done again.
         await self._writer.remove(self._cache[CLUSTER], cluster, CLUSTER_FINALIZER)
-        left += await self._delete(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(name))
+        self._warn_of(name, await self._delete(LEASE, names.SYSTEM_NAMESPACE, names.member_lease(name)))
+        self._context.write_counts.count(WriteKind.CLUSTER)
+        self._context.display(f"{name} has left the fleet, because its Cluster was deleted")
+
+    def _warn_of(self, name: str, left: list[str]) -> None:
         if left:
             self._context.write_counts.warn(
                 f"{name} leaves its {' and its '.join(left)} on the hub, which this reconciler may not delete. "
                 f"Run `cluster` with `state: absent` for {name}."
             )
-        self._context.write_counts.count(WriteKind.CLUSTER)
-        self._context.display(f"{name} has left the fleet, because its Cluster was deleted")
 
     async def _release_standalone(self, works: list[Object]) -> None:
         for work in works:
