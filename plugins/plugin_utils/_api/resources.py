@@ -48,9 +48,13 @@ CUSTOMIZATION = Resource(
 REBALANCER = Resource("apps.karmada.io/v1alpha1", "WorkloadRebalancer", "workloadrebalancers", False)
 REVISION = Resource("flotilla.kube/v1alpha1", "WorkloadRevision", "workloadrevisions", True)
 APPLICATION = Resource("flotilla.kube/v1alpha1", "Application", "applications", True)
-"""A hub of release 0.1.0 lacks it until `hub` has run again, and a reconciler of then the right to read it."""
 CLUSTER_GRANT = Resource("flotilla.kube/v1alpha1", "ClusterGrant", "clustergrants", False)
-"""A hub of release 0.1.0 lacks it too. Where it is defined, nothing is placed without reading it."""
+
+# A hub of release 0.1.0 lacks these kinds until `hub` has run again.
+OPTIONAL_RESOURCES = (APPLICATION,)
+"""The rest goes on without them, since a role that was written for that release may not read them."""
+PUBLIC_RESOURCES = (CLUSTER_GRANT,)
+"""Where one is defined, nothing is planned without reading it. So every user of the hub may."""
 
 OWN_RESOURCES = (
     CLUSTER,
@@ -65,8 +69,8 @@ OWN_RESOURCES = (
     CUSTOMIZATION,
     REBALANCER,
     REVISION,
-    APPLICATION,
-    CLUSTER_GRANT,
+    *OPTIONAL_RESOURCES,
+    *PUBLIC_RESOURCES,
 )
 
 OWN_KINDS = frozenset(resource.group_kind for resource in OWN_RESOURCES)

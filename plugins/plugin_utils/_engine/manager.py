@@ -58,8 +58,7 @@ HUB_CONTROLLERS: tuple[type[HubController], ...] = (
     ClusterFinalizerController,
     PublisherController,
 )
-# A hub of an earlier release lacks these CRDs, and a role that was written for one lacks the rights.
-_OPTIONAL = (resources.APPLICATION, resources.WRAPPER)
+_OPTIONAL = (*resources.OPTIONAL_RESOURCES, resources.WRAPPER)
 # What the member controllers, leader election and the event recorder need of the hub.
 _PERMISSIONS = (
     Permission([CLUSTER, WORK], ["patch"]),
@@ -84,7 +83,7 @@ def hub_scopes() -> list[Scope]:
 def watched_scopes(view: View) -> list[Scope]:
     """Those without which a task's engine cannot start."""
     scopes = follower_scopes(view) if view.is_confined else hub_scopes()
-    return [each for each in scopes if each.resource not in (*_OPTIONAL, resources.CLUSTER_GRANT)]
+    return [each for each in scopes if each.resource not in (*_OPTIONAL, *resources.PUBLIC_RESOURCES)]
 
 
 def hub_permissions() -> list[Permission]:

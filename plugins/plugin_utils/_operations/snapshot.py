@@ -278,9 +278,9 @@ async def _list_own(hub: Client, resource: Resource, view: View) -> list[Object]
     try:
         return await _list_in(view, hub, resource, trim)
     except (Forbidden, NotServed):
-        if resource == resources.APPLICATION:
-            return []  # Each template that names one then says that it is missing or cannot be read.
-        if resource == resources.CLUSTER_GRANT and not await hub.get(resources.CRD, "", resource.crd_name):
+        if resource in resources.OPTIONAL_RESOURCES:
+            return []  # Each template that names an Application then says that it is missing or cannot be read.
+        if resource in resources.PUBLIC_RESOURCES and not await hub.get(resources.CRD, "", resource.crd_name):
             return []
         raise
 

@@ -122,7 +122,7 @@ class HubCache:
         return [cache for cache in self._watched if not (cache.error and self._can_do_without(cache.resource))]
 
     def _can_do_without(self, resource: Resource) -> bool:
-        if resource == resources.CLUSTER_GRANT:  # Taking unread grants for none would open every member.
+        if resource in resources.PUBLIC_RESOURCES:  # Taking unread grants for none would open every member.
             definitions = self[resources.CRD]
             return definitions in self._watched and definitions.get("", resource.crd_name) is None
         return resource in self._optional

@@ -16,7 +16,7 @@ def hub_roles() -> list[Object]:
 def _public_roles() -> list[Object]:
     """Whoever plans must see the grants, also a reconciler whose own role was written before there were any."""
     rules = {
-        "": [rule(resources.CLUSTER_GRANT, READ), rule(resources.CLUSTER_PUBLICATION, READ)],
+        "": [rule(each, READ) for each in (*resources.PUBLIC_RESOURCES, resources.CLUSTER_PUBLICATION)],
         names.SYSTEM_NAMESPACE: [
             rule(resources.CONFIG_MAP, ["get"], only=names.HUB_IDENTITY),
             rule(resources.LEASE, READ),
