@@ -27,7 +27,7 @@ def conventional_health(observed: Object) -> Verdict:
     if dig(observed, "spec", "suspend") is True:
         return healthy("it is suspended")
     if is_behind(observed):
-        return _while_behind(observed)
+        return while_behind(observed)
     problems = [*_own_problems(observed), *_problems_by_parent(observed)]
     failures = [problem for problem in problems if problem.state is HealthState.FAILED]
     return next(iter(failures or problems), healthy())
@@ -63,7 +63,7 @@ def _readiness(status: object) -> Object | None:
     return by_type.get("Ready") or by_type.get("Available")
 
 
-def _while_behind(observed: Object) -> Verdict:
+def while_behind(observed: Object) -> Verdict:
     """Flux's controllers note a generation in the status only once they succeed, and until then say why not."""
     readiness = _readiness(observed.get("status"))
     is_current = _generation_in(readiness) == dig(observed, "metadata", "generation")
@@ -77,11 +77,11 @@ def _own_problems(observed: Object) -> Iterator[Verdict]:
     readiness = _readiness(status)
     is_ready = dig(readiness, "status") == "True"
     if stalled := condition_with(observed, "Stalled", "True"):
-        yield _unless_outdated(failed(described(stalled)), stalled, observed)
+        yield unless_outdated(failed(described(stalled)), stalled, observed)
     if reconciling := condition_with(observed, "Reconciling", "True"):
         yield progressing(described(reconciling))
     elif not is_ready and (failure := condition_with(observed, "Failed", "True")):
-        yield _unless_outdated(failed(described(failure)), failure, observed)
+        yield unless_outdated(failed(described(failure)), failure, observed)
     if readiness and not is_ready:
         yield progressing(described(readiness))
     if readiness is None:
@@ -136,7 +136,7 @@ def _needs_a_parent(observed: Object) -> bool:
     return is_attached or kind == GroupKind("route.openshift.io", "Route")
 
 
-def _unless_outdated(verdict: Verdict, condition: Object, observed: Object) -> Verdict:
+def unless_outdated(verdict: Verdict, condition: Object, observed: Object) -> Verdict:
     return NOT_OBSERVED if _is_outdated(condition, observed) else verdict
 
 

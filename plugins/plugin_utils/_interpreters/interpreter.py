@@ -4,7 +4,7 @@ No method changes its input, and a result may share parts with it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from .._api.editing import with_value, without, without_annotations
@@ -43,6 +43,8 @@ class Replicas:
     count: int
     requirements: Object | None = None
     """What one replica needs, as a binding's `replicaRequirements`."""
+    from_catalog: bool = field(default=False, compare=False)
+    """Only the catalog of well-known kinds tells of them, so release 0.1.0 saw none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +92,8 @@ class Interpreter:
 
     scripted = False
     """Whether a call runs a user's script, and so may be slow."""
+    retains_changing_values = False
+    """Whether `retain` keeps values that a member's controller may change at any moment."""
     server_annotations: tuple[str, ...] = ()
     """Those that a server or its controllers add, and that no member is sent."""
 
@@ -173,7 +177,10 @@ class Interpreter:
         if any("observedGeneration" in status for status in (*reports, previous or {})):
             seen_everywhere = all("observedGeneration" in status for status in reports)
             old = dig(previous, "observedGeneration", default=0)
-            merged = {**merged, "observedGeneration": generation if generation and seen_everywhere else old}
+            observed = generation if generation and seen_everywhere else old
+            # The schema of Argo Rollouts takes only a string.
+            is_text = any(isinstance(status.get("observedGeneration"), str) for status in (*reports, previous or {}))
+            merged = {**merged, "observedGeneration": str(observed) if is_text else observed}
         if conditions:
             merged["conditions"] = [_restamp(condition, previous, generation) for condition in conditions]
         return merged

@@ -1,4 +1,4 @@
-"""Finds a kind's interpreter. For each operation: the user's Lua, else the built-in rule, else the defaults."""
+"""Finds a kind's interpreter. For each operation: the user's Lua, a well-known or built-in rule, or the defaults."""
 
 import copy
 from collections.abc import Iterable, Mapping
@@ -13,6 +13,7 @@ from .lua import LuaPool
 from .lua.argo_cd import ArgoScript
 from .lua.script import Script
 from .lua.scripted import ScriptedInterpreter
+from .well_known import well_known_interpreter
 
 
 class Interpreters:
@@ -67,7 +68,8 @@ class Interpreters:
         paths = (
             tuple(path.removeprefix(".").split(".")) if path else None for path in self._scales.get(group_kind, ())
         )
-        return builtin_interpreter(group_kind) or Interpreter(*paths)
+        default = Interpreter(*paths)
+        return well_known_interpreter(group_kind, default) or builtin_interpreter(group_kind) or default
 
 
 def _specificity(customization: Customization) -> tuple[bool, int]:

@@ -29,13 +29,17 @@ class ScriptedInterpreter(Interpreter):
         self._dependency_scripts = scripts.get(Operation.InterpretDependency)
         self._fallback = fallback
         self._argo_health = argo_health
+        self.retains_changing_values = fallback.retains_changing_values
 
     def replicas(self, obj: Object) -> Replicas | None:
         script = self._scripts.get(Operation.InterpretReplica)
         return Replicas(*script.replicas(obj)) if script else self._fallback.replicas(obj)
 
     def components(self, obj: Object) -> list[Object]:
-        return self._scripts.get(Operation.InterpretComponent, self._fallback).components(obj)
+        if script := self._scripts.get(Operation.InterpretComponent):
+            return script.components(obj)
+        # A script that counts replicas has said what the pods need, and they must not count twice.
+        return [] if Operation.InterpretReplica in self._scripts else self._fallback.components(obj)
 
     def revise(self, obj: Object, replicas: int) -> Object:
         return self._scripts.get(Operation.ReviseReplica, self._fallback).revise(obj, replicas)

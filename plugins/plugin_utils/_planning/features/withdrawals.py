@@ -55,12 +55,12 @@ class Withdrawals:
         """What clusters run above their shares because others are to take it over. Scaling down alone leaves none."""
         shares = binding.clusters
         works = {name: work for name, work in self._workload.works.items() if not (work.withdrawal or work.dependency)}
-        given = {name: work.replicas or 0 for name, work in works.items()}
+        total = binding.replicas or 0
+        given = {name: total if work.replicas is None else work.replicas for name, work in works.items()}
         running = dict(binding.surplus)
         has_moved = self._workload.binding is not None and self._workload.binding.moved_at != binding.moved_at
         if binding.surplus or has_moved or any(share > given.get(name, 0) for name, share in shares.items()):
             running |= {name: count for name, count in given.items() if not works[name].retain_replicas}
-        total = binding.replicas or 0
         return {name: count for name, count in running.items() if min(count, total) > shares.get(name, total)}
 
     def scale_down(self, binding: Binding) -> RemovalDecision:

@@ -71,6 +71,7 @@ def _retaining(
     interpreter = interpreters.of(manifest["apiVersion"], manifest["kind"])
     retained = with_retained(manifest, live, interpreter, retain_replicas=retain_replicas)
     volatile = retain_replicas or interpreters.retains_by_script(manifest["apiVersion"], manifest["kind"])
+    volatile = volatile or interpreter.retains_changing_values
     if same(retained, manifest):
         return ApplyConfiguration(mark.put_on(manifest, manifest_digest), manifest_digest, guarded=volatile)
     echoed: list[Any] = []

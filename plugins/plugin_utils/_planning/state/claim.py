@@ -13,6 +13,11 @@ from ..._api.times import parse_time
 from ..._interpreters.interpreter import Interpreter, InterpreterError, Replicas
 from .snapshot import Snapshot, Workload
 
+_UNDIVIDED = (
+    "it was placed before its replicas were known, so every member runs all of them: "
+    "rebalance it, or change its placement, to divide them"
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Claim:
@@ -62,9 +67,25 @@ def resolve(workload: Workload, template: Object, snapshot: Snapshot) -> tuple[C
         workload.binding is not None and workload.binding.progress is not None
     )
     try:
+        replicas = interpreter.replicas(template)
+        if replicas and replicas.from_catalog and _stays_whole(workload, claim):
+            replicas = None
+            claim = replace(claim, warnings=claim.warnings + ((_UNDIVIDED,) if claim.placement.divided else ()))
+        interpretation = replace(interpretation, replicas=replicas)
         return claim, _interpret(interpreter, template, interpretation, claim.policy_spec, is_staged=is_staged)
     except InterpreterError as error:
-        return claim, replace(interpretation, error=str(error))
+        return claim, replace(interpretation, replicas=None, error=str(error))
+
+
+def _stays_whole(workload: Workload, claim: Claim) -> bool:
+    """An upgrade that learns of a kind's replicas must not by itself scale copies down, or delete any."""
+    binding = workload.binding
+    if not any(work.replicas is None and not work.dependency for work in workload.works.values()):
+        return False
+    if binding is None:
+        return True
+    is_placed = binding.placed_for in ("", claim.policy_spec.placement_digest)
+    return binding.replicas is None and is_placed and binding.rebalance_request in ("", binding.rebalanced_at)
 
 
 def _interpret(
@@ -75,14 +96,13 @@ def _interpret(
     *,
     is_staged: bool,
 ) -> Interpretation:
-    replicas = interpreter.replicas(template)
+    replicas = interpretation.replicas
     dependencies = interpreter.dependencies(template) if policy_spec.propagate_deps else []
     revision = ""
     if policy_spec.failover.application or policy_spec.rollout or is_staged:
         revision = digest(interpreter.revise(interpretation.manifest, 1) if replicas else interpretation.manifest)
     return replace(
         interpretation,
-        replicas=replicas,
         components=tuple(interpreter.components(template)),
         dependencies=tuple(dependency.to_json() for dependency in dependencies),
         revision=revision,

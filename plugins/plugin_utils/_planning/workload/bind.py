@@ -202,6 +202,10 @@ def _with_interpretation(
 ) -> Binding:
     copies = (member_status(cluster, workload, snapshot, interpretation.digest) for cluster in workload.works)
     in_use = dependencies_in_use(interpretation.dependencies, binding, copies)
+    if interpretation.replicas and binding.replicas is None:
+        # Copies that were sent before the replicas were known run all of them, and not none.
+        whole = (name for name, work in workload.works.items() if work.replicas is None and name in binding.clusters)
+        binding = replace(binding, clusters={**binding.clusters, **dict.fromkeys(whole, interpretation.replicas.count)})
     return replace(
         binding,
         replicas=interpretation.replicas.count if interpretation.replicas else None,

@@ -1,0 +1,36 @@
+"""Volcano."""
+
+from ...._api.objects import Object
+from ..description import Kept, Kind, Phase, Pods, Ref
+from ..paths import number
+
+
+def _gang(task: Object, _spec: Object) -> int:
+    """The pods without which the task does not start. The others wait for room."""
+    return number(task, "minAvailable", default=number(task, "replicas", default=1))
+
+
+def _is_claimed_on_member(volume: Object, _spec: Object) -> bool:
+    return not volume.get("volumeClaimName")
+
+
+KINDS = {
+    "batch.volcano.sh": {
+        "Job": Kind(
+            components=(Pods("task-{}", "spec.tasks.*", named_by="name", count=_gang),),
+            refs=(Ref("PersistentVolumeClaim", "spec.volumes.*.volumeClaimName"),),
+            kept=(Kept("spec.volumes", "mountPath", ("volumeClaimName",), _is_claimed_on_member),),
+            phase=Phase(
+                "state.phase",
+                healthy=("Running", "Completing", "Completed"),
+                failed=("Failed", "Aborted", "Terminated"),
+                message="state.message",
+                pending="Pending",
+            ),
+            sums=(
+                "minAvailable|pending|running|succeeded|failed|terminating|unknown|retryCount",
+                "taskStatusCount.*.phase.*",
+            ),
+        )
+    }
+}
