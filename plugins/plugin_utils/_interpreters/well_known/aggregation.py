@@ -8,11 +8,11 @@ from ..._api.editing import with_value
 from ..._api.kinds.works import Health
 from ..._api.objects import Object, dig
 from ..interpreter import StatusItem
-from .description import Kind, Phase
+from .description import KindRules, StatusPhase
 from .paths import Place, find, first, locate
 
 
-def refined(merged: Object, kind: Kind, items: Sequence[StatusItem]) -> Object:
+def refined(merged: Object, kind: KindRules, items: Sequence[StatusItem]) -> Object:
     ranked = sorted((item for item in items if item.status), key=lambda item: _rank(item, kind.phase))
     statuses = [item.status or {} for item in ranked]
     if not statuses:
@@ -30,7 +30,7 @@ def refined(merged: Object, kind: Kind, items: Sequence[StatusItem]) -> Object:
     return merged
 
 
-def _rank(item: StatusItem, phase: Phase | None) -> tuple[int, bool, str]:
+def _rank(item: StatusItem, phase: StatusPhase | None) -> tuple[int, bool, str]:
     """The member that is worst off comes first."""
     progress = 0
     if phase:
@@ -39,14 +39,14 @@ def _rank(item: StatusItem, phase: Phase | None) -> tuple[int, bool, str]:
     return progress, item.health == Health.HEALTHY.value, item.cluster
 
 
-def _sampled(kind: Kind, statuses: list[Object], merged: Object) -> Iterator[tuple[Place, Any]]:
+def _sampled(kind: KindRules, statuses: list[Object], merged: Object) -> Iterator[tuple[Place, Any]]:
     for name in kind.sampled:
         if values := [status[name] for status in statuses if name in status]:
             # Merged conditions say more than one member's.
             yield (name,), merged.get(name, values[0]) if name == "conditions" else values[0]
 
 
-def _phase(phase: Phase | None, worst: Object, *, is_complete: bool) -> Iterator[tuple[Place, Any]]:
+def _phase(phase: StatusPhase | None, worst: Object, *, is_complete: bool) -> Iterator[tuple[Place, Any]]:
     if phase is None:
         return
     value = first(worst, phase.at)
@@ -56,7 +56,7 @@ def _phase(phase: Phase | None, worst: Object, *, is_complete: bool) -> Iterator
         yield tuple(phase.at.split(".")), phase.pending
 
 
-def _sums(kind: Kind, statuses: list[Object]) -> Iterator[tuple[Place, int]]:
+def _sums(kind: KindRules, statuses: list[Object]) -> Iterator[tuple[Place, int]]:
     sums: Counter[Place] = Counter()
     for path in kind.sums:
         for status in statuses:
@@ -64,7 +64,7 @@ def _sums(kind: Kind, statuses: list[Object]) -> Iterator[tuple[Place, int]]:
     yield from sums.items()
 
 
-def _times(kind: Kind, statuses: list[Object], members: int) -> Iterator[tuple[Place, str]]:
+def _times(kind: KindRules, statuses: list[Object], members: int) -> Iterator[tuple[Place, str]]:
     for names, pick, needed in ((kind.earliest, min, 1), (kind.latest, max, 1), (kind.ended, max, members)):
         for name in names:
             times = [time for status in statuses if isinstance(time := dig(status, name), str)]

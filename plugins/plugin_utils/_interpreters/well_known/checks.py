@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ..._api.objects import Object
 from ..conventions import condition_with, unless_outdated
 from ..verdict import Verdict, described, failed, healthy, progressing
-from .description import Check, Phase
+from .description import Check, StatusPhase
 from .paths import find, first, number
 
 
@@ -87,7 +87,7 @@ def first_answer(checks: tuple[Check, ...], observed: Object) -> Verdict | None:
     return next(filter(None, (check(observed) for check in checks)), None)
 
 
-def by_phase(phase: Phase, observed: Object) -> Verdict | None:
+def by_phase(phase: StatusPhase, observed: Object) -> Verdict | None:
     status = observed.get("status")
     value = first(status, phase.at)
     if value in phase.healthy:

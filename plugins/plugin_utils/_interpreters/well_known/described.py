@@ -14,7 +14,7 @@ from ..interpreter import Dependency, Interpreter, InterpreterError, Replicas, S
 from ..verdict import Verdict
 from .aggregation import refined
 from .checks import by_phase, first_answer
-from .description import Kept, Kind, Pods, Ref
+from .description import KindRules, Pods, Ref, Retained
 from .paths import find, first, locate, number
 
 # Anything else, such as `{{inputs.parameters.secret}}`, is filled in by the kind's controller.
@@ -24,10 +24,10 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
 class DescribedInterpreter(Interpreter):
     """Answers from a kind's description, and as the default does where that is silent."""
 
-    def __init__(self, kind: Kind, default: Interpreter) -> None:
+    def __init__(self, kind: KindRules, default: Interpreter) -> None:
         described_path = tuple(kind.replicas.split(".")) if isinstance(kind.replicas, str) else None
         super().__init__(default.replicas_path or described_path, default.status_replicas_path)
-        self.retains_changing_values = bool(kind.kept)
+        self.retains_changing_values = bool(kind.retained)
         self._kind = kind
         self._has_scale = default.replicas_path is not None
 
@@ -61,8 +61,8 @@ class DescribedInterpreter(Interpreter):
 
     def retain(self, desired: Object, observed: Object) -> Object:
         with _reading(desired):
-            for kept in self._kind.kept:
-                desired = _keeping(kept, desired, observed)
+            for retained in self._kind.retained:
+                desired = _keeping(retained, desired, observed)
         return desired
 
     def is_behind(self, observed: Object) -> bool:
@@ -137,16 +137,16 @@ def _may_follow(dependency: Dependency, claim_templates: list[str]) -> bool:
     return bool(_NAME.fullmatch(dependency.name)) and dependency.name not in made
 
 
-def _keeping(kept: Kept, desired: Object, observed: Object) -> Object:
-    live = {first(entry, kept.key): entry for entry in find(observed, f"{kept.at}.*")}
-    wanted = find(desired, f"{kept.at}.*")
+def _keeping(retained: Retained, desired: Object, observed: Object) -> Object:
+    live = {first(entry, retained.key): entry for entry in find(observed, f"{retained.at}.*")}
+    wanted = find(desired, f"{retained.at}.*")
     entries = [
-        _with_fields_of(live[key], entry, kept.fields)
-        if (key := first(entry, kept.key)) in live and kept.where(entry, desired["spec"])
+        _with_fields_of(live[key], entry, retained.fields)
+        if (key := first(entry, retained.key)) in live and retained.where(entry, desired["spec"])
         else entry
         for entry in wanted
     ]
-    return desired if entries == wanted else with_value(desired, kept.at.split("."), entries)
+    return desired if entries == wanted else with_value(desired, retained.at.split("."), entries)
 
 
 def _with_fields_of(live: Object, entry: Object, fields: Sequence[str]) -> Object:

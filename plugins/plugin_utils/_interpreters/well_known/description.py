@@ -39,7 +39,7 @@ class Ref:
 
 
 @dataclass(frozen=True, slots=True)
-class Kept:
+class Retained:
     """Fields that a member's controller writes into the entries of a list, and that an apply would undo."""
 
     at: str
@@ -51,7 +51,7 @@ class Kept:
 
 
 @dataclass(frozen=True, slots=True)
-class Phase:
+class StatusPhase:
     """A status field that sums the object up. Any value that is not listed is progressing."""
 
     at: str
@@ -66,7 +66,7 @@ class Phase:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Kind:
+class KindRules:
     """What a kind has beyond the defaults. It holds for all of the kind's versions."""
 
     replicas: str | int | None = None
@@ -77,7 +77,7 @@ class Kind:
     refs: tuple[Ref, ...] = ()
     namespace: str = "metadata.namespace"
     """Where its dependencies are."""
-    kept: tuple[Kept, ...] = ()
+    retained: tuple[Retained, ...] = ()
 
     # Health is the first answer of: `unwatched`, the generation, `checks`, `phase`, and the conventions.
     unwatched: tuple[Check, ...] = ()
@@ -87,7 +87,7 @@ class Kind:
     checks: tuple[Check, ...] = ()
 
     # These paths start at the status.
-    phase: Phase | None = None
+    phase: StatusPhase | None = None
     sums: tuple[str, ...] = ()
     earliest: tuple[str, ...] = ()
     latest: tuple[str, ...] = ()

@@ -3,7 +3,7 @@
 from ...._api.objects import Object, annotations_of
 from ...verdict import NOT_OBSERVED, Verdict, healthy, progressing
 from ..checks import SUSPENDED, fails_on, reaches, waits_on
-from ..description import Kind, Phase, Ref
+from ..description import KindRules, Ref, StatusPhase
 from ..paths import find, first, number
 
 _V1ALPHA1 = "argoproj.io/v1alpha1"
@@ -49,13 +49,13 @@ def _workflow_refs(spec: str) -> tuple[Ref, ...]:
 
 KINDS = {
     "argoproj.io": {
-        "Rollout": Kind(
+        "Rollout": KindRules(
             replicas="spec.replicas",
             templates=("spec.template",),
             refs=(Ref("AnalysisTemplate", "spec.strategy.**.templateName", _V1ALPHA1),),
             dated=True,
             checks=(_behind_its_workload, _retrying, _awaiting_a_person),
-            phase=Phase(
+            phase=StatusPhase(
                 "phase",
                 healthy=("Healthy",),
                 failed=("Degraded",),
@@ -71,29 +71,31 @@ KINDS = {
             ),
             sums=("HPAReplicas",),
         ),
-        "AnalysisTemplate": Kind(refs=(Ref("Secret", "spec.args.*.valueFrom.secretKeyRef"),)),
-        "AnalysisRun": Kind(
+        "AnalysisTemplate": KindRules(refs=(Ref("Secret", "spec.args.*.valueFrom.secretKeyRef"),)),
+        "AnalysisRun": KindRules(
             refs=(Ref("Secret", "spec.args.*.valueFrom.secretKeyRef"),),
-            phase=Phase(
+            phase=StatusPhase(
                 "phase", healthy=("Successful",), failed=("Failed", "Error", "Inconclusive"), pending="Pending"
             ),
             earliest=("startedAt",),
             ended=("completedAt",),
         ),
-        "Experiment": Kind(
+        "Experiment": KindRules(
             templates=("spec.templates.*.template",),
-            phase=Phase("phase", healthy=("Running", "Successful"), failed=("Failed", "Error"), pending="Pending"),
+            phase=StatusPhase(
+                "phase", healthy=("Running", "Successful"), failed=("Failed", "Error"), pending="Pending"
+            ),
         ),
         # `parallelism` limits one run's pods, and is no number of replicas: each copy runs the whole Workflow.
-        "Workflow": Kind(
+        "Workflow": KindRules(
             refs=_workflow_refs("spec"),
             unwatched=(SUSPENDED,),
-            phase=Phase("phase", healthy=("Running", "Succeeded"), failed=("Failed", "Error"), pending="Pending"),
+            phase=StatusPhase("phase", healthy=("Running", "Succeeded"), failed=("Failed", "Error"), pending="Pending"),
             earliest=("startedAt",),
             ended=("finishedAt",),
         ),
-        "WorkflowTemplate": Kind(refs=_workflow_refs("spec")),
-        "CronWorkflow": Kind(
+        "WorkflowTemplate": KindRules(refs=_workflow_refs("spec")),
+        "CronWorkflow": KindRules(
             refs=_workflow_refs("spec.workflowSpec"),
             unwatched=(SUSPENDED,),
             checks=(fails_on("SpecError"), waits_on("SubmissionError")),

@@ -1,10 +1,10 @@
 """cert-manager. The Secrets that it writes, a certificate's and an ACME account's, are each member's own."""
 
 from ..checks import fails_on, needs, rests_on, unless
-from ..description import Kind, Ref
+from ..description import KindRules, Ref
 
 # A failed issuance is tried again, but not within the hour.
-_CERTIFICATE = Kind(
+_CERTIFICATE = KindRules(
     refs=(Ref("Issuer", "spec.issuerRef", "cert-manager.io/v1"), Ref("Secret", "spec.keystores.*.passwordSecretRef")),
     checks=(unless(rests_on("Ready"), fails_on("Issuing", "False", "Failed")), needs("Ready")),
     earliest=("notAfter", "renewalTime"),
@@ -25,7 +25,7 @@ _CREDENTIALS = (
 KINDS = {
     "cert-manager.io": {
         "Certificate": _CERTIFICATE,
-        "CertificateRequest": Kind(
+        "CertificateRequest": KindRules(
             checks=(
                 fails_on("Denied"),
                 fails_on("InvalidRequest"),
@@ -33,13 +33,13 @@ KINDS = {
                 needs("Ready"),
             )
         ),
-        "Issuer": Kind(
+        "Issuer": KindRules(
             refs=(
                 *(Ref("Secret", f"spec.{path}") for path in _CREDENTIALS),
                 Ref("ServiceAccount", "spec.**.serviceAccountRef"),
             ),
             checks=(needs("Ready"),),
         ),
-        "ClusterIssuer": Kind(checks=(needs("Ready"),)),
+        "ClusterIssuer": KindRules(checks=(needs("Ready"),)),
     }
 }

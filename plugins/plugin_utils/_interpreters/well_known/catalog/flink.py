@@ -5,7 +5,7 @@ import math
 from ...._api.objects import Object, dig
 from ...verdict import Verdict, failed, progressing
 from ..checks import unless
-from ..description import Kind, Phase, Pods, Ref
+from ..description import KindRules, Pods, Ref, StatusPhase
 from ..paths import first, number
 from .sizes import jvm_bytes
 
@@ -55,7 +55,7 @@ def _is_unstable(observed: Object) -> bool:
     return bool(first(observed, "status.lifecycleState") != "STABLE")
 
 
-_LIFECYCLE = Phase(
+_LIFECYCLE = StatusPhase(
     "lifecycleState",
     healthy=("STABLE", "SUSPENDED"),
     failed=("FAILED", "ROLLED_BACK"),
@@ -66,7 +66,7 @@ _CHECKS = (unless(_is_unstable, _runs_its_job),)
 
 KINDS = {
     "flink.apache.org": {
-        "FlinkDeployment": Kind(
+        "FlinkDeployment": KindRules(
             components=(
                 Pods("jobmanager", "spec.jobManager", template=_template, always=True),
                 Pods("taskmanager", "spec.taskManager", count=_task_managers, template=_template, always=True),
@@ -78,6 +78,6 @@ KINDS = {
             sums=("taskManager.replicas",),
             sampled=("jobStatus", "jobManagerDeploymentStatus"),
         ),
-        "FlinkSessionJob": Kind(checks=_CHECKS, phase=_LIFECYCLE, sampled=("jobStatus",)),
+        "FlinkSessionJob": KindRules(checks=_CHECKS, phase=_LIFECYCLE, sampled=("jobStatus",)),
     }
 }

@@ -2,7 +2,7 @@
 
 from ...verdict import healthy
 from ..checks import SUSPENDED, fails_on, needs, when
-from ..description import Check, Kind, Ref
+from ..description import Check, KindRules, Ref
 
 _SECRETS = "secretRef|certSecretRef|proxySecretRef|trustedRootSecretRef"
 
@@ -15,10 +15,10 @@ def _values(at: str) -> tuple[Ref, ...]:
     return Ref("ConfigMap", at, implied=False), Ref("Secret", at, implied=False)
 
 
-def _reconciled(*refs: Ref, holders: str = "", static: tuple[Check, ...] = ()) -> Kind:
+def _reconciled(*refs: Ref, holders: str = "", static: tuple[Check, ...] = ()) -> KindRules:
     """`holders` are the fields of the spec that name Secrets as the spec itself does."""
     secrets = (Ref("Secret", f"{at}.{_SECRETS}") for at in ("spec", f"spec.{holders}"))
-    return Kind(
+    return KindRules(
         refs=(*secrets, Ref("ServiceAccount", "spec.serviceAccountName"), *refs),
         unwatched=(SUSPENDED, *static),
         checks=(fails_on("Stalled"), needs("Ready")),

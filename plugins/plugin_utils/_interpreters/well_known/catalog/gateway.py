@@ -1,17 +1,17 @@
 """The Gateway API. The conventions judge its conditions. Backends and gateways need policies of their own."""
 
 from ..checks import has
-from ..description import Kind, Ref
+from ..description import KindRules, Ref
 
 _REPORTED = has("status.conditions", "its controller has not reported on it")
 _CERTIFICATES = Ref("Secret", "spec.listeners.*.tls.certificateRefs.*")
 _AUTHORITIES = tuple(Ref(kind, "spec.**.caCertificateRefs.*", implied=False) for kind in ("ConfigMap", "Secret"))
-_ROUTE = Kind(sampled=("parents",))
+_ROUTE = KindRules(sampled=("parents",))
 
 KINDS = {
     "gateway.networking.k8s.io": {
-        "GatewayClass": Kind(checks=(_REPORTED,)),
-        "Gateway": Kind(
+        "GatewayClass": KindRules(checks=(_REPORTED,)),
+        "Gateway": KindRules(
             refs=(
                 _CERTIFICATES,
                 *_AUTHORITIES,
@@ -22,8 +22,8 @@ KINDS = {
             joined=("addresses",),
             sampled=("listeners",),
         ),
-        "ListenerSet": Kind(refs=(_CERTIFICATES,), checks=(_REPORTED,), sampled=("listeners",)),
-        "BackendTLSPolicy": Kind(
+        "ListenerSet": KindRules(refs=(_CERTIFICATES,), checks=(_REPORTED,), sampled=("listeners",)),
+        "BackendTLSPolicy": KindRules(
             refs=_AUTHORITIES,
             checks=(has("status.ancestors.*.conditions", "no gateway has reported on it"),),
             sampled=("ancestors",),

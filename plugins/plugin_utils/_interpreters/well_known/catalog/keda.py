@@ -1,7 +1,7 @@
 """KEDA."""
 
 from ..checks import needs, rests_on, waits_on
-from ..description import Kind, Ref
+from ..description import KindRules, Ref
 
 _AUTHENTICATION = Ref("TriggerAuthentication", "spec.triggers.*.authenticationRef", "keda.sh/v1alpha1")
 # Ready=False may only mean that the target, or the source of a metric, is not there yet.
@@ -9,14 +9,14 @@ _CHECKS = (rests_on("Paused", "it is paused"), needs("Ready"), waits_on("Fallbac
 
 KINDS = {
     "keda.sh": {
-        "ScaledObject": Kind(refs=(_AUTHENTICATION,), checks=_CHECKS, latest=("lastActiveTime",)),
-        "ScaledJob": Kind(
+        "ScaledObject": KindRules(refs=(_AUTHENTICATION,), checks=_CHECKS, latest=("lastActiveTime",)),
+        "ScaledJob": KindRules(
             templates=("spec.jobTargetRef.template",),
             refs=(_AUTHENTICATION,),
             checks=_CHECKS,
             latest=("lastActiveTime",),
         ),
-        "TriggerAuthentication": Kind(
+        "TriggerAuthentication": KindRules(
             refs=(
                 Ref("Secret", "spec.secretTargetRef.*"),
                 Ref("Secret", "spec.**.valueFrom.secretKeyRef"),

@@ -2,7 +2,7 @@
 
 from ...._api.objects import Object
 from ..checks import PAUSED, fails_on, reaches, unless, waits_on
-from ..description import Check, Kind, Phase
+from ..description import Check, KindRules, StatusPhase
 from ..paths import find, first
 
 
@@ -22,7 +22,7 @@ _COUNTERS = "updatedReadyReplicas|updatedAvailableReplicas|expectedUpdatedReplic
 
 KINDS = {
     "apps.kruise.io": {
-        "CloneSet": Kind(
+        "CloneSet": KindRules(
             replicas="spec.replicas",
             templates=("spec.template",),
             dated=True,
@@ -37,14 +37,14 @@ KINDS = {
             ),
             sums=(_COUNTERS,),
         ),
-        "StatefulSet": Kind(
+        "StatefulSet": KindRules(
             replicas="spec.replicas",
             templates=("spec.template",),
             dated=True,
             checks=(_UPDATED, _AVAILABLE),
             sums=(_COUNTERS,),
         ),
-        "UnitedDeployment": Kind(
+        "UnitedDeployment": KindRules(
             replicas="spec.replicas",
             templates=("spec.template.*.spec.template",),
             dated=True,
@@ -56,7 +56,7 @@ KINDS = {
             sums=(_COUNTERS, "subsetReplicas.*"),
             sampled=("currentRevision",),
         ),
-        "DaemonSet": Kind(
+        "DaemonSet": KindRules(
             templates=("spec.template",),
             dated=True,
             checks=(
@@ -69,7 +69,7 @@ KINDS = {
             ),
             sampled=("daemonSetHash",),
         ),
-        "SidecarSet": Kind(
+        "SidecarSet": KindRules(
             templates=("",),  # Its spec has a pod's containers, volumes and pull secrets.
             namespace="spec.namespace",
             dated=True,
@@ -77,15 +77,15 @@ KINDS = {
             sums=("matchedPods|updatedPods|readyPods|updatedReadyPods",),
         ),
         # It runs once on each node, so `parallelism` is a pace and no number of replicas.
-        "BroadcastJob": Kind(
+        "BroadcastJob": KindRules(
             templates=("spec.template",),
             unwatched=(PAUSED,),
-            phase=Phase("phase", healthy=("running", "completed"), failed=("failed", "paused")),
+            phase=StatusPhase("phase", healthy=("running", "completed"), failed=("failed", "paused")),
             sums=("active|succeeded|failed|desired",),
             earliest=("startTime",),
             ended=("completionTime",),
         ),
-        "AdvancedCronJob": Kind(
+        "AdvancedCronJob": KindRules(
             templates=("spec.template.*.spec.template",), latest=("lastScheduleTime",), joined=("active",)
         ),
     }

@@ -3,12 +3,12 @@
 from ...._api.objects import Object, annotations_of
 from ...verdict import Verdict, healthy
 from ..checks import fails_on, has, needs, rests_on, when
-from ..description import Kind, Pods
+from ..description import KindRules, Pods
 from ..paths import number
 
 
-def _training(*components: Pods) -> Kind:
-    return Kind(
+def _training(*components: Pods) -> KindRules:
+    return KindRules(
         components=components,
         unwatched=(when("spec.runPolicy.suspend", True, healthy("it is suspended")),),
         checks=(fails_on("Failed"), rests_on("Succeeded"), needs("Running")),
@@ -39,7 +39,7 @@ KINDS = {
             Pods("Launcher", "spec.mpiReplicaSpecs.Launcher"),
             Pods("Worker", "spec.mpiReplicaSpecs.Worker", count=lambda group, _spec: number(group, "replicas")),
         ),
-        "Notebook": Kind(
+        "Notebook": KindRules(
             replicas=1,
             templates=("spec.template",),
             unwatched=(_stopped,),

@@ -2,10 +2,10 @@
 
 from ...verdict import healthy
 from ..checks import needs, unless, when
-from ..description import Kind
+from ..description import KindRules
 
 # The condition took the place of `ready`. Rules are not summed: every member counts the same ones.
-_POLICY = Kind(
+_POLICY = KindRules(
     checks=(unless(when("status.ready", True, healthy()), needs("Ready")),),
     sampled=("rulecount", "validatingadmissionpolicy"),
 )

@@ -3,7 +3,7 @@
 from ...._api.objects import Object
 from ...verdict import healthy, progressing
 from ..checks import PAUSED, fails_on, has, reaches, unless, waits_on, when
-from ..description import Kept, Kind, Phase, Ref
+from ..description import KindRules, Ref, Retained, StatusPhase
 from ..paths import find
 
 _BUILD_INPUTS = (
@@ -24,13 +24,13 @@ def _is_image_trigger(trigger: Object, _spec: Object) -> bool:
 
 KINDS = {
     "apps.openshift.io": {
-        "DeploymentConfig": Kind(
+        "DeploymentConfig": KindRules(
             replicas="spec.replicas",
             templates=("spec.template",),
-            kept=(
-                Kept("spec.template.spec.containers", "name", ("image",), _follows_an_image_stream),
-                Kept("spec.template.spec.initContainers", "name", ("image",), _follows_an_image_stream),
-                Kept(
+            retained=(
+                Retained("spec.template.spec.containers", "name", ("image",), _follows_an_image_stream),
+                Retained("spec.template.spec.initContainers", "name", ("image",), _follows_an_image_stream),
+                Retained(
                     "spec.triggers",
                     "imageChangeParams.from.name",
                     ("imageChangeParams.lastTriggeredImage",),
@@ -50,12 +50,14 @@ KINDS = {
             sampled=("latestVersion",),
         )
     },
-    "route.openshift.io": {"Route": Kind(refs=(Ref("Secret", "spec.tls.externalCertificate"),), joined=("ingress",))},
+    "route.openshift.io": {
+        "Route": KindRules(refs=(Ref("Secret", "spec.tls.externalCertificate"),), joined=("ingress",))
+    },
     "build.openshift.io": {
-        "BuildConfig": Kind(refs=_BUILD_INPUTS, sampled=("lastVersion",)),
-        "Build": Kind(
+        "BuildConfig": KindRules(refs=_BUILD_INPUTS, sampled=("lastVersion",)),
+        "Build": KindRules(
             refs=_BUILD_INPUTS,
-            phase=Phase(
+            phase=StatusPhase(
                 "phase", healthy=("Running", "Complete"), failed=("Failed", "Error", "Cancelled"), pending="New"
             ),
             earliest=("startTimestamp",),
@@ -63,7 +65,7 @@ KINDS = {
         ),
     },
     "image.openshift.io": {
-        "ImageStream": Kind(
+        "ImageStream": KindRules(
             checks=(
                 when(
                     "status.tags.*.conditions.type=ImportSuccess.status",
@@ -75,7 +77,7 @@ KINDS = {
         )
     },
     "operators.coreos.com": {
-        "Subscription": Kind(
+        "Subscription": KindRules(
             checks=(
                 fails_on("InstallPlanFailed"),
                 waits_on("ResolutionFailed"),
@@ -93,10 +95,10 @@ KINDS = {
             latest=("lastUpdated",),
             sampled=("installplan",),
         ),
-        "ClusterServiceVersion": Kind(phase=Phase("phase", healthy=("Succeeded",))),
-        "CatalogSource": Kind(
+        "ClusterServiceVersion": KindRules(phase=StatusPhase("phase", healthy=("Succeeded",))),
+        "CatalogSource": KindRules(
             refs=(Ref("Secret", "spec.secrets.*"), Ref("ConfigMap", "spec.configMap")),
-            phase=Phase("connectionState.lastObservedState", healthy=("READY",)),
+            phase=StatusPhase("connectionState.lastObservedState", healthy=("READY",)),
         ),
     },
 }

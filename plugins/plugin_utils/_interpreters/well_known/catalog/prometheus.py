@@ -3,7 +3,7 @@
 from ...._api.editing import only
 from ...._api.objects import Object
 from ..checks import PAUSED, needs, reaches, waits_on
-from ..description import Kind, Pods, Ref
+from ..description import KindRules, Pods, Ref
 from ..paths import number
 
 _POD_FIELDS = (
@@ -27,9 +27,9 @@ def _pods(spec: Object, _same: Object) -> int:
     return number(spec, "replicas", default=1) * number(spec, "shards", default=1)
 
 
-def _server(name: str, secrets: str) -> Kind:
+def _server(name: str, secrets: str) -> KindRules:
     """Its replicas are copies for high availability, so they are a component and not a number to divide."""
-    return Kind(
+    return KindRules(
         components=(Pods(name, "spec", count=_pods, template=_template),),
         refs=(
             *_SELECTORS,
@@ -58,6 +58,6 @@ KINDS = {
         "ThanosRuler": _server(
             "thanos-ruler", "queryConfig|alertmanagersConfig|objectStorageConfig|tracingConfig|alertRelabelConfigs"
         ),
-        **dict.fromkeys(("ServiceMonitor", "PodMonitor", "Probe", "ScrapeConfig"), Kind(refs=_SELECTORS)),
+        **dict.fromkeys(("ServiceMonitor", "PodMonitor", "Probe", "ScrapeConfig"), KindRules(refs=_SELECTORS)),
     }
 }

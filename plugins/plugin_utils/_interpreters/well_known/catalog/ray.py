@@ -3,7 +3,7 @@
 from ...._api.objects import Object
 from ...verdict import Verdict, failed, healthy
 from ..checks import SUSPENDED, fails_on, needs, reaches, unless, waits_on, when
-from ..description import Kept, Kind, Phase, Pods, Ref
+from ..description import KindRules, Pods, Ref, Retained, StatusPhase
 from ..paths import first, number
 
 _WORKERS = "readyWorkerReplicas|availableWorkerReplicas|desiredWorkerReplicas"
@@ -38,10 +38,10 @@ _REDIS = (Ref("Secret", "spec.**.gcsFaultToleranceOptions.*.valueFrom.secretKeyR
 
 KINDS = {
     "ray.io": {
-        "RayCluster": Kind(
+        "RayCluster": KindRules(
             components=_cluster("spec"),
             refs=_REDIS,
-            kept=(Kept("spec.workerGroupSpecs", "groupName", ("replicas", "scaleStrategy"), _is_autoscaled),),
+            retained=(Retained("spec.workerGroupSpecs", "groupName", ("replicas", "scaleStrategy"), _is_autoscaled),),
             unwatched=(SUSPENDED,),
             checks=(
                 waits_on("ReplicaFailure"),
@@ -53,13 +53,13 @@ KINDS = {
             sums=(_WORKERS, "minWorkerReplicas"),
             latest=("lastUpdateTime",),
         ),
-        "RayJob": Kind(
+        "RayJob": KindRules(
             components=_cluster("spec.rayClusterSpec"),
             templates=("spec.submitterPodTemplate",),
             refs=_REDIS,
             unwatched=(SUSPENDED,),
             checks=(_ended_badly,),
-            phase=Phase(
+            phase=StatusPhase(
                 "jobDeploymentStatus",
                 healthy=("Running", "Complete"),
                 failed=("Failed", "ValidationFailed"),
@@ -69,7 +69,7 @@ KINDS = {
             earliest=("startTime",),
             ended=("endTime",),
         ),
-        "RayService": Kind(
+        "RayService": KindRules(
             components=_cluster("spec.rayClusterConfig"),
             refs=_REDIS,
             unwatched=(SUSPENDED,),

@@ -3,7 +3,7 @@
 from ...._api.editing import only
 from ...._api.objects import Object, dig
 from ..checks import SUSPENDED
-from ..description import Kind, Phase, Pods, Ref
+from ..description import KindRules, Pods, Ref, StatusPhase
 from ..paths import first, number
 from .sizes import MIB, jvm_bytes
 
@@ -39,7 +39,7 @@ def _template(group: Object, spec: Object) -> Object:
 
 KINDS = {
     "sparkoperator.k8s.io": {
-        "SparkApplication": Kind(
+        "SparkApplication": KindRules(
             components=(
                 Pods("driver", "spec.driver", template=_template, always=True),
                 Pods("executor", "spec.executor", count=_executors, template=_template, always=True),
@@ -53,7 +53,7 @@ KINDS = {
             ),
             unwatched=(SUSPENDED,),
             # A submission that failed is tried again, or else becomes FAILED.
-            phase=Phase(
+            phase=StatusPhase(
                 "applicationState.state",
                 healthy=("RUNNING", "SUCCEEDING", "COMPLETED"),
                 failed=("FAILED",),

@@ -1,7 +1,7 @@
 """Volcano."""
 
 from ...._api.objects import Object
-from ..description import Kept, Kind, Phase, Pods, Ref
+from ..description import KindRules, Pods, Ref, Retained, StatusPhase
 from ..paths import number
 
 
@@ -16,11 +16,11 @@ def _is_claimed_on_member(volume: Object, _spec: Object) -> bool:
 
 KINDS = {
     "batch.volcano.sh": {
-        "Job": Kind(
+        "Job": KindRules(
             components=(Pods("task-{}", "spec.tasks.*", named_by="name", count=_gang),),
             refs=(Ref("PersistentVolumeClaim", "spec.volumes.*.volumeClaimName"),),
-            kept=(Kept("spec.volumes", "mountPath", ("volumeClaimName",), _is_claimed_on_member),),
-            phase=Phase(
+            retained=(Retained("spec.volumes", "mountPath", ("volumeClaimName",), _is_claimed_on_member),),
+            phase=StatusPhase(
                 "state.phase",
                 healthy=("Running", "Completing", "Completed"),
                 failed=("Failed", "Aborted", "Terminated"),
