@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: ea3ae59c4150fe1c
+    flotilla.kube/digest: 68faab6c33e260d0
 spec:
   group: cluster.karmada.io
   scope: Cluster
@@ -332,6 +332,105 @@ spec:
                     type: string
                     format: date-time
                     pattern: ^([1-9][0-9]{3}(-[0-9]{2}){2}T[0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9]))$
+                  room:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Kept by the engine. Do not edit.
+                    properties:
+                      asOf:
+                        type: string
+                        format: date-time
+                        pattern: ^([1-9][0-9]{3}(-[0-9]{2}){2}T[0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9]))$
+                      labels:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: Those that every node has.
+                      omittedLabels:
+                        type: array
+                        items:
+                          type: string
+                      pools:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            labels:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            taints:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  key:
+                                    type: string
+                                  value:
+                                    type: string
+                                  effect:
+                                    type: string
+                                required:
+                                - key
+                                - effect
+                            nodes:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  count:
+                                    type: integer
+                                    format: int32
+                                    minimum: 1
+                                    maximum: 2147483647
+                                  free:
+                                    type: object
+                                    additionalProperties:
+                                      x-kubernetes-int-or-string: true
+                                      pattern: ^([+-]?([0-9]{1,40}([.][0-9]{0,40})?|[.][0-9]{1,40})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?)$
+                                required:
+                                - count
+                          required:
+                          - nodes
+                        description: The usable nodes, by their labels and taints, and then by what each has free.
+                      nodesOmitted:
+                        type: string
+                      quotas:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            namespace:
+                              type: string
+                            name:
+                              type: string
+                            free:
+                              type: object
+                              additionalProperties:
+                                x-kubernetes-int-or-string: true
+                                pattern: ^([+-]?([0-9]{1,40}([.][0-9]{0,40})?|[.][0-9]{1,40})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?)$
+                            scopes:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    type: array
+                                    items:
+                                      type: string
+                                required:
+                                - key
+                                - operator
+                          required:
+                          - namespace
+                          - name
+                        description: What the member's ResourceQuotas have left for pods.
+                      quotasOmitted:
+                        type: string
         description: A member of the fleet.
     additionalPrinterColumns:
     - name: Version

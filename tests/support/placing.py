@@ -6,6 +6,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.placement import Placement
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.placement import Fleet, PlacementRequest, place
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.placement.room import Room
 
 DUPLICATED = {}
 EVEN = {"replicaScheduling": {}}
@@ -43,7 +44,7 @@ def decide(clusters, policy, replicas, present=None, *, name="web", requirements
     fleet = Fleet(clusters)
     placement = Placement.parse(policy, {"replicaBounds": bounds})
     request = PlacementRequest(workload(name), "apps/v1", placement, replicas, requirements, present or {}, **options)
-    return place(request, fleet, lambda member: fleet.clusters[member].free)
+    return place(request, fleet, lambda member: Room.of(fleet.clusters[member]))
 
 
 def placed(*args, **options):

@@ -9,7 +9,7 @@ from typing import Self
 from .._api import names
 from .._api.conditions import Condition, ConditionType, condition_holds, find_condition, stored_conditions
 from .._api.errors import FlotillaError
-from .._api.kinds.clusters import MAX_CAPACITY, Cluster
+from .._api.kinds.clusters import MAX_CAPACITY, Cluster, with_capacity
 from .._api.objects import Object, annotations_of, dig
 from .._api.patches import sparse
 from .._api.resources import NAMESPACE
@@ -149,8 +149,7 @@ def probed_status(cluster: Object, probe: ProbeResult, ready: bool, capacity: Ob
     if probe.catalog is not None:
         status["apiEnablements"] = api_enablements(probe.catalog, status.get("apiEnablements"))
     if capacity is not None:
-        status |= capacity
-        times["lastCapacityTime"] = format_micro_time(now)
+        status = with_capacity(status, capacity, now)
     others = [condition for condition in status.get("conditions") or () if condition.get("type") != "Ready"]
     status["conditions"] = [_ready_condition(cluster, probe, ready, now), *others]
     status["flotilla"] = {**(status.get("flotilla") or {}), **times}

@@ -13,6 +13,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.credentials import Connection
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.discovery import Discovery
 from support.api import ref
+from support.clients import eventually_awaited
 
 
 async def probed(connection, expected_id="", timeout=60):
@@ -54,6 +55,7 @@ async def test_capacity_counts_usable_nodes_and_unfinished_pods_exactly(new_serv
     for name, ready, cordoned in [("good", "True", False), ("cordoned", "True", True), ("dead", "Unknown", False)]:
         status = {"allocatable": {"cpu": "2", "memory": "1Gi"}, "conditions": [{"type": "Ready", "status": ready}]}
         server.create(ref("v1", "Node", name) | {"spec": {"unschedulable": cordoned}, "status": status})
+    server.merge(ref("v1", "Node", "good"), {"spec": {"taints": None}})
     container = {"name": "c", "image": "i", "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}}}
     for number, node in enumerate(["good", "good", "good", "cordoned", "", "good"]):
         spec = {"nodeName": node, "containers": [container]}
@@ -68,4 +70,32 @@ async def test_capacity_counts_usable_nodes_and_unfinished_pods_exactly(new_serv
                 "allocated": {"cpu": "300m", "memory": "192Mi", "pods": "3"},
                 "allocating": {"cpu": "100m", "memory": "64Mi", "pods": "1"},
             },
+            "room": {
+                "labels": {"metadata.name": "good"},
+                "pools": [{"nodes": [{"count": 1, "free": {"cpu": "1700m", "memory": "832Mi"}}]}],
+            },
         }
+
+
+async def test_a_member_that_hides_its_quotas_is_measured_all_the_same(bare_server):
+    server, rbac = bare_server, "rbac.authorization.k8s.io"
+    rules = [{"apiGroups": [""], "resources": ["nodes", "pods"], "verbs": ["list"]}]
+    server.create(ref(f"{rbac}/v1", "ClusterRole", "counter") | {"rules": rules})
+    server.create(ref("v1", "ServiceAccount", "counter", "default"))
+    server.create(
+        ref(f"{rbac}/v1", "ClusterRoleBinding", "counter")
+        | {"roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "counter"}}
+        | {"subjects": [{"kind": "ServiceAccount", "namespace": "default", "name": "counter"}]}
+    )
+    token = server.request("POST", "/api/v1/namespaces/default/serviceaccounts/counter/token", {"spec": {}})
+
+    connection = Connection(host=server.url, api_key=token["status"]["token"], ca_cert=server.ca_file)
+    async with Client(connection, name="one") as client:
+        await eventually_awaited(lambda: may_list_pods(client), bool)
+        assert "may not list ResourceQuotas" in (await measure(client))["room"]["quotasOmitted"]
+
+
+async def may_list_pods(client):
+    review = {"spec": {"resourceAttributes": {"verb": "list", "resource": "pods"}}}
+    reply = await client.request("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", body=review)
+    return reply["status"]["allowed"]

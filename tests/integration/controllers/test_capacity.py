@@ -79,6 +79,19 @@ def test_a_short_run_does_not_place_by_the_room_that_the_last_run_saw(hub, names
     vacate(hub)
 
 
+@pytest.mark.slow
+def test_a_quota_counts_as_soon_as_it_is_sent_to_a_member(hub, namespace, live):
+    quota = ref("v1", "ResourceQuota", "few", namespace) | {"spec": {"hard": {"pods": "2"}}}
+    web = deployment(namespace, replicas=3)
+    live(lambda: "room" in hub.cluster("member1")["status"]["flotilla"], "it is measured")
+    hub.apply(policy([quota, web], on("member1") | BY_ROOM), quota)
+    live(lambda: hub.works(quota) and condition(hub.binding(quota), "FullyApplied").get("status") == "True", "sent")
+    hub.apply(web)
+    live(lambda: condition(hub.binding(web), "Scheduled"), "it is decided")
+    scheduled = condition(hub.binding(web), "Scheduled")
+    assert (scheduled["reason"], "ResourceQuota few" in scheduled["message"]) == ("Unschedulable", True)
+
+
 def test_a_member_whose_nodes_scale_gets_the_pods_that_make_it_grow(hub, namespace):
     def grows_to(server, obj, seats):
         most = seats and f"cpu=64,memory=256Gi,pods=500,{SEAT}={seats}"

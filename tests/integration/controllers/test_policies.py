@@ -162,15 +162,14 @@ def test_a_workload_scaled_to_zero_stays_where_it_is(hub, namespace, live):
 
 
 def test_fields_that_have_no_effect_are_named_in_warnings(hub, namespace):
-    web = deployment(namespace, replicas=1, nodeSelector={"disk": "ssd"})
-    placement = {"replicaScheduling": {"replicaDivisionPreference": "Aggregated"}}
-    priority = {"priorityClassSource": "KubePriorityClass", "priorityClassName": "high"}
-    models = [{"grade": 0, "ranges": [{"name": "cpu", "min": "0", "max": "1"}]}]
-    hub.apply(policy(web, placement, schedulePriority=priority), web)
-    hub.server.merge(hub.cluster("member1"), {"spec": {"resourceModels": models}})
+    web = deployment(namespace, replicas=1)
+    placement = {"replicaScheduling": {}, "spreadConstraints": [{"maxGroups": 1}]}
+    secret = {"namespace": "karmada-cluster", "name": "proxy"}
+    hub.apply(policy(web, placement), web)
+    hub.server.merge(hub.cluster("member1"), {"spec": {"impersonatorSecretRef": secret}})
     try:
         warnings = " ".join(hub.converge().warnings)
     finally:
-        hub.server.merge(hub.cluster("member1"), {"spec": {"resourceModels": None}})
-    assert all(field in warnings for field in ("schedulePriority", "nodeClaim", "resourceModels"))
-    assert "nodeClaim" in condition(hub.binding(web), "FieldsIgnored")["message"]
+        hub.server.merge(hub.cluster("member1"), {"spec": {"impersonatorSecretRef": None}})
+    assert all(field in warnings for field in ("spreadConstraints", "impersonatorSecretRef"))
+    assert "spreadConstraints" in condition(hub.binding(web), "FieldsIgnored")["message"]

@@ -76,7 +76,7 @@ def counts_room_as_of(obj, version, status):
     seen = status.cached(resource, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
     if not (seen and status.is_synced) or int(seen["metadata"]["resourceVersion"]) < version:
         return False
-    status.binding_index.free(status.clusters["member1"])
+    status.binding_index.room(status.clusters["member1"])
     return True
 
 

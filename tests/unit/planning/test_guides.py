@@ -91,15 +91,6 @@ def about_workload(placement=BY_ROOM, template=None, others=(), **spec):
     return table.plan.summary.condition("FieldsIgnored").message
 
 
-def about_components():
-    script = 'function GetComponents(obj) return {{name = "a", replicas = 1}, {name = "b", replicas = 2}} end'
-    target = {"apiVersion": "example.com/v1", "kind": "Pipeline"}
-    customization = ref("config.karmada.io/v1alpha1", "ResourceInterpreterCustomization", "pipeline") | {
-        "spec": {"target": target, "customizations": {"componentResource": {"luaScript": script}}}
-    }
-    return about_workload(template=ref(*target.values(), "one", "shop"), others=[customization])
-
-
 def cluster(**spec):
     return {"metadata": {"name": "a"}, "spec": spec}
 
@@ -115,9 +106,6 @@ PRIORITY = {"priorityClassSource": "KubePriorityClass", "priorityClassName": "hi
 ERRORS = {
     "schedulePriority": lambda: about_workload(schedulePriority=PRIORITY),
     "spreadByLabel": lambda: about_workload({"spreadConstraints": [{"spreadByLabel": "rack"}]}),
-    "nodeClaim": lambda: about_workload(template=deployment("shop", nodeSelector={"disk": "ssd"})),
-    "components": about_components,
-    "resourceModels": lambda: str(ignored_fields(cluster(resourceModels=[{"grade": 0}]))),
     "impersonatorSecretRef": lambda: str(ignored_fields(cluster(impersonatorSecretRef=SECRET))),
     "proxyHeader": lambda: refusal(
         MemberCredentials().connection,

@@ -71,6 +71,29 @@ _SPEC = record(
     ],
 )
 
+_POOL = record(
+    labels=map_of(string()),
+    taints=list_of(record(key=required(string()), value=string(), effect=required(string()))),
+    nodes=required(list_of(record(count=required(int32(minimum=1)), free=map_of(QUANTITY)))),
+)
+
+_QUOTA = record(
+    namespace=required(string()),
+    name=required(string()),
+    free=map_of(QUANTITY),
+    scopes=list_of(record(key=required(string()), operator=required(string()), values=strings())),
+)
+
+_ROOM = engine_state(
+    asOf=timestamp(),
+    labels=map_of(string(), "Those that every node has."),
+    omittedLabels=strings(),
+    pools=list_of(_POOL, "The usable nodes, by their labels and taints, and then by what each has free."),
+    nodesOmitted=string(),
+    quotas=list_of(_QUOTA, "What the member's ResourceQuotas have left for pods."),
+    quotasOmitted=string(),
+)
+
 _STATUS = record(
     conditions=CONDITIONS,
     kubernetesVersion=string(),
@@ -95,6 +118,7 @@ _STATUS = record(
         lastSyncTime=timestamp(),
         lastCapacityTime=timestamp(),
         changingSince=timestamp(),
+        room=_ROOM,
     ),
 )
 

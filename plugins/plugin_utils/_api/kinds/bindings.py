@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from .. import names
+from ..editing import without
 from ..objects import Object, ObjectKey, annotations_of, dig, is_terminating
 from ..patches import sparse
 from ..resources import BINDING, CLUSTER_BINDING, CLUSTER_PROPAGATION_POLICY, PROPAGATION_POLICY, Resource
@@ -83,6 +84,7 @@ class Binding:
     policy_spec: PolicySpec = field(default_factory=PolicySpec)
     replicas: int | None = None
     requirements: Object | None = None
+    """Without the `namespace`, which is added when it is stored. So a binding that lacks it is not written for that."""
     components: tuple[Object, ...] = ()
     affinity_groups: Mapping[str, str] = field(default_factory=dict)
     clusters: Mapping[str, int] = field(default_factory=dict)
@@ -151,7 +153,7 @@ class Binding:
             claim=_claim_in(annotations_of(obj)),
             policy_spec=PolicySpec.parse(spec, ours.get("policy")),
             replicas=spec.get("replicas"),
-            requirements=spec.get("replicaRequirements") or None,
+            requirements=without_namespace(spec.get("replicaRequirements")),
             components=tuple(spec.get("components") or ()),
             affinity_groups=spec.get("workloadAffinityGroups") or {},
             clusters={target["name"]: target.get("replicas") or 0 for target in spec.get("clusters") or ()},
@@ -179,7 +181,7 @@ class Binding:
             "resource": self.resource,
             **self.policy_spec.to_json(),
             "replicas": self.replicas,
-            "replicaRequirements": self.requirements,
+            "replicaRequirements": self.requirements and self.requirements | sparse({"namespace": self.key.namespace}),
             "components": list(self.components),
             "workloadAffinityGroups": self.affinity_groups,
             "clusters": [self._target(name) for name in sorted(self.clusters)],
@@ -193,6 +195,11 @@ class Binding:
 
     def _target(self, cluster: str) -> Object:
         return {"name": cluster} if self.replicas is None else {"name": cluster, "replicas": self.clusters[cluster]}
+
+    def units_on(self, cluster: str) -> int:
+        """How many times its footprint one of its clusters holds: its replicas there, or one copy of its components."""
+        is_whole = self.replicas is None and bool(self.components)
+        return int(cluster in self.clusters) if is_whole else self.clusters.get(cluster, 0)
 
     def share_of(self, cluster: str) -> int:
         """The replicas that one of its own clusters is to run now."""
@@ -240,6 +247,10 @@ class Binding:
         """A confirmation names the template's UID, so it never covers a later template of the same name."""
         confirmed = dig(self.stored, "metadata", "annotations", names.CONFIRMED_ANNOTATION)
         return confirmed is not None and confirmed == self.resource.get("uid")
+
+
+def without_namespace(requirements: Object | None) -> Object | None:
+    return without(requirements or {}, "namespace") or None
 
 
 def _claim_in(annotations: Mapping[str, str]) -> PolicyRef | None:

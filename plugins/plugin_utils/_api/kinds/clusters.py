@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Self, TypeAlias
@@ -27,6 +27,8 @@ PROBE_ANSWER = "answeredProbeRequest"
 STALE_WORKS = "staleWorks"
 MAX_CAPACITY = "maxCapacity"
 """What the member itself says that it can grow to."""
+ROOM = "room"
+"""The summary of its nodes and ResourceQuotas."""
 _IN_BYTES = ("memory", "ephemeral-storage", "hugepages-")
 
 Amounts: TypeAlias = Mapping[str, Fraction]
@@ -132,12 +134,18 @@ class Cluster:
     """The served (apiVersion, kind) pairs; None for a Cluster with no status, which counts as serving any."""
     free: Amounts | None = field(default=None, compare=False)
     """Allocatable, or what its nodes can grow to, less what pods hold or wait for; None where nothing was measured."""
+    can_grow: bool = field(default=False, compare=False)
+    """Whether `free` counts nodes that it does not have yet."""
+    room: Object = field(default_factory=dict, compare=False)
+    """The summary of its nodes and ResourceQuotas, as stored; empty where the last count made none."""
+    grades: tuple[tuple[int, Amounts], ...] = field(default=(), compare=False)
+    """For each of its `resourceModels`, how many nodes have that grade, and the least that each has free."""
     observations: Observations = field(default_factory=Observations, compare=False)
 
     @classmethod
     def parse(cls, obj: Object) -> Self:
         spec, status = obj.get("spec") or {}, obj.get("status") or {}
-        ready = find_condition(obj, "Ready")
+        ready, most = find_condition(obj, "Ready"), max_capacity(obj)
         return cls(
             name=obj["metadata"]["name"],
             labels=labels_of(obj),
@@ -151,8 +159,23 @@ class Cluster:
             leaving=is_terminating(obj),
             removes_workloads=membership_of(obj).get("workloads") == "remove",
             apis=_served(status),
-            free=_free(status.get("resourceSummary"), max_capacity(obj)),
+            free=_free(status.get("resourceSummary"), most),
+            can_grow=bool(most),
+            room=_room(status.get("flotilla") or {}),
+            grades=_grades(spec, status),
             observations=Observations.parse(obj),
+        )
+
+    @property
+    def capacity(self) -> object:
+        """Differs whenever the room in it may."""
+        return (
+            self.free,
+            self.can_grow,
+            self.room,
+            self.grades,
+            self.observations.measured,
+            not self.observations.probed,
         )
 
     def serves(self, api_version: str, kind: str) -> bool:
@@ -191,7 +214,7 @@ def as_joined(cluster: Object) -> Object:
 def ignored_fields(cluster: Object) -> list[str]:
     """A warning for each field of a Cluster that is set and has no effect."""
     name = cluster["metadata"]["name"]
-    unused = {"resourceModels": "room is counted from totals", "impersonatorSecretRef": "there is no proxy to members"}
+    unused = {"impersonatorSecretRef": "there is no proxy to members"}
     ignored = {f"spec.{part}": why for part, why in unused.items() if dig(cluster, "spec", part)}
     try:
         _max_capacity(cluster)
@@ -227,6 +250,34 @@ def _stale_works(times: Object) -> Object:
     """A reconciler of an earlier release leaves the list behind, but moves the time on only if no Work is stale."""
     works = dig(times, STALE_WORKS, "works")
     return works if isinstance(works, dict) and dig(times, STALE_WORKS, "asOf") == times.get("lastSyncTime") else {}
+
+
+def with_capacity(status: Object, capacity: Object, began: float) -> Object:
+    """A Cluster's status with the result of a count that `began` then."""
+    time = format_micro_time(began)
+    ours = {**(status.get("flotilla") or {}), "lastCapacityTime": time, ROOM: {**capacity.get(ROOM, {}), "asOf": time}}
+    return {**status, **without(capacity, ROOM), "flotilla": ours}
+
+
+def _room(ours: Object) -> Object:
+    """A reconciler of an earlier release leaves the summary behind, and moves only the time on."""
+    room = ours.get(ROOM) or {}
+    return room if room.get("asOf") == ours.get("lastCapacityTime") else {}
+
+
+def _grades(spec: Object, status: Object) -> tuple[tuple[int, Amounts], ...]:
+    counts = {each["grade"]: each["count"] for each in dig(status, "resourceSummary", "allocatableModelings") or ()}
+    least = least_of_grades(spec.get("resourceModels") or ()) if counts else {}
+    return tuple((counts.get(grade, 0), amounts) for grade, amounts in least.items())
+
+
+def least_of_grades(models: Iterable[Object]) -> dict[int, Amounts]:
+    """What a node of each grade has free at least, in their order. The lowest begins at 0, whatever it says."""
+    ordered = sorted(models, key=lambda model: model["grade"])
+    return {
+        model["grade"]: parse_amounts({each["name"]: each["min"] if rank else 0 for each in model["ranges"]})
+        for rank, model in enumerate(ordered)
+    }
 
 
 def _served(status: Object) -> frozenset[tuple[str, str]] | None:

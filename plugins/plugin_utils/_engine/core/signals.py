@@ -16,7 +16,7 @@ class Prober(Protocol):
     """The part of a member's cluster status controller that the hub controllers may call."""
 
     @property
-    def awaits_first_count(self) -> bool: ...
+    def awaits_count(self) -> bool: ...
     def request(self) -> None: ...
 
 
@@ -40,8 +40,8 @@ class Signals:
         self.freshness.request_probe(member)
 
     def is_measuring(self) -> bool:
-        """Whether some member's capacity is still that of an earlier run, and is about to be counted."""
-        return any(prober.awaits_first_count for prober in self.probers.values())
+        """Whether some member's capacity is out of date, and is about to be counted."""
+        return any(prober.awaits_count for prober in self.probers.values())
 
     def has_backlog(self, kind: Hashable) -> bool:
         """Whether edits of this `GroupKind` are queued on the hub side, so that status writes had better wait."""

@@ -8,9 +8,9 @@ from functools import partial
 from ..._api import names
 from ..._api.kinds.drift import CONTESTED
 from ..._api.kinds.works import Report, Work
-from ..._api.objects import Object, ObjectKey, annotations_of, is_terminating
+from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, is_terminating
 from ..._api.ownership import Mark
-from ..._api.resources import CRD, NAMESPACE, WORK, Resource
+from ..._api.resources import NAMESPACE, WORK, Resource
 from ..._fleet.delete import DeletionPending, RemovalHeld, remove_copy
 from ..._fleet.member_connection import KindNotServed, MemberConnection
 from ..._fleet.replacement import ApplyRefused, CopyUpdate
@@ -75,7 +75,7 @@ class Applier:
     _writer: Client
     _work: Work
     _manifest: Object
-    _on_new_kind: Callable[[], None]
+    _on_applied: Callable[[GroupKind], None]
     _repairs: RepairBackoff
     _diagnosis: Diagnosis
     _wrote: bool = False
@@ -264,8 +264,7 @@ class Applier:
         if live is None or reply["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"]:
             self._wrote = True
             self._context.write_counts.count(WriteKind.APPLIED)
-            if self._kind == CRD.group_kind:
-                self._on_new_kind()
+            self._on_applied(self._kind)
         cache.record_reply(reply)
         return reply
 

@@ -4,16 +4,17 @@ import asyncio
 import contextlib
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 from ..._api import names
 from ..._api.conditions import condition_holds, find_condition
 from ..._api.errors import FlotillaError, describe
-from ..._api.kinds.clusters import PROBE_ANSWER, PROBE_REQUEST, Observations
-from ..._api.objects import Object, dig
+from ..._api.kinds.clusters import PROBE_ANSWER, PROBE_REQUEST, Observations, with_capacity
+from ..._api.objects import GroupKind, Object, dig
 from ..._api.patches import merge_diff
-from ..._api.resources import CLUSTER, SECRET
+from ..._api.resources import CLUSTER, CRD, RESOURCE_QUOTA, SECRET
 from ..._api.times import format_micro_time
 from ..._fleet.capacity import measure
 from ..._fleet.member_connection import MemberConnection
@@ -89,7 +90,7 @@ class ClusterStatusController:
         return not self._owed_probes and self._flip_at is None and not measuring
 
     @property
-    def awaits_first_count(self) -> bool:
+    def awaits_count(self) -> bool:
         """Whether this run is about to learn the member's capacity, or the kinds that it serves."""
         return not ((self._counted and self._recorded) or self.problem or self._lease.holder)
 
@@ -112,9 +113,14 @@ class ClusterStatusController:
         if work not in self._failing_works:
             self.request()
 
-    def expect_new_kinds(self) -> None:
-        self._owed_probes = _PROBES_FOR_NEW_KINDS + 1
-        self._requested.set()
+    def note_applied(self, kind: GroupKind) -> None:
+        """Some objects change where others can be placed."""
+        if kind == CRD.group_kind:
+            self._owed_probes = _PROBES_FOR_NEW_KINDS + 1
+            self._requested.set()
+        elif kind == RESOURCE_QUOTA.group_kind:
+            self._measured, self._counted = -math.inf, False
+            self.request()
 
     async def run(self) -> None:
         options = self._context.options
@@ -151,7 +157,7 @@ class ClusterStatusController:
                 return  # The next probe follows when the whole hub has been read.
             if member and result.ok:
                 self._connector.make_contact()
-                self._measure_if_due(member, tasks)
+                self._measure_if_due(member, cluster, tasks)
                 if result.catalog:
                     member.forget_unserved(result.catalog)
             else:
@@ -237,24 +243,24 @@ class ClusterStatusController:
         # The list of conditions is sent whole, and others may keep conditions in it.
         await self._store.patch(cache, cluster, {"status": patch}, subresource="status", locked="conditions" in patch)
 
-    def _measure_if_due(self, member: MemberConnection, tasks: asyncio.TaskGroup) -> None:
+    def _measure_if_due(self, member: MemberConnection, cluster: Object, tasks: asyncio.TaskGroup) -> None:
         if time.monotonic() - self._measured >= _CAPACITY_INTERVAL_SECONDS and (
             not self._measuring or self._measuring.done()
         ):
             self._measured = time.monotonic()
-            self._measuring = tasks.create_task(self._measure(member))
+            self._measuring = tasks.create_task(self._measure(member, dig(cluster, "spec", "resourceModels") or ()))
 
-    async def _measure(self, member: MemberConnection) -> None:
+    async def _measure(self, member: MemberConnection, models: Sequence[Object]) -> None:
         """Beside the probes, since counting a large member's pods takes a while."""
         began = self._context.options.clock()
         try:
-            capacity = await measure(member.client)
+            capacity = await measure(member.client, models)
             if cluster := self._context.hub_cache[CLUSTER].get("", self._name):
-                status = cluster.get("status") or {}
-                times = {**(status.get("flotilla") or {}), "lastCapacityTime": format_micro_time(began)}
-                await self._patch_status(cluster, {**status, **capacity, "flotilla": times})
+                await self._patch_status(cluster, with_capacity(cluster.get("status") or {}, capacity, began))
         except Exception as error:  # The old figures stand, with their age.
             self._context.display(f"the capacity of {self._name} could not be measured: {describe(error)}")
-        self._counted = True
+        self._counted = self._measured > -math.inf
         with contextlib.suppress(FlotillaError):  # They stay recorded until a run can tell.
             await self._residuals.drop_resolved(member)
+        if not self._counted:  # It was out of date before it ended.
+            self.request()

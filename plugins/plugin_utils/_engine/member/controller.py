@@ -119,7 +119,7 @@ class MemberController:
                 self._context,
                 self.lease,
                 self._member,
-                self.monitor.expect_new_kinds,
+                self.monitor.note_applied,
                 self.queue.add_after,
                 self._diagnosis,
             )

@@ -8,7 +8,7 @@ from ..._api.errors import FlotillaError, InvalidInput
 from ..._api.kind_order import CONTAINER_KINDS
 from ..._api.kinds.clusters import is_pulled
 from ..._api.kinds.works import DELETING, REMOVAL_HELD, Health, Report, Withdrawal, Work
-from ..._api.objects import Object, ObjectKey, dig, is_terminating
+from ..._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating
 from ..._api.ownership import Mark
 from ..._api.resources import CLUSTER, NAMESPACE, WORK
 from ..._fleet.delete import DeletionPending, RemovalHeld, remove_copy
@@ -46,13 +46,13 @@ class WorkReconciler:
         context: Context,
         lease: LeaderElector,
         member: MemberConnection,
-        on_new_kind: Callable[[], None],
+        on_applied: Callable[[GroupKind], None],
         requeue_after: Callable[[str, float], None],
         diagnosis: Diagnosis,
     ) -> None:
         self._context = context
         self._member = member
-        self._on_new_kind = on_new_kind
+        self._on_applied = on_applied
         self._requeue_after = requeue_after
         self._diagnosis = diagnosis
         self._writer = member.client.fenced(lease.check)
@@ -105,7 +105,7 @@ class WorkReconciler:
         for ordinal, manifest in in_order(work.manifests):
             sent = manifest if work.template else self._pruned(manifest)
             applier = Applier(
-                self._context, self._member, self._writer, work, sent, self._on_new_kind, self._repairs, self._diagnosis
+                self._context, self._member, self._writer, work, sent, self._on_applied, self._repairs, self._diagnosis
             )
             outcomes[ordinal] = await applier.run(ordinal, previous.get(ObjectKey.of(manifest)))
         return [outcomes[ordinal] for ordinal in sorted(outcomes)]

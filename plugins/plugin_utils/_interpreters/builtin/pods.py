@@ -27,7 +27,8 @@ _IN_ENV_FROM = (("ConfigMap", ("configMapRef", "name")), ("Secret", ("secretRef"
 def pod_requirements(pod_template: Object) -> Object | None:
     """A binding's `replicaRequirements`, or None for a pod that asks for nothing."""
     spec = pod_template.get("spec") or {}
-    return sparse({"nodeClaim": _node_claim(spec), "resourceRequest": resource_request(pod_template)}) or None
+    needs = {"nodeClaim": _node_claim(spec), "resourceRequest": resource_request(pod_template)}
+    return sparse({**needs, "priorityClassName": spec.get("priorityClassName")}) or None
 
 
 def pod_dependencies(pod_template: Object, namespace: str) -> list[Dependency]:

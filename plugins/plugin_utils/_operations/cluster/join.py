@@ -221,7 +221,7 @@ async def _record_first_probe(
         if result.ok:
             # Narrow credentials may not list Pods. Capacity is then unknown, which is not the same as none.
             with contextlib.suppress(KubeError):
-                capacity = await measure(member)
+                capacity = await measure(member, cluster["spec"].get("resourceModels") or ())
 
     async def attempt() -> Object:
         current = await _stored(hub, name) or cluster

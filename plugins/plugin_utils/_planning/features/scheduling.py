@@ -82,6 +82,7 @@ class Scheduler:
             placement=self.placement,
             replicas=binding.replicas,
             requirements=binding.requirements,
+            components=binding.components,
             present=binding.clusters,
             affinity_name=binding.affinity_name,
             placement_changed=binding.placed_for not in ("", binding.policy_spec.placement_digest),
@@ -93,7 +94,7 @@ class Scheduler:
             tolerated={} if wants_rebalance(binding) else copies_on(denied, self.workload.works),
             indivisible=is_indivisible(self.workload.template),
         )
-        return place(request, self.snapshot.fleet, lambda name: self.binding_index.free(self.snapshot.clusters[name]))
+        return place(request, self.snapshot.fleet, lambda name: self.binding_index.room(self.snapshot.clusters[name]))
 
     def record(self, binding: Binding, decision: Decision) -> tuple[Binding, Schedule]:
         if would_run_again(binding, decision.clusters):
@@ -133,9 +134,9 @@ class Scheduler:
     def _reserving(self, binding: Binding, clusters: Mapping[str, int]) -> Binding:
         if clusters == binding.clusters:
             return binding
-        reserved = {}
-        for name, count in clusters.items():
-            added = count - binding.clusters.get(name, 0) + self._still_reserved(binding, name)
+        reserved, placed = {}, replace(binding, clusters=clusters)
+        for name in clusters:
+            added = placed.units_on(name) - binding.units_on(name) + self._still_reserved(binding, name)
             if added > 0:
                 reserved[name] = added
         return replace(binding, reserved=reserved, reserved_at=format_time(self.snapshot.now) if reserved else "")

@@ -8,18 +8,19 @@ from operator import itemgetter
 
 from ..._api.kinds.placement import UNBOUNDED, AffinityGroup, Bounds
 from .apportionment import lottery
-from .estimator import FreeCapacity, ReplicaSize
 from .filter import Exclusion, Obstacle, is_down, why_not_granted
 from .fleet import Fleet
 from .request import PlacementRequest
+from .room import Footprint, Room, RoomOf
 
 
 class Candidates:
-    def __init__(self, request: PlacementRequest, fleet: Fleet, group: AffinityGroup, free: FreeCapacity) -> None:
+    def __init__(self, request: PlacementRequest, fleet: Fleet, group: AffinityGroup, room_of: RoomOf) -> None:
         self.request = request
         self.fleet = fleet
         self.group = group
-        self._free = free
+        self._room_of = room_of
+        self._rooms: dict[str, Room] = {}
         if group.overflow and not (request.divided and request.placement.divides_by_capacity):
             group = replace(group, overflow=())
         self.screening = fleet.screen(request.placement, group, request.api_version, request.key.kind)
@@ -72,12 +73,20 @@ class Candidates:
         return frozenset(name for name in kept if is_down(self.fleet.clusters[name], self.request.placement))
 
     def room(self, name: str) -> int:
-        """How many more replicas a cluster can take."""
+        """How many more replicas, or copies of its components, a cluster can take."""
         room = self.measured.get(name)
         if room is None:
-            takes_none = not self.request.replicas or name in self.stranded
-            room = self.measured[name] = 0 if takes_none else self._size.count_in(self._free(name))
+            takes_none = not self.request.units or name in self.stranded
+            room = self.measured[name] = 0 if takes_none else self._room_in(name).count(self._footprint)
         return room
+
+    def restriction(self, name: str) -> str:
+        """What limits a cluster's `room`, if that was asked for, other than its being full."""
+        return self._rooms[name].restriction(self._footprint) if name in self._rooms else ""
+
+    def _room_in(self, name: str) -> Room:
+        self._rooms[name] = self._room_of(name)
+        return self._rooms[name]
 
     def reach(self, name: str) -> int:
         """How many replicas a cluster could hold, with those that it has and within its bounds."""
@@ -87,7 +96,7 @@ class Candidates:
 
     def without_room(self) -> list[str]:
         """Those whose free capacity, and no bound or outage, keeps them from holding all the replicas."""
-        replicas, present = self.request.replicas or 0, self.request.present
+        replicas, present = self.request.units, self.request.present
         up = (name for name in self.names if name not in self.stranded)
         return [name for name in up if self.reach(name) == self.room(name) + present.get(name, 0) < replicas]
 
@@ -110,11 +119,12 @@ class Candidates:
             yield from tied
 
     def _alike(self, names: list[str]) -> bool:
-        if not self.request.replicas:
+        if not self.request.units:
             return True
-        first = self._free(names[0])
-        return all(self._free(name) == first for name in names[1:])
+        first = self._room_of(names[0]).totals
+        return all(self._room_of(name).totals == first for name in names[1:])
 
     @cached_property
-    def _size(self) -> ReplicaSize:
-        return ReplicaSize(self.request.requirements)
+    def _footprint(self) -> Footprint:
+        request = self.request
+        return Footprint.of(request.key.namespace, request.replicas, request.requirements, request.components)

@@ -1,14 +1,16 @@
 """Explains placement decisions, for conditions and task results."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..._api.field_errors import counted
+from ..._api.field_errors import counted, listing
 from ..._api.kinds.placement import UNBOUNDED, Strategy
 from .candidates import Candidates
-from .estimator import AMPLE
 from .filter import Exclusion
+from .room import AMPLE
+
+_MAX_RESTRICTIONS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +84,17 @@ def summarize(failures: Sequence[GroupFailure], names: Iterable[str]) -> str:
     if shortfalls := [_shortfall(failure) for failure in failures if failure.shortfall]:
         summary += f", but {' and '.join(shortfalls)}"
     counts = ", ".join(cause.counted(causes[cause]) for cause in Exclusion if cause in causes)
-    return f"{summary}: {counts}" if counts else summary
+    return "; ".join([f"{summary}: {counts}" if counts else summary, *_restrictions(failures)])
+
+
+def _restrictions(failures: Sequence[GroupFailure]) -> list[str]:
+    """A member that is simply full needs no word."""
+    clusters = defaultdict(set)
+    for candidates in (failure.candidates for failure in failures):
+        for name in candidates.measured:
+            clusters[candidates.restriction(name)].add(name)
+    said = [f"on {listing(sorted(names), 3)}, {clause}" for clause, names in sorted(clusters.items()) if clause]
+    return said[:_MAX_RESTRICTIONS]
 
 
 def _matches(failure: GroupFailure, name: str) -> bool:
@@ -128,7 +140,10 @@ def _not_chosen(clause: str) -> str:
 
 def _room(candidates: Candidates, name: str) -> str:
     room = candidates.measured.get(name, AMPLE)
-    return f", with room for {room} more" if candidates.request.replicas and room < AMPLE else ""
+    if not candidates.request.units or room == AMPLE:
+        return ""
+    restriction = candidates.restriction(name)
+    return f", with room for {room} more" + (f" ({restriction})" if restriction else "")
 
 
 def _why_unused(candidates: Candidates, selected: Collection[str], name: str) -> str:
@@ -143,7 +158,7 @@ def _why_unused(candidates: Candidates, selected: Collection[str], name: str) ->
         if name not in screening.weights and not screening.weights.keys().isdisjoint(selected):
             return "staticWeightList gives it no weight"
     elif request.replicas and candidates.measured.get(name) == 0:
-        return "it is full"
+        return "it can take no replica" if candidates.restriction(name) else "it is full"
     if not request.replicas:
         return "a workload at 0 replicas stays where it is"
     if request.placement.strategy is Strategy.AGGREGATED:

@@ -5,29 +5,29 @@ from functools import partial
 from ..._api.kinds.placement import AffinityGroup
 from .assign import divide
 from .candidates import Candidates
-from .estimator import FreeCapacity
 from .explanation import GroupFailure, Reasons, explain_placed, explain_steady, explain_unplaced, summarize
 from .filter import tier_of
 from .fleet import Fleet
 from .request import Decision, NoRoom, PlacementRequest, Shortfall
+from .room import RoomOf
 from .spread import select
 
 
-def place(request: PlacementRequest, fleet: Fleet, free: FreeCapacity) -> Decision:
-    """Where a workload should run. `free` is asked only during this call."""
+def place(request: PlacementRequest, fleet: Fleet, room_of: RoomOf) -> Decision:
+    """Where a workload should run. `room_of` is asked only during this call."""
     groups = _groups_to_try(request, fleet)
     if _is_steady(request, fleet):
         shares = request.present if request.replicas else dict.fromkeys(request.present, 0)
 
         def explain(name: str) -> str:
-            return explain_steady(Candidates(request, fleet, groups[0], free), shares, name)
+            return explain_steady(Candidates(request, fleet, groups[0], room_of), shares, name)
 
         return Decision(shares, Reasons(fleet.clusters, explain), groups[0].name, "")
 
     failures = []
     full: set[str] = set()
     for group in groups:
-        candidates = Candidates(request, fleet, group, free)
+        candidates = Candidates(request, fleet, group, room_of)
         if not candidates.names:
             failures.append(GroupFailure(candidates, ""))
             continue

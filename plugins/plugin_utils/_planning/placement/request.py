@@ -1,11 +1,14 @@
 """The input and the result of a placement."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..._api.field_errors import counted
 from ..._api.kinds.placement import Placement
 from ..._api.objects import Object, ObjectKey
+
+NO_ROOM = "there is no room for"
+WITHIN_MAX_GROUPS = "within the maxGroups of spreadConstraints"
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,12 @@ class PlacementRequest:
     """Those among them on which it may stay, with the most replicas that it may have there."""
     indivisible: bool = False
     """Where its policy would divide it, it goes to one cluster whole."""
+    components: Sequence[Object] = ()
+
+    @property
+    def units(self) -> int:
+        """How many times its footprint it takes: its replicas, or one copy of its components."""
+        return int(bool(self.components)) if self.replicas is None else self.replicas
 
     @property
     def divided(self) -> bool:
@@ -71,5 +80,6 @@ class Shortfall(Exception):
 class NoRoom(Shortfall):
     """The replicas do not fit. The message omits the free capacity, since each change of it would cost a write."""
 
-    def __init__(self, replicas: int, where: str = "") -> None:
-        super().__init__(f"there is no room for {counted(replicas, 'replica')} {where}".strip())
+    def __init__(self, replicas: int | None, where: str = "") -> None:
+        what = "its components" if replicas is None else counted(replicas, "replica")
+        super().__init__(f"{NO_ROOM} {what} {where}".strip())

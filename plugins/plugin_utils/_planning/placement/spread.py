@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from ..._api.field_errors import counted
 from ..._api.kinds.placement import SpreadConstraint
 from .candidates import Candidates
-from .request import NoRoom, Shortfall
+from .request import WITHIN_MAX_GROUPS, NoRoom, Shortfall
 from .topology import Demand, Domain, choose_domains
 
 # A domain's score is made of three parts, and any difference in one outweighs those after it.
@@ -22,20 +22,31 @@ def select(candidates: Candidates) -> list[str]:
     wanted = placement.cluster_spread
     if len(candidates.names) < wanted.min_groups:
         raise Shortfall(f"spreadConstraints need {counted(wanted.min_groups, 'cluster')}")
+    names = _with_room_for_components(candidates)
+    if len(names) < wanted.min_groups:
+        raise NoRoom(None, WITHIN_MAX_GROUPS if wanted.max_groups else "")
     if placement.topology_spread:
-        return _across_domains(candidates, placement.topology_spread, wanted)
-    return _across_clusters(candidates, wanted.max_groups)
+        return _across_domains(candidates, names, placement.topology_spread, wanted)
+    return _across_clusters(candidates, names, wanted.max_groups)
 
 
-def _across_clusters(candidates: Candidates, most: int | None) -> list[str]:
+def _with_room_for_components(candidates: Candidates) -> list[str]:
+    """Components cannot be divided. So where capacity counts, a new copy needs the room for all of them."""
     request = candidates.request
-    if most is None or len(candidates.names) <= most:
+    if request.replicas is not None or not (request.components and request.placement.divides_by_capacity):
         return candidates.names
-    if not request.divided:
-        kept = [name for name in candidates.names if name in request.present]
-        return kept if len(kept) == most else candidates.ranked(candidates.names, most)
+    return [name for name in candidates.names if name in request.present or candidates.room(name)]
 
-    ranked = candidates.ranked(candidates.names)
+
+def _across_clusters(candidates: Candidates, names: list[str], most: int | None) -> list[str]:
+    request = candidates.request
+    if most is None or len(names) <= most:
+        return names
+    if not request.divided:
+        kept = [name for name in names if name in request.present]
+        return kept if len(kept) == most else candidates.ranked(names, most)
+
+    ranked = candidates.ranked(names)
     selected, others = ranked[:most], ranked[most:]
     replicas = request.replicas or 0
     # While the best do not have the room, the last of them gives way to the roomiest of the others.
@@ -47,14 +58,16 @@ def _across_clusters(candidates: Candidates, most: int | None) -> list[str]:
             selected[position] = largest
             others[others.index(largest)] = weak
     if sum(map(candidates.reach, selected)) < replicas:
-        raise NoRoom(replicas, "within the maxGroups of spreadConstraints")
+        raise NoRoom(replicas, WITHIN_MAX_GROUPS)
     return selected
 
 
-def _across_domains(candidates: Candidates, topology: SpreadConstraint, wanted: SpreadConstraint) -> list[str]:
+def _across_domains(
+    candidates: Candidates, names: list[str], topology: SpreadConstraint, wanted: SpreadConstraint
+) -> list[str]:
     """The best cluster of each chosen domain, then the best of their other clusters."""
     members: defaultdict[str, list[str]] = defaultdict(list)
-    for name in candidates.names:
+    for name in names:
         members[candidates.screening.domains[name]].append(name)
     if len(members) < topology.min_groups:
         raise Shortfall(f"spreadConstraints need {topology.min_groups} {topology.field}s")
@@ -101,7 +114,7 @@ def _must_stay(candidates: Candidates, clusters: Sequence[str]) -> bool:
 def _score(candidates: Candidates, ranked: Sequence[str], demand: Demand) -> int:
     """How well a domain can take its part, then how much of the workload it already has."""
     request = candidates.request
-    replicas = request.replicas or 0
+    replicas = request.units
     if request.divided:
         part = -(-replicas // demand.min_domains)
         counted = _enough_for(candidates, ranked, part, at_least=max(demand.min_clusters, demand.min_domains))

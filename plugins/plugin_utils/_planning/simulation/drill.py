@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from fractions import Fraction
 from typing import NamedTuple
 
 from ..._api.conditions import ConditionType, find_condition
@@ -17,8 +16,9 @@ from ..._api.kinds.clusters import Amounts, format_amounts
 from ..._api.kinds.works import Health, HealthState, Withdrawal, Work
 from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..features.application.together import chooses_members
-from ..placement.estimator import ReplicaSize
-from ..state.reservations import Reservation
+from ..placement.room import Footprint, Room
+from ..placement.room.footprint import total_of
+from ..placement.room.millis import to_amounts
 from ..state.snapshot import Snapshot
 from ..workload.plan import Plan
 from .converge import SimulatedResult
@@ -271,19 +271,22 @@ class _Aftermath:
         return int(seconds) if seconds < math.inf else 0
 
     def full_members(self, impacts: Mapping[ObjectKey, Impact]) -> Iterator[FullMember]:
-        arrivals: dict[str, list[Reservation]] = defaultdict(list)
+        arrivals: dict[str, list[tuple[Footprint, int]]] = defaultdict(list)
         turned_away: dict[str, list[ObjectKey]] = defaultdict(list)
         for key in sorted(impacts.keys() & self._outage.decisions.keys()):
             bound = self._outage.decisions[key]
+            binding = bound.binding
+            footprint = Footprint.of(key.namespace, binding.replicas, binding.requirements, binding.components)
             for name, count in impacts[key].gained.items():
-                arrivals[name] += [Reservation(math.inf, count, bound.binding.requirements)] if count else []
+                units = binding.units_on(name) if binding.replicas is None else count
+                arrivals[name] += [(footprint, units)] if units else []
             for name in bound.schedule.full - self._outage.down if impacts[key].hindrance else ():
                 turned_away[name].append(key)
         for name in sorted(arrivals.keys() | turned_away.keys()):
             cluster = self._snapshot.clusters[name]
-            free = None if cluster.free is None else self._index.free(cluster)
-            if turned_away[name] or any(not ReplicaSize(each.requirements).count_in(free) for each in arrivals[name]):
-                yield FullMember(name, _shortfall(arrivals[name], free), turned_away[name])
+            room = Room() if cluster.free is None else self._index.room(cluster)
+            if turned_away[name] or any(not room.count(footprint) for footprint, _units in arrivals[name]):
+                yield FullMember(name, _shortfall(arrivals[name], room), turned_away[name])
 
 
 def _why_not_started(plan: Plan, snapshot: Snapshot) -> Hindrance | None:
@@ -301,11 +304,10 @@ def _why_not_started(plan: Plan, snapshot: Snapshot) -> Hindrance | None:
     return None
 
 
-def _shortfall(arrivals: Sequence[Reservation], free: Amounts | None) -> Amounts:
-    """`free` has the arrivals taken off already, but only of the resources that the member has at all."""
-    needs: dict[str, Fraction] = defaultdict(Fraction)
-    for arrival in arrivals if free is not None else ():
-        for resource, amount in arrival.amounts().items():
-            needs[resource] += amount
-    lacking = {resource: min(need, -(free or {}).get(resource, -need)) for resource, need in needs.items()}
-    return {resource: amount for resource, amount in lacking.items() if amount > 0}
+def _shortfall(arrivals: Sequence[tuple[Footprint, int]], room: Room) -> Amounts:
+    """`room` has the arrivals taken off already, but only of the resources that the member has at all."""
+    if room.totals is None:
+        return {}
+    needs = total_of((pod, count * units) for footprint, units in arrivals for pod, count in footprint.pods)
+    lacking = {resource: min(need, -room.totals.get(resource, -need)) for resource, need in needs.items()}
+    return to_amounts({resource: amount for resource, amount in lacking.items() if amount > 0})

@@ -183,7 +183,7 @@ class OfflinePlanner:
         interpretation = None
         if template is not None:
             claim, interpretation = resolve(workload, template, self.snapshot)
-            self.binding_index.record_derived(key, interpretation.dependencies, interpretation.requirements)
+            self.binding_index.record_derived(key, interpretation)
             confirmed, index = key in self._coverage.confirmed, self.binding_index
             bound = bind(
                 workload, template, claim, interpretation, self.snapshot, index, may_evict=True, confirmed=confirmed

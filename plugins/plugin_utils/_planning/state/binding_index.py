@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 
 from ..._api.errors import MISREAD
 from ..._api.kinds.bindings import MAX_REPLICAS, Binding, BindingName
-from ..._api.kinds.clusters import Amounts, Cluster
+from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.rollouts import Revision
 from ..._api.kinds.works import Health, Work
 from ..._api.objects import GroupKind, Object, ObjectKey, labels_of
@@ -23,14 +23,18 @@ from ..._api.selectors import LabelSelector
 from ..._api.times import parse_time
 from ..._interpreters.interpreter import InterpreterError
 from ..._interpreters.registry import Interpreters
+from ..placement.room import Footprint, Room
 from ..removal.containers import recorded_contents
 from ..removal.mass_deletion import Count, MassDeletionCheck
+from .claim import Interpretation
 from .record_index import RecordChange, RecordIndex
 from .reservations import Reservation, Reservations
 from .snapshot import Workload
 
 # How long after a decision its pods may still be missing from a member's count.
 _MAX_RESERVATION_SECONDS = 30
+# An operator starts components one after another.
+_MAX_COMPONENT_RESERVATION_SECONDS = 300
 
 
 class _Topic(NamedTuple):
@@ -41,6 +45,7 @@ class _Topic(NamedTuple):
 class _Derived(NamedTuple):
     foreign_dependencies: tuple[Object, ...]
     requirements: Object | None
+    components: tuple[Object, ...]
 
 
 class BindingIndex:
@@ -89,9 +94,10 @@ class BindingIndex:
                 self.record_revision(record, present=new is not None)
         return changes
 
-    def record_derived(self, key: ObjectKey, dependencies: Iterable[Object], requirements: Object | None) -> None:
+    def record_derived(self, key: ObjectKey, interpretation: Interpretation) -> None:
         """What the interpreter has just said of a template."""
-        derived = _Derived(tuple(each for each in dependencies if _is_foreign(key, each)), requirements)
+        foreign = tuple(each for each in interpretation.dependencies if _is_foreign(key, each))
+        derived = _Derived(foreign, interpretation.requirements, interpretation.components)
         if derived != self._derived.get(key):
             self._derived[key] = derived
             self.review_reservations(key)
@@ -146,41 +152,34 @@ class BindingIndex:
         if kept:
             self.revisions[revision.key] = kept
 
-    def _taken_on(self, cluster: str, since: float) -> Amounts:
-        reservations = self._reservations[cluster]
-        for key in list(reservations.outdated):
-            try:
-                reservations.put(key, self._reservation(self.bindings[key], cluster))
-            except (InterpreterError, *MISREAD):  # Its own plan reports that.
-                reservations.put(key, None)
-        return reservations.since(since)
-
     def _reservation(self, binding: Binding, cluster: str) -> Reservation | None:
         """Never more than the template asks for, nor from a time that has not come."""
-        template = self._template_of(binding.key)
+        key, template = binding.key, self._template_of(binding.key)
         is_postdated = (parse_time(binding.reserved_at) or 0) > self._clock() + _MAX_RESERVATION_SECONDS
         if template is None or binding.error or is_postdated:
             return None
-        count = min(binding.reserved[cluster], binding.clusters.get(cluster, 0))
+        units = min(binding.reserved[cluster], binding.units_on(cluster))
         interpreter = self._interpreters().of(template["apiVersion"], template["kind"])
         if interpreter.scripted:  # No script may run here.
-            requirements = (
-                self._derived[binding.key].requirements if binding.key in self._derived else binding.requirements
-            )
+            known = self._derived.get(key) or binding
+            footprint = Footprint.of(key.namespace, binding.replicas, known.requirements, known.components)
         elif replicas := interpreter.replicas(template):
-            count, requirements = min(count, replicas.count), replicas.requirements
+            units, footprint = min(units, replicas.count), Footprint.of_replica(key.namespace, replicas.requirements)
         else:
-            return None
-        reservation = Reservation(self.reserved_until(binding, cluster), count, requirements)
-        return reservation if 0 < count <= MAX_REPLICAS and reservation.amounts() else None
+            units, footprint = min(units, 1), Footprint.of_components(key.namespace, interpreter.components(template))
+        is_sound = 0 < units <= MAX_REPLICAS and footprint.pods
+        return Reservation(self.reserved_until(binding, cluster), units, footprint) if is_sound else None
 
     def reserved_until(self, binding: Binding, cluster: str) -> float:
         """A count of the cluster's pods that began after this time includes those that the binding last added."""
         decided = parse_time(binding.reserved_at) or 0
         work = self.works.get(binding.key, {}).get(cluster)
-        report = work.report if work and work.applied and work.replicas == binding.clusters.get(cluster) else None
+        report = (
+            work.report if work and work.applied and (work.replicas or 0) == binding.clusters.get(cluster) else None
+        )
         running = parse_time(report.health_since) if report and report.health is Health.HEALTHY else None
-        return min(decided + _MAX_RESERVATION_SECONDS, running or math.inf)
+        longest = _MAX_COMPONENT_RESERVATION_SECONDS if binding.replicas is None else _MAX_RESERVATION_SECONDS
+        return min(decided + longest, running or math.inf)
 
     def workload(self, key: ObjectKey, template: Object | None) -> Workload:
         binding, works, revisions = self.bindings.get(key), self.works.get(key, {}), self.revisions.get(key, {})
@@ -197,12 +196,15 @@ class BindingIndex:
     def is_readable(self, name: BindingName) -> bool:
         return name in self._named and not self.bindings[self._named[name]].error
 
-    def free(self, cluster: Cluster) -> Amounts | None:
-        """None for a Cluster that was never probed, as in an offline plan. One that is not measured yet has no room."""
-        if cluster.free is None:
-            return None if cluster.observations.probed is None else {}
-        taken = self._taken_on(cluster.name, cluster.observations.measured or 0)
-        return {name: amount - taken.get(name, 0) for name, amount in cluster.free.items()}
+    def room(self, cluster: Cluster) -> Room:
+        """What it had free when it was last measured, less what has been placed there since."""
+        reservations = self._reservations[cluster.name]
+        for key in sorted(reservations.outdated):
+            try:
+                reservations.put(key, self._reservation(self.bindings[key], cluster.name))
+            except (InterpreterError, *MISREAD):  # Its own plan reports that.
+                reservations.put(key, None)
+        return reservations.room_in(cluster)
 
     def presence(self, binding: Binding) -> frozenset[str]:
         """Where a workload runs, is about to, or may still."""

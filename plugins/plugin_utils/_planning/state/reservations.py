@@ -1,28 +1,24 @@
 """Capacity that placements have taken since a member was last measured, like the scheduler's assumed pods."""
 
 import math
-from collections import defaultdict
-from fractions import Fraction
+from collections import Counter
 from typing import NamedTuple
 
-from ..._api.kinds.clusters import Amounts, parse_amounts
-from ..._api.objects import Object, ObjectKey, dig
+from ..._api.kinds.clusters import Cluster
+from ..._api.objects import ObjectKey
+from ..placement.room import Footprint, Room
 
 
 class Reservation(NamedTuple):
-    """The replicas that one placement added to a cluster, assumed until its capacity is measured after `until`."""
+    """What one placement added to a cluster, assumed until its capacity is measured after `until`."""
 
     until: float
-    replicas: int
-    requirements: Object | None
-
-    def amounts(self) -> Amounts:
-        each = {**parse_amounts(dig(self.requirements, "resourceRequest")), "pods": Fraction(1)}
-        return {name: self.replicas * amount for name, amount in each.items() if amount > 0}
+    units: int
+    footprint: Footprint
 
 
 class Reservations:
-    """The capacity on one cluster that decisions have taken since it was last measured.
+    """The room on one cluster, less what decisions have taken since it was last measured.
 
     It is worked out only once somebody asks for it, since most placements never look at capacity.
     """
@@ -30,8 +26,11 @@ class Reservations:
     def __init__(self) -> None:
         self.outdated: set[ObjectKey] = set()
         self._entries: dict[ObjectKey, Reservation] = {}
-        self._total: dict[str, Fraction] = defaultdict(Fraction)
+        self._cluster: Cluster | None = None
         self._measured = math.inf
+        self._room = Room()
+        # What has been taken, or given back, since `_room` was worked out.
+        self._changes = Counter[Footprint]()
 
     def put(self, key: ObjectKey, reservation: Reservation | None) -> None:
         self.outdated.discard(key)
@@ -41,15 +40,22 @@ class Reservations:
             self._entries[key] = reservation
             self._count(reservation, 1)
 
-    def since(self, measured: float) -> Amounts:
-        if measured != self._measured:
-            self._measured = measured
-            self._total.clear()
-            for reservation in self._entries.values():
-                self._count(reservation, 1)
-        return self._total
+    def room_in(self, cluster: Cluster) -> Room:
+        # Pods can be added to nodes one by one, but not taken off them.
+        if not self._is_measured_as(cluster) or min(self._changes.values(), default=0) < 0:
+            self._room, self._measured = Room.of(cluster), cluster.observations.measured or 0
+            self._changes.clear()
+            for key in sorted(self._entries):
+                self._count(self._entries[key], 1)
+        for footprint, units in self._changes.items():
+            self._room = self._room.less(footprint, units) if units else self._room
+        self._changes.clear()
+        self._cluster = cluster
+        return self._room
+
+    def _is_measured_as(self, cluster: Cluster) -> bool:
+        return cluster is self._cluster or (self._cluster is not None and cluster.capacity == self._cluster.capacity)
 
     def _count(self, reservation: Reservation, sign: int) -> None:
         if reservation.until > self._measured:
-            for name, amount in reservation.amounts().items():
-                self._total[name] += sign * amount
+            self._changes[reservation.footprint] += sign * reservation.units

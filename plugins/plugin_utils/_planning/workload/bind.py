@@ -1,12 +1,12 @@
 """Step two of a plan: the binding that is wanted. It runs no script, so the engine decides one workload at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ..._api import names
 from ..._api.conditions import Condition, ConditionType, find_condition
 from ..._api.kinds.applications import owner_of
-from ..._api.kinds.bindings import Binding, BindingName
+from ..._api.kinds.bindings import Binding, BindingName, without_namespace
 from ..._api.kinds.placement import Placement
 from ..._api.kinds.wrappers import is_wrapped_on_native_hub
 from ..._api.objects import Object, ObjectKey, dig, labels_of, reference_to
@@ -209,7 +209,7 @@ def _with_interpretation(
     return replace(
         binding,
         replicas=interpretation.replicas.count if interpretation.replicas else None,
-        requirements=(interpretation.replicas.requirements or None) if interpretation.replicas else None,
+        requirements=without_namespace(interpretation.requirements),
         components=interpretation.components,
         affinity_groups=_affinity_groups(claim.placement, template),
         dependencies=in_use if binding.policy_spec.propagate_deps else (),
@@ -223,15 +223,6 @@ def _affinity_groups(placement: Placement, template: Object) -> dict[str, str]:
     return {relation: f"{key}={labels[key]}" for relation, key in keys.items() if key in labels}
 
 
-def _uncounted_needs(placement: Placement, interpretation: Interpretation) -> Iterator[str]:
-    if not placement.needs_capacity:
-        return
-    if interpretation.replicas and dig(interpretation.replicas.requirements, "nodeClaim"):
-        yield "replicaRequirements.nodeClaim is ignored: room is counted on all nodes, whichever the pods may run on"
-    if interpretation.components:
-        yield "the needs of spec.components are ignored: room is counted for replicas only"
-
-
 def _conditions(
     claim: Claim, interpretation: Interpretation, snapshot: Snapshot, attached: bool
 ) -> tuple[Condition, ...]:
@@ -242,10 +233,6 @@ def _conditions(
         conditions.append(Condition(ConditionType.INTERPRETED, False, "InterpreterFailed", interpretation.error))
     rollout = claim.policy_spec.rollout if claim.policy else None
     idle = idle_stages(rollout, snapshot) if rollout else ()
-    if warnings := (
-        *claim.warnings,
-        *_uncounted_needs(claim.placement, interpretation),
-        *idle,
-    ):
+    if warnings := (*claim.warnings, *idle):
         conditions.append(Condition(ConditionType.FIELDS_IGNORED, True, "NotImplemented", "; ".join(warnings)))
     return tuple(conditions)

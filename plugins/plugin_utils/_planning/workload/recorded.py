@@ -32,6 +32,7 @@ from ..state.requeue import RequeueHints
 from ..state.snapshot import Snapshot, Workload
 from .account import OVERRIDES, TEMPLATE, inputs_of
 from .bind import BindResult
+from .karmada_reasons import as_reported
 from .plan import Plan
 from .render import Rendering, render
 from .status import AggregatedStatus
@@ -278,7 +279,9 @@ def recorded_conditions(obj: Object | None) -> Iterator[Condition]:
     for stored in dig(obj, "status", "conditions", default=()):
         with contextlib.suppress(ValueError):  # It is another controller's.
             holds = {"True": True, "False": False}.get(stored["status"])
-            yield Condition(ConditionType(stored["type"]), holds, stored["reason"], stored.get("message", ""))
+            yield as_reported(
+                Condition(ConditionType(stored["type"]), holds, stored["reason"], stored.get("message", ""))
+            )
 
 
 def _as_earlier(manifest: Object, revision: str) -> Object:

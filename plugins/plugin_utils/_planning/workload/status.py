@@ -29,6 +29,7 @@ from ..state.incarnations import incarnation_of
 from ..state.member_status import MemberStatus, member_status, overall_state, why_not_healthy
 from ..state.snapshot import Snapshot, Workload
 from .bind import BindResult
+from .karmada_reasons import as_stored, reported_reason
 from .render import Rendering
 
 _FINISHED = "Finished"
@@ -260,7 +261,7 @@ def binding_status(workload: Workload, binding: Binding, summary: AggregatedStat
     }
     moved = ours["clusters"] != dig(stored, "status", "flotilla", "clusters", default="")
     # With the generation, `kubectl wait` takes no condition of an earlier placement for this one's.
-    conditions = (replace(condition, observed_generation=generation) for condition in summary.conditions)
+    conditions = (replace(as_stored(condition), observed_generation=generation) for condition in summary.conditions)
     status = {
         "schedulerObservedGeneration": generation,
         "schedulerObservingAffinityName": binding.affinity_name,
@@ -277,7 +278,10 @@ def comparable(status: Object) -> Object:
     entries = status.get("aggregatedStatus") or ()
     return {
         **without(status, "lastScheduledTime"),
-        "conditions": [only(each, "type", "status", "reason") for each in status.get("conditions") or ()],
+        "conditions": [
+            {**only(each, "type", "status"), "reason": reported_reason(each.get("reason", ""))}
+            for each in status.get("conditions") or ()
+        ],
         "aggregatedStatus": [without_at(without(each, "appliedMessage"), ["flotilla"], *_WORDING) for each in entries],
         "flotilla": without(status.get("flotilla") or {}, "leaving", ACCOUNT),
     }

@@ -9,6 +9,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.clusters 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.placement import Placement
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.names import NOT_READY_TAINT
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.placement import Fleet, PlacementRequest, place
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.placement.room import Room
 from support.placing import (
     AGGREGATED,
     DUPLICATED,
@@ -187,7 +188,7 @@ def test_workloads_that_leave_together_do_not_overfill_one_cluster():
     for number in range(15):
         key, policy = workload(f"web-{number}"), Placement.parse(AGGREGATED)
         request = PlacementRequest(key, "apps/v1", policy, 1, None, {"failed": 1}, avoid={"failed": "it is evicted"})
-        room.subtract(place(request, fleet, lambda name: parse_amounts({"pods": room[name]})).clusters)
+        room.subtract(place(request, fleet, lambda name: Room.of(cluster(name, room[name]))).clusters)
     assert sorted(room.values()) == [0, 1]
 
 

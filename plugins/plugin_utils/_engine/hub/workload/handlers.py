@@ -65,7 +65,7 @@ class EventHandlers:
     def note_facts(self, key: ObjectKey, interpretation: Interpretation) -> None:
         """A dependency in another namespace follows a binding only once the interpreter has named it."""
         named = self._binding_index.foreign_dependencies(key)
-        self._binding_index.record_derived(key, interpretation.dependencies, interpretation.requirements)
+        self._binding_index.record_derived(key, interpretation)
         if named != self._binding_index.foreign_dependencies(key) and (
             binding := self._binding_index.bindings.get(key)
         ):
@@ -278,4 +278,4 @@ def _priority_of_work(old: Object | None, work: Work) -> Priority:
 
 
 def _outlook(cluster: Cluster) -> object:
-    return looks_down(cluster), cluster.free, cluster.observations.measured
+    return looks_down(cluster), cluster.capacity
