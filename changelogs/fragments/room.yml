@@ -5,3 +5,9 @@ minor_changes:
   - >-
     A binding that lacks room has Karmada's reasons in ``Scheduled``, ``Unschedulable`` or ``SchedulerError``. Tasks still
     report ``NoClusterFit``. Its ``replicaRequirements`` gain ``priorityClassName``, and ``namespace`` when it is next written.
+  - >-
+    ``schedulePriority`` decides which workload gets room that is short. A new workload whose PriorityClass is missing
+    waits for it.
+  - >-
+    ``spreadByLabel`` spreads a workload over the values of a label. It used to be ignored with a warning, so remove it
+    from a policy whose copies are to stay on every cluster.

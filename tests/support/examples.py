@@ -75,3 +75,12 @@ def condition(obj, condition_type):
     """An empty dict where there is none."""
     conditions = (obj or {}).get("status", {}).get("conditions", [])
     return next((found for found in conditions if found["type"] == condition_type), {})
+
+
+def priority_class(name, value):
+    return ref("scheduling.k8s.io/v1", "PriorityClass", name) | {"value": value}
+
+
+def prioritized(class_name):
+    """The keywords that give `policy` a `schedulePriority`."""
+    return {"schedulePriority": {"priorityClassSource": "KubePriorityClass", "priorityClassName": class_name}}

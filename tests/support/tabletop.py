@@ -122,7 +122,7 @@ class Tabletop:
             planner = OfflinePlanner(objects, lua, self.now)
             planner.snapshot = self.snapshot = replace(planner.snapshot, fresh_since=self._began)
             self.plan = plan = planner.plans()[ObjectKey.of(self.template)]
-        self.binding = plan.binding.to_object()
+        self.binding = None if plan.bound.unbound else plan.binding.to_object()
         writes = plan.writes()
         self.revisions |= {revision.digest: revision.to_object() for revision in writes.new_revisions}
         for revision in writes.dropped_revisions:

@@ -7,7 +7,7 @@ import asyncio
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from support.api import ref
-from support.examples import condition, config_map, deployment, on, policy, weighted
+from support.examples import condition, config_map, deployment, on, policy, prioritized, priority_class, weighted
 from support.placements import BY_ROOM, in_turn, job, shares, told
 from support.waiting import until
 from support.widgets import served_widgets
@@ -90,6 +90,23 @@ def test_a_quota_counts_as_soon_as_it_is_sent_to_a_member(hub, namespace, live):
     live(lambda: condition(hub.binding(web), "Scheduled"), "it is decided")
     scheduled = condition(hub.binding(web), "Scheduled")
     assert (scheduled["reason"], "ResourceQuota few" in scheduled["message"]) == ("Unschedulable", True)
+
+
+@pytest.mark.slow
+def test_a_workload_waits_for_its_priority_class_and_then_gets_the_room_first(hub, namespace, seats):
+    seats(member1=1)
+    urgent, others = seated(namespace, "urgent"), [seated(namespace, f"other-{number}") for number in range(4)]
+    hub.apply(policy(urgent, BY_ROOM, "urgent", **prioritized(namespace)), urgent)
+    assert [each.reason for each in hub.converge().pending] == ["MissingPriorityClass"]
+    assert hub.binding(urgent) is None
+
+    high = priority_class(namespace, 1000)
+    hub.apply(policy(others, BY_ROOM), *others, high)
+    hub.converge()
+    assert [shares(hub, each) for each in (urgent, *others)] == [{"member1": 1}, {}, {}, {}, {}]
+    assert hub.binding(urgent)["spec"]["schedulePriority"] == {"priority": 1000}
+    hub.server.delete(high)
+    vacate(hub)
 
 
 def test_a_member_whose_nodes_scale_gets_the_pods_that_make_it_grow(hub, namespace):

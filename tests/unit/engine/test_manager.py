@@ -33,6 +33,7 @@ def test_the_service_gets_exactly_these_rights():
         ("", "workloadrebalancers"): READ | {"delete"},
         ("", "namespaces"): READ | {"create"},
         **{("", plural): WRITE | {"list", "watch"} for plural in ("publications", "clusterpublications")},
+        ("", "priorityclasses"): READ,
         ("", "events"): {"create"},
         ("karmada-system", "configmaps", "flotilla-hub"): {"get"},
         ("karmada-system", "leases"): READ | WRITE,

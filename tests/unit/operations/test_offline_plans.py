@@ -73,10 +73,8 @@ def test_overrides_are_named_by_cluster_and_so_is_one_that_fails():
 
 
 def test_a_field_without_effect_gives_a_warning():
-    ignored = policy(
-        WEB, on("a"), schedulePriority={"priorityClassSource": "KubePriorityClass", "priorityClassName": "x"}
-    )
-    assert "spec.schedulePriority" in planned(*FLEET, WEB, ignored)["web"]["warnings"][0]
+    ignored = policy(WEB, on("a"), flotilla={"replicaBounds": [{"max": 1}]})
+    assert "replicaBounds are ignored" in planned(*FLEET, WEB, ignored)["web"]["warnings"][0]
 
 
 def test_weights_that_match_no_cluster_give_a_warning():

@@ -21,8 +21,6 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.info.pla
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.plan import plan_offline
 from support.api import ref
 from support.examples import deployment, policy
-from support.placements import BY_ROOM
-from support.tabletop import Tabletop
 
 DOCS = Path(__file__).resolve().parents[3] / "docs"
 
@@ -84,13 +82,6 @@ def test_the_table_has_every_field_of_a_propagation_policy():
     assert fields <= {field for subject, _state in ROWS for field in re.findall(r"`(\w+)`", subject)}
 
 
-def about_workload(placement=BY_ROOM, template=None, others=(), **spec):
-    template = template or deployment("shop")
-    table = Tabletop(template, policy(template, placement, **spec), *others)
-    table.run()
-    return table.plan.summary.condition("FieldsIgnored").message
-
-
 def cluster(**spec):
     return {"metadata": {"name": "a"}, "spec": spec}
 
@@ -102,10 +93,7 @@ def refusal(action, *arguments):
 
 
 SECRET = {"namespace": "karmada-cluster", "name": "a"}
-PRIORITY = {"priorityClassSource": "KubePriorityClass", "priorityClassName": "high"}
 ERRORS = {
-    "schedulePriority": lambda: about_workload(schedulePriority=PRIORITY),
-    "spreadByLabel": lambda: about_workload({"spreadConstraints": [{"spreadByLabel": "rack"}]}),
     "impersonatorSecretRef": lambda: str(ignored_fields(cluster(impersonatorSecretRef=SECRET))),
     "proxyHeader": lambda: refusal(
         MemberCredentials().connection,

@@ -86,6 +86,7 @@ class Binding:
     requirements: Object | None = None
     """Without the `namespace`, which is added when it is stored. So a binding that lacks it is not written for that."""
     components: tuple[Object, ...] = ()
+    priority: int | None = None
     affinity_groups: Mapping[str, str] = field(default_factory=dict)
     clusters: Mapping[str, int] = field(default_factory=dict)
     evictions: tuple[Eviction, ...] = ()
@@ -146,7 +147,7 @@ class Binding:
         """For an object that is known to be valid. What is read from a hub goes through `admit`."""
         spec = obj["spec"]
         ours = spec.get("flotilla") or {}
-        known_as = ours.get("knownAs") or ""
+        known_as, priority = ours.get("knownAs") or "", dig(spec, "schedulePriority", "priority")
         return cls(
             name=obj["metadata"]["name"],
             resource=spec["resource"],
@@ -155,6 +156,7 @@ class Binding:
             replicas=spec.get("replicas"),
             requirements=without_namespace(spec.get("replicaRequirements")),
             components=tuple(spec.get("components") or ()),
+            priority=priority if isinstance(priority, int) else None,
             affinity_groups=spec.get("workloadAffinityGroups") or {},
             clusters={target["name"]: target.get("replicas") or 0 for target in spec.get("clusters") or ()},
             evictions=tuple(map(Eviction.parse, spec.get("gracefulEvictionTasks") or ())),
@@ -183,6 +185,7 @@ class Binding:
             "replicas": self.replicas,
             "replicaRequirements": self.requirements and self.requirements | sparse({"namespace": self.key.namespace}),
             "components": list(self.components),
+            "schedulePriority": sparse({"priority": self.priority}),
             "workloadAffinityGroups": self.affinity_groups,
             "clusters": [self._target(name) for name in sorted(self.clusters)],
             "gracefulEvictionTasks": [eviction.to_json() for eviction in self.evictions],

@@ -110,6 +110,22 @@ class SpreadConstraint:
             max_groups=obj.get("maxGroups") or None,
         )
 
+    @property
+    def subject(self) -> str:
+        """What it spreads by, for messages."""
+        return self.field or f"label {self.label}"
+
+    @property
+    def unit(self) -> str:
+        """What one of its groups is called."""
+        return self.field or f"{self.label} group"
+
+    def domains_of(self, cluster: Cluster) -> tuple[str, ...]:
+        """The groups that a cluster can count for."""
+        if self.label:
+            return (cluster.labels[self.label],) if self.label in cluster.labels else ()
+        return field_values(cluster, self.field)
+
 
 @dataclass(frozen=True, slots=True)
 class StaticWeight:
@@ -216,7 +232,7 @@ class Placement:
     @property
     def spreads(self) -> bool:
         """Whether spread constraints choose among the clusters."""
-        return self.strategy is not Strategy.STATIC_WEIGHTS and any(constraint.field for constraint in self.spread)
+        return self.strategy is not Strategy.STATIC_WEIGHTS and bool(self.spread)
 
     @property
     def needs_capacity(self) -> bool:
@@ -229,9 +245,9 @@ class Placement:
 
     @property
     def topology_spread(self) -> SpreadConstraint | None:
-        """The one constraint by region, zone or provider that counts. As in Karmada, region comes first."""
-        by_field = {constraint.field: constraint for constraint in self.spread}
-        return by_field.get("region") or by_field.get("zone") or by_field.get("provider")
+        """The one constraint by region, zone, provider or label that counts. As in Karmada, region comes first."""
+        by_field = {constraint.field: constraint for constraint in reversed(self.spread)}
+        return by_field.get("region") or by_field.get("zone") or by_field.get("provider") or by_field.get("")
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -244,10 +260,8 @@ class Placement:
             return
         topology = self.topology_spread
         for constraint in self.spread:
-            if constraint.label:
-                yield f"spreadByLabel ({constraint.label}) is not supported and is ignored; use spreadByField"
-            elif topology and constraint.field not in ("cluster", topology.field):
-                yield f"the spread constraint by {constraint.field} is ignored beside the one by {topology.field}"
+            if topology and constraint.field != "cluster" and constraint is not topology:
+                yield f"the spread constraint by {constraint.subject} is ignored beside the one by {topology.subject}"
 
     def _division_warnings(self) -> Iterator[str]:
         if self.weights and self.strategy is not Strategy.STATIC_WEIGHTS:

@@ -92,6 +92,8 @@ class PropagationPolicy:
     selectors: tuple[ResourceSelector, ...]
     priority: int
     preempts: bool
+    priority_class: str
+    """`schedulePriority`, which orders its workloads. `priority` orders policies."""
     lazy: bool
     dependent_overrides: tuple[str, ...]
     warnings: tuple[str, ...]
@@ -110,9 +112,10 @@ class PropagationPolicy:
             selectors=selectors,
             priority=spec.get("priority") or 0,
             preempts=spec.get("preemption") == "Always",
+            priority_class=dig(spec, "schedulePriority", "priorityClassName", default=""),
             lazy=spec.get("activationPreference") == "Lazy",
             dependent_overrides=tuple(spec.get("dependentOverrides") or ()),
-            warnings=(*_ignored_fields(spec, selectors, ref), *policy_spec.placement.warnings),
+            warnings=(*_ignored_fields(selectors, ref), *policy_spec.placement.warnings),
         )
 
     def match(self, template: Object) -> Match:
@@ -165,7 +168,7 @@ class OverridePolicy:
     @property
     def warnings(self) -> tuple[str, ...]:
         """One for each field that is set and has no effect."""
-        return tuple(_ignored_fields(self.spec, self.selectors, self.ref))
+        return tuple(_ignored_fields(self.selectors, self.ref))
 
     @property
     def uses_jinja(self) -> bool:
@@ -196,9 +199,7 @@ def _closest(selectors: Iterable[ResourceSelector], template: Object) -> Match:
     return max((selector.match(template) for selector in selectors), default=Match.NONE)
 
 
-def _ignored_fields(spec: Object, selectors: Iterable[ResourceSelector], ref: PolicyRef) -> Iterable[str]:
-    if spec.get("schedulePriority"):
-        yield "spec.schedulePriority is not implemented: workloads are placed in the order in which they are queued"
+def _ignored_fields(selectors: Iterable[ResourceSelector], ref: PolicyRef) -> Iterable[str]:
     for index, selector in enumerate(selectors):
         if selector.name and selector.label_selector is not None:
             yield f"spec.resourceSelectors[{index}].labelSelector is ignored, because the selector has a name"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from ..._api.kinds.clusters import Cluster, Taint
-from ..._api.kinds.placement import AffinityGroup, Bounds, Placement, field_values
+from ..._api.kinds.placement import AffinityGroup, Bounds, Placement
 from ..._api.names import NOT_READY_TAINT
 from .topology import assign_domains
 
@@ -53,7 +53,7 @@ class FilterResult:
     weights: Mapping[str, int]
     """The static weights of the allowed clusters that have one."""
     domains: Mapping[str, str]
-    """The region, zone or provider that each allowed cluster counts for, where the policy spreads by one."""
+    """The failure domain that each allowed cluster counts for, where the policy spreads over any."""
     bounds: Mapping[str, Bounds]
     """The replica bounds of the allowed clusters that have any."""
 
@@ -81,8 +81,8 @@ def filter_clusters(
                 bounds[cluster.name] = first.bounds
     # Closed clusters take part, so that a taint on one cannot change the zone that another counts for.
     allowed = (cluster for cluster in clusters if cluster.name in tiers)
-    topology = placement.topology_spread
-    domains = assign_domains(allowed, topology.field) if topology else {}
+    topology = placement.topology_spread if placement.spreads else None
+    domains = assign_domains(allowed, topology) if topology else {}
     return FilterResult(tiers, excluded, closed, weights, domains, bounds)
 
 
@@ -107,10 +107,11 @@ def _tolerated(taint: Taint, placement: Placement) -> bool:
 def _unusable(cluster: Cluster, placement: Placement) -> Obstacle | None:
     if cluster.leaving:
         return Obstacle(Exclusion.LEAVING, "it is leaving the fleet")
-    # As in Karmada, this holds even for a constraint that is otherwise ignored.
     for constraint in placement.spread:
-        if constraint.field not in ("", "cluster") and not field_values(cluster, constraint.field):
-            return Obstacle(Exclusion.TOPOLOGY, f"it has no {constraint.field}, which spreadConstraints need")
+        # As in Karmada, a field is needed even by a constraint that is otherwise ignored.
+        is_needed = constraint.field or (placement.spreads and constraint is placement.topology_spread)
+        if is_needed and constraint.field != "cluster" and not constraint.domains_of(cluster):
+            return Obstacle(Exclusion.TOPOLOGY, f"it has no {constraint.subject}, which spreadConstraints need")
     return None
 
 

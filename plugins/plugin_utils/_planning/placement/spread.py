@@ -70,12 +70,12 @@ def _across_domains(
     for name in names:
         members[candidates.screening.domains[name]].append(name)
     if len(members) < topology.min_groups:
-        raise Shortfall(f"spreadConstraints need {topology.min_groups} {topology.field}s")
+        raise Shortfall(f"spreadConstraints need {counted(topology.min_groups, topology.unit)}")
     demand = Demand(topology.min_groups, topology.max_groups or len(members), wanted.min_groups)
 
     chosen = _settled_domains(candidates, members.values(), demand) or _best_domains(candidates, members, demand)
     if not chosen:
-        limit = counted(demand.max_domains, topology.field)
+        limit = counted(demand.max_domains, topology.unit)
         raise Shortfall(f"spreadConstraints need {counted(wanted.min_groups, 'cluster')} within {limit}")
 
     leaders = [clusters[0] for clusters in chosen]

@@ -1,4 +1,4 @@
-"""Chooses among failure domains: regions, zones or providers.
+"""Chooses among failure domains: regions, zones, providers or the values of a label.
 
 The choice is defined over all combinations of domains, but found by dynamic programming, in polynomial time.
 """
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..._api.kinds.clusters import Cluster
-from ..._api.kinds.placement import field_values
+from ..._api.kinds.placement import SpreadConstraint
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,9 +43,9 @@ class _Combination(NamedTuple):
     """One bit for each domain; an earlier domain has a higher bit."""
 
 
-def assign_domains(clusters: Iterable[Cluster], field: str) -> dict[str, str]:
+def assign_domains(clusters: Iterable[Cluster], constraint: SpreadConstraint) -> dict[str, str]:
     """Each cluster's domain. One in several zones counts for the zone with the fewest clusters so far."""
-    options = {cluster.name: field_values(cluster, field) for cluster in clusters}
+    options = {cluster.name: constraint.domains_of(cluster) for cluster in clusters}
     assigned = {}
     sizes: Counter[str] = Counter()
     for name in sorted(options, key=lambda name: len(options[name])):

@@ -14,6 +14,7 @@ from ..._api.kinds.bindings import Binding
 from ..._api.kinds.works import Work
 from ..._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating
 from ..._interpreters.lua import LuaPool
+from ..features.priority import rank_of, values_of
 from ..removal.mass_deletion import MassDeletionCheck
 from ..state.admission import Rejection
 from ..state.binding_index import BindingIndex
@@ -69,6 +70,8 @@ class OfflinePlanner:
             else:
                 self._policy_store.record(obj)
                 self.templates[ObjectKey.of(obj)] = obj
+        if not (self._coverage.view.is_confined or resources.PRIORITY_CLASS.group_kind in self._coverage.unreadable):
+            self._policy_store.priority_classes = values_of(self.templates.values())
         self.snapshot = self._policy_store.snapshot(now)
         self._stored = dict(self.binding_index.bindings)
         self._placed = frozenset(self.binding_index.works)
@@ -99,13 +102,13 @@ class OfflinePlanner:
     def plans(self, keys: Iterable[ObjectKey] | None = None) -> dict[ObjectKey, Plan]:
         """One for each workload, or for `keys` and those that they affect, in the order of their keys.
 
-        Each decision counts in those after it.
+        They are decided by priority, and each decision counts in those after it.
         """
         plans: dict[ObjectKey, Plan | None] = {}
         queued = self.templates.keys() | self._stored.keys() if keys is None else set(keys)
         for _round in range(_MAX_ROUNDS):
             affected: set[ObjectKey] = set()
-            for key in sorted(queued):
+            for key in sorted(queued, key=self._turn):
                 before = self.binding_index.bindings.get(key)
                 named = self.binding_index.foreign_dependencies(key)
                 plans[key] = self.plan(key)
@@ -114,6 +117,9 @@ class OfflinePlanner:
                     affected.update(*(self.concerned_by(binding) for binding in (before, after) if binding))
             queued = affected
         return {key: plan for key in sorted(plans) if (plan := plans[key])}
+
+    def _turn(self, key: ObjectKey) -> tuple[int, ObjectKey]:
+        return -rank_of(self.templates.get(key), self._stored.get(key), self.snapshot), key
 
     def concerned_by(self, binding: Binding) -> Iterator[ObjectKey]:
         return self.binding_index.concerned_by(binding, lambda kind: self._kinds.get(kind, ()))

@@ -30,6 +30,8 @@ class Claim:
     """Why the workload must stay as it is, with its last rendering."""
     in_doubt: bool = False
     warnings: tuple[str, ...] = ()
+    priority_class: str | None = None
+    """None where the binding keeps the priority that it has."""
 
     @property
     def placement(self) -> Placement:
@@ -127,7 +129,8 @@ def _claim(workload: Workload, template: Object, interpretation: Interpretation,
     ]:
         message = f"{policy.ref} waits for the override policies {', '.join(missing)}"
         return _as_before(workload, policy.ref, Condition(ConditionType.CLAIMED, False, "MissingOverrides", message))
-    claim = Claim(policy.ref, policy.spec, warnings=policy.warnings + _idle_weights(policy, snapshot))
+    warnings = policy.warnings + _idle_weights(policy, snapshot)
+    claim = Claim(policy.ref, policy.spec, warnings=warnings, priority_class=policy.priority_class)
     return _lazily(claim, policy, workload, template, interpretation) if policy.lazy else claim
 
 

@@ -35,6 +35,7 @@ class PolicyStore:
         self.applications: dict[ApplicationName, Application] = {}
         self.rejections: dict[ObjectKey, Rejection] = {}
         self.revision_aliases: Mapping[str, str] = {}
+        self.priority_classes: Mapping[str, int] | None = None
         self._lua = lua
         self._fresh_since = fresh_since
         self._override_objects: dict[ObjectKey, OverridePolicy] = {}
@@ -140,6 +141,7 @@ class PolicyStore:
             applications=self.applications,
             grants=self._grants,
             revision_aliases=self.revision_aliases,
+            priority_classes=self.priority_classes,
         )
 
 

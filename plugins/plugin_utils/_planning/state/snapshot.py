@@ -43,6 +43,8 @@ class Snapshot:
     grants: Grants = field(default_factory=Grants)
     revision_aliases: Mapping[str, str] = field(default_factory=dict)
     """Where some overrides cannot be read: from the digest that the others give to the revision's true one."""
+    priority_classes: Mapping[str, int] | None = None
+    """Their values by name; None where they cannot be read."""
 
     def fresh_from(self, cluster: str) -> float:
         return self.fresh_since if self.fresh_on is None else self.fresh_on.get(cluster, math.inf)

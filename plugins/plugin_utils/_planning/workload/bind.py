@@ -16,6 +16,7 @@ from ..features.application.together import leaving_gracefully, within_applicati
 from ..features.dependencies import dependencies_in_use, dependents_of, inherited_policy, requirers
 from ..features.failover.eviction import Failover
 from ..features.jobs import division_warnings, finished_runs, with_forgotten_run, with_late_finish
+from ..features.priority import prioritize
 from ..features.retained_replicas import members_counts, retaining_clusters, scale_target, taking_over
 from ..features.rollout.revisions import RolloutState, stage
 from ..features.rollout.stages import idle_stages
@@ -47,6 +48,8 @@ class BindResult:
     """The template or the policy may only be missing because a restore left it out."""
     set_aside: bool = False
     """No decision can be made, so nothing but its status is written."""
+    unbound: bool = False
+    """It is to have no binding yet, so not even a status is written."""
     membership: ApplicationMembership | None = None
     held: Mapping[str, str] = field(default_factory=dict)
     """Targets that its application holds back, and why. They are still scaled."""
@@ -92,6 +95,13 @@ def bind(
         first_run=first_run_of(workload),
         finished=finished_runs(workload),
         omitted=present.omitted if owner_of(template) else (),
+    )
+    priority = prioritize(binding, claim, snapshot)
+    if priority.hold:
+        return BindResult(binding, Schedule(priority.hold), set_aside=True, unbound=True)
+    binding, claim = (
+        replace(binding, priority=priority.value),
+        replace(claim, warnings=claim.warnings + priority.warnings),
     )
     waiting = Schedule()
     if is_expiring(binding):

@@ -86,7 +86,7 @@ class Plan:
 
     @property
     def changes_binding(self) -> bool:
-        return self.binding != self.workload.binding
+        return self.binding != self.workload.binding and not self.bound.unbound
 
     @property
     def can_delete_binding(self) -> bool:

@@ -74,7 +74,7 @@ def test_defaults_are_karmadas(policy, divided, needs_capacity):
     ("policy", "named"),
     [
         (weighted(a=1) | spread(cluster=(1, 1)), "spreadConstraints"),
-        ({"spreadConstraints": [{"spreadByLabel": "rack"}]}, "spreadByLabel"),
+        ({"spreadConstraints": [{"spreadByLabel": "rack"}, {"spreadByLabel": "row"}]}, "by label row"),
         (spread(cluster=(1, 2), region=(1, 2), zone=(1, 2)), "by zone"),
         ({"replicaScheduling": weighted(a=1)["replicaScheduling"] | AGGREGATED["replicaScheduling"]}, "staticWeight"),
         (OVERFLOW, "overflowAffinities"),

@@ -118,3 +118,15 @@ def test_a_taint_on_another_cluster_does_not_move_copies_between_zones():
     others = [cluster("b", zones=("x", "y")), cluster("c", zones=("x",)), cluster("d", zones=("y",))]
     for taints in ((), (Taint("gpu", "NoSchedule"),)):
         assert placed([cluster("a", zones=("x", "y"), taints=taints), *others], policy, 1, present) == present
+
+
+def test_a_label_spreads_as_a_region_does():
+    racks = {"a": ("one", 9), "b": ("one", 8), "c": ("two", 2), "d": ("three", 1)}
+    clusters = [cluster(name, room, labels={"rack": rack}) for name, (rack, room) in racks.items()] + [cluster("e", 99)]
+
+    def over(least):
+        return decide(clusters, {"spreadConstraints": [{"spreadByLabel": "rack", "minGroups": least}]}, 2)
+
+    assert over(3).clusters == {"a": 2, "c": 2, "d": 2}
+    assert over(3).reasons["e"] == "Not chosen: it has no label rack, which spreadConstraints need."
+    assert "spreadConstraints need 4 rack groups" in over(4).message

@@ -159,9 +159,8 @@ def test_a_policy_from_a_file_gets_the_servers_defaults():
 
 
 def test_fields_without_effect_are_named():
-    odd = policy("a", {**BY_NAME, **BY_LABEL}, {"namespace": "bank"}, schedulePriority={"priorityClassName": "high"})
+    odd = policy("a", {**BY_NAME, **BY_LABEL}, {"namespace": "bank"})
     assert [warning.split()[0] for warning in odd.warnings] == [
-        "spec.schedulePriority",
         "spec.resourceSelectors[0].labelSelector",
         "spec.resourceSelectors[1].namespace",
     ]

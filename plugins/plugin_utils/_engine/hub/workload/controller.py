@@ -18,7 +18,16 @@ from ...._api.kinds.bindings import Binding
 from ...._api.names import SYSTEM_NAMESPACE
 from ...._api.objects import Object, ObjectKey
 from ...._api.patches import merge_diff
-from ...._api.resources import APPLICATION, BINDING, CLUSTER_BINDING, NAMESPACE, REVISION, WORK, Resource
+from ...._api.resources import (
+    APPLICATION,
+    BINDING,
+    CLUSTER_BINDING,
+    NAMESPACE,
+    PRIORITY_CLASS,
+    REVISION,
+    WORK,
+    Resource,
+)
 from ...._fleet.write_counts import WriteKind
 from ...._kube.errors import ApiError, NotFound
 from ...._planning.state.claim import Interpretation, resolve
@@ -37,6 +46,7 @@ from .dependency_gate import DependencyGate, Wait
 from .eviction_limiter import EvictionRateLimiter
 from .handlers import EventHandlers
 from .missing_template import MissingTemplateCheck
+from .priority_gate import PriorityGate
 from .scheduling_gate import SchedulingGate
 from .writer import PlanWriter
 
@@ -49,6 +59,7 @@ class WorkloadController(HubController):
         Permission([BINDING, CLUSTER_BINDING, WORK], ["create", "patch", "delete"]),
         Permission([BINDING, CLUSTER_BINDING], ["patch"], "status"),
         Permission([NAMESPACE], ["get", "create"]),
+        Permission([PRIORITY_CLASS], ["get", "list", "watch"]),
         Permission([REVISION], ["create", "delete"], namespace=SYSTEM_NAMESPACE),
     )
     workers = 16
@@ -59,7 +70,8 @@ class WorkloadController(HubController):
         hub.is_queued = self.queue.is_queued
         self._lease, self._templates, self._binding_index = hub.lease, hub.templates, hub.binding_index
         self._missing_templates = MissingTemplateCheck(context.hub, hub.templates, hub.binding_index, context.options)
-        self._handlers = EventHandlers(context, hub, self.queue, self._missing_templates)
+        self._priority_gate = PriorityGate(hub)
+        self._handlers = EventHandlers(context, hub, self.queue, self._missing_templates, self._priority_gate)
         self._dependency_gate = DependencyGate(hub.templates, hub.binding_index, hub.plans)
         self._scheduling_gate = SchedulingGate(hub.templates, hub.binding_index)
         self._eviction_limiter = EvictionRateLimiter(context.options.eviction_rate)
@@ -92,7 +104,7 @@ class WorkloadController(HubController):
         workload, view = self._binding_index.workload(key, template), self._context.focus.view
         if not view.holds(key) or self._outgrows(view, workload, workload.binding):
             return Result()
-        snapshot = self._context.snapshot()
+        snapshot = self._priority_gate.with_classes(self._context.snapshot())
         self._hub.awaited_probes.pop(key, None)
         if not is_managed(workload, snapshot, self._binding_index):
             self._drop(key)
@@ -150,11 +162,17 @@ class WorkloadController(HubController):
         step = partial(resolve, workload, template, snapshot)
         resolved = await self._context.threads.call(key.group_kind, step, scripted=interpreter.scripted)
         self._handlers.note_facts(key, resolved[1])
+        if resolved[0].priority_class:
+            self._handlers.wake_with_priority_classes(key)
+            if self._priority_gate.awaits_classes(snapshot):
+                return Result(requeue_after=_REQUEUE_SECONDS, awaited=True)
         may_evict, confirmed = self._eviction_limiter.admits(key), self._context.options.confirm_deletions
         bound = bind(
             workload, template, *resolved, snapshot, self._binding_index, may_evict=may_evict, confirmed=confirmed
         )
         if self._scheduling_gate.waits(workload, resolved[0], bound, snapshot, measuring=measuring):
+            return Result(requeue_after=_REQUEUE_SECONDS, awaited=True)
+        if self._priority_gate.waits(workload, bound.binding, snapshot):
             return Result(requeue_after=_REQUEUE_SECONDS, awaited=True)
         if bound.schedule.evicted and self._lease.held:
             # Before the next await, or every running reconcile would get this turn.
@@ -166,6 +184,9 @@ class WorkloadController(HubController):
         self._handlers.note_obstacles(self._hub.plans.get(key), plan)
         self._keep(plan)
         self._schedule_requeues(plan, snapshot)
+        if plan.bound.unbound:
+            self._hub.unwritten.discard(key)
+            return
         if plan.can_delete_binding and not self._binding_index.listing(plan.binding.full_name):
             await self._retire(plan)
             return

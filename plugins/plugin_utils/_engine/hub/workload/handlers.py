@@ -22,16 +22,23 @@ from ...._runtime.workqueue import Priority, WorkQueue
 from ...core.context import Context
 from ..base import HubState
 from .missing_template import MissingTemplateCheck
+from .priority_gate import PriorityGate
 
 # An override that is deleted together with its propagation policy must not be seen to go first: a workload that it
 # held at 0 replicas would start, and then stay so.
 _OVERRIDE_DELAY_SECONDS = 2.0
 _FLEET = "fleet"
+_PRIORITY_CLASSES = ObjectKey(*resources.PRIORITY_CLASS.group_kind, "", "")
 
 
 class EventHandlers:
     def __init__(
-        self, context: Context, hub: HubState, queue: WorkQueue[ObjectKey], missing_templates: MissingTemplateCheck
+        self,
+        context: Context,
+        hub: HubState,
+        queue: WorkQueue[ObjectKey],
+        missing_templates: MissingTemplateCheck,
+        priority_gate: PriorityGate,
     ) -> None:
         self.lingering: dict[ObjectKey, asyncio.TimerHandle] = {}
         self._awaited_probes = hub.awaited_probes
@@ -40,6 +47,7 @@ class EventHandlers:
         self._templates = hub.templates
         self._queue = queue
         self._missing_templates = missing_templates
+        self._priority_gate = priority_gate
         self._waiting: dict[object, set[ObjectKey]] = defaultdict(set)
         hub.templates.on_change, hub.templates.on_state = self._template_changed, self._kind_changed
 
@@ -50,6 +58,9 @@ class EventHandlers:
     def wake_with_fleet(self, key: ObjectKey) -> None:
         """When any member's capacity or reachability changes, which is no reason to plan other workloads again."""
         self._waiting[_FLEET].add(key)
+
+    def wake_with_priority_classes(self, key: ObjectKey) -> None:
+        self._waiting[_PRIORITY_CLASSES].add(key)
 
     def wake_with_probes(self, key: ObjectKey, clusters: frozenset[str]) -> None:
         if clusters:
@@ -88,6 +99,9 @@ class EventHandlers:
         if (old is None or new is None) and key in self._binding_index.bindings:
             self._missing_templates.note_change()
         self._binding_index.review_reservations(key)
+        self._priority_gate.review(key)
+        if key.group_kind == _PRIORITY_CLASSES.group_kind:
+            self._wake(_PRIORITY_CLASSES)
         self._queue.add(key, Priority.HIGH if old is None or new is None or _is_edited(old, new) else Priority.LOW)
         if new is None:
             self._wake(key)
@@ -98,6 +112,7 @@ class EventHandlers:
         bound = [key for key in (*self._binding_index.bindings, *self._binding_index.works) if key.group_kind == kind]
         for key in bound:
             self._binding_index.review_reservations(key)
+        self._priority_gate.review_all()
         self.enqueue(sorted({*bound, *self._templates.keys(kind)}))
         self._wake(ObjectKey(*kind, "", ""))
 

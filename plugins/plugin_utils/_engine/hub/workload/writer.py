@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ...._api import names
+from ...._api.editing import with_value
 from ...._api.kinds.bindings import Binding
 from ...._api.kinds.works import Work
-from ...._api.objects import Object, is_terminating
+from ...._api.objects import Object, dig, is_terminating
 from ...._api.ownership import with_metadata
 from ...._api.patches import merge_diff
 from ...._api.resources import NAMESPACE, REVISION, WORK
@@ -81,7 +82,9 @@ class PlanWriter:
             await self._store.remove(cache, present.stored, names.BINDING_FINALIZER)
             stored = await self._store.create(cache, wanted.to_object())
         elif wanted != present:
-            patch = merge_diff(present.to_object(), wanted.to_object())
+            # An earlier release stored the requirements without their namespace.
+            path = ("spec", "replicaRequirements")
+            patch = merge_diff(with_value(present.to_object(), path, dig(present.stored, *path)), wanted.to_object())
             if not present.terminating:  # A removal that was cut short has left it without its finalizer.
                 patch["metadata"] = patch.get("metadata", {}) | finalizers_with(present.stored, names.BINDING_FINALIZER)
             stored = await self._store.patch(cache, present.stored, patch)
