@@ -52,7 +52,7 @@ def _phase(phase: StatusPhase | None, worst: Object, *, is_complete: bool) -> It
     value = first(worst, phase.at)
     if value and (is_complete or value not in phase.healthy):
         yield from (*locate(worst, phase.at), *locate(worst, phase.message))
-    elif phase.pending:
+    elif phase.pending and not is_complete:
         yield tuple(phase.at.split(".")), phase.pending
 
 

@@ -34,10 +34,10 @@ class DescribedInterpreter(Interpreter):
     def replicas(self, obj: Object) -> Replicas | None:
         """An object that leaves its replicas out leaves them to its members' autoscalers, and is not divided."""
         found = Replicas(self._kind.replicas) if isinstance(self._kind.replicas, int) else super().replicas(obj)
-        if found is None or self._kind.replicas is None:
-            return found
+        if found is None:
+            return None
         with _reading(obj):
-            requirements = pod_requirements(next(self._templates(obj), {}))
+            requirements = pod_requirements(self._replicated_template(obj))
         return Replicas(found.count, requirements, from_catalog=not self._has_scale)
 
     def components(self, obj: Object) -> list[Object]:
@@ -84,6 +84,13 @@ class DescribedInterpreter(Interpreter):
         merged = super().aggregate(template, items)
         with _reading(template):
             return None if merged is None else refined(merged, self._kind, items)
+
+    def _replicated_template(self, obj: Object) -> Object:
+        """A scale subresource may count one of the components."""
+        if self._kind.replicas is not None:
+            return next(self._templates(obj), {})
+        scaled = (pods for pods in self._kind.components if (*pods.at.split("."), "replicas") == self.replicas_path)
+        return next((_template(pods, first(obj, pods.at), obj["spec"]) for pods in scaled), {})
 
     def _templates(self, obj: Object) -> Iterator[Object]:
         for path in self._kind.templates:

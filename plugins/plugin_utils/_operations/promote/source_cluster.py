@@ -38,9 +38,12 @@ class SourceCluster:
 
     async def matching(self, dependency: Dependency) -> list[Object]:
         group = group_of(dependency.api_version)
-        if self.catalog.is_certain_about(group) and not self.catalog.versions(GroupKind(group, dependency.kind)):
+        served = [each.api_version for each in self.catalog.versions(GroupKind(group, dependency.kind))]
+        if self.catalog.is_certain_about(group) and not served:
             return []
-        resource = self.catalog.resolve(dependency.kind, dependency.api_version, self.name)
+        # A reference names no version, so the interpreter's may be newer than the member's operator.
+        version = served[0] if served and dependency.api_version not in served else dependency.api_version
+        resource = self.catalog.resolve(dependency.kind, version, self.name)
         if dependency.name:
             return list(filter(None, [await self.client.get(resource, dependency.namespace, dependency.name)]))
         listed = await self.client.list(resource, dependency.namespace)

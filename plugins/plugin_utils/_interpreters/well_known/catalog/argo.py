@@ -70,6 +70,7 @@ KINDS = {
                 ),
             ),
             sums=("HPAReplicas",),
+            sampled=("canary", "blueGreen", "alb"),
         ),
         "AnalysisTemplate": KindRules(refs=(Ref("Secret", "spec.args.*.valueFrom.secretKeyRef"),)),
         "AnalysisRun": KindRules(

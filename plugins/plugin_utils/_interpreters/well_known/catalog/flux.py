@@ -23,7 +23,7 @@ def _reconciled(*refs: Ref, holders: str = "", static: tuple[Check, ...] = ()) -
         unwatched=(SUSPENDED, *static),
         checks=(fails_on("Stalled"), needs("Ready")),
         sums=("failures|installFailures|upgradeFailures",),
-        sampled=("artifact", "lastScanResult", "latestRef", "observedPreviousRef"),
+        sampled=("artifact", "snapshot", "lastScanResult", "latestRef", "observedPreviousRef", "observedPolicies"),
     )
 
 

@@ -9,7 +9,9 @@ _CHECKS = (rests_on("Paused", "it is paused"), needs("Ready"), waits_on("Fallbac
 
 KINDS = {
     "keda.sh": {
-        "ScaledObject": KindRules(refs=(_AUTHENTICATION,), checks=_CHECKS, latest=("lastActiveTime",)),
+        "ScaledObject": KindRules(
+            refs=(_AUTHENTICATION,), checks=_CHECKS, latest=("lastActiveTime",), sampled=("scaleTargetGVKR",)
+        ),
         "ScaledJob": KindRules(
             templates=("spec.jobTargetRef.template",),
             refs=(_AUTHENTICATION,),

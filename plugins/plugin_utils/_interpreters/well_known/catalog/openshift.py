@@ -47,7 +47,7 @@ KINDS = {
                 waits_on("Progressing", "Unknown"),
                 waits_on("Progressing", "True", "ReplicationControllerUpdated"),
             ),
-            sampled=("latestVersion",),
+            sampled=("latestVersion", "details"),
         )
     },
     "route.openshift.io": {
@@ -99,6 +99,7 @@ KINDS = {
         "CatalogSource": KindRules(
             refs=(Ref("Secret", "spec.secrets.*"), Ref("ConfigMap", "spec.configMap")),
             phase=StatusPhase("connectionState.lastObservedState", healthy=("READY",)),
+            sampled=("configMapReference",),
         ),
     },
 }
