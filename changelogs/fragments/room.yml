@@ -11,3 +11,6 @@ minor_changes:
   - >-
     ``spreadByLabel`` spreads a workload over the values of a label. It used to be ignored with a warning, so remove it
     from a policy whose copies are to stay on every cluster.
+  - >-
+    Under dynamic weights and Aggregated, replicas that stay unschedulable on a member for five minutes move to members that
+    have room. ``spec.flotilla.descheduling`` changes the time, or turns that off.

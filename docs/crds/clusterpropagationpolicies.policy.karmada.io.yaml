@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: 39b383c75e0333ef
+    flotilla.kube/digest: c7b2444adaab8b30
 spec:
   group: policy.karmada.io
   scope: Cluster
@@ -920,6 +920,20 @@ spec:
                         default: 300
                         description: How long those must have been fit to take it.
                     description: Brings a workload back to the clusters that its placement prefers.
+                  descheduling:
+                    type: object
+                    properties:
+                      afterSeconds:
+                        type: integer
+                        format: int32
+                        minimum: 0
+                        maximum: 2147483647
+                        default: 300
+                        description: How long they must have been unschedulable.
+                      disabled:
+                        type: boolean
+                        description: Whether they stay where they are.
+                    description: Moves replicas that a member cannot schedule, under dynamic weights and Aggregated.
                   replicaBounds:
                     type: array
                     items:

@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: 6fa78cd22abf53a7
+    flotilla.kube/digest: 3158f0e2f99d518c
 spec:
   group: work.karmada.io
   scope: Cluster
@@ -376,6 +376,15 @@ spec:
                     items:
                       type: string
                   failbackSince:
+                    type: string
+                    format: date-time
+                    pattern: ^([1-9][0-9]{3}(-[0-9]{2}){2}T[0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9]))$
+                  ceilings:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      format: int64
+                  descheduledAt:
                     type: string
                     format: date-time
                     pattern: ^([1-9][0-9]{3}(-[0-9]{2}){2}T[0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9]))$

@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: 1c011647c7604a6d
+    flotilla.kube/digest: 6442889a9e24c659
 spec:
   group: work.karmada.io
   scope: Namespaced
@@ -376,6 +376,15 @@ spec:
                     items:
                       type: string
                   failbackSince:
+                    type: string
+                    format: date-time
+                    pattern: ^([1-9][0-9]{3}(-[0-9]{2}){2}T[0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9]))$
+                  ceilings:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      format: int64
+                  descheduledAt:
                     type: string
                     format: date-time
                     pattern: ^([1-9][0-9]{3}(-[0-9]{2}){2}T[0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9]))$

@@ -36,9 +36,11 @@ class Tabletop:
         """A copy that runs one of these is unhealthy."""
         self.failed = set()
         """Their copies are unhealthy for good."""
+        self.causes = {}
+        """What the pods of unhealthy copies say, by member."""
         self._health = {}
 
-    def run(self, after=0, *, same_run=False):
+    def run(self, after=0, *, same_run=False, rounds=_RECONCILES):
         """Plans again `after` seconds, as a rule in a new run of the engine. Returns the shares."""
         self.now += after
         if not same_run:
@@ -46,7 +48,7 @@ class Tabletop:
         for name in self.clusters.keys() - self.unprobed:
             self._probe(name)
         earlier = None
-        for _round in range(_RECONCILES):
+        for _round in range(rounds):
             self.report()
             objects = self._objects()
             if objects == earlier:
@@ -107,6 +109,7 @@ class Tabletop:
                 health_since=self._health[name][2],
                 finished=name in self.finished,
                 incarnation=work.incarnation,
+                causes=self.causes.get(name, ()),
             )
             outcome = {"type": "Applied", "status": str(name not in self.refusing), "message": "it was refused"}
             status = {"conditions": [outcome], "manifestStatuses": [] if name in self.refusing else [report.to_json()]}

@@ -109,6 +109,24 @@ def test_a_workload_waits_for_its_priority_class_and_then_gets_the_room_first(hu
     vacate(hub)
 
 
+@pytest.mark.slow
+def test_replicas_that_stay_unschedulable_move_from_one_short_run_to_the_next(hub, namespace, seats):
+    seats(member1=9)
+    rival = {"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": "kubernetes.io/hostname"}
+    web = seated(namespace, "web", 2)
+    web["spec"]["template"]["spec"]["affinity"] = {
+        "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [rival]}
+    }
+    hub.apply(policy(web, BY_ROOM, flotilla={"descheduling": {"afterSeconds": 1}}), web)
+    hub.converge()
+    assert hub.replicas(web) == {"member1": 2}
+
+    seats(member2=1)
+    hub.converge_until(lambda: hub.replicas(web) == {"member1": 1, "member2": 1}, "the pod without a node moves")
+    assert hub.binding(web)["spec"]["flotilla"]["ceilings"] == {"member1": 1}
+    vacate(hub)
+
+
 def test_a_member_whose_nodes_scale_gets_the_pods_that_make_it_grow(hub, namespace):
     def grows_to(server, obj, seats):
         most = seats and f"cpu=64,memory=256Gi,pods=500,{SEAT}={seats}"

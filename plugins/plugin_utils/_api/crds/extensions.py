@@ -1,9 +1,9 @@
 """The schemas of a propagation policy's `spec.flotilla`, and of the revisions that a rollout keeps."""
 
-from ..kinds.policy_spec import FailbackPolicy, UnclaimedPolicy
+from ..kinds.policy_spec import DeschedulingPolicy, FailbackPolicy, UnclaimedPolicy
 from ..kinds.rollouts import RolloutStrategy
 from .fragments import SUBDOMAIN, cluster_affinity, name, reference
-from .schema import Form, Rule, choice, free_form, int32, int64, list_of, record, required, string, unique_by
+from .schema import Form, Rule, boolean, choice, free_form, int32, int64, list_of, record, required, string, unique_by
 
 _STAGE = record(
     name=required(string(pattern=SUBDOMAIN, maxLength=63)),
@@ -32,6 +32,14 @@ _FAILBACK = record(
     afterSeconds=int32(
         "How long those must have been fit to take it.", minimum=0, default=FailbackPolicy.after_seconds
     ),
+)
+
+_DESCHEDULING = record(
+    "Moves replicas that a member cannot schedule, under dynamic weights and Aggregated.",
+    afterSeconds=int32(
+        "How long they must have been unschedulable.", minimum=0, default=DeschedulingPolicy.after_seconds
+    ),
+    disabled=boolean("Whether they stay where they are."),
 )
 
 _BOUNDS = record(
@@ -64,6 +72,7 @@ POLICY_EXTENSIONS = record(
     "What flotilla.kube adds to Karmada's API.",
     rollout=ROLLOUT,
     failback=_FAILBACK,
+    descheduling=_DESCHEDULING,
     replicaBounds=list_of(_BOUNDS, "Limits on divided replicas. A cluster takes its first match.", maxItems=500),
     drift=_DRIFT,
     unclaimed=choice(["Keep", "Remove"], "What becomes of copies that no policy selects any more; Keep when unset."),

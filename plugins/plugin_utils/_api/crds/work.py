@@ -60,7 +60,17 @@ _EVICTION = record(
 )
 
 # What the engine works out again, or can do without. Any other state is guarded, also one that is added later.
-_RECOVERABLE = ("placedFor", "affinityName", "reserved", "reservedAt", "movedAt", "scales", "firstRun")
+_RECOVERABLE = (
+    "placedFor",
+    "affinityName",
+    "reserved",
+    "reservedAt",
+    "movedAt",
+    "scales",
+    "firstRun",
+    "ceilings",
+    "descheduledAt",
+)
 # A binding that was never placed has nothing to lose, and release 0.1.0 removes its `flotilla` when that is empty.
 _KEEPS_STATE = keeps_extension(
     has_any("oldSelf.flotilla", (name for name in BINDING_STATE["properties"] if name not in _RECOVERABLE))

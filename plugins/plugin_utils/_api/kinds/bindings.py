@@ -119,6 +119,9 @@ class Binding:
     """The counts that clusters keep, above their shares, until others have taken those replicas over."""
     moved_at: str = stored_as("movedAt", "")
     """When it last left a cluster, or passed replicas on. Its successors must have been seen since."""
+    ceilings: Mapping[str, int] = stored_as("ceilings", {})
+    descheduled_at: str = stored_as("descheduledAt", "")
+    """The replicas that clusters could schedule when the rest were taken from them, and when that last happened."""
     # Failover and failback:
     failed_on: Mapping[str, str] = stored_as("failedOn", {})
     """The clusters where the application failed, and the revision that did."""

@@ -115,7 +115,7 @@ class PropagationPolicy:
             priority_class=dig(spec, "schedulePriority", "priorityClassName", default=""),
             lazy=spec.get("activationPreference") == "Lazy",
             dependent_overrides=tuple(spec.get("dependentOverrides") or ()),
-            warnings=(*_ignored_fields(selectors, ref), *policy_spec.placement.warnings),
+            warnings=(*_ignored_fields(selectors, ref), *policy_spec.warnings),
         )
 
     def match(self, template: Object) -> Match:

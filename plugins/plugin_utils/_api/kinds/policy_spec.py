@@ -73,6 +73,13 @@ class FailbackPolicy:
 
 
 @dataclass(frozen=True)
+class DeschedulingPolicy:
+    """A policy's `spec.flotilla.descheduling`: when replicas leave a member that cannot schedule them."""
+
+    after_seconds: int = 300
+
+
+@dataclass(frozen=True)
 class UnclaimedPolicy:
     """Whether, and after what grace period, a template's copies are removed once no policy selects it."""
 
@@ -148,6 +155,13 @@ class PolicySpec:
         return None if raw is None else FailbackPolicy(dig(raw, "afterSeconds", default=FailbackPolicy.after_seconds))
 
     @cached_property
+    def descheduling(self) -> DeschedulingPolicy | None:
+        raw = self.raw_extensions.get("descheduling")
+        if dig(raw, "disabled") or not self.placement.divides_by_capacity:
+            return None
+        return DeschedulingPolicy(dig(raw, "afterSeconds", default=DeschedulingPolicy.after_seconds))
+
+    @cached_property
     def rollout(self) -> RolloutStrategy | None:
         raw = self.raw_extensions.get("rollout")
         return None if raw is None else RolloutStrategy.parse(raw)
@@ -160,6 +174,13 @@ class PolicySpec:
     def unclaimed(self) -> UnclaimedPolicy:
         grace = dig(self.raw_extensions, "unclaimedGraceSeconds", default=UnclaimedPolicy.grace_seconds)
         return UnclaimedPolicy(self.raw_extensions.get("unclaimed") == "Remove", grace)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """One for each field that is set and has no effect."""
+        is_idle = "descheduling" in self.raw_extensions and not self.placement.divides_by_capacity
+        idle = f"descheduling is ignored under {self.placement.strategy.value}; use dynamicWeight or Aggregated"
+        return (*self.placement.warnings, *([idle] if is_idle else []))
 
     def suspends(self, cluster: str) -> bool:
         listed = dig(self.suspension, "dispatchingOnClusters", "clusterNames", default=())

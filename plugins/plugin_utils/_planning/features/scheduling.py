@@ -7,12 +7,14 @@ from ..._api.conditions import Condition, ConditionType
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.placement import Placement
 from ..._api.kinds.policy_spec import DEFAULT_SCHEDULER
-from ..._api.times import format_micro_time, format_time
+from ..._api.times import format_micro_time, format_time, parse_time
 from ..placement import Decision, PlacementRequest, place
 from ..state.binding_index import BindingIndex
 from ..state.snapshot import Snapshot, Workload
 from .grants import copies_on
 from .jobs import finished_condition, is_indivisible, lost_part_condition, would_run_again
+
+_WARY_SECONDS = 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +74,17 @@ class Scheduler:
             return Condition(ConditionType.SCHEDULED, False, "UnknownCluster", message)
         return None
 
-    def decide(self, binding: Binding, avoid: Mapping[str, str], *, reschedule: bool = False) -> Decision:
+    def decide(self, binding: Binding, avoid: Mapping[str, str]) -> Decision:
+        """Members that lately failed to schedule its replicas get more only if nothing else works."""
+        if binding.ceilings and self.snapshot.now < (parse_time(binding.descheduled_at) or 0) + _WARY_SECONDS:
+            decision = self.decide_within(binding, avoid, binding.ceilings)
+            if decision.clusters is not None:
+                return decision
+        return self.decide_within(binding, avoid, {})
+
+    def decide_within(
+        self, binding: Binding, avoid: Mapping[str, str], ceilings: Mapping[str, int], *, reschedule: bool = False
+    ) -> Decision:
         near = [mate.clusters for mate in self.binding_index.group_mates(binding, "affinityGroup") if mate.clusters]
         apart = map(self.binding_index.presence, self.binding_index.group_mates(binding, "antiAffinityGroup"))
         denied = self.snapshot.grants.denied_to(self.workload.key.namespace)
@@ -92,6 +104,7 @@ class Scheduler:
             apart=frozenset[str]().union(*apart),
             denied=denied,
             tolerated={} if wants_rebalance(binding) else copies_on(denied, self.workload.works),
+            ceilings=ceilings,
             indivisible=is_indivisible(self.workload.template),
         )
         return place(request, self.snapshot.fleet, lambda name: self.binding_index.room(self.snapshot.clusters[name]))

@@ -77,11 +77,16 @@ class Candidates:
         room = self.measured.get(name)
         if room is None:
             takes_none = not self.request.units or name in self.stranded
-            room = self.measured[name] = 0 if takes_none else self._room_in(name).count(self._footprint)
+            room = 0 if takes_none else self._room_in(name).count(self._footprint)
+            if name in self.request.ceilings:
+                room = min(room, max(self.request.ceilings[name] - self.request.present.get(name, 0), 0))
+            self.measured[name] = room
         return room
 
     def restriction(self, name: str) -> str:
         """What limits a cluster's `room`, if that was asked for, other than its being full."""
+        if name in self.request.ceilings:
+            return "more of its replicas were unschedulable there"
         return self._rooms[name].restriction(self._footprint) if name in self._rooms else ""
 
     def _room_in(self, name: str) -> Room:

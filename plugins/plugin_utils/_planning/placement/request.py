@@ -42,6 +42,8 @@ class PlacementRequest:
     indivisible: bool = False
     """Where its policy would divide it, it goes to one cluster whole."""
     components: Sequence[Object] = ()
+    ceilings: Mapping[str, int] = field(default_factory=dict)
+    """Clusters that have no room beyond this many of its replicas, whatever their status says."""
 
     @property
     def units(self) -> int:

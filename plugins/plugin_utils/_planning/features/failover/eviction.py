@@ -16,6 +16,7 @@ from ...placement import Decision
 from ...state.claim import Interpretation
 from ...state.member_status import MemberStatus, status_as_given
 from ...state.requeue import RequeueHints
+from ..descheduling import Descheduler, with_relevant_ceilings
 from ..jobs import unseen_runs, would_run_again
 from ..scheduling import Schedule, Scheduler, wants_rebalance
 from ..withdrawals import Withdrawals
@@ -53,7 +54,7 @@ class Failover:
     def _schedule(self, binding: Binding, *, may_evict: bool) -> tuple[Binding, Schedule]:
         if skip_condition := self._scheduler.skip_condition(binding):
             return self._settling(binding), Schedule(skip_condition)
-        binding = self._forgetting_old_failures(binding)
+        binding = with_relevant_ceilings(self._forgetting_old_failures(binding), self._scheduler)
         excluded = dict(self._excluded(binding))
         blocked, moved, full = None, None, frozenset[str]()
         for due in self._attempts(binding):
@@ -76,6 +77,8 @@ class Failover:
             schedule, blocked=blocked, full=schedule.full | full, throttled=moved is not None and not may_evict
         )
         returned, schedule = fail_back(binding, schedule, excluded, self._scheduler, self._waits, may_evict=may_evict)
+        descheduler = Descheduler(self._scheduler, self._copy, self._waits, excluded)
+        returned, schedule = descheduler.relieve(returned, schedule, may_evict=may_evict)
         return returned if returned.clusters == binding.clusters else self._settling(returned), schedule
 
     def _copy(self, cluster: str) -> MemberStatus:

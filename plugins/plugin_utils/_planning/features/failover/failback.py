@@ -35,7 +35,7 @@ def fail_back(
     binding = replace(binding, displaced_from=tuple(sorted(displaced)))
     schedule = replace(schedule, watches_fleet=bool(displaced))
     is_busy = _is_busy(binding, schedule) or scheduler.rolling_out
-    ideal = None if is_busy else scheduler.decide(binding, excluded, reschedule=True)
+    ideal = None if is_busy else scheduler.decide_within(binding, excluded, binding.ceilings, reschedule=True)
     returning = _returning(binding, ideal, scheduler) if ideal else []
     if ideal is None or not returning:
         return replace(binding, failback_since=""), schedule
