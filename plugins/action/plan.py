@@ -29,6 +29,8 @@ class ActionModule(Action):
         if preview.drills:
             result |= {"drills": drill_entries(preview.drills)}
             task.warn(*preview.drills.warnings)
+        if preview.autoscalings:
+            result |= {"autoscalers": [each.to_json() for each in preview.autoscalings]}
         entries = [{**entry, "manifests": redact(entry["manifests"])} for entry in plan_entries(preview)]
         return {**result, "workloads": entries}
 

@@ -31,7 +31,7 @@ class ActionModule(Action):
 
 
 async def _preview(task: Task, run_options: EngineOptions) -> Result:
-    previewed = await preview(task.hub, confirm_deletions=run_options.confirm_deletions)
+    previewed = await preview(task.hub, confirm_deletions=run_options.confirm_deletions, access=task.member_access)
     chosen = run_options.clusters
     if chosen is not None:
         previewed = previewed.on(chosen)

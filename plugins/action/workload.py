@@ -169,7 +169,8 @@ async def _preview(
 ) -> Result:
     if not (task.check_mode or task.diff):
         return {}
-    previewed = await preview(task.hub, stored, deleted, view=task.view)
+    access = task.member_access if own and task.check_mode else None
+    previewed = await preview(task.hub, stored, deleted, view=task.view, access=access, measured=set(own))
     if not (own and task.check_mode):
         return predicted_result(task, previewed, None, about=own or deleted)
     previewed = await dry_run_on_members(task.hub, task.member_access, previewed, previewed.about(own).outcomes.keys())

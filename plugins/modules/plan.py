@@ -158,6 +158,30 @@ workloads:
       description: Fields that are set and have no effect.
       type: list
       elements: str
+autoscalers:
+  description: What each FederatedHPA and CronFederatedHPA would do now. RV(workloads) are planned with these counts.
+  returned: if there are any
+  type: list
+  elements: dict
+  version_added: 0.2.0
+  contains:
+    object:
+      description: Its C(apiVersion), C(kind), C(namespace) and C(name).
+      type: dict
+    target:
+      description: The same of what it scales.
+      type: dict
+    present:
+      description: The target's C(replicas), or the C(minReplicas) and C(maxReplicas) of a FederatedHPA.
+      type: dict
+      sample: {replicas: 4}
+    planned:
+      description: The same after a run.
+      type: dict
+    next_firings:
+      description: By name, when each cron rule that is not suspended fires next.
+      type: dict
+      sample: {morning: "2026-01-31T07:30:00Z"}
 drills:
   description: One entry for each outage, by name. Its lists are never cut short.
   returned: with O(drill)

@@ -16,6 +16,8 @@ MAX_FILES_IN_A_FOLDER = 22
 PLUGIN_UTILS = CHECKOUT / "plugins" / "plugin_utils"
 # Imported, but installed by a requirement or with Ansible.
 INDIRECT = {"ansible", "certifi", "yarl"}
+# Required, but loaded by the standard library, on a machine that has no time zones of its own.
+IMPLICIT = {"tzdata"}
 
 
 def nodes_in(path):
@@ -35,7 +37,7 @@ def imported_libraries():
 
 def test_requirements_txt_lists_exactly_what_the_plugins_import():
     requirements = [Requirement(line) for line in (CHECKOUT / "requirements.txt").read_text().splitlines()]
-    required = {canonicalize_name(requirement.name) for requirement in requirements}
+    required = {canonicalize_name(requirement.name) for requirement in requirements} - IMPLICIT
     providers = importlib.metadata.packages_distributions()
     providers.setdefault("rattler", ["py-rattler"])  # Installed on Linux only.
 

@@ -62,6 +62,20 @@ def rebalancer(spec):
     return own("apps.karmada.io/v1alpha1", "WorkloadRebalancer", spec)
 
 
+def autoscaler(spec, kind="FederatedHPA", target=None):
+    spec = f"scaleTargetRef: {target or WEB}, {spec}"
+    return own("autoscaling.karmada.io/v1alpha1", kind, spec, namespace="default")
+
+
+def measuring(metric):
+    return autoscaler(f"maxReplicas: 5, metrics: [{{{metric}}}]")
+
+
+def cron(*rules, target=None):
+    listed = ", ".join(f"{{name: a, schedule: '@daily', {rule}}}" for rule in rules)
+    return autoscaler(f"rules: [{listed}]", "CronFederatedHPA", target)
+
+
 def binding(spec):
     return own("work.karmada.io/v1alpha2", "ResourceBinding", spec, namespace="default")
 
@@ -105,6 +119,15 @@ GOOD = {
     "a taint policy": tainting(f"taints: [{TAINT}]"),
     "a customization": customization("retention: {luaScript: x}"),
     "a rebalancer": rebalancer(f"workloads: [{WEB}]"),
+    "a FederatedHPA": autoscaler("maxReplicas: 5, behavior: {scaleDown: {selectPolicy: Min, tolerance: 50m}}"),
+    "a metric": measuring(
+        "type: Pods, pods: {metric: {name: a, selector: {matchLabels: {a: b}}},"
+        "target: {type: AverageValue, averageValue: 1k}}"
+    ),
+    "a cron rule": cron("targetReplicas: 0, timeZone: Asia/Tokyo"),
+    "a cron rule for a FederatedHPA": cron(
+        "targetMinReplicas: 2", target="{apiVersion: autoscaling.karmada.io/v1alpha1, kind: FederatedHPA, name: a}"
+    ),
     "a bare binding": binding(f"resource: {WEB}"),
     "a Work": work("workload: {manifests: [{anything: 1}]}, flotilla: {a: b}"),
 }
@@ -200,6 +223,15 @@ BAD = [
     (customization("retain: {luaScript: x}"), "spec.customizations.retain"),
     (customization("retention: {}"), "spec.customizations.retention.luaScript"),
     (rebalancer("workloads: []"), "spec.workloads"),
+    (autoscaler("minReplicas: 3, maxReplicas: 2"), "spec.maxReplicas"),
+    (measuring("type: Resource"), "spec.metrics[0]"),
+    (
+        measuring("type: Resource, resource: {name: cpu, target: {type: Utilization, value: 1}}"),
+        "spec.metrics[0].resource.target",
+    ),
+    (cron("targetMinReplicas: 1"), "spec.rules"),
+    (cron("targetReplicas: 1", "targetReplicas: 2"), "spec.rules"),
+    (cron("targetReplicas: 1, failedHistoryLimit: 33"), "spec.rules[0].failedHistoryLimit"),
     (binding("replicas: 1"), "spec.resource"),
     (
         binding(f"resource: {WEB}, replicaRequirements: {{resourceRequest: {{cpu: 0.5}}}}"),

@@ -19,6 +19,10 @@ class ConditionType(StrEnum):
     APPLIED = "Applied"
     DISPATCHING = "Dispatching"
     PAUSED = "Paused"
+    # Of an autoscaler.
+    ABLE_TO_SCALE = "AbleToScale"
+    SCALING_ACTIVE = "ScalingActive"
+    SCALING_LIMITED = "ScalingLimited"
     # Of a binding.
     ACCEPTED = "Accepted"
     CLAIMED = "Claimed"

@@ -18,7 +18,8 @@ class ApplyOrder(IntEnum):
     POLICY = 4
     PREREQUISITE = 5
     TEMPLATE = 6
-    REBALANCER = 7
+    AUTOSCALER = 7
+    REBALANCER = 8
 
     @staticmethod
     def of(kind: GroupKind) -> ApplyOrder:
@@ -43,6 +44,8 @@ _ORDER = {
     GroupKind("rbac.authorization.k8s.io", "ClusterRole"): ApplyOrder.PREREQUISITE,
     GroupKind("rbac.authorization.k8s.io", "Role"): ApplyOrder.PREREQUISITE,
     GroupKind("scheduling.k8s.io", "PriorityClass"): ApplyOrder.PREREQUISITE,
+    resources.FEDERATED_HPA.group_kind: ApplyOrder.AUTOSCALER,
+    resources.CRON_FEDERATED_HPA.group_kind: ApplyOrder.AUTOSCALER,
     resources.REBALANCER.group_kind: ApplyOrder.REBALANCER,
 }
 

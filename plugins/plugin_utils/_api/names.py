@@ -48,6 +48,9 @@ RECREATE_ANNOTATION = "flotilla.kube/recreate"
 RETAIN_REPLICAS_LABEL = "resourcetemplate.karmada.io/retain-replicas"
 CONFLICT_RESOLUTION_ANNOTATION = "work.karmada.io/conflict-resolution"
 
+# On what a CronFederatedHPA scales: the firing that last set each count.
+FIRED_ANNOTATION = "flotilla.kube/fired"
+
 # On a customization that holds one of Argo CD's health scripts: the name of its set.
 HEALTH_SCRIPTS_LABEL = "flotilla.kube/health-scripts"
 

@@ -46,12 +46,18 @@ CUSTOMIZATION = Resource(
     "config.karmada.io/v1alpha1", "ResourceInterpreterCustomization", "resourceinterpretercustomizations", False
 )
 REBALANCER = Resource("apps.karmada.io/v1alpha1", "WorkloadRebalancer", "workloadrebalancers", False)
+FEDERATED_HPA = Resource("autoscaling.karmada.io/v1alpha1", "FederatedHPA", "federatedhpas", True)
+CRON_FEDERATED_HPA = Resource("autoscaling.karmada.io/v1alpha1", "CronFederatedHPA", "cronfederatedhpas", True)
+AUTOSCALERS = (FEDERATED_HPA, CRON_FEDERATED_HPA)
 REVISION = Resource("flotilla.kube/v1alpha1", "WorkloadRevision", "workloadrevisions", True)
 APPLICATION = Resource("flotilla.kube/v1alpha1", "Application", "applications", True)
 CLUSTER_GRANT = Resource("flotilla.kube/v1alpha1", "ClusterGrant", "clustergrants", False)
 
 # A hub of release 0.1.0 lacks these kinds until `hub` has run again.
-OPTIONAL_RESOURCES = (APPLICATION,)
+OPTIONAL_RESOURCES = (
+    APPLICATION,
+    *AUTOSCALERS,
+)
 """The rest goes on without them, since a role that was written for that release may not read them."""
 PUBLIC_RESOURCES = (CLUSTER_GRANT,)
 """Where one is defined, nothing is planned without reading it. So every user of the hub may."""

@@ -33,6 +33,8 @@ from .core.options import EngineOptions
 from .core.signals import Signals
 from .follower import FOLLOWERS, FollowerStatus, follow, follower_scopes
 from .hub.application import ApplicationController
+from .hub.autoscaling.cron import CronHpaController
+from .hub.autoscaling.horizontal import HpaController
 from .hub.base import HubController, HubState
 from .hub.cluster_finalizer import ClusterFinalizerController
 from .hub.cluster_lifecycle import ClusterLifecycleController
@@ -53,6 +55,8 @@ HUB_CONTROLLERS: tuple[type[HubController], ...] = (
     NamespaceController,
     TaintController,
     RebalancerController,
+    CronHpaController,
+    HpaController,
     IgnoredRecordController,
     ClusterLifecycleController,
     ClusterFinalizerController,

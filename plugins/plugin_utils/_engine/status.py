@@ -11,15 +11,17 @@ from .._api.kinds.applications import ApplicationName
 from .._api.kinds.clusters import Cluster, ignored_fields, membership_of
 from .._api.kinds.works import Work
 from .._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating, reference_to
-from .._api.resources import APPLICATION, BINDING_KINDS, CLUSTER, Resource
+from .._api.resources import APPLICATION, AUTOSCALERS, BINDING_KINDS, CLUSTER, Resource
 from .._fleet.write_counts import WriteKind
 from .._kube.errors import KubeError
 from .._planning.application.plan import ApplicationPlan
+from .._planning.autoscaling.notices import autoscaler_notices
 from .._planning.state.binding_index import BindingIndex
 from .._planning.state.snapshot import Snapshot
 from .._planning.workload.notices import concerning, idle_override_notices, warnings_of, workload_notices
 from .._planning.workload.plan import Plan
 from .convergence import Convergence
+from .hub.autoscaling.base import AutoscalerController
 from .member.controller import MemberController
 from .pending import Pending, application_pending, plan_pending
 
@@ -108,11 +110,14 @@ class EngineStatus(Convergence):
         """Those that concern these objects, or all."""
         plans, snapshot = self.plans.values(), self.snapshot()
         notices = [*workload_notices(plans, snapshot), *chain.from_iterable(self._hub.namespaces.notices.values())]
+        autoscalers = (each for resource in AUTOSCALERS for each in self._cache[resource].values())
+        notices += autoscaler_notices(autoscalers, of_metrics=about is None)
         if about is not None:
             idle = idle_override_notices(plans, snapshot, about) if self.has_settled(()) else ()
             return warnings_of(concerning([*notices, *idle], about))
         return [
             *warnings_of(notices),
+            *filter(None, (each.why_idle() for each in self._controllers if isinstance(each, AutoscalerController))),
             *(line for each in self._cache[CLUSTER].values() for line in ignored_fields(each)),
         ]
 

@@ -17,13 +17,17 @@ async def pods_of(member: Client, resource: Resource, workload: Object) -> list[
     if key.group_kind == _CRON_JOB:
         jobs = [job for job in await member.list(JOB, key.namespace) if _is_owned_by(job, workload)]
         return [pod for job in jobs for pod in await pods_of(member, JOB, job)]
-    selector = selector_text(workload)
+    return await member.list(POD, key.namespace, labels=await pod_selector(member, resource, workload))
+
+
+async def pod_selector(member: Client, resource: Resource, workload: Object) -> str:
+    key, selector = ObjectKey.of(workload), selector_text(workload)
     if not selector and "scale" in resource.subresources:
         scale = await member.request("GET", f"{member.path(resource, key.namespace)}/{key.name}/scale")
         selector = dig(scale, "status", "selector", default="")
     if not selector:
         raise InvalidInput(f"{key} has no selector of pods. Find them by their labels.")
-    return await member.list(POD, key.namespace, labels=selector)
+    return selector
 
 
 def _is_owned_by(obj: Object, owner: Object) -> bool:

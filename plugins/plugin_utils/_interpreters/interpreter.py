@@ -10,7 +10,7 @@ from typing import Self
 from .._api.editing import with_value, without, without_annotations
 from .._api.errors import FlotillaError
 from .._api.kinds.wrappers import is_wrapped
-from .._api.names import APPLICATION_ANNOTATION, LAST_APPLIED_ANNOTATION
+from .._api.names import APPLICATION_ANNOTATION, FIRED_ANNOTATION, LAST_APPLIED_ANNOTATION
 from .._api.objects import Object, ObjectKey, dig
 from .._api.patches import sparse, without_nulls
 from .conventions import conditions_in, conventional_health, is_behind, names_its_generation
@@ -126,7 +126,9 @@ class Interpreter:
         chosen = (*_PORTABLE_METADATA, "finalizers") if is_wrapped(obj) else _PORTABLE_METADATA
         metadata = {key: obj["metadata"][key] for key in chosen if obj["metadata"].get(key)}
         portable = without_nulls({**without(obj, "status"), "metadata": metadata})
-        return without_annotations(portable, LAST_APPLIED_ANNOTATION, APPLICATION_ANNOTATION, *self.server_annotations)
+        return without_annotations(
+            portable, LAST_APPLIED_ANNOTATION, APPLICATION_ANNOTATION, FIRED_ANNOTATION, *self.server_annotations
+        )
 
     def retain(self, desired: Object, observed: Object) -> Object:
         """`desired` with whatever applying it would wrongly take from the member; itself when that is nothing."""

@@ -77,12 +77,13 @@ async def plan_on_hub(
     access = access or MemberCredentials()
     if not manifests:
         view = await widest_view(hub, namespace)
-        return await dry_run_on_members(hub, access, await preview(hub, view=view, drill=drill))
+        return await dry_run_on_members(hub, access, await preview(hub, view=view, drill=drill, access=access))
     apply_plan = await prepare(hub, manifests, namespace or _DEFAULT_NAMESPACE, None, access)
     superseded = [ObjectKey.of(policy) for policy in apply_plan.superseded]
     view = await choose_view(hub, (write.item.key.namespace for write in apply_plan.writes))
-    whole = await preview(hub, [write.after for write in apply_plan.needed], superseded, view=view, drill=drill)
-    concerned = whole.about(_affected(whole, {write.item.key for write in apply_plan.writes}))
+    stored, given = [write.after for write in apply_plan.needed], {write.item.key for write in apply_plan.writes}
+    whole = await preview(hub, stored, superseded, view=view, drill=drill, access=access, measured=given)
+    concerned = whole.about(_affected(whole, given))
     return await dry_run_on_members(hub, access, concerned)
 
 
@@ -97,8 +98,9 @@ async def plan_release(
     """As `plan_on_hub`, for a task with a name."""
     release = await prepare_release(hub, stored, manifests, None, access, options)
     view = await choose_view(hub, (key.namespace for key in release.keys))
-    whole = await preview(hub, release.foreseen, release.deleted, view=view, drill=drill)
-    return await dry_run_on_members(hub, access, whole.about(_affected(whole, set(release.keys))))
+    given = set(release.keys)
+    whole = await preview(hub, release.foreseen, release.deleted, view=view, drill=drill, access=access, measured=given)
+    return await dry_run_on_members(hub, access, whole.about(_affected(whole, given)))
 
 
 async def _plan_on_karmada(

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -17,9 +17,11 @@ from .._api.times import format_time
 from .._api.validation.own_kinds import with_defaults
 from .._engine import Pending
 from .._fleet.hub_queries import require_members
+from .._fleet.member_credentials import MemberCredentials
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
 from .._kube.errors import Forbidden
+from .._planning.simulation.autoscalers import Autoscaling, Samples, simulate_autoscalers
 from .._planning.simulation.changes import MemberChange, standalone_changes, workload_changes
 from .._planning.simulation.converge import SimulatedResult, simulate
 from .._planning.simulation.drill import Drills, drill_each
@@ -32,6 +34,7 @@ from .._planning.state.snapshot import Snapshot
 from .._planning.state.view import WHOLE_HUB, View
 from .._planning.workload.notices import Notice, concerning, idle_override_notices, warnings_of, workload_notices
 from .._runtime.transforms import trim_template
+from .member_metrics import read_samples
 from .snapshot import HubSnapshot, read_hub
 
 _CONFINED = "With these credentials, no member is asked, and what cluster-wide overrides add is not shown."
@@ -56,6 +59,9 @@ class Preview:
     edited_namespaces: frozenset[str] = frozenset()
     drills: Drills | None = None
     """Of every workload, also in a part of the preview: they all compete for the survivors' room."""
+    autoscalings: Sequence[Autoscaling] = ()
+    is_partial: bool = False
+    """Whether it is only about some objects."""
 
     @classmethod
     def of(
@@ -65,11 +71,13 @@ class Preview:
         clock: Callable[[], float] = time.time,
         namespaces: Mapping[str, Object] | None = None,
         drill: str | None = None,
+        samples: Samples | None = None,
     ) -> Self:
         """Blocks, and may run Lua. `namespaces` are the hub's real ones, by name."""
         now = math.ceil(clock())  # A whole second comes back from a stored time unchanged.
         with LuaPool() as lua:
             planner = OfflinePlanner(simulate_hub_controllers(objects, now), lua, now, coverage)
+            autoscalings = simulate_autoscalers(planner, samples or {})
             outcomes, snapshot = simulate(planner), planner.snapshot
             changes = [change for outcome in outcomes.values() for change in workload_changes(outcome, snapshot)]
             failures = {key: describe(error) for key, error in planner.failures.items()}
@@ -83,12 +91,13 @@ class Preview:
         edited, notices = simulate_namespaces(objects, namespaces or {}, outcomes.values(), snapshot)
         notices += workload_notices((outcome.last for outcome in outcomes.values()), snapshot)
         found = cls(outcomes, changes, snapshot, coverage or Coverage(), failures, planner.rejections)
-        return replace(found, notices=notices, edited_namespaces=edited, drills=drills)
+        return replace(found, notices=notices, edited_namespaces=edited, drills=drills, autoscalings=autoscalings)
 
     @property
     def changed(self) -> bool:
         """Whether a run would write to a member, or record another decision. Status cannot be predicted."""
         decides = any(outcome.first.writes().records_a_decision for outcome in self.outcomes.values())
+        decides = decides or any(each.before != each.after for each in self.autoscalings)
         return decides or bool(self.edited_namespaces) or any(not change.delay for change in self.changes)
 
     @property
@@ -101,7 +110,8 @@ class Preview:
         unknown |= {f"What {name} would refuse is not known: {why}" for name, why in self.unchecked.items()}
         if self.coverage.view.is_confined and self.changes:
             unknown.add(_CONFINED)
-        return sorted(unknown.union(warnings_of(self.notices)))
+        scaling = (notice for each in self.autoscalings for notice in each.notices(of_metrics=not self.is_partial))
+        return sorted(unknown.union(warnings_of([*self.notices, *scaling])))
 
     @property
     def refusals(self) -> list[Pending]:
@@ -143,6 +153,8 @@ class Preview:
     def about(self, keys: Iterable[ObjectKey]) -> Self:
         """The part that concerns these workloads and their dependencies. Policies among them bring their warnings."""
         chosen = set(keys)
+        for each in self.autoscalings:  # A cron rule comes before the FederatedHPA that it sets.
+            chosen |= {each.target} if each.key in chosen else set()
         requirers = {self.outcomes[key].last.binding.full_name for key in chosen & self.outcomes.keys()}
         chosen |= {key for key, outcome in self.outcomes.items() if not requirers.isdisjoint(_requirers(outcome))}
         outcomes = {key: outcome for key, outcome in self.outcomes.items() if key in chosen}
@@ -153,6 +165,8 @@ class Preview:
         return replace(
             self,
             outcomes=outcomes,
+            autoscalings=[each for each in self.autoscalings if each.target in chosen],
+            is_partial=True,
             coverage=replace(self.coverage, unreadable=unreadable),
             notices=concerning([*self.notices, *idle], chosen),
             changes=[change for change in self.changes if change.key in chosen],
@@ -174,8 +188,13 @@ async def preview(
     confirm_deletions: bool = False,
     view: View = WHOLE_HUB,
     drill: str | None = None,
+    access: MemberCredentials | None = None,
+    measured: Collection[ObjectKey] = (),
 ) -> Preview:
-    """`stored` are best the replies to dry runs, which have the server's defaults. `deleted` counts as confirmed."""
+    """`stored` are best the replies to dry runs, which have the server's defaults. `deleted` counts as confirmed.
+
+    With `access`, FederatedHPAs read the members' metrics: those that concern the objects in `measured`, or else all.
+    """
     if drill and view.is_confined:
         raise InvalidInput("A drill moves every namespace's workloads, and these credentials cannot read them all.")
     hub_snapshot = await read_hub(hub, stored, WHOLE_HUB if drill else view)
@@ -186,7 +205,10 @@ async def preview(
     coverage = replace(hub_snapshot.coverage, confirmed=frozenset(confirmed), ignored=ignored)
     hub_snapshot = replace(hub_snapshot, objects=objects, coverage=coverage)
     namespaces = await _read_namespaces(hub, coverage.view)
-    return await asyncio.to_thread(preview_of, hub_snapshot, stored, namespaces, drill)
+    samples: Samples = {}
+    if access and not view.is_confined:
+        samples = await read_samples(hub, access, objects | {ObjectKey.of(obj): obj for obj in stored}, measured)
+    return await asyncio.to_thread(preview_of, hub_snapshot, stored, namespaces, drill, samples)
 
 
 def preview_of(
@@ -194,6 +216,7 @@ def preview_of(
     stored: Sequence[Object] = (),
     namespaces: Mapping[str, Object] | None = None,
     drill: str | None = None,
+    samples: Samples | None = None,
 ) -> Preview:
     """Blocks, and may run Lua."""
     objects = dict(hub_snapshot.objects)
@@ -201,7 +224,8 @@ def preview_of(
         key = ObjectKey.of(obj)
         objects[key] = _as_stored(obj, objects.get(key), hub_snapshot.clock())
     coming = {obj["metadata"]["name"]: obj for obj in stored if GroupKind.of(obj) == NAMESPACE.group_kind}
-    return Preview.of(objects, hub_snapshot.coverage, hub_snapshot.clock, {**(namespaces or {}), **coming}, drill)
+    namespaces = {**(namespaces or {}), **coming}
+    return Preview.of(objects, hub_snapshot.coverage, hub_snapshot.clock, namespaces, drill, samples)
 
 
 def _kinds_named_by(

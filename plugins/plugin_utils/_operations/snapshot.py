@@ -201,7 +201,8 @@ async def _read_own(hub: Client, own: Iterable[Resource], view: View) -> _Listed
 async def _read_confined(hub: Client, view: View) -> _Listed:
     """The role `view` may read no override."""
     found, unreadable = await read_published(hub, view.namespace), {}
-    for resource in (resources.BINDING, resources.PROPAGATION_POLICY, resources.APPLICATION, resources.CLUSTER_GRANT):
+    visible = (resources.BINDING, resources.PROPAGATION_POLICY, resources.APPLICATION, resources.CLUSTER_GRANT)
+    for resource in (*visible, *resources.AUTOSCALERS):
         found += await _list_own(hub, resource, view)
     try:
         found += await _list_own(hub, resources.OVERRIDE_POLICY, view)

@@ -15,6 +15,7 @@ from .._api.objects import Object, is_terminating
 from .._api.times import format_time
 from .admin import Admin, RequestFailed
 from .cluster import SandboxCluster, clusters_in
+from .metrics import MetricsSimulator
 from .pods import next_status
 from .sandbox import SIMULATOR_GREETING
 from .settings import Role
@@ -43,8 +44,10 @@ def _serve(cluster: SandboxCluster) -> None:
         return
     try:
         with contextlib.closing(Admin(cluster.folder, settings.port)) as admin:
+            metrics = MetricsSimulator(admin)
             for pod in admin.watch(_SCHEDULED_PODS):
                 _sync_pod(admin, pod)
+                metrics.pod_changed(pod)
     except (RequestFailed, OSError) as error:
         _log.warning("%s", error)
 

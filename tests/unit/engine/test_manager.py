@@ -23,12 +23,14 @@ def granted():
 def test_the_service_gets_exactly_these_rights():
     records = ("resourcebindings", "clusterresourcebindings", "works")
     with_status = (*records, "clusters", "workloadrebalancers", "resourcetemplates", "applications")
+    with_status += ("federatedhpas", "cronfederatedhpas")
     assert granted() == {
         **{("", resource.plural): READ for resource in (*resources.OWN_RESOURCES, resources.CRD)},
         **{("", plural): READ | WRITE for plural in records},
         **{("", f"{plural}/status"): {"patch"} for plural in with_status},
         ("", "clusters"): READ | {"patch"},
         ("", "applications"): READ | {"patch"},
+        ("", "federatedhpas"): READ | {"patch"},
         ("", "resourcetemplates"): READ | {"patch"},
         ("", "workloadrebalancers"): READ | {"delete"},
         ("", "namespaces"): READ | {"create"},

@@ -100,7 +100,9 @@ ERRORS = {
         cluster(secretRef=SECRET, apiEndpoint="https://a.example.com", proxyHeader={"a": "b"}),
         {"data": {"token": "dA=="}},
     ),
-    "FederatedHPA": lambda: refusal(validate, ref("autoscaling.karmada.io/v1alpha1", "FederatedHPA", "a", "shop")),
+    "MultiClusterService": lambda: refusal(
+        validate, ref("networking.karmada.io/v1alpha1", "MultiClusterService", "a", "shop")
+    ),
 }
 
 

@@ -9,6 +9,7 @@ from ..objects import Object, digest
 from ..resources import CRD, OWN_RESOURCES, Resource
 from . import (
     applications,
+    autoscalers,
     clusters,
     customizations,
     extensions,
@@ -69,6 +70,13 @@ _APPLICATION_COLUMNS = {
 _APPLICATION_DETAILS = {"Message": _condition("Healthy", "message")}
 _PUBLICATION_COLUMNS = {"Kind": ".spec.object.kind", "Of": ".spec.object.metadata.name"}
 _GRANT_COLUMNS = {"Namespaces": ".spec.namespaces", "Members": ".spec.clusterAffinity"}
+_SCALED_COLUMNS = {"Reference-Kind": ".spec.scaleTargetRef.kind", "Reference-Name": ".spec.scaleTargetRef.name"}
+_HPA_COLUMNS = _SCALED_COLUMNS | {
+    "MinPods": ".spec.minReplicas",
+    "MaxPods": ".spec.maxReplicas",
+    "Replicas": ".status.currentReplicas",
+}
+_HPA_DETAILS = {"Message": _condition("ScalingActive", "message")}
 
 _KINDS = {
     resources.CLUSTER: _Kind(clusters.CLUSTER, "", _CLUSTER_COLUMNS, _CLUSTER_DETAILS),
@@ -82,6 +90,8 @@ _KINDS = {
     resources.WORK: _Kind(work.WORK, "wk", _WORK_COLUMNS, _WORK_DETAILS),
     resources.CUSTOMIZATION: _Kind(customizations.CUSTOMIZATION, "ric", _TARGET_COLUMNS),
     resources.REBALANCER: _Kind(rebalancers.REBALANCER, "", {"Finished": ".status.finishTime"}),
+    resources.FEDERATED_HPA: _Kind(autoscalers.HPA, "fhpa", _HPA_COLUMNS, _HPA_DETAILS),
+    resources.CRON_FEDERATED_HPA: _Kind(autoscalers.CRON_HPA, "cronfhpa", _SCALED_COLUMNS),
     resources.REVISION: _Kind(extensions.REVISION, "", {"Kind": ".spec.template.kind", "Of": ".spec.template.name"}),
     resources.APPLICATION: _Kind(applications.APPLICATION, "", _APPLICATION_COLUMNS, _APPLICATION_DETAILS),
     resources.CLUSTER_GRANT: _Kind(grants.CLUSTER_GRANT, "", _GRANT_COLUMNS),

@@ -93,7 +93,7 @@ def _with_kept_defaults(template: Object, origin: Object) -> Object:
     if _digest(template) == origin.get("digest"):
         described = only(kept["metadata"], "labels", "annotations")
         metadata = without(template["metadata"], "labels", "annotations") | described
-        unsent = only(annotations_of(template), names.APPLICATION_ANNOTATION)
+        unsent = only(annotations_of(template), names.APPLICATION_ANNOTATION, names.FIRED_ANNOTATION)
         return with_metadata({**kept, **only(template, "apiVersion", "kind"), "metadata": metadata}, annotations=unsent)
     pods = pod_fields(template)
     if pods and _digest(pods) == origin.get("podsDigest"):

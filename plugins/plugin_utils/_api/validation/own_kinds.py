@@ -4,20 +4,29 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from ..autoscaling.cron_hpa import schedule_errors
+from ..autoscaling.federated_hpa import quantity_errors
 from ..crds import schema_of
 from ..crds.fragments import LABEL_KEY, LABEL_VALUE, SUBDOMAIN
 from ..crds.schema import Schema
 from ..expressions import syntax_errors
 from ..field_errors import FieldError, FieldPath, did_you_mean, refusal
 from ..objects import Object, annotations_of, dig, group_of, labels_of
-from ..resources import CLUSTER_OVERRIDE_POLICY, OVERRIDE_POLICY, OWN_RESOURCES, PROPAGATION_POLICY, Resource
+from ..resources import (
+    CLUSTER_OVERRIDE_POLICY,
+    CRON_FEDERATED_HPA,
+    FEDERATED_HPA,
+    OVERRIDE_POLICY,
+    OWN_RESOURCES,
+    PROPAGATION_POLICY,
+    Resource,
+)
 from .envelope import envelope_errors, title_of
 from .openapi import Check, Mode, compile_schema
 
 _OWN = {(resource.api_version, resource.kind): resource for resource in OWN_RESOURCES}
 # Karmada's operator is an ordinary workload, so its group is not here.
 _RESERVED_GROUPS = {group_of(resource.api_version) for resource in OWN_RESOURCES} | {
-    "autoscaling.karmada.io",
     "networking.karmada.io",
     "remedy.karmada.io",
     "search.karmada.io",
@@ -46,7 +55,11 @@ def _errors(obj: Object) -> list[FieldError]:
     stored = with_defaults(obj)
     # Of the metadata, a schema describes the name alone.
     described = stored | {"metadata": {"name": obj["metadata"]["name"]}}
-    errors = _check(resource)(described) or [*_foreign_selectors(stored, resource), *_bad_jinja(stored, resource)]
+    errors = _check(resource)(described) or [
+        *_foreign_selectors(stored, resource),
+        *_bad_jinja(stored, resource),
+        *_bad_autoscaler(stored, resource),
+    ]
     return [*_metadata_errors(obj), *errors]
 
 
@@ -99,6 +112,13 @@ def _bad_jinja(policy: Object, resource: Resource) -> Iterator[FieldError]:
     for path, rule in rules.items():
         for index, step in enumerate(dig(rule, "overriders", "flotilla", "jinja", default=())):
             yield from syntax_errors(step.get("value"), (*path, "overriders", "flotilla", "jinja", index, "value"))
+
+
+def _bad_autoscaler(autoscaler: Object, resource: Resource) -> Iterator[FieldError]:
+    if resource == CRON_FEDERATED_HPA:
+        yield from schedule_errors(autoscaler)
+    elif resource == FEDERATED_HPA:
+        yield from quantity_errors(autoscaler)
 
 
 def _metadata_errors(obj: Object) -> Iterator[FieldError]:

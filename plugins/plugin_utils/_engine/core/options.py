@@ -35,6 +35,8 @@ class EngineOptions:
     probe_interval: float = 10
     probe_timeout: float = 10
     failure_threshold: float = 30
+    metrics_interval: float = 15
+    """How often a FederatedHPA reads its metrics."""
     resync_interval: float = 300
     eviction_rate: float = 5
     """Workloads a second."""

@@ -111,8 +111,7 @@ class NativeTemplates:
         cache = self.cache(GroupKind.of(template))
         if cache is None:
             return False
-        guard = {"resourceVersion": template["metadata"]["resourceVersion"]}
-        await store.patch(cache, template, {**patch, "metadata": guard})
+        await store.patch(cache, template, patch, locked=True)
         return True
 
     async def report(self, store: CachingWriter, template: Object, status: Object | None) -> bool:

@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..._api import resources
+from ..._api.autoscaling.targets import target_of
+from ..._api.kind_order import ApplyOrder
 from ..._api.kinds.customizations import customized_kinds
 from ..._api.kinds.policies import OverridePolicy, PropagationPolicy
-from ..._api.objects import Object, ObjectKey
+from ..._api.objects import GroupKind, Object, ObjectKey
 from ..._engine import EngineStatus
 from ..._planning.application.plan import ApplicationPlan
 from ..._planning.state.snapshot import Snapshot
@@ -73,6 +75,8 @@ class AffectedWorkloads:
             return (key for key in bound if key.group_kind in kinds)
         if rule["kind"] == resources.REBALANCER.kind:
             return map(ObjectKey.from_reference, rule["spec"]["workloads"])
+        if ApplyOrder.of(GroupKind.of(rule)) is ApplyOrder.AUTOSCALER:
+            return bound.keys() & {target_of(rule)}
         return bound
 
     def _matching(self, policy: PropagationPolicy | OverridePolicy, keys: Iterable[ObjectKey]) -> Iterator[ObjectKey]:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..._api import resources
@@ -34,7 +34,7 @@ from ..requests.retry import TimedOut, poll_until
 from ..storage.mixed import calls_for_wrapper, open_storage
 from ..storage.native import TemplateStorage
 from .config_digests import with_config_digests
-from .replica_sync import keep_synced_counts
+from .replica_sync import KeptCounts
 
 GENERATED = "placement"
 """The source of the policies that the short form writes."""
@@ -54,6 +54,7 @@ class ApplyPlan:
     """Those that the objects need, and that are not among them."""
     superseded: Sequence[Object]
     """Generated policies whose templates a policy of this task now selects."""
+    kept_counts: KeptCounts = field(default_factory=KeptCounts)
 
     @property
     def needed(self) -> list[PlannedWrite]:
@@ -103,7 +104,9 @@ async def prepare(
     present = await storage.read([(item.resource, item.key) for item in items] + policies)
     errors += _terminating(items, present)
     items = await claims.stake(items, present) if claims else items
-    writes, refused = await storage.dry_run_all(await keep_synced_counts(hub, items, present), present, hub_namespaces)
+    kept_counts = await KeptCounts.read(hub, items, present)
+    items = [kept_counts.kept_in(item, present.get(item.key)) for item in items]
+    writes, refused = await storage.dry_run_all(items, present, hub_namespaces)
     refuse([*errors, *refused, *(claims.errors(writes) if claims else ())])
 
     given = {item.key for item in items}
@@ -114,6 +117,7 @@ async def prepare(
         writes=writes,
         new_namespaces=[name for name in namespaces if namespace_key(name) not in known],
         superseded=[policy for policy in former if policy and is_generated(policy)],
+        kept_counts=kept_counts,
     )
 
 
@@ -164,7 +168,7 @@ async def store(apply_plan: ApplyPlan, recorder: ChangeRecorder) -> list[Planned
     await gather_or_cancel(lambda name: create_namespace(apply_plan, name, recorder), apply_plan.new_namespaces)
     for order in ApplyOrder:
         writes = [write for write in apply_plan.writes if write.item.order is order]
-        made += await gather_or_cancel(lambda write: _write(storage, write, recorder), writes)
+        made += await gather_or_cancel(lambda write: _write(apply_plan, write, recorder), writes)
         if order is ApplyOrder.DEFINITION and not recorder.check_mode:
             await _await_kinds(hub, [write for write in writes if not write.item.wrapped])
             await _verify_late(hub, [write.item for write in apply_plan.writes if not write.verified])
@@ -182,11 +186,14 @@ async def create_namespace(apply_plan: ApplyPlan, name: str, recorder: ChangeRec
         await recorder.create(storage.hub, NAMESPACE, storage.new_namespace(name))
 
 
-async def _write(storage: TemplateStorage, write: PlannedWrite, recorder: ChangeRecorder) -> PlannedWrite:
+async def _write(apply_plan: ApplyPlan, write: PlannedWrite, recorder: ChangeRecorder) -> PlannedWrite:
     if not write.is_needed:
         return write
-    item = write.item
+    storage, item = apply_plan.storage, write.item
     if not recorder.check_mode:
+        if write.before and apply_plan.kept_counts.may_change(item.key):  # The checks may have taken a while.
+            live = await storage.read([(item.resource, item.key)])
+            item = apply_plan.kept_counts.kept_in(item, live.get(item.key))
         try:
             write = PlannedWrite(item, write.before, await storage.apply(item))
         except ApiError as error:

@@ -121,8 +121,11 @@ class OfflinePlanner:
     def _turn(self, key: ObjectKey) -> tuple[int, ObjectKey]:
         return -rank_of(self.templates.get(key), self._stored.get(key), self.snapshot), key
 
+    def keys_of(self, kind: GroupKind) -> list[ObjectKey]:
+        return self._kinds.get(kind, [])
+
     def concerned_by(self, binding: Binding) -> Iterator[ObjectKey]:
-        return self.binding_index.concerned_by(binding, lambda kind: self._kinds.get(kind, ()))
+        return self.binding_index.concerned_by(binding, self.keys_of)
 
     def store(self, plan: Plan, works: Mapping[str, Work]) -> None:
         """Later plans start from this one's binding and revisions, and from these Works."""

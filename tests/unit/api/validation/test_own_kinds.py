@@ -71,7 +71,7 @@ def test_a_namespaced_policy_cannot_select_in_another_namespace():
 @pytest.mark.parametrize(
     ("api_version", "kind", "message"),
     [
-        ("autoscaling.karmada.io/v1alpha1", "FederatedHPA", "kind: flotilla.kube does not implement this kind"),
+        ("networking.karmada.io/v1alpha1", "MultiClusterService", "kind: flotilla.kube does not implement this kind"),
         ("policy.karmada.io/v1alpha1", "PropogationPolicy", "did you mean PropagationPolicy?"),
         ("work.karmada.io/v1alpha1", "ResourceBinding", "apiVersion: must be work.karmada.io/v1alpha2"),
     ],

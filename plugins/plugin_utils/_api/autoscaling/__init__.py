@@ -1,0 +1,1 @@
+"""Typed views of FederatedHPA and CronFederatedHPA."""

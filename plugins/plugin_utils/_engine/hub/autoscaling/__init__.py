@@ -1,0 +1,1 @@
+"""The controllers of FederatedHPA and CronFederatedHPA."""

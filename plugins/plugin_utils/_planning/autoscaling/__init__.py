@@ -1,0 +1,1 @@
+"""Decides what FederatedHPAs and CronFederatedHPAs do to their targets."""
