@@ -5,6 +5,7 @@ from __future__ import annotations
 from support.api import ref
 
 AUTOSCALING_API = "autoscaling.karmada.io/v1alpha1"
+LEAP_DAY = "0 0 29 2 *"
 
 
 def _autoscaler(kind, target, name, spec):
@@ -35,3 +36,9 @@ def metric(source, identity, **target):
 
 def cpu(**target):
     return metric("Resource", {"name": "cpu"}, **target)
+
+
+def make_due(server, cron, since="2024-01-01T00:00:00Z"):
+    """As if no engine had run since then."""
+    histories = [{"ruleName": rule["name"], "nextExecutionTime": since} for rule in cron["spec"]["rules"]]
+    server.merge(cron, {"status": {"executionHistories": histories}}, "status")

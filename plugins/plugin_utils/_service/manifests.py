@@ -104,7 +104,7 @@ class ServiceSpec:
         for kind in sorted({*self.template_kinds, _WRAPPED_TEMPLATES}):
             plural, _dot, group = kind.partition(".")
             resource = Resource(f"{group}/v1" if group else "v1", "", plural, True)
-            # Only the sync of replicas writes to a template itself, and of Kubernetes' own groups only one has any.
+            # Only scaling writes to a template itself, and of Kubernetes' own groups only one has any.
             may_scale = group == "apps" or ("." in group and not group.endswith(".k8s.io"))
             yield rule(resource, [*READ, "patch"] if may_scale else READ)
             yield rule(resource, ["patch"], subresource="status")
