@@ -4,6 +4,7 @@ from ..plugin_utils._ansible.action import Action, Result, Task
 from ..plugin_utils._ansible.changes import with_changes
 from ..plugin_utils._api.errors import InvalidInput
 from ..plugin_utils._operations.hub import system_namespaces
+from ..plugin_utils._operations.hub.conventions import set_conventions
 from ..plugin_utils._operations.hub.install import install
 from ..plugin_utils._operations.hub.record_labels import label_records
 from ..plugin_utils._operations.hub.uninstall import uninstall
@@ -32,7 +33,14 @@ async def _present(task: Task, recorder: ChangeRecorder) -> Result:
     await label_records(task.hub, recorder)
     if namespaces is not None:
         identity = await system_namespaces.allow(task.hub, identity, namespaces, recorder)
-    return {"id": identity.id, "templates": identity.templates, "system_namespaces": list(identity.system_namespaces)}
+    if (conventions := task.options["karmada_conventions"]) is not None:
+        identity = await set_conventions(task.hub, identity, recorder, on=conventions)
+    return {
+        "id": identity.id,
+        "templates": identity.templates,
+        "system_namespaces": list(identity.system_namespaces),
+        "karmada_conventions": identity.karmada_conventions,
+    }
 
 
 async def _absent(task: Task, recorder: ChangeRecorder) -> Result:

@@ -112,6 +112,11 @@ clusters:
         - Quantities by resource name, under C(allocatable) (on ready, schedulable Nodes), C(allocated) (to Pods on
           those Nodes) and C(allocating) (to Pods that wait for a Node). Null if they were never measured.
       type: dict
+    remedy_actions:
+      description: What the hub's Remedies ask another system to do for it, such as V(TrafficControl).
+      type: list
+      elements: str
+      version_added: 0.2.0
     max_capacity:
       description: What its nodes can grow to, as it was given or as the member says. Null if neither is so.
       type: dict

@@ -13,7 +13,10 @@ description:
   - Installs the ClusterRoles C(flotilla:edit) and C(flotilla:view), which add the collection's namespaced kinds to
     Kubernetes' roles C(admin), C(edit) and C(view).
   - Installs the roles C(flotilla:public) and their bindings. They let every authenticated user read the hub's identity,
-    its Leases, ClusterGrants, and what the reconciler publishes of members and cluster-wide policies.
+    its Leases, ClusterGrants and interpreter webhooks, and what the reconciler publishes of members and cluster-wide
+    policies.
+  - Installs two ValidatingAdmissionPolicies, by which the server refuses to delete what has the label
+    C(resourcetemplate.karmada.io/deletion-protected=Always). Where it cannot, it warns.
   - Refuses a server on which Karmada is installed, before it writes anything, unless O(takeover) is set.
 options:
   state:
@@ -59,6 +62,17 @@ options:
       - A running reconciler follows a change within ten seconds.
     type: list
     elements: str
+    version_added: 0.2.0
+  karmada_conventions:
+    description:
+      - Whether to follow those of Karmada's conventions that cost writes, or are not safe on every hub. They are Events
+        for what went well, marks on policies and templates, Karmada's names for new Works, and a policy that sends
+        every Namespace to every member.
+      - With it, deleting a Namespace on the hub deletes it on the members, with all that it holds there.
+        See C(docs/karmada.md).
+      - If this is omitted, the hub stays as it is, which is without them at first.
+      - A running reconciler follows a change within ten seconds.
+    type: bool
     version_added: 0.2.0
   takeover:
     description:
@@ -131,6 +145,10 @@ system_namespaces:
   type: list
   elements: str
   sample: [kube-system]
+karmada_conventions:
+  description: Whether the hub follows Karmada's conventions.
+  returned: when O(state=present)
+  type: bool
 changes:
   description: What was done, or in check mode would be.
   returned: success

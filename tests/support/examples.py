@@ -56,6 +56,17 @@ def grant(*clusters, namespace="shop", name="grant"):
     return ref("flotilla.kube/v1alpha1", "ClusterGrant", name) | {"spec": {"namespaces": [namespace], **members}}
 
 
+def quota(namespace="shop", assignments=None, **overall):
+    static = [{"clusterName": name, "hard": hard} for name, hard in (assignments or {}).items()]
+    spec = {"overall": overall, "staticAssignments": static}
+    return ref(POLICY_API, "FederatedResourceQuota", "compute", namespace) | {"spec": spec}
+
+
+def requesting(workload, **requests):
+    workload["spec"]["template"]["spec"]["containers"][0]["resources"] = {"requests": requests}
+    return workload
+
+
 def policy(templates, placement, name="policy", *, by_name=True, **spec):
     """Selects one template or several. It is cluster-wide where they have no namespace."""
     templates = templates if isinstance(templates, list) else [templates]

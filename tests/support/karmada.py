@@ -41,7 +41,7 @@ _KINDS = {
     "work.karmada.io/v1alpha1,v1alpha2": ("ResourceBinding", "ClusterResourceBinding"),
     "config.karmada.io/v1alpha1": ("ResourceInterpreterCustomization",),
     "apps.karmada.io/v1alpha1": ("WorkloadRebalancer",),
-    "remedy.karmada.io/v1alpha1": ("Remedy",),
+    "networking.karmada.io/v1alpha1": ("MultiClusterService",),
 }
 _NAMESPACED = ("PropagationPolicy", "OverridePolicy", "Work", "ResourceBinding")
 

@@ -117,7 +117,7 @@ class Tabletop:
 
     def _objects(self):
         works = [work.to_object() | work.stored for work in self.works.values()]
-        stored = [self.binding, *works, *self.revisions.values()] if self.binding else []
+        stored = filter(None, [self.binding, *works, *self.revisions.values()])
         return [*self.clusters.values(), self.template, with_defaults(self.policy), *self.others, *stored]
 
     def _reconcile(self, objects):

@@ -17,6 +17,9 @@ HUB_IDENTITY = "flotilla-hub"
 HUB_LEASE = "flotilla-hub"
 MEMBER_LEASE = "flotilla-member"
 
+# Under karmada_conventions: the ClusterPropagationPolicy that sends Namespaces to every member.
+NAMESPACE_POLICY = "flotilla-namespaces"
+
 # In a pull member's execution namespace: its agent's ServiceAccount.
 AGENT_ACCOUNT = "flotilla-agent"
 
@@ -46,6 +49,7 @@ WAVE_ANNOTATION = "flotilla.kube/wave"
 ARGO_WAVE_ANNOTATION = "argocd.argoproj.io/sync-wave"
 RECREATE_ANNOTATION = "flotilla.kube/recreate"
 RETAIN_REPLICAS_LABEL = "resourcetemplate.karmada.io/retain-replicas"
+DELETION_PROTECTED_LABEL = "resourcetemplate.karmada.io/deletion-protected"
 CONFLICT_RESOLUTION_ANNOTATION = "work.karmada.io/conflict-resolution"
 
 # On what a CronFederatedHPA scales: the firing that last set each count.
@@ -75,6 +79,10 @@ INVENTORY_ANNOTATION = "flotilla.kube/inventory"
 NAMESPACE_ANNOTATION = "flotilla.kube/namespace"
 # On revisions too.
 TEMPLATE_NAMESPACE_LABEL = "flotilla.kube/template-namespace"
+
+# On a FederatedResourceQuota that has Works, and on each of those.
+QUOTA_FINALIZER = "flotilla.kube/quota"
+QUOTA_ANNOTATION = "flotilla.kube/quota"
 
 # On a binding: a task that may read no Work asks for a fresh status.
 STATUS_REQUEST_ANNOTATION = "flotilla.kube/status-request"
@@ -123,17 +131,18 @@ def template_labels(key: ObjectKey) -> dict[str, str]:
 
 def binding_names(key: ObjectKey) -> tuple[str, ...]:
     """The names that a template's binding may have, best first; the last is unique to the template."""
-    plain = f"{key.name}-{key.kind.lower()}"
-    if len(plain) <= _MAX_NAME_LENGTH and _SUBDOMAIN.fullmatch(plain):
-        return plain, unique_name(key)
-    return (unique_name(key),)
+    plain = f"{key.name}-{key.kind}".lower().replace(":", ".")
+    return (plain, unique_name(key)) if is_valid_name(plain) else (unique_name(key),)
 
 
 def wrapper_name(key: ObjectKey) -> str:
     """Such as web.deployment.apps. A name with a dot would make that ambiguous, and a unique name has none."""
     plain = ".".join(filter(None, (key.name, key.kind.lower(), key.group)))
-    is_usable = "." not in key.name and len(plain) <= _MAX_NAME_LENGTH and _SUBDOMAIN.fullmatch(plain)
-    return plain if is_usable else unique_name(key)
+    return plain if "." not in key.name and is_valid_name(plain) else unique_name(key)
+
+
+def is_valid_name(name: str) -> bool:
+    return len(name) <= _MAX_NAME_LENGTH and _SUBDOMAIN.fullmatch(name) is not None
 
 
 def unique_name(key: ObjectKey) -> str:

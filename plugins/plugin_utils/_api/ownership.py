@@ -1,12 +1,21 @@
 """Ownership of objects on a member: which hub and Work own one, and which of its fields we have applied."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from . import names
+from .kinds import karmada
+from .kinds.marks import Marks
 from .managed_fields import FieldSet, field_entries, with_fields
 from .objects import Object, annotations_of, dig, labels_of
+
+# All that says of a copy that it is propagated.
+_LABELS = {names.HUB_LABEL, *karmada.BINDING_ID_LABELS, *karmada.CLAIM_LABELS}
+_ANNOTATIONS = {
+    *(names.OWNER_ANNOTATION, names.DIGEST_ANNOTATION, names.TEMPLATE_GENERATION_ANNOTATION),
+    *(*karmada.ORIGIN_ANNOTATIONS, *karmada.CLAIM_ANNOTATIONS),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +28,8 @@ class Mark:
 
     hub: str
     work: str
+    origin: Marks = field(default=Marks(), compare=False)
+    """Karmada's, which only inform. They go with any apply, and are never the cause of one."""
 
     @classmethod
     def named_in(cls, obj: Object) -> Self | None:
@@ -31,18 +42,14 @@ class Mark:
 
     def put_on(self, manifest: Object, digest: str) -> Object:
         annotations = {names.OWNER_ANNOTATION: f"{self.hub}/{self.work}", names.DIGEST_ANNOTATION: digest}
-        return with_metadata(manifest, labels={names.HUB_LABEL: self.hub}, annotations=annotations)
+        labels = {**self.origin.labels, names.HUB_LABEL: self.hub}
+        return with_metadata(manifest, labels=labels, annotations={**self.origin.annotations, **annotations})
 
     def removal(self, obj: Object) -> Object:
         """The merge patch that orphans `obj`. It leaves a note, so that this hub may take it back."""
-        annotations = {
-            names.OWNER_ANNOTATION: None,
-            names.DIGEST_ANNOTATION: None,
-            names.ADOPTABLE_ANNOTATION: self.hub,
-        }
-        return {
-            "metadata": {"uid": obj["metadata"]["uid"], "labels": {names.HUB_LABEL: None}, "annotations": annotations}
-        }
+        labels = dict.fromkeys(_LABELS & labels_of(obj).keys())
+        annotations = dict.fromkeys(_ANNOTATIONS & annotations_of(obj).keys()) | {names.ADOPTABLE_ANNOTATION: self.hub}
+        return {"metadata": {"uid": obj["metadata"]["uid"], "labels": labels, "annotations": annotations}}
 
 
 def hub_selector(hub: str) -> str:

@@ -52,14 +52,19 @@ AUTOSCALERS = (FEDERATED_HPA, CRON_FEDERATED_HPA)
 REVISION = Resource("flotilla.kube/v1alpha1", "WorkloadRevision", "workloadrevisions", True)
 APPLICATION = Resource("flotilla.kube/v1alpha1", "Application", "applications", True)
 CLUSTER_GRANT = Resource("flotilla.kube/v1alpha1", "ClusterGrant", "clustergrants", False)
+QUOTA = Resource(_POLICY, "FederatedResourceQuota", "federatedresourcequotas", True)
+REMEDY = Resource("remedy.karmada.io/v1alpha1", "Remedy", "remedies", False)
+WEBHOOK_CONFIGURATION = Resource(
+    CUSTOMIZATION.api_version,
+    "ResourceInterpreterWebhookConfiguration",
+    "resourceinterpreterwebhookconfigurations",
+    False,
+)
 
 # A hub of release 0.1.0 lacks these kinds until `hub` has run again.
-OPTIONAL_RESOURCES = (
-    APPLICATION,
-    *AUTOSCALERS,
-)
+OPTIONAL_RESOURCES = (APPLICATION, *AUTOSCALERS, QUOTA, REMEDY)
 """The rest goes on without them, since a role that was written for that release may not read them."""
-PUBLIC_RESOURCES = (CLUSTER_GRANT,)
+PUBLIC_RESOURCES = (CLUSTER_GRANT, WEBHOOK_CONFIGURATION)
 """Where one is defined, nothing is planned without reading it. So every user of the hub may."""
 
 OWN_RESOURCES = (
@@ -92,6 +97,12 @@ PUBLICATION = Resource("flotilla.kube/v1alpha1", "Publication", "publications", 
 
 HUB_API = (*OWN_RESOURCES, WRAPPER, CLUSTER_PUBLICATION, PUBLICATION)
 
+_ADMISSION = "admissionregistration.k8s.io/v1"
+
+ADMISSION_POLICY = Resource(_ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False)
+ADMISSION_POLICY_BINDING = Resource(
+    _ADMISSION, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", False
+)
 API_SERVICE = Resource("apiregistration.k8s.io/v1", "APIService", "apiservices", False)
 CLAIM = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", True)
 CLUSTER_ROLE_BINDING = Resource("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", False)

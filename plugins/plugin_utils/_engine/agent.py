@@ -37,6 +37,7 @@ def agent_scopes(member: str | None) -> list[Scope]:
         Scope(resources.WORK, names.execution_namespace(member)),
         Scope(resources.LEASE, names.SYSTEM_NAMESPACE, fields=f"metadata.name={names.member_lease(member)}"),
         Scope(resources.CUSTOMIZATION),
+        Scope(resources.WEBHOOK_CONFIGURATION),
         Scope(resources.CRD),
     ]
 
@@ -44,7 +45,7 @@ def agent_scopes(member: str | None) -> list[Scope]:
 def index_for_agent(context: Context, binding_index: BindingIndex) -> None:
     """In any other engine, the workload controller's event handlers keep these indexes."""
     listen, policy_store = context.hub_cache.listen, context.policy_store
-    kinds = (resources.CLUSTER, resources.CUSTOMIZATION, resources.CRD)
+    kinds = (resources.CLUSTER, resources.CUSTOMIZATION, resources.WEBHOOK_CONFIGURATION, resources.CRD)
     listen(lambda old, new: policy_store.record(new or old or {}, present=new is not None), *kinds)
     listen(lambda old, new: binding_index.record(new or old or {}, present=new is not None), resources.WORK)
 

@@ -9,7 +9,7 @@ from .._api import names
 from .._api.kinds.clusters import is_pulled
 from .._api.kinds.works import Work
 from .._api.objects import ObjectKey
-from .._api.resources import CLUSTER
+from .._api.resources import CLUSTER, QUOTA, WORK
 from .._planning.clusters.readiness import is_unknown
 from .core.context import Context
 from .hub.base import HubController, HubState
@@ -54,6 +54,9 @@ class Convergence:
                 clusters.setdefault(cluster, [])
             for work in self._hub.binding_index.works.get(key, {}).values():
                 clusters.setdefault(work.cluster, []).append(work.name)
+            for cluster in self._members if key.group_kind == QUOTA.group_kind else ():
+                if self._cache[WORK].get(names.execution_namespace(cluster), names.unique_name(key)):
+                    clusters.setdefault(cluster, []).append(names.unique_name(key))
         # Each is asked, so that their probes are requested together.
         return not [cluster for cluster, works in clusters.items() if not self.has_dispatched(cluster, works)]
 

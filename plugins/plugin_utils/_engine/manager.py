@@ -41,9 +41,12 @@ from .hub.cluster_lifecycle import ClusterLifecycleController
 from .hub.events.recorder import EventListener, EventRecorder
 from .hub.ignored_records import IgnoredRecordController
 from .hub.publisher import PublisherController
+from .hub.quotas import QuotaController
 from .hub.rebalancer import RebalancerController
+from .hub.remedies import RemedyController
 from .hub.taints import TaintController
 from .hub.workload.controller import WorkloadController
+from .hub.workload.marks import PolicyMarkController
 from .hub.workload.namespaces import NamespaceController
 from .member.peers import Peers
 from .member.supervisor import MemberSupervisor
@@ -53,7 +56,10 @@ HUB_CONTROLLERS: tuple[type[HubController], ...] = (
     WorkloadController,  # First: its event handlers update the indexes that the others read.
     ApplicationController,
     NamespaceController,
+    PolicyMarkController,
     TaintController,
+    RemedyController,
+    QuotaController,
     RebalancerController,
     CronHpaController,
     HpaController,
@@ -103,6 +109,7 @@ class Engine:
         self._context = context
         self._is_agent = bool(context.options.agent_for)
         context.hub_cache.listen(context.namespace_index.record, WORK)
+        context.policy_store.conventions = identity.karmada_conventions
         self._hub = hub = HubState(context, identity)
         is_confined = context.focus.view.is_confined
         kinds = () if self._is_agent else FOLLOWERS if is_confined else HUB_CONTROLLERS
@@ -189,7 +196,13 @@ class Engine:
                     raise UnusableHub(
                         "The hub was reinstalled while the engine ran, and has another ID. Run this again."
                     )
-                self._hub.templates.follow(identity)
+                self._follow(identity)
+
+    def _follow(self, identity: HubIdentity) -> None:
+        self._hub.templates.follow(identity)
+        if identity.karmada_conventions != self._context.policy_store.conventions:
+            self._context.policy_store.conventions = identity.karmada_conventions
+            self._context.hub_cache.notify()
 
 
 @contextlib.asynccontextmanager

@@ -45,7 +45,7 @@ async def choose_view(hub: Client, namespaces: Iterable[str]) -> View:
             f"and leave cluster-wide objects to the hub's administrator. {error}"
         ) from error
     if only and first.continue_token and await _are_labelled(hub, WORK) and await _are_labelled(hub, REVISION):
-        return View(only)
+        return View(only, has_karmadas_names=identity.karmada_conventions)
     return WHOLE_HUB
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 
 from .._api import names
 from .._api.errors import MISREAD
+from .._api.kinds.marks import karmadas_work_name
 from .._api.objects import Object, ObjectKey
 from .._api.resources import BINDING, CLUSTER, WORK
 from .._kube.client import Client, Page
@@ -33,9 +34,10 @@ async def read_works_by_name(hub: Client, view: View) -> Page | None:
     )
     templates = [ObjectKey("", "Namespace", "", view.namespace), *_templates_of(bindings.objects)]
     places = {(work["metadata"]["namespace"], work["metadata"]["name"]) for work in cached.objects} | {
-        (names.execution_namespace(cluster["metadata"]["name"]), names.unique_name(template))
+        (names.execution_namespace(cluster["metadata"]["name"]), name)
         for cluster in clusters
         for template in templates
+        for name in _work_names(template, view)
     }
     if cached.continue_token or bindings.continue_token or len(places) > MAX_READS:
         return None
@@ -47,6 +49,11 @@ async def read_works_by_name(hub: Client, view: View) -> Page | None:
         )
     )
     return Page([work for page in pages for work in page.objects], version, "")
+
+
+def _work_names(template: ObjectKey, view: View) -> list[str]:
+    karmadas = [karmadas_work_name(template)] if view.has_karmadas_names else []
+    return [names.unique_name(template), *filter(names.is_valid_name, karmadas)]
 
 
 def _templates_of(bindings: Iterable[Object]) -> Iterator[ObjectKey]:

@@ -9,6 +9,7 @@ from typing import Self
 
 from .._api.editing import with_value, without, without_annotations
 from .._api.errors import FlotillaError
+from .._api.kinds.marks import without_our_claim
 from .._api.kinds.wrappers import is_wrapped
 from .._api.names import APPLICATION_ANNOTATION, FIRED_ANNOTATION, LAST_APPLIED_ANNOTATION
 from .._api.objects import Object, ObjectKey, dig
@@ -125,7 +126,7 @@ class Interpreter:
         # A native template's finalizers are the hub's.
         chosen = (*_PORTABLE_METADATA, "finalizers") if is_wrapped(obj) else _PORTABLE_METADATA
         metadata = {key: obj["metadata"][key] for key in chosen if obj["metadata"].get(key)}
-        portable = without_nulls({**without(obj, "status"), "metadata": metadata})
+        portable = without_our_claim(without_nulls({**without(obj, "status"), "metadata": metadata}))
         return without_annotations(
             portable, LAST_APPLIED_ANNOTATION, APPLICATION_ANNOTATION, FIRED_ANNOTATION, *self.server_annotations
         )

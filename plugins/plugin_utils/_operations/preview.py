@@ -28,6 +28,7 @@ from .._planning.simulation.drill import Drills, drill_each
 from .._planning.simulation.hub_controllers import simulate_hub_controllers
 from .._planning.simulation.namespaces import simulate_namespaces
 from .._planning.simulation.planner import Coverage, OfflinePlanner
+from .._planning.simulation.quotas import with_assignments
 from .._planning.state.admission import Rejection
 from .._planning.state.record_index import RecordIndex
 from .._planning.state.snapshot import Snapshot
@@ -81,7 +82,7 @@ class Preview:
             outcomes, snapshot = simulate(planner), planner.snapshot
             changes = [change for outcome in outcomes.values() for change in workload_changes(outcome, snapshot)]
             failures = {key: describe(error) for key, error in planner.failures.items()}
-            for work in planner.standalone_works:
+            for work in with_assignments(planner.standalone_works, snapshot):
                 try:
                     changes += list(standalone_changes(work, snapshot))
                 except MISREAD as error:

@@ -172,6 +172,7 @@ async def read_stored(
 
     def snapshot(found: Mapping[ObjectKey, Object], coverage: Coverage) -> HubSnapshot:
         coverage = replace(coverage, view=view, unreadable={**coverage.unreadable, **unreadable})
+        coverage = replace(coverage, conventions=identity.karmada_conventions)
         return HubSnapshot(identity, discovery.result(), found, coverage, hub.now)
 
     if identity.templates == WRAPPED:

@@ -19,7 +19,7 @@ from support.waiting import until
 
 pytestmark = pytest.mark.slow
 
-REMEDY = ref("remedy.karmada.io/v1alpha1", "Remedy", "unimplemented")
+UNIMPLEMENTED = ref("networking.karmada.io/v1alpha1", "MultiClusterService", "unimplemented")
 
 
 class Killed(BaseException):
@@ -89,7 +89,7 @@ def taken(sandbox, fleet, tmp_path_factory):
     """What was seen on the way, since the tests go on to change things."""
     with recorded_karmada(sandbox, fleet) as karmada:
         karmada.play_back_failures()
-        karmada.server.create(REMEDY)
+        karmada.server.create(UNIMPLEMENTED)
         karmada["member1"].merge(karmada.named("Deployment", "scaled"), {"spec": {"replicas": 3}})
         until(lambda: sum("scaled" in name for _member, name, _uid in karmada.pods()) == 3, "the member has scaled")
 
@@ -162,8 +162,8 @@ def test_no_pod_restarts_and_nothing_moves_or_changes(taken):
 
 
 def test_a_kind_that_is_not_implemented_stays_with_a_warning(taken):
-    assert taken.hub.server.get(REMEDY)
-    assert any("Remedy is not implemented" in warning for warning in taken.warnings)
+    assert taken.hub.server.get(UNIMPLEMENTED)
+    assert any("MultiClusterService is not implemented" in warning for warning in taken.warnings)
 
 
 def test_what_karmada_left_stale_stuck_or_behind_is_put_right(taken):

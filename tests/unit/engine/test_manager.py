@@ -29,6 +29,8 @@ def test_the_service_gets_exactly_these_rights():
         **{("", plural): READ | WRITE for plural in records},
         **{("", f"{plural}/status"): {"patch"} for plural in with_status},
         ("", "clusters"): READ | {"patch"},
+        ("", "federatedresourcequotas"): READ | {"patch"},
+        ("", "federatedresourcequotas/status"): {"patch"},
         ("", "applications"): READ | {"patch"},
         ("", "federatedhpas"): READ | {"patch"},
         ("", "resourcetemplates"): READ | {"patch"},

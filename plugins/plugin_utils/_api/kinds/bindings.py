@@ -6,10 +6,11 @@ from typing import NamedTuple, Self
 
 from .. import names
 from ..editing import without
-from ..objects import Object, ObjectKey, annotations_of, dig, is_terminating
+from ..objects import Object, ObjectKey, dig, is_terminating
 from ..patches import sparse
-from ..resources import BINDING, CLUSTER_BINDING, CLUSTER_PROPAGATION_POLICY, PROPAGATION_POLICY, Resource
+from ..resources import BINDING, CLUSTER_BINDING, Resource
 from .incarnation import Incarnation
+from .marks import binding_label, claim_marks, claim_named_in
 from .policies import PolicyRef
 from .policy_spec import PolicySpec, PurgeMode
 from .rollouts import Controls, Progress
@@ -154,7 +155,7 @@ class Binding:
         return cls(
             name=obj["metadata"]["name"],
             resource=spec["resource"],
-            claim=_claim_in(annotations_of(obj)),
+            claim=claim_named_in(obj),
             policy_spec=PolicySpec.parse(spec, ours.get("policy")),
             replicas=spec.get("replicas"),
             requirements=without_namespace(spec.get("replicaRequirements")),
@@ -194,7 +195,12 @@ class Binding:
             "gracefulEvictionTasks": [eviction.to_json() for eviction in self.evictions],
             "requiredBy": [requirer.to_json() for requirer in self.required_by],
         }
-        metadata = {"annotations": _claim_annotations(self.claim), "finalizers": [names.BINDING_FINALIZER]}
+        claim = claim_marks(self.claim)
+        metadata = {
+            "labels": {**claim.labels, **binding_label(self.key)},
+            "annotations": dict(claim.annotations),
+            "finalizers": [names.BINDING_FINALIZER],
+        }
         # `flotilla` stays when it is empty, since the hub may refuse its removal.
         spec = sparse(spec) | {"flotilla": ours}
         return self.api.new(self.name, self.full_name.namespace, **metadata) | {"spec": spec}
@@ -257,19 +263,3 @@ class Binding:
 
 def without_namespace(requirements: Object | None) -> Object | None:
     return without(requirements or {}, "namespace") or None
-
-
-def _claim_in(annotations: Mapping[str, str]) -> PolicyRef | None:
-    if name := annotations.get(names.POLICY_NAME_ANNOTATION):
-        return PolicyRef(PROPAGATION_POLICY.kind, annotations.get(names.POLICY_NAMESPACE_ANNOTATION, ""), name)
-    if name := annotations.get(names.CLUSTER_POLICY_NAME_ANNOTATION):
-        return PolicyRef(CLUSTER_PROPAGATION_POLICY.kind, "", name)
-    return None
-
-
-def _claim_annotations(claim: PolicyRef | None) -> dict[str, str]:
-    if claim is None:
-        return {}
-    if claim.kind == PROPAGATION_POLICY.kind:
-        return {names.POLICY_NAMESPACE_ANNOTATION: claim.namespace, names.POLICY_NAME_ANNOTATION: claim.name}
-    return {names.CLUSTER_POLICY_NAME_ANNOTATION: claim.name}

@@ -26,6 +26,7 @@ HUB_ONLY_ANNOTATION = "flotilla.kube/hub-only"
 """On an object of a native hub that is the hub's own, and no template."""
 
 SYSTEM_NAMESPACES_KEY = "systemNamespaces"
+CONVENTIONS_KEY = "karmadaConventions"
 
 CLUSTER_FINALIZER = "flotilla.kube/cluster"
 
@@ -58,12 +59,13 @@ def is_reserved_namespace(name: str) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class HubIdentity:
-    """A hub's ID, the form in which it stores templates, and the system namespaces that templates may be in."""
+    """A hub's ID, the form in which it stores templates, and its administrator's settings."""
 
     id: str
     templates: str = NATIVE
     is_karmada: bool = False
     system_namespaces: tuple[str, ...] = ()
+    karmada_conventions: bool = False
 
     @classmethod
     def parse(cls, config_map: Object) -> Self:
@@ -85,11 +87,13 @@ class HubIdentity:
                 "or delete it and run flotilla.kube.hub with the hub's old id."
             )
         allowed = tuple(data.get(SYSTEM_NAMESPACES_KEY, "").replace(",", " ").split())
-        return cls(data["id"], data["templates"], system_namespaces=allowed)
+        conventions = data.get(CONVENTIONS_KEY) == "true"
+        return cls(data["id"], data["templates"], system_namespaces=allowed, karmada_conventions=conventions)
 
     def stored(self) -> Object:
         data = {"id": self.id, "templates": self.templates, "format": str(FORMAT)}
         data |= sparse({SYSTEM_NAMESPACES_KEY: ",".join(self.system_namespaces)})
+        data |= {CONVENTIONS_KEY: "true"} if self.karmada_conventions else {}
         return CONFIG_MAP.new(names.HUB_IDENTITY, names.SYSTEM_NAMESPACE) | {"data": data}
 
 

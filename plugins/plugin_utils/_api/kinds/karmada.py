@@ -8,12 +8,8 @@ from ..objects import Object, ObjectKey, annotations_of, dig, labels_of
 # On members' objects, and in the manifests that they were made from. A standalone Work gives only the first of each.
 WORK_ID_LABEL = "work.karmada.io/permanent-id"
 MANAGED_LABEL = "karmada.io/managed"
-MARK_LABELS = (
-    WORK_ID_LABEL,
-    MANAGED_LABEL,
-    "resourcebinding.karmada.io/permanent-id",
-    "clusterresourcebinding.karmada.io/permanent-id",
-)
+BINDING_ID_LABELS = ("resourcebinding.karmada.io/permanent-id", "clusterresourcebinding.karmada.io/permanent-id")
+MARK_LABELS = (WORK_ID_LABEL, MANAGED_LABEL, *BINDING_ID_LABELS)
 KEY_LISTS = {
     "labels": "resourcetemplate.karmada.io/managed-labels",
     "annotations": "resourcetemplate.karmada.io/managed-annotations",
@@ -22,14 +18,13 @@ KEY_LISTS = {
 WORK_NAME_ANNOTATION = "work.karmada.io/name"
 WORK_NAMESPACE_ANNOTATION = "work.karmada.io/namespace"
 _BINDING_NAME_ANNOTATIONS = (names.BINDING_NAME_ANNOTATION, names.CLUSTER_BINDING_NAME_ANNOTATION)
-MARK_ANNOTATIONS = (
-    *KEY_LISTS.values(),
+ORIGIN_ANNOTATIONS = (
     WORK_NAME_ANNOTATION,
     WORK_NAMESPACE_ANNOTATION,
     *_BINDING_NAME_ANNOTATIONS,
     names.BINDING_NAMESPACE_ANNOTATION,
-    "resourcetemplate.karmada.io/uid",
 )
+MARK_ANNOTATIONS = (*KEY_LISTS.values(), *ORIGIN_ANNOTATIONS, "resourcetemplate.karmada.io/uid")
 
 # On templates, and so on their copies: which policy has claimed them.
 CLAIM_LABELS = ("propagationpolicy.karmada.io/permanent-id", "clusterpropagationpolicy.karmada.io/permanent-id")

@@ -125,7 +125,7 @@ class PolicySpec:
             "suspension": self.suspension,
             "propagateDeps": self.propagate_deps or None,
             "conflictResolution": "Overwrite" if self.overwrite else "Abort",
-            "preserveResourcesOnDeletion": self.preserve or None,
+            "preserveResourcesOnDeletion": self.preserve,
             "schedulerName": self.scheduler,
         }
 

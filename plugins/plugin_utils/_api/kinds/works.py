@@ -6,6 +6,7 @@ from typing import Self
 
 from .. import names
 from ..conditions import ConditionType, condition_holds, find_condition
+from ..editing import only
 from ..objects import Object, ObjectKey, annotations_of, dig, is_terminating
 from ..patches import sparse
 from ..resources import WORK
@@ -13,6 +14,8 @@ from .bindings import Binding
 from .causes import Cause
 from .drift import CONTESTED, DriftPolicy, Pause
 from .incarnation import Incarnation
+from .karmada import ORIGIN_ANNOTATIONS, WORK_NAME_ANNOTATION, WORK_NAMESPACE_ANNOTATION
+from .marks import Marks, binding_label, work_label
 from .stored_fields import read_fields, stored_as, write_fields
 
 # Reasons for `Applied` to be false on a Work that has a withdrawal: the removal has begun, or it has not.
@@ -190,7 +193,8 @@ class Work:
             annotations[names.FINISHED_ANNOTATION] = self.finished.value
         metadata: Object = {"annotations": annotations}
         if self.key:
-            metadata["labels"] = names.template_labels(self.key)
+            ids = binding_label(self.key) | work_label(self.namespace, self.name)
+            metadata["labels"] = names.template_labels(self.key) | ids
         if binding:
             annotations.update(_binding_annotations(binding))
             metadata["finalizers"] = [names.WORK_FINALIZER]
@@ -204,6 +208,13 @@ class Work:
     def key(self) -> ObjectKey | None:
         """The template that this Work carries; None for a standalone Work."""
         return ObjectKey.from_reference(self.template) if self.template else None
+
+    @property
+    def origin(self) -> Marks:
+        """For its copies."""
+        own = {WORK_NAMESPACE_ANNOTATION: self.namespace, WORK_NAME_ANNOTATION: self.name}
+        of_binding = only(dig(self.stored, "metadata", "annotations", default={}), *ORIGIN_ANNOTATIONS)
+        return Marks(binding_label(self.key) if self.key else {}, of_binding | own)
 
     @property
     def incarnation(self) -> Incarnation:

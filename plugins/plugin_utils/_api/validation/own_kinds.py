@@ -28,7 +28,6 @@ _OWN = {(resource.api_version, resource.kind): resource for resource in OWN_RESO
 # Karmada's operator is an ordinary workload, so its group is not here.
 _RESERVED_GROUPS = {group_of(resource.api_version) for resource in OWN_RESOURCES} | {
     "networking.karmada.io",
-    "remedy.karmada.io",
     "search.karmada.io",
 }
 _MAX_NAME_LENGTH = 253

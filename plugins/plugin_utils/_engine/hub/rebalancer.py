@@ -5,7 +5,7 @@ from ..._api.patches import merge_diff, sparse
 from ..._api.resources import BINDING, CLUSTER_BINDING, REBALANCER
 from ..._api.times import format_time, parse_time
 from ..._fleet.write_counts import WriteKind
-from ..._planning.features.rebalancing import is_finished, rebalance_request, requests, successes
+from ..._planning.features.rebalancing import in_order, is_finished, request_of, requests, successes
 from ..._runtime.controller import Permission, Result
 from .base import HubController
 
@@ -26,19 +26,21 @@ class RebalancerController(HubController):
             return await self._expire(rebalancer, now)
         done = successes(rebalancer)
         for workload, reference in requests(rebalancer).items():
-            done.append({"workload": reference, **await self._reschedule(workload, now)})
+            done.append({"workload": reference, **await self._reschedule(workload, rebalancer, now)})
         generation = rebalancer["metadata"]["generation"]
-        status = sparse({"observedWorkloads": done, "observedGeneration": generation, "finishTime": format_time(now)})
+        status = sparse(
+            {"observedWorkloads": in_order(done), "observedGeneration": generation, "finishTime": format_time(now)}
+        )
         patch = {"status": merge_diff(rebalancer.get("status") or {}, status)}
         await self._writer.patch(self._cache[REBALANCER], rebalancer, patch, subresource="status")
         self._context.write_counts.count(WriteKind.STATUS)
         return Result()
 
-    async def _reschedule(self, workload: ObjectKey, now: float) -> Object:
+    async def _reschedule(self, workload: ObjectKey, rebalancer: Object, now: float) -> Object:
         binding = self._hub.binding_index.bindings.get(workload)
         if binding is None or binding.stored is None:
             return {"result": "Failed", "reason": "ReferencedBindingNotFound"}
-        await self._writer.patch(self._cache[binding.api], binding.stored, rebalance_request(now))
+        await self._writer.patch(self._cache[binding.api], binding.stored, request_of(rebalancer, binding, now))
         self._context.write_counts.count(WriteKind.BINDING)
         return {"result": "Successful"}
 

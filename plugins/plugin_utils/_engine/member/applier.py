@@ -83,7 +83,7 @@ class Applier:
     def __post_init__(self) -> None:
         self._key = ObjectKey.of(self._manifest)
         self._kind = self._key.group_kind
-        self._mark = Mark(self._context.hub_id, self._work.name)
+        self._mark = Mark(self._context.hub_id, self._work.name, self._work.origin)
 
     async def run(self, ordinal: int, previous: Report | None) -> ApplyResult:
         report = replace(remembered(self._work, previous), identifier=identifier(ordinal, self._manifest, None))

@@ -8,10 +8,10 @@ import time
 
 from ..._api import names
 from ..._api.kinds.clusters import PROBE_REQUEST, is_pulled
-from ..._api.kinds.customizations import customized_kinds
 from ..._api.objects import Object, dig
-from ..._api.resources import CLUSTER, CUSTOMIZATION, SECRET, WORK
+from ..._api.resources import CLUSTER, CUSTOMIZATION, SECRET, WEBHOOK_CONFIGURATION, WORK
 from ..._fleet.member_credentials import secret_name
+from ..._interpreters.registry import reinterpreted_kinds
 from ..._runtime.waiting import wait_for_event
 from ..core.context import Context
 from .controller import MemberController
@@ -36,7 +36,7 @@ class MemberSupervisor:
         hub_cache.listen(self._cluster_changed, CLUSTER)
         hub_cache.listen(self._secret_changed, SECRET)
         hub_cache.listen(self._work_changed, WORK)
-        hub_cache.listen(self._customization_changed, CUSTOMIZATION)
+        hub_cache.listen(self._customization_changed, CUSTOMIZATION, WEBHOOK_CONFIGURATION)
         hub_cache.when_synced(self._resume)
 
     def _request_probe(self, cluster: str) -> None:
@@ -120,7 +120,7 @@ class MemberSupervisor:
     def _customization_changed(self, old: Object | None, new: Object | None) -> None:
         for controller in self.controllers.values() if self._context.hub_cache.synced else ():
             held = (work.key.group_kind for work in controller.works if work.key)
-            controller.enqueue_kinds(customized_kinds((old, new), held))
+            controller.enqueue_kinds(reinterpreted_kinds((old, new), held))
 
     def _resume(self) -> None:
         for controller in self.controllers.values():

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from ..._api.kinds.customizations import Customization, Operation
 from ..._api.objects import Object, canonical, dig
@@ -17,6 +17,19 @@ from .tables import restored, without_empty_tables
 
 _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "namespace"), ("metadata", "name"))
 _WITHHELD = "the script failed; its message is withheld because the object is a Secret"
+
+
+class Answerer(Protocol):
+    """A user's own answer to one operation: a script or a webhook."""
+
+    def replicas(self, obj: Object) -> tuple[int, Object | None]: ...
+    def components(self, obj: Object) -> list[Object]: ...
+    def revise(self, obj: Object, replicas: int) -> Object: ...
+    def retain(self, desired: Object, observed: Object) -> Object: ...
+    def reflect(self, obj: Object) -> Object: ...
+    def aggregate(self, template: Object, items: list[Object] | None) -> Object: ...
+    def health(self, obj: Object) -> Verdict: ...
+    def dependencies(self, obj: Object) -> list[Object]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,9 +90,8 @@ class Script:
     def _edited(self, value: Any, original: Object, *others: Object) -> Object:
         self._read(shapes.table, value, "result")
         edited = restored(value or {}, original, others)
-        for path in _IDENTITY:
-            if dig(edited, *path) != dig(original, *path):
-                raise self._error(f"the script changed {'.'.join(path)}; it must return the object that it was given")
+        if field := changed_identity(original, edited):
+            raise self._error(f"the script changed {field}; it must return the object that it was given")
         return edited
 
     def _run(self, arguments: list[Any] | None, results: int = 1) -> list[Any]:
@@ -101,6 +113,11 @@ class Script:
         return InterpreterError(f"{place}: {cause}")
 
 
+def changed_identity(original: Object, edited: object) -> str:
+    """The first field in which they are not the same object; "" if they are."""
+    return next((".".join(path) for path in _IDENTITY if dig(edited, *path) != dig(original, *path)), "")
+
+
 def script_errors(obj: Object, pool: LuaPool) -> Iterator[str]:
     """One for each script of a customization that does not load, or does not define its function."""
     customization = Customization.parse(obj)
@@ -116,7 +133,7 @@ def script_errors(obj: Object, pool: LuaPool) -> Iterator[str]:
             yield str(error)
 
 
-def all_dependencies(scripts: Iterable[Script], obj: Object) -> list[Object]:
+def all_dependencies(scripts: Iterable[Answerer], obj: Object) -> list[Object]:
     """What any of the scripts names, once each and sorted."""
     unique = {canonical(found): found for script in scripts for found in script.dependencies(obj)}
     order = ("apiVersion", "kind", "namespace", "name")

@@ -9,17 +9,17 @@ from ..._api.objects import Object, canonical, dig
 from ..interpreter import BEHIND, Dependency, Interpreter, Replicas, StatusItem, have_all_acted
 from ..verdict import NOT_OBSERVED, Verdict
 from .argo_cd import ArgoScript
-from .script import Script, all_dependencies
+from .script import Answerer, all_dependencies
 
 
 class ScriptedInterpreter(Interpreter):
-    """Runs the Lua scripts of a kind, and asks `fallback` where there is none."""
+    """Runs the Lua scripts of a kind, or calls its webhooks, and asks `fallback` where there is none."""
 
     scripted = True
 
     def __init__(
         self,
-        scripts: Mapping[Operation, Sequence[Script]],
+        scripts: Mapping[Operation, Sequence[Answerer]],
         fallback: Interpreter,
         argo_health: ArgoScript | None = None,
     ) -> None:

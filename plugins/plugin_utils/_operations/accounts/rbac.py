@@ -22,6 +22,7 @@ _RESOURCES = {
     for resource in (
         *(resources.SECRET, resources.SERVICE_ACCOUNT, DEPLOYMENT),
         *(ROLE, ROLE_BINDING, CLUSTER_ROLE, CLUSTER_ROLE_BINDING),
+        *(resources.ADMISSION_POLICY, resources.ADMISSION_POLICY_BINDING),
     )
 }
 _MANAGED_BY = "app.kubernetes.io/managed-by"

@@ -10,6 +10,7 @@ from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey
 from ..._api.patches import sparse
 from ..._api.resources import Resource
+from ..._planning.removal.protection import refuse_protected
 from ..._planning.selection.generated_policy import is_generated, policy_key, policy_resource
 from ..requests.batch import gather_or_cancel
 from ..requests.recorder import ChangeRecorder
@@ -72,6 +73,7 @@ class Departures:
                 continue
             retired.append(Entry(entry.reference, retired=True))
             deleted += [] if entry.is_template else [found]
+        refuse_protected(stored[entry.key].body for entry in retired)
         return cls(claims, retired, passed_on, deleted)
 
     @property

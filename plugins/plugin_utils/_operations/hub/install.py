@@ -32,6 +32,7 @@ from ..accounts import rbac
 from ..requests.recorder import ChangeRecorder
 from ..requests.retry import poll_until
 from ..requests.system_objects import ensure_system_namespaces
+from .deletion_protection import install_protection
 from .roles import hub_roles
 
 
@@ -53,6 +54,7 @@ async def install(
             await _install_definition(hub, recorder, installed.get(definition["metadata"]["name"]), definition)
         if not recorder.check_mode:
             await wait_until_served(hub, HUB_API)
+        await install_protection(hub, identity.templates, recorder)
         # Last, so that a server with an identity has all the rest.
         if stored is None:
             await recorder.create(hub, CONFIG_MAP, identity.stored())

@@ -29,7 +29,7 @@ def _team_roles() -> list[Object]:
     """`view` gets no kind that may hold a secret. Nobody gets a Work, a revision, a status or a cluster-wide kind."""
     visible = (resources.PROPAGATION_POLICY, resources.BINDING, resources.APPLICATION, resources.PUBLICATION)
     editable = (resources.PROPAGATION_POLICY, resources.OVERRIDE_POLICY, resources.WRAPPER, resources.APPLICATION)
-    viewing = [rule(each, READ) for each in (*visible, *resources.AUTOSCALERS)]
+    viewing = [rule(each, READ) for each in (*visible, *resources.AUTOSCALERS, resources.QUOTA)]
     writing = [rule(each, (*READ, *_WRITE)) for each in (*editable, *resources.AUTOSCALERS)]
     editing = [*viewing, *writing, rule(resources.BINDING, ["patch"])]
     return [

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..._api import names
-from ..._api.editing import without
 from ..._api.errors import InvalidInput
 from ..._api.field_errors import listing
-from ..._api.kinds.hubs import SYSTEM_NAMESPACES_KEY, HubIdentity, is_hubs_namespace, is_system_namespace, is_valid_id
+from ..._api.kinds.hubs import HubIdentity, is_hubs_namespace, is_system_namespace, is_valid_id
 from ..._api.objects import ObjectKey
-from ..._api.resources import CONFIG_MAP, WRAPPER
-from ..._kube.client import Client, retry_on_conflict
+from ..._api.resources import WRAPPER
+from ..._kube.client import Client
 from ..._kube.errors import NotServed
 from ..._planning.wrapped_templates import Unwrapped
 from ..requests.recorder import ChangeRecorder
+from .settings import store_settings
 
 
 def require_allowable(namespaces: Iterable[str]) -> None:
@@ -42,14 +42,7 @@ async def allow(hub: Client, identity: HubIdentity, namespaces: Iterable[str], r
             f"These templates are ignored from now on, and their copies stay as they are: {listing(stranded)}. "
             "To remove them, allow their namespace again, and run workload with state: absent."
         )
-
-    async def attempt() -> None:
-        stored = await hub.get(CONFIG_MAP, names.SYSTEM_NAMESPACE, names.HUB_IDENTITY)
-        stored = stored or identity.stored()  # In check mode, a new hub has none.
-        data = without(stored["data"], SYSTEM_NAMESPACES_KEY) | wanted.stored()["data"]
-        await recorder.update(hub, CONFIG_MAP, stored, {**stored, "data": data})
-
-    await retry_on_conflict(attempt)
+    await store_settings(hub, identity, wanted, recorder)
     return wanted
 
 

@@ -25,6 +25,7 @@ from ..accounts.agent import revoke_agent
 from ..requests.recorder import ChangeRecorder
 from ..requests.retry import TimedOut, poll_until
 from ..requests.system_objects import has_own_finalizer, is_own, strip_finalizers
+from .deletion_protection import remove_protection
 from .install import installed_definitions
 from .roles import hub_roles
 
@@ -49,6 +50,7 @@ async def uninstall(hub: Client, recorder: ChangeRecorder, warn: Callable[[str],
 
     leases = await _free_leases(hub, namespaces.get(names.SYSTEM_NAMESPACE))
     async with _holding(hub, leases if installed and not recorder.check_mode else ()) as fenced:
+        await remove_protection(fenced, recorder)  # First, or a protected policy would keep its CRD.
         if installed or recorder.check_mode:
             await _remove_api(fenced, recorder, installed)
         await rbac.ensure_absent(fenced, hub_roles(), recorder)

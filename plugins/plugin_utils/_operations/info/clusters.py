@@ -46,6 +46,7 @@ def cluster_report(obj: Object, now: float) -> Object:
         "region": cluster.region,
         "zones": list(cluster.zones),
         "taints": [{"key": taint.key, "value": taint.value, "effect": taint.effect} for taint in cluster.taints],
+        "remedy_actions": dig(obj, "status", "remedyActions", default=[]),
         "nodes": None if nodes is None else {"total": nodes.get("totalNum", 0), "ready": nodes.get("readyNum", 0)},
         "resources": dig(obj, "status", "resourceSummary"),
         "max_capacity": format_amounts(max_capacity(obj)) or None,

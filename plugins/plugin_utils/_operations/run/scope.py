@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from ..._api import resources
 from ..._api.autoscaling.targets import target_of
 from ..._api.kind_order import ApplyOrder
-from ..._api.kinds.customizations import customized_kinds
 from ..._api.kinds.policies import OverridePolicy, PropagationPolicy
 from ..._api.objects import GroupKind, Object, ObjectKey
 from ..._engine import EngineStatus
+from ..._interpreters.registry import reinterpreted_kinds
 from ..._planning.application.plan import ApplicationPlan
 from ..._planning.state.snapshot import Snapshot
 from ..._planning.workload.plan import Plan
@@ -70,14 +70,17 @@ class AffectedWorkloads:
             return self._matching(policy, (key for kind in kinds for key in self._status.template_keys(kind)))
         if rule["kind"] in _OVERRIDES:
             return self._matching(OverridePolicy.parse(rule), self._status.template_keys())
-        if rule["kind"] == resources.CUSTOMIZATION.kind:
-            kinds = customized_kinds([rule], (key.group_kind for key in bound))
+        if rule["kind"] in (resources.CUSTOMIZATION.kind, resources.WEBHOOK_CONFIGURATION.kind):
+            kinds = reinterpreted_kinds([rule], (key.group_kind for key in bound))
             return (key for key in bound if key.group_kind in kinds)
         if rule["kind"] == resources.REBALANCER.kind:
             return map(ObjectKey.from_reference, rule["spec"]["workloads"])
         if ApplyOrder.of(GroupKind.of(rule)) is ApplyOrder.AUTOSCALER:
             return bound.keys() & {target_of(rule)}
-        return bound
+        if rule["kind"] == resources.QUOTA.kind:
+            quota = ObjectKey.of(rule)
+            return [quota, *(key for key in bound if key.namespace == quota.namespace)]
+        return () if rule["kind"] == resources.REMEDY.kind else bound
 
     def _matching(self, policy: PropagationPolicy | OverridePolicy, keys: Iterable[ObjectKey]) -> Iterator[ObjectKey]:
         return (key for key in keys if (template := self._status.template(key)) and policy.match(template))

@@ -19,6 +19,7 @@ from ..._engine import EngineStatus, Pending
 from ..._fleet.hub_queries import read_bindings
 from ..._kube.client import Client
 from ..._kube.errors import NotFound
+from ..._planning.removal.protection import refuse_protected
 from ..._planning.selection.generated_policy import is_generated, policy_key, policy_resource
 from ..._planning.selection.policies import exclusion_reason
 from ..admission.checks import ApplyItem, admit_for_removal
@@ -76,6 +77,7 @@ async def prepare_removal(
         policy = present.get(policy_key(template))
         if policy and is_generated(policy) and policy_key(template) not in leaving:
             entries.append(ApplyItem(GENERATED, policy_resource(template), policy))
+    refuse_protected(present[entry.key] for entry in entries if entry.key in present)
     return DeletePlan(storage, entries, present, list(kept.values()), unserved)
 
 

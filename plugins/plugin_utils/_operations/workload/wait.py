@@ -65,7 +65,8 @@ class ReadyWaiter:
 
     def _unmet_health(self) -> Iterator[Pending]:
         """One template that no policy places, or one workload that has failed, decides the task's outcome."""
-        if misplaced := list(self._misplaced()):
+        quotas = {key for key in self._given if key.group_kind == resources.QUOTA.group_kind}
+        if misplaced := [*self._misplaced(), *self._status.workloads_pending(quotas)]:
             yield from ending_the_wait(misplaced)
         elif failed := {key for key in self._awaited() if self._is_hopeless(key) and self._is_unhealthy(key)}:
             first = self._causes(failed)

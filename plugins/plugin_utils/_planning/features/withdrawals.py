@@ -11,6 +11,7 @@ from ..._api.objects import dig
 from ..._api.times import parse_time
 from ..clusters.readiness import looks_down
 from ..removal.gate import Contents, RemovalCause, RemovalDecision, RemovalRequest, Successor, decide_removal
+from ..removal.protection import is_protected
 from ..state.member_status import status_as_given
 from ..state.requeue import RequeueHints
 from ..state.snapshot import Snapshot, Workload
@@ -111,7 +112,9 @@ class Withdrawals:
             contents = self._workload.contents.get(cluster, Contents())
             return RemovalRequest(key, RemovalCause.DELETED, preserve=policy_spec.preserve, contents=contents)
         if cluster in binding.omitted:
-            is_kept = any(map(is_marked_to_be_kept, filter(None, (self._workload.template, *work.manifests))))
+            template = self._workload.template
+            is_kept = any(map(is_marked_to_be_kept, filter(None, (template, *work.manifests))))
+            is_kept = is_kept or bool(template and is_protected(template))
             hold = _SUSPENDED if policy_spec.suspends(cluster) else ""
             return RemovalRequest(key, RemovalCause.PRUNED, preserve=policy_spec.preserve or is_kept, hold=hold)
         directly = self._goes_first(work, binding)

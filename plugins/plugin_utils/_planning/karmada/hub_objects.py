@@ -32,7 +32,7 @@ from ..._api.objects import (
 )
 from ..._api.ownership import with_metadata
 from ..._api.patches import same, sparse
-from ..._api.resources import BINDING_KINDS, CLUSTER, CLUSTER_PROPAGATION_POLICY, JOB, PROPAGATION_POLICY, WORK
+from ..._api.resources import BINDING_KINDS, CLUSTER, CLUSTER_PROPAGATION_POLICY, JOB, PROPAGATION_POLICY, QUOTA, WORK
 from ..._api.times import parse_time
 from ..._api.validation.own_kinds import with_defaults
 from ..._interpreters.builtin import builtin_interpreter
@@ -89,6 +89,8 @@ def disowned(obj: Object) -> Object:
     obj = without_at(
         without_annotations(obj, *karmada.CLAIM_ANNOTATIONS), ("metadata", "labels"), *karmada.CLAIM_LABELS
     )
+    if GroupKind.of(obj) == QUOTA.group_kind:  # Its ResourceQuotas are on the members already, and lose their marks.
+        obj = with_metadata(obj, annotations={names.CONFLICT_RESOLUTION_ANNOTATION: "overwrite"})
     metadata = obj["metadata"]
     owners = [each for each in metadata.get("ownerReferences") or () if GroupKind.of(each) != CLUSTER.group_kind]
     metadata = with_list(with_list(metadata, "ownerReferences", owners), "finalizers", _others_finalizers(obj))

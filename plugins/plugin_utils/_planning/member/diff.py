@@ -15,6 +15,7 @@ from typing import Any, Self
 from ..._api import names
 from ..._api.editing import without
 from ..._api.errors import InvalidInput
+from ..._api.kinds.marks import without_origin
 from ..._api.managed_fields import FieldSet, has_keys
 from ..._api.objects import Object, annotations_of, canonical
 from ..._api.ownership import applied_fields
@@ -69,6 +70,7 @@ class _Place:
 
 def drift(sent: Object, live: Object) -> tuple[Difference, ...]:
     """The fields of `sent` that `live` does not have as they were sent. What only `live` has is the member's own."""
+    sent = without_origin(sent)
     annotations = dict(without(annotations_of(sent), names.PULL_SECRETS_ANNOTATION))
     was_applied = annotations.pop(names.DIGEST_ANNOTATION, None) == annotations_of(live).get(names.DIGEST_ANNOTATION)
     wanted = {**sent, "metadata": {**sent["metadata"], "annotations": annotations}}

@@ -13,11 +13,13 @@ from ..._api.kinds.hubs import (
 from ..._api.kinds.policies import PolicyRef, PropagationPolicy
 from ..._api.kinds.wrappers import as_wrapped, is_wrapped
 from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, labels_of
-from ..._api.resources import CLUSTER_ROLE_BINDING, CRD, NAMESPACE
+from ..._api.resources import CLUSTER_PROPAGATION_POLICY, CLUSTER_ROLE_BINDING, CRD, NAMESPACE
 from .index import SelectorIndex
 
 _KARMADA_GROUPS = ("apps", "autoscaling", "cluster", "config", "networking", "policy", "remedy", "work")
 _OWN_GROUPS = frozenset({"flotilla.kube", *(f"{group}.karmada.io" for group in _KARMADA_GROUPS)})
+# It sends every Namespace everywhere, and so gives way to any policy that says where one belongs.
+_LAST_RESORT = PolicyRef(CLUSTER_PROPAGATION_POLICY.kind, "", names.NAMESPACE_POLICY)
 
 # What each cluster makes for itself: whole kinds, objects with a fixed name, and objects that carry a mark.
 _LOCAL_KINDS = frozenset(
@@ -140,6 +142,8 @@ class Policies:
         matches = {
             policy.ref: match for policy in self._index.candidates(template) if (match := policy.match(template))
         }
+        if len(matches) > 1:
+            matches.pop(_LAST_RESORT, None)
         contenders = [self._by_ref[ref] for ref in matches]
         if claim is not None and claim in matches:
             holder = self._by_ref[claim]

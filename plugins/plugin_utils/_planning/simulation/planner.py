@@ -49,6 +49,7 @@ class Coverage:
     view: View = WHOLE_HUB
     """What lies outside it gets no plan."""
     revision_aliases: Mapping[str, str] = field(default_factory=dict)
+    conventions: bool = False
 
 
 class OfflinePlanner:
@@ -61,6 +62,7 @@ class OfflinePlanner:
         self._coverage = coverage or Coverage()
         self._policy_store = PolicyStore(lua)
         self._policy_store.revision_aliases = self._coverage.revision_aliases
+        self._policy_store.conventions = self._coverage.conventions
         self.binding_index = BindingIndex(self.templates.get, lambda: self._policy_store.interpreters, lambda: now)
         for crd in self._coverage.definitions:
             self._policy_store.record(crd)

@@ -16,6 +16,7 @@ from ..._api.crds import schema_of
 from ..._api.crds.placement import PLACEMENT
 from ..._api.crds.schema import Schema, list_of
 from ..._api.crds.state import DEPENDENCY
+from ..._api.editing import without
 from ..._api.errors import MISREAD
 from ..._api.field_errors import FieldError, FieldPath
 from ..._api.kinds.applications import Application
@@ -31,13 +32,16 @@ from ..._api.resources import Resource
 from ..._api.validation.envelope import envelope_errors
 from ..._api.validation.openapi import Check, Mode, compile_schema
 from ..selection.policies import is_selectable_kind
+from .quotas import FederatedQuota
 
 # The reasons for it to be false.
 INVALID = "Invalid"
 NOT_PERMITTED = "NotPermitted"
 DUPLICATE = "Duplicate"
 
-Record: TypeAlias = Binding | Work | Revision | PropagationPolicy | OverridePolicy | Cluster | Application | Grant
+Record: TypeAlias = (
+    Binding | Work | Revision | PropagationPolicy | OverridePolicy | Cluster | Application | Grant | FederatedQuota
+)
 _Record_co = TypeVar("_Record_co", bound=Record, covariant=True)
 
 _COPIED_FROM_POLICY = ("placement", "failover", "suspension")
@@ -191,6 +195,12 @@ def _admit_grant(obj: Object) -> Admission[Grant]:
     return Admission(Grant.parse(valid), rejection)
 
 
+@_guarded
+def _admit_quota(obj: Object) -> Admission[FederatedQuota]:
+    errors = _check(resources.QUOTA)(without(obj, "status"))
+    return _ignored(obj, INVALID, errors[0]) if errors else Admission(FederatedQuota.parse(obj))
+
+
 def _policy_admission(
     resource: Resource, parse: Callable[[Object], _Record_co]
 ) -> Callable[[Object], Admission[_Record_co]]:
@@ -233,6 +243,7 @@ _KINDS: Mapping[GroupKind, Callable[[Object], Admission[Record]]] = {
     resources.REVISION.group_kind: _admit_revision,
     resources.APPLICATION.group_kind: _admit_application,
     resources.CLUSTER_GRANT.group_kind: _admit_grant,
+    resources.QUOTA.group_kind: _admit_quota,
     resources.PROPAGATION_POLICY.group_kind: _PROPAGATION,
     resources.CLUSTER_PROPAGATION_POLICY.group_kind: _PROPAGATION,
     resources.OVERRIDE_POLICY.group_kind: _OVERRIDE,

@@ -13,10 +13,12 @@ from ..._api.kinds.policies import OverridePolicy, PropagationPolicy
 from ..._api.objects import GroupKind, Object, ObjectKey
 from ..._interpreters.lua import LuaPool
 from ..._interpreters.registry import Interpreters
+from ..._interpreters.webhooks.configuration import Webhook, webhooks_in
 from ..overrides import Overrides
 from ..placement import Fleet
 from ..selection.policies import Policies
 from .admission import Rejection, admit
+from .quotas import FederatedQuota
 from .snapshot import Snapshot
 
 _Value = TypeVar("_Value")
@@ -33,13 +35,16 @@ class PolicyStore:
         self.clusters: dict[str, Cluster] = {}
         self.policy_objects: dict[ObjectKey, PropagationPolicy] = {}
         self.applications: dict[ApplicationName, Application] = {}
+        self.quotas: dict[str, tuple[FederatedQuota, ...]] = {}
         self.rejections: dict[ObjectKey, Rejection] = {}
         self.revision_aliases: Mapping[str, str] = {}
         self.priority_classes: Mapping[str, int] | None = None
+        self.conventions = False
         self._lua = lua
         self._fresh_since = fresh_since
         self._override_objects: dict[ObjectKey, OverridePolicy] = {}
         self._customizations: dict[ObjectKey, Object] = {}
+        self._webhooks: dict[str, tuple[Webhook, ...]] = {}
         self._taint_policies: dict[str, Object] = {}
         self._grant_objects: dict[str, Grant] = {}
         self._scales: dict[GroupKind, tuple[str, str]] = {}
@@ -74,6 +79,11 @@ class PolicyStore:
         elif kind == resources.CUSTOMIZATION.group_kind:
             _put(self._customizations, key, kept)
             self._interpreters = None
+        elif kind == resources.WEBHOOK_CONFIGURATION.group_kind:
+            _put(self._webhooks, key.name, tuple(webhooks_in(kept)) or None)
+            self._interpreters = None
+        elif kind == resources.QUOTA.group_kind:
+            self._record_quota(key, self._admit(key, kept, FederatedQuota))
         elif kind == resources.CLUSTER_TAINT_POLICY.group_kind:
             _put(self._taint_policies, key.name, kept)
         elif kind == resources.CLUSTER_GRANT.group_kind:
@@ -98,6 +108,12 @@ class PolicyStore:
             self._wrapped_scales[defined_kind(crd)] = scale_paths(crd)
         self._interpreters = None
 
+    def _record_quota(self, key: ObjectKey, quota: FederatedQuota | None) -> None:
+        others = (each for each in self.quotas.get(key.namespace, ()) if each.key != key)
+        quotas = sorted(filter(None, (*others, quota)), key=lambda each: each.key)
+        self.quotas = dict(self.quotas)  # A Snapshot that was handed out keeps the old one.
+        _put(self.quotas, key.namespace, tuple(quotas) or None)
+
     def _record_cluster(self, name: str, cluster: Cluster | None) -> None:
         if cluster != self.clusters.get(name):
             self._fleet = self._grants = None
@@ -114,7 +130,8 @@ class PolicyStore:
     def interpreters(self) -> Interpreters:
         if self._interpreters is None:
             scales = {kind: paths for kind, paths in {**self._scales, **self._wrapped_scales}.items() if paths}
-            self._interpreters = Interpreters(self._customizations.values(), self._lua, scales)
+            webhooks = [webhook for listed in self._webhooks.values() for webhook in listed]
+            self._interpreters = Interpreters(self._customizations.values(), self._lua, scales, webhooks)
         return self._interpreters
 
     def snapshot(self, now: float) -> Snapshot:
@@ -142,6 +159,8 @@ class PolicyStore:
             grants=self._grants,
             revision_aliases=self.revision_aliases,
             priority_classes=self.priority_classes,
+            quotas=self.quotas,
+            conventions=self.conventions,
         )
 
 

@@ -18,6 +18,7 @@ from ..placement import Fleet
 from ..removal.gate import Contents
 from ..selection.policies import Policies
 from .admission import Rejection
+from .quotas import FederatedQuota
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,10 @@ class Snapshot:
     """Where some overrides cannot be read: from the digest that the others give to the revision's true one."""
     priority_classes: Mapping[str, int] | None = None
     """Their values by name; None where they cannot be read."""
+    quotas: Mapping[str, tuple[FederatedQuota, ...]] = field(default_factory=dict)
+    """By namespace."""
+    conventions: bool = False
+    """The hub's `karmada_conventions`."""
 
     def fresh_from(self, cluster: str) -> float:
         return self.fresh_since if self.fresh_on is None else self.fresh_on.get(cluster, math.inf)

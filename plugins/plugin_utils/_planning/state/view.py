@@ -16,6 +16,8 @@ class View:
     namespace: str = ""
     is_confined: bool = False
     """It may read no Work and nothing cluster-wide. So it decides nothing, and goes by what the reconciler records."""
+    has_karmadas_names: bool = False
+    """Whether new Works are named as Karmada names them."""
 
     @property
     def is_whole(self) -> bool:

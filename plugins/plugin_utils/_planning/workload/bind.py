@@ -17,6 +17,7 @@ from ..features.dependencies import dependencies_in_use, dependents_of, inherite
 from ..features.failover.eviction import Failover
 from ..features.jobs import division_warnings, finished_runs, with_forgotten_run, with_late_finish
 from ..features.priority import prioritize
+from ..features.quotas.overall import quota_refusal
 from ..features.retained_replicas import members_counts, retaining_clusters, scale_target, taking_over
 from ..features.rollout.revisions import RolloutState, stage
 from ..features.rollout.stages import idle_stages
@@ -74,7 +75,50 @@ def bind(
     may_evict: bool,
     confirmed: bool = False,
 ) -> BindResult:
-    """`confirmed` lets removals go ahead that are held for a person to confirm."""
+    """`confirmed` lets removals go ahead that are held for a person to confirm.
+
+    Where a quota has no room for more replicas, the workload goes on with those that it has. Where it has none for
+    larger pods or more clusters, the workload stays as it is.
+    """
+
+    def attempt(interpreted: Interpretation) -> tuple[BindResult, Condition | None]:
+        bound = _decide(
+            workload, template, claim, interpreted, snapshot, binding_index, may_evict=may_evict, confirmed=confirmed
+        )
+        return bound, quota_refusal(workload.binding, bound.binding, snapshot, binding_index)
+
+    bound, refusal = attempt(interpretation)
+    if refusal is None:
+        return bound
+    present, replicas = workload.binding, interpretation.replicas
+    if present and present.clusters and replicas and replicas.count > (present.replicas or 0):
+        unscaled, again = attempt(replace(interpretation, replicas=replace(replicas, count=present.replicas or 0)))
+        if again is None:
+            return replace(unscaled, schedule=replace(unscaled.schedule, condition=refusal), template_replicas=None)
+    running = _first_binding(workload, template, claim, binding_index).clusters
+    first = replace(bound.binding, clusters=running, reserved={}, reserved_at="", placed_for="", progress=None)
+    return _unchanged_by(bound, present or first, refusal, snapshot)
+
+
+def _unchanged_by(bound: BindResult, present: Binding, refusal: Condition, snapshot: Snapshot) -> BindResult:
+    """It keeps what it was given, and so does each member that has it."""
+    wanted = bound.binding
+    staying = {name: count for name, count in present.clusters.items() if not snapshot.is_leaving(name)}
+    binding = replace(present, resource=wanted.resource, claim=wanted.claim, clusters=staying, template_deleted=False)
+    return BindResult(binding, Schedule(refusal), frozen=binding.targets, conditions=bound.conditions)
+
+
+def _decide(
+    workload: Workload,
+    template: Object,
+    claim: Claim,
+    interpretation: Interpretation,
+    snapshot: Snapshot,
+    binding_index: BindingIndex,
+    *,
+    may_evict: bool,
+    confirmed: bool,
+) -> BindResult:
     present = workload.binding or _first_binding(workload, template, claim, binding_index)
     if rejection := blocking_rejection(present, snapshot):
         return set_aside(present, rejection)

@@ -8,6 +8,7 @@ from ..._api import names
 from ..._api.editing import without_annotations
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.incarnation import Incarnation
+from ..._api.kinds.marks import claim_marks
 from ..._api.kinds.policies import OverridePolicy
 from ..._api.kinds.rollouts import Revision
 from ..._api.kinds.works import Health, Withdrawal, Work
@@ -220,6 +221,8 @@ class _Renderer:
         incarnation = stored.incarnation if earlier and stored else binding.incarnation
         manifest = _stamped(manifest, source.generation, incarnation)
         manifest = with_metadata(manifest, labels=dict(binding.preserved_labels.get(cluster, {})))
+        if self._snapshot.conventions:
+            manifest = with_metadata(manifest, **claim_marks(binding.claim)._asdict())
         ended = binding.finished.get(cluster)
         manifest = with_ttl(manifest, self._template, finished=ended is not None)
         if earlier and stored and asks_to_be_recreated(self._template) and _goes_back(stored, earlier):

@@ -13,7 +13,7 @@ from ..._api.kinds.drift import DRIFTED
 from ..._api.kinds.incarnation import Incarnation
 from ..._api.kinds.works import Health, HealthState, Withdrawal, Work
 from ..._api.managed_fields import FieldSet, has_keys
-from ..._api.objects import Object, dig
+from ..._api.objects import Object, dig, digest
 from ..._api.ownership import others_status_fields
 from ..._api.patches import sparse
 from ..._api.resources import JOB
@@ -33,6 +33,7 @@ from .karmada_reasons import as_stored, reported_reason
 from .render import Rendering
 
 _FINISHED = "Finished"
+_FLEET = "clusterLabels"
 _WORDING = ("message", "state", "reason", "causes")
 
 
@@ -259,13 +260,17 @@ def binding_status(workload: Workload, binding: Binding, summary: AggregatedStat
         "incarnation": str(binding.incarnation),
         "leaving": [{"clusterName": name, "message": summary.leaving[name]} for name in sorted(summary.leaving)],
     }
-    moved = ours["clusters"] != dig(stored, "status", "flotilla", "clusters", default="")
+    if snapshot.conventions:  # Karmada says that it has scheduled again after each change of a Cluster's labels.
+        ours[_FLEET] = digest({name: dict(cluster.labels) for name, cluster in snapshot.clusters.items()})
+    is_renewed = generation != dig(stored, "status", "schedulerObservedGeneration") or any(
+        ours.get(part, "") != dig(stored, "status", "flotilla", part, default="") for part in ("clusters", _FLEET)
+    )
     # With the generation, `kubectl wait` takes no condition of an earlier placement for this one's.
     conditions = (replace(as_stored(condition), observed_generation=generation) for condition in summary.conditions)
     status = {
         "schedulerObservedGeneration": generation,
         "schedulerObservingAffinityName": binding.affinity_name,
-        "lastScheduledTime": format_time(snapshot.now) if scheduled and (moved or not previously) else previously,
+        "lastScheduledTime": format_time(snapshot.now) if scheduled and (is_renewed or not previously) else previously,
         "conditions": stored_conditions(conditions, stored, snapshot.now),
         "aggregatedStatus": [_entry(copy, snapshot) for copy in summary.copies],
         "flotilla": sparse(ours),
@@ -283,7 +288,7 @@ def comparable(status: Object) -> Object:
             for each in status.get("conditions") or ()
         ],
         "aggregatedStatus": [without_at(without(each, "appliedMessage"), ["flotilla"], *_WORDING) for each in entries],
-        "flotilla": without(status.get("flotilla") or {}, "leaving", ACCOUNT),
+        "flotilla": without(status.get("flotilla") or {}, "leaving", ACCOUNT, _FLEET),
     }
 
 

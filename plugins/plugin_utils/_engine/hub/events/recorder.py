@@ -19,11 +19,14 @@ from ...._runtime.leader_election import NotLeader
 from ...._runtime.waiting import wait_for_event
 from ...core.context import Context
 from ..base import HubState
+from .conventions import ConventionalEvents
 from .transitions import binding_events, cluster_events, health_event, work_events
 
 EventListener = Callable[[ObjectKey, Event], None]
 
 _BACKLOG = 200
+# Those of `karmada_conventions` wait for all others, and the oldest are dropped first.
+_ROUTINE_BACKLOG = 1000
 _WRITE_INTERVAL_SECONDS = 0.05
 # The same words about the same object are said once in this time.
 _DEDUPLICATION_SECONDS = 300.0
@@ -40,6 +43,7 @@ class EventRecorder:
         self._is_ignored = hub.binding_index.stored.is_ignored
         self._writer = context.hub.fenced(hub.lease.check)
         self._backlog: deque[Object] = deque()
+        self._routine: deque[Object] = deque(maxlen=_ROUTINE_BACKLOG)
         self._said: dict[tuple[str, Event], float] = {}
         self._unhealthy: set[str] = set()
         self._stirred = asyncio.Event()
@@ -49,13 +53,14 @@ class EventRecorder:
         self._follow(work_events, resources.WORK)
         self._follow(binding_events, resources.BINDING, resources.CLUSTER_BINDING)
         context.hub_cache.listen(self._health_changed, resources.BINDING, resources.CLUSTER_BINDING)
+        ConventionalEvents(context, hub, self._emit_routine)
 
     async def run(self) -> None:
         while True:
             await self._stirred.wait()
-            while self._backlog:
+            while waiting := self._backlog or self._routine:
                 with contextlib.suppress(KubeError, NotLeader):
-                    await self._writer.create(resources.EVENT, self._backlog.popleft())
+                    await self._writer.create(resources.EVENT, waiting.popleft())
                 await asyncio.sleep(_WRITE_INTERVAL_SECONDS if self._backlog else 0)
             self._stirred.clear()
             self._idle.set()
@@ -86,9 +91,16 @@ class EventRecorder:
         if self._listener:
             self._listener(ObjectKey.of(obj), event)
         if not is_agent and len(self._backlog) < _BACKLOG:
-            self._backlog.append(self._to_object(obj, event))
-            self._idle.clear()
-            self._stirred.set()
+            self._queue(self._backlog, obj, event)
+
+    def _emit_routine(self, obj: Object, event: Event) -> None:
+        if not self._is_repeat(obj, event):
+            self._queue(self._routine, obj, event)
+
+    def _queue(self, backlog: deque[Object], obj: Object, event: Event) -> None:
+        backlog.append(self._to_object(obj, event))
+        self._idle.clear()
+        self._stirred.set()
 
     def _is_repeat(self, obj: Object, event: Event) -> bool:
         key, now = (obj["metadata"]["uid"], event), time.monotonic()

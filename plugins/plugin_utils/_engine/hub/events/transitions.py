@@ -57,6 +57,14 @@ def binding_events(old: Object, new: Object) -> Iterator[Event]:
             )
 
 
+def new_scheduling_failure(old: Object, new: Object) -> Event | None:
+    """Under the condition's own reason."""
+    failure = _scheduling_failure(new)
+    if failure is None or failure.get("reason") == dig(_scheduling_failure(old), "reason"):
+        return None
+    return Event(failure.get("reason", ""), _cause(failure, dig(new, "spec", "resource", "kind") == SECRET.kind))
+
+
 def _rollout_events(old: Object, new: Object, secret: bool) -> Iterator[Event]:
     before, after = (find_condition(binding, ConditionType.ROLLED_OUT) or {} for binding in (old, new))
     if after.get("reason") in (Phase.HALTED, Phase.ROLLED_BACK) and after["reason"] != before.get("reason"):

@@ -45,6 +45,7 @@ from ..base import HubController, HubState
 from .dependency_gate import DependencyGate, Wait
 from .eviction_limiter import EvictionRateLimiter
 from .handlers import EventHandlers
+from .marks import MarkWriter
 from .missing_template import MissingTemplateCheck
 from .priority_gate import PriorityGate
 from .scheduling_gate import SchedulingGate
@@ -75,9 +76,8 @@ class WorkloadController(HubController):
         self._dependency_gate = DependencyGate(hub.templates, hub.binding_index, hub.plans)
         self._scheduling_gate = SchedulingGate(hub.templates, hub.binding_index)
         self._eviction_limiter = EvictionRateLimiter(context.options.eviction_rate)
-        self._writes = PlanWriter(
-            context.hub.fenced(hub.lease.check), context.hub_cache, hub.namespaces, context.write_counts
-        )
+        self._writes = PlanWriter(context, context.hub.fenced(hub.lease.check), hub.namespaces)
+        self._marks = MarkWriter(context, self._writer, hub.templates)
 
     def on_change(self, resource: Resource, old: Object | None, new: Object | None) -> None:
         EventHandlers.BY_RESOURCE[resource](self._handlers, old, new)
@@ -254,6 +254,8 @@ class WorkloadController(HubController):
             self.queue.add_after(key, self._eviction_limiter.reserve(key), awaited=True)
         if schedule.failed or schedule.blocked or schedule.watches_fleet:
             self._handlers.wake_with_fleet(key)
+        if schedule.failed:
+            self._handlers.wake_with_quota(key)
         self._handlers.wake_with_probes(key, schedule.awaited_probes)
 
     async def _write_statuses(self, plan: Plan, snapshot: Snapshot, waits: Mapping[str, Wait]) -> None:
@@ -294,7 +296,9 @@ class WorkloadController(HubController):
 
     async def _write_template(self, plan: Plan) -> None:
         template, summary = plan.workload.template, plan.summary
-        if template is None:
+        await self._marks.mark_records(plan)
+        # A template that has changed is reconciled again.
+        if template is None or await self._marks.mark_template(template, plan.binding.claim):
             return
         if plan.template_patch:
             # A revised list would be sent whole, so the patch must land on the version that it was made from.
@@ -307,5 +311,6 @@ class WorkloadController(HubController):
 
     async def _report_idle(self, key: ObjectKey) -> None:
         with contextlib.suppress(NotFound):
+            await self._marks.mark_template(self._templates.get(key), None)
             if await self._templates.report_idle(self._writer, key):
                 self._context.write_counts.count(WriteKind.STATUS)

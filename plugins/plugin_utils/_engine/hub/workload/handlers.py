@@ -11,9 +11,9 @@ from ...._api.kinds.accounts import has_open_request
 from ...._api.kinds.applications import ApplicationName
 from ...._api.kinds.bindings import Binding, BindingName
 from ...._api.kinds.clusters import Cluster, Observations
-from ...._api.kinds.customizations import customized_kinds
 from ...._api.kinds.works import Work
 from ...._api.objects import GroupKind, Object, ObjectKey, dig
+from ...._interpreters.registry import reinterpreted_kinds
 from ...._planning.clusters.readiness import looks_down
 from ...._planning.features.scheduling import wants_rebalance
 from ...._planning.state.claim import Interpretation
@@ -29,6 +29,7 @@ from .priority_gate import PriorityGate
 _OVERRIDE_DELAY_SECONDS = 2.0
 _FLEET = "fleet"
 _PRIORITY_CLASSES = ObjectKey(*resources.PRIORITY_CLASS.group_kind, "", "")
+_QUOTA = "quota"
 
 
 class EventHandlers:
@@ -61,6 +62,10 @@ class EventHandlers:
 
     def wake_with_priority_classes(self, key: ObjectKey) -> None:
         self._waiting[_PRIORITY_CLASSES].add(key)
+
+    def wake_with_quota(self, key: ObjectKey) -> None:
+        """When a quota of its namespace changes, or what the other workloads there use."""
+        self._waiting[_QUOTA, key.namespace].add(key)
 
     def wake_with_probes(self, key: ObjectKey, clusters: frozenset[str]) -> None:
         if clusters:
@@ -160,10 +165,13 @@ class EventHandlers:
         self._record(old, new)
         self.enqueue(list(self._binding_index.bindings), Priority.NORMAL)
 
+    def _quota_changed(self, old: Object | None, new: Object | None) -> None:
+        self._wake((_QUOTA, ObjectKey.of(self._record(old, new)).namespace))
+
     def _customization_changed(self, old: Object | None, new: Object | None) -> None:
         self._record(old, new)
         bound = self._binding_index.bindings
-        kinds = customized_kinds((old, new), (key.group_kind for key in bound))
+        kinds = reinterpreted_kinds((old, new), (key.group_kind for key in bound))
         self.enqueue([key for key in bound if key.group_kind in kinds])
 
     def _definition_changed(self, old: Object | None, new: Object | None) -> None:
@@ -201,6 +209,7 @@ class EventHandlers:
                 self._queue.add(key, priority)
             if edited:
                 self._wake(key)
+                self._wake((_QUOTA, key.namespace), Priority.NORMAL)
                 for binding in filter(None, (before, after)):
                     self._follow(binding)
 
@@ -260,6 +269,8 @@ class EventHandlers:
         resources.CLUSTER_BINDING: _binding_changed,
         resources.WORK: _work_changed,
         resources.CUSTOMIZATION: _customization_changed,
+        resources.WEBHOOK_CONFIGURATION: _customization_changed,
+        resources.QUOTA: _quota_changed,
         resources.REVISION: _revision_changed,
         resources.APPLICATION: _application_changed,
         resources.CRD: _definition_changed,

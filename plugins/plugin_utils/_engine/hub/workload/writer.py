@@ -6,30 +6,32 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ...._api import names
-from ...._api.editing import with_value
+from ...._api.editing import only, with_value
 from ...._api.kinds.bindings import Binding
+from ...._api.kinds.marks import karmadas_work_name
 from ...._api.kinds.works import Work
-from ...._api.objects import Object, dig, is_terminating
+from ...._api.objects import Object, ObjectKey, dig, is_terminating, labels_of
 from ...._api.ownership import with_metadata
 from ...._api.patches import merge_diff
 from ...._api.resources import NAMESPACE, REVISION, WORK
-from ...._fleet.write_counts import WriteCounts, WriteKind
+from ...._fleet.write_counts import WriteKind
 from ...._kube.client import Client
 from ...._kube.errors import ApiError, Conflict, NotFound, TooLarge
 from ...._planning.removal.gate import RemovalDecision
 from ...._planning.workload.plan import Plan, Writes
 from ...._runtime.writer import CachingWriter, finalizers_with
-from ...core.hub_cache import HubCache
+from ...core.context import Context
 from ...templates.namespaces import HubNamespaces
 
 
 class PlanWriter:
-    def __init__(self, hub: Client, hub_cache: HubCache, namespaces: HubNamespaces, write_counts: WriteCounts) -> None:
+    def __init__(self, context: Context, hub: Client, namespaces: HubNamespaces) -> None:
+        self._context = context
         self._hub = hub
         self._store = CachingWriter(hub)
-        self._hub_cache = hub_cache
+        self._hub_cache = context.hub_cache
         self._namespaces = namespaces
-        self._write_counts = write_counts
+        self._write_counts = context.write_counts
 
     async def write_specs(self, plan: Plan, writes: Writes) -> dict[str, str]:
         """Returns why Works could not be written, by cluster; one that fails holds up no other."""
@@ -84,7 +86,8 @@ class PlanWriter:
         elif wanted != present:
             # An earlier release stored the requirements without their namespace.
             path = ("spec", "replicaRequirements")
-            patch = merge_diff(with_value(present.to_object(), path, dig(present.stored, *path)), wanted.to_object())
+            as_stored = with_value(present.to_object(), path, dig(present.stored, *path))
+            patch = _changes(as_stored, present.stored, wanted.to_object())
             if not present.terminating:  # A removal that was cut short has left it without its finalizer.
                 patch["metadata"] = patch.get("metadata", {}) | finalizers_with(present.stored, names.BINDING_FINALIZER)
             stored = await self._store.patch(cache, present.stored, patch)
@@ -109,12 +112,21 @@ class PlanWriter:
             await self._store.remove(cache, present.stored, names.WORK_FINALIZER)
             present = None
         if present is None:
+            wanted = replace(wanted, name=self._name_for(wanted, planned.key))
             namespace = await self._namespaces.metadata_for(wanted)
             await self._create_work(with_metadata(wanted.to_object(binding), annotations=namespace.to_annotations()))
         else:
-            patch = merge_diff(present.to_object(binding), wanted.to_object(binding))
+            patch = _changes(present.to_object(binding), present.stored, wanted.to_object(binding))
             await self._store.patch(cache, present.stored, patch)
         self._write_counts.count(WriteKind.WORK)
+
+    def _name_for(self, work: Work, template: ObjectKey) -> str:
+        """Karmada's, if the hub follows its conventions and no other template's Work has that."""
+        if self._context.policy_store.conventions and work.name == names.unique_name(template):
+            name = karmadas_work_name(template)
+            if names.is_valid_name(name) and self._hub_cache[WORK].get(work.namespace, name) is None:
+                return name
+        return work.name
 
     async def _create_work(self, work: Object) -> None:
         try:
@@ -131,3 +143,9 @@ class PlanWriter:
         patch = {"metadata": metadata, "spec": {"flotilla": {**order, "evicted": decision.evicted or None}}}
         await self._store.patch(self._hub_cache[WORK], work.stored, patch)
         self._write_counts.count(WriteKind.WORK)
+
+
+def _changes(present: Object, stored: Object, wanted: Object) -> Object:
+    """The patch from one view to another. Labels that the stored object lacks go with it."""
+    labels = only(labels_of(stored), *labels_of(present))
+    return merge_diff(with_value(present, ("metadata", "labels"), labels), wanted)

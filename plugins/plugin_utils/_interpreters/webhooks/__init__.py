@@ -1,0 +1,1 @@
+"""Interpreter webhooks: HTTPS servers that answer in the place of a script."""

@@ -1,0 +1,1 @@
+"""FederatedResourceQuotas: the limit over all members, and the ResourceQuota on each."""
