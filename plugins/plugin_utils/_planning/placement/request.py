@@ -8,7 +8,6 @@ from ..._api.kinds.placement import Placement
 from ..._api.objects import Object, ObjectKey
 
 NO_ROOM = "there is no room for"
-WITHIN_MAX_GROUPS = "within the maxGroups of spreadConstraints"
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from ..._api.field_errors import counted
 from ..._api.kinds.placement import SpreadConstraint
 from .candidates import Candidates
-from .request import WITHIN_MAX_GROUPS, NoRoom, Shortfall
+from .request import NoRoom, Shortfall
 from .topology import Demand, Domain, choose_domains
 
 # A domain's score is made of three parts, and any difference in one outweighs those after it.
@@ -24,7 +24,7 @@ def select(candidates: Candidates) -> list[str]:
         raise Shortfall(f"spreadConstraints need {counted(wanted.min_groups, 'cluster')}")
     names = _with_room_for_components(candidates)
     if len(names) < wanted.min_groups:
-        raise NoRoom(None, WITHIN_MAX_GROUPS if wanted.max_groups else "")
+        raise NoRoom(None, f"on {counted(wanted.min_groups, 'cluster')}")
     if placement.topology_spread:
         return _across_domains(candidates, names, placement.topology_spread, wanted)
     return _across_clusters(candidates, names, wanted.max_groups)
@@ -58,7 +58,7 @@ def _across_clusters(candidates: Candidates, names: list[str], most: int | None)
             selected[position] = largest
             others[others.index(largest)] = weak
     if sum(map(candidates.reach, selected)) < replicas:
-        raise NoRoom(replicas, WITHIN_MAX_GROUPS)
+        raise NoRoom(replicas, "within the maxGroups of spreadConstraints")
     return selected
 
 

@@ -266,7 +266,10 @@ def binding_status(workload: Workload, binding: Binding, summary: AggregatedStat
         ours.get(part, "") != dig(stored, "status", "flotilla", part, default="") for part in ("clusters", _FLEET)
     )
     # With the generation, `kubectl wait` takes no condition of an earlier placement for this one's.
-    conditions = (replace(as_stored(condition), observed_generation=generation) for condition in summary.conditions)
+    conditions = (
+        replace(as_stored(condition, binding.policy_spec.placement), observed_generation=generation)
+        for condition in summary.conditions
+    )
     status = {
         "schedulerObservedGeneration": generation,
         "schedulerObservingAffinityName": binding.affinity_name,

@@ -207,7 +207,8 @@ def test_a_workload_without_room_is_told_of_quotas_and_unsuitable_nodes():
         "on b, no node suits its node selector, node affinity and tolerations; "
         "on a, the ResourceQuota compute limits it"
     )
-    assert (scheduled.reason, as_stored(scheduled).reason) == ("NoClusterFit", "Unschedulable")
+    stored = as_stored(scheduled, table.plan.binding.policy_spec.placement)
+    assert (scheduled.reason, stored.reason) == ("NoClusterFit", "Unschedulable")
 
 
 def test_a_binding_names_its_namespace_but_is_not_written_for_that_alone():
@@ -255,7 +256,8 @@ def test_placed_components_stay_in_a_full_cluster_and_new_ones_say_why_they_wait
     table = table_for(pipeline("p"), ON_ONE, member("a", node(cpu=4)), others=[PIPELINES])
     scheduled = table.plan.summary.condition("Scheduled")
     assert "there is no room for its components" in scheduled.message
-    assert (as_stored(scheduled).reason, as_reported(as_stored(scheduled))) == ("SchedulerError", scheduled)
+    stored = as_stored(scheduled, table.plan.binding.policy_spec.placement)
+    assert (stored.reason, as_reported(stored)) == ("SchedulerError", scheduled)
 
     table.clusters = {"a": member("a", node(cpu=5))}
     assert list(table.run()) == ["a"]
