@@ -8,6 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.marks import binding_label
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from support.api import ref
 from support.auditing import audit, found
@@ -189,7 +191,8 @@ def test_fields_that_karmada_sent_can_be_removed(taken):
     hub.server.request("PATCH", hub.server.path(web), removals, "application/json-patch+json")
     hub.converge()
     copies = hub.copies(web).values()
-    assert [copy["metadata"]["labels"] for copy in copies] == [{"app": "web", names.HUB_LABEL: hub.id}] * 2
+    labels = {"app": "web", names.HUB_LABEL: hub.id, **binding_label(ObjectKey.of(web))}
+    assert [copy["metadata"]["labels"] for copy in copies] == [labels] * 2
     for copy in copies:
         assert "env" not in copy["spec"]["template"]["spec"]["containers"][0]
         assert "minReadySeconds" not in copy["spec"]

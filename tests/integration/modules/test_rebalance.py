@@ -73,7 +73,8 @@ def test_a_rebalancer_reports_each_workload_and_expires(hub, namespace, displace
     hub.converge()
     assert hub.replicas(displaced) == {"member1": 2}
     observed = hub.server.get(rebalancer)["status"]["observedWorkloads"]
-    assert [entry["result"] for entry in observed] == ["Successful", "Failed"]
+    results = [(entry["workload"]["name"], entry["result"]) for entry in observed]
+    assert results == [("missing", "Failed"), ("web", "Successful")]
 
     hub.clock.skip(601)
     hub.converge()

@@ -20,6 +20,7 @@ from ..._kube.client import Client, retry_on_conflict
 from ..._planning.karmada.hub_objects import translated
 from ..._planning.state.record_index import RecordIndex
 from ..accounts import rbac
+from ..hub.deletion_protection import install_protection
 from ..hub.install import aggregated_cluster_api, require_native, require_valid_id
 from ..hub.roles import hub_roles
 from ..requests.recorder import ChangeRecorder
@@ -95,6 +96,7 @@ class Takeover:
 
             await ensure_system_namespaces(hub, recorder)
             await rbac.ensure_present(hub, hub_roles(), recorder)
+            await install_protection(hub, identity.templates, recorder)  # Before Karmada's webhook for it goes.
             await clusters.save(hub, recorder, fleet)
             if not is_begun:
                 await recorder.create(hub, CONFIG_MAP, _record_of(identity))
