@@ -12,6 +12,7 @@ from typing import Self
 
 from ..._api.kinds.bindings import Binding
 from ..._api.objects import ObjectKey
+from ..selection.policies import NAMESPACE_POLICY
 
 # Fewer missing templates than this are never a mass deletion, whatever their share.
 MASS_DELETION = 10
@@ -46,9 +47,9 @@ class MassDeletionCheck:
     def of(
         cls, bindings: Iterable[Binding], placed: Container[ObjectKey], is_missing: Callable[[ObjectKey], bool]
     ) -> Self:
-        undecided = [
-            binding.key for binding in bindings if not (binding.template_deleted or binding.deletion_confirmed)
-        ]
+        # A Namespace that is sent by convention goes only when it is empty, and all of them would outweigh the rest.
+        chosen = (binding for binding in bindings if binding.claim != NAMESPACE_POLICY)
+        undecided = [binding.key for binding in chosen if not (binding.template_deleted or binding.deletion_confirmed)]
         missing = set(filter(is_missing, undecided))
         return cls(_counts(undecided, missing), _counts([key for key in undecided if key in placed], missing))
 

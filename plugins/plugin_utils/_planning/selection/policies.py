@@ -19,7 +19,7 @@ from .index import SelectorIndex
 _KARMADA_GROUPS = ("apps", "autoscaling", "cluster", "config", "networking", "policy", "remedy", "work")
 _OWN_GROUPS = frozenset({"flotilla.kube", *(f"{group}.karmada.io" for group in _KARMADA_GROUPS)})
 # It sends every Namespace everywhere, and so gives way to any policy that says where one belongs.
-_LAST_RESORT = PolicyRef(CLUSTER_PROPAGATION_POLICY.kind, "", names.NAMESPACE_POLICY)
+NAMESPACE_POLICY = PolicyRef(CLUSTER_PROPAGATION_POLICY.kind, "", names.NAMESPACE_POLICY)
 
 # What each cluster makes for itself: whole kinds, objects with a fixed name, and objects that carry a mark.
 _LOCAL_KINDS = frozenset(
@@ -143,7 +143,7 @@ class Policies:
             policy.ref: match for policy in self._index.candidates(template) if (match := policy.match(template))
         }
         if len(matches) > 1:
-            matches.pop(_LAST_RESORT, None)
+            matches.pop(NAMESPACE_POLICY, None)
         contenders = [self._by_ref[ref] for ref in matches]
         if claim is not None and claim in matches:
             holder = self._by_ref[claim]

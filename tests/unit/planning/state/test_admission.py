@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.bindings import Binding
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Withdrawal
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import GroupKind, ObjectKey, clone
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.lua import LuaPool
@@ -10,6 +11,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.removal.ma
     Count,
     MassDeletionCheck,
 )
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.policies import NAMESPACE_POLICY
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import simulate
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Coverage, OfflinePlanner
 from support.api import ref
@@ -176,3 +178,18 @@ def test_a_template_that_went_with_its_terminating_crd_is_not_deleted(metadata, 
 def test_no_single_namespace_sets_off_or_dilutes_anothers_mass_deletion(own, others, held):
     placed = {f"team-{number}": Count(*count) for number, count in enumerate(others)}
     assert bool(MassDeletionCheck({"shop": Count(*own)}, placed).exceeded_in("shop")) == held
+
+
+def test_namespaces_that_are_sent_by_convention_neither_set_off_the_hold_nor_keep_it_from_others():
+    def bindings(kind, count, claim):
+        return [
+            Binding(f"{kind}-{n}", {"apiVersion": "v1", "kind": kind, "name": f"n{n}"}, claim) for n in range(count)
+        ]
+
+    everything = [*bindings("Namespace", 30, NAMESPACE_POLICY), *bindings("PersistentVolume", 10, None)]
+
+    def count_if_gone(kind):
+        return MassDeletionCheck.of(everything, (), lambda key: key.kind == kind).exceeded_in("")
+
+    assert count_if_gone("Namespace") is None
+    assert count_if_gone("PersistentVolume") == Count(10, 10)
