@@ -6,4 +6,7 @@ major_changes:
     now has ``cronsim`` and ``tzdata``, and run ``hub`` and the role ``reconcile`` again.
 minor_changes:
   - plan - returns ``autoscalers``, and plans workloads with the counts that those would set.
+  - >-
+    When members' own autoscalers raise the total of a workload that is divided by static weights, a member that has a weight and no
+    copy now gets its share.
   - sandbox - pods with the annotation ``sandbox.flotilla.kube/usage`` or ``sandbox.flotilla.kube/load`` have CPU and memory metrics.

@@ -42,8 +42,9 @@ _KINDS = {
     "config.karmada.io/v1alpha1": ("ResourceInterpreterCustomization",),
     "apps.karmada.io/v1alpha1": ("WorkloadRebalancer",),
     "networking.karmada.io/v1alpha1": ("MultiClusterService",),
+    "autoscaling.karmada.io/v1alpha1": ("FederatedHPA", "CronFederatedHPA"),
 }
-_NAMESPACED = ("PropagationPolicy", "OverridePolicy", "Work", "ResourceBinding")
+_NAMESPACED = ("PropagationPolicy", "OverridePolicy", "Work", "ResourceBinding", "FederatedHPA", "CronFederatedHPA")
 
 
 @contextlib.contextmanager

@@ -127,6 +127,16 @@ def test_a_scaling_between_runs_is_not_undone_by_an_edit_between_the_same_runs(h
     assert hub.binding(web)["spec"] == spec, "counts that differ from the weights are no reason to write"
 
 
+def test_a_member_without_a_copy_gets_its_share_when_another_raises_the_total(hub, namespace):
+    web = deployment(namespace, replicas=1, labels=RETAIN)
+    hub.apply(policy(web, weighted(member1=1, member2=1)), web)
+    hub.converge()
+    (first,) = hub.replicas(web)
+    scale(hub[first], web, 4)
+    hub.converge()
+    assert (hub.replicas(web), on_hub(hub, web)) == (dict.fromkeys(MEMBERS, 2) | {first: 4}, 6)
+
+
 def test_a_failover_adds_the_lost_share_to_a_member_that_keeps_its_own_count(hub, namespace):
     web = deployment(namespace, replicas=4, labels=RETAIN)
     hub.apply(policy(web, weighted(member1=1, member2=1), failover={"cluster": {}}), web)

@@ -13,6 +13,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._kube.client import Client
 from support.api import ref
 from support.auditing import audit, found
+from support.autoscalers import LEAP_DAY, cron_hpa, cron_rule
 from support.examples import POLICY_API, condition
 from support.hubs import Hub
 from support.karmada import API_SERVICE, BINDING_API, CLUSTER_API, WEBHOOKS, WORK_API, recorded_karmada, take_over
@@ -86,12 +87,17 @@ def specs(karmada):
     }
 
 
+def yearly(karmada):
+    return cron_hpa(karmada.named("Deployment", "release"), cron_rule("more", LEAP_DAY, 9))
+
+
 @pytest.fixture(scope="module")
 def taken(sandbox, fleet, tmp_path_factory):
     """What was seen on the way, since the tests go on to change things."""
     with recorded_karmada(sandbox, fleet) as karmada:
         karmada.play_back_failures()
         karmada.server.create(UNIMPLEMENTED)
+        karmada.server.create(yearly(karmada))
         karmada["member1"].merge(karmada.named("Deployment", "scaled"), {"spec": {"replicas": 3}})
         until(lambda: sum("scaled" in name for _member, name, _uid in karmada.pods()) == 3, "the member has scaled")
 
@@ -166,6 +172,11 @@ def test_no_pod_restarts_and_nothing_moves_or_changes(taken):
 def test_a_kind_that_is_not_implemented_stays_with_a_warning(taken):
     assert taken.hub.server.get(UNIMPLEMENTED)
     assert any("MultiClusterService is not implemented" in warning for warning in taken.warnings)
+
+
+def test_an_autoscaler_goes_on(taken):
+    assert condition(taken.hub.server.get(yearly(taken.karmada)), "AbleToScale")["status"] == "True"
+    assert not any("HPA" in warning for warning in taken.warnings)
 
 
 def test_what_karmada_left_stale_stuck_or_behind_is_put_right(taken):

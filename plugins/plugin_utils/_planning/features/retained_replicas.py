@@ -1,6 +1,7 @@
 """Workloads whose members keep their own replica counts."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ..._api import names
 from ..._api.kinds.bindings import MAX_REPLICAS, Binding
@@ -9,6 +10,7 @@ from ..._api.objects import Object, dig, labels_of
 from ..._api.resources import HPA
 from ..state.binding_index import BindingIndex
 from ..state.snapshot import Snapshot, Workload
+from .scheduling import Schedule, Scheduler
 
 
 def scale_target(workload: Workload) -> Object | None:
@@ -52,3 +54,21 @@ def members_counts(workload: Workload, assigned: Mapping[str, int], retaining: f
         if report and report.replicas is not None and 0 <= report.replicas <= MAX_REPLICAS:
             chosen[cluster] = report.replicas
     return {**assigned, **chosen} if chosen else None
+
+
+def schedule_with_newcomers(
+    scheduler: Scheduler, binding: Binding, avoid: Mapping[str, str]
+) -> tuple[Binding, Schedule]:
+    """When the members raise their total, one that has a weight and no copy starts at its share of that.
+
+    The others keep their counts, which are not the hub's to lower.
+    """
+    decision, stored = scheduler.decide(binding, avoid), scheduler.workload.binding
+    before = stored.clusters if stored else {}
+    has_grown = before.keys() == binding.clusters.keys() and sum(before.values()) < sum(binding.clusters.values())
+    if has_grown and decision.clusters == binding.clusters and not scheduler.placement.divides_by_capacity:
+        divided = scheduler.decide(replace(binding, clusters=before), avoid)
+        if divided.clusters and divided.clusters.keys() > before.keys():
+            clusters = {**divided.clusters, **binding.clusters}
+            binding, decision = replace(binding, replicas=sum(clusters.values())), replace(divided, clusters=clusters)
+    return scheduler.record(binding, decision)

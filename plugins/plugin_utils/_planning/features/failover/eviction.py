@@ -18,6 +18,7 @@ from ...state.member_status import MemberStatus, status_as_given
 from ...state.requeue import RequeueHints
 from ..descheduling import Descheduler, with_relevant_ceilings
 from ..jobs import unseen_runs, would_run_again
+from ..retained_replicas import schedule_with_newcomers
 from ..scheduling import Schedule, Scheduler, wants_rebalance
 from ..withdrawals import Withdrawals
 from .causes import DRAINED, UNHEALTHY, EvictionCause, health_causes, taint_causes
@@ -71,7 +72,7 @@ class Failover:
         if moved and may_evict:
             binding, schedule = moved
         else:
-            binding, schedule = self._scheduler.record(binding, self._scheduler.decide(binding, excluded))
+            binding, schedule = schedule_with_newcomers(self._scheduler, binding, excluded)
         binding = self._settling(binding)
         schedule = replace(
             schedule, blocked=blocked, full=schedule.full | full, throttled=moved is not None and not may_evict
