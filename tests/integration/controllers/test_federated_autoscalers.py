@@ -46,6 +46,7 @@ async def create_as(user, cron):
         await client.create(CRON_FEDERATED_HPA, cron)
 
 
+@pytest.mark.slow
 def test_a_firing_between_runs_is_applied_once_even_if_its_status_was_never_written(hub, namespace):
     web = deployment(namespace)
     cron = cron_hpa(web, cron_rule("more", LEAP_DAY, 6, timeZone="Asia/Tokyo"))
@@ -63,6 +64,15 @@ def test_a_firing_between_runs_is_applied_once_even_if_its_status_was_never_writ
     hub.server.merge(web, {"spec": {"replicas": 4}})
     hub.converge()
     assert (total(hub, web), len(executions(hub, cron))) == (4, 1)
+
+
+def test_the_bounds_need_no_metrics_and_a_missing_target_is_warned_of(hub, namespace):
+    web = deployment(namespace)
+    ghost = cron_hpa(deployment(namespace, "ghost"), cron_rule("more", LEAP_DAY, 6))
+    hub.apply(policy(web, EVENLY), web, federated_hpa(web, minReplicas=4), ghost)
+    warnings = hub.converge().warnings
+    assert total(hub, web) == 4
+    assert f"CronFederatedHPA {namespace}/hours: Deployment {namespace}/ghost is not on the hub" in warnings
 
 
 @pytest.fixture

@@ -32,6 +32,8 @@ class CronOutcome:
     applied: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     """By rule. It lacks a count that a later firing has set."""
     failures: Mapping[str, str] = field(default_factory=dict)
+    obstacle: str = ""
+    """Why any firing would fail just now."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +65,7 @@ class Timetable:
     def fire(self, target: ScaleTarget) -> CronOutcome:
         """May run Lua."""
         if target.obstacle:
-            return self.refused(target.obstacle)
+            return replace(self.refused(target.obstacle), obstacle=target.obstacle)
         name = self.cron["metadata"]["name"]
         # A stamp from the future, as in a copied manifest, must not silence the rules.
         earlier = {count: stamp for count, stamp in stamps_on(target.stored).items() if stamp.time <= self.now}
@@ -92,22 +94,27 @@ class Timetable:
     def status(self, outcome: CronOutcome) -> Object:
         rules = rules_of(self.cron)
         histories = [self._history(rule, outcome) for rule in rules]
-        able = Condition(ConditionType.ABLE_TO_SCALE, True, "Scheduled")
-        if self.errors:
-            able = replace(able, holds=False, reason="InvalidRule", message="; ".join(self.errors))
-        elif failure := _last_failure(histories):
-            able = replace(able, holds=False, reason="FailedExecution", message=failure)
+        problems = {
+            "InvalidRule": "; ".join(self.errors),
+            "FailedGetScale": outcome.obstacle,
+            "FailedExecution": _last_failure(histories),
+        }
+        reason, problem = next(((reason, text) for reason, text in problems.items() if text), ("Scheduled", ""))
         return {
             **sparse({"executionHistories": histories}),
-            "conditions": stored_conditions([able], self.cron, self.now),
+            "conditions": self._conditions(reason, problem),
             "flotilla": {"schedules": {rule.name: str(rule.schedule) for rule in rules}},
         }
 
     def postponed(self, why: str) -> Object:
         """The status while the target cannot be read or written. The firings stay due."""
         pending = replace(self, due=(), upcoming={**self.upcoming, **{rule.name: time for time, rule in self.due}})
-        unable = Condition(ConditionType.ABLE_TO_SCALE, False, "FailedUpdateScale", why)
-        return pending.status(CronOutcome()) | {"conditions": stored_conditions([unable], self.cron, self.now)}
+        return pending.status(CronOutcome()) | {"conditions": self._conditions("FailedUpdateScale", why)}
+
+    def _conditions(self, reason: str, problem: str) -> list[Object]:
+        generation = self.cron["metadata"].get("generation")
+        able = Condition(ConditionType.ABLE_TO_SCALE, not problem, reason, problem, generation)
+        return stored_conditions([able], self.cron, self.now)
 
     def _history(self, rule: CronRule, outcome: CronOutcome) -> Object:
         successes, failures = (rule.history.get(each) or [] for each in ("successfulExecutions", "failedExecutions"))

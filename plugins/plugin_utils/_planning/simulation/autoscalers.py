@@ -11,7 +11,7 @@ from ..._api.objects import Object, ObjectKey, is_terminating, reference_to
 from ..._api.patches import merged
 from ..._api.resources import CRON_FEDERATED_HPA, FEDERATED_HPA, Resource
 from ..._api.times import format_time
-from ..autoscaling.cron import CronOutcome, Timetable
+from ..autoscaling.cron import Timetable
 from ..autoscaling.horizontal import decide_replicas, last_proposal, standing_still, why_unable
 from ..autoscaling.notices import autoscaler_notices
 from ..autoscaling.proposal import Shares, propose
@@ -90,11 +90,11 @@ class _Simulation:
 
     def _fire(self, cron: Object, target: ScaleTarget) -> Autoscaling:
         timetable = Timetable.of(cron, self._now)
-        outcome = timetable.fire(target) if timetable.due else CronOutcome()
+        outcome = timetable.fire(target)
         self._patch(target, outcome.patch)
         after = {**target.counts, **outcome.counts}
         reconciled = cron | {"status": timetable.status(outcome)}
-        return Autoscaling(reconciled, target.counts, after, timetable.upcoming, target.obstacle)
+        return Autoscaling(reconciled, target.counts, after, timetable.upcoming)
 
     def _scale(self, hpa: Object, target: ScaleTarget) -> Autoscaling:
         if obstacle := why_unable(hpa, target, self._all(FEDERATED_HPA)):

@@ -10,7 +10,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.patches import merged
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_time, parse_time
 from ansible_collections.flotilla.kube.plugins.plugin_utils._interpreters.interpreter import Interpreter
-from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.autoscaling.cron import CronOutcome, Timetable
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.autoscaling.cron import Timetable
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.autoscaling.ownership import autoscaled_counts
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.autoscaling.targets import ScaleTarget
 from support.autoscalers import cron_hpa, cron_rule, federated_hpa
@@ -35,7 +35,7 @@ class Table:
         interpreter = Interpreter(("spec", "replicas")) if "replicas" in counts else None
         target = ScaleTarget(ObjectKey.of(self.target), self.target, counts, obstacle, interpreter)
         timetable = Timetable.of(cron, MIDNIGHT + hour * HOUR)
-        outcome = timetable.fire(target) if timetable.due else CronOutcome()
+        outcome = timetable.fire(target)
         self.target = merged(self.target, outcome.patch)
         if not killed:
             cron["status"] = timetable.status(outcome)
@@ -125,6 +125,13 @@ def test_histories_are_newest_first_and_within_their_limits():
     assert "it is gone" in condition(cron, "AbleToScale")["message"]
     table.run(cron, 6)
     assert condition(cron, "AbleToScale")["status"] == "True"
+
+
+def test_a_missing_target_is_reported_before_any_firing():
+    table = Table()
+    table.run(cron := table.cron(UP), 1, obstacle="it is gone")
+    assert condition(cron, "AbleToScale")["reason"] == "FailedGetScale"
+    assert table.run(cron, 9) == 10
 
 
 def test_a_postponed_firing_stays_due():

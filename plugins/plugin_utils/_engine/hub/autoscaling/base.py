@@ -83,7 +83,7 @@ class AutoscalerController(HubController):
         if key.group_kind == FEDERATED_HPA.group_kind:
             stored = self._stored_hpa(key)
         else:
-            stored = self._stored_template(key, autoscaler["spec"]["scaleTargetRef"]["apiVersion"])
+            stored = await self._stored_template(key, autoscaler["spec"]["scaleTargetRef"]["apiVersion"])
         snapshot, autoscaled_on = self._context.snapshot(), self._hub.binding_index.autoscaled_on(key)
         return await self._interpret(stored, partial(ScaleTarget.of, key, stored, snapshot, autoscaled_on))
 
@@ -93,7 +93,7 @@ class AutoscalerController(HubController):
             raise hpas.error or Outdated()
         return hpas.get(key.namespace, key.name)
 
-    def _stored_template(self, key: ObjectKey, api_version: str) -> Object | None:
+    async def _stored_template(self, key: ObjectKey, api_version: str) -> Object | None:
         templates, kind = self._hub.templates, key.group_kind
         if not is_selectable_kind(kind):
             return None
@@ -104,7 +104,8 @@ class AutoscalerController(HubController):
             raise FlotillaError(f"{key} cannot be read: {problem}")
         if not templates.knows(kind):
             raise Outdated
-        return None
+        # The cache may lag behind a task that stores both. The hub's answer feeds it.
+        return None if await templates.is_deleted(key) else templates.get(key)
 
     async def _interpret(self, target: Object | None, step: Callable[[], _Value]) -> _Value:
         if not target:

@@ -11,6 +11,8 @@ from ...._planning.autoscaling.targets import described
 from ...._runtime.controller import Permission, Result
 from .base import SOON, AutoscalerController, Outdated
 
+_RECHECK_SECONDS = 15
+
 
 class CronHpaController(AutoscalerController):
     watches = (CRON_FEDERATED_HPA, FEDERATED_HPA)
@@ -22,12 +24,13 @@ class CronHpaController(AutoscalerController):
             return Result()
         timetable = Timetable.of(cron, self._context.options.clock())
         try:
-            outcome = await self._fire_or_postpone(timetable) if timetable.due else CronOutcome()
+            outcome = await self._fire_or_postpone(timetable)
             await self._store_status(cron, timetable.status(outcome))
         except Outdated:
             return SOON
-        next_firing = min(timetable.upcoming.values(), default=None)
-        return Result(requeue_after=None if next_firing is None else next_firing - self._context.options.clock())
+        delays = [time - self._context.options.clock() for time in timetable.upcoming.values()]
+        delays += [_RECHECK_SECONDS] if outcome.obstacle else []
+        return Result(requeue_after=min(delays, default=None))
 
     async def _fire_or_postpone(self, timetable: Timetable) -> CronOutcome:
         try:
