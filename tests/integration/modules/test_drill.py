@@ -31,8 +31,9 @@ def on_survivors(hub, templates):
 def test_a_real_outage_moves_and_strands_what_the_drill_said(hub, namespace, tmp_path):
     settings, prices = config_map(namespace), config_map(namespace, "prices")
     shop = [deployment(namespace, "front", 2), deployment(namespace, "worker", 1), prices]
-    # One replica takes more than half of a member's processors.
-    cpu = hub.cluster("member2")["status"]["resourceSummary"]["allocatable"]["cpu"]
+    # One replica takes more than half of a node's processors, and there is one for each node of two members.
+    nodes = hub["member2"].list("v1", "Node")
+    cpu, replicas = nodes[0]["status"]["allocatable"]["cpu"], 2 * len(nodes)
     large = [{"name": "app", "image": "app:1", "resources": {"requests": {"cpu": f"{int(cpu) * 600}m"}}}]
     placed = [
         (
@@ -49,7 +50,7 @@ def test_a_real_outage_moves_and_strands_what_the_drill_said(hub, namespace, tmp
             in_turn("member1", "member2"),
             {"failover": {"cluster": {"purgeMode": "Directly"}}},
         ),
-        (deployment(namespace, "large", 2, containers=large), on("member1", "member2") | BY_ROOM, GRACEFULLY),
+        (deployment(namespace, "large", replicas, containers=large), on("member1", "member2") | BY_ROOM, GRACEFULLY),
     ]
     for template, placement, spec in placed:
         hub.apply(policy(template, placement, template["metadata"]["name"], propagateDeps=True, **spec), template)
