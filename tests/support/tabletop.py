@@ -38,6 +38,8 @@ class Tabletop:
         """Their copies are unhealthy for good."""
         self.causes = {}
         """What the pods of unhealthy copies say, by member."""
+        self.own_counts = {}
+        """The replicas that members' own autoscalers have chosen."""
         self._health = {}
 
     def run(self, after=0, *, same_run=False, rounds=_RECONCILES):
@@ -109,6 +111,7 @@ class Tabletop:
                 health_since=self._health[name][2],
                 finished=name in self.finished,
                 incarnation=work.incarnation,
+                replicas=self.own_counts.get(name),
                 causes=self.causes.get(name, ()),
             )
             outcome = {"type": "Applied", "status": str(name not in self.refusing), "message": "it was refused"}

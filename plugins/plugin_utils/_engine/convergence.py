@@ -9,9 +9,10 @@ from .._api import names
 from .._api.kinds.clusters import is_pulled
 from .._api.kinds.works import Work
 from .._api.objects import ObjectKey
-from .._api.resources import CLUSTER, QUOTA, WORK
+from .._api.resources import CLUSTER, QUOTA
 from .._planning.clusters.readiness import is_unknown
 from .core.context import Context
+from .hub import quotas
 from .hub.base import HubController, HubState
 from .hub.cluster_lifecycle import ClusterLifecycleController
 from .member.controller import MemberController
@@ -52,13 +53,16 @@ class Convergence:
             # One that fits nowhere may yet fit on a member that has not been heard from.
             for cluster in self._members if plan and plan.bound.schedule.failed else ():
                 clusters.setdefault(cluster, [])
-            for work in self._hub.binding_index.works.get(key, {}).values():
+            for work in self.works_of(key):
                 clusters.setdefault(work.cluster, []).append(work.name)
-            for cluster in self._members if key.group_kind == QUOTA.group_kind else ():
-                if self._cache[WORK].get(names.execution_namespace(cluster), names.unique_name(key)):
-                    clusters.setdefault(cluster, []).append(names.unique_name(key))
         # Each is asked, so that their probes are requested together.
         return not [cluster for cluster, works in clusters.items() if not self.has_dispatched(cluster, works)]
+
+    def works_of(self, key: ObjectKey) -> Collection[Work]:
+        """Of a workload or of a quota."""
+        if key.group_kind == QUOTA.group_kind:
+            return quotas.works_of(key, self._context)
+        return self._hub.binding_index.works.get(key, {}).values()
 
     def has_dispatched(self, cluster: str, works: Collection[str] = ()) -> bool:
         """Whether the member's state is known, and these Works have been reconciled as far as that allows."""

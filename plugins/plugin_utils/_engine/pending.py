@@ -7,8 +7,11 @@ from .._api.conditions import ConditionType
 from .._api.editing import without
 from .._api.kinds.causes import Cause, with_causes
 from .._api.objects import Object, ObjectKey, reference_to
+from .._api.resources import QUOTA
 from .._api.times import format_time
 from .._planning.application.plan import WAITING, ApplicationPlan
+from .._planning.features.quotas.assignments import WAITS_FOR_MEMBER, AssignmentPlan
+from .._planning.state.snapshot import Snapshot
 from .._planning.workload.plan import Plan
 
 _REPORTED_ELSEWHERE = (
@@ -65,6 +68,14 @@ def plan_pending(plan: Plan) -> Iterator[Pending]:
         yield Pending("NotRemoved", message, cluster, subject)
     if timers := plan.bound.schedule.timers:
         yield Pending("Timer", f"{timers[min(timers)]} at {format_time(min(timers))}", None, subject)
+
+
+def quota_pending(plan: AssignmentPlan, snapshot: Snapshot) -> Iterator[Pending]:
+    subject = reference_to(QUOTA.new(plan.quota.key.name, plan.quota.key.namespace))
+    for cluster, cause in sorted(plan.unapplied(snapshot).items()):
+        yield Pending("NotApplied", cause, cluster, subject, terminal=cluster in plan.refusals)
+    for cluster in plan.leaving:
+        yield Pending("NotRemoved", WAITS_FOR_MEMBER, cluster, subject)
 
 
 def application_pending(plan: ApplicationPlan) -> Iterator[Pending]:

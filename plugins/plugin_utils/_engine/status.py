@@ -11,19 +11,21 @@ from .._api.kinds.applications import ApplicationName
 from .._api.kinds.clusters import Cluster, ignored_fields, membership_of
 from .._api.kinds.works import Work
 from .._api.objects import GroupKind, Object, ObjectKey, dig, is_terminating, reference_to
-from .._api.resources import APPLICATION, AUTOSCALERS, BINDING_KINDS, CLUSTER, Resource
+from .._api.resources import APPLICATION, AUTOSCALERS, BINDING_KINDS, CLUSTER, QUOTA, Resource
 from .._fleet.write_counts import WriteKind
 from .._kube.errors import KubeError
 from .._planning.application.plan import ApplicationPlan
 from .._planning.autoscaling.notices import autoscaler_notices
+from .._planning.features.quotas.assignments import plan_assignments
 from .._planning.state.binding_index import BindingIndex
+from .._planning.state.quotas import FederatedQuota
 from .._planning.state.snapshot import Snapshot
 from .._planning.workload.notices import concerning, idle_override_notices, warnings_of, workload_notices
 from .._planning.workload.plan import Plan
 from .convergence import Convergence
 from .hub.autoscaling.base import AutoscalerController
 from .member.controller import MemberController
-from .pending import Pending, application_pending, plan_pending
+from .pending import Pending, application_pending, plan_pending, quota_pending
 
 
 class EngineStatus(Convergence):
@@ -140,7 +142,7 @@ class EngineStatus(Convergence):
         # A kind that went with its CRD is no error.
         kinds = {key.group_kind for key in keys if not templates.is_unserved(key.group_kind)}
         found += (Pending("KindUnreadable", problem) for kind, problem in templates.problems().items() if kind in kinds)
-        for cluster in sorted({cluster for key in keys for cluster in self.binding_index.works.get(key, ())}):
+        for cluster in sorted({work.cluster for key in keys for work in self.works_of(key)}):
             found += self.member_pending(cluster)
         return found + self.workloads_pending(keys)
 
@@ -173,6 +175,10 @@ class EngineStatus(Convergence):
                     list(application_pending(application)) if application else [],
                     reference_to(APPLICATION.new(key.name, key.namespace)),
                 )
+            if key.group_kind == QUOTA.group_kind:
+                snapshot = self.snapshot()
+                quota = snapshot.quota(key) or FederatedQuota(key, {}, {})
+                own = list(quota_pending(plan_assignments(quota, self.works_of(key), snapshot), snapshot))
             if key in self._hub.unwritten:
                 own = [Pending("AwaitingReconciler", self._why_unwritten(plan), None, subject)]
             for failure in filter(None, (controller.queue.failures.get(key) for controller in self._controllers)):
@@ -180,7 +186,7 @@ class EngineStatus(Convergence):
                     own.append(
                         Pending("Failing", failure.message if plan else f"{key}: {failure.message}", None, subject)
                     )
-            found += [*own, *self.stale_status_pending(self.binding_index.works.get(key, {}).values())]
+            found += [*own, *self.stale_status_pending(self.works_of(key))]
         return found
 
     def stale_status_pending(self, works: Iterable[Work]) -> Iterator[Pending]:

@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from .._api.editing import without
+from .._api.editing import with_value, without
 from .._api.errors import MISREAD, InvalidInput, describe
 from .._api.kinds.bindings import BindingName
 from .._api.kinds.policies import PolicyRef
 from .._api.objects import GroupKind, Object, ObjectKey
-from .._api.resources import BINDING_KINDS, NAMESPACE
+from .._api.resources import BINDING_KINDS, NAMESPACE, QUOTA
 from .._api.times import format_time
 from .._api.validation.own_kinds import with_defaults
 from .._engine import Pending
@@ -21,6 +21,7 @@ from .._fleet.member_credentials import MemberCredentials
 from .._interpreters.lua import LuaPool
 from .._kube.client import Client
 from .._kube.errors import Forbidden
+from .._planning.features.quotas.assignments import local_key
 from .._planning.simulation.autoscalers import Autoscaling, Samples, simulate_autoscalers
 from .._planning.simulation.changes import MemberChange, standalone_changes, workload_changes
 from .._planning.simulation.converge import SimulatedResult, simulate
@@ -82,7 +83,8 @@ class Preview:
             outcomes, snapshot = simulate(planner), planner.snapshot
             changes = [change for outcome in outcomes.values() for change in workload_changes(outcome, snapshot)]
             failures = {key: describe(error) for key, error in planner.failures.items()}
-            for work in with_assignments(planner.standalone_works, snapshot):
+            is_confined = coverage is not None and coverage.view.is_confined  # It cannot see which Works are there.
+            for work in () if is_confined else with_assignments(planner.standalone_works, snapshot):
                 try:
                     changes += list(standalone_changes(work, snapshot))
                 except MISREAD as error:
@@ -156,6 +158,7 @@ class Preview:
         chosen = set(keys)
         for each in self.autoscalings:  # A cron rule comes before the FederatedHPA that it sets.
             chosen |= {each.target} if each.key in chosen else set()
+        chosen |= {local_key(key) for key in chosen if key.group_kind == QUOTA.group_kind}
         requirers = {self.outcomes[key].last.binding.full_name for key in chosen & self.outcomes.keys()}
         chosen |= {key for key, outcome in self.outcomes.items() if not requirers.isdisjoint(_requirers(outcome))}
         outcomes = {key: outcome for key, outcome in self.outcomes.items() if key in chosen}
@@ -199,7 +202,7 @@ async def preview(
     if drill and view.is_confined:
         raise InvalidInput("A drill moves every namespace's workloads, and these credentials cannot read them all.")
     hub_snapshot = await read_hub(hub, stored, WHOLE_HUB if drill else view)
-    objects, confirmed = _without(hub_snapshot.objects, frozenset(deleted)), set(deleted)
+    objects, confirmed = _without(hub_snapshot.objects, frozenset(deleted), hub_snapshot.clock()), set(deleted)
     if confirm_deletions:
         confirmed |= RecordIndex(objects.values()).bindings.keys()
     ignored = {key: why for key, why in hub_snapshot.coverage.ignored.items() if key not in deleted}
@@ -255,14 +258,20 @@ def _requirers(outcome: SimulatedResult) -> list[BindingName]:
     return [requirer.binding for binding in bindings for requirer in binding.required_by]
 
 
-def _without(objects: Mapping[ObjectKey, Object], deleted: frozenset[ObjectKey]) -> dict[ObjectKey, Object]:
-    """A Namespace takes what is in it, except the bindings, which stay as the record of that."""
+def _without(objects: Mapping[ObjectKey, Object], deleted: frozenset[ObjectKey], now: float) -> dict[ObjectKey, Object]:
+    """A Namespace takes what is in it, except the bindings, which stay as the record of that.
+
+    A quota stays for its finalizer, until its ResourceQuotas are ordered to go.
+    """
     namespaces = {key.name for key in deleted if key.group_kind == NAMESPACE.group_kind}
-    return {
+    kept = {
         key: obj
         for key, obj in objects.items()
         if key not in deleted and (key.namespace not in namespaces or key.group_kind in BINDING_KINDS)
     }
+    quotas = (key for key in objects.keys() - kept.keys() if key.group_kind == QUOTA.group_kind)
+    deletion = ("metadata", "deletionTimestamp")
+    return kept | {key: with_value(objects[key], deletion, format_time(now)) for key in quotas}
 
 
 def _as_stored(obj: Object, present: Object | None, now: float) -> Object:

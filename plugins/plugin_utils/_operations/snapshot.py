@@ -203,7 +203,7 @@ async def _read_confined(hub: Client, view: View) -> _Listed:
     """The role `view` may read no override."""
     found, unreadable = await read_published(hub, view.namespace), {}
     visible = (resources.BINDING, resources.PROPAGATION_POLICY, resources.APPLICATION, resources.CLUSTER_GRANT)
-    for resource in (*visible, *resources.AUTOSCALERS):
+    for resource in (*visible, *resources.AUTOSCALERS, resources.QUOTA, resources.WEBHOOK_CONFIGURATION):
         found += await _list_own(hub, resource, view)
     try:
         found += await _list_own(hub, resources.OVERRIDE_POLICY, view)

@@ -10,6 +10,8 @@ from support.api import ApiError, ref
 from support.applications import Tasks, changes
 from support.examples import condition, config_map, deployment, on, policy, quota, requesting
 from support.guides import yaml_in
+from support.playbooks import run_tasks
+from support.teams import EDIT, User, has_published
 from support.waiting import until
 
 [[LIMIT]] = yaml_in("quotas.md", "Limit a namespace")
@@ -44,6 +46,34 @@ def test_a_quota_reaches_its_member_holds_back_growth_and_takes_its_resource_quo
     foreseen, _done = tasks.run(removal | {"check_mode": True}, removal).succeeded()
     assert ("delete", "compute", "member1") in changes(foreseen)
     assert hub.real.get(stored) is None and hub.copies(local) == {}
+
+
+@pytest.mark.slow
+def test_a_wait_for_a_quota_ends_only_when_its_members_have_answered(hub, namespace, tmp_path):
+    def task(member, **options):
+        limits = quota(namespace, {member: {"pods": "5"}})
+        return {"flotilla.kube.workload": {"definition": limits, "wait": True, "wait_timeout": 60, **options}}
+
+    tasks, local = Tasks(hub, tmp_path), ref("v1", "ResourceQuota", "compute", namespace)
+    hub["member2"].create_namespace(namespace)
+    hub["member2"].create(local | {"spec": {"hard": {"pods": "9"}}})
+    with hub.reconciler():
+        refused, applied = tasks.run(task("member2"), task("member1"))
+    assert refused["failed"] and "it already exists" in refused["msg"] and not applied.get("failed")
+
+    with hub.outage("member1"):
+        for each in tasks.run(task("member1", wait_timeout=3), task("member1", wait_timeout=3, state="absent")):
+            assert each["failed"] and "compute on member1: it waits for the member" in each["msg"]
+
+
+@pytest.mark.slow
+def test_a_teams_check_mode_heeds_its_quota_and_foresees_no_resource_quota(hub, namespace, tmp_path):
+    hub.apply(quota(namespace, {"member1": {"pods": "5"}}, pods="1"))
+    release = Tasks(hub, tmp_path).release(deployment(namespace, replicas=2), name=None, check_mode=True)
+    with hub.reconciler(publishes=True):
+        until(lambda: has_published(hub), "the hub is published")
+        [foreseen] = run_tasks([release], tmp_path, hub=User(hub, tmp_path).bind(EDIT).kubeconfig)
+    assert [each["reason"] for each in foreseen["pending"]] == ["QuotaExceeded"] and not foreseen["changes"]
 
 
 def test_a_members_own_resource_quota_is_left_alone_and_a_lost_quota_deletes_none(hub, namespace):
@@ -86,6 +116,30 @@ def test_a_protected_template_is_neither_deleted_nor_pruned_until_its_label_is_g
     finally:
         tasks.run(tasks.release(plain, other), tasks.release(other)).succeeded()
     assert hub.copies(plain) == {}
+
+
+@pytest.mark.slow
+def test_a_protected_template_can_be_recreated_and_stays_protected(hub, namespace, tmp_path):
+    tasks, plain = Tasks(hub, tmp_path), config_map(namespace) | {"immutable": True}
+    first, edited = with_metadata(plain, labels={LABEL: "Always"}), {"data": {"version": "2"}}
+    try:
+        tasks.run(*(tasks.release(each, name=None, recreate=True) for each in (first, first | edited))).succeeded()
+        assert [each["data"] for each in hub.copies(plain).values()] == [edited["data"]] * 2
+        [removal] = tasks.run(tasks.release(plain, name=None, placement=None, state="absent"))
+        assert "This resource is protected" in removal["msg"]
+    finally:
+        tasks.run(tasks.release(plain | edited, name=None, recreate=True)).succeeded()
+
+
+@pytest.mark.slow
+def test_check_mode_knows_that_a_protected_member_is_not_removed(hub, tmp_path):
+    hub.real.merge(hub.cluster("member1"), {"metadata": {"labels": {LABEL: "Always"}}})
+    try:
+        removal = {"flotilla.kube.cluster": {"name": "member1", "state": "absent"}, "check_mode": True}
+        [refused] = Tasks(hub, tmp_path).run(removal)
+    finally:
+        hub.real.merge(hub.cluster("member1"), {"metadata": {"labels": {LABEL: None}}})
+    assert refused["failed"] and "Cluster member1: This resource is protected" in refused["msg"]
 
 
 def test_the_hub_protects_a_wrapped_template_and_no_other(hub, namespace):

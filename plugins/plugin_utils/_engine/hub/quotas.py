@@ -17,7 +17,14 @@ from ..._planning.features.quotas.overall import bindings_in
 from ..._planning.state.admission import admit_work
 from ..._runtime.controller import Permission, Result
 from ..._runtime.writer import finalizers_with
+from ..core.context import Context
 from .base import HubController
+
+
+def works_of(quota: ObjectKey, context: Context) -> list[Work]:
+    name, clusters = names.unique_name(quota), context.policy_store.clusters
+    stored = (context.hub_cache[WORK].get(names.execution_namespace(cluster), name) for cluster in clusters)
+    return [work for each in stored if each and (work := admit_work(each).record)]
 
 
 class QuotaController(HubController):
@@ -42,10 +49,10 @@ class QuotaController(HubController):
 
     async def reconcile(self, key: ObjectKey) -> Result:
         snapshot = self._context.snapshot()
-        quota = next((each for each in snapshot.quotas.get(key.namespace, ()) if each.key == key), None)
+        quota = snapshot.quota(key)
         if quota is None or not self._cache.synced:
             return Result()
-        plan = plan_assignments(quota, self._works_of(key), snapshot)
+        plan = plan_assignments(quota, works_of(key, self._context), snapshot)
         is_due = bool(plan.outdated or plan.dropped)
         if not self._get_if_leading(QUOTA, key):
             return Result(requeue_after=0.2, awaited=True) if is_due and self._hub.lease.holder else Result()
@@ -54,18 +61,13 @@ class QuotaController(HubController):
             return Result()
         stored = await self._send(plan)
         if not is_terminating(stored):
-            plan = plan_assignments(quota, self._works_of(key), snapshot)
+            plan = plan_assignments(quota, works_of(key, self._context), snapshot)
             status = quota_status(plan, bindings_in(key.namespace, self._hub.binding_index), snapshot)
             if await self._writer.update_status(self._cache[QUOTA], stored, status):
                 self._context.write_counts.count(WriteKind.STATUS)
         if plan.refusals:
             raise FlotillaError(by_cluster(plan.refusals))
         return Result()
-
-    def _works_of(self, key: ObjectKey) -> list[Work]:
-        name, clusters = names.unique_name(key), self._context.policy_store.clusters
-        stored = (self._cache[WORK].get(names.execution_namespace(cluster), name) for cluster in clusters)
-        return [work for each in stored if each and (work := admit_work(each).record)]
 
     async def _send(self, plan: AssignmentPlan) -> Object:
         """Returns the quota as it is stored afterwards."""

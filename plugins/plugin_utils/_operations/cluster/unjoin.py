@@ -23,6 +23,7 @@ from ..._fleet.probe import probe
 from ..._kube.client import Client, retry_on_conflict
 from ..._kube.discovery import Discovery
 from ..._kube.errors import CredentialsError, Forbidden, KubeError, Unauthorized
+from ..._planning.removal.protection import refuse_protected
 from ..._planning.state.admission import template_of
 from ..._runtime.leader_election import live_holder
 from ..accounts import member_account
@@ -58,6 +59,7 @@ class Unjoin:
         cluster = await self.hub.get(CLUSTER, "", name)
         if cluster is None:
             return await self._remove_leftovers()
+        refuse_protected([cluster])
         works = await works_on(self.hub, name)
         # Towards its end a removal gives up its own credentials, so one that is resumed there cannot ask for them.
         finishing = is_terminating(cluster) and not works

@@ -4,6 +4,7 @@ The wrapper is stored first, and takes on the template's UID. The native object 
 recorded the wrapper. A task that is killed in between leaves both, of which the wrapper counts; the next one goes on.
 """
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -21,8 +22,9 @@ from ..._fleet.hub_queries import read_bindings
 from ..._interpreters.builtin import builtin_interpreter
 from ..._interpreters.interpreter import Interpreter
 from ..._kube.client import Client
-from ..._kube.errors import ApiError
+from ..._kube.errors import ApiError, NotFound
 from ..._planning.member.job_ttl import with_ttl
+from ..._planning.removal.protection import is_protected
 from ..._runtime.leader_election import live_holder
 from ..admission.checks import ApplyItem, defined_resources
 from ..admission.dry_run import dry_run_item
@@ -107,6 +109,11 @@ async def finish_moves(hub: Client, moves: Sequence[TemplateMove], recorder: Cha
 
 
 async def _delete_native(hub: Client, move: TemplateMove, recorder: ChangeRecorder) -> None:
+    if is_protected(move.native) and not recorder.check_mode:  # The wrapper is the template now, with its own labels.
+        key = move.item.key
+        metadata = {"uid": move.native["metadata"]["uid"], "labels": {names.DELETION_PROTECTED_LABEL: None}}
+        with contextlib.suppress(NotFound):
+            await hub.merge_patch(move.resource, key.namespace, key.name, {"metadata": metadata})
     if await discard(hub, move.resource, move.native, move.finalizers, check_mode=recorder.check_mode):
         recorder.note(f"move {move.item.key} into a ResourceTemplate on {hub.name}")
 

@@ -169,7 +169,7 @@ class _DeleteWaiter:
         return self.unsettled() or unfinished_unless(not any(map(self._lingers, self.begun)))
 
     def unmet(self) -> Iterator[Pending]:
-        remaining = [key for key in self._templates if key in self._status.binding_index.works]
+        remaining = [entry.key for entry in self._removal.entries if self._status.works_of(entry.key)]
         if self.unsettled() or remaining or any(self.undeleted()):
             yield UNFINISHED
             yield from self.undeleted()

@@ -66,14 +66,16 @@ class ReadyWaiter:
     def _unmet_health(self) -> Iterator[Pending]:
         """One template that no policy places, or one workload that has failed, decides the task's outcome."""
         quotas = {key for key in self._given if key.group_kind == resources.QUOTA.group_kind}
-        if misplaced := [*self._misplaced(), *self._status.workloads_pending(quotas)]:
+        unapplied = self._status.workloads_pending(quotas)
+        if misplaced := [*self._misplaced(), *(entry for entry in unapplied if entry.terminal)]:
             yield from ending_the_wait(misplaced)
         elif failed := {key for key in self._awaited() if self._is_hopeless(key) and self._is_unhealthy(key)}:
             first = self._causes(failed)
             rest = [cause for cause in self._causes(set(self._unhealthy()) - failed) if cause not in first]
             yield from ending_the_wait(first + rest)
-        elif any(self._unhealthy()):
+        elif unapplied or any(self._unhealthy()):
             yield UNFINISHED
+            yield from unapplied
             yield from self._causes(self._unhealthy())
 
     def _has_settled(self) -> bool:

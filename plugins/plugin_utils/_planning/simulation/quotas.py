@@ -7,12 +7,11 @@ from ..._api.kinds.works import Work
 from ..._api.objects import Object, ObjectKey
 from ..._api.times import format_time
 from ..features.quotas.assignments import as_stored, plan_assignments, quota_of
-from ..state.quotas import FederatedQuota
 from ..state.snapshot import Snapshot
 
 
 def with_assignments(standalone: Iterable[Work], snapshot: Snapshot) -> Iterator[Work]:
-    """A Work whose quota is not among the objects is taken to go with it."""
+    """A Work whose quota is missing stays as it is."""
     by_quota: dict[ObjectKey, list[Work]] = {}
     for work in standalone:
         if key := quota_of(work.stored):
@@ -20,8 +19,10 @@ def with_assignments(standalone: Iterable[Work], snapshot: Snapshot) -> Iterator
         else:
             yield work
     quotas = {quota.key: quota for listed in snapshot.quotas.values() for quota in listed}
-    for key in sorted(quotas.keys() | by_quota.keys()):
-        plan = plan_assignments(quotas.get(key) or FederatedQuota(key, {}, {}), by_quota.get(key, ()), snapshot)
+    for key in sorted(by_quota.keys() - quotas.keys()):
+        yield from by_quota[key]
+    for key, quota in sorted(quotas.items()):
+        plan = plan_assignments(quota, by_quota.get(key, ()), snapshot)
         edited = {work.cluster: _edited(work, plan.present.get(work.cluster), key) for work in plan.outdated}
         deleted = {work.cluster: _deleted(work, snapshot.now) for work in plan.dropped}
         yield from {**plan.present, **edited, **deleted}.values()

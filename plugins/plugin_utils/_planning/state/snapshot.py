@@ -51,6 +51,9 @@ class Snapshot:
     conventions: bool = False
     """The hub's `karmada_conventions`."""
 
+    def quota(self, key: ObjectKey) -> FederatedQuota | None:
+        return next((each for each in self.quotas.get(key.namespace, ()) if each.key == key), None)
+
     def fresh_from(self, cluster: str) -> float:
         return self.fresh_since if self.fresh_on is None else self.fresh_on.get(cluster, math.inf)
 

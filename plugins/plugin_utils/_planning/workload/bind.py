@@ -31,6 +31,11 @@ from ..state.rejections import blocking_rejection
 from ..state.requeue import RequeueHints
 from ..state.snapshot import Snapshot, Workload
 
+_OF_ITS_SOURCES = (
+    *("resource", "incarnation", "wrapped", "first_run", "template_deleted"),
+    *("claim", "policy_spec", "activated_for", "unclaimed_since", "required_by"),
+)
+
 
 @dataclass(frozen=True, slots=True)
 class BindResult:
@@ -85,7 +90,7 @@ def bind(
         bound = _decide(
             workload, template, claim, interpreted, snapshot, binding_index, may_evict=may_evict, confirmed=confirmed
         )
-        return bound, quota_refusal(workload.binding, bound.binding, snapshot, binding_index)
+        return bound, quota_refusal(_as_running(workload, bound), bound.binding, snapshot, binding_index)
 
     bound, refusal = attempt(interpretation)
     if refusal is None:
@@ -100,11 +105,21 @@ def bind(
     return _unchanged_by(bound, present or first, refusal, snapshot)
 
 
+def _as_running(workload: Workload, bound: BindResult) -> Binding | None:
+    """Replicas that a member's own autoscaler has added run already, so to record them is no growth."""
+    present = workload.binding
+    if present is None or not present.policy_spec.placement.divided:
+        return present
+    return replace(present, clusters=members_counts(workload, present.clusters, bound.retaining) or present.clusters)
+
+
 def _unchanged_by(bound: BindResult, present: Binding, refusal: Condition, snapshot: Snapshot) -> BindResult:
-    """It keeps what it was given, and so does each member that has it."""
-    wanted = bound.binding
+    """It keeps what it was given, and so does each member that has it.
+
+    What it records of its template and policy stays up to date, since a deletion goes by that.
+    """
     staying = {name: count for name, count in present.clusters.items() if not snapshot.is_leaving(name)}
-    binding = replace(present, resource=wanted.resource, claim=wanted.claim, clusters=staying, template_deleted=False)
+    binding = replace(present, clusters=staying, **{name: getattr(bound.binding, name) for name in _OF_ITS_SOURCES})
     return BindResult(binding, Schedule(refusal), frozen=binding.targets, conditions=bound.conditions)
 
 

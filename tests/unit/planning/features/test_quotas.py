@@ -1,15 +1,24 @@
-"""The overall limit of a FederatedResourceQuota."""
+"""The overall limit of a FederatedResourceQuota, and the preview of its assignments."""
 
 from __future__ import annotations
 
+import json
 import random
 from fractions import Fraction
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api import names
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.editing import with_value
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.works import Work
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.ownership import with_metadata
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.preview import Preview
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.features.quotas.assignments import as_stored
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.features.quotas.overall import (
     counted_as,
     usage_of,
 )
+from support.api import ref
 from support.examples import deployment, on, policy, quota, requesting, weighted
 from support.placements import tolerating
 from support.plans import cluster, planned
@@ -91,6 +100,48 @@ def test_larger_pods_that_do_not_fit_reach_no_member():
     sent, table.template = table.works["a"].manifests, web(2, cpu="200m")
     assert table.run(1) == {"a": 2} and reason(table) == "QuotaExceeded"
     assert table.works["a"].manifests == sent and not table.plan.summary.holds("Healthy")
+
+
+def test_a_workload_that_is_held_still_learns_that_it_is_to_be_preserved():
+    table = Tabletop(web(2), policy(web(2), on("a")), quota(cpu="300m"))
+    table.run()
+    table.template = web(2, cpu="200m")
+    table.policy = policy(web(2), on("b"), preserveResourcesOnDeletion=True)
+    assert table.run(1) == {"a": 2} and reason(table) == "QuotaExceeded"
+    assert table.plan.binding.policy_spec.preserve
+
+    table.others = []
+    assert table.run(1) == {"b": 2}
+
+
+def test_a_members_own_autoscaler_may_exceed_the_limit_and_its_workload_still_fails_over():
+    scaled = web(2, labels={names.RETAIN_REPLICAS_LABEL: "true"})
+    table = Tabletop(scaled, policy(scaled, weighted(a=1, b=1) | tolerating(0)), quota(cpu="300m"))
+    table.run()
+    table.own_counts = {"a": 5}
+    assert table.run(1) == {"a": 5, "b": 1} and reason(table) == "Success"
+
+    table.template = with_value(scaled, ("spec", "replicas"), table.plan.bound.template_replicas)
+    table.down = {"a"}
+    table.run(1)
+    assert table.run(60) == {"b": 6}
+
+
+def foreseen(*objects):
+    preview = Preview.of({ObjectKey.of(obj): obj for obj in (*FLEET, *objects)})
+    return {(each.cluster, each.action.value) for each in preview.about([ObjectKey.of(quota())]).changes}
+
+
+def test_a_preview_has_the_resource_quotas_and_deletes_none_for_a_quota_that_is_only_missing():
+    limits = quota(assignments={"a": {"pods": "5"}})
+    assert foreseen(limits) == {("a", "create")}
+
+    key, local = ObjectKey.of(limits), ref("v1", "ResourceQuota", "compute", "shop") | {"spec": {"hard": {"pods": "5"}}}
+    work = as_stored(Work("a", names.unique_name(key), (local,)), key)
+    work = with_metadata(work, annotations={names.INVENTORY_ANNOTATION: json.dumps([ObjectKey.of(local)])})
+    work["status"] = {"conditions": [{"type": "Applied", "status": "True"}]}
+    assert foreseen(work) == set()
+    assert foreseen(work, quota()) == {("a", "delete")}
 
 
 def test_a_lowered_limit_takes_nothing_away_and_lets_a_workload_shrink_and_move():

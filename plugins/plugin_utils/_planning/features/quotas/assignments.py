@@ -19,6 +19,8 @@ from ...state.quotas import FederatedQuota
 from ...state.snapshot import Snapshot
 from .overall import counted_as, shown, usage_of
 
+WAITS_FOR_MEMBER = "it waits for the member"
+
 
 @dataclass(frozen=True, slots=True)
 class AssignmentPlan:
@@ -46,12 +48,31 @@ class AssignmentPlan:
         refused = (work for cluster, work in self.present.items() if cluster in self.wanted and work.is_refused)
         return {**self.unsent, **{work.cluster: dig(work.outcome, "message") for work in refused}}
 
+    @property
+    def leaving(self) -> list[str]:
+        """The members whose ResourceQuota is still to go."""
+        return sorted(name for name, work in self.present.items() if work.terminating and name not in self.wanted)
+
+    def applied(self, snapshot: Snapshot) -> dict[str, Work]:
+        """On the members that are ready."""
+        current = ((name, work) for name, work in sorted(self.present.items()) if work == self.wanted.get(name))
+        return {name: work for name, work in current if work.applied and snapshot.is_ready(name)}
+
+    def unapplied(self, snapshot: Snapshot) -> dict[str, str]:
+        """Why each member lacks the ResourceQuota that it is assigned, or is not known to have it."""
+        return dict.fromkeys(self.wanted.keys() - self.applied(snapshot).keys(), WAITS_FOR_MEMBER) | self.refusals
+
 
 def quota_of(work: Object) -> ObjectKey | None:
     """The quota that a Work was made for. Its name is the hub's word for that, since an agent can edit the rest."""
     namespace, _slash, name = str(annotations_of(work).get(names.QUOTA_ANNOTATION, "")).partition("/")
     key = ObjectKey(*QUOTA.group_kind, namespace, name)
     return key if name and work["metadata"]["name"] == names.unique_name(key) else None
+
+
+def local_key(quota: ObjectKey) -> ObjectKey:
+    """Of its ResourceQuotas."""
+    return ObjectKey(*RESOURCE_QUOTA.group_kind, quota.namespace, quota.name)
 
 
 def plan_assignments(quota: FederatedQuota, present: Iterable[Work], snapshot: Snapshot) -> AssignmentPlan:
@@ -69,18 +90,14 @@ def quota_status(plan: AssignmentPlan, bindings: Iterable[Binding], snapshot: Sn
     """`bindings` are those of its namespace."""
     quota, usage = plan.quota, usage_of(bindings)
     requests = {limit: name for limit in quota.overall if (name := counted_as(limit)) in usage and name}
-    reports = {
-        cluster: work.report.status
-        for cluster, work in sorted(plan.present.items())
-        if work == plan.wanted.get(cluster) and work.applied and work.report and snapshot.is_ready(cluster)
-    }
+    reports = {cluster: work.report.status for cluster, work in plan.applied(snapshot).items() if work.report}
     status = {
         "overall": quota.stored["spec"]["overall"],
         "overallUsed": {limit: shown(name, usage[name]) for limit, name in requests.items()},
         "aggregatedStatus": [
             {"clusterName": name, **only(each, "hard", "used")} for name, each in reports.items() if each
         ],
-        "conditions": stored_conditions(_conditions(plan, reports.keys()), quota.stored, snapshot.now),
+        "conditions": stored_conditions(_conditions(plan, snapshot), quota.stored, snapshot.now),
     }
     return sparse(status)
 
@@ -91,9 +108,9 @@ def quota_warnings(quota: FederatedQuota) -> Iterator[str]:
         yield f"overall counts only pods and their requests, so {listing(idle)} needs staticAssignments"
 
 
-def _conditions(plan: AssignmentPlan, applied: Iterable[str]) -> Iterator[Condition]:
+def _conditions(plan: AssignmentPlan, snapshot: Snapshot) -> Iterator[Condition]:
     generation = plan.quota.stored["metadata"].get("generation")
-    waiting = dict.fromkeys(plan.wanted.keys() - set(applied), "it waits for the member") | plan.refusals
+    waiting = plan.unapplied(snapshot)
     reason = "FullyAppliedFailed" if waiting else "FullyAppliedSuccess"
     yield Condition(ConditionType.FULLY_APPLIED, not waiting, reason, by_cluster(waiting), generation)
     for warning in quota_warnings(plan.quota):
