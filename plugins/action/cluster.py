@@ -90,7 +90,8 @@ async def _drained(task: Task, recorder: ChangeRecorder) -> Result:
             f"The drain deletes these from {name}, and no other member gains anything in their place. "
             f"placement.stay_on_drain keeps an add-on.\n{explain(list(effects.without_successor))}"
         )
-    remaining = (await drain(runner, name, recorder)).but(effects.staying)
+    left = await drain(runner, name, recorder)
+    remaining = left.but(effects.staying)
     if remaining.works and not task.check_mode:
         advice = "Run this again, with a longer timeout for what is moving. Place or delete what has no destination."
         if result["cluster"]["ready"] is False and result["cluster"]["age"] is not None:
@@ -99,7 +100,7 @@ async def _drained(task: Task, recorder: ChangeRecorder) -> Result:
     return {
         **result,
         "remaining": remaining.references,
-        "staying": list(effects.staying.values()),
+        "staying": [*effects.staying.values(), *left.of_quotas.references],
         "without_successor": list(effects.without_successor.values()),
     }
 

@@ -218,7 +218,7 @@ remaining:
 staying:
   description:
     - What stays on purpose, in the form of RV(remaining). That is what tolerates a drain, what has finished on the
-      member, and their dependencies.
+      member, their dependencies, and the ResourceQuotas of FederatedResourceQuotas.
   returned: when O(state=drained)
   type: list
   elements: dict

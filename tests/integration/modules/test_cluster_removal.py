@@ -11,6 +11,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.manager impo
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.run.runner import Runner
 from support.api import ref
 from support.clients import client_for, eventually
+from support.examples import quota
 from support.fleet import extra_server, unique_name
 from support.playbooks import run_tasks
 from support.waiting import until
@@ -104,6 +105,20 @@ def test_a_drain_moves_what_can_move_and_names_what_cannot(scene):
     assert [each["name"] for each in drained["remaining"]] == ["pinned"]
     assert stayer.get(free)["status"]["readyReplicas"] == 2
     assert leaver.get(free) is None and leaver.get(pinned)
+
+
+@pytest.mark.slow
+def test_a_quota_stays_through_a_drain_and_does_not_keep_its_member_from_leaving(scene):
+    limits = scene.hub.create(quota(scene.namespace, {scene.leaver: {"pods": "5"}}))
+    scene.converge()
+    tasks = cluster(scene.leaver, state="drained"), cluster(scene.leaver, state="absent", workloads="remove")
+    drained, _removed = scene.run(*tasks).succeeded()
+    assert [each["kind"] for each in drained["staying"]] == ["ResourceQuota"]
+    assert scene.members[scene.leaver].get(ref("v1", "ResourceQuota", "compute", scene.namespace)) is None
+
+    scene.hub.delete(limits)
+    scene.converge()
+    assert scene.hub.get(limits) is None
 
 
 @pytest.mark.parametrize("choice", [{}, {"workloads": "remove"}], ids=["default", "remove"])

@@ -11,6 +11,7 @@ from ..._api.objects import Object, ObjectKey, dig, reference_to
 from ..._api.resources import CLUSTER, WORK
 from ..._engine import EngineStatus, Pending
 from ..._kube.client import Client
+from ..._planning.features.quotas.assignments import quota_of
 from ..._planning.simulation.drain import DrainEffects
 from ..._planning.state.admission import template_of
 from ..preview import preview
@@ -36,10 +37,15 @@ class RemainingWorks:
         }
         return [reference_to(by_key[key]) for key in sorted(by_key)]
 
+    @property
+    def of_quotas(self) -> Self:
+        """They limit the member, and so are not for a drain to move."""
+        return replace(self, works=list(filter(quota_of, self.works)))
+
     def but(self, keys: Container[ObjectKey]) -> Self:
-        """Without the Works of these templates."""
+        """Without the Works of these templates, and of quotas."""
         others = (work for work in self.works if (key := template_of(work)) is None or key not in keys)
-        return replace(self, works=list(others))
+        return replace(self, works=[work for work in others if not quota_of(work)])
 
     def described(self, advice: str) -> str:
         keys = [ObjectKey.from_reference(reference) for reference in self.references]

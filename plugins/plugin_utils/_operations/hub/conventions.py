@@ -28,7 +28,8 @@ async def set_conventions(hub: Client, identity: HubIdentity, recorder: ChangeRe
     elif policy and not on:
         await recorder.delete(hub, CLUSTER_PROPAGATION_POLICY, policy)
         recorder.warnings.append(
-            "The namespaces that members were sent stay there, and each is still deleted when the hub's is."
+            "The namespaces that members were sent stay there, and each is still deleted when the hub's is. "
+            "Runs report each as Unclaimed, until a policy selects it."
         )
     return wanted
 

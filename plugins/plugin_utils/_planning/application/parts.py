@@ -63,7 +63,8 @@ class Parts:
                 if not (entry.shared or entry.retired):
                     unknown[key] = "its template is no longer this application's; run the task again"
             elif plan and template:
-                unknown[key] = "; ".join(each.message for each in plan.bound.conditions)
+                causes = filter(None, (*plan.bound.conditions, plan.bound.schedule.condition))
+                unknown[key] = "; ".join(each.message for each in causes)
             elif not (entry.shared or key.group_kind in CONTAINER_KINDS):  # Those may be for the hub alone.
                 unknown[key] = "its template is not on the hub, or no policy selects it"
         return cls(application, held, unknown, plan_of, snapshot, foreseeing)

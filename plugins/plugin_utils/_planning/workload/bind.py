@@ -120,7 +120,9 @@ def _unchanged_by(bound: BindResult, present: Binding, refusal: Condition, snaps
     """
     staying = {name: count for name, count in present.clusters.items() if not snapshot.is_leaving(name)}
     binding = replace(present, clusters=staying, **{name: getattr(bound.binding, name) for name in _OF_ITS_SOURCES})
-    return BindResult(binding, Schedule(refusal), frozen=binding.targets, conditions=bound.conditions)
+    held = BindResult(binding, Schedule(refusal), frozen=binding.targets, conditions=bound.conditions)
+    # Without a membership it holds up its application's release. But one that has left that must still be pruned.
+    return _as_released(held, bound.membership) if bound.membership and bound.membership.is_retired else held
 
 
 def _decide(

@@ -9,6 +9,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.ownership impor
 from support.api import ref
 from support.application_table import ApplicationTable, canary, settings, web
 from support.applications import annotated
+from support.examples import quota, requesting
 
 BOTH = {"clusters": ["a", "b"]}
 
@@ -49,6 +50,14 @@ def test_data_and_what_is_marked_is_released_instead(table, kept, remaining):
     table.release(web(), kept, clusters=["a"])
     table.release(*remaining, clusters=["a"])
     assert [event for event in removals(table) if "settings" in event] == ["a: release settings"]
+
+
+def test_what_a_quota_holds_back_stops_the_release_with_its_cause_and_can_still_be_pruned(table):
+    table.put(quota(cpu="400m"))
+    before = table.release(requesting(web(), cpu="100m"), settings(), **BOTH)
+    assert table.release(requesting(web("2"), cpu="200m"), settings("2"), **BOTH) == before
+    assert "it would exceed FederatedResourceQuota" in table.plan.rolled_out.message
+    assert table.release(settings("2"), **BOTH) == dict.fromkeys("ab", "settings:2")
 
 
 def test_a_task_that_was_killed_changes_no_member(table):
