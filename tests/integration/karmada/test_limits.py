@@ -62,8 +62,9 @@ def test_a_wait_for_a_quota_ends_only_when_its_members_have_answered(hub, namesp
     assert refused["failed"] and "it already exists" in refused["msg"] and not applied.get("failed")
 
     with hub.outage("member1"):
+        hub.converge_until(lambda: not hub.is_ready("member1"), "member1 is known to be down")
         for each in tasks.run(task("member1", wait_timeout=3), task("member1", wait_timeout=3, state="absent")):
-            assert each["failed"] and "compute on member1: it waits for the member" in each["msg"]
+            assert each["failed"] and "after 3 s" in each["msg"]
 
 
 @pytest.mark.slow

@@ -107,7 +107,6 @@ def test_a_drain_moves_what_can_move_and_names_what_cannot(scene):
     assert leaver.get(free) is None and leaver.get(pinned)
 
 
-@pytest.mark.slow
 def test_a_quota_stays_through_a_drain_and_does_not_keep_its_member_from_leaving(scene):
     limits = scene.hub.create(quota(scene.namespace, {scene.leaver: {"pods": "5"}}))
     scene.converge()

@@ -43,6 +43,7 @@ class ReadyWaiter:
         self._templates = {entry.key: entry.body for entry in entries if entry.is_template}
         self._written = {write.item.key: write.item.body for write in apply_plan.needed if write.item.is_template}
         self._given = {entry.key for entry in entries}
+        self._quotas = {key for key in self._given if key.group_kind == resources.QUOTA.group_kind}
         self._generated = {entry.key for entry in entries if entry.source == GENERATED}
         self._rebalancer_names = [entry.key.name for entry in entries if entry.order is ApplyOrder.REBALANCER]
         self._policies = [entry.key for entry in entries if entry.order in (ApplyOrder.POLICY, ApplyOrder.OVERRIDE)]
@@ -59,14 +60,13 @@ class ReadyWaiter:
     def unmet(self) -> Iterator[Pending]:
         if not self._has_settled():
             yield UNFINISHED
-            yield from self._causes(self._affected.own()) if self._wait else ()
+            yield from self._causes(self._affected.own() | self._quotas) if self._wait else ()
         elif self._wait:
             yield from self._unmet_health()
 
     def _unmet_health(self) -> Iterator[Pending]:
         """One template that no policy places, or one workload that has failed, decides the task's outcome."""
-        quotas = {key for key in self._given if key.group_kind == resources.QUOTA.group_kind}
-        unapplied = self._status.workloads_pending(quotas)
+        unapplied = self._status.workloads_pending(self._quotas)
         if misplaced := [*self._misplaced(), *(entry for entry in unapplied if entry.terminal)]:
             yield from ending_the_wait(misplaced)
         elif failed := {key for key in self._awaited() if self._is_hopeless(key) and self._is_unhealthy(key)}:
