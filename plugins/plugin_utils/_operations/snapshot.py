@@ -290,7 +290,7 @@ async def _list_own(hub: Client, resource: Resource, view: View) -> list[Object]
 def _named_kinds(objects: Iterable[Object], store: PolicyStore, also: Iterable[GroupKind]) -> dict[GroupKind, set[str]]:
     named = {kind: set[str]() for kind in also}
     named |= {kind: set(versions) for kind, versions in store.policies.kinds().items()}
-    if store.policies.name_priority_classes:
+    if store.policies.priority_class_names:
         named.setdefault(resources.PRIORITY_CLASS.group_kind, set()).add(resources.PRIORITY_CLASS.api_version)
     for binding in _bindings_among(objects).values():
         for typed in (binding.resource, *binding.dependencies):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import pytest
-from support.examples import config_map, deployment
+from support.applications import Tasks
+from support.examples import config_map, deployment, on, policy, prioritized, priority_class
 from support.plans import override
 from support.playbooks import run_tasks
 
@@ -23,3 +24,12 @@ def test_a_skipped_override_is_warned_of_in_its_own_task_and_in_reconcile(hub, n
     assert warning.startswith(f"Deployment {namespace}/web: OverridePolicy {namespace}/override")
     assert "there is no container ap" in warning
     assert [result["warnings"] for result in run] == [[warning]] * 3 + [[]] * 2
+
+
+@pytest.mark.slow
+def test_a_priority_class_that_a_policy_names_needs_no_placement(hub, namespace, tmp_path):
+    web, high = deployment(namespace, replicas=1), priority_class(namespace, 5)
+    objects = [high, web, policy(web, on("member1"), **prioritized(namespace))]
+    (result,) = Tasks(hub, tmp_path).run({"flotilla.kube.workload": {"definition": objects, "wait": True}}).succeeded()
+    hub.server.delete(high)
+    assert result["pending"] == []

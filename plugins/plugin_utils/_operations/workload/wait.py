@@ -187,12 +187,18 @@ class ReadyWaiter:
     def _misplaced(self) -> Iterator[Pending]:
         for key, template in self._templates.items():
             claim = self._plans[key].binding.claim if key in self._plans else None
-            if claim is None and key.group_kind != resources.NAMESPACE.group_kind and not self._is_wanted(key):
+            if claim is None and not (self._serves_the_hub(key) or self._is_wanted(key)):
                 message = "no policy selects it; give the task a placement or a PropagationPolicy"
                 yield Pending(_UNCLAIMED, message, None, reference_to(template))
             elif claim and self._generated and claim.name != policy_key(key).name:
                 message = f"placement has no effect, because {claim} outranks it"
                 yield Pending("Outranked", message, None, reference_to(template))
+
+    def _serves_the_hub(self, key: ObjectKey) -> bool:
+        """Such an object is of use even if it goes to no member."""
+        if key.group_kind == resources.PRIORITY_CLASS.group_kind:
+            return key.name in self._status.snapshot().policies.priority_class_names
+        return key.group_kind == resources.NAMESPACE.group_kind
 
     def _causes(self, unhealthy: Iterable[ObjectKey]) -> list[Pending]:
         keys = sorted(unhealthy)

@@ -45,7 +45,7 @@ def prioritize(binding: Binding, claim: Claim, snapshot: Snapshot) -> Prioritize
 
 def rank_of(template: Object | None, binding: Binding | None, snapshot: Snapshot) -> int:
     """The priority that its next plan will give it, at a fraction of the cost of that plan."""
-    if template is None or not snapshot.policies.name_priority_classes:
+    if template is None or not snapshot.policies.priority_class_names:
         return 0
     policy = snapshot.policies.select(template, binding.claim if binding else None)
     if policy is None or not policy.priority_class:

@@ -126,7 +126,7 @@ class Policies:
     def __init__(self, policies: Iterable[PropagationPolicy]) -> None:
         self._by_ref = {policy.ref: policy for policy in policies if not policy.terminating}
         self._index = SelectorIndex(self._by_ref.values())
-        self.name_priority_classes = any(policy.priority_class for policy in self._by_ref.values())
+        self.priority_class_names = frozenset(policy.priority_class for policy in self._by_ref.values()) - {""}
 
     @property
     def refs(self) -> frozenset[PolicyRef]:

@@ -31,7 +31,7 @@ class PriorityGate:
         self._began: dict[ObjectKey, float] = {}
 
     def with_classes(self, snapshot: Snapshot) -> Snapshot:
-        if not snapshot.policies.name_priority_classes:
+        if not snapshot.policies.priority_class_names:
             self.review_all()
             return snapshot
         self._templates.want(_KIND, PRIORITY_CLASS.api_version)
@@ -53,7 +53,7 @@ class PriorityGate:
         self._ranked_under = None
 
     def waits(self, workload: Workload, decided: Binding, snapshot: Snapshot) -> bool:
-        if snapshot.policies.name_priority_classes and _takes_room(workload, decided):
+        if snapshot.policies.priority_class_names and _takes_room(workload, decided):
             is_unknown = self.awaits_classes(snapshot) or not self._templates.settled
             if is_unknown or self._is_outranked(workload, snapshot):
                 return time.monotonic() - self._began.setdefault(workload.key, time.monotonic()) < _MAX_WAIT_SECONDS
