@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: 3158f0e2f99d518c
+    flotilla.kube/digest: 4d70d5542ad854de
 spec:
   group: work.karmada.io
   scope: Cluster
@@ -401,6 +401,9 @@ spec:
                     type: string
                   firstRun:
                     type: string
+                  seenReplicas:
+                    type: integer
+                    format: int64
                   finished:
                     type: object
                     additionalProperties:

@@ -6,7 +6,7 @@ metadata:
   labels:
     flotilla.kube/crd: 'true'
   annotations:
-    flotilla.kube/digest: 6442889a9e24c659
+    flotilla.kube/digest: 0a68efcc09adda23
 spec:
   group: work.karmada.io
   scope: Namespaced
@@ -401,6 +401,9 @@ spec:
                     type: string
                   firstRun:
                     type: string
+                  seenReplicas:
+                    type: integer
+                    format: int64
                   finished:
                     type: object
                     additionalProperties:

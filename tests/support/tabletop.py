@@ -29,6 +29,7 @@ class Tabletop:
         self.refusing = set()
         """They apply nothing."""
         self.status = {}
+        self.conventions = False
         self.clusters = {name: ref("cluster.karmada.io/v1alpha1", "Cluster", name) | {"spec": {}} for name in "abc"}
         self.plan = self.binding = None
         self.works, self.revisions = {}, {}
@@ -126,7 +127,9 @@ class Tabletop:
     def _reconcile(self, objects):
         with LuaPool() as lua:
             planner = OfflinePlanner(objects, lua, self.now)
-            planner.snapshot = self.snapshot = replace(planner.snapshot, fresh_since=self._began)
+            planner.snapshot = self.snapshot = replace(
+                planner.snapshot, fresh_since=self._began, conventions=self.conventions
+            )
             self.plan = plan = planner.plans()[ObjectKey.of(self.template)]
         self.binding = None if plan.bound.unbound else plan.binding.to_object()
         writes = plan.writes()

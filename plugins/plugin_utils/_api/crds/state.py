@@ -86,6 +86,7 @@ BINDING_STATE = engine_state(
     movedAt=timestamp(),
     incarnation=string(),
     firstRun=string(),
+    seenReplicas=int64(),
     finished=map_of(_open(health=required(HEALTH), status=free_form())),
     rollout=PROGRESS,
     rolloutControls=CONTROLS,

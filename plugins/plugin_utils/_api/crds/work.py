@@ -68,6 +68,7 @@ _RECOVERABLE = (
     "movedAt",
     "scales",
     "firstRun",
+    "seenReplicas",
     "ceilings",
     "descheduledAt",
 )

@@ -104,6 +104,8 @@ class Binding:
     dependencies: tuple[Object, ...] = stored_as("dependencies", ())
     scales: Object | None = stored_as("scales", None)
     """For an autoscaler, a reference to its target."""
+    seen_replicas: int | None = stored_as("seenReplicas", None)
+    """Where members keep their own counts, the template's count when it was last seen. It tells an edit from a lag."""
     unclaimed_since: str = stored_as("unclaimedSince", "")
     """Under `unclaimed: Remove`, since when no policy has selected the template."""
     template_deleted: bool = stored_as("templateDeleted", False)

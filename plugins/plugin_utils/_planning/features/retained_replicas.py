@@ -46,6 +46,11 @@ def taking_over(workload: Workload, binding: Binding) -> frozenset[str]:
     return frozenset(name for name, work in workload.works.items() if name in binding.clusters and is_owed(name, work))
 
 
+def is_scaled_by_hand(stored: Binding, count: int | None) -> bool:
+    """Whether the template's count is neither what it was, nor the members' total that was written to it."""
+    return None not in (count, stored.seen_replicas) and count not in (stored.seen_replicas, stored.replicas)
+
+
 def members_counts(workload: Workload, assigned: Mapping[str, int], retaining: frozenset[str]) -> dict[str, int] | None:
     """`assigned` with the counts that members have chosen, or None where no member has a say yet."""
     chosen = {}

@@ -18,7 +18,13 @@ from ..features.failover.eviction import Failover
 from ..features.jobs import division_warnings, finished_runs, with_forgotten_run, with_late_finish
 from ..features.priority import prioritize
 from ..features.quotas.overall import quota_refusal
-from ..features.retained_replicas import members_counts, retaining_clusters, scale_target, taking_over
+from ..features.retained_replicas import (
+    is_scaled_by_hand,
+    members_counts,
+    retaining_clusters,
+    scale_target,
+    taking_over,
+)
 from ..features.rollout.revisions import RolloutState, stage
 from ..features.rollout.stages import idle_stages
 from ..features.scheduling import Schedule, Scheduler
@@ -187,6 +193,10 @@ def _decide(
     if retaining:
         retaining -= taking_over(workload, binding)
     counts = members_counts(workload, binding.clusters, retaining) if claim.placement.divided else None
+    seen = binding.replicas if counts is not None and snapshot.conventions else None
+    if is_scaled_by_hand(present, seen):
+        counts = None
+    binding = replace(binding, seen_replicas=seen)
     if counts is not None:
         binding = replace(binding, clusters=counts, replicas=sum(counts.values()))
     binding = with_late_finish(binding, workload)

@@ -19,6 +19,7 @@ from ..._interpreters.interpreter import InterpreterError
 from ..features.application.membership import runs_pods
 from ..features.grants import asks_for_more
 from ..features.jobs import completions_by_cluster, must_not_start
+from ..features.node_ports import with_hubs_node_ports
 from ..features.withdrawals import Withdrawals
 from ..member.job_ttl import with_ttl
 from ..member.replacement import asks_to_be_recreated, marked_for_recreation
@@ -223,6 +224,7 @@ class _Renderer:
         manifest = with_metadata(manifest, labels=dict(binding.preserved_labels.get(cluster, {})))
         if self._snapshot.conventions:
             manifest = with_metadata(manifest, **claim_marks(binding.claim)._asdict())
+            manifest = with_hubs_node_ports(manifest, self._template, stored)
         ended = binding.finished.get(cluster)
         manifest = with_ttl(manifest, self._template, finished=ended is not None)
         if earlier and stored and asks_to_be_recreated(self._template) and _goes_back(stored, earlier):
