@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..._api.kinds.bindings import Binding
-from ..._api.objects import GroupKind, dig
+from ..._api.objects import GroupKind, Object, dig
 from ..._api.times import format_time, parse_time
 from ..clusters.readiness import looks_down
 from ..placement import Decision
@@ -96,9 +96,8 @@ class Descheduler:
             return None
         copy = self.copy_on(cluster)
         causes = [cause for cause in copy.causes if cause.reason == "Unschedulable" and not cause.outdated]
-        if not (causes and copy.current and copy.report):
+        if not (causes and copy.current and copy.report) or _is_updating(copy.report.status):
             return None
-        # The extra pods of a rolling update are no missing replicas.
         ready = dig(copy.report.status, "readyReplicas")
         replicas = min(sum(cause.pods for cause in causes), share - (ready if isinstance(ready, int) else 0))
         since = max(parse_time(cause.since) or self.scheduler.snapshot.now for cause in causes)
@@ -125,6 +124,12 @@ class Descheduler:
             return whole
         most = bisect.bisect_left(counts, True, key=lambda count: move(count) is None)
         return move(most) if most else None
+
+
+def _is_updating(status: Object | None) -> bool:
+    """With a lower count, a rolling update stops more of the earlier pods, which may be the only ones that run."""
+    replicas, updated = dig(status, "replicas"), dig(status, "updatedReplicas")
+    return isinstance(replicas, int) and isinstance(updated, int) and updated < replicas
 
 
 def _less(shares: Mapping[str, int], due: Mapping[str, int], count: int) -> dict[str, int]:

@@ -8,7 +8,7 @@ from ..._api.kinds.bindings import Binding, Eviction
 from ..._api.kinds.policy_spec import FailoverRule
 from ..._api.kinds.works import DELETING, Health, Withdrawal, Work
 from ..._api.objects import dig
-from ..._api.times import parse_time
+from ..._api.times import format_time, parse_time
 from ..clusters.readiness import looks_down
 from ..removal.gate import Contents, RemovalCause, RemovalDecision, RemovalRequest, Successor, decide_removal
 from ..removal.protection import is_protected
@@ -71,7 +71,8 @@ class Withdrawals:
         unsent = {name: _UNWRITTEN for name in binding.clusters if not self._has_share(name, binding)}
         request = self._move(binding, unsent, directly=binding.policy_spec.failover.forbids_overlap)
         fails_back = binding.policy_spec.failback is not None and not request.directly
-        return decide_removal(replace(request, needs_health=fails_back))
+        # Descheduled replicas never ran, and their member is unhealthy for as long as it keeps them.
+        return decide_removal(replace(request, needs_health=fails_back and not _was_descheduled(binding)))
 
     def decisions(self, binding: Binding, obstacles: Mapping[str, str]) -> dict[str, RemovalDecision]:
         """For each Work that is not wanted. `obstacles` says why a target cannot be sent its share."""
@@ -207,6 +208,11 @@ class Withdrawals:
     def _is_seen(self, cluster: str, binding: Binding) -> bool:
         is_up = not looks_down(self._snapshot.clusters[cluster])
         return is_up and self._waits.are_synced([cluster], parse_time(binding.moved_at) or 0)
+
+
+def _was_descheduled(binding: Binding) -> bool:
+    """Whether that was its last move."""
+    return bool(binding.descheduled_at) and binding.descheduled_at == format_time(parse_time(binding.moved_at) or 0)
 
 
 def _hold(work: Work, binding: Binding) -> str:

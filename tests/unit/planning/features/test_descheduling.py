@@ -131,3 +131,20 @@ def test_other_needs_clear_the_record():
 def test_a_policy_that_cannot_deschedule_is_told_so():
     table = table_with({}, EVEN, descheduling={"afterSeconds": 60})
     assert "descheduling is ignored" in table.plan.summary.condition("FieldsIgnored").message
+
+
+def test_under_failback_a_member_drops_its_pending_pods_although_they_keep_it_unhealthy():
+    table = table_with({"a": 99, "b": 9}, failback={})
+    stick(table, "a", 2)
+    table.run(300, rounds=1)
+    table.causes = {}
+    table.run(1)
+    assert table.running == {"a": 4, "b": 2}
+
+
+@pytest.mark.parametrize(("replicas", "shares"), [(8, {"a": 6}), (6, {"a": 5, "b": 1})], ids=["updating", "updated"])
+def test_nothing_moves_while_a_lower_count_would_stop_pods_of_the_earlier_revision(replicas, shares):
+    table = table_with({"a": 99, "b": 9})
+    stick(table, "a", 3)
+    table.status = {"replicas": replicas, "updatedReplicas": 3 if replicas > 6 else 6, "readyReplicas": 5}
+    assert relieved(table) == shares
