@@ -16,7 +16,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.workload.k
 )
 from support.api import ref
 from support.examples import policy
-from support.placing import AGGREGATED, DYNAMIC, spread
+from support.placing import AGGREGATED, DYNAMIC, EVEN, spread
 from support.plans import planned
 from support.rooms import member, needing, node, quota
 from support.tabletop import Tabletop
@@ -112,8 +112,10 @@ def changed(cluster, **ours):
         {"lastCapacityTime": "2030-01-01T00:00:00Z"},
         {"maxCapacity": "cpu=1,memory=1Gi,pods=1"},
         {"room": {"pools": [{"nodes": [{"count": 1, "free": {"cpu": "1e999"}}]}]}},
+        {"room": {"pools": [{"nodes": [{"count": 1}] * (summary.MAX_GROUPS + 1)}]}},
+        {"room": {"pools": [{"nodes": [{"count": 1}], "taints": [{"key": "k", "effect": "NoSchedule"}] * 9999}]}},
     ],
-    ids=["no summary", "left behind by an earlier release", "its nodes scale", "absurd"],
+    ids=["no summary", "left behind by an earlier release", "its nodes scale", "absurd", "too many", "too long"],
 )
 def test_only_the_totals_count_where_the_nodes_are_not_known(ours):
     assert Room.of(Cluster.parse(changed(MIXED, **ours))).count(pod("3", nodeSelector={"disk": "tape"})) == 5
@@ -188,6 +190,30 @@ def shares_in(*objects, **options):
 def test_each_decision_is_taken_off_the_nodes_and_the_quotas(cluster):
     workloads = [needing(2, name) for name in "xyz"]
     assert shares_in(cluster, policy(workloads, DYNAMIC), *workloads) == {"x": {"a": 1}, "y": {"a": 1}, "z": None}
+
+
+@pytest.mark.parametrize(
+    "junk",
+    [
+        {"tolerations": [{"key": ["team"]}]},
+        {"tolerations": [{"operator": "Exists", "tolerationSeconds": {"a": 1}}]},
+        {"priorityClassName": ["high"]},
+        {
+            "affinity": {
+                "nodeAffinity": {
+                    "requiredDuringSchedulingIgnoredDuringExecution": {
+                        "nodeSelectorTerms": [{"matchExpressions": [{"key": "n", "operator": "Gt", "values": [None]}]}]
+                    }
+                }
+            }
+        },
+    ],
+    ids=["toleration", "seconds", "priority", "affinity"],
+)
+def test_a_pod_template_that_no_server_has_checked_keeps_no_other_workload_from_its_room(junk):
+    bad, good = needing(1, "bad", **junk), needing(1, "good")
+    objects = member("a", node("x", {"n": "1"}, cpu=9)), policy(bad, EVEN, name="bad"), policy(good, DYNAMIC), bad, good
+    assert shares_in(*objects)["good"] == {"a": 1}
 
 
 def table_for(template, placement, *members, others=()):

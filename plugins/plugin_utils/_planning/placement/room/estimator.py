@@ -11,6 +11,7 @@ from .footprint import Footprint
 from .millis import Millis, less, times_in, to_millis
 from .nodes import Nodes
 from .quotas import MemberQuota
+from .summary import is_within_bounds
 
 AMPLE = 2**31
 """More than any workload's replicas: the room in a cluster that was never measured."""
@@ -33,6 +34,8 @@ class Room:
         if cluster.free is None:
             return cls(None if cluster.observations.probed is None else {})
         totals = to_millis(cluster.free)
+        if not is_within_bounds(cluster.room):
+            return cls(totals)
         try:
             return cls(totals, _nodes_of(cluster, totals), _quotas_of(cluster))
         except InvalidInput:  # One agent's absurd quantity must not stop every placement.

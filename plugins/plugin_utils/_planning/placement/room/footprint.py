@@ -27,6 +27,7 @@ class PodNeeds:
 
     @classmethod
     def parse(cls, requirements: Object | None) -> Self:
+        """No server may have checked them, and others' placements subtract them. So each name is taken as text."""
         amounts = parse_amounts(dig(requirements, "resourceRequest"))
         requests = {resource: math.ceil(amount * ONE) for resource, amount in amounts.items() if amount > 0}
         claim = dig(requirements, "nodeClaim", default={})
@@ -35,8 +36,8 @@ class PodNeeds:
         return cls(
             requests=tuple(sorted({**requests, "pods": ONE}.items())),
             terms=_terms(claim),
-            tolerations=(*map(Toleration.parse, claim.get("tolerations") or ()), *implied),
-            priority_class=dig(requirements, "priorityClassName", default=""),
+            tolerations=(*map(_toleration, claim.get("tolerations") or ()), *implied),
+            priority_class=str(dig(requirements, "priorityClassName", default="")),
         )
 
 
@@ -76,6 +77,14 @@ def total_of(pods: Iterable[tuple[PodNeeds, int]]) -> Millis:
     return dict(total)
 
 
+def _toleration(stored: Object) -> Toleration:
+    return Toleration.parse({name: str(stored.get(name) or "") for name in ("key", "operator", "value", "effect")})
+
+
+def _requirement(stored: Object) -> Requirement:
+    return Requirement(str(stored["key"]), str(stored["operator"]), frozenset(map(str, stored.get("values") or ())))
+
+
 def _terms(claim: Object) -> tuple[tuple[Requirement, ...], ...]:
     """As in Kubernetes, an empty term matches no node."""
     selector = LabelSelector.parse({"matchLabels": claim.get("nodeSelector")}).requirements
@@ -83,4 +92,4 @@ def _terms(claim: Object) -> tuple[tuple[Requirement, ...], ...]:
     if not terms:
         return (selector,)
     expressions = ([*(term.get("matchExpressions") or ()), *(term.get("matchFields") or ())] for term in terms)
-    return tuple((*selector, *map(Requirement.parse, each)) for each in expressions if each)
+    return tuple((*selector, *map(_requirement, each)) for each in expressions if each)

@@ -145,6 +145,13 @@ def _fullness(quota: Object) -> Fraction:
     return max(used / hard if hard else Fraction(1) for _resource, hard, used in _limits(quota))
 
 
+def is_within_bounds(summary: Object) -> bool:
+    """An agent may store any summary, and every placement would pay for a long one."""
+    pools = summary.get("pools") or ()
+    is_few = len(pools) <= MAX_POOLS and sum(len(pool["nodes"]) for pool in pools) <= MAX_GROUPS
+    return is_few and len(canonical(summary)) <= 3 * MAX_BYTES
+
+
 def count_grades(nodes: Collection[NodeRoom], models: Sequence[Object]) -> list[Object]:
     """`allocatableModelings`: a node has the highest grade whose every `min` it has free, or else the lowest."""
     needed = {grade: to_millis(least).items() for grade, least in least_of_grades(models).items()}
