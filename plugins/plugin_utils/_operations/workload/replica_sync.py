@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from ..._api import names
 from ..._api.autoscaling.targets import REPLICAS, target_of
+from ..._api.errors import MISREAD
 from ..._api.managed_fields import FieldSet, field_entries
 from ..._api.objects import Object, ObjectKey, dig, labels_of
 from ..._api.resources import AUTOSCALERS, FEDERATED_HPA
@@ -26,6 +27,8 @@ class KeptCounts:
     """The templates whose count follows the members' total."""
     autoscalers: Mapping[str, Sequence[Object] | None] = field(default_factory=dict)
     """By namespace; None where they may not be read."""
+    coming: Sequence[Object] = ()
+    """The task's own FederatedHPAs. A chart drops its `replicas` in the very release that adds one."""
 
     @classmethod
     async def read(cls, hub: Client, items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]) -> Self:
@@ -33,7 +36,8 @@ class KeptCounts:
         synced = [item for item in stored if _patched_fields(present[item.key])]
         namespaces = sorted({item.key.namespace for item in stored if _may_be_scaled(present[item.key])} - {""})
         autoscalers = await gather_or_cancel(lambda namespace: _autoscalers_in(hub, namespace), namespaces)
-        return cls(await _following_members(hub, synced), dict(zip(namespaces, autoscalers, strict=True)))
+        coming = [item.body for item in items if item.resource == FEDERATED_HPA and _has_target(item.body)]
+        return cls(await _following_members(hub, synced), dict(zip(namespaces, autoscalers, strict=True)), coming)
 
     def may_change(self, key: ObjectKey) -> bool:
         """Whether the engine may set one of its counts at any moment."""
@@ -41,16 +45,31 @@ class KeptCounts:
 
     def kept_in(self, item: ApplyItem, live: Object | None) -> ApplyItem:
         """`item`, with the hub's value for each such count."""
-        fields = self._fields(item, live) if live else FieldSet()
-        return replace(item, body=_with_counts(item.body, live, fields)) if fields else item
-
-    def _fields(self, item: ApplyItem, live: Object) -> FieldSet:
+        if not live:
+            return item
         patched, autoscalers = _patched_fields(live), self.autoscalers.get(item.key.namespace, ())
         if item.key in self.following or autoscalers is None:  # Unread autoscalers are not taken for none.
-            return patched
-        counts = autoscaled_counts(item.body, live, autoscalers)
+            return replace(item, body=_with_counts(item.body, live, patched))
+        counts = autoscaled_counts(item.body, live, [*autoscalers, *self.coming])
         # Only our patch shows where a custom kind has its replicas.
-        return FieldSet.naming(counts).under("spec") | (patched if REPLICAS in counts else FieldSet())
+        fields = FieldSet.naming(counts).under("spec") | (patched if REPLICAS in counts else FieldSet())
+        # Until an autoscaler has changed a count, an apply that leaves it out would remove it.
+        unpatched = [count for count in counts if patched.child("spec", count) is None]
+        return replace(item, body=_with_counts(_naming(item.body, live, unpatched), live, fields))
+
+
+def _has_target(autoscaler: Object) -> bool:
+    """The task's checks have yet to refuse one that is malformed."""
+    try:
+        return bool(target_of(autoscaler))
+    except MISREAD:
+        return False
+
+
+def _naming(wanted: Object, live: Object, counts: Sequence[str]) -> Object:
+    """`wanted`, with those of the `counts` that it leaves out."""
+    held = {name: count for name in counts if isinstance(count := dig(live, "spec", name), int)}
+    return wanted | {"spec": held | wanted["spec"]} if held and isinstance(wanted.get("spec"), dict) else wanted
 
 
 def _may_be_scaled(live: Object) -> bool:
