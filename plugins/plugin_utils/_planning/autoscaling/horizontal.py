@@ -101,7 +101,7 @@ def decide_replicas(hpa: Object, target: ScaleTarget, proposal: Proposal, now: f
     conditions = (
         _able(current, recommended, stabilized, desired),
         _active(spec, proposal),
-        _limited(stabilized, paced, desired),
+        _limited(stabilized, paced, desired, proposal.shortfall),
     )
     return HpaDecision(hpa, now, current, desired, history, conditions, proposal.current_metrics)
 
@@ -141,7 +141,9 @@ def _active(spec: HpaSpec, proposal: Proposal) -> Condition:
     return Condition(ConditionType.SCALING_ACTIVE, True, _VALID, f"it goes by {proposal.cause}")
 
 
-def _limited(stabilized: int, paced: int, desired: int) -> Condition:
+def _limited(stabilized: int, paced: int, desired: int, shortfall: str) -> Condition:
+    if shortfall:
+        return Condition(ConditionType.SCALING_LIMITED, True, "NotScheduled", shortfall)
     if desired == stabilized:
         return _UNLIMITED
     if desired != paced:

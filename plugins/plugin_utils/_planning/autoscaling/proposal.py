@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple, Self
 
 from ..._api.autoscaling.federated_hpa import HpaSpec, MetricSource, MetricSpec, TargetType
+from ..._api.conditions import ConditionType, find_condition
 from ..._api.kinds.bindings import MAX_REPLICAS, Binding
 from ..._api.objects import Object
 from ..._api.quantities import format_quantity
@@ -19,6 +20,8 @@ class Shares:
 
     by_member: Mapping[str, int]
     divided: bool = True
+    refusal: str = ""
+    """Why its binding cannot be scheduled."""
 
     @classmethod
     def of(cls, binding: Binding | None) -> Self:
@@ -27,7 +30,20 @@ class Shares:
         divided, targets = binding.policy_spec.placement.divided, binding.targets
         shares = {name: count if divided else binding.replicas or 0 for name, count in binding.clusters.items()}
         leaving = {eviction.cluster: 0 for eviction in binding.evictions}
-        return cls(leaving | {name: count for name, count in shares.items() if count and name in targets}, divided)
+        running = {name: count for name, count in shares.items() if count and name in targets}
+        scheduled = find_condition(binding.stored, ConditionType.SCHEDULED) or {}
+        return cls(
+            leaving | running, divided, scheduled.get("message", "") if scheduled.get("status") == "False" else ""
+        )
+
+    def shortfall(self, count: int) -> str:
+        """Why the members have less than the template's `count`, as when a quota or their room holds it back."""
+        placed = sum(self.by_member.values()) if self.divided else max(self.by_member.values(), default=0)
+        return (
+            f"only {placed} of its {count} replicas are placed: {self.refusal}"
+            if self.refusal and placed < count
+            else ""
+        )
 
     def count_for(self, pods: Fraction, measured: Sequence[str]) -> int:
         """The template's count that gives the `measured` members this many pods. The others keep what they have."""
@@ -45,6 +61,8 @@ class Proposal:
     current_metrics: Sequence[Object] = ()
     missing: Sequence[str] = ()
     """What is not measured, and why."""
+    shortfall: str = ""
+    """Why the members do not have the present count."""
 
 
 class _Reading(NamedTuple):
@@ -61,8 +79,9 @@ class _Unusable(Exception):
 
 def propose(spec: HpaSpec, current: int, shares: Shares, samples: Mapping[str, Sequence[MemberSample]]) -> Proposal:
     """Each member's `samples` are in the order of the metrics."""
+    shortfall = shares.shortfall(current)
     if not any(shares.by_member.values()):
-        return Proposal(missing=["its target is on no member"])
+        return Proposal(missing=["its target is on no member"], shortfall=shortfall)
     counts, statuses, missing = {}, [], []
     for index, metric in enumerate(spec.metrics):
         found = {name: samples[name][index] for name in sorted(shares.by_member)}
@@ -82,9 +101,9 @@ def propose(spec: HpaSpec, current: int, shares: Shares, samples: Mapping[str, S
         source = metric.source
         statuses.append({"type": source.value, source.field: {**metric.identity, "current": reading.current}})
     if not counts:
-        return Proposal(missing=missing)
+        return Proposal(missing=missing, shortfall=shortfall)
     highest = max(counts, key=counts.__getitem__)
-    return Proposal(counts[highest], str(spec.metrics[highest]), statuses, missing)
+    return Proposal(counts[highest], str(spec.metrics[highest]), statuses, missing, shortfall)
 
 
 def _per_pod(metric: MetricSpec, measured: Mapping[str, MemberSample]) -> _Reading:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.autoscaling.federated_hpa import HpaSpec
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.bindings import Binding
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import format_time
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.autoscaling.horizontal import (
@@ -18,7 +19,9 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.autoscalin
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.autoscaling.samples import MemberSample, sample_of
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.autoscaling.targets import ScaleTarget
 from support.autoscalers import cpu, federated_hpa, metric
-from support.examples import condition, deployment
+from support.examples import condition, deployment, policy
+from support.placing import EVEN
+from support.tabletop import Tabletop
 
 NOW, WEB = 1_800_000_000, deployment("shop")
 HALF = cpu(averageUtilization=50)
@@ -218,3 +221,21 @@ def test_two_autoscalers_of_one_target_both_stand_still():
     hpas = [federated_hpa(WEB), federated_hpa(WEB, name="other")]
     assert [why_unable(each, target(2), hpas)[0] for each in hpas] == ["AmbiguousSelector"] * 2
     assert why_unable(hpas[0], target(2), hpas[:1]) is None
+
+
+@pytest.mark.parametrize("placement", [EVEN, {}], ids=["divided", "duplicated"])
+def test_it_says_so_when_the_members_are_not_given_its_count(placement):
+    web = deployment("shop", replicas=3)
+    table = Tabletop(web, policy(web, placement))
+    table.run()
+
+    def limited(scheduled, replicas):
+        conditions = [{"type": "Scheduled", "status": str(scheduled), "message": "it would exceed a quota"}]
+        shares = Shares.of(Binding.parse(table.binding | {"status": {"conditions": conditions}}))
+        samples = {name: [MemberSample(problem="it is not ready")] for name in "abc"}
+        hpa = federated_hpa(web)
+        counts(hpa, replicas, {0: propose(HpaSpec.of(hpa), replicas, shares, samples)})
+        return condition(hpa, "ScalingLimited")["message"]
+
+    assert limited(False, 9) == "only 3 of its 9 replicas are placed: it would exceed a quota"
+    assert limited(False, 3) == limited(True, 9) == ""
