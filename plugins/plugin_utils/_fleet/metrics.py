@@ -1,7 +1,8 @@
 """Reads a workload's pods and their metrics from the members, through the three metrics APIs."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+import contextlib
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
 from urllib.parse import quote
 
 from .._api.autoscaling.federated_hpa import MetricSource, MetricSpec
@@ -65,10 +66,35 @@ def _missing(member: str, error: Exception) -> MemberSample:
     return MemberSample(problem=str(error).removeprefix(f"{member}: ") or "it did not answer in time")
 
 
+class _Stalls:
+    """While an API does not answer, one request at a time waits for it. The others would hold up every autoscaler."""
+
+    def __init__(self) -> None:
+        self._stalled: set[Hashable] = set()
+        self._retrying: set[Hashable] = set()
+
+    @contextlib.contextmanager
+    def guard(self, api: Hashable) -> Iterator[None]:
+        if api in self._retrying:
+            raise TimeoutError
+        if is_retry := api in self._stalled:
+            self._retrying.add(api)
+            self._stalled.remove(api)
+        try:
+            yield
+        except TimeoutError:
+            self._stalled.add(api)
+            raise
+        finally:
+            if is_retry:
+                self._retrying.remove(api)
+
+
 class _MetricsReader:
     def __init__(self, member: Client) -> None:
         self.member = member
         self._discovery = Discovery(member)
+        self._stalls = _Stalls()
 
     async def sample(self, template: Object, metrics: Sequence[MetricSpec], timeout: float) -> list[MemberSample]:
         namespace = template["metadata"]["namespace"]
@@ -81,8 +107,10 @@ class _MetricsReader:
 
         async def sample(metric: MetricSpec) -> MemberSample:
             try:
-                async with self.member.deadline(timeout):
-                    items = await self._items(metric, namespace, selector)
+                # A team chooses its own queries, so a slow one says nothing of another namespace's.
+                with self._stalls.guard(_RESOURCE_METRICS if metric.is_resource else (metric.source, namespace)):
+                    async with self.member.deadline(timeout):
+                        items = await self._items(metric, namespace, selector)
                 return sample_of(metric, pods, items, self.member.now())
             except (FlotillaError, TimeoutError) as error:
                 return _missing(self.member.name, error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 
 import pytest
@@ -103,3 +104,31 @@ async def test_a_name_that_is_a_path_is_not_sent(ask, name):
 )
 async def test_a_reply_without_a_value_is_never_taken_for_zero(ask, reply, problem):
     assert problem in (await ask(metric("External", NAMED, value=1), reply))[0]
+
+
+async def test_only_one_autoscaler_at_a_time_waits_for_an_api_that_hangs(monkeypatch):
+    class Hanging(Member):
+        hangs, waits = True, 0
+
+        async def request(self, method, path, params):
+            await asyncio.sleep(0)
+            if self.hangs and "/shop/" in path:
+                self.waits += 1
+                raise TimeoutError
+            return await super().request(method, path, params)
+
+    async def connection(name):
+        return name
+
+    member, fleet = Hanging(VALUES), metrics.FleetMetrics(connection, 1)
+    monkeypatch.setattr(metrics, "Client", lambda _connection, name: member)
+    spec = MetricSpec.parse(metric("External", NAMED, value=1))
+
+    async def problems(*namespaces):
+        found = await asyncio.gather(*(fleet.sample(["a"], deployment(each), [spec]) for each in namespaces))
+        return [each["a"][0].problem for each in found]
+
+    (late,) = await problems("shop")
+    assert (await problems("shop", "shop", "shop", "mail"), member.waits) == ([late, late, late, ""], 2)
+    member.hangs = False
+    assert await problems("shop") + await problems("shop", "shop") == [""] * 3
