@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.marks import binding_label
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import ObjectKey
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.preview import preview
 from ansible_collections.flotilla.kube.plugins.plugin_utils._service.manifests import ServiceSpec
 from support.api import ref
@@ -82,7 +84,7 @@ def test_a_failing_override_makes_no_namespace_and_a_template_takes_it_over(hub,
     template = shop | {"metadata": {"name": namespace, "labels": {"from": "template"}}}
     hub.apply(template, policy(template, on("member1"), namespace))
     hub.converge()
-    assert labels(member, shop) == {"from": "template"}
+    assert labels(member, shop) == {"from": "template", **binding_label(ObjectKey.of(template))}
 
 
 @pytest.mark.slow

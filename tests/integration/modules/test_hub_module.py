@@ -61,6 +61,7 @@ def test_an_older_crd_is_upgraded(installed, tmp_path):
     assert installed.get(WORKS_CRD)["spec"]["names"]["shortNames"] == ["wk"]
 
 
+@pytest.mark.slow
 def test_a_server_with_nodes_is_no_native_hub_and_loses_nothing(fleet, tmp_path):
     member = fleet["member1"]
     recording = member.record()
@@ -94,6 +95,7 @@ def test_crds_of_karmada_are_neither_overwritten_nor_removed(installed, tmp_path
     assert recording.writes(user="engine") == []
 
 
+@pytest.mark.slow
 def test_the_aggregated_cluster_api_of_karmada_is_refused(new_server, tmp_path):
     server = new_server()
     service = {"namespace": "karmada-system", "name": "karmada-aggregated-apiserver"}

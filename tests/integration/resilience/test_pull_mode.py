@@ -215,6 +215,7 @@ def test_what_an_agent_writes_is_refused_by_the_hub_or_stops_no_other_workload(h
     hub.converge()
 
 
+@pytest.mark.slow
 def test_an_agent_is_deployed_only_on_its_member_and_only_with_its_own_credential(hub, agent_file, tmp_path):
     def deploy(kubeconfig=agent_file, target=EDGE, **options):
         places = {"kubeconfig": kubeconfig, "target_kubeconfig": hub[target].kubeconfig}

@@ -1,12 +1,10 @@
 """The eight operations, as requests to a webhook in a ResourceInterpreterContext."""
 
 import base64
+import contextlib
 import uuid
 from dataclasses import dataclass
 from typing import Any
-
-import jsonpath
-import orjson
 
 from ..._api.crds.webhooks import CONTEXT_VERSION
 from ..._api.kinds.customizations import Operation
@@ -19,6 +17,10 @@ from ..lua.script import changed_identity
 from ..verdict import Verdict, healthy, progressing
 from .configuration import Webhook
 from .server import NoAnswer
+
+with contextlib.suppress(ImportError):
+    import jsonpath
+    import orjson
 
 _CONTEXT = {"apiVersion": f"config.karmada.io/{CONTEXT_VERSION}", "kind": "ResourceInterpreterContext"}
 _MAX_MESSAGE_LENGTH = 500
