@@ -78,6 +78,17 @@ async def residuals_among(hub: Client, hub_id: str, cluster: str, objects: Colle
     ]
 
 
+async def still_on(member: MemberConnection, residuals: Sequence[Residual]) -> list[Residual]:
+    """A copy that was removed after the member was read has no Work either, and is no residual."""
+
+    async def is_there(key: ObjectKey) -> bool:
+        resource = await member.any_version(key.group_kind)
+        live = await member.client.get(resource, key.namespace, key.name) if resource else None
+        return live is not None and not is_terminating(live)
+
+    return [residual for residual in residuals if await is_there(residual.untracked.key)]
+
+
 @dataclass(frozen=True, slots=True)
 class ResidualCollector:
     """Deletes or orphans one member's residuals."""

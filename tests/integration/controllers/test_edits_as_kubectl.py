@@ -27,7 +27,8 @@ from support.waiting import until
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 ALLOCATED = re.compile(r'("nodePort": )\d+|\b10\.\d+\.\d+\.\d+|\b[-0-9a-f]{36}\b')
-BOOKKEEPING = ("flotilla.kube/", "resourcetemplate.karmada.io/", "kubectl.", "deployment.", "deprecated.")
+KARMADAS = (f"{each}.karmada.io/" for each in ("resourcetemplate", "resourcebinding", "clusterresourcebinding", "work"))
+BOOKKEEPING = (*KARMADAS, "flotilla.kube/", "kubectl.", "deployment.", "deprecated.")
 
 
 def named(obj, name):

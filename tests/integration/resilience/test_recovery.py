@@ -6,9 +6,12 @@ import asyncio
 import time
 
 import pytest
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.ownership import with_metadata
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import CLUSTER
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import parse_time
+from ansible_collections.flotilla.kube.plugins.plugin_utils._engine.member import residual_scan
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberCredentials
+from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.residuals import residuals_among
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.cluster.join import Membership, join
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.view import View
@@ -148,3 +151,20 @@ def test_an_older_cluster_at_a_members_address_is_sent_nothing(hub, namespace, s
     ready = condition(hub.cluster("spare"), "Ready")
     assert (ready["reason"], spare.get(settings)) == ("WrongCluster", None)
     assert "not made after the member was last seen" in ready["message"] and "rebuilt: true" in ready["message"]
+
+
+def test_a_copy_that_is_removed_while_its_member_is_scanned_is_no_residual(hub, namespace, monkeypatch):
+    marks = {"labels": {"flotilla.kube/hub": hub.id}, "annotations": {"flotilla.kube/owner": f"{hub.id}/lost"}}
+    going, staying = (with_metadata(config_map(namespace, name), **marks) for name in ("going", "staying"))
+    hub["member1"].create_namespace(namespace)
+    for copy in (going, staying):
+        hub["member1"].apply(copy, "flotilla")
+
+    async def after_a_removal(*arguments):
+        hub["member1"].delete(going)
+        return await residuals_among(*arguments)
+
+    monkeypatch.setattr(residual_scan, "residuals_among", after_a_removal)
+    with hub.outage("member1"):
+        hub.converge()
+    assert [entry.subject["name"] for entry in hub.converge().pending if entry.reason == "Residual"] == ["staying"]

@@ -7,7 +7,7 @@ from ..._api.errors import describe
 from ..._api.kinds.works import Withdrawal
 from ..._api.objects import ObjectKey, reference_to
 from ..._fleet.member_connection import MemberConnection
-from ..._fleet.residuals import Residual, ResidualCollector, residuals_among
+from ..._fleet.residuals import Residual, ResidualCollector, residuals_among, still_on
 from ..._fleet.scan import scan
 from ..._planning.audit.residuals import NOT_WANTED, UntrackedObject
 from ..._planning.removal.gate import PROTECTED_KINDS
@@ -65,6 +65,7 @@ class ResidualScanner:
         context = self._context
         member_scan = await scan(member.client, await member.discovery.refresh(), context.hub_id)
         found = await residuals_among(context.hub, context.hub_id, self._name, member_scan.objects.values())
+        found = await still_on(member, found)
         if found and context.options.remove_residuals:
             left = await self._remove(member, found)
             notes = {key: f"{NOT_WANTED}; it stays, since {why}" for key, why in left.items()}
