@@ -9,3 +9,5 @@ minor_changes:
   - >-
     audit role - the HTML report shows verdicts, causes, applications and outage drills, and groups the copies of a large fleet.
     Its drills stop after ``audit_drill_timeout``, and an empty ``audit_drill`` turns them off.
+bugfixes:
+  - reconcile - a copy that is removed while its member is searched is no longer reported as a residual.
