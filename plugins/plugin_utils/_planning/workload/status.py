@@ -260,7 +260,8 @@ def binding_status(workload: Workload, binding: Binding, summary: AggregatedStat
         "incarnation": str(binding.incarnation),
         "leaving": [{"clusterName": name, "message": summary.leaving[name]} for name in sorted(summary.leaving)],
     }
-    if snapshot.conventions:  # Karmada says that it has scheduled again after each change of a Cluster's labels.
+    # Karmada says that it has scheduled again after each change of a Cluster's labels.
+    if snapshot.conventions and _selects_by_label(binding):
         ours[_FLEET] = digest({name: dict(cluster.labels) for name, cluster in snapshot.clusters.items()})
     is_renewed = generation != dig(stored, "status", "schedulerObservedGeneration") or any(
         ours.get(part, "") != dig(stored, "status", "flotilla", part, default="") for part in ("clusters", _FLEET)
@@ -279,6 +280,12 @@ def binding_status(workload: Workload, binding: Binding, summary: AggregatedStat
         "flotilla": sparse(ours),
     }
     return sparse(status)
+
+
+def _selects_by_label(binding: Binding) -> bool:
+    placement = binding.policy_spec.raw_placement
+    affinities = (placement.get("clusterAffinity"), *(placement.get("clusterAffinities") or ()))
+    return any(dig(affinity, "labelSelector") for affinity in affinities)
 
 
 def comparable(status: Object) -> Object:

@@ -8,6 +8,7 @@ from ...._api.kinds.bindings import Binding
 from ...._api.kinds.works import Work
 from ...._api.objects import Object, ObjectKey, dig
 from ...._planning.features.dependencies import dependents_of
+from ...._planning.selection.policies import NAMESPACE_POLICY
 from ...._planning.state.admission import admit
 from ...core.context import Context
 from ..base import HubState
@@ -43,6 +44,9 @@ class ConventionalEvents:
                 self._say(steps.of_work(before, after, self._overrides_of(after)), new, after.key)
 
     def _say(self, events: Iterable[Said], record: Object, key: ObjectKey | None) -> None:
+        binding = self._hub.binding_index.bindings.get(key) if key else None
+        if binding and binding.claim == NAMESPACE_POLICY:
+            return  # Karmada has none for these either.
         template = self._hub.templates.get(key) if key else None
         for about, event in events:
             if About.RECORD in about:

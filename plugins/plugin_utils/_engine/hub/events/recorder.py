@@ -27,6 +27,7 @@ EventListener = Callable[[ObjectKey, Event], None]
 _BACKLOG = 200
 # Those of `karmada_conventions` wait for all others, and the oldest are dropped first.
 _ROUTINE_BACKLOG = 1000
+_ROUTINE_AT_ONCE = 8
 _WRITE_INTERVAL_SECONDS = 0.05
 # The same words about the same object are said once in this time.
 _DEDUPLICATION_SECONDS = 300.0
@@ -59,11 +60,15 @@ class EventRecorder:
         while True:
             await self._stirred.wait()
             while waiting := self._backlog or self._routine:
-                with contextlib.suppress(KubeError, NotLeader):
-                    await self._writer.create(resources.EVENT, waiting.popleft())
+                batch = min(len(waiting), _ROUTINE_AT_ONCE if waiting is self._routine else 1)
+                await asyncio.gather(*(self._write(waiting.popleft()) for _ in range(batch)))
                 await asyncio.sleep(_WRITE_INTERVAL_SECONDS if self._backlog else 0)
             self._stirred.clear()
             self._idle.set()
+
+    async def _write(self, event: Object) -> None:
+        with contextlib.suppress(KubeError, NotLeader):
+            await self._writer.create(resources.EVENT, event)
 
     async def flush(self) -> None:
         await wait_for_event(self._idle, _FLUSH_SECONDS)
