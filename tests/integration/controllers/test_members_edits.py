@@ -94,6 +94,7 @@ def test_what_a_member_fills_in_stays_and_nothing_else(hub, namespace):
     edit(member, secret, {"data.key": certificate, "data.user": encoded("edited")})
     edit(member, settings, {"data.flags": "edited"})
     edit(member, account, {"imagePullSecrets": [{"name": "first"}, {"name": "theirs"}]})
+    hub.converge()  # The repair leaves the list to the member, and must not forget which entry is ours.
     hub.apply(changed(secret, {"data.old": ""}), changed(account, {"imagePullSecrets.0.name": "second"}))
     hub.converge()
     assert member.get(secret)["data"] == {"key": certificate, "user": encoded("a"), "old": ""}

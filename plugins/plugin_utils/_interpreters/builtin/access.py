@@ -49,8 +49,11 @@ class ClusterRole(Interpreter):
 
 
 def with_sent_pull_secrets(body: Object, manifest: Object) -> Object:
-    """The list is atomic, so only this annotation can tell later which of its entries were ours."""
-    if _PULL_SECRETS not in body or GroupKind.of(body) != SERVICE_ACCOUNT.group_kind:
+    """The list is atomic, so only this annotation can tell later which of its entries were ours.
+
+    It also goes with a body that leaves the list to a member which has added to it.
+    """
+    if _PULL_SECRETS not in body | manifest or GroupKind.of(body) != SERVICE_ACCOUNT.group_kind:
         return body
     return with_metadata(body, annotations={PULL_SECRETS_ANNOTATION: ",".join(_pull_secrets(manifest))})
 
