@@ -18,12 +18,14 @@ from .contenders.flotilla import flotilla
 from .contenders.karmada import Karmada
 from .race import Figures
 from .stage import Failed
-from .trials import Setup, Trial, isolation, latency, planning, throughput
+from .trials import Setup, Trial, isolation, latency, planning, tasks, throughput
 
 _TRIALS: dict[str, Trial] = {
     "race": throughput.racing,
+    "lua": throughput.scripting,
     "scale": throughput.scaling,
-    "deploy": throughput.deploying,
+    "deploy": tasks.deploying,
+    "task": tasks.starting,
     "edit": latency.editing,
     "hang": isolation.hanging,
     "pods": isolation.crowding,

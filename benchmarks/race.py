@@ -8,8 +8,9 @@ import time
 from collections.abc import Sequence
 from typing import TypeAlias
 
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.wrappers import wrap
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import Object, dig
-from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import NAMESPACE, PROPAGATION_POLICY
+from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import NAMESPACE, PROPAGATION_POLICY, WRAPPER
 
 from . import shop
 from .meters import Requests, cpu_seconds, peak_mebibytes
@@ -22,12 +23,12 @@ Figures: TypeAlias = dict[str, float]
 _AFTERMATH = 3
 
 
-async def warm_up(stage: Stage, namespace: str = shop.NAMESPACE) -> None:
+async def warm_up(stage: Stage, namespace: str = shop.NAMESPACE, *, wrapped: bool = False) -> None:
     """One workload goes first, so that no engine is timed while it connects."""
     hub = stage.hub.client
     await hub.create(NAMESPACE, shop.named(NAMESPACE, namespace))
     await hub.create(PROPAGATION_POLICY, shop.even_policy((member.name for member in stage.members), namespace))
-    await hub.create(DEPLOYMENT, shop.deployment("first", shop.REPLICAS_EACH * len(stage.members), namespace))
+    await _create(stage, "first", namespace, wrapped)
 
     async def has_arrived() -> bool:
         return all([await member.client.get(DEPLOYMENT, namespace, "first") for member in stage.members])
@@ -42,11 +43,14 @@ async def race(
     count: int,
     namespace: str = shop.NAMESPACE,
     members: Sequence[Server] = (),
+    *,
+    wrapped: bool = False,
 ) -> Figures:
     """Only `members` are waited for; all, if none is given."""
     servers = [server.process_id(program) for server in stage.servers for program in ("kube-apiserver", "etcd")]
     requests, engine_cpu, servers_cpu = Requests(stage.servers), cpu_seconds(processes), cpu_seconds(servers)
-    seconds = await _run(stage, [f"web-{number}" for number in range(count)], namespace, members or stage.members)
+    names = [f"web-{number}" for number in range(count)]
+    seconds = await _run(stage, names, namespace, members or stage.members, wrapped)
     engine_cpu, servers_cpu = cpu_seconds(processes) - engine_cpu, cpu_seconds(servers) - servers_cpu
     await asyncio.sleep(_AFTERMATH)
     writes = requests.writes()
@@ -62,24 +66,32 @@ async def race(
     }
 
 
-async def _run(stage: Stage, names: Sequence[str], namespace: str, members: Sequence[Server]) -> float:
+async def _create(stage: Stage, name: str, namespace: str, wrapped: bool) -> None:
+    template = shop.deployment(name, shop.REPLICAS_EACH * len(stage.members), namespace)
+    await (
+        stage.hub.client.create(WRAPPER, wrap(template)) if wrapped else stage.hub.client.create(DEPLOYMENT, template)
+    )
+
+
+async def _run(stage: Stage, names: Sequence[str], namespace: str, members: Sequence[Server], wrapped: bool) -> float:
     unready = set(names)
 
-    def note_status(template: Object) -> None:
-        if dig(template, "status", "readyReplicas") == shop.REPLICAS_EACH * len(members):
+    def note_status(stored: Object) -> None:
+        template = stored["spec"]["template"] if wrapped else stored
+        status = dig(stored, "status", "template") if wrapped else stored["status"]
+        if dig(status, "readyReplicas") == shop.REPLICAS_EACH * len(members):
             unready.discard(template["metadata"]["name"])
 
     async with contextlib.AsyncExitStack() as watches:
-        await watches.enter_async_context(stage.hub.watching(DEPLOYMENT, namespace, note_status))
+        await watches.enter_async_context(
+            stage.hub.watching(WRAPPER if wrapped else DEPLOYMENT, namespace, note_status)
+        )
         copies = {
             member: await watches.enter_async_context(member.watching(DEPLOYMENT, namespace, lambda copy: None))
             for member in members
         }
-        replicas = shop.REPLICAS_EACH * len(stage.members)
         began = time.monotonic()
-        await as_users(
-            stage.hub.client.create(DEPLOYMENT, shop.deployment(name, replicas, namespace)) for name in names
-        )
+        await as_users(_create(stage, name, namespace, wrapped) for name in names)
         await until(lambda: all(len(held.values()) > len(names) for held in copies.values()), "every copy existed")
         await as_users(
             member.client.merge_patch(

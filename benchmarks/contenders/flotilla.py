@@ -17,12 +17,12 @@ def task(stage: Stage, module: str, **options: object) -> dict[str, object]:
     return {f"flotilla.kube.{module}": {"kubeconfig": stage.hub.kubeconfig, **options}}
 
 
-async def install(stage: Stage) -> None:
+async def install(stage: Stage, templates: str = "native") -> None:
     joins = (
         task(stage, "cluster", name=member.name, member_kubeconfig=member.kubeconfig, credentials="copy")
         for member in stage.members
     )
-    await stage.play(task(stage, "hub"), *joins)
+    await stage.play(task(stage, "hub", templates=templates), *joins)
 
 
 @contextlib.asynccontextmanager

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-import json
-import subprocess
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import (
     BINDING,
     CUSTOMIZATION,
-    NAMESPACE,
     WORK,
 )
 
 from .. import shop
-from ..contenders.flotilla import flotilla, install, task
+from ..contenders.flotilla import flotilla, install, service, task
 from ..contenders.limit import limit
 from ..meters import Requests
 from ..race import race, warm_up
@@ -31,6 +28,15 @@ async def racing(setup: Setup) -> Rows:
         async with staged() as stage, contender(stage) as processes:
             await warm_up(stage)
             yield name, await race(stage, processes, setup.workloads)
+    async with staged() as stage:
+        await install(stage, templates="wrapped")
+        async with service(stage) as processes:
+            await warm_up(stage, wrapped=True)
+            yield "flotilla, on a wrapped hub", await race(stage, processes, setup.workloads, wrapped=True)
+
+
+async def scripting(setup: Setup) -> Rows:
+    """The race, with five operations in Lua."""
     async with staged() as stage, flotilla(stage) as processes:
         await stage.hub.client.create(CUSTOMIZATION, shop.lua_interpreter())
         await warm_up(stage)
@@ -64,39 +70,3 @@ async def _list_everything(stage: Stage) -> float:
     began = time.monotonic()
     await asyncio.gather(*(read(server.client.pages(resource)) for server, resource in lists))
     return time.monotonic() - began
-
-
-async def deploying(setup: Setup) -> Rows:
-    """One playbook that puts the workloads on three members, with no reconciler running."""
-    async with staged() as stage:
-        await install(stage)
-        policy = shop.even_policy(member.name for member in stage.members)
-        source = _manifests(stage, setup.workloads, shop.REPLICAS_EACH * len(stage.members), policy)
-        yield "one workload task", await _timed(stage, setup.workloads, task(stage, "workload", src=source))
-    if not await asyncio.to_thread(_has_kubernetes_core):
-        print("kubernetes.core is not installed, so it is left out.")
-        return
-    async with staged() as stage:
-        source = _manifests(stage, setup.workloads, shop.REPLICAS_EACH)
-        tasks = ({"kubernetes.core.k8s": {"kubeconfig": member.kubeconfig, "src": source}} for member in stage.members)
-        yield "a kubernetes.core.k8s task for each member", await _timed(stage, setup.workloads, *tasks)
-
-
-def _manifests(stage: Stage, count: int, replicas: int, *others: object) -> str:
-    deployments = (shop.deployment(f"web-{number}", replicas) for number in range(count))
-    path = stage.folder / "shop.yml"
-    path.write_text("\n---\n".join(map(json.dumps, (shop.named(NAMESPACE, shop.NAMESPACE), *others, *deployments))))
-    return str(path)
-
-
-async def _timed(stage: Stage, count: int, *tasks: Mapping[str, object]) -> dict[str, float]:
-    seconds = await stage.play(*tasks)
-    for member in stage.members:
-        if (held := len(await member.client.list(DEPLOYMENT, shop.NAMESPACE))) != count:
-            raise Failed(f"{member.name} holds {held} of the {count} Deployments.")
-    return {"seconds": seconds}
-
-
-def _has_kubernetes_core() -> bool:
-    listing = ["ansible-galaxy", "collection", "list", "kubernetes.core"]
-    return b"kubernetes.core " in subprocess.run(listing, stdin=subprocess.DEVNULL, capture_output=True).stdout
