@@ -32,6 +32,8 @@ class MemberConnection:
         self.client = Client(connection, name=name)
         self.discovery = Discovery(self.client)
         self.namespace_lock = asyncio.Lock()
+        self.namespace_versions: dict[str, int] = {}
+        """For each namespace that has Works, the version of its metadata that the member was last given."""
         self._namespace = ""
         self._selector = hub_selector(hub_id)
         self._on_change = on_change

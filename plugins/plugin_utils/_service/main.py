@@ -13,7 +13,7 @@ from http import HTTPStatus
 from .._api.errors import LOGGER, FlotillaError, InvalidInput, describe
 from .._kube.credentials import resolve
 from .._kube.kubeconfig import token_of
-from .._runtime.gc_tuning import tune_gc
+from .._runtime.gc_tuning import collect_garbage_regularly, tune_gc
 from .._runtime.open_files import raise_open_file_limit
 from .arguments import Invocation, parse
 from .endpoints import Answer, serving
@@ -62,12 +62,14 @@ async def _serve(invocation: Invocation) -> None:
     }
     with serving(invocation.address, pages) as port:
         # Not gathered: that would end with the first one to be cancelled, before the Leases are released.
-        work, renewal = asyncio.create_task(supervisor.run()), asyncio.create_task(keep_token_renewed(invocation))
+        work = asyncio.create_task(supervisor.run())
+        chores = [asyncio.create_task(each) for each in (keep_token_renewed(invocation), collect_garbage_regularly())]
         _on_stop_signal(lambda: work.get_loop().call_soon_threadsafe(work.cancel))
         log("listening", host=invocation.address[0], port=port)
         with contextlib.suppress(asyncio.CancelledError):
             await work
-        renewal.cancel()
+        for chore in chores:
+            chore.cancel()
 
 
 def _on_stop_signal(stop: Callable[[], object]) -> None:

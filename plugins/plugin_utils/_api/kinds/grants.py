@@ -1,8 +1,9 @@
 """A typed view of a ClusterGrant, and what several grants allow together."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache, partial
 from typing import Self
 
 from ..objects import Object, ObjectKey
@@ -36,16 +37,12 @@ class Grants:
     """Grants add up. They limit only the namespaces that they name, and no cluster-scoped object."""
 
     def __init__(self, grants: Iterable[Grant] = (), clusters: Iterable[Cluster] = ()) -> None:
-        self._grants = tuple(grants)
-        self.keys = frozenset(grant.key for grant in self._grants)
-        self._clusters = tuple(clusters)
-        self._denied: dict[str, frozenset[str]] = {}
-
-    def denied_to(self, namespace: str) -> frozenset[str]:
+        given = tuple(grants)
+        self.keys = frozenset(grant.key for grant in given)
+        self.denied_to = lru_cache(maxsize=256)(partial(_denied_to, given, tuple(clusters)))
         """The members that a namespace may not use."""
-        if namespace not in self._denied:
-            own = [grant for grant in self._grants if namespace and grant.names(namespace)]
-            self._denied[namespace] = frozenset(
-                cluster.name for cluster in self._clusters if own and not any(grant.gives(cluster) for grant in own)
-            )
-        return self._denied[namespace]
+
+
+def _denied_to(grants: Sequence[Grant], clusters: Sequence[Cluster], namespace: str) -> frozenset[str]:
+    own = [grant for grant in grants if namespace and grant.names(namespace)]
+    return frozenset(cluster.name for cluster in clusters if own and not any(grant.gives(cluster) for grant in own))

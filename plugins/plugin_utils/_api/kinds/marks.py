@@ -29,7 +29,7 @@ class Marks(NamedTuple):
     annotations: Mapping[str, str] = {}
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def permanent_id(key: ObjectKey) -> str:
     return str(uuid.uuid5(_ID_NAMESPACE, "/".join(key)))
 

@@ -14,6 +14,7 @@ from ..._kube.errors import Conflict, NotFound
 from ..._planning.application.plan import ApplicationPlan, plan_application
 from ..._planning.state.snapshot import Snapshot
 from ..._runtime.controller import Permission, Result
+from ..._runtime.subscriptions import Subscriptions
 from ..core.context import Context
 from .base import HubController, HubState
 
@@ -28,7 +29,7 @@ class ApplicationController(HubController):
 
     def __init__(self, context: Context, hub: HubState) -> None:
         super().__init__(context, hub)
-        self._listing: dict[ObjectKey, set[ApplicationName]] = {}
+        self._listing = Subscriptions[ObjectKey, ApplicationName]()
         hub.on_planned = self._workload_planned
 
     def on_change(self, resource: Resource, old: Object | None, new: Object | None) -> None:
@@ -41,7 +42,7 @@ class ApplicationController(HubController):
         name = ApplicationName(key.namespace, key.name)
         application = self._context.policy_store.applications.get(name)
         for template in application.templates if application else ():
-            self._listing.setdefault(template, set()).add(name)
+            self._listing.add(template, name)
         if not self._cache[APPLICATION].own_writes.is_echo(old, new):
             self._enqueue_soon(name)
         if dig(old, "status") != dig(new, "status") or dig(old, "spec", "sequence") != dig(new, "spec", "sequence"):
@@ -50,13 +51,17 @@ class ApplicationController(HubController):
                     self.queue.add(other.key)
 
     def _workload_planned(self, key: ObjectKey) -> None:
-        for name in list(self._listing.get(key, ())):
+        for name in self._listing.subscribers_of(key):
             application = self._context.policy_store.applications.get(name)
             self._enqueue_soon(name)
             if not (application and key in application.by_key):
-                self._listing[key].discard(name)
-        if not self._listing.get(key):
-            self._listing.pop(key, None)
+                self._listing.discard(key, name)
+
+    def _forget_departed(self, name: ApplicationName, application: Application | None) -> None:
+        """The workloads that went while it still listed them. No further plan of theirs will come."""
+        for key in self._listing.topics_of(name):
+            if key not in self._hub.plans and not (application and key in application.by_key):
+                self._listing.discard(key, name)
 
     def _enqueue_soon(self, name: ApplicationName) -> None:
         application = self._context.policy_store.applications.get(name)
@@ -66,7 +71,7 @@ class ApplicationController(HubController):
     def is_idle(self, workloads: Collection[ObjectKey] | None = None) -> bool:
         if workloads is None:
             return not self.depth
-        concerned = {name.key for key in workloads for name in self._listing.get(key, ())}
+        concerned = {name.key for key in workloads for name in self._listing.subscribers_of(key)}
         concerned.update(key for key in workloads if key.group_kind == APPLICATION.group_kind)
         return not any(self.queue.is_queued(key) or key in self._hub.unwritten for key in concerned)
 
@@ -75,6 +80,7 @@ class ApplicationController(HubController):
         application = self._context.policy_store.applications.get(name)
         self._hub.awaited_probes.pop(key, None)
         self._hub.unwritten.discard(key)
+        self._forget_departed(name, application)
         if application is None:
             self._hub.applications.pop(name, None)
         if application is None or not (self._cache.synced and self._cache[APPLICATION].synced):
@@ -105,7 +111,7 @@ class ApplicationController(HubController):
         """Until the next plan of each of their objects."""
         for other in filter(None, map(self._context.policy_store.applications.get, application.prerequisites)):
             for template in other.templates:
-                self._listing.setdefault(template, set()).add(application.name)
+                self._listing.add(template, application.name)
 
     def _plan(self, application: Application, snapshot: Snapshot) -> ApplicationPlan:
         return plan_application(application, self._hub.plans.get, snapshot)

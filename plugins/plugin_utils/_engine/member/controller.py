@@ -79,12 +79,18 @@ class MemberController:
         if work := admit_work(new).record if new else None:
             self._works[name] = work
         else:
-            self._works.pop(name, None)
-            self._diagnosis.forget(name)
+            self._forget(name)
         if self._context.hub_cache[WORK].own_writes.is_echo(old, new):
             return
         edited = dig(old, "metadata", "generation") != dig(new, "metadata", "generation")
         self.queue.add(name, Priority.HIGH if edited else Priority.LOW)
+
+    def _forget(self, name: str) -> None:
+        work = self._works.pop(name, None)
+        self._diagnosis.forget(name)
+        namespace = work.key.namespace if work and work.key else ""
+        if self._member and self.name not in self._context.namespace_index.clusters(namespace):
+            self._member.namespace_versions.pop(namespace, None)
 
     def has_swept(self, name: str) -> bool:
         """Whether this run has brought the Work's status up to date."""

@@ -42,7 +42,7 @@ class NamespaceUpdater:
         self._context = context
         self._member = member
         self._writer = writer
-        self._seen: dict[str, int] = {}
+        self._seen = member.namespace_versions
 
     async def update(self, work: Work) -> str:
         """Returns why it must be tried again. A refusal says nothing of the Work's own copy, and holds up none."""

@@ -87,7 +87,7 @@ class BindingIndex:
             if isinstance(record, Binding):
                 self.record_binding(key, record if new else None)
                 if new is None:
-                    self._derived.pop(key, None)
+                    self.forget_derived(key)
             elif isinstance(record, Work):
                 self.record_work(key, record.cluster, record if new else None)
             elif record:
@@ -101,6 +101,9 @@ class BindingIndex:
         if derived != self._derived.get(key):
             self._derived[key] = derived
             self.review_reservations(key)
+
+    def forget_derived(self, key: ObjectKey) -> None:
+        self._derived.pop(key, None)
 
     def foreign_dependencies(self, key: ObjectKey) -> tuple[Object, ...]:
         """Those outside its namespace that the interpreter has named in this run."""
@@ -141,6 +144,8 @@ class BindingIndex:
         else:
             self.works.pop(key, None)
             self._placed[key.namespace].discard(key)
+            if not self._placed[key.namespace]:
+                del self._placed[key.namespace]
         self.review_reservations(key)
 
     def record_revision(self, revision: Revision, *, present: bool = True) -> None:

@@ -13,7 +13,7 @@ from .admission import admit_work
 # Every cluster has these, so they are never made.
 _BUILT_IN = frozenset({"default", "kube-node-lease", "kube-public", "kube-system"})
 
-_parse = lru_cache(maxsize=4096)(NamespaceMetadata.parse)
+_parse = lru_cache(maxsize=256)(NamespaceMetadata.parse)
 
 
 class NamespaceEntry(NamedTuple):

@@ -7,7 +7,7 @@ the hub's Lease writes them for everyone, and so an agent needs no right to.
 import asyncio
 import contextlib
 import time
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable
 
 from ...._api import names, resources
@@ -45,7 +45,7 @@ class EventRecorder:
         self._writer = context.hub.fenced(hub.lease.check)
         self._backlog: deque[Object] = deque()
         self._routine: deque[Object] = deque(maxlen=_ROUTINE_BACKLOG)
-        self._said: dict[tuple[str, Event], float] = {}
+        self._said: OrderedDict[tuple[str, Event], float] = OrderedDict()
         self._unhealthy: set[str] = set()
         self._stirred = asyncio.Event()
         self._idle = asyncio.Event()
@@ -109,12 +109,13 @@ class EventRecorder:
 
     def _is_repeat(self, obj: Object, event: Event) -> bool:
         key, now = (obj["metadata"]["uid"], event), time.monotonic()
-        if key in self._said and now - self._said[key] < _DEDUPLICATION_SECONDS:
+        while self._said and now - next(iter(self._said.values())) >= _DEDUPLICATION_SECONDS:
+            self._said.popitem(last=False)
+        if key in self._said:
             return True
-        self._said.pop(key, None)
         self._said[key] = now
         if len(self._said) > _REMEMBERED:
-            del self._said[next(iter(self._said))]
+            self._said.popitem(last=False)
         return False
 
     def _to_object(self, obj: Object, event: Event) -> Object:

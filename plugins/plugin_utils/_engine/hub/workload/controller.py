@@ -107,7 +107,7 @@ class WorkloadController(HubController):
         snapshot = self._priority_gate.with_classes(self._context.snapshot())
         self._hub.awaited_probes.pop(key, None)
         if not is_managed(workload, snapshot, self._binding_index):
-            self._drop(key)
+            self._forget(key)
             if self._lease.held:
                 await self._writes.release_deleted_works(workload.works.values())
                 await self._report_idle(key)
@@ -150,6 +150,13 @@ class WorkloadController(HubController):
         if self._hub.plans.pop(key, None):
             self._hub.on_planned(key)
         self._hub.unwritten.discard(key)
+
+    def _forget(self, key: ObjectKey) -> None:
+        """Every workload that goes has a last reconcile, which ends here."""
+        self._drop(key)
+        self._handlers.forget(key)
+        self._eviction_limiter.forget(key)
+        self._binding_index.forget_derived(key)
 
     async def _decide(
         self, workload: Workload, snapshot: Snapshot

@@ -32,4 +32,7 @@ class EvictionRateLimiter:
 
     def consume(self, key: ObjectKey) -> None:
         self.reserve(key)
-        del self._turns[key]
+        self.forget(key)
+
+    def forget(self, key: ObjectKey) -> None:
+        self._turns.pop(key, None)

@@ -1,8 +1,7 @@
 """The event handlers of the workload controller: they update its indexes, and enqueue the affected workloads."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import ClassVar
 
 from ...._api import resources
@@ -18,6 +17,7 @@ from ...._planning.clusters.readiness import looks_down
 from ...._planning.features.scheduling import wants_rebalance
 from ...._planning.state.claim import Interpretation
 from ...._planning.workload.plan import Plan
+from ...._runtime.subscriptions import Subscriptions
 from ...._runtime.workqueue import Priority, WorkQueue
 from ...core.context import Context
 from ..base import HubState
@@ -49,29 +49,32 @@ class EventHandlers:
         self._queue = queue
         self._missing_templates = missing_templates
         self._priority_gate = priority_gate
-        self._waiting: dict[object, set[ObjectKey]] = defaultdict(set)
+        self._waiting = Subscriptions[Hashable, ObjectKey]()
         hub.templates.on_change, hub.templates.on_state = self._template_changed, self._kind_changed
 
     def wake_with_workloads(self, key: ObjectKey, prerequisites: Iterable[ObjectKey]) -> None:
         for prerequisite in prerequisites:
-            self._waiting[prerequisite].add(key)
+            self._waiting.add(prerequisite, key)
 
     def wake_with_fleet(self, key: ObjectKey) -> None:
         """When any member's capacity or reachability changes, which is no reason to plan other workloads again."""
-        self._waiting[_FLEET].add(key)
+        self._waiting.add(_FLEET, key)
 
     def wake_with_priority_classes(self, key: ObjectKey) -> None:
-        self._waiting[_PRIORITY_CLASSES].add(key)
+        self._waiting.add(_PRIORITY_CLASSES, key)
 
     def wake_with_quota(self, key: ObjectKey) -> None:
         """When a quota of its namespace changes, or what the other workloads there use."""
-        self._waiting[_QUOTA, key.namespace].add(key)
+        self._waiting.add((_QUOTA, key.namespace), key)
 
     def wake_with_probes(self, key: ObjectKey, clusters: frozenset[str]) -> None:
         if clusters:
             self._awaited_probes[key] = clusters.union(self._awaited_probes.get(key, ()))
         for cluster in clusters:
             self._context.signals.request_probe(cluster)
+
+    def forget(self, key: ObjectKey) -> None:
+        self._waiting.forget(key)
 
     def note_obstacles(self, earlier: Plan | None, plan: Plan) -> None:
         """Whatever waits for this workload would otherwise go on taking it to be on its way."""
@@ -91,8 +94,8 @@ class EventHandlers:
         for key in keys:
             self._queue.add(key, priority)
 
-    def _wake(self, event: object, priority: Priority = Priority.HIGH) -> None:
-        self.enqueue(sorted(self._waiting.pop(event, ())), priority)
+    def _wake(self, event: Hashable, priority: Priority = Priority.HIGH) -> None:
+        self.enqueue(sorted(self._waiting.pop(event)), priority)
 
     def _record(self, old: Object | None, new: Object | None) -> Object:
         obj = new or old or {}

@@ -46,7 +46,10 @@ class PriorityGate:
     def review(self, key: ObjectKey) -> None:
         """For when its template has changed."""
         self._began.pop(key, None)
-        if self._ranked_under:
+        if self._templates.get(key) is None:
+            for keys in (self._outdated, *self._ranked.values()):
+                keys.discard(key)
+        elif self._ranked_under:
             self._outdated.add(key)
 
     def review_all(self) -> None:
