@@ -18,7 +18,7 @@ from .contenders.flotilla import flotilla
 from .contenders.karmada import Karmada
 from .race import Figures
 from .stage import Failed
-from .trials import Setup, Trial, isolation, latency, planning, tasks, throughput
+from .trials import Setup, Trial, churn, failover, fleet, isolation, latency, planning, tasks, throughput
 
 _TRIALS: dict[str, Trial] = {
     "race": throughput.racing,
@@ -30,6 +30,9 @@ _TRIALS: dict[str, Trial] = {
     "hang": isolation.hanging,
     "pods": isolation.crowding,
     "plan": planning.planning,
+    "fleet": fleet.spreading,
+    "failover": failover.failing_over,
+    "churn": churn.churning,
 }
 
 
@@ -38,17 +41,20 @@ def _parse() -> argparse.Namespace:
         prog="make bench",
         usage="make bench ARGS='[TRIAL ...] [options]'",
         formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="trials:\n" + "\n".join(f"  {name:8}{trial.__doc__}" for name, trial in _TRIALS.items()),
+        epilog="trials:\n" + "\n".join(f"  {name:10}{trial.__doc__}" for name, trial in _TRIALS.items()),
     )
     parser.add_argument("trials", nargs="*", metavar="TRIAL", help="default: all")
     parser.add_argument("--karmada", type=Path, metavar="FOLDER", help="holds Karmada's programs, and its crds/")
     parser.add_argument("--runs", type=int, default=1, help="default: %(default)s")
     parser.add_argument("--workloads", type=int, default=500, help="the race's size; default: %(default)s")
+    parser.add_argument("--minutes", type=float, default=10, help="the length of churn; default: %(default)s")
     flags = parser.parse_intermixed_args()
     if unknown := [name for name in flags.trials if name not in _TRIALS]:
         parser.error(f"there is no trial {unknown[0]}; choose from {', '.join(_TRIALS)}")
     if flags.runs < 1 or flags.workloads < 5:
         parser.error("it takes at least 1 run and 5 workloads")
+    if flags.minutes <= 0:
+        parser.error("--minutes must be above 0")
     return flags
 
 
@@ -69,7 +75,7 @@ async def _measure(flags: argparse.Namespace) -> None:
         print(f"\n{name}: {_TRIALS[name].__doc__}", flush=True)
         rows: dict[str, list[Figures]] = defaultdict(list)
         for run in range(1, flags.runs + 1):
-            async for label, figures in _TRIALS[name](Setup(engines, flags.workloads)):
+            async for label, figures in _TRIALS[name](Setup(engines, flags.workloads, flags.minutes)):
                 rows[label].append(figures)
                 print(f"  run {run}, {label}: {next(iter(figures.values())):.1f}", file=sys.stderr)
         print(f"\n{_table(rows)}", flush=True)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import Object, dig
@@ -13,6 +14,8 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import 
 from .stage import Server
 
 _WRITES = ("create", "update", "patch", "delete")
+_QUIET_SECONDS = 3
+_SAMPLING_SECONDS = 0.2
 
 
 def cpu_seconds(process_ids: Iterable[int]) -> float:
@@ -26,8 +29,33 @@ def cpu_seconds(process_ids: Iterable[int]) -> float:
 
 def peak_mebibytes(process_ids: Iterable[int]) -> float:
     """The sum of the most that each process has had resident."""
+    return _mebibytes(process_ids, "VmHWM:")
+
+
+def resident_mebibytes(process_ids: Iterable[int]) -> float:
+    return _mebibytes(process_ids, "VmRSS:")
+
+
+def _mebibytes(process_ids: Iterable[int], field: str) -> float:
     lines = (line for process in _families(process_ids) for line in (process / "status").read_text().splitlines())
-    return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM:")) / 1024
+    return sum(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+
+@contextlib.asynccontextmanager
+async def counting_open_files(process_id: int) -> AsyncIterator[list[int]]:
+    """Gives a list that grows by a few samples each second."""
+    counts = []
+
+    async def sample() -> None:
+        while True:
+            counts.append(len(os.listdir(f"/proc/{process_id}/fd")))  # noqa: PTH208
+            await asyncio.sleep(_SAMPLING_SECONDS)
+
+    sampling = asyncio.create_task(sample())
+    try:
+        yield counts
+    finally:
+        sampling.cancel()
 
 
 def _families(process_ids: Iterable[int]) -> Iterator[Path]:
@@ -57,3 +85,11 @@ class Requests:
             for event in self.all()
             if event["verb"] in _WRITES and dig(event, "objectRef", "resource") not in ("leases", "clusters")
         ]
+
+
+async def writes_ceased(servers: Sequence[Server]) -> None:
+    while True:
+        requests = Requests(servers)
+        await asyncio.sleep(_QUIET_SECONDS)
+        if not requests.writes():
+            return

@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
+import os
+import signal
 import subprocess
 import tempfile
 import time
@@ -45,6 +47,9 @@ class Server:
 
     def process_id(self, program: str) -> int:
         return int((self.folder / f"{program}.pid").read_text())
+
+    def kill(self) -> None:
+        os.kill(self.process_id("kube-apiserver"), signal.SIGKILL)
 
     @contextlib.asynccontextmanager
     async def watching(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import resource
 import sys
 from collections.abc import AsyncIterator, Sequence
 
@@ -26,9 +27,12 @@ async def install(stage: Stage, templates: str = "native") -> None:
 
 
 @contextlib.asynccontextmanager
-async def service(stage: Stage, flags: Sequence[str] = ()) -> AsyncIterator[list[int]]:
+async def service(stage: Stage, flags: Sequence[str] = (), open_files: int = 0) -> AsyncIterator[list[int]]:
+    """`open_files` is a hard limit."""
     command = (sys.executable, "-m", MODULE, "--kubeconfig", stage.hub.kubeconfig, "--listen", "127.0.0.1:0", *flags)
     with stage.running("flotilla", *command) as process:
+        if open_files:
+            resource.prlimit(process, resource.RLIMIT_NOFILE, (open_files, open_files))
         await members_ready(stage)
         yield [process]
 

@@ -10,7 +10,7 @@ import base64
 import contextlib
 import shutil
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 import yaml
@@ -55,7 +55,8 @@ class Karmada:
             raise Failed(f"{folder}/crds/bases holds no CRD. Unpack the release's crds.tar.gz in {folder}.")
 
     @contextlib.asynccontextmanager
-    async def __call__(self, stage: Stage) -> AsyncIterator[list[int]]:
+    async def __call__(self, stage: Stage, flags: Sequence[str] = ()) -> AsyncIterator[list[int]]:
+        """`flags` are for the controller manager."""
         hub, port = stage.hub, next(free_ports(taken=set()))
         await self._install(hub)
         for member in stage.members:
@@ -66,9 +67,9 @@ class Karmada:
         async with contextlib.AsyncExitStack() as programs:
             await programs.enter_async_context(tunnel(hub.folder, port))
 
-            def start(name: str, *flags: str) -> int:
+            def start(name: str, *arguments: str) -> int:
                 unserved = ("--metrics-bind-address=0", "--health-probe-bind-address=127.0.0.1:0")
-                command = (self._programs[name], f"--kubeconfig={hub.kubeconfig}", *unserved, *flags)
+                command = (self._programs[name], f"--kubeconfig={hub.kubeconfig}", *unserved, *arguments)
                 return programs.enter_context(stage.running(name, *command))
 
             hook = start("webhook", "--bind-address=127.0.0.1", f"--secure-port={port}", f"--cert-dir={stage.folder}")
@@ -81,6 +82,7 @@ class Karmada:
                 *unlimited,
                 *(f"--{flag}={_NO_LIMIT}" for flag in _CONTROLLER_LIMITS),
                 *(f"--concurrent-{kind}-syncs={_WORKERS}" for kind in ("resource-template", "resourcebinding", "work")),
+                *flags,
             )
             await members_ready(stage)
             yield [hook, scheduler, controllers]

@@ -14,6 +14,7 @@ from ..race import Figures
 class Setup:
     engines: Mapping[str, Contender]
     workloads: int
+    minutes: float
 
 
 Rows: TypeAlias = AsyncIterator[tuple[str, Figures]]
