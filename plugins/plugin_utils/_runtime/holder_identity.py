@@ -19,6 +19,8 @@ def has_died(identity: str) -> bool:
     """True only for a process of this very machine and PID namespace that is certainly gone."""
     match identity.split("/"):
         case [_host, pid, start, table, _run] if pid.isdecimal() and start and table == _process_table() != "":
+            if int(pid) == os.getpid():  # Asked about every member's Lease, several times a second.
+                return _own_start(int(pid)) not in (start, None)
             try:
                 os.kill(int(pid), 0)
             except ProcessLookupError:
@@ -35,6 +37,12 @@ def _process_table() -> str:
         return digest([Path("/proc/sys/kernel/random/boot_id").read_text(), str(Path("/proc/self/ns/pid").readlink())])
     except OSError:
         return ""
+
+
+@functools.cache
+def _own_start(pid: int) -> str | None:
+    """By `pid`, since a fork inherits the cache."""
+    return _start_of(pid)
 
 
 def _start_of(pid: int) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from ..._api.conditions import ConditionType
@@ -18,7 +19,7 @@ from ..state.snapshot import Snapshot
 from ..workload.plan import Plan
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Part:
     """One template that the application holds."""
 
@@ -29,7 +30,7 @@ class Part:
     def key(self) -> ObjectKey:
         return self.plan.workload.key
 
-    @property
+    @cached_property
     def clusters(self) -> frozenset[str]:
         """Where it is placed, whatever a release has allowed so far."""
         binding = self.plan.binding

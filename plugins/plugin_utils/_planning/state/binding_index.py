@@ -134,10 +134,17 @@ class BindingIndex:
 
     def record_work(self, key: ObjectKey, cluster: str, work: Work | None) -> None:
         # Replaced, not changed: a snapshot may be reading the old mapping in another thread.
-        works = {name: other for name, other in self.works.get(key, {}).items() if name != cluster}
-        self.record_works(key, {**works, cluster: work} if work else works)
+        works = dict(self.works.get(key, {}))
+        works.pop(cluster, None)
+        self._put_works(key, {**works, cluster: work} if work else works)
+        if key in self.bindings and cluster in self.bindings[key].reserved:
+            self._reservations[cluster].outdated.add(key)
 
     def record_works(self, key: ObjectKey, works: dict[str, Work]) -> None:
+        self._put_works(key, works)
+        self.review_reservations(key)
+
+    def _put_works(self, key: ObjectKey, works: dict[str, Work]) -> None:
         if works:
             self.works[key] = works
             self._placed[key.namespace].add(key)
@@ -146,7 +153,6 @@ class BindingIndex:
             self._placed[key.namespace].discard(key)
             if not self._placed[key.namespace]:
                 del self._placed[key.namespace]
-        self.review_reservations(key)
 
     def record_revision(self, revision: Revision, *, present: bool = True) -> None:
         kept = {

@@ -45,9 +45,11 @@ class NamespaceController(HubController):
             name = (new or old or {})["metadata"]["name"]
             (self._deleted_overrides.discard if new else self._deleted_overrides.add)(name)
             self.enqueue_all()
-        elif self._clusters != self._context.policy_store.clusters:  # As against a probe.
-            self._clusters = self._context.policy_store.clusters
-            self.enqueue_all()
+        else:
+            # Kept even if it is equal, so that the next comparison finds all but one cluster identical.
+            known, self._clusters = self._clusters, self._context.policy_store.clusters
+            if known != self._clusters:  # As against a probe.
+                self.enqueue_all()
 
     def enqueue_all(self, priority: Priority = Priority.HIGH) -> None:
         for name in self._index.namespaces:
