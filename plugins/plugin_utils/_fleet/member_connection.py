@@ -26,10 +26,17 @@ class MemberConnection:
     """A member's client and discovery, and an informer for each kind in use."""
 
     def __init__(
-        self, name: str, connection: Connection, hub_id: str, on_change: Listener, on_state: Callable[[Informer], None]
+        self,
+        name: str,
+        connection: Connection,
+        hub_id: str,
+        on_change: Listener,
+        on_state: Callable[[Informer], None],
+        concurrency: int = 16,
     ) -> None:
         self.connection = connection
-        self.client = Client(connection, name=name)
+        self.concurrency = concurrency
+        self.client = Client(connection, name=name, concurrency=concurrency)
         self.discovery = Discovery(self.client)
         self.namespace_lock = asyncio.Lock()
         self.namespace_versions: dict[str, int] = {}

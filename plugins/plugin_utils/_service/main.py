@@ -15,6 +15,7 @@ from .._kube.credentials import resolve
 from .._kube.kubeconfig import token_of
 from .._runtime.gc_tuning import collect_garbage_regularly, tune_gc
 from .._runtime.open_files import raise_open_file_limit
+from .._runtime.tls_buffers import shrink_tls_buffers
 from .arguments import Invocation, parse
 from .endpoints import Answer, serving
 from .logs import log, start_logging
@@ -41,6 +42,7 @@ def main(arguments: Sequence[str]) -> int:
         token_of(resolve(invocation.hub).user)
         tune_gc()
         raise_open_file_limit()
+        shrink_tls_buffers()
         asyncio.run(_serve(with_own_kubeconfig(invocation)))
     except FlotillaError as error:
         log(str(error), logging.ERROR)

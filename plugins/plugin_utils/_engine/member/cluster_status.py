@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import math
+import random
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -38,6 +39,8 @@ _PROBES_FOR_NEW_KINDS = 2
 # The list is part of the Cluster. Beyond this, the member's `lastSyncTime` stands still instead.
 _MAX_STALE_WORKS = 1000
 _PAUSE_WHILE_AWAITED = 1.0
+# Up to so many members may all be probed at the same moment.
+_MAX_IN_STEP = 16
 
 
 class Backlog(NamedTuple):
@@ -73,6 +76,7 @@ class ClusterStatusController:
         self._store = CachingWriter(context.hub.urgent().fenced(lease.check))
         self._residuals = ResidualRecord(name, context, lease)
         self._requested = asyncio.Event()
+        self._phase = random.random()
         self._owed_probes = 1
         self._flip_at: float | None = None
         self._measuring: asyncio.Task[None] | None = None
@@ -136,12 +140,17 @@ class ClusterStatusController:
                     )
                     if self._owed_probes:
                         continue
-                pause = options.probe_interval - (time.monotonic() - began)
+                pause = self._next_probe(began) - time.monotonic()
                 if self._flip_at is not None and self._lease.held:
                     pause = min(pause, max(self._flip_at - options.clock(), _MIN_PROBE_INTERVAL_SECONDS))
                 if self._awaited_sync is not None and self._in_touch and self._lease.held:
                     pause = min(pause, _PAUSE_WHILE_AWAITED)
                 await wait_for_event(self._requested, pause)
+
+    def _next_probe(self, began: float) -> float:
+        """In a large fleet each has its own moment in the interval, or the hub would get all statuses at once."""
+        interval, is_large = self._context.options.probe_interval, len(self._context.signals.probers) > _MAX_IN_STEP
+        return began + interval - ((began - self._phase * interval) % interval if is_large else 0)
 
     async def _observe(self, cluster: Object, tasks: asyncio.TaskGroup) -> None:
         options, focus, view = self._context.options, self._context.focus, self._context.focus.view

@@ -16,6 +16,7 @@ from ..._kube.errors import ApiError, Unreachable
 from ..._planning.state.admission import admit_work
 from ..._runtime.informer import Informer
 from ..._runtime.leader_election import LeaderElector
+from ..._runtime.open_files import requests_for_each
 from ..._runtime.waiting import wait_for_event
 from ..._runtime.workqueue import Priority, WorkQueue
 from ..core.context import Context
@@ -112,13 +113,14 @@ class MemberController:
     # What the monitor reports and asks.
 
     async def connect(self, connection: Connection) -> MemberConnection:
-        """The present link, or a new one if the credentials have changed: probes and work share one client."""
-        if self._member is None or self._member.connection != connection:
+        """The one link for probes and work. It is renewed for new credentials, or to leave sockets for new members."""
+        concurrency = requests_for_each(len(self._context.signals.probers))
+        if self._member is None or self._member.connection != connection or self._member.concurrency > concurrency:
             await self.lose_contact()
             if self._member:
                 await self._member.close()
             self._member = MemberConnection(
-                self.name, connection, self._context.hub_id, self._copy_changed, self._cache_changed
+                self.name, connection, self._context.hub_id, self._copy_changed, self._cache_changed, concurrency
             )
             self._member.limit_to(self._view.namespace)
             self._reconciler = WorkReconciler(
