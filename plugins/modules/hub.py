@@ -68,8 +68,8 @@ options:
       - Whether to follow those of Karmada's conventions that cost writes, or are not safe on every hub. They are Events
         for what went well, marks on policies and templates, Karmada's names for new Works, and a policy that sends
         every Namespace to every member.
-      - With it, deleting a Namespace on the hub deletes it on the members, with all that it holds there.
-        See C(docs/karmada.md).
+      - With it, deleting a Namespace on the hub deletes it on the members, with all that it holds there, unless that
+        includes an unmanaged or preserved object. See C(docs/karmada.md).
       - If this is omitted, the hub stays as it is, which is without them at first.
       - A running reconciler follows a change within ten seconds.
     type: bool

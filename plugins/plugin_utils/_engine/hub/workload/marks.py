@@ -70,7 +70,7 @@ class PolicyMarkController(HubController):
     """Gives each propagation policy the label by which its bindings are found."""
 
     watches = tuple(_POLICIES.values())
-    permissions = ()  # The service may write a policy only where it is installed for these conventions.
+    permissions = ()  # Whoever may write a policy may place anything, so an administrator must grant that.
     needs_whole_hub = False
 
     def __init__(self, context: Context, hub: HubState) -> None:
