@@ -27,7 +27,6 @@ _TRIALS: dict[str, Trial] = {
     "deploy": tasks.deploying,
     "task": tasks.starting,
     "edit": latency.editing,
-    "hang": isolation.hanging,
     "pods": isolation.crowding,
     "plan": planning.planning,
     "fleet": fleet.spreading,

@@ -29,6 +29,8 @@ from . import Rows, Setup
 _FEW, _MANY = 10, 100
 _OPEN_FILES = 1024
 _RECONCILERS = 3
+# Of a short measurement, which one count of all members' capacity would distort.
+_REPEATS = 3
 
 
 async def spreading(setup: Setup) -> Rows:
@@ -42,10 +44,12 @@ async def spreading(setup: Setup) -> Rows:
         async with fleet.reconciler() as processes:
             await fleet.release(processes, ["first"])
             yield f"{_MANY} members", await fleet.release(processes, shops)
-            some, (*others, last) = shops[::5], fleet.members
-            yield "a fifth again, timed on 99", await fleet.release(processes, some, others)
+            some, (*others, last) = shops[::10], fleet.members
+            for _repeat in range(_REPEATS):
+                yield "a tenth again, timed on 99", await fleet.release(processes, some, others)
             with last.hanging():
-                yield "the same, while the 100th hangs", await fleet.release(processes, some, others)
+                for _repeat in range(_REPEATS):
+                    yield "the same, while the 100th hangs", await fleet.release(processes, some, others)
         async for row in _share(fleet):
             yield row
 

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
-import signal
 import time
-from collections.abc import Iterator
 
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import dig
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.quantities import parse_quantity
@@ -14,38 +10,12 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources impor
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.times import parse_time
 
 from .. import shop
-from ..contenders.flotilla import flotilla, install, service
+from ..contenders.flotilla import install, service
 from ..meters import peak_mebibytes
-from ..race import race, warm_up
-from ..stage import Server, Stage, as_users, staged, until
+from ..stage import Stage, as_users, staged, until
 from . import Rows, Setup
 
-_MEMBERS = 20
 _PODS_FOR_A_WORKLOAD = 40
-
-
-async def hanging(setup: Setup) -> Rows:
-    """A race of a fifth of the workloads over 20 members, timed on 19 of them."""
-    async with staged(_MEMBERS) as stage, flotilla(stage) as processes:
-        *others, last = stage.members
-        # Servers are slower at first, which would count against whichever race came first.
-        for namespace in ("cold", "answering", "hanging"):
-            await warm_up(stage, namespace)
-        count = setup.workloads // 5
-        await race(stage, processes, count, "cold")
-        yield "the twentieth answers", await race(stage, processes, count, "answering", others)
-        with _frozen(last):
-            yield "the twentieth hangs", await race(stage, processes, count, "hanging", others)
-
-
-@contextlib.contextmanager
-def _frozen(server: Server) -> Iterator[None]:
-    process = server.process_id("kube-apiserver")
-    os.kill(process, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(process, signal.SIGCONT)
 
 
 async def crowding(setup: Setup) -> Rows:
