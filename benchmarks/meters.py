@@ -14,6 +14,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.objects import 
 from .stage import Server
 
 _WRITES = ("create", "update", "patch", "delete")
+_BY_THE_CLOCK = ("leases", "clusters", "clusterpublications")
 _QUIET_SECONDS = 3
 _SAMPLING_SECONDS = 0.2
 
@@ -83,7 +84,7 @@ class Requests:
         return [
             event
             for event in self.all()
-            if event["verb"] in _WRITES and dig(event, "objectRef", "resource") not in ("leases", "clusters")
+            if event["verb"] in _WRITES and dig(event, "objectRef", "resource") not in _BY_THE_CLOCK
         ]
 
 
