@@ -29,6 +29,7 @@ from . import Rows, Setup
 _FEW, _MANY = 10, 100
 _OPEN_FILES = 1024
 _RECONCILERS = 3
+_IDLE_SECONDS = 60
 # Of a short measurement, which one count of all members' capacity would distort.
 _REPEATS = 3
 
@@ -43,6 +44,7 @@ async def spreading(setup: Setup) -> Rows:
     async with _joined(_MANY) as fleet:
         async with fleet.reconciler() as processes:
             await fleet.release(processes, ["first"])
+            yield f"{_MANY} members, idle", await fleet.rest(processes)
             yield f"{_MANY} members", await fleet.release(processes, shops)
             some, (*others, last) = shops[::10], fleet.members
             for _repeat in range(_REPEATS):
@@ -67,8 +69,7 @@ class _Fleet:
         self, processes: Sequence[int], shops: Collection[str], members: Sequence[RelayedMember] = ()
     ) -> Figures:
         """Gives each application its next image. Only `members` are waited for; all, if none is given."""
-        stage = self.stage
-        servers = [server.process_id(program) for server in stage.servers for program in ("kube-apiserver", "etcd")]
+        stage, servers = self.stage, _processes_of(self.stage.servers)
         requests, engine_cpu, servers_cpu = Requests(stage.servers), cpu_seconds(processes), cpu_seconds(servers)
         self._releases.update(shops)
         async with counting_open_files(processes[0]) as open_files:
@@ -83,6 +84,18 @@ class _Fleet:
             "engine CPU s": engine_cpu,
             "servers' CPU s": servers_cpu,
         }
+
+    async def rest(self, processes: Sequence[int]) -> Figures:
+        """What probes and Leases cost by themselves."""
+        meters = {
+            "engine CPU s": processes,
+            "servers' CPU s": _processes_of(self.stage.servers),
+            "of that, the hub's": _processes_of([self.stage.hub]),
+        }
+        before = {name: cpu_seconds(measured) for name, measured in meters.items()}
+        await asyncio.sleep(_IDLE_SECONDS)
+        used = {name: cpu_seconds(measured) - before[name] for name, measured in meters.items()}
+        return {"seconds": _IDLE_SECONDS, "peak MiB": peak_mebibytes(processes), **used}
 
     async def _roll_out(self, shops: Collection[str], members: Sequence[RelayedMember]) -> float:
         hub, (shared,) = self.stage.hub, self.stage.members
@@ -105,6 +118,10 @@ class _Fleet:
         web = shop.deployment(name, shop.REPLICAS_EACH)
         web["spec"]["template"]["spec"] = shop.pod_spec(self._releases[name])
         await applications.store(self.stage.hub, ApplicationName(shop.NAMESPACE, name), [web])
+
+
+def _processes_of(servers: Sequence[Server]) -> list[int]:
+    return [server.process_id(program) for server in servers for program in ("kube-apiserver", "etcd")]
 
 
 @contextlib.asynccontextmanager
