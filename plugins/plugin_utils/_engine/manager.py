@@ -121,7 +121,7 @@ class Engine:
         if self._is_agent:
             index_for_agent(context, hub.binding_index)
         self._peers = Peers(context, hub.lease)
-        self._members = MemberSupervisor(context, self._peers)
+        self._members = MemberSupervisor(context, self._peers, hub.binding_index.stored)
         self._events = EventRecorder(context, hub, on_event)
         self.status = (FollowerStatus if is_confined else EngineStatus)(
             context, hub, self._controllers, self._members.controllers

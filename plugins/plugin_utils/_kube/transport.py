@@ -11,6 +11,7 @@ import ssl
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
+from functools import partial
 from typing import cast
 
 from .access import Access, Authenticator
@@ -71,29 +72,31 @@ class Transport:
                         may_repeat = False
                         yield response
                         return
-                    error = api_error(self._name, request, response.status, await self._read(request, response))
+                    content = await self._read(request, response)
             except _Disconnected:
                 if not may_repeat:
                     raise
                 may_repeat = False
                 continue
 
+            # Made as it is raised: in a variable, it would keep this frame in a cycle with its own traceback.
+            error = partial(api_error, self._name, request, response.status, content)
             # A 401 was not acted on, so any request can be sent again.
             if response.status == 401:
                 self._authenticator.invalidate(access)
                 refused, access = access, await self._access_for(request)
                 if access == refused or not may_renew:
-                    raise error
+                    raise error()
                 may_renew = False
             elif _is_retry_invited(request, response):
                 pauses.append(_retry_after(response))
                 if len(pauses) >= _MAX_THROTTLED_TRIES or sum(pauses) >= (request.timeout or self._timeout):
-                    raise error
+                    raise error()
                 if response.status >= 500:
                     await self.reset()  # A load balancer may lead a new connection to a server that is not stopping.
                 await asyncio.sleep(pauses[-1])
             else:
-                raise error
+                raise error()
 
     @contextlib.asynccontextmanager
     async def deadline(self, seconds: float) -> AsyncIterator[asyncio.Timeout]:

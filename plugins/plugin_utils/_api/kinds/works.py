@@ -1,7 +1,9 @@
 """A typed view of a Work: what one member should hold, and what the member controller found there."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import Self
 
 from .. import names
@@ -124,7 +126,7 @@ class Report:
         return ObjectKey(found.get("group") or "", found["kind"], found.get("namespace") or "", found["name"])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Work:
     """The manifests for one member. Two are equal when they ask the same of it."""
 
@@ -204,7 +206,7 @@ class Work:
     def namespace(self) -> str:
         return names.execution_namespace(self.cluster)
 
-    @property
+    @cached_property
     def key(self) -> ObjectKey | None:
         """The template that this Work carries; None for a standalone Work."""
         return ObjectKey.from_reference(self.template) if self.template else None
@@ -224,7 +226,7 @@ class Work:
     def terminating(self) -> bool:
         return bool(self.stored) and is_terminating(self.stored)
 
-    @property
+    @cached_property
     def outcome(self) -> Object | None:
         """The Applied condition, if it speaks of the present spec."""
         condition = find_condition(self.stored, ConditionType.APPLIED)
@@ -249,8 +251,8 @@ class Work:
     def is_refused_for_good(self) -> bool:
         return self.is_refused and any(report.refused_for_good for report in self.reports)
 
-    @property
-    def reports(self) -> list[Report]:
+    @cached_property
+    def reports(self) -> Sequence[Report]:
         return [Report.parse(entry) for entry in dig(self.stored, "status", "manifestStatuses", default=())]
 
     @property

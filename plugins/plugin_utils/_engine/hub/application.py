@@ -3,6 +3,8 @@
 Like the workload controller, it plans also without the Lease, and then writes nothing.
 """
 
+import math
+import time
 from collections.abc import Collection
 
 from ..._api.kinds.applications import Application, ApplicationName
@@ -18,9 +20,13 @@ from ..._runtime.subscriptions import Subscriptions
 from ..core.context import Context
 from .base import HubController, HubState
 
-# One plan looks at all of an application's objects, so their changes are gathered for this long, and more for many.
+# Changes within this time become one plan.
 _DELAY_SECONDS = 0.02
-_DELAY_SECONDS_PER_OBJECT = 0.002
+# One plan looks at all of an application's objects, so the next one waits for this long for each of them.
+_PAUSE_SECONDS_PER_OBJECT = 0.002
+# While some of them are still queued, a plan would be outdated at once.
+_BUSY_PAUSE_SECONDS_PER_OBJECT = 0.02
+_POLL_SECONDS_PER_OBJECT = 0.0002
 
 
 class ApplicationController(HubController):
@@ -30,6 +36,7 @@ class ApplicationController(HubController):
     def __init__(self, context: Context, hub: HubState) -> None:
         super().__init__(context, hub)
         self._listing = Subscriptions[ObjectKey, ApplicationName]()
+        self._planned_at: dict[ApplicationName, float] = {}
         hub.on_planned = self._workload_planned
 
     def on_change(self, resource: Resource, old: Object | None, new: Object | None) -> None:
@@ -64,9 +71,7 @@ class ApplicationController(HubController):
                 self._listing.discard(key, name)
 
     def _enqueue_soon(self, name: ApplicationName) -> None:
-        application = self._context.policy_store.applications.get(name)
-        delay = _DELAY_SECONDS + _DELAY_SECONDS_PER_OBJECT * len(application.entries if application else ())
-        self.queue.add_after(name.key, delay, awaited=True)
+        self.queue.add_after(name.key, _DELAY_SECONDS, awaited=True)
 
     def is_idle(self, workloads: Collection[ObjectKey] | None = None) -> bool:
         if workloads is None:
@@ -83,18 +88,18 @@ class ApplicationController(HubController):
         self._forget_departed(name, application)
         if application is None:
             self._hub.applications.pop(name, None)
+            self._planned_at.pop(name, None)
         if application is None or not (self._cache.synced and self._cache[APPLICATION].synced):
             return Result()
         if self._context.focus.is_narrow and not self._context.focus.view.suffices_for_application(application):
             self._context.focus.widen(f"{key} reaches beyond its namespace")
             return Result()
-        if self._has_unplanned_objects(application):
-            self._enqueue_soon(name)
-            return Result()
+        if self._is_too_early(application) or self._has_unplanned_objects(application):
+            return Result(_DELAY_SECONDS + _POLL_SECONDS_PER_OBJECT * len(application.entries), awaited=True)
         snapshot = self._context.snapshot()
         plan = self._plan(application, snapshot)
         self._report(self._hub.applications.get(name), plan)
-        self._hub.applications[name] = plan
+        self._hub.applications[name], self._planned_at[name] = plan, time.monotonic()
         if plan.awaited:
             self._follow_prerequisites(application)
         if plan.awaited_probes:
@@ -115,6 +120,13 @@ class ApplicationController(HubController):
 
     def _plan(self, application: Application, snapshot: Snapshot) -> ApplicationPlan:
         return plan_application(application, self._hub.plans.get, snapshot)
+
+    def _is_too_early(self, application: Application) -> bool:
+        since = time.monotonic() - self._planned_at.get(application.name, -math.inf)
+        if since >= _BUSY_PAUSE_SECONDS_PER_OBJECT * len(application.entries):
+            return False
+        is_busy = any(map(self._hub.is_queued, application.templates))
+        return is_busy or since < _PAUSE_SECONDS_PER_OBJECT * len(application.entries)
 
     def _has_unplanned_objects(self, application: Application) -> bool:
         """A plan that has yet to be made must not be taken for a template that is missing."""

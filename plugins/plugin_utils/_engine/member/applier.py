@@ -63,7 +63,10 @@ class ApplyResult:
 
     @property
     def final_report(self) -> Report:
-        return replace(self.report, refused_for_good=self.failure is not None and self.failure.refused_for_good)
+        for_good = self.failure is not None and self.failure.refused_for_good
+        return (
+            self.report if self.report.refused_for_good == for_good else replace(self.report, refused_for_good=for_good)
+        )
 
 
 @dataclass
@@ -86,7 +89,7 @@ class Applier:
         self._mark = Mark(self._context.hub_id, self._work.name, self._work.origin)
 
     async def run(self, ordinal: int, previous: Report | None) -> ApplyResult:
-        report = replace(remembered(self._work, previous), identifier=identifier(ordinal, self._manifest, None))
+        report, resource = remembered(self._work, previous), None
         try:
             resource = await self._member.resource(self._manifest["apiVersion"], self._key.kind)
             report = replace(report, identifier=identifier(ordinal, self._manifest, resource))
@@ -94,6 +97,7 @@ class Applier:
                 return ApplyResult(unobserved(report, invalid), self._failure("AppliedFailed", invalid, retry=False))
             cache = await self._member.informer(resource)
         except (KindNotServed, ApiError) as error:
+            report = replace(report, identifier=identifier(ordinal, self._manifest, resource))
             return ApplyResult(unobserved(report, str(error)), self._failure("AppliedFailed", _cause(error)))
         failure = None
         try:

@@ -13,7 +13,6 @@ from ..._api.resources import WORK
 from ..._fleet.member_connection import MemberConnection
 from ..._kube.credentials import Connection
 from ..._kube.errors import ApiError, Unreachable
-from ..._planning.state.admission import admit_work
 from ..._runtime.informer import Informer
 from ..._runtime.leader_election import LeaderElector
 from ..._runtime.open_files import requests_for_each
@@ -75,9 +74,10 @@ class MemberController:
     def works(self) -> list[Work]:
         return [self._works[name] for name in sorted(self._works)]
 
-    def work_changed(self, old: Object | None, new: Object | None) -> None:
+    def work_changed(self, old: Object | None, new: Object | None, work: Work | None) -> None:
+        """`work` is what counts of `new`."""
         name = (new or old or {})["metadata"]["name"]
-        if work := admit_work(new).record if new else None:
+        if work:
             self._works[name] = work
         else:
             self._forget(name)
@@ -89,6 +89,8 @@ class MemberController:
     def _forget(self, name: str) -> None:
         work = self._works.pop(name, None)
         self._diagnosis.forget(name)
+        if work and self._reconciler:
+            self._reconciler.forget(work)
         namespace = work.key.namespace if work and work.key else ""
         if self._member and self.name not in self._context.namespace_index.clusters(namespace):
             self._member.namespace_versions.pop(namespace, None)

@@ -61,7 +61,10 @@ class WorkReconciler:
         self._namespaces = NamespaceUpdater(context, member, self._writer)
         self._repairs = RepairBackoff()
         # Reports on what was just applied, by the Work's UID. Their write waits a moment for the member's controller.
-        self._unwritten: dict[str, list[Report]] = {}
+        self._unwritten: dict[str, Sequence[Report]] = {}
+
+    def forget(self, work: Work) -> None:
+        self._unwritten.pop(work.stored["metadata"]["uid"], None)
 
     async def sync(self, work: Work) -> bool:
         """False when the status is left to the next reconcile. Raises if it should be tried again."""
@@ -69,6 +72,7 @@ class WorkReconciler:
         if work.template and work.terminating and not work.withdrawal:
             return True  # The workload controller decides whether the copy is still wanted.
         namespace_error = await self._namespaces.update(work)
+        reports: Sequence[Report]
         try:
             if work.withdrawal or work.terminating:
                 await self._retire(work)

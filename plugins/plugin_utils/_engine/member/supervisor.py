@@ -12,6 +12,7 @@ from ..._api.objects import Object, dig
 from ..._api.resources import CLUSTER, CUSTOMIZATION, SECRET, WEBHOOK_CONFIGURATION, WORK
 from ..._fleet.member_credentials import secret_name
 from ..._interpreters.registry import reinterpreted_kinds
+from ..._planning.state.record_index import RecordIndex
 from ..._runtime.waiting import wait_for_event
 from ..core.context import Context
 from .controller import MemberController
@@ -24,10 +25,11 @@ _ASSIGNMENT_TTL_SECONDS = 0.25
 
 
 class MemberSupervisor:
-    def __init__(self, context: Context, peers: Peers) -> None:
+    def __init__(self, context: Context, peers: Peers, records: RecordIndex) -> None:
         self.controllers: dict[str, MemberController] = {}
         self._context = context
         self._peers = peers
+        self._records = records
         self._owners: dict[str, str] = {}
         self._owners_expire = 0.0
         self._served: set[MemberController] = set()
@@ -71,7 +73,7 @@ class MemberSupervisor:
         controller.lease.follow(hub_cache.lease_observer, lambda: self._should_serve(name))
         for work in hub_cache[WORK].values():
             if work["metadata"]["namespace"] == controller.namespace:
-                controller.work_changed(None, work)
+                controller.work_changed(None, work, self._records.admitted(work))
 
     def _may_serve(self, name: str) -> bool:
         cluster = self._context.hub_cache[CLUSTER].get("", name)
@@ -115,7 +117,7 @@ class MemberSupervisor:
         namespace = (new or old or {})["metadata"]["namespace"]
         controller = self.controllers.get(names.cluster_of(namespace))
         if controller and controller.namespace == namespace:
-            controller.work_changed(old, new)
+            controller.work_changed(old, new, self._records.admitted(new) if new else None)
 
     def _customization_changed(self, old: Object | None, new: Object | None) -> None:
         for controller in self.controllers.values() if self._context.hub_cache.synced else ():

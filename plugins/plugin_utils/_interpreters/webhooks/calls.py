@@ -19,7 +19,6 @@ from .configuration import Webhook
 from .server import NoAnswer
 
 with contextlib.suppress(ImportError):
-    import jsonpath
     import orjson
 
 _CONTEXT = {"apiVersion": f"config.karmada.io/{CONTEXT_VERSION}", "kind": "ResourceInterpreterContext"}
@@ -93,6 +92,8 @@ class WebhookCall:
             return obj
         if response.get("patchType") != "JSONPatch":
             raise self._error("patchType must be JSONPatch")
+        import jsonpath  # Only now: few hubs need it, and every playbook would wait for it.
+
         try:
             steps = orjson.loads(base64.b64decode(response["patch"], validate=True))
             # Each `copy` could double the object.

@@ -126,6 +126,7 @@ class Policies:
     def __init__(self, policies: Iterable[PropagationPolicy]) -> None:
         self._by_ref = {policy.ref: policy for policy in policies if not policy.terminating}
         self._index = SelectorIndex(self._by_ref.values())
+        self._kinds = _kinds_named(self._by_ref.values())
         self.priority_class_names = frozenset(policy.priority_class for policy in self._by_ref.values()) - {""}
 
     @property
@@ -156,11 +157,15 @@ class Policies:
 
     def kinds(self) -> Mapping[GroupKind, frozenset[str]]:
         """The kinds that could be selected, each with the apiVersions under which policies name it."""
-        named: dict[GroupKind, set[str]] = {}
-        for policy in self._by_ref.values():
-            for selector in policy.selectors:
-                named.setdefault(selector.group_kind, set()).add(selector.api_version)
-        return {kind: frozenset(versions) for kind, versions in named.items() if is_selectable_kind(kind)}
+        return self._kinds
+
+
+def _kinds_named(policies: Iterable[PropagationPolicy]) -> Mapping[GroupKind, frozenset[str]]:
+    named: dict[GroupKind, set[str]] = {}
+    for policy in policies:
+        for selector in policy.selectors:
+            named.setdefault(selector.group_kind, set()).add(selector.api_version)
+    return {kind: frozenset(versions) for kind, versions in named.items() if is_selectable_kind(kind)}
 
 
 def _preempts(rival: PropagationPolicy, holder: PropagationPolicy) -> bool:

@@ -9,7 +9,7 @@ from ..._api.kinds.rollouts import Revision
 from ..._api.kinds.works import Work
 from ..._api.objects import GroupKind, Object, ObjectKey, dig
 from ..._api.resources import BINDING_KINDS
-from .admission import DUPLICATE, Rejection, admit
+from .admission import DUPLICATE, Rejection, admit, admit_work
 
 RECORD_KINDS = (*BINDING_KINDS, resources.WORK.group_kind, resources.REVISION.group_kind)
 
@@ -55,6 +55,12 @@ class RecordIndex:
         """The standalone ones too."""
         of_templates = (found for found in map(self._chosen, self._candidates) if isinstance(found, Work))
         return [*of_templates, *self.standalone.values()]
+
+    def admitted(self, work: Object) -> Work | None:
+        """What `admit_work` makes of it. If this version is in the index, that is known already."""
+        key = ObjectKey.of(work)
+        known = self._candidates[self._slots[key]][key] if key in self._slots else None
+        return known if isinstance(known, Work) and known.stored is work else admit_work(work).record
 
     def is_ignored(self, key: ObjectKey) -> bool:
         """Whether this object is stored, and no part of it counts."""

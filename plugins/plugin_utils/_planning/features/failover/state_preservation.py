@@ -1,15 +1,11 @@
 """`statePreservation`: values from the old copy's status, carried to the new copy as labels."""
 
-import contextlib
 import re
 from typing import Any
 
 from ...._api.errors import FlotillaError
 from ...._api.kinds.policy_spec import FailoverRule
 from ...._api.objects import Object, canonical
-
-with contextlib.suppress(ImportError):
-    import jsonpath
 
 _EXPRESSION = re.compile(r"\{\s*\$?([^{}]*?)\s*\}")
 _ESCAPED_KEY = re.compile(r"\.((?:[\w/-]+\\\.)+[\w/-]+|\w*[/-][\w/-]*)")
@@ -32,6 +28,8 @@ def preserved_labels(rule: FailoverRule, status: Object | None) -> dict[str, str
 
 
 def _evaluate(path: str, status: Object | None) -> str:
+    import jsonpath  # Only now: few policies need it, and every playbook would wait for it.
+
     # kubectl writes `.a\.b/c` where standard JSONPath needs `["a.b/c"]`.
     standard = _ESCAPED_KEY.sub(lambda key: '["' + key[1].replace("\\", "") + '"]', path)
     try:
