@@ -80,7 +80,8 @@ class _ReleaseWaiter(ReadyWaiter):
         return {*super()._concerned(), self._application.key, *retired}
 
     def _has_settled(self) -> bool:
-        return self._plan is not None and self._status.has_settled(self._concerned()) and super()._has_settled()
+        is_idle = self._plan is not None and self._status.has_settled([self._application.key])  # Quick to ask.
+        return is_idle and self._status.has_settled(self._concerned()) and super()._has_settled()
 
     def _unmet_health(self) -> Iterator[Pending]:
         plan = self._plan
