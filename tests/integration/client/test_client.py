@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import base64
+import gc
+import weakref
 
 import pytest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.resources import (
@@ -78,6 +80,17 @@ async def test_a_missing_object_or_namespace_is_not_found(client, namespace):
         with pytest.raises(errors.NotFound) as raised:
             await write(CONFIG_MAP, config_map("absent", "a"))
         assert raised.value.missing_kind == "namespaces"
+
+
+async def test_a_refusal_is_freed_without_the_garbage_collector(client, namespace):
+    gc.disable()
+    try:
+        await client.merge_patch(CONFIG_MAP, namespace, "absent", {})
+    except errors.NotFound as error:
+        refusal = weakref.ref(error)
+    finally:
+        gc.enable()
+    assert refusal() is None
 
 
 @pytest.mark.parametrize("api_version", ["v1", "apps/v1", "apps/v9", "absent.example/v1"])

@@ -14,6 +14,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.removal.ma
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.policies import NAMESPACE_POLICY
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.converge import simulate
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.simulation.planner import Coverage, OfflinePlanner
+from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.state.record_index import RecordIndex
 from support.api import ref
 from support.examples import config_map, definition, deployment, on, policy
 from support.plans import cluster, mounting, override
@@ -193,3 +194,14 @@ def test_namespaces_that_are_sent_by_convention_neither_set_off_the_hold_nor_kee
 
     assert count_if_gone("Namespace") is None
     assert count_if_gone("PersistentVolume") == Count(10, 10)
+
+
+def test_a_work_in_the_index_is_read_once_and_any_other_version_anew():
+    stored = records_of(WEB, SETTINGS, POLICY)["work", "web"]
+    suspended = stored | {"spec": stored["spec"] | {"suspendDispatching": True}}
+    misplaced = stored | {"metadata": stored["metadata"] | {"namespace": "shop"}}
+    index = RecordIndex([stored, misplaced])
+
+    assert index.admitted(stored) is index.works[0]
+    assert index.admitted(suspended).suspended
+    assert index.admitted(misplaced) is None
