@@ -57,12 +57,19 @@ def _parse() -> argparse.Namespace:
     return flags
 
 
+def _cell(values: Sequence[float]) -> str:
+    """The median, and the range where runs differ."""
+    if not values:
+        return ""
+    median, least, most = (f"{round(figure(values), 1):g}" for figure in (statistics.median, min, max))
+    return median if least == most else f"{median} ({least} to {most})"
+
+
 def _table(rows: Mapping[str, Sequence[Figures]]) -> str:
     columns = list(dict.fromkeys(column for runs in rows.values() for column in runs[0]))
     lines = [["", *columns], ["---"] * (len(columns) + 1)]
     for label, runs in rows.items():
-        medians = {column: statistics.median(run[column] for run in runs) for column in runs[0]}
-        lines.append([label, *(f"{round(medians[column], 1):g}" if column in medians else "" for column in columns)])
+        lines.append([label, *(_cell([run[column] for run in runs if column in run]) for column in columns)])
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 

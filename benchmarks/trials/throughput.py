@@ -16,10 +16,13 @@ from .. import shop
 from ..contenders.flotilla import flotilla, install, service, task
 from ..contenders.limit import limit
 from ..meters import Requests
-from ..race import race, warm_up
+from ..race import Figures, race, warm_up
 from ..shop import DEPLOYMENT
 from ..stage import Failed, Stage, staged
 from . import Rows, Setup
+
+# The race before them takes too long to repeat for each.
+_IDLE_RUNS = 3
 
 
 async def racing(setup: Setup) -> Rows:
@@ -53,11 +56,16 @@ async def scaling(setup: Setup) -> Rows:
         async with flotilla(stage) as processes:
             await warm_up(stage)
             yield f"the race, of {count}", await race(stage, processes, count)
-        yield "a bare list of the objects", {"seconds": await _list_everything(stage)}
-        for module in ("reconcile", "audit"):
-            requests = Requests(stage.servers)
-            seconds = await stage.play(task(stage, module))
-            yield f"one {module} task", {"seconds": seconds, "writes": len(requests.writes())}
+        for _round in range(_IDLE_RUNS):
+            yield "a bare list of the objects", {"seconds": await _list_everything(stage)}
+            yield "one reconcile task", await _idle_run(stage, "reconcile")
+        yield "one audit task", await _idle_run(stage, "audit")
+
+
+async def _idle_run(stage: Stage, module: str) -> Figures:
+    requests = Requests(stage.servers)
+    seconds = await stage.play(task(stage, module))
+    return {"seconds": seconds, "writes": len(requests.writes())}
 
 
 async def _list_everything(stage: Stage) -> float:
