@@ -192,7 +192,8 @@ class EventHandlers:
             self.enqueue(list(self._binding_index.bindings), Priority.NORMAL)
         elif before and after and _outlook(before) != _outlook(after):
             self._wake(_FLEET, Priority.NORMAL)
-        self.enqueue([key for key, clusters in self._awaited_probes.items() if name in clusters])
+        # As edits, hundreds that wait for a member's statuses would hold up those very statuses, at each probe.
+        self.enqueue([key for key, clusters in self._awaited_probes.items() if name in clusters], Priority.NORMAL)
         changed = Observations.parse(old).failing_works ^ Observations.parse(new).failing_works if old and new else ()
         for key, works in self._binding_index.works.items() if changed else ():
             if name in works and works[name].name in changed:
