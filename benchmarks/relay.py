@@ -53,7 +53,7 @@ class RelayedMember:
     async def served(self, tls: ssl.SSLContext) -> AsyncIterator[None]:
         await self._server.client.create(NAMESPACE, shop.named(NAMESPACE, self._twin(_IDENTITY)))
         runner = web.ServerRunner(
-            web.Server(self._relay, access_log=None, handler_cancellation=True), shutdown_timeout=0.01
+            web.Server(self._relay, access_log=None, handler_cancellation=True), shutdown_timeout=2
         )
         await runner.setup()
         try:
