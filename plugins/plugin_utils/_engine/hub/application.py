@@ -122,6 +122,8 @@ class ApplicationController(HubController):
         return plan_application(application, self._hub.plans.get, snapshot)
 
     def _is_too_early(self, application: Application) -> bool:
+        if application.key in self.queue.failures:
+            return False  # A pause would count as a success, and so hide the failure and end its back-off.
         since = time.monotonic() - self._planned_at.get(application.name, -math.inf)
         if since >= _BUSY_PAUSE_SECONDS_PER_OBJECT * len(application.entries):
             return False
