@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from . import names
+from .editing import only, without_annotations
 from .kinds import karmada
 from .kinds.marks import Marks
 from .managed_fields import FieldSet, field_entries, with_fields
@@ -16,6 +17,11 @@ _ANNOTATIONS = {
     *(names.OWNER_ANNOTATION, names.DIGEST_ANNOTATION, names.TEMPLATE_GENERATION_ANNOTATION),
     *(*karmada.ORIGIN_ANNOTATIONS, *karmada.CLAIM_ANNOTATIONS),
 }
+# What we read back from a copy, to learn what it was made from.
+_NOTES = (
+    *(names.TEMPLATE_GENERATION_ANNOTATION, names.INCARNATION_ANNOTATION),
+    *(names.PULL_SECRETS_ANNOTATION, names.WITHHELD_TTL_ANNOTATION),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +67,14 @@ def with_metadata(obj: Object, **additions: Object) -> Object:
     metadata = obj["metadata"]
     merged = {part: {**(metadata.get(part) or {}), **added} for part, added in additions.items() if added}
     return {**obj, "metadata": {**metadata, **merged}}
+
+
+def with_notes_of(manifest: Object, body: Object) -> Object:
+    """`body` with our own annotations as `manifest` has them, whatever it has taken over from the member."""
+    notes = only(annotations_of(manifest), *_NOTES)
+    if notes == only(annotations_of(body), *_NOTES):
+        return body
+    return with_metadata(without_annotations(body, *_NOTES), annotations=notes)
 
 
 def is_our_apply(entry: Object) -> bool:

@@ -12,7 +12,7 @@ from ..._api import names
 from ..._api.editing import without_annotations
 from ..._api.managed_fields import FieldSet
 from ..._api.objects import Object, ObjectKey, annotations_of, digest
-from ..._api.ownership import Mark, applied_fields
+from ..._api.ownership import Mark, applied_fields, with_notes_of
 from ..._api.patches import same
 from ..._interpreters.builtin.access import with_sent_pull_secrets
 from ..._interpreters.interpreter import Interpreter, InterpreterError
@@ -81,7 +81,7 @@ def _retaining(
 
 def with_retained(manifest: Object, live: Object, interpreter: Interpreter, *, retain_replicas: bool) -> Object:
     """`manifest` with the values that the member's object keeps. May run Lua."""
-    retained = interpreter.retain(manifest, live)
+    retained = with_notes_of(manifest, interpreter.retain(manifest, live))
     if not retain_replicas:
         return retained
     replicas = interpreter.replicas(live)

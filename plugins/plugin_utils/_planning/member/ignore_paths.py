@@ -7,11 +7,9 @@ then remove it; so there the member's value is sent back.
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..._api import names
-from ..._api.editing import only
 from ..._api.managed_fields import FieldSet, has_keys
-from ..._api.objects import Object, annotations_of
-from ..._api.ownership import applied_fields, with_metadata
+from ..._api.objects import Object
+from ..._api.ownership import applied_fields, with_notes_of
 
 _ANY = "*"
 
@@ -26,12 +24,11 @@ def deferring_to_member(body: Object, live: Object, paths: Iterable[str]) -> Obj
 
 
 def _with_what_is_ours(result: Object, body: Object) -> Object:
-    """No path gives away what the object is, or which generation of its template it is from."""
+    """No path gives away what the object is, or our notes on what it was made from."""
     identity = {name: body["metadata"][name] for name in ("namespace", "name") if name in body["metadata"]}
     metadata = {**result.get("metadata", {}), **identity}
     result = {**result, "apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata}
-    subject = only(annotations_of(body), names.TEMPLATE_GENERATION_ANNOTATION, names.INCARNATION_ANNOTATION)
-    return with_metadata(result, annotations=subject)
+    return with_notes_of(body, result)
 
 
 def _defer(wanted: Any, live: Any, owned: FieldSet | None, steps: Sequence[str]) -> Any:
