@@ -26,6 +26,7 @@ _DELAY_SECONDS = 0.02
 _PAUSE_SECONDS_PER_OBJECT = 0.002
 # While some of them are still queued, a plan would be outdated at once.
 _BUSY_PAUSE_SECONDS_PER_OBJECT = 0.02
+_MAX_PAUSE_SECONDS = 10.0
 _POLL_SECONDS_PER_OBJECT = 0.0002
 
 
@@ -125,7 +126,7 @@ class ApplicationController(HubController):
         if application.key in self.queue.failures:
             return False  # A pause would count as a success, and so hide the failure and end its back-off.
         since = time.monotonic() - self._planned_at.get(application.name, -math.inf)
-        if since >= _BUSY_PAUSE_SECONDS_PER_OBJECT * len(application.entries):
+        if since >= min(_BUSY_PAUSE_SECONDS_PER_OBJECT * len(application.entries), _MAX_PAUSE_SECONDS):
             return False
         is_busy = any(map(self._hub.is_queued, application.templates))
         return is_busy or since < _PAUSE_SECONDS_PER_OBJECT * len(application.entries)

@@ -1,0 +1,9 @@
+---
+minor_changes:
+  - reconcile - where the limit on open files is too low for 16 requests to each member, each gets fewer.
+  - reconcile - in a fleet of more than 16 members, probes are spread over the probe interval.
+bugfixes:
+  - reconcile - the service no longer keeps the names of workloads and namespaces that have gone.
+  - >-
+    A ``Retain`` script that keeps a member's annotations no longer keeps the old generation of the template with them, which
+    left the copy's status outdated for good.
