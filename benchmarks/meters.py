@@ -19,6 +19,10 @@ _QUIET_SECONDS = 3
 _SAMPLING_SECONDS = 0.2
 
 
+def processes_of(servers: Iterable[Server]) -> list[int]:
+    return [server.process_id(program) for server in servers for program in ("kube-apiserver", "etcd")]
+
+
 def cpu_seconds(process_ids: Iterable[int]) -> float:
     ticks = 0
     for process in _families(process_ids):

@@ -19,7 +19,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.open_files 
 
 from .. import applications, shop
 from ..contenders.flotilla import service, task
-from ..meters import Requests, counting_open_files, cpu_seconds, peak_mebibytes, writes_ceased
+from ..meters import Requests, counting_open_files, cpu_seconds, peak_mebibytes, processes_of, writes_ceased
 from ..race import Figures
 from ..relay import RelayedMember, relayed
 from ..shop import DEPLOYMENT
@@ -69,7 +69,7 @@ class _Fleet:
         self, processes: Sequence[int], shops: Collection[str], members: Sequence[RelayedMember] = ()
     ) -> Figures:
         """Gives each application its next image. Only `members` are waited for; all, if none is given."""
-        stage, servers = self.stage, _processes_of(self.stage.servers)
+        stage, servers = self.stage, processes_of(self.stage.servers)
         requests, engine_cpu, servers_cpu = Requests(stage.servers), cpu_seconds(processes), cpu_seconds(servers)
         self._releases.update(shops)
         async with counting_open_files(processes[0]) as open_files:
@@ -89,8 +89,8 @@ class _Fleet:
         """What probes and Leases cost by themselves."""
         meters = {
             "engine CPU s": processes,
-            "servers' CPU s": _processes_of(self.stage.servers),
-            "of that, the hub's": _processes_of([self.stage.hub]),
+            "servers' CPU s": processes_of(self.stage.servers),
+            "of that, the hub's": processes_of([self.stage.hub]),
         }
         before = {name: cpu_seconds(measured) for name, measured in meters.items()}
         await asyncio.sleep(_IDLE_SECONDS)
@@ -118,10 +118,6 @@ class _Fleet:
         web = shop.deployment(name, shop.REPLICAS_EACH)
         web["spec"]["template"]["spec"] = shop.pod_spec(self._releases[name])
         await applications.store(self.stage.hub, ApplicationName(shop.NAMESPACE, name), [web])
-
-
-def _processes_of(servers: Sequence[Server]) -> list[int]:
-    return [server.process_id(program) for server in servers for program in ("kube-apiserver", "etcd")]
 
 
 @contextlib.asynccontextmanager
