@@ -22,5 +22,7 @@ additional_build_files:
 additional_build_steps:
   append_final:
     # - COPY _build/programs/ /usr/local/bin/
+    # Each job gets a new container, and would compile the collection again.
+    - RUN python3 -m compileall -q /usr/share/ansible/collections/ansible_collections/flotilla/kube/plugins
     # Fails where `python3`, which the reconciler's Deployment runs, is too old or is not the one that got the libraries.
     - RUN PYTHONPATH=/usr/share/ansible/collections python3 -B -c 'import aiohttp, ansible_collections.flotilla.kube.service'
