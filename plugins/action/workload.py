@@ -28,7 +28,7 @@ from ..plugin_utils._operations.rendering.release import Release
 from ..plugin_utils._operations.requests.recorder import ChangeRecorder
 from ..plugin_utils._operations.run.scope import WaitResult
 from ..plugin_utils._operations.workload.apply import prepare, store
-from ..plugin_utils._operations.workload.delete import delete_wave, prepare_removal, remove
+from ..plugin_utils._operations.workload.delete import prepare_removal, remove
 from ..plugin_utils._operations.workload.rights import rights_to_delete, rights_to_store
 from ..plugin_utils._operations.workload.wait import wait_until_ready
 from ..plugin_utils._planning.selection.generated_policy import InlinePlacement
@@ -67,10 +67,9 @@ async def _present(task: Task, recorder: ChangeRecorder) -> Result:
         restart_on_config_change=restarts,
     )
     task.warn(*check_unnamed([write.item for write in apply_plan.writes]), *apply_plan.warnings)
-    stored = [write.after for write in apply_plan.needed]
     own = [write.item.key for write in apply_plan.writes]
     await _begin(task, own, rights_to_store(apply_plan))
-    previewed = await _preview(task, stored, [ObjectKey.of(policy) for policy in apply_plan.superseded], own)
+    previewed = await _preview(task, apply_plan.foreseen, apply_plan.deleted, own)
     await store(apply_plan, recorder)
     if task.check_mode:
         return previewed
@@ -90,8 +89,7 @@ async def _absent(task: Task, recorder: ChangeRecorder) -> Result:
     previewed = await _preview(task, [], [entry.key for entry in removal.entries])
     if task.check_mode:
         task.warn(*map(str, removal.kept))
-        for wave in removal.waves:
-            await delete_wave(removal, wave, recorder)
+        await removal.foresee(recorder)
         return previewed
     outcome = await remove(runner_for(task), removal, recorder, wait=task.options["wait"])
     return previewed | _result(task, outcome, "The workloads have not gone")

@@ -51,6 +51,7 @@ options:
   placement:
     description:
       - Where the task's templates go. This short form writes one propagation policy for each template.
+        With O(name), those in O(namespace) share one.
       - V({}) runs every template in full on every member.
       - The policies have priority 1000 and preempt, so they take their templates over from ordinary policies.
       - When unset, the policies in the task or on the hub decide, including one that an earlier O(placement) wrote.

@@ -79,10 +79,11 @@ async def plan_on_hub(
         view = await widest_view(hub, namespace)
         return await dry_run_on_members(hub, access, await preview(hub, view=view, drill=drill, access=access))
     apply_plan = await prepare(hub, manifests, namespace or _DEFAULT_NAMESPACE, None, access)
-    superseded = [ObjectKey.of(policy) for policy in apply_plan.superseded]
     view = await choose_view(hub, (write.item.key.namespace for write in apply_plan.writes))
-    stored, given = [write.after for write in apply_plan.needed], {write.item.key for write in apply_plan.writes}
-    whole = await preview(hub, stored, superseded, view=view, drill=drill, access=access, measured=given)
+    given = {write.item.key for write in apply_plan.writes}
+    whole = await preview(
+        hub, apply_plan.foreseen, apply_plan.deleted, view=view, drill=drill, access=access, measured=given
+    )
     concerned = whole.about(_affected(whole, given))
     return await dry_run_on_members(hub, access, concerned)
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple, Self
 
-from ..objects import GroupKind, Object, ObjectKey, dig, is_terminating, labels_of
+from ..objects import GroupKind, Object, ObjectKey, dig, digest, is_terminating, labels_of
 from ..resources import CLUSTER_OVERRIDE_POLICY, CLUSTER_PROPAGATION_POLICY
 from ..selectors import LabelSelector
 from ..times import parse_time
@@ -81,7 +82,7 @@ class ResourceSelector:
         return Match.LABELS if self.label_selector.matches(labels_of(obj)) else Match.NONE
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class PropagationPolicy:
     """A PropagationPolicy or a ClusterPropagationPolicy."""
 
@@ -119,7 +120,21 @@ class PropagationPolicy:
         )
 
     def match(self, template: Object) -> Match:
-        return _closest(self.selectors, template) if _reaches(self.ref, template) else Match.NONE
+        possible = (each for name in (template["metadata"]["name"], "") for each in self._by_name.get(name, ()))
+        return _closest(possible, template) if _reaches(self.ref, template) else Match.NONE
+
+    @cached_property
+    def version(self) -> str:
+        """A digest of what it asks for its workloads."""
+        return digest([list(self.ref), self.spec.to_json(), self.spec.raw_extensions])
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[ResourceSelector]]:
+        """An application's policy names each of its objects."""
+        filed: dict[str, list[ResourceSelector]] = {}
+        for selector in self.selectors:
+            filed.setdefault(selector.name, []).append(selector)
+        return filed
 
 
 @dataclass(frozen=True, slots=True)

@@ -57,6 +57,8 @@ class Departures:
     """With the claimants that remain, if any."""
     deleted: Sequence[StoredObject]
     """Policies. They are part of the release, so they go at once."""
+    existing: frozenset[ObjectKey] = frozenset()
+    """All of them that are still on the hub."""
 
     @classmethod
     async def of(cls, claims: Claims, leaving: Sequence[Entry], *, prune: bool) -> Self:
@@ -74,7 +76,7 @@ class Departures:
             retired.append(Entry(entry.reference, retired=True))
             deleted += [] if entry.is_template else [found]
         refuse_protected(stored[entry.key].body for entry in retired)
-        return cls(claims, retired, passed_on, deleted)
+        return cls(claims, retired, passed_on, deleted, frozenset(stored))
 
     @property
     def foreseen(self) -> list[Object]:

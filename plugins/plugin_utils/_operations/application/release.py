@@ -23,6 +23,7 @@ from ..requests.recorder import ChangeRecorder
 from ..workload.apply import GENERATED, ApplyPlan, create_namespace, prepare, store
 from .claims import Claims, is_listed
 from .departures import Departures
+from .placement import with_shared_policy
 from .record import begin_storing, entry_for, in_order, read_application, update
 
 
@@ -89,7 +90,7 @@ class ReleasePlan:
     @property
     def foreseen(self) -> list[Object]:
         """For a preview: the objects as they would be stored."""
-        objects = [*(write.after for write in self.apply_plan.needed), *self.departures.foreseen]
+        objects = [*self.apply_plan.foreseen, *self.departures.foreseen]
         if not self.is_needed:
             return objects
         present = replace(self.stored, sequence=self.stored.sequence + 1)
@@ -97,9 +98,7 @@ class ReleasePlan:
 
     @property
     def deleted(self) -> list[ObjectKey]:
-        return [
-            ObjectKey.of(obj) for obj in (*self.apply_plan.superseded, *(each.body for each in self.departures.deleted))
-        ]
+        return [*self.apply_plan.deleted, *(ObjectKey.of(each.body) for each in self.departures.deleted)]
 
     async def store(self, recorder: ChangeRecorder) -> None:
         if not self.is_needed:
@@ -150,7 +149,9 @@ async def prepare_release(
         rendering=options.rendering,
     )
     leaving = [entry for entry in stored.entries if entry.key not in given]
-    return ReleasePlan(stored, settings, apply_plan, await Departures.of(claims, leaving, prune=options.prune))
+    departures = await Departures.of(claims, leaving, prune=options.prune)
+    apply_plan = await with_shared_policy(apply_plan, stored.name, placement, departures.existing)
+    return ReleasePlan(stored, settings, apply_plan, departures)
 
 
 def _without_versions(application: Application) -> Application:

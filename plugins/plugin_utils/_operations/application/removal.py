@@ -11,10 +11,12 @@ from ..._api.kinds.applications import Application, Entry, owner_of
 from ..._api.objects import Object, ObjectKey
 from ..._api.resources import APPLICATION
 from ..._kube.client import Client
+from ..._planning.selection.generated_policy import templates_named_in
 from ..requests.recorder import ChangeRecorder
 from ..run.runner import Runner
 from ..run.scope import WaitResult
-from ..workload.delete import DeletePlan, delete_wave, prepare_removal, remove, require_preservation
+from ..workload.delete import DeletePlan, prepare_removal, remove, require_preservation
+from ..workload.handover import Handover, read_shared_policy
 from .claims import Claims
 from .departures import Departures, bare_manifest, read_entries, release_containers
 from .record import begin_storing, in_order, read_application, update, visible_applications
@@ -26,6 +28,8 @@ class RemovalPlan:
 
     stored: Application
     departures: Departures
+    handover: Handover | None
+    """Of what is not pruned. The rest keeps the shared policy to the end."""
 
     @classmethod
     async def of(cls, hub: Client, stored: Application, *, prune: bool, preserving: bool) -> Self:
@@ -35,7 +39,11 @@ class RemovalPlan:
         others = await visible_applications(hub, stored.name.namespace)
         if needing := [each.key for each in others if stored.name in each.prerequisites and not each.removing]:
             raise InvalidInput(f"{stored.key} is needed by {listing(needing)}. Remove that first, or its depends_on.")
-        return cls(stored, await Departures.of(Claims(hub, stored.name), stored.entries, prune=prune))
+        departures = await Departures.of(Claims(hub, stored.name), stored.entries, prune=prune)
+        if (policy := await read_shared_policy(hub, stored.name)) is None:
+            return cls(stored, departures, None)
+        leaving = templates_named_in(policy).keys() - {entry.key for entry in departures.retired}
+        return cls(stored, departures, Handover.of(policy, leaving, leaving & departures.existing))
 
     def _final(self, present: Application) -> Application:
         return replace(present, entries=in_order(self.departures.retired), storing=False, removing=True)
@@ -43,29 +51,37 @@ class RemovalPlan:
     @property
     def foreseen(self) -> list[Object]:
         final = self._final(replace(self.stored, sequence=self.stored.sequence + 1))
-        return [*self.departures.foreseen, final.to_object()]
+        return [*self.departures.foreseen, *(self.handover.foreseen if self.handover else ()), final.to_object()]
 
     @property
     def deleted(self) -> list[ObjectKey]:
-        return [ObjectKey.of(each.body) for each in self.departures.deleted]
+        return [
+            *(ObjectKey.of(each.body) for each in self.departures.deleted),
+            *(self.handover.deleted if self.handover else ()),
+        ]
 
     async def store(self, recorder: ChangeRecorder) -> None:
         hub, present = self.departures.claims.hub, self.stored
         if not (is_begun := self._final(present) == present):
             recorder.note(f"begin to remove {present.key} on {hub.name}")
         if recorder.check_mode:
-            await self.departures.carry_out(recorder)
+            await self._depart(recorder)
             await self._foresee_clean_up(recorder)
         elif not is_begun:
             present = await begin_storing(hub, present)
-            await self.departures.carry_out(recorder)
+            await self._depart(recorder)
             await update(hub, present, self._final)
+
+    async def _depart(self, recorder: ChangeRecorder) -> None:
+        if self.handover:
+            await self.handover.keep_places(self.departures.claims.hub, recorder)
+            await self.handover.let_go(self.departures.claims.hub, recorder)
+        await self.departures.carry_out(recorder)
 
     async def _foresee_clean_up(self, recorder: ChangeRecorder) -> None:
         claims = self.departures.claims
         if removal := await _prepare_clean_up(claims, self.departures.retired, recorder):
-            for wave in removal.waves:
-                await delete_wave(removal, wave, recorder)
+            await removal.foresee(recorder)
         await recorder.delete(claims.hub, APPLICATION, self.stored.stored)
 
 
@@ -97,4 +113,6 @@ async def _prepare_clean_up(claims: Claims, spent: Sequence[Entry], recorder: Ch
         for entry in templates
         if entry.key not in stored or owner_of(stored[entry.key].body) == claims.name
     ]
-    return await prepare_removal(claims.hub, own, claims.name.namespace, preserving=False) if own else None
+    if not own:
+        return None
+    return await prepare_removal(claims.hub, own, claims.name.namespace, preserving=False, application=claims.name)

@@ -18,7 +18,8 @@ async def rights_to_release(release: ReleasePlan) -> list[Right]:
 
 
 async def rights_to_remove(removal: RemovalPlan) -> list[Right]:
-    return [*_on_record(removal.stored, "patch", "delete"), *await _rights_to_depart(removal.departures)]
+    on_policies = removal.handover.rights() if removal.handover else ()
+    return [*_on_record(removal.stored, "patch", "delete"), *on_policies, *await _rights_to_depart(removal.departures)]
 
 
 def _on_record(application: Application, *verbs: str) -> Iterator[Right]:

@@ -84,7 +84,7 @@ class _Preparation:
         objects = (obj for candidate in candidates for obj in self._to_store(candidate, dependencies))
         manifests = [Manifest(f"from {self.origin.name}", obj) for obj in objects]
         apply_plan = await prepare(self.hub, manifests, "", None, access)
-        previewed = await preview(self.hub, [write.after for write in apply_plan.needed])
+        previewed = await preview(self.hub, apply_plan.foreseen, apply_plan.deleted)
         checked = await gather_or_cancel(lambda candidate: self._handover(candidate, previewed), candidates)
         errors = [error for error in checked if isinstance(error, str)]
         self._refuse([*errors, *self._unexpected_dependencies(previewed)])

@@ -34,6 +34,7 @@ from ..requests.retry import TimedOut, poll_until
 from ..storage.mixed import calls_for_wrapper, open_storage
 from ..storage.native import TemplateStorage
 from .config_digests import with_config_digests
+from .handover import Handover, handovers_from
 from .replica_sync import KeptCounts
 
 GENERATED = "placement"
@@ -55,10 +56,22 @@ class ApplyPlan:
     superseded: Sequence[Object]
     """Generated policies whose templates a policy of this task now selects."""
     kept_counts: KeptCounts = field(default_factory=KeptCounts)
+    placed: frozenset[ObjectKey] = frozenset()
+    """The templates that this task's placement or policies select."""
+    handovers: Sequence[Handover] = ()
 
     @property
     def needed(self) -> list[PlannedWrite]:
         return [write for write in self.writes if write.is_needed]
+
+    @property
+    def foreseen(self) -> list[Object]:
+        """For a preview: the objects as they would be stored."""
+        return [*(write.after for write in self.needed), *(obj for each in self.handovers for obj in each.foreseen)]
+
+    @property
+    def deleted(self) -> list[ObjectKey]:
+        return [*map(ObjectKey.of, self.superseded), *(key for each in self.handovers for key in each.deleted)]
 
     @property
     def warnings(self) -> list[str]:
@@ -112,12 +125,16 @@ async def prepare(
     given = {item.key for item in items}
     known = hub_namespaces.keys() | {write.item.key for write in writes if not write.item.wrapped}
     former = (present.get(policy_key(key)) for key in selected if policy_key(key) not in given)
+    placed = frozenset(item.key for item in items if item.is_template) if placement else frozenset(selected)
+    taken = {write.item.key: owner for write in writes if (owner := owner_of(write.before)) != owner_of(write.after)}
     return ApplyPlan(
         storage=storage,
         writes=writes,
         new_namespaces=[name for name in namespaces if namespace_key(name) not in known],
         superseded=[policy for policy in former if policy and is_generated(policy)],
         kept_counts=kept_counts,
+        placed=placed,
+        handovers=await handovers_from(hub, taken, unplaced=taken.keys() - placed),
     )
 
 
@@ -166,12 +183,15 @@ async def store(apply_plan: ApplyPlan, recorder: ChangeRecorder) -> list[Planned
     made: list[PlannedWrite] = []
     await storage.before_writes(recorder)
     await gather_or_cancel(lambda name: create_namespace(apply_plan, name, recorder), apply_plan.new_namespaces)
+    await gather_or_cancel(lambda handover: handover.keep_places(hub, recorder), apply_plan.handovers)
     for order in ApplyOrder:
         writes = [write for write in apply_plan.writes if write.item.order is order]
         made += await gather_or_cancel(lambda write: _write(apply_plan, write, recorder), writes)
         if order is ApplyOrder.DEFINITION and not recorder.check_mode:
             await _await_kinds(hub, [write for write in writes if not write.item.wrapped])
             await _verify_late(hub, [write.item for write in apply_plan.writes if not write.verified])
+        elif order is ApplyOrder.POLICY:  # While the templates still say whose they were, in case the task is killed.
+            await gather_or_cancel(lambda handover: handover.let_go(hub, recorder), apply_plan.handovers)
     for policy in apply_plan.superseded:
         await recorder.delete(hub, policy_resource(ObjectKey.of(policy)), policy)
     await storage.after_writes(recorder)

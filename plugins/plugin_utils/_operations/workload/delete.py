@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from ..._api import names
 from ..._api.field_errors import refuse
 from ..._api.kind_order import CONTAINER_KINDS, deletion_wave
+from ..._api.kinds.applications import ApplicationName, owner_of
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.wrappers import is_wrapped
 from ..._api.manifests import Manifest
@@ -30,6 +31,7 @@ from ..run.scope import AffectedWorkloads, WaitResult
 from ..storage.mixed import open_storage
 from ..storage.native import TemplateStorage
 from .apply import GENERATED
+from .handover import Handover, handovers_from
 
 # Without `wait`, a finalizer on a template gets this long to be removed.
 _FINALIZER_GRACE_SECONDS = 30.0
@@ -46,16 +48,31 @@ class DeletePlan:
     """Namespaces and CRDs that stay, because they hold something else."""
     unserved: Sequence[ApplyItem]
     """Those of a kind that the hub does not have, and has no binding for."""
+    handovers: Sequence[Handover] = ()
 
     @property
     def waves(self) -> list[list[ApplyItem]]:
         return [[entry for entry in self.entries if deletion_wave(entry.key.group_kind) == wave] for wave in range(4)]
 
+    async def foresee(self, recorder: ChangeRecorder) -> None:
+        """For check mode."""
+        for wave in self.waves:
+            await delete_wave(self, wave, recorder)
+        await self.let_go(recorder)
+
+    async def let_go(self, recorder: ChangeRecorder) -> None:
+        await gather_or_cancel(lambda handover: handover.let_go(self.storage.hub, recorder), self.handovers)
+
 
 async def prepare_removal(
-    hub: Client, manifests: Sequence[Manifest], namespace: str, *, preserving: bool
+    hub: Client,
+    manifests: Sequence[Manifest],
+    namespace: str,
+    *,
+    preserving: bool,
+    application: ApplicationName | None = None,
 ) -> DeletePlan:
-    """`preserving` says that the caller expects members to keep their copies."""
+    """`preserving` says that the caller expects members to keep their copies. `application` is the one that prunes."""
     storage = await open_storage(hub)
     given = admit_for_removal(manifests, namespace, await storage.kinds_to_remove(manifests), storage.identity)
     withdrawn, unserved = await _of_withdrawn_kinds(hub, [entry for entry in given if not entry.resource.plural])
@@ -78,7 +95,8 @@ async def prepare_removal(
         if policy and is_generated(policy) and policy_key(template) not in leaving:
             entries.append(ApplyItem(GENERATED, policy_resource(template), policy))
     refuse_protected(present[entry.key] for entry in entries if entry.key in present)
-    return DeletePlan(storage, entries, present, list(kept.values()), unserved)
+    holders = {entry.key: application or owner_of(present.get(entry.key)) for entry in entries}
+    return DeletePlan(storage, entries, present, list(kept.values()), unserved, await handovers_from(hub, holders))
 
 
 async def require_preservation(hub: Client, keys: set[ObjectKey]) -> None:
@@ -139,7 +157,8 @@ async def remove(runner: Runner, removal: DeletePlan, recorder: ChangeRecorder, 
             waiter.begun += wave
             await delete_wave(removal, wave, recorder)
         else:
-            await is_recorded()
+            if await is_recorded():
+                await removal.let_go(recorder)
         # After a wave that timed out, no time is left, and this only says what is unmet.
         unmet = await run.run_until(waiter.unmet) if wait else []
         keys, undone = waiter.affected.all(), list(waiter.undeleted())

@@ -12,7 +12,6 @@ from ..._planning.features.dependencies import dependents_of
 from ..._planning.features.grants import is_shut_out
 from ..._planning.features.rollout.revisions import has_failed
 from ..._planning.features.rollout.stages import is_advancing
-from ..._planning.selection.generated_policy import policy_key
 from ..._planning.state.member_status import MemberStatus
 from ..._planning.workload.plan import Plan
 from ..run.health_details import ending_the_wait, unhealthy_copies
@@ -190,7 +189,7 @@ class ReadyWaiter:
             if claim is None and not (self._serves_the_hub(key) or self._is_wanted(key)):
                 message = "no policy selects it; give the task a placement or a PropagationPolicy"
                 yield Pending(_UNCLAIMED, message, None, reference_to(template))
-            elif claim and self._generated and claim.name != policy_key(key).name:
+            elif claim and self._generated and claim.key not in self._generated:
                 message = f"placement has no effect, because {claim} outranks it"
                 yield Pending("Outranked", message, None, reference_to(template))
 

@@ -2,16 +2,19 @@
 
 Each template gets a policy of its own, named after it. So the policy is the same whichever task writes it and
 whatever else that task holds: no two tasks share one, and a new placement edits the policy that holds the claim.
+An application knows which objects are its own, so those in its namespace share one, which is named after it.
 """
 
 import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ..._api import names
 from ..._api.editing import with_value, without
 from ..._api.errors import MISREAD, InvalidInput
+from ..._api.kinds.applications import ApplicationName
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.hubs import is_reserved_namespace
 from ..._api.kinds.placement import Placement
@@ -38,7 +41,7 @@ _FAILOVERS: Mapping[str, Object] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class InlinePlacement:
     """The placement options of a task, which are the short form of a propagation policy."""
 
@@ -83,32 +86,29 @@ class InlinePlacement:
     def allows(self, cluster: Object) -> bool:
         """By its affinity. A placement that cannot be read is refused later."""
         with contextlib.suppress(*MISREAD):
-            groups = Placement.parse(merged(self._policy_spec(), self.spec).get("placement")).groups
+            groups = Placement.parse(self.policy_spec.get("placement")).groups
             return any(
                 each.affinity.matches(Cluster.parse(cluster)) for group in groups for each in (group, *group.overflow)
             )
         return True
 
+    @cached_property
+    def policy_spec(self) -> Object:
+        """Without selectors."""
+        spec: Object = merged(self._short_form(), self.spec)
+        return _tolerating_drain(spec) if self.stay_on_drain else spec
+
     def policy_for(self, template: Object) -> Object:
-        key = ObjectKey.of(template)
-        resource, own = policy_resource(key), policy_key(key)
-        spec = merged(self._policy_spec(), self.spec)
+        spec = self.policy_spec
         if _is_hook(template) and isinstance(spec.get("placement"), dict):
             spec = {**spec, "placement": without(spec["placement"], "replicaScheduling")}
-        if self.stay_on_drain:
-            spec = _tolerating_drain(spec)
-        return {
-            "apiVersion": resource.api_version,
-            "kind": resource.kind,
-            "metadata": sparse({"namespace": own.namespace, "name": own.name, "labels": {GENERATED_LABEL: "true"}}),
-            "spec": {"resourceSelectors": [reference_to(template)], **spec},
-        }
+        return own_policy(reference_to(template), spec)
 
     @property
     def _shares(self) -> dict[str, int]:
         return {name: int(weight) for name, weight in sorted((self.weights or {}).items()) if int(weight)}
 
-    def _policy_spec(self) -> Object:
+    def _short_form(self) -> Object:
         affinity = {
             "clusterNames": sorted(self._shares or set(self.clusters or ())),
             "exclude": sorted(set(self.exclude)),
@@ -150,6 +150,38 @@ def policy_key(template: ObjectKey) -> ObjectKey:
     return ObjectKey(
         *resource.group_kind, template.namespace if resource.namespaced else "", names.unique_name(template)
     )
+
+
+def own_policy(template: Object, spec: Object) -> Object:
+    """`template` is a reference."""
+    return _policy(ObjectKey.from_reference(template), [template], spec)
+
+
+def can_share(policy: Object, application: ApplicationName, spec: Object) -> bool:
+    """Whether a policy of the application with this spec could take the place of a template's own."""
+    (template,) = policy["spec"]["resourceSelectors"]
+    return template.get("namespace") == application.namespace and without(policy["spec"], "resourceSelectors") == spec
+
+
+def shared_policy(application: ApplicationName, policies: Sequence[Object]) -> Object:
+    templates = {key: selector for policy in policies for key, selector in templates_named_in(policy).items()}
+    return _policy(application.key, [templates[key] for key in sorted(templates)], policies[0]["spec"])
+
+
+def templates_named_in(policy: Object) -> dict[ObjectKey, Object]:
+    """Each with its selector."""
+    selectors = dig(policy, "spec", "resourceSelectors", default=())
+    return {ObjectKey.from_reference(selector): selector for selector in selectors if selector.get("name")}
+
+
+def _policy(named_after: ObjectKey, selectors: Sequence[Object], spec: Object) -> Object:
+    resource, key = policy_resource(named_after), policy_key(named_after)
+    return {
+        "apiVersion": resource.api_version,
+        "kind": resource.kind,
+        "metadata": sparse({"namespace": key.namespace, "name": key.name, "labels": {GENERATED_LABEL: "true"}}),
+        "spec": {"resourceSelectors": selectors, **without(spec, "resourceSelectors")},
+    }
 
 
 def is_generated(policy: Object) -> bool:

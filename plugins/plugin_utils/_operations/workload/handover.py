@@ -1,0 +1,105 @@
+"""Takes templates out of the policy that their application's objects share, without moving them."""
+
+import contextlib
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from ..._api.editing import with_value
+from ..._api.kinds.applications import ApplicationName
+from ..._api.objects import Object, ObjectKey
+from ..._api.resources import Resource
+from ..._kube.client import Client, retry_on_conflict
+from ..._kube.errors import Conflict
+from ..._planning.selection.generated_policy import (
+    is_generated,
+    own_policy,
+    policy_key,
+    policy_resource,
+    templates_named_in,
+)
+from ..admission.rights import Right
+from ..requests.batch import gather_or_cancel
+from ..requests.recorder import ChangeRecorder
+
+
+async def read_shared_policy(hub: Client, application: ApplicationName) -> Object | None:
+    key = policy_key(application.key)
+    policy = await hub.get(policy_resource(application.key), key.namespace, key.name)
+    return policy if policy and is_generated(policy) else None
+
+
+@dataclass(frozen=True, slots=True)
+class Handover:
+    """Another policy must select a template before this one stops, or any policy of the hub could claim and move it."""
+
+    policy: Object = field(repr=False)
+    leaving: frozenset[ObjectKey]
+    own_policies: Sequence[Object] = field(repr=False)
+    """Copies of it, for the templates that nothing else is to place."""
+
+    @classmethod
+    def of(cls, policy: Object, leaving: Iterable[ObjectKey], unplaced: Iterable[ObjectKey] = ()) -> Self:
+        named = templates_named_in(policy)
+        own = [own_policy(named[key], policy["spec"]) for key in sorted(named.keys() & unplaced)]
+        return cls(policy, frozenset(named.keys() & leaving), own)
+
+    @property
+    def foreseen(self) -> list[Object]:
+        narrowed = self._narrowed(self.policy) if self.leaving else None
+        return [*self.own_policies, *filter(None, [narrowed])]
+
+    @property
+    def deleted(self) -> list[ObjectKey]:
+        return [ObjectKey.of(self.policy)] if self.leaving and not self._narrowed(self.policy) else []
+
+    def rights(self) -> Iterator[Right]:
+        key = ObjectKey.of(self.policy)
+        if self.own_policies:
+            yield Right("create", self._resource, key.namespace)
+        if self.leaving:
+            yield Right("delete" if self.deleted else "patch", self._resource, key.namespace, key.name)
+
+    async def keep_places(self, hub: Client, recorder: ChangeRecorder) -> None:
+        async def create(policy: Object) -> None:
+            with contextlib.suppress(Conflict):  # Another task has placed it since.
+                await recorder.create(hub, self._resource, policy)
+
+        await gather_or_cancel(create, self.own_policies)
+
+    async def let_go(self, hub: Client, recorder: ChangeRecorder) -> None:
+        key = ObjectKey.of(self.policy)
+
+        async def attempt() -> None:
+            present = await hub.get(self._resource, key.namespace, key.name)
+            if present is None or self.leaving.isdisjoint(templates_named_in(present)):
+                return
+            narrowed = self._narrowed(present)
+            if narrowed is None:
+                await recorder.delete(hub, self._resource, present, locked=True)
+                return
+            if not recorder.check_mode:
+                guard = {"resourceVersion": present["metadata"]["resourceVersion"]}
+                patch = {"metadata": guard, "spec": {"resourceSelectors": narrowed["spec"]["resourceSelectors"]}}
+                await hub.merge_patch(self._resource, key.namespace, key.name, patch)
+            recorder.record(hub, present, narrowed)
+
+        if self.leaving:
+            await retry_on_conflict(attempt)
+
+    @property
+    def _resource(self) -> Resource:
+        return policy_resource(ObjectKey.of(self.policy))
+
+    def _narrowed(self, policy: Object) -> Object | None:
+        rest = [selector for key, selector in templates_named_in(policy).items() if key not in self.leaving]
+        return with_value(policy, ("spec", "resourceSelectors"), rest) if rest else None
+
+
+async def handovers_from(
+    hub: Client, holders: Mapping[ObjectKey, ApplicationName | None], unplaced: Collection[ObjectKey] = ()
+) -> list[Handover]:
+    """`holders` are the templates that leave, each with the application that it was in."""
+    applications = sorted({name for key, name in holders.items() if name and name.namespace == key.namespace})
+    policies = await gather_or_cancel(lambda name: read_shared_policy(hub, name), applications)
+    return [Handover.of(policy, holders, unplaced) for policy in policies if policy]
