@@ -9,15 +9,16 @@ import asyncio
 import contextlib
 import random
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence, ValuesView
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence, ValuesView
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from .._api.objects import Object
 from .._api.patches import same
 from .._api.resources import Resource
-from .._kube.client import PAGE_SIZE, Client, Page, is_gone
+from .._kube.client import Client, Page, is_gone
 from .._kube.errors import Gone, KubeError
+from .._kube.listing import pages_of
 from .._kube.scope import Scope
 from .._kube.watch import WatchTiming, watch
 from .own_writes import OwnStatusWrites
@@ -29,6 +30,7 @@ _Key: TypeAlias = tuple[str, str]
 
 _INITIAL_BACKOFF_SECONDS = 0.1
 _MAX_BACKOFF_SECONDS = 5.0
+_OBJECTS_BETWEEN_PAUSES = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,14 +201,16 @@ class Informer:
         The request names no resourceVersion, so the list is at least as new as any reply that came before it.
         """
         listed, held, version = _Contents(), self._contents.objects, ""
+        is_first = not held
         replies = self._replies_during_list = []
         try:
-            async for page in self._pages():
-                version = page.resource_version
-                for obj in page.objects:
-                    key, trimmed = _key(obj), self._trim(obj)
+            async with contextlib.aclosing(self._pages()) as pages:
+                async for page in pages:
+                    version, objects = page.resource_version, {_key(obj): self._trim(obj) for obj in page.objects}
                     # Compared in full, since a restored server gives out the same resourceVersions again.
-                    listed.objects[key] = held[key] if held.get(key) == trimmed else trimmed
+                    listed.objects |= {key: held[key] if held.get(key) == obj else obj for key, obj in objects.items()}
+                    if is_first and page.continue_token:
+                        await self._tell_early(objects)
         finally:
             self._replies_during_list = None
         listed.position = _as_number(version)
@@ -215,22 +219,21 @@ class Informer:
         self._replace(listed)
         return version
 
-    async def _pages(self) -> AsyncIterator[Page]:
-        """All parts as of one moment, so that one watch can go on from there."""
+    async def _tell_early(self, objects: dict[_Key, Object]) -> None:
+        """Listeners take in a page while the server prepares the next. The cache is not `synced` for that."""
+        for number, (key, obj) in enumerate(objects.items()):
+            if number % _OBJECTS_BETWEEN_PAUSES == 0:
+                await asyncio.sleep(0)
+            if self._contents.objects.setdefault(key, obj) is obj:
+                self._on_change(None, obj)
+
+    async def _pages(self) -> AsyncGenerator[Page, None]:
         if self.shortcut and (whole := await self.shortcut()):
             yield whole
             return
-        start: dict[str, str] = {"continue": ""}
-        for part in self._parts:
-            cursor = start
-            while True:
-                params = {**part.params, "limit": PAGE_SIZE, **cursor}
-                page = await self._client.page(self.resource, part.namespace, params)
+        async with contextlib.aclosing(pages_of(self._client, self._parts)) as pages:
+            async for page in pages:
                 yield page
-                if not page.continue_token:
-                    break
-                cursor = {"continue": page.continue_token}
-            start = {"resourceVersion": page.resource_version, "resourceVersionMatch": "Exact"}
 
     def _holds(self, obj: Object) -> bool:
         return any(part.holds(obj) for part in self._parts)

@@ -93,7 +93,7 @@ def catch_up(listener, proxy, put):
     return wait
 
 
-async def test_a_paged_list_is_announced_only_once_it_is_whole(bare_server, namespace, put):
+async def test_a_paged_list_is_synced_only_once_it_is_whole(bare_server, namespace, put):
     class SmallPages(Client):
         async def page(self, resource, namespace, params):
             return await super().page(resource, namespace, {**params, "limit": 2})
@@ -111,7 +111,12 @@ async def test_a_paged_list_is_announced_only_once_it_is_whole(bare_server, name
         running = asyncio.create_task(cache.run())
         await eventually(lambda: cache.synced, "the cache is synced")
         running.cancel()
-    assert seen == [(True, 5)] * 5
+        assert seen == [(False, 1), (False, 2), (False, 3), (False, 4), (True, 5)]
+        seen.clear()
+        for index in range(5):
+            put(f"c{index}", "2")
+        await cache.list_once()
+    assert seen == [(True, 5)] * 5, "a later list replaces all at once"
     assert "managedFields" not in cache.get(namespace, "c0")["metadata"]
 
 

@@ -38,6 +38,8 @@ class HubCache:
         self, hub: Client, scopes: Collection[Scope], only: Collection[Scope] = (), optional: Collection[Resource] = ()
     ) -> None:
         self.synced = False
+        self.has_synced = asyncio.Event()
+        """It stays set when a cache falls behind again."""
         self._hub = hub
         self._optional = optional
         self.lease_observer = LeaseObserver(hub.now)
@@ -140,5 +142,7 @@ class HubCache:
         definition = self[resources.CRD].get("", resources.CLUSTER.crd_name)
         is_served = definition is None or not is_terminating(definition)
         was_synced, self.synced = self.synced, is_served and all(cache.synced for cache in self._needed())
+        if self.synced:
+            self.has_synced.set()
         if not was_synced:
             self.notify()
