@@ -1,9 +1,23 @@
 """Copy-on-write edits of objects: only the maps on the path to the change are copied."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .objects import Object, dig
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+_View = TypeVar("_View", bound="DataclassInstance")
+
+
+def updated(view: _View, **changes: object) -> _View:
+    """`dataclasses.replace`, for where as a rule nothing changes: to compare is far cheaper than to copy."""
+    for name, value in changes.items():
+        if getattr(view, name) != value:
+            return replace(view, **changes)
+    return view
 
 
 def with_value(obj: Object, path: Sequence[str], value: Any) -> Object:
@@ -16,7 +30,7 @@ def only(obj: Object, *keys: str) -> Object:
 
 
 def without(obj: Object, *keys: str) -> Object:
-    if not any(key in obj for key in keys):
+    if obj.keys().isdisjoint(keys):
         return obj
     return {key: value for key, value in obj.items() if key not in keys}
 

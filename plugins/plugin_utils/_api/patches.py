@@ -9,6 +9,8 @@ _Json = TypeVar("_Json")
 
 def merge_diff(old: Object, new: Object) -> Object:
     """The merge patch that turns `old` into `new`; empty when nothing differs."""
+    if same(old, new):
+        return {}
     patch: Object = {key: None for key, value in old.items() if value is not None and new.get(key) is None}
     for key, value in new.items():
         before = old.get(key)
@@ -21,7 +23,7 @@ def merge_diff(old: Object, new: Object) -> Object:
 
 
 def same(left: Any, right: Any) -> bool:
-    return left is right or (left == right and canonical(left) == canonical(right))
+    return left is right or (left == right and (isinstance(left, str) or canonical(left) == canonical(right)))
 
 
 def is_part_of(part: object, whole: object) -> bool:

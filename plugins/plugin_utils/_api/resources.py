@@ -1,11 +1,12 @@
 """API resources: where a server serves a kind, and the resources that the collection itself relies on."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from .objects import GroupKind, Object, group_of
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Resource:
     """An API resource in one version, as `kubectl api-resources` lists it."""
 
@@ -17,7 +18,7 @@ class Resource:
     verbs: frozenset[str] = field(default=frozenset(), compare=False)
     subresources: frozenset[str] = field(default=frozenset(), compare=False)
 
-    @property
+    @cached_property
     def group_kind(self) -> GroupKind:
         return GroupKind(group_of(self.api_version), self.kind)
 

@@ -5,6 +5,7 @@ import gc
 import time
 
 _YOUNG_OBJECTS = 50_000
+_YOUNG_COLLECTIONS = 200
 _MIN_INTERVAL_SECONDS = 60.0
 _SHARE_OF_TIME = 0.002
 
@@ -12,7 +13,7 @@ _SHARE_OF_TIME = 0.002
 def tune_gc() -> None:
     """Parsed JSON has no cycles, so most collections would walk a large heap and find nothing."""
     gc.freeze()
-    gc.set_threshold(_YOUNG_OBJECTS, *gc.get_threshold()[1:])
+    gc.set_threshold(_YOUNG_OBJECTS, _YOUNG_COLLECTIONS)
 
 
 async def collect_garbage_regularly() -> None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from .. import names
-from ..conditions import ConditionType, condition_holds, find_condition
+from ..conditions import ConditionType, find_condition
 from ..editing import only
 from ..objects import Object, ObjectKey, annotations_of, dig, is_terminating
 from ..patches import sparse
@@ -235,7 +235,7 @@ class Work:
 
     @property
     def applied(self) -> bool:
-        return self.outcome is not None and condition_holds(self.stored, ConditionType.APPLIED)
+        return self.outcome is not None and self.outcome.get("status") == "True"
 
     @property
     def last_health(self) -> Health:
@@ -258,7 +258,7 @@ class Work:
     @property
     def report(self) -> Report | None:
         """The report on a template's one manifest."""
-        return next(iter(self.reports), None)
+        return self.reports[0] if self.reports else None
 
     def pause_at(self, now: float) -> Pause | None:
         """Of the reported pauses that still hold, the first to end."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ..._api import names
+from ..._api.editing import updated
 from ..._api.kinds.drift import CONTESTED
 from ..._api.kinds.works import Report, Work
 from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, is_terminating
@@ -64,9 +65,7 @@ class ApplyResult:
     @property
     def final_report(self) -> Report:
         for_good = self.failure is not None and self.failure.refused_for_good
-        return (
-            self.report if self.report.refused_for_good == for_good else replace(self.report, refused_for_good=for_good)
-        )
+        return updated(self.report, refused_for_good=for_good)
 
 
 @dataclass
@@ -92,16 +91,16 @@ class Applier:
         report, resource = remembered(self._work, previous), None
         try:
             resource = await self._member.resource(self._manifest["apiVersion"], self._key.kind)
-            report = replace(report, identifier=identifier(ordinal, self._manifest, resource))
+            report = updated(report, identifier=identifier(ordinal, self._manifest, resource))
             if invalid := self._scope_error(resource):
                 return ApplyResult(unobserved(report, invalid), self._failure("AppliedFailed", invalid, retry=False))
             cache = await self._member.informer(resource)
         except (KindNotServed, ApiError) as error:
-            report = replace(report, identifier=identifier(ordinal, self._manifest, resource))
+            report = updated(report, identifier=identifier(ordinal, self._manifest, resource))
             return ApplyResult(unobserved(report, str(error)), self._failure("AppliedFailed", _cause(error)))
         failure = None
         try:
-            report = replace(report, receipt=await self._converge(cache, report))
+            report = updated(report, receipt=await self._converge(cache, report))
         except _Refused as refused:
             failure = refused.failure
         except (ApiError, ApplyRefused, InterpreterError) as error:

@@ -81,7 +81,7 @@ class MemberController:
             self._works[name] = work
         else:
             self._forget(name)
-        if self._context.hub_cache[WORK].own_writes.is_echo(old, new):
+        if self._context.hub_cache[WORK].own_writes.is_echo(old, new) or not self.connected:
             return
         edited = dig(old, "metadata", "generation") != dig(new, "metadata", "generation")
         self.queue.add(name, Priority.HIGH if edited else Priority.LOW)
@@ -172,8 +172,8 @@ class MemberController:
         self.monitor.request()
 
     def _lane_of(self, name: str) -> GroupKind | None:
-        template = dig(self._context.hub_cache[WORK].get(self.namespace, name), "spec", "flotilla", "template")
-        return GroupKind.of(template) if template else None
+        work = self._works.get(name)
+        return work.key.group_kind if work and work.key else None
 
     def _copy_changed(self, old: Object | None, new: Object | None) -> None:
         priority = _priority_of_copy(old, new)

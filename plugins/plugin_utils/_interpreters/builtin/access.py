@@ -53,7 +53,7 @@ def with_sent_pull_secrets(body: Object, manifest: Object) -> Object:
 
     It also goes with a body that leaves the list to a member which has added to it.
     """
-    if _PULL_SECRETS not in body | manifest or GroupKind.of(body) != SERVICE_ACCOUNT.group_kind:
+    if not (_PULL_SECRETS in body or _PULL_SECRETS in manifest) or GroupKind.of(body) != SERVICE_ACCOUNT.group_kind:
         return body
     return with_metadata(body, annotations={PULL_SECRETS_ANNOTATION: ",".join(_pull_secrets(manifest))})
 

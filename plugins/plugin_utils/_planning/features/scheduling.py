@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ..._api.conditions import Condition, ConditionType
+from ..._api.editing import updated
 from ..._api.kinds.bindings import Binding
 from ..._api.kinds.placement import Placement
 from ..._api.kinds.policy_spec import DEFAULT_SCHEDULER
@@ -120,7 +121,7 @@ class Scheduler:
             failure = Condition(ConditionType.SCHEDULED, False, "NoClusterFit", decision.message)
             return self.staying(binding), Schedule(failure, decision.reasons, full=decision.full)
         moves = self._moves(binding, decision.clusters)
-        placed = replace(
+        placed = updated(
             self._reserving(binding, decision.clusters),
             clusters=decision.clusters,
             moved_at=format_micro_time(self.snapshot.now) if moves else binding.moved_at,

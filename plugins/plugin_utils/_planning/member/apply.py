@@ -54,7 +54,8 @@ def apply_configuration(
 ) -> ApplyConfiguration:
     """May run Lua."""
     whole = _retaining(manifest, live, mark, interpreters, retain_replicas=retain_replicas)
-    whole = replace(whole, body=with_sent_pull_secrets(whole.body, manifest))
+    if (body := with_sent_pull_secrets(whole.body, manifest)) is not whole.body:
+        whole = replace(whole, body=body)
     ignored = (*ignored, *(filled_in_paths(manifest, live) if live else ()))
     if not ignored:
         return whole

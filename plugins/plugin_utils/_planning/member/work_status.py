@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..._api import names
 from ..._api.conditions import Condition, ConditionType, stored_conditions
+from ..._api.editing import updated
 from ..._api.kinds.drift import Pause
 from ..._api.kinds.incarnation import Incarnation
 from ..._api.kinds.works import HealthState, Report, Work
@@ -113,7 +114,7 @@ def _with_verdict(report: Report, verdict: Verdict, previous: Report, now: float
     )
     # A count or a time in a reason is not worth a write of its own.
     is_reworded = _NUMBER.sub("", report.reason) != _NUMBER.sub("", previous.reason)
-    return report if is_reworded or replace(report, reason=previous.reason) != previous else previous
+    return report if is_reworded or updated(report, reason=previous.reason) != previous else previous
 
 
 def remembered(work: Work, previous: Report | None) -> Report:

@@ -39,6 +39,8 @@ class Overrides:
         Namespaced policies select by the labels that the cluster-wide ones leave, and those can differ from cluster
         to cluster. So where labels may change, the result ends with the policies that may come to match.
         """
+        if not self.policies:
+            return ()
         first = in_order([*self._cluster_wide.candidates(template), *self._for_everything_in.get("", ())], template)
         namespace = template["metadata"].get("namespace")
         if not namespace:

@@ -22,7 +22,7 @@ def inputs_of(template: Object | None, binding: Binding, snapshot: Snapshot) -> 
     overrides = [each.version for each in snapshot.overrides.matching(template) if each.ref.namespace]
     inputs = {TEMPLATE: _version(template)}
     if policy:
-        inputs["policy"] = digest([list(policy.ref), policy.spec.to_json(), policy.spec.raw_extensions])
+        inputs["policy"] = policy.version
     return inputs | ({OVERRIDES: digest(overrides)} if overrides else {})
 
 

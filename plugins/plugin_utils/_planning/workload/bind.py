@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from ..._api import names
 from ..._api.conditions import Condition, ConditionType, find_condition
+from ..._api.editing import updated
 from ..._api.kinds.applications import owner_of
 from ..._api.kinds.bindings import Binding, BindingName, without_namespace
 from ..._api.kinds.placement import Placement
@@ -114,7 +115,7 @@ def bind(
 def _as_running(workload: Workload, bound: BindResult) -> Binding | None:
     """Replicas that a member's own autoscaler has added run already, so to record them is no growth."""
     present = workload.binding
-    if present is None or not present.policy_spec.placement.divided:
+    if present is None or not (bound.retaining and present.policy_spec.placement.divided):
         return present
     return replace(present, clusters=members_counts(workload, present.clusters, bound.retaining) or present.clusters)
 
@@ -166,17 +167,15 @@ def _decide(
     priority = prioritize(binding, claim, snapshot)
     if priority.hold:
         return BindResult(binding, Schedule(priority.hold), set_aside=True, unbound=True)
-    binding, claim = (
-        replace(binding, priority=priority.value),
-        replace(claim, warnings=claim.warnings + priority.warnings),
-    )
+    binding = updated(binding, priority=priority.value)
+    claim = updated(claim, warnings=claim.warnings + priority.warnings)
     waiting = Schedule()
     if is_expiring(binding):
         expiry = expire_unclaimed(binding, workload, binding_index, snapshot.now, confirmed=confirmed)
         claim = replace(claim, hold=expiry.condition, in_doubt=expiry.in_doubt)
         binding, waiting = expiry.binding, Schedule(timers=expiry.timers)
     division = tuple(division_warnings(workload, binding, divided=claim.placement.divided))
-    conditions = _conditions(replace(claim, warnings=claim.warnings + division), interpretation, snapshot, attached)
+    conditions = _conditions(updated(claim, warnings=claim.warnings + division), interpretation, snapshot, attached)
     if interpretation.error:
         return BindResult(binding, waiting, frozen=binding.targets, conditions=conditions, in_doubt=claim.in_doubt)
     membership = ApplicationMembership.of(workload, template, interpretation, snapshot)
@@ -196,7 +195,7 @@ def _decide(
     seen = binding.replicas if counts is not None and snapshot.conventions else None
     if is_scaled_by_hand(present, seen):
         counts = None
-    binding = replace(binding, seen_replicas=seen)
+    binding = updated(binding, seen_replicas=seen)
     if counts is not None:
         binding = replace(binding, clusters=counts, replicas=sum(counts.values()))
     binding = with_late_finish(binding, workload)
@@ -216,7 +215,7 @@ def _decide(
     )
     bound = BindResult(
         binding,
-        replace(schedule, timers=waits.timers, awaited_probes=frozenset(waits.probes)),
+        updated(schedule, timers=waits.timers, awaited_probes=frozenset(waits.probes)),
         rollout_state,
         frozen=frozenset(name for name, revision in rollout_state.behind.items() if revision is None),
         retaining=retaining - taking_over(workload, binding) if binding.moved_at != present.moved_at else retaining,
@@ -287,7 +286,7 @@ def _with_interpretation(
         # Copies that were sent before the replicas were known run all of them, and not none.
         whole = (name for name, work in workload.works.items() if work.replicas is None and name in binding.clusters)
         binding = replace(binding, clusters={**binding.clusters, **dict.fromkeys(whole, interpretation.replicas.count)})
-    return replace(
+    return updated(
         binding,
         replicas=interpretation.replicas.count if interpretation.replicas else None,
         requirements=without_namespace(interpretation.requirements),

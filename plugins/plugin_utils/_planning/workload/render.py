@@ -108,7 +108,7 @@ def render(
             suspended=work.suspended or must_not_start(work, binding),
         )
         for cluster, work in workload.works.items()
-        if cluster not in removals or not removals[cluster].allowed
+        if cluster not in fresh and (cluster not in removals or not removals[cluster].allowed)
     }
     surplus_waits_for = gate.scale_down(binding).waits_for
     return Rendering({**kept, **fresh}, removals, surplus_waits_for, obstacles, script_error, tuple(warnings))

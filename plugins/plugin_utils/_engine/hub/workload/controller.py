@@ -79,6 +79,10 @@ class WorkloadController(HubController):
         self._writes = PlanWriter(context, context.hub.fenced(hub.lease.check), hub.namespaces)
         self._marks = MarkWriter(context, self._writer, hub.templates)
 
+    async def run(self) -> None:
+        await self._cache.has_synced.wait()  # Each object of the first lists would cost a reconcile that does nothing.
+        await super().run()
+
     def on_change(self, resource: Resource, old: Object | None, new: Object | None) -> None:
         EventHandlers.BY_RESOURCE[resource](self._handlers, old, new)
 
@@ -278,7 +282,8 @@ class WorkloadController(HubController):
                 refusal = error
                 refused = Condition(ConditionType.TEMPLATE_UPDATED, False, "StatusRefused", str(error))
                 summary = replace(summary, conditions=(*summary.conditions, refused))
-        wanted = binding_status(plan.workload, replace(plan.binding, stored=stored), summary, snapshot)
+        binding = plan.binding if plan.binding.stored is stored else replace(plan.binding, stored=stored)
+        wanted = binding_status(plan.workload, binding, summary, snapshot)
         if not self._lease.held and merge_diff(comparable(stored.get("status") or {}), comparable(wanted)):
             self._hub.unwritten.add(key)
             return
@@ -287,7 +292,7 @@ class WorkloadController(HubController):
             return
         if key.namespace:
             unsent = [cluster for cluster, wait in waits.items() if wait.is_brief]
-            account = account_of(plan, replace(plan.binding, stored=stored), snapshot, unsent)
+            account = account_of(plan, binding, snapshot, unsent)
             wanted = with_value(wanted, ("flotilla", ACCOUNT), account.to_json())
             self._handlers.wake_with_probes(key, account.unprobed.difference(unsent))
         if await self._writer.update_status(self._cache[plan.binding.api], stored, wanted):

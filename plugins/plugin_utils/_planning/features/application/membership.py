@@ -5,10 +5,11 @@ behind, can send a half of one.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, Self
 
+from ...._api.editing import updated
 from ...._api.kinds.applications import (
     AS_IT_IS,
     Application,
@@ -201,7 +202,7 @@ def release(binding: Binding, membership: ApplicationMembership) -> tuple[Bindin
     behind = {name: each.earlier for name, each in directives.items() if each.earlier}
     needed = [dependency for revision in behind.values() for dependency in revision.dependencies]
     left = omitted if membership.is_obsolete else ()
-    binding = replace(
+    binding = updated(
         binding,
         clusters={name: share for name, share in binding.clusters.items() if name not in left},
         surplus={name: count for name, count in binding.surplus.items() if name not in left},

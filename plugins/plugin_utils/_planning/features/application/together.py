@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ...._api.conditions import Condition, ConditionType
+from ...._api.editing import updated
 from ...._api.kinds.applications import entry_name
 from ...._api.kinds.bindings import Binding, Eviction
 from ...._api.kinds.placement import AffinityGroup, Placement
@@ -37,7 +38,7 @@ def within_application(
     elsewhere = (name for name in free if not membership.is_meant_for(name))
     barred = dict.fromkeys(elsewhere, "the object is limited to other members")
     rolling_out = frozenset(state.progress.running) if state else frozenset()
-    scheduler = replace(scheduler, barred=barred, rolling_out=rolling_out)
+    scheduler = updated(scheduler, barred=barred, rolling_out=rolling_out)
     if not application.together:
         return scheduler
     if state is None:
@@ -46,7 +47,7 @@ def within_application(
     needed = set() if binding.replicas is not None else set(location.occupied)
     barred = barred | dict.fromkeys(set(location.failed) - needed, "its application failed there")
     if not chooses_members(scheduler.placement) or location.leader == entry_name(binding.key):
-        return replace(scheduler, barred=barred)
+        return updated(scheduler, barred=barred)
     if not location.clusters:
         return unplaced
     barred |= dict.fromkeys(fleet - {*location.clusters} - needed, "its application is not there")
@@ -71,4 +72,4 @@ def leaving_gracefully(before: Binding, after: Binding, scheduler: Scheduler) ->
         )
         for name in sorted(left - evicted)
     ]
-    return replace(after, evictions=(*after.evictions, *tasks))
+    return updated(after, evictions=(*after.evictions, *tasks))

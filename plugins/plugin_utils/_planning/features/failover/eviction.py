@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ...._api.conditions import Condition, ConditionType, find_condition
+from ...._api.editing import updated
 from ...._api.kinds.bindings import Binding, Eviction
 from ...._api.kinds.policy_spec import PurgeMode
 from ...._api.times import format_time
@@ -74,7 +75,7 @@ class Failover:
         else:
             binding, schedule = schedule_with_newcomers(self._scheduler, binding, excluded)
         binding = self._settling(binding)
-        schedule = replace(
+        schedule = updated(
             schedule, blocked=blocked, full=schedule.full | full, throttled=moved is not None and not may_evict
         )
         returned, schedule = fail_back(binding, schedule, excluded, self._scheduler, self._waits, may_evict=may_evict)
