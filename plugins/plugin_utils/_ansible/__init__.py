@@ -1,5 +1,5 @@
 """Options in, results and progress out. The only layer that imports Ansible."""
 
-from .bytecode import keep_bytecode
+from .._runtime.bytecode import keep_bytecode
 
 keep_bytecode()

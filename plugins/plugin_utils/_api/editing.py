@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from .objects import Object, dig
 
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
-
-_View = TypeVar("_View", bound="DataclassInstance")
+_View = TypeVar("_View")
 
 
 def updated(view: _View, **changes: object) -> _View:
     """`dataclasses.replace`, for where as a rule nothing changes: to compare is far cheaper than to copy."""
     for name, value in changes.items():
         if getattr(view, name) != value:
-            return replace(view, **changes)
+            return cast(_View, replace(cast(Any, view), **changes))
     return view
 
 

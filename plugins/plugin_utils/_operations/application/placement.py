@@ -18,7 +18,7 @@ from ..._planning.selection.generated_policy import (
 from ..admission.checks import ApplyItem
 from ..admission.dry_run import PlannedWrite
 from ..workload.apply import GENERATED, ApplyPlan
-from ..workload.handover import Handover, read_shared_policy
+from ..workload.deselection import Deselection, read_shared_policy
 
 
 async def with_shared_policy(
@@ -50,7 +50,7 @@ async def with_shared_policy(
     # A policy that is written anew drops the others by itself.
     held = () if placement else {write.item.key for write in apply_plan.writes} - apply_plan.placed
     leaving = () if merged else templates_named_in(stored).keys() - held
-    return replace(apply_plan, handovers=[*apply_plan.handovers, Handover.of(stored, leaving, dropped)])
+    return replace(apply_plan, deselections=[*apply_plan.deselections, Deselection.of(stored, leaving, dropped)])
 
 
 def _as_one(policies: Sequence[PlannedWrite], name: ApplicationName, stored: Object | None) -> PlannedWrite:

@@ -16,7 +16,7 @@ from ..requests.recorder import ChangeRecorder
 from ..run.runner import Runner
 from ..run.scope import WaitResult
 from ..workload.delete import DeletePlan, prepare_removal, remove, require_preservation
-from ..workload.handover import Handover, read_shared_policy
+from ..workload.deselection import Deselection, read_shared_policy
 from .claims import Claims
 from .departures import Departures, bare_manifest, read_entries, release_containers
 from .record import begin_storing, in_order, read_application, update, visible_applications
@@ -28,7 +28,7 @@ class RemovalPlan:
 
     stored: Application
     departures: Departures
-    handover: Handover | None
+    deselection: Deselection | None
     """Of what is not pruned. The rest keeps the shared policy to the end."""
 
     @classmethod
@@ -43,7 +43,7 @@ class RemovalPlan:
         if (policy := await read_shared_policy(hub, stored.name)) is None:
             return cls(stored, departures, None)
         leaving = templates_named_in(policy).keys() - {entry.key for entry in departures.retired}
-        return cls(stored, departures, Handover.of(policy, leaving, leaving & departures.existing))
+        return cls(stored, departures, Deselection.of(policy, leaving, leaving & departures.existing))
 
     def _final(self, present: Application) -> Application:
         return replace(present, entries=in_order(self.departures.retired), storing=False, removing=True)
@@ -51,13 +51,13 @@ class RemovalPlan:
     @property
     def foreseen(self) -> list[Object]:
         final = self._final(replace(self.stored, sequence=self.stored.sequence + 1))
-        return [*self.departures.foreseen, *(self.handover.foreseen if self.handover else ()), final.to_object()]
+        return [*self.departures.foreseen, *(self.deselection.foreseen if self.deselection else ()), final.to_object()]
 
     @property
     def deleted(self) -> list[ObjectKey]:
         return [
             *(ObjectKey.of(each.body) for each in self.departures.deleted),
-            *(self.handover.deleted if self.handover else ()),
+            *(self.deselection.deleted if self.deselection else ()),
         ]
 
     async def store(self, recorder: ChangeRecorder) -> None:
@@ -73,9 +73,9 @@ class RemovalPlan:
             await update(hub, present, self._final)
 
     async def _depart(self, recorder: ChangeRecorder) -> None:
-        if self.handover:
-            await self.handover.keep_places(self.departures.claims.hub, recorder)
-            await self.handover.let_go(self.departures.claims.hub, recorder)
+        if self.deselection:
+            await self.deselection.keep_places(self.departures.claims.hub, recorder)
+            await self.deselection.let_go(self.departures.claims.hub, recorder)
         await self.departures.carry_out(recorder)
 
     async def _foresee_clean_up(self, recorder: ChangeRecorder) -> None:

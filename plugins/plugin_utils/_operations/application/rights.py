@@ -18,7 +18,7 @@ async def rights_to_release(release: ReleasePlan) -> list[Right]:
 
 
 async def rights_to_remove(removal: RemovalPlan) -> list[Right]:
-    on_policies = removal.handover.rights() if removal.handover else ()
+    on_policies = removal.deselection.rights() if removal.deselection else ()
     return [*_on_record(removal.stored, "patch", "delete"), *on_policies, *await _rights_to_depart(removal.departures)]
 
 

@@ -34,7 +34,7 @@ from ..requests.retry import TimedOut, poll_until
 from ..storage.mixed import calls_for_wrapper, open_storage
 from ..storage.native import TemplateStorage
 from .config_digests import with_config_digests
-from .handover import Handover, handovers_from
+from .deselection import Deselection, deselections_from
 from .replica_sync import KeptCounts
 
 GENERATED = "placement"
@@ -58,7 +58,7 @@ class ApplyPlan:
     kept_counts: KeptCounts = field(default_factory=KeptCounts)
     placed: frozenset[ObjectKey] = frozenset()
     """The templates that this task's placement or policies select."""
-    handovers: Sequence[Handover] = ()
+    deselections: Sequence[Deselection] = ()
 
     @property
     def needed(self) -> list[PlannedWrite]:
@@ -67,11 +67,11 @@ class ApplyPlan:
     @property
     def foreseen(self) -> list[Object]:
         """For a preview: the objects as they would be stored."""
-        return [*(write.after for write in self.needed), *(obj for each in self.handovers for obj in each.foreseen)]
+        return [*(write.after for write in self.needed), *(obj for each in self.deselections for obj in each.foreseen)]
 
     @property
     def deleted(self) -> list[ObjectKey]:
-        return [*map(ObjectKey.of, self.superseded), *(key for each in self.handovers for key in each.deleted)]
+        return [*map(ObjectKey.of, self.superseded), *(key for each in self.deselections for key in each.deleted)]
 
     @property
     def warnings(self) -> list[str]:
@@ -134,7 +134,7 @@ async def prepare(
         superseded=[policy for policy in former if policy and is_generated(policy)],
         kept_counts=kept_counts,
         placed=placed,
-        handovers=await handovers_from(hub, taken, unplaced=taken.keys() - placed),
+        deselections=await deselections_from(hub, taken, unplaced=taken.keys() - placed),
     )
 
 
@@ -183,7 +183,7 @@ async def store(apply_plan: ApplyPlan, recorder: ChangeRecorder) -> list[Planned
     made: list[PlannedWrite] = []
     await storage.before_writes(recorder)
     await gather_or_cancel(lambda name: create_namespace(apply_plan, name, recorder), apply_plan.new_namespaces)
-    await gather_or_cancel(lambda handover: handover.keep_places(hub, recorder), apply_plan.handovers)
+    await gather_or_cancel(lambda deselection: deselection.keep_places(hub, recorder), apply_plan.deselections)
     for order in ApplyOrder:
         writes = [write for write in apply_plan.writes if write.item.order is order]
         made += await gather_or_cancel(lambda write: _write(apply_plan, write, recorder), writes)
@@ -191,7 +191,7 @@ async def store(apply_plan: ApplyPlan, recorder: ChangeRecorder) -> list[Planned
             await _await_kinds(hub, [write for write in writes if not write.item.wrapped])
             await _verify_late(hub, [write.item for write in apply_plan.writes if not write.verified])
         elif order is ApplyOrder.POLICY:  # While the templates still say whose they were, in case the task is killed.
-            await gather_or_cancel(lambda handover: handover.let_go(hub, recorder), apply_plan.handovers)
+            await gather_or_cancel(lambda deselection: deselection.let_go(hub, recorder), apply_plan.deselections)
     for policy in apply_plan.superseded:
         await recorder.delete(hub, policy_resource(ObjectKey.of(policy)), policy)
     await storage.after_writes(recorder)

@@ -31,7 +31,7 @@ from ..run.scope import AffectedWorkloads, WaitResult
 from ..storage.mixed import open_storage
 from ..storage.native import TemplateStorage
 from .apply import GENERATED
-from .handover import Handover, handovers_from
+from .deselection import Deselection, deselections_from
 
 # Without `wait`, a finalizer on a template gets this long to be removed.
 _FINALIZER_GRACE_SECONDS = 30.0
@@ -48,7 +48,7 @@ class DeletePlan:
     """Namespaces and CRDs that stay, because they hold something else."""
     unserved: Sequence[ApplyItem]
     """Those of a kind that the hub does not have, and has no binding for."""
-    handovers: Sequence[Handover] = ()
+    deselections: Sequence[Deselection] = ()
 
     @property
     def waves(self) -> list[list[ApplyItem]]:
@@ -61,7 +61,7 @@ class DeletePlan:
         await self.let_go(recorder)
 
     async def let_go(self, recorder: ChangeRecorder) -> None:
-        await gather_or_cancel(lambda handover: handover.let_go(self.storage.hub, recorder), self.handovers)
+        await gather_or_cancel(lambda deselection: deselection.let_go(self.storage.hub, recorder), self.deselections)
 
 
 async def prepare_removal(
@@ -96,7 +96,7 @@ async def prepare_removal(
             entries.append(ApplyItem(GENERATED, policy_resource(template), policy))
     refuse_protected(present[entry.key] for entry in entries if entry.key in present)
     holders = {entry.key: application or owner_of(present.get(entry.key)) for entry in entries}
-    return DeletePlan(storage, entries, present, list(kept.values()), unserved, await handovers_from(hub, holders))
+    return DeletePlan(storage, entries, present, list(kept.values()), unserved, await deselections_from(hub, holders))
 
 
 async def require_preservation(hub: Client, keys: set[ObjectKey]) -> None:

@@ -23,13 +23,13 @@ def rights_to_store(apply_plan: ApplyPlan) -> Iterator[Right]:
         verbs = ("patch",) if write.before else ("create", "patch")
         yield from (right_to(verb, write.item.resource, write.after) for verb in verbs)
     yield from (right_to("delete", policy_resource(ObjectKey.of(each)), each) for each in apply_plan.superseded)
-    yield from (right for handover in apply_plan.handovers for right in handover.rights())
+    yield from (right for deselection in apply_plan.deselections for right in deselection.rights())
     if apply_plan.new_namespaces:
         yield Right("create", NAMESPACE)
 
 
 def rights_to_delete(removal: DeletePlan) -> Iterator[Right]:
-    yield from (right for handover in removal.handovers for right in handover.rights())
+    yield from (right for deselection in removal.deselections for right in deselection.rights())
     for entry in removal.entries:
         if stored := removal.present.get(entry.key):
             yield right_to("delete", entry.resource, stored)

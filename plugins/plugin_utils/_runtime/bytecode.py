@@ -8,7 +8,7 @@ from importlib.abc import MetaPathFinder
 from importlib.machinery import SOURCE_SUFFIXES, FileFinder, ModuleSpec, SourceFileLoader
 from types import ModuleType
 
-_PRIVATE = __name__.removesuffix("ansible.bytecode")
+_PRIVATE = __name__.removesuffix("runtime.bytecode")
 
 
 class _Loader(SourceFileLoader):

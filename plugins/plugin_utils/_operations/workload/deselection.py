@@ -30,7 +30,7 @@ async def read_shared_policy(hub: Client, application: ApplicationName) -> Objec
 
 
 @dataclass(frozen=True, slots=True)
-class Handover:
+class Deselection:
     """Another policy must select a template before this one stops, or any policy of the hub could claim and move it."""
 
     policy: Object = field(repr=False)
@@ -96,10 +96,10 @@ class Handover:
         return with_value(policy, ("spec", "resourceSelectors"), rest) if rest else None
 
 
-async def handovers_from(
+async def deselections_from(
     hub: Client, holders: Mapping[ObjectKey, ApplicationName | None], unplaced: Collection[ObjectKey] = ()
-) -> list[Handover]:
+) -> list[Deselection]:
     """`holders` are the templates that leave, each with the application that it was in."""
     applications = sorted({name for key, name in holders.items() if name and name.namespace == key.namespace})
     policies = await gather_or_cancel(lambda name: read_shared_policy(hub, name), applications)
-    return [Handover.of(policy, holders, unplaced) for policy in policies if policy]
+    return [Deselection.of(policy, holders, unplaced) for policy in policies if policy]
