@@ -88,6 +88,8 @@ QUOTA_ANNOTATION = "flotilla.kube/quota"
 STATUS_REQUEST_ANNOTATION = "flotilla.kube/status-request"
 # On a policy that `placement` made.
 GENERATED_LABEL = "flotilla.kube/placement"
+# On such a policy, if an application's objects share it.
+SHARED_LABEL = "flotilla.kube/shared"
 
 # On what runs a reconciler: the ID of the hub that it serves, and where its pods are.
 SERVED_HUB_ANNOTATION = "flotilla.kube/served-hub"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pytest
+from support.api import ref
 from support.applications import Tasks, changes
 from support.examples import POLICY_API, config_map, on, policy
 from support.placements import uids
@@ -70,3 +71,23 @@ def test_what_is_pruned_is_preserved_as_it_was_placed(hub, namespace, tasks):
 
     assert hub.server.get(dropped) is None and hub["member1"].get(dropped)
     assert generated(hub) == [["stays"]]
+
+
+def test_edits_by_hand_unplace_nothing_and_a_copy_yields_to_a_later_placement(hub, namespace, tasks):
+    stays, forgotten = config_map(namespace, "stays"), config_map(namespace, "forgotten")
+    tasks.run(tasks.release(stays, forgotten, placement=FIRST)).succeeded()
+    (shared,) = hub.server.list(POLICY_API, "PropagationPolicy", namespace)
+    hub.server.merge(shared, {"spec": {"propagateDeps": True}})
+    hub.server.delete(ref("flotilla.kube/v1alpha1", "Application", "shop", namespace))
+
+    _first, foreseen = tasks.run(
+        tasks.release(stays, placement=FIRST), tasks.release(stays, placement=FIRST, check_mode=True)
+    ).succeeded()
+    assert generated(hub) == [["forgotten"], ["stays"]] and not foreseen["changed"]
+
+    hub.server.delete(stays)
+    tasks.run(
+        tasks.release(forgotten, name=None, placement={}), tasks.release(stays, name=None, placement=SECOND)
+    ).succeeded()
+    assert list(hub.copies(stays)) == ["member2"]
+    assert {"member1", "member2"} <= hub.copies(forgotten).keys()

@@ -126,3 +126,14 @@ def test_a_new_application_shows_its_placement_once_and_no_bookkeeping():
     placement, _template, copy = diff_entries(edits)
     assert placement["after_header"] == "create PropagationPolicy s/x, PropagationPolicy s/y on hub"
     assert copy == {"prepared": "create ConfigMap s/x on a\n"}
+
+
+def test_a_shared_policy_shows_the_objects_that_it_gains():
+    def shared(*names):
+        selectors = [{"kind": "ConfigMap", "name": name} for name in names]
+        generated = policy(config_map("s", "x"), on("a"), "shop")
+        generated["metadata"]["labels"] = {"flotilla.kube/placement": "true"}
+        return generated | {"spec": generated["spec"] | {"resourceSelectors": selectors}}
+
+    (entry,) = diff_entries([hub_edit(Change("", shared("x"), shared("x", "added"), "update", "hub"))])
+    assert "name: added" in entry["after"]

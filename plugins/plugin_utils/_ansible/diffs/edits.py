@@ -41,14 +41,15 @@ def hub_edit(change: Change) -> Edit:
     if obj["kind"] in _ONLY_NAMED:
         return Edit(change.action, str(ObjectKey.of(obj)), change.cluster)
     if is_generated(obj):
-        sides = _sides(_placement_in(change.before), _placement_in(change.after))
+        is_update = bool(change.before and change.after)
+        sides = _sides(*(_placement_in(each, selectors=is_update) for each in (change.before, change.after)))
         return Edit(change.action, str(ObjectKey.of(obj)), change.cluster, "", *sides)
     return recorded_edit(change)
 
 
-def _placement_in(policy: Object | None) -> Object | None:
-    """`placement` writes a policy for each template. Without what names that, they all share one entry."""
-    return policy and {"spec": without(policy["spec"], "resourceSelectors")}
+def _placement_in(policy: Object | None, *, selectors: bool) -> Object | None:
+    """Without their selectors, the policies that `placement` writes for each template all share one entry."""
+    return policy and {"spec": policy["spec"] if selectors else without(policy["spec"], "resourceSelectors")}
 
 
 def recorded_edit(change: Change) -> Edit:

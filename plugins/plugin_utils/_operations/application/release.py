@@ -150,7 +150,7 @@ async def prepare_release(
     )
     leaving = [entry for entry in stored.entries if entry.key not in given]
     departures = await Departures.of(claims, leaving, prune=options.prune)
-    apply_plan = await with_shared_policy(apply_plan, stored.name, placement, departures.existing)
+    apply_plan = await with_shared_policy(apply_plan, placement, departures)
     return ReleasePlan(stored, settings, apply_plan, departures)
 
 

@@ -127,6 +127,7 @@ async def prepare(
     former = (present.get(policy_key(key)) for key in selected if policy_key(key) not in given)
     placed = frozenset(item.key for item in items if item.is_template) if placement else frozenset(selected)
     taken = {write.item.key: owner for write in writes if (owner := owner_of(write.before)) != owner_of(write.after)}
+    new = [write.after for write in writes if write.before is None and write.item.key in placed]
     return ApplyPlan(
         storage=storage,
         writes=writes,
@@ -134,7 +135,7 @@ async def prepare(
         superseded=[policy for policy in former if policy and is_generated(policy)],
         kept_counts=kept_counts,
         placed=placed,
-        deselections=await deselections_from(hub, taken, unplaced=taken.keys() - placed),
+        deselections=await deselections_from(hub, taken, taken.keys() - placed, new),
     )
 
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from ..._api.editing import with_value
-from ..._api.kinds.applications import ApplicationName
+from ..._api.kinds.applications import ApplicationName, owner_of
+from ..._api.names import SHARED_LABEL
 from ..._api.objects import Object, ObjectKey
-from ..._api.resources import Resource
-from ..._kube.client import Client, retry_on_conflict
-from ..._kube.errors import Conflict
+from ..._api.resources import PROPAGATION_POLICY, Resource
+from ..._kube.client import ONLY_IF_ABSENT, Client, retry_on_conflict
+from ..._kube.errors import Conflict, Forbidden
 from ..._planning.selection.generated_policy import (
     is_generated,
     own_policy,
@@ -56,14 +57,16 @@ class Deselection:
     def rights(self) -> Iterator[Right]:
         key = ObjectKey.of(self.policy)
         if self.own_policies:
-            yield Right("create", self._resource, key.namespace)
+            yield from (Right(verb, self._resource, key.namespace) for verb in ("create", "patch"))
         if self.leaving:
             yield Right("delete" if self.deleted else "patch", self._resource, key.namespace, key.name)
 
     async def keep_places(self, hub: Client, recorder: ChangeRecorder) -> None:
         async def create(policy: Object) -> None:
             with contextlib.suppress(Conflict):  # Another task has placed it since.
-                await recorder.create(hub, self._resource, policy)
+                if not recorder.check_mode:  # Applied, or a later placement could not remove a field of this one.
+                    await hub.apply(self._resource, {**policy, "metadata": policy["metadata"] | ONLY_IF_ABSENT})
+                recorder.record(hub, None, policy)
 
         await gather_or_cancel(create, self.own_policies)
 
@@ -97,9 +100,32 @@ class Deselection:
 
 
 async def deselections_from(
-    hub: Client, holders: Mapping[ObjectKey, ApplicationName | None], unplaced: Collection[ObjectKey] = ()
+    hub: Client,
+    holders: Mapping[ObjectKey, ApplicationName | None],
+    unplaced: Collection[ObjectKey] = (),
+    new: Collection[Object] = (),
 ) -> list[Deselection]:
-    """`holders` are the templates that leave, each with the application that it was in."""
+    """`holders` are the templates that leave, each with the application that it was in.
+
+    `new` ones are about to be made and placed. A policy may still name them, if they were once deleted by hand.
+    """
     applications = sorted({name for key, name in holders.items() if name and name.namespace == key.namespace})
-    policies = await gather_or_cancel(lambda name: read_shared_policy(hub, name), applications)
-    return [Deselection.of(policy, holders, unplaced) for policy in policies if policy]
+    held = await gather_or_cancel(lambda name: read_shared_policy(hub, name), applications)
+    policies = {ObjectKey.of(policy): policy for policy in (*await _others_naming(hub, new), *held) if policy}
+    leaving = {*holders, *map(ObjectKey.of, new)}
+    return [Deselection.of(policy, leaving, unplaced) for policy in policies.values()]
+
+
+async def _others_naming(hub: Client, templates: Collection[Object]) -> list[Object]:
+    """The shared policies that name any of them, but for that of their own application."""
+
+    async def shared_in(namespace: str) -> list[Object]:
+        with contextlib.suppress(Forbidden):  # The check of rights names all that is missing.
+            return await hub.list(PROPAGATION_POLICY, namespace, labels=f"{SHARED_LABEL}=true")
+        return []
+
+    keys = set(map(ObjectKey.of, templates))
+    own = {policy_key(owner.key) for owner in map(owner_of, templates) if owner}
+    listed = await gather_or_cancel(shared_in, sorted({key.namespace for key in keys} - {""}))
+    others = (policy for policies in listed for policy in policies if ObjectKey.of(policy) not in own)
+    return [policy for policy in others if not keys.isdisjoint(templates_named_in(policy))]

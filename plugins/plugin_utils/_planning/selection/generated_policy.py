@@ -18,7 +18,7 @@ from ..._api.kinds.applications import ApplicationName
 from ..._api.kinds.clusters import Cluster
 from ..._api.kinds.hubs import is_reserved_namespace
 from ..._api.kinds.placement import Placement
-from ..._api.names import GENERATED_LABEL
+from ..._api.names import GENERATED_LABEL, SHARED_LABEL
 from ..._api.objects import Object, ObjectKey, annotations_of, dig, labels_of, reference_to
 from ..._api.patches import merged, sparse
 from ..._api.resources import CLUSTER_PROPAGATION_POLICY, PROPAGATION_POLICY, Resource
@@ -165,7 +165,8 @@ def can_share(policy: Object, application: ApplicationName, spec: Object) -> boo
 
 def shared_policy(application: ApplicationName, policies: Sequence[Object]) -> Object:
     templates = {key: selector for policy in policies for key, selector in templates_named_in(policy).items()}
-    return _policy(application.key, [templates[key] for key in sorted(templates)], policies[0]["spec"])
+    shared = _policy(application.key, [templates[key] for key in sorted(templates)], policies[0]["spec"])
+    return with_value(shared, ("metadata", "labels", SHARED_LABEL), "true")
 
 
 def templates_named_in(policy: Object) -> dict[ObjectKey, Object]:
