@@ -1,6 +1,7 @@
 """Tunes Python's garbage collector for a process that caches a whole fleet."""
 
 import asyncio
+import ctypes
 import gc
 import time
 
@@ -23,4 +24,11 @@ async def collect_garbage_regularly() -> None:
         await asyncio.sleep(pause)
         began = time.process_time()
         gc.collect()
+        _release_free_pages()
         pause = max((time.process_time() - began) / _SHARE_OF_TIME, _MIN_INTERVAL_SECONDS)
+
+
+def _release_free_pages() -> None:
+    """glibc keeps those in the middle of its heap, where connections that come and go leave ever more of them."""
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)
