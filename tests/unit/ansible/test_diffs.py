@@ -137,3 +137,14 @@ def test_a_shared_policy_shows_the_objects_that_it_gains():
 
     (entry,) = diff_entries([hub_edit(Change("", shared("x"), shared("x", "added"), "update", "hub"))])
     assert "name: added" in entry["after"]
+
+
+def test_a_new_placement_of_many_templates_is_shown_once():
+    def moved(name):
+        before, after = (policy(config_map("s", name), on(member), name) for member in "ab")
+        for each in (before, after):
+            each["metadata"]["labels"] = {"flotilla.kube/placement": "true"}
+        return hub_edit(Change("", before, after, "update", "hub"))
+
+    (entry,) = diff_entries([moved("x"), moved("y")])
+    assert "resourceSelectors" not in entry["after"] and "s/x, PropagationPolicy s/y" in entry["after_header"]

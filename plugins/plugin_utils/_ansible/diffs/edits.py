@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._api.editing import without
-from ..._api.objects import Object, ObjectKey
+from ..._api.objects import Object, ObjectKey, canonical
 from ..._api.patches import same
 from ..._api.redaction import redact_change
 from ..._api.resources import APPLICATION, CLUSTER_OVERRIDE_POLICY, CRD, OVERRIDE_POLICY
@@ -41,8 +41,8 @@ def hub_edit(change: Change) -> Edit:
     if obj["kind"] in _ONLY_NAMED:
         return Edit(change.action, str(ObjectKey.of(obj)), change.cluster)
     if is_generated(obj):
-        is_update = bool(change.before and change.after)
-        sides = _sides(*(_placement_in(each, selectors=is_update) for each in (change.before, change.after)))
+        selected = {canonical(each["spec"]["resourceSelectors"]) for each in (change.before, change.after) if each}
+        sides = _sides(*(_placement_in(each, selectors=len(selected) > 1) for each in (change.before, change.after)))
         return Edit(change.action, str(ObjectKey.of(obj)), change.cluster, "", *sides)
     return recorded_edit(change)
 
