@@ -10,10 +10,12 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._api.kinds.applicati
 from ansible_collections.flotilla.kube.plugins.plugin_utils._api.manifests import Manifest
 from ansible_collections.flotilla.kube.plugins.plugin_utils._fleet.member_credentials import MemberCredentials
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.application import release as releasing
+from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.application.record import Overtaken
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.generated_policy import InlinePlacement
+from support.api import ref
 from support.clients import client_for
-from support.examples import config_map
+from support.examples import POLICY_API, config_map
 from support.waiting import until
 
 
@@ -21,7 +23,14 @@ class Killed(Exception):
     pass
 
 
-def store(hub, objects, writes):
+async def prepared(client, hub, objects, member):
+    stored = await releasing.open_application(client, ApplicationName(hub.namespace, "shop"))
+    manifests, placement = [Manifest("test", obj) for obj in objects], InlinePlacement(clusters=[member])
+    options = MemberCredentials(), releasing.ReleaseOptions()
+    return await releasing.prepare_release(client, stored, manifests, placement, *options)
+
+
+def store(hub, objects, writes, member="member1"):
     """Whether the task came to its end within that many writes."""
 
     async def run():
@@ -30,16 +39,12 @@ def store(hub, objects, writes):
 
             async def mortal_write(request):
                 if next(count) > writes:
+                    await asyncio.sleep(0.2)  # Or the error would cancel the writes that went out with this one.
                     raise Killed
                 return await write(request)
 
             client.write = mortal_write
-            stored = await releasing.open_application(client, ApplicationName(hub.namespace, "shop"))
-            manifests, placement = [Manifest("test", obj) for obj in objects], InlinePlacement(clusters=["member1"])
-            options = MemberCredentials(), releasing.ReleaseOptions()
-            await (await releasing.prepare_release(client, stored, manifests, placement, *options)).store(
-                ChangeRecorder()
-            )
+            await (await prepared(client, hub, objects, member)).store(ChangeRecorder())
 
     try:
         asyncio.run(run())
@@ -68,3 +73,41 @@ def test_a_member_has_all_of_one_release_or_all_of_the_next(hub, namespace):
             before = until(lambda wanted=wanted: held() == wanted and wanted, held)
             if has_ended:
                 break
+
+
+@pytest.mark.slow
+def test_a_new_placement_moves_all_objects_or_none(hub, namespace):
+    """The ClusterRole has a policy of its own, so the placement takes two writes."""
+    objects = [config_map(namespace), ref("rbac.authorization.k8s.io/v1", "ClusterRole", namespace)]
+
+    def places():
+        hub.converge()
+        return [list(hub.copies(obj)) for obj in objects]
+
+    here, there = "member1", "member2"
+    assert store(hub, objects, 100, here) and places() == [[here]] * 2
+    for writes in itertools.count():
+        if store(hub, objects, writes, there):
+            break
+        assert places() == [[here]] * 2
+        assert store(hub, objects, 100, here)
+    assert places() == [[there]] * 2
+
+
+@pytest.mark.slow
+def test_a_task_that_another_has_overtaken_writes_nothing_and_reports_nothing(hub, namespace):
+    first, added, recorder = config_map(namespace, "first"), config_map(namespace, "added"), ChangeRecorder()
+    assert store(hub, [first], 100)
+    hub.converge()
+
+    async def race():
+        async with client_for(hub.kubeconfig) as client:
+            late = await prepared(client, hub, [first], "member2")
+            await (await prepared(client, hub, [first, added], "member1")).store(ChangeRecorder())
+            await late.store(recorder)
+
+    with pytest.raises(Overtaken):
+        asyncio.run(race())
+    (shared,) = hub.server.list(POLICY_API, "PropagationPolicy", namespace)
+    assert [selector["name"] for selector in shared["spec"]["resourceSelectors"]] == ["added", "first"]
+    assert recorder.changes == []

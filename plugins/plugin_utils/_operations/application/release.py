@@ -81,7 +81,10 @@ class ReleasePlan:
     @property
     def is_needed(self) -> bool:
         stored, departures = self.stored, self.departures
-        if any(is_listed(write.item) for write in self.apply_plan.needed) or departures.passed_on or departures.deleted:
+        changed = (write.item for write in self.apply_plan.needed)
+        if any(is_listed(item) or item.source == GENERATED for item in changed):
+            return True
+        if departures.passed_on or departures.deleted:
             return True
         final = self._final(stored, self.apply_plan.writes)
         # Once they are released, it no longer matters in which versions the task left its objects.
@@ -106,7 +109,6 @@ class ReleasePlan:
             return
         hub, present = self.departures.claims.hub, self.stored
         await self._create_namespace(recorder)
-        recorder.note(f"{'update' if present.stored else 'create'} {present.key} on {hub.name}")
         if not recorder.check_mode:
             given = (write.item for write in self.apply_plan.writes if is_listed(write.item))
             present = await begin_storing(
@@ -114,6 +116,7 @@ class ReleasePlan:
                 replace(present, rendering=self.settings.rendering),
                 (Entry(reference_to(item.body)) for item in given),
             )
+        recorder.note(f"{'update' if self.stored.stored else 'create'} {present.key} on {hub.name}")
         writes = await store(self.apply_plan, recorder)
         await self.departures.carry_out(recorder)
         if not recorder.check_mode:

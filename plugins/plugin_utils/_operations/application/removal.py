@@ -63,12 +63,12 @@ class RemovalPlan:
     async def store(self, recorder: ChangeRecorder) -> None:
         hub, present = self.departures.claims.hub, self.stored
         if not (is_begun := self._final(present) == present):
+            present = present if recorder.check_mode else await begin_storing(hub, present)
             recorder.note(f"begin to remove {present.key} on {hub.name}")
         if recorder.check_mode:
             await self._depart(recorder)
             await self._foresee_clean_up(recorder)
         elif not is_begun:
-            present = await begin_storing(hub, present)
             await self._depart(recorder)
             await update(hub, present, self._final)
 
