@@ -7,6 +7,7 @@ from support.api import ref
 from support.applications import Tasks, changes
 from support.examples import POLICY_API, config_map, on, policy
 from support.placements import uids
+from support.wrapping import wrapper_ref
 
 pytestmark = pytest.mark.slow
 
@@ -91,3 +92,33 @@ def test_edits_by_hand_unplace_nothing_and_a_copy_yields_to_a_later_placement(hu
     ).succeeded()
     assert list(hub.copies(stays)) == ["member2"]
     assert {"member1", "member2"} <= hub.copies(forgotten).keys()
+
+
+@pytest.mark.parametrize("in_system_namespace", [False, True])
+def test_an_object_that_was_deleted_by_hand_and_made_again_follows_its_new_placement(
+    hub, namespace, tasks, in_system_namespace
+):
+    home = "kube-system" if in_system_namespace else namespace
+    objects = stays, at_once, later = [config_map(home, f"{namespace}-{name}") for name in ("stays", "now", "later")]
+    application = {"name": namespace, "namespace": home}
+    try:
+        tasks.run(
+            {"flotilla.kube.hub": {"system_namespaces": ["kube-system"]}},
+            tasks.release(*objects, placement=FIRST, **application),
+        ).succeeded()
+        for each in (at_once, later):
+            hub.real.delete(wrapper_ref(each) if hub.real.get(wrapper_ref(each)) else each)
+
+        tasks.run(
+            tasks.release(at_once, name=None, placement=SECOND),
+            tasks.release(later, name=None, placement=None),
+            tasks.release(later, name=None, placement=SECOND),
+        ).succeeded()
+
+        assert [list(hub.copies(each)) for each in (stays, at_once, later)] == [["member1"], ["member2"], ["member2"]]
+    finally:
+        tasks.run(
+            tasks.release(state="absent", **application),
+            tasks.release(at_once, later, name=None, state="absent"),
+            {"flotilla.kube.hub": {"system_namespaces": []}},
+        )

@@ -126,8 +126,6 @@ async def prepare(
     known = hub_namespaces.keys() | {write.item.key for write in writes if not write.item.wrapped}
     former = (present.get(policy_key(key)) for key in selected if policy_key(key) not in given)
     placed = frozenset(item.key for item in items if item.is_template) if placement else frozenset(selected)
-    taken = {write.item.key: owner for write in writes if (owner := owner_of(write.before)) != owner_of(write.after)}
-    new = [write.after for write in writes if write.before is None and write.item.key in placed]
     return ApplyPlan(
         storage=storage,
         writes=writes,
@@ -135,8 +133,16 @@ async def prepare(
         superseded=[policy for policy in former if policy and is_generated(policy)],
         kept_counts=kept_counts,
         placed=placed,
-        deselections=await deselections_from(hub, taken, taken.keys() - placed, new),
+        deselections=await _deselections(hub, writes, placed),
     )
+
+
+async def _deselections(hub: Client, writes: Sequence[PlannedWrite], placed: frozenset[ObjectKey]) -> list[Deselection]:
+    taken = {write.item.key: owner for write in writes if (owner := owner_of(write.before)) != owner_of(write.after)}
+    writes_policy = any(write.item.order is ApplyOrder.POLICY and write.is_needed for write in writes)
+    unowned = (write for write in writes if write.item.key in placed and not owner_of(write.before))
+    newly_placed = [write.after for write in unowned if writes_policy or write.before is None]
+    return await deselections_from(hub, taken, taken.keys() - placed, newly_placed)
 
 
 def _script_errors(items: Sequence[ApplyItem]) -> list[str]:

@@ -9,7 +9,7 @@ from ..._api.editing import with_value
 from ..._api.kinds.applications import ApplicationName, owner_of
 from ..._api.names import SHARED_LABEL
 from ..._api.objects import Object, ObjectKey
-from ..._api.resources import PROPAGATION_POLICY, Resource
+from ..._api.resources import Resource
 from ..._kube.client import ONLY_IF_ABSENT, Client, retry_on_conflict
 from ..._kube.errors import Conflict, Forbidden
 from ..._planning.selection.generated_policy import (
@@ -103,29 +103,30 @@ async def deselections_from(
     hub: Client,
     holders: Mapping[ObjectKey, ApplicationName | None],
     unplaced: Collection[ObjectKey] = (),
-    new: Collection[Object] = (),
+    placed: Collection[Object] = (),
 ) -> list[Deselection]:
     """`holders` are the templates that leave, each with the application that it was in.
 
-    `new` ones are about to be made and placed. A policy may still name them, if they were once deleted by hand.
+    `placed` ones were in none, and are about to be placed. A policy still names those that were once deleted by hand.
     """
     applications = sorted({name for key, name in holders.items() if name and name.namespace == key.namespace})
     held = await gather_or_cancel(lambda name: read_shared_policy(hub, name), applications)
-    policies = {ObjectKey.of(policy): policy for policy in (*await _others_naming(hub, new), *held) if policy}
-    leaving = {*holders, *map(ObjectKey.of, new)}
+    policies = {ObjectKey.of(policy): policy for policy in (*await _others_naming(hub, placed), *held) if policy}
+    leaving = {*holders, *map(ObjectKey.of, placed)}
     return [Deselection.of(policy, leaving, unplaced) for policy in policies.values()]
 
 
 async def _others_naming(hub: Client, templates: Collection[Object]) -> list[Object]:
     """The shared policies that name any of them, but for that of their own application."""
 
-    async def shared_in(namespace: str) -> list[Object]:
+    async def shared_in(scope: tuple[Resource, str]) -> list[Object]:
         with contextlib.suppress(Forbidden):  # The check of rights names all that is missing.
-            return await hub.list(PROPAGATION_POLICY, namespace, labels=f"{SHARED_LABEL}=true")
+            return await hub.list(*scope, labels=f"{SHARED_LABEL}=true")
         return []
 
     keys = set(map(ObjectKey.of, templates))
     own = {policy_key(owner.key) for owner in map(owner_of, templates) if owner}
-    listed = await gather_or_cancel(shared_in, sorted({key.namespace for key in keys} - {""}))
+    scopes = {(policy_resource(key), policy_key(key).namespace) for key in keys if key.namespace}
+    listed = await gather_or_cancel(shared_in, scopes)
     others = (policy for policies in listed for policy in policies if ObjectKey.of(policy) not in own)
     return [policy for policy in others if not keys.isdisjoint(templates_named_in(policy))]
