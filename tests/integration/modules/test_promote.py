@@ -21,6 +21,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.promote.
 from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests.recorder import ChangeRecorder
 from ansible_collections.flotilla.kube.plugins.plugin_utils._planning.selection.generated_policy import policy_key
 from support.api import ref
+from support.applications import Tasks
 from support.clients import client_for
 from support.examples import POLICY_API, config_map, definition, deployment, on, policy
 from support.fleet import extra_server
@@ -269,6 +270,23 @@ def test_the_same_object_on_a_second_member_joins_the_first_and_a_third_is_not_t
     hub.server.delete(web)
     hub.converge()
     assert (list(hub.copies(web)), list(hub.copies(settings))) == (["member3"], ["member1", "member2", "member3"])
+
+
+def test_an_applications_object_is_adopted_only_where_its_own_task_places_it(hub, namespace, tmp_path):
+    """Its next release would undo a wider policy, and so delete what was adopted."""
+    tasks = Tasks(hub, tmp_path)
+    objects = [config_map(namespace), ref("rbac.authorization.k8s.io/v1", "ClusterRole", namespace)]
+    running_on(hub["member2"], namespace, *objects)
+    before = [hub["member2"].get(obj)["metadata"]["uid"] for obj in objects]
+    tasks.run(tasks.release(*objects, placement={"clusters": ["member1"]})).succeeded()
+
+    for obj in objects:
+        assert f"add member2 to the placement of Application {namespace}/shop" in handover_error(hub, obj, "member2")
+
+    promotions = (promote(obj, "member2") for obj in objects)
+    tasks.run(tasks.release(*objects, wait=False), *promotions, tasks.release(*objects)).succeeded()
+    assert all(is_adopted(hub, obj, "member2") for obj in objects)
+    assert [hub["member2"].get(obj)["metadata"]["uid"] for obj in objects] == before
 
 
 def test_dependencies_cannot_be_left_out_where_the_policy_on_the_hub_would_send_them(hub, namespace):

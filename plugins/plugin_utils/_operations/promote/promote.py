@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from ..._api.errors import InvalidInput
 from ..._api.field_errors import explain
+from ..._api.kinds.applications import owner_of
 from ..._api.manifests import Manifest
 from ..._api.objects import Object, ObjectKey, is_terminating, reference_to
 from ..._engine import EngineStatus, Pending
@@ -117,7 +118,11 @@ class _Preparation:
             return f"{key}: the hub's template of this name is being deleted, and would take it along"
         # A dependency may follow the workload to where that already is.
         allowed = None if key in self.present else {cluster, *self.planner.binding_index.works.get(self.main, ())}
-        if why := why_not_in_place(previewed.outcomes.get(key), cluster, allowed):
+        outcome = previewed.outcomes.get(key)
+        if why := why_not_in_place(outcome, cluster, allowed):
+            if (owner := owner_of(self.present.get(key))) and outcome and cluster not in outcome.works:
+                advice = f"First add {cluster} to the placement of {owner.key}, in its own task and without wait"
+                return f"{key}: {why.removesuffix('.')}. {advice}"
             return f"{key}: {why}"
         work = previewed.outcomes[key].works[cluster]
         if (version := work.manifests[0]["apiVersion"]) != resource.api_version:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from ..._api import names
 from ..._api.editing import only, with_value, without, without_at
+from ..._api.kinds.applications import owner_of
 from ..._api.kinds.works import Work
 from ..._api.objects import GroupKind, Object, ObjectKey, annotations_of, dig, is_terminating, labels_of
 from ..._api.ownership import Mark
@@ -58,6 +59,8 @@ def policy_to_write(
         return InlinePlacement(clusters=[cluster], propagate_deps=brings_dependencies).policy_for(template)
     named = dig(generated, "spec", "placement", "clusterAffinity", "clusterNames", default=[])
     if generated is None or not is_generated(generated) or cluster in named:
+        return None
+    if owner_of(template):  # The application's next task would undo it, and so delete what was adopted.
         return None
     # With anything more, such as weights, another member would change what the others run.
     if generated["spec"].get("placement") != {"clusterAffinity": {"clusterNames": named}}:
