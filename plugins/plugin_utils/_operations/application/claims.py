@@ -14,7 +14,7 @@ from ..._api.ownership import with_metadata
 from ..._fleet.hub_view import read_clusters
 from ..._kube.client import Client
 from ..._kube.errors import Forbidden
-from ..._planning.selection.generated_policy import is_generated, policy_key
+from ..._planning.selection.generated_policy import is_generated
 from ..admission.checks import ApplyItem
 from ..admission.dry_run import PlannedWrite
 from ..requests.batch import gather_or_cancel
@@ -43,7 +43,7 @@ class Claims:
     _others: dict[ApplicationName, Application | None] = field(default_factory=dict)
 
     async def stake(self, items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]) -> list[ApplyItem]:
-        """`items` with their annotation, and without the policies that would move another application's object."""
+        """`items` with their annotation."""
         await self.look_up(present.values())
         if any(only_on(item.body) for item in items):
             clusters = await read_clusters(self.hub, metadata_only=True)
@@ -55,8 +55,7 @@ class Claims:
             if claimants[0] != self.name:
                 self.shared[item.key] = claimants[0]
             staked.append(replace(item, body=with_metadata(item.body, annotations=claims_annotation(claimants))))
-        theirs = set(map(policy_key, self.shared))
-        return staked + [item for item in items if not is_listed(item) and item.key not in theirs]
+        return staked + [item for item in items if not is_listed(item)]
 
     async def look_up(self, stored: Iterable[Object]) -> None:
         async def read(name: ApplicationName) -> None:

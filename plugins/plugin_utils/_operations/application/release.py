@@ -23,7 +23,7 @@ from ..requests.recorder import ChangeRecorder
 from ..workload.apply import GENERATED, ApplyPlan, create_namespace, prepare, store
 from .claims import Claims, is_listed
 from .departures import Departures
-from .placement import with_shared_policy
+from .placement import with_own_deselection
 from .record import begin_storing, entry_for, in_order, read_application, update
 
 
@@ -153,7 +153,7 @@ async def prepare_release(
     )
     leaving = [entry for entry in stored.entries if entry.key not in given]
     departures = await Departures.of(claims, leaving, prune=options.prune)
-    apply_plan = await with_shared_policy(apply_plan, placement, departures)
+    apply_plan = await with_own_deselection(apply_plan, placement, departures)
     return ReleasePlan(stored, settings, apply_plan, departures)
 
 

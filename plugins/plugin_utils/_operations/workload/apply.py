@@ -10,7 +10,7 @@ from ..._api import resources
 from ..._api.errors import InvalidInput
 from ..._api.field_errors import did_you_mean, refuse
 from ..._api.kind_order import ApplyOrder
-from ..._api.kinds.applications import owner_of
+from ..._api.kinds.applications import ApplicationName, owner_of
 from ..._api.kinds.policies import PropagationPolicy
 from ..._api.kinds.wrappers import as_wrapped
 from ..._api.manifests import Manifest
@@ -85,6 +85,10 @@ class ApplyPlan:
 class ObjectClaims(Protocol):
     """An application's say in what its task stores."""
 
+    name: ApplicationName
+    shared: dict[ObjectKey, ApplicationName]
+    """After `stake`, the objects that another application holds and places."""
+
     async def stake(self, items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]) -> list[ApplyItem]: ...
 
     def errors(self, writes: Sequence[PlannedWrite]) -> Iterator[str]: ...
@@ -109,14 +113,22 @@ async def prepare(
     if placement:
         errors += (f"placement: {each.ref} selects {key} too; give only one of them" for key, each in selected.items())
         errors += await _placement_errors(hub, placement, items)
-        items += _generated(placement, items) if not errors else []
+        if not errors and not any(item.is_template for item in items):
+            raise InvalidInput("placement is given, but the task holds no template to place.")
+    placed = frozenset(item.key for item in items if item.is_template) if placement else frozenset(selected)
 
     namespaces = sorted({item.key.namespace for item in items} - {""})
     hub_namespaces = await read_objects(hub, ((NAMESPACE, namespace_key(name)) for name in namespaces))
-    policies = [(policy_resource(key), policy_key(key)) for key in selected]
+    namesakes = [*placed, claims.name.key] if placement and claims else placed
+    policies = [(policy_resource(key), policy_key(key)) for key in namesakes]
     present = await storage.read([(item.resource, item.key) for item in items] + policies)
-    errors += _terminating(items, present)
     items = await claims.stake(items, present) if claims else items
+    theirs = frozenset(claims.shared if placement and claims else ())
+    if placement and not errors:
+        templates = [item.body for item in items if item.is_template and item.key not in theirs]
+        generated = placement.policies_for(templates, claims.name if claims else None)
+        items += (ApplyItem(GENERATED, policy_resource(ObjectKey.of(policy)), policy) for policy in generated)
+    errors += _terminating(items, present)
     kept_counts = await KeptCounts.read(hub, items, present)
     items = [kept_counts.kept_in(item, present.get(item.key)) for item in items]
     writes, refused = await storage.dry_run_all(items, present, hub_namespaces)
@@ -124,8 +136,7 @@ async def prepare(
 
     given = {item.key for item in items}
     known = hub_namespaces.keys() | {write.item.key for write in writes if not write.item.wrapped}
-    former = (present.get(policy_key(key)) for key in selected if policy_key(key) not in given)
-    placed = frozenset(item.key for item in items if item.is_template) if placement else frozenset(selected)
+    former = (present.get(policy_key(key)) for key in sorted(placed - theirs) if policy_key(key) not in given)
     return ApplyPlan(
         storage=storage,
         writes=writes,
@@ -169,13 +180,6 @@ async def _placement_errors(hub: Client, placement: InlinePlacement, items: Sequ
         except InvalidInput as error:
             errors.append(f"placement, as the {error}")
     return errors
-
-
-def _generated(placement: InlinePlacement, items: Sequence[ApplyItem]) -> list[ApplyItem]:
-    templates = [item for item in items if item.is_template]
-    if not templates:
-        raise InvalidInput("placement is given, but the task holds no template to place.")
-    return [ApplyItem(GENERATED, policy_resource(item.key), placement.policy_for(item.body)) for item in templates]
 
 
 def _terminating(items: Sequence[ApplyItem], present: Mapping[ObjectKey, Object]) -> Iterator[str]:

@@ -99,10 +99,26 @@ class InlinePlacement:
         return _tolerating_drain(spec) if self.stay_on_drain else spec
 
     def policy_for(self, template: Object) -> Object:
+        return own_policy(reference_to(template), self._spec_for(template))
+
+    def policies_for(self, templates: Sequence[Object], application: ApplicationName | None) -> list[Object]:
+        own, sharing = [], []
+        for template in sorted(templates, key=ObjectKey.of):
+            is_at_home = application and ObjectKey.of(template).namespace == application.namespace
+            if is_at_home and self._spec_for(template) == self.policy_spec:
+                sharing.append(reference_to(template))
+            else:
+                own.append(self.policy_for(template))
+        if not (application and sharing):
+            return own
+        shared = _policy(application.key, sharing, self.policy_spec)
+        return [*own, with_value(shared, ("metadata", "labels", SHARED_LABEL), "true")]
+
+    def _spec_for(self, template: Object) -> Object:
         spec = self.policy_spec
         if _is_hook(template) and isinstance(spec.get("placement"), dict):
-            spec = {**spec, "placement": without(spec["placement"], "replicaScheduling")}
-        return own_policy(reference_to(template), spec)
+            return {**spec, "placement": without(spec["placement"], "replicaScheduling")}
+        return spec
 
     @property
     def _shares(self) -> dict[str, int]:
@@ -155,18 +171,6 @@ def policy_key(template: ObjectKey) -> ObjectKey:
 def own_policy(template: Object, spec: Object) -> Object:
     """`template` is a reference."""
     return _policy(ObjectKey.from_reference(template), [template], spec)
-
-
-def can_share(policy: Object, application: ApplicationName, spec: Object) -> bool:
-    """Whether a policy of the application with this spec could take the place of a template's own."""
-    (template,) = policy["spec"]["resourceSelectors"]
-    return template.get("namespace") == application.namespace and without(policy["spec"], "resourceSelectors") == spec
-
-
-def shared_policy(application: ApplicationName, policies: Sequence[Object]) -> Object:
-    templates = {key: selector for policy in policies for key, selector in templates_named_in(policy).items()}
-    shared = _policy(application.key, [templates[key] for key in sorted(templates)], policies[0]["spec"])
-    return with_value(shared, ("metadata", "labels", SHARED_LABEL), "true")
 
 
 def templates_named_in(policy: Object) -> dict[ObjectKey, Object]:
