@@ -80,7 +80,9 @@ class Requests:
     def all(self) -> Iterator[Object]:
         for log, start in self._starts.items():
             with log.open("rb") as lines:
-                lines.seek(start)
+                if start:  # It may lie within a line that was being written.
+                    lines.seek(start - 1)
+                    lines.readline()
                 yield from (json.loads(line) for line in lines if line.endswith(b"\n"))
 
     def writes(self) -> list[Object]:

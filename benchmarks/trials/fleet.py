@@ -18,7 +18,7 @@ from ansible_collections.flotilla.kube.plugins.plugin_utils._operations.requests
 from ansible_collections.flotilla.kube.plugins.plugin_utils._runtime.open_files import raise_open_file_limit
 
 from .. import applications, shop
-from ..contenders.flotilla import service, task
+from ..contenders.flotilla import members_ready, service, task
 from ..meters import Requests, counting_open_files, cpu_seconds, peak_mebibytes, processes_of, writes_ceased
 from ..race import Figures
 from ..relay import RelayedMember, relayed
@@ -30,7 +30,9 @@ _FEW, _MANY = 10, 100
 _OPEN_FILES = 1024
 _RECONCILERS = 3
 _IDLE_SECONDS = 60
-# Of a short measurement, which one count of all members' capacity would distort.
+# The machine's speed drifts by more than a hanging member may cost, so runs with and without one take turns.
+_TURNS = 3
+# In each turn. Together they outlast the failure threshold, so the member's `Ready` changes on the way.
 _REPEATS = 3
 
 
@@ -46,12 +48,8 @@ async def spreading(setup: Setup) -> Rows:
             await fleet.release(processes, ["first"])
             yield f"{_MANY} members, idle", await fleet.rest(processes)
             yield f"{_MANY} members", await fleet.release(processes, shops)
-            some, (*others, last) = shops[::10], fleet.members
-            for _repeat in range(_REPEATS):
-                yield "a tenth again, timed on 99", await fleet.release(processes, some, others)
-            with last.hanging():
-                for _repeat in range(_REPEATS):
-                    yield "the same, while the 100th hangs", await fleet.release(processes, some, others)
+            async for row in _hang(fleet, processes, shops[::10]):
+                yield row
         async for row in _share(fleet):
             yield row
 
@@ -143,6 +141,18 @@ async def _joined(count: int) -> AsyncIterator[_Fleet]:
             membership = Membership(member.name, access=MemberCredentials(str(member.kubeconfig)), credentials="copy")
             await join(stage.hub.client, membership, ChangeRecorder())
         yield _Fleet(stage, members)
+
+
+async def _hang(fleet: _Fleet, processes: Sequence[int], shops: Collection[str]) -> Rows:
+    *others, last = fleet.members
+    for _turn in range(_TURNS):
+        for _repeat in range(_REPEATS):
+            yield "a tenth again, timed on 99", await fleet.release(processes, shops, others)
+        with last.hanging():
+            for _repeat in range(_REPEATS):
+                yield "the same, while the 100th hangs", await fleet.release(processes, shops, others)
+        await members_ready(fleet.stage)
+        await writes_ceased(fleet.stage.servers)
 
 
 async def _share(fleet: _Fleet) -> Rows:
