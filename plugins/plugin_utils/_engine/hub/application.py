@@ -86,8 +86,8 @@ class ApplicationController(HubController):
         application = self._context.policy_store.applications.get(name)
         self._hub.awaited_probes.pop(key, None)
         self._hub.unwritten.discard(key)
-        self._forget_departed(name, application)
         if application is None:
+            self._forget_departed(name, None)
             self._hub.applications.pop(name, None)
             self._planned_at.pop(name, None)
         if application is None or not (self._cache.synced and self._cache[APPLICATION].synced):
@@ -97,6 +97,7 @@ class ApplicationController(HubController):
             return Result()
         if self._is_too_early(application) or self._has_unplanned_objects(application):
             return Result(_DELAY_SECONDS + _POLL_SECONDS_PER_OBJECT * len(application.entries), awaited=True)
+        self._forget_departed(name, application)
         snapshot = self._context.snapshot()
         plan = self._plan(application, snapshot)
         self._report(self._hub.applications.get(name), plan)

@@ -40,7 +40,7 @@ class NamespaceController(HubController):
         if resource == WORK:
             before, after = entry_of(old), entry_of(new)
             for entry in filter(None, (before, after) if before != after else ()):
-                self.queue.add(_key(entry.namespace))
+                self.queue.add(_key(entry.namespace), Priority.NORMAL)  # Works come by the hundred.
         elif resource == CLUSTER_OVERRIDE_POLICY:
             name = (new or old or {})["metadata"]["name"]
             (self._deleted_overrides.discard if new else self._deleted_overrides.add)(name)
