@@ -148,6 +148,11 @@ def with_entries(obj: Object, entries: list[Object]) -> Object:
     return {**obj, "metadata": {**obj["metadata"], "managedFields": entries}}
 
 
+def untracked(patch: Object) -> Object:
+    """A merge patch after which the server records no managers for the object, and so has less to do for each write."""
+    return {**patch, "metadata": {**patch.get("metadata", {}), "managedFields": [{}]}}
+
+
 def has_keys(item: Any, keys: Object) -> bool:
     return isinstance(item, dict) and keys.items() <= item.items()
 

@@ -51,6 +51,20 @@ def test_a_second_run_writes_only_leases_and_probe_times(hub, namespace):
     assert on_member.writes(user="engine") == []
 
 
+def test_a_work_sheds_its_managed_fields_with_its_first_edit(hub, namespace):
+    settings = config_map(namespace)
+    hub.apply(policy(settings, on("member1")), settings)
+    hub.converge()
+    assert hub.works(settings)["member1"]["metadata"]["managedFields"]
+
+    hub.apply(settings | {"data": {"colour": "green"}})
+    hub.converge()
+
+    assert hub.copies(settings)["member1"]["data"] == {"colour": "green"}
+    assert hub.is_healthy(settings)
+    assert "managedFields" not in hub.works(settings)["member1"]["metadata"]
+
+
 def test_probes_and_a_change_of_capacity_plan_nothing_again(hub, namespace):
     def observed(what):
         return hub.cluster("member1")["status"]["flotilla"][what]

@@ -10,6 +10,7 @@ from ...._api.editing import only, with_value
 from ...._api.kinds.bindings import Binding
 from ...._api.kinds.marks import karmadas_work_name
 from ...._api.kinds.works import Work
+from ...._api.managed_fields import untracked
 from ...._api.objects import Object, ObjectKey, dig, is_terminating, labels_of
 from ...._api.ownership import with_metadata
 from ...._api.patches import merge_diff
@@ -117,7 +118,7 @@ class PlanWriter:
             await self._create_work(with_metadata(wanted.to_object(binding), annotations=namespace.to_annotations()))
         else:
             patch = _changes(present.to_object(binding), present.stored, wanted.to_object(binding))
-            await self._store.patch(cache, present.stored, patch)
+            await self._store.patch(cache, present.stored, untracked(patch))
         self._write_counts.count(WriteKind.WORK)
 
     def _name_for(self, work: Work, template: ObjectKey) -> str:
