@@ -4,6 +4,7 @@ minor_changes:
   - reconcile - in a fleet of more than 16 members, probes are spread over the probe interval.
   - All modules start about a second sooner, since the collection's bytecode is now kept between playbooks.
   - reconcile - a run over a large hub takes in each page of a list while the server prepares the next.
+  - reconcile - an edit of a Work resets its ``managedFields``, so that the hub has less to do for each later write.
 bugfixes:
   - reconcile - the service no longer keeps the names of workloads and namespaces that have gone.
   - >-
