@@ -86,7 +86,6 @@ class HubController(Controller):
         self._writer = CachingWriter(context.hub.fenced(hub.lease.check))
 
     async def run(self) -> None:
-        await self._cache.has_synced.wait()  # Each object of the first lists would cost a reconcile that does nothing.
         await self.queue.run()
 
     def on_change(self, resource: Resource, old: Object | None, new: Object | None) -> None:

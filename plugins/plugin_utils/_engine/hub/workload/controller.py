@@ -79,6 +79,10 @@ class WorkloadController(HubController):
         self._writes = PlanWriter(context, context.hub.fenced(hub.lease.check), hub.namespaces)
         self._marks = MarkWriter(context, self._writer, hub.templates)
 
+    async def run(self) -> None:
+        await self._cache.has_synced.wait()  # Each object of the first lists would cost a reconcile that does nothing.
+        await super().run()
+
     def on_change(self, resource: Resource, old: Object | None, new: Object | None) -> None:
         EventHandlers.BY_RESOURCE[resource](self._handlers, old, new)
 
