@@ -150,7 +150,7 @@ def with_entries(obj: Object, entries: list[Object]) -> Object:
 
 def untracked(patch: Object) -> Object:
     """A merge patch after which the server records no managers for the object, and so has less to do for each write."""
-    return {**patch, "metadata": {**patch.get("metadata", {}), "managedFields": [{}]}}
+    return with_entries({"metadata": {}, **patch}, [{}])
 
 
 def has_keys(item: Any, keys: Object) -> bool:
